@@ -1,0 +1,79 @@
+"""The kinds of number that a model can hold."""
+
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from numbers import Integral, Rational
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+"""Doubles, or objects: fractions and symbolic expressions. Indices are 32-bit integers."""
+
+Number = Any
+"""An element of an `Array`."""
+
+EPSILON = 2.0**-52
+TINY = 1e-150
+"""Smaller probabilities and rewards are raised to this, so that no product underflows to 0."""
+
+
+class Arithmetic(Enum):
+    FLOAT = "float"
+    EXACT = "exact"
+    """Fractions and symbols. `sqrt`, `exp`, `log` and `poisson` are refused."""
+    PRECISE = "precise"
+    """Fractions, where those functions count at their value in double precision."""
+
+
+class Symbolic:
+    """The base of expressions that can stand for a parameter.
+
+    They are hashable, and support `+ - * /` and whole powers, mixed with integers and
+    fractions. A result that is constant comes back as a `Fraction`.
+    """
+
+
+def rational(number: Number) -> Fraction:
+    """A float counts as its printed decimal: 0.1 is 1/10."""
+    if isinstance(number, Integral | np.bool_):
+        return Fraction(int(number))
+    return Fraction(number) if isinstance(number, Rational) else Fraction(str(number))
+
+
+def objects(items: Any) -> Array:
+    return np.fromiter(items, dtype=object)
+
+
+def to_float(number: Number) -> float:
+    """Round to a double, keeping the sign of what is not 0."""
+    if number and abs(number) < TINY:
+        return TINY if number > 0 else -TINY
+    return float(number)
+
+
+def is_finite(values: Array) -> Array:
+    return np.asarray(abs(values) != np.inf, dtype=bool)
+
+
+def digits(whole: int) -> str:
+    """Unlike `str`, this takes integers of any length."""
+    return f"{Decimal(whole):f}"
+
+
+def as_fraction(number: Number) -> str:
+    top, bottom = int(number.numerator), int(number.denominator)
+    return digits(top) if bottom == 1 else f"{digits(top)}/{digits(bottom)}"
+
+
+def as_written(number: Number) -> str:
+    """A number as a modeller would type it: 0.25, but 1/3."""
+    if not isinstance(number, Rational):
+        return str(number)
+    for places in range(1, 25):
+        if number.denominator > 1 and 10**places % number.denominator == 0:
+            text = digits(abs(int(number * 10**places))).rjust(places + 1, "0")
+            return f"{'-' * (number < 0)}{text[:-places]}.{text[-places:]}"
+    return as_fraction(number)

@@ -1,0 +1,24 @@
+import click
+
+import mdpdsl
+from mdpdsl.cli import options
+from mdpdsl.cli.terminal import warn
+
+
+@click.command()
+@click.option(
+    "--markov", metavar="X,Y", help="Ask whether these variables alone are a Markov state."
+)
+@options.prints_result()
+@options.reads_model
+def check(model: "mdpdsl.Model", markov: str | None) -> object:
+    """Check a model and its policies, and give its size.
+
+    \b
+    Example:
+      mdpdsl check models/bouncing_ball.mdp --markov position
+    """
+    summary = mdpdsl.check(model, markov)
+    for warning in summary.warnings:
+        warn(warning)
+    return summary

@@ -1,0 +1,30 @@
+from typing import Any
+
+import click
+
+import mdpdsl
+from mdpdsl.cli import options
+
+
+@click.command()
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "lp", "vi", "pi"]),
+    default="auto",
+    help="The fastest way (default), linear programming, value or policy iteration.",
+)
+@options.exact_option
+@options.q_option
+@options.tolerance_option
+@click.option("--temperature", type=float, help="Give soft values and a softmax policy.")
+@options.first_step_option
+@options.prints_result(plot=True)
+@options.reads_model
+def solve(model: "mdpdsl.Model", q: bool, first_step: bool, **settings: Any) -> "mdpdsl.Solution":
+    """Find the optimal values, every optimal action, and a policy.
+
+    \b
+    Example:
+      mdpdsl solve models/inventory.mdp --set capacity=30 --method lp
+    """
+    return mdpdsl.solve(model, **settings)

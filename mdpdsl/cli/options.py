@@ -1,0 +1,129 @@
+"""The arguments and options that commands share."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mdpdsl.cli.terminal import emit, showing_progress
+
+if TYPE_CHECKING:
+    from mdpdsl.model import Model
+
+Command = Callable[..., Any]
+FORMATS = ("table", "json", "csv", "markdown", "latex")
+
+
+def name_and_value(
+    _: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    """Read a repeatable NAME=VALUE option."""
+    pairs = [each.partition("=") for each in given]
+    for name, equals, value in pairs:
+        if not (name.strip() and value.strip()):
+            raise click.BadParameter(f"write {option.metavar}, not {name + equals + value!r}")
+    return {name.strip(): value for name, _, value in pairs}
+
+
+def _with(options: list[Callable[[Command], Command]], command: Command) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def reads_model(command: Command) -> Command:
+    """Give the command its model, as the first argument. It goes under the command's options."""
+
+    @wraps(command)
+    def run(path: str, params: Any, discount: Any, horizon: Any, average: bool, **rest: Any) -> Any:
+        if average and (discount is not None or horizon is not None):
+            raise click.UsageError("--average does not go with --discount or --horizon")
+        return command(
+            _load(path, params, discount=discount, horizon=horizon, average=average), **rest
+        )
+
+    options = [
+        click.argument("path", metavar="MODEL"),
+        click.option(
+            "--set",
+            "params",
+            metavar="NAME=VALUE",
+            multiple=True,
+            callback=name_and_value,
+            help="Set a parameter.",
+        ),
+        click.option("--discount", metavar="X", help="Use this discount."),
+        click.option("--horizon", type=int, metavar="N", help="Stop after N decisions."),
+        click.option("--average", is_flag=True, help="Use the long-run reward per step."),
+    ]
+    return _with(options, run)
+
+
+def _load(path: str, params: dict[str, str], **criterion: Any) -> "Model":
+    from mdpdsl.loading import decode, load, parse
+
+    if path == "-":
+        return parse(
+            decode(sys.stdin.buffer, "standard input"), params, name="<stdin>", **criterion
+        )
+    return load(path, params, **criterion)
+
+
+def prints_result(plot: bool = False) -> Callable[[Command], Command]:
+    """Print what the command returns. It goes directly above `reads_model`.
+
+    The flags `--q` and `--first-step`, where a command has them, reach the view as well.
+    """
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(
+            format: str, whole: bool, standalone: bool, plot: str | None = None, **rest: Any
+        ) -> None:
+            from mdpdsl.output import render
+
+            shown = {name: rest[name] for name in ("q", "first_step") if name in rest}
+            save = (
+                import_module("mdpdsl.output.plots").saver(plot, rest.get("path")) if plot else None
+            )
+            with showing_progress():
+                result = command(**rest)
+                text = render(result, format, whole=whole, standalone=standalone, **shown)
+            emit(text, for_people=format == "table")
+            if save:
+                save(result)
+
+        options = [
+            click.option(
+                "--format",
+                type=click.Choice(FORMATS),
+                default="table",
+                help="The form of the output.",
+            ),
+            click.option("--all", "whole", is_flag=True, help="Do not cut a long table."),
+            click.option("--standalone", is_flag=True, help="Make LaTeX a whole document."),
+        ]
+        picture = click.option("--plot", metavar="FILE", help="Also plot to a .png, .svg or .pdf.")
+        return _with([*options, *[picture] * plot], run)
+
+    return decorate
+
+
+exact_option = click.option("--exact", is_flag=True, help="Work in fractions.")
+q_option = click.option("--q", is_flag=True, help="Show Q and the advantage of every action.")
+policy_option = click.option(
+    "--policy", metavar="NAME", help="A policy of the model, `uniform` or `optimal`."
+)
+tolerance_option = click.option(
+    "--tolerance",
+    type=float,
+    default=1e-9,
+    show_default=True,
+    help="The largest error allowed, as a share of the largest value or reward.",
+)
+first_step_option = click.option(
+    "--first-step", is_flag=True, help="Under a horizon, show only the first decision."
+)

@@ -1,0 +1,78 @@
+"""The meaning of the language: from a syntax tree and settings to a `Model`."""
+
+from collections.abc import Callable
+from functools import partial
+
+from mdpdsl.arithmetic import Array
+from mdpdsl.compiler.arrows import ArrowCompiler
+from mdpdsl.compiler.criterion import constraints_of, criterion_of
+from mdpdsl.compiler.layers import REWARD
+from mdpdsl.compiler.parameters import Globals, UnsetParameter, parameter_named
+from mdpdsl.compiler.policies import PolicyCompiler
+from mdpdsl.compiler.structure import uniform_over
+from mdpdsl.compiler.variables import VariableCompiler
+from mdpdsl.errors import located_in
+from mdpdsl.language import syntax
+from mdpdsl.language.program import Program
+from mdpdsl.model import Model, OpenModel, Settings, zeros
+
+__all__ = ["compile_program", "parameter_named"]
+
+
+def compile_program(program: Program, settings: Settings) -> Model:
+    try:
+        with located_in(program.source):
+            return _compile(program, settings)
+    except UnsetParameter as refusal:
+        return OpenModel(
+            refusal,
+            settings=settings,
+            build=partial(compile_program, program),
+            source=program.source,
+            discount_name=program.discount_name,
+            parameters=dict.fromkeys(parameter.name.text for parameter in program.parameters),
+        )
+
+
+def _compile(program: Program, settings: Settings) -> Model:
+    names = Globals(program, settings)
+    criterion = criterion_of(names, settings)
+    compiler = ArrowCompiler if program.one(syntax.Arrow) else VariableCompiler
+    parts = compiler(names, settings).structure()
+    dynamics, count = parts.dynamics, len(parts.states)
+    has_actions = parts.first_choice[1:] > parts.first_choice[:-1]
+    is_timed = criterion.kind == "horizon"
+    grid = program.one(syntax.Grid)
+    policies: dict[str, Callable[[], Array]] = {}
+    model = Model(
+        states=parts.states,
+        actions=parts.actions,
+        first_choice=parts.first_choice,
+        action_of=parts.action_of,
+        row_of=dynamics.row_of,
+        transitions=dynamics.transitions,
+        probability_error=dynamics.probability_error,
+        reward=dynamics.payoffs[REWARD],
+        minimise=any(reward.word == "cost" for reward in program.rewards[:1]),
+        terminal_values=parts.terminal_values,
+        final_values=parts.final_values() if is_timed else zeros(count, names.arithmetic),
+        start=uniform_over(has_actions, names.arithmetic) if parts.start is None else parts.start,
+        start_is_given=parts.start is not None,
+        criterion=criterion,
+        settings=settings,
+        build=partial(compile_program, program),
+        measures={name: dynamics.payoffs[name] for name in program.measure_names},
+        constraints=constraints_of(names),
+        policies=policies,
+        parameters=names.parameters,
+        discount_name=program.discount_name,
+        unused_parameters=program.unused_parameters,
+        symbolic_probabilities=names.symbolic_probabilities,
+        grid=grid.rows if grid else (),
+        hidden=program.hidden,
+        source=program.source,
+        kept_outcomes=dynamics.outcomes,
+    )
+    compile_policy = PolicyCompiler(model, names, parts.policy_terms).weights
+    policies |= {p.name.text: partial(compile_policy, p) for p in program.all(syntax.Policy)}
+    return model

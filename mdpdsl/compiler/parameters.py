@@ -1,0 +1,129 @@
+"""The names that hold throughout a model: parameters, functions and declared values."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+from graphlib import TopologicalSorter
+from math import isfinite
+from numbers import Real
+
+import numpy as np
+
+from mdpdsl.arithmetic import Symbolic, rational
+from mdpdsl.compiler import builtins, graph, values
+from mdpdsl.compiler.expressions import Scope
+from mdpdsl.compiler.graph import Node
+from mdpdsl.compiler.grid import Grid
+from mdpdsl.compiler.operations import Operation
+from mdpdsl.compiler.values import Value
+from mdpdsl.errors import MdpError, did_you_mean, listing
+from mdpdsl.language import read_expression, syntax
+from mdpdsl.language.parser import tidy
+from mdpdsl.language.program import Program
+from mdpdsl.model import Settings
+
+
+class UnsetParameter(MdpError):
+    pass
+
+
+class Globals:
+    def __init__(self, program: Program, settings: Settings) -> None:
+        self.program = program
+        self.arithmetic = settings.arithmetic
+        self.symbolic_probabilities: set[Symbolic] = set()
+        self.operations = builtins.operations(settings.arithmetic)
+        self.functions = {function.name.text: function for function in program.all(syntax.Function)}
+        names: dict[str, Value] = {"bool": values.Truths((0, 1))}
+        if picture := program.one(syntax.Grid):
+            grid = Grid(picture.rows)
+            self.operations |= grid.operations()
+            names |= grid.names()
+        names |= {name: values.Word(name) for name in program.value_names}
+        self._nodes = {name: graph.constant(value) for name, value in names.items()}
+        self.parameters: dict[str, Value] = {}
+        self._set_parameters(settings)
+
+    def lookup(self, name: str) -> Node:
+        return self._nodes[name]
+
+    def value(self, expression: syntax.Expression, check: Operation | None = None) -> Value:
+        """The value of an expression that does not depend on the state."""
+        scope = Scope(self)
+        return value_of(scope.checked(check, expression) if check else scope.lower(expression))
+
+    def _set_parameters(self, settings: Settings) -> None:
+        declared = {parameter.name.text: parameter for parameter in self.program.parameters}
+        discount = self.program.discount_name
+        self.given = given = {
+            parameter_named(name, [*declared, discount]): value
+            for name, value in settings.params.items()
+        }
+        if settings.discount is not None:
+            given[discount] = settings.discount
+        for name, value in given.items():
+            self._define(name, self._given_value(name, value))
+        for name in TopologicalSorter(
+            dict.fromkeys(declared, ()) | self.program.uses
+        ).static_order():
+            if name in declared and name not in given:
+                self._define(name, self._default(declared[name]))
+
+    def _define(self, name: str, value: Value) -> None:
+        self.parameters[name] = value
+        self._nodes[name] = graph.constant(value)
+
+    def _default(self, parameter: syntax.Parameter) -> Value:
+        if parameter.default is None:
+            name = parameter.name.text
+            hint = f"give it one with --set {name}=VALUE, or use it as a symbol in `formula`"
+            raise UnsetParameter(f"the parameter {name} has no value", parameter.span, hint=hint)
+        return self.value(parameter.default)
+
+    def _given_value(self, name: str, value: object) -> Value:
+        """A Python value as one of the language. A string is read as an expression."""
+        try:
+            if isinstance(value, str):
+                return self.value(read_expression(value, self.program))
+            return _from_python(value)
+        except MdpError as error:
+            message = f"{name} cannot be set to {str(value)[:60]}: {error.message}"
+            raise MdpError(message, hint=error.hint) from None
+
+
+def value_of(node: Node) -> Value:
+    assert node.constant is not None
+    if node.constant.faults is not None:
+        raise node.constant.faults[0]
+    return node.constant.tolist()[0]
+
+
+def _from_python(value: object) -> Value:
+    if isinstance(value, Symbolic) or (isinstance(value, range) and value.step == 1):
+        return value
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return values.table(item if type(item) is str else _from_python(item) for item in value)
+    if isinstance(value, Real | Decimal | np.bool_):
+        if isinstance(value, float | np.floating | Decimal) and not isfinite(value):
+            raise MdpError("numbers are finite")
+        return values.normal_form(rational(value))
+    raise MdpError("it is not a number or a list")
+
+
+def parameter_named(name: str, known: Iterable[str]) -> str:
+    """The parameter that a caller means: `gamma` finds γ where nothing is called gamma."""
+    known, name = list(dict.fromkeys(known)), tidy(str(name)).strip()
+    by_spelling = {_in_latin(each): each for each in known} | {each: each for each in known}
+    if name not in by_spelling:
+        hint = did_you_mean(name, by_spelling, f"the parameters are {listing(known)}")
+        raise MdpError(f"the model has no parameter {name}", hint=hint)
+    return by_spelling[name]
+
+
+def _in_latin(name: str) -> str:
+    def spelt(letter: re.Match[str]) -> str:
+        word = unicodedata.name(letter[0], "?").split()[-1].replace("LAMDA", "LAMBDA")
+        return word.lower() if letter[0].islower() else word.title()
+
+    return re.sub("[Α-Ωα-ω]", spelt, unicodedata.normalize("NFKC", name))

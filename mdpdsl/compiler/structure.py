@@ -1,0 +1,30 @@
+"""What arrows, and variables with actions, both compile to."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.arithmetic import Arithmetic, Array
+from mdpdsl.compiler.layers import Dynamics
+from mdpdsl.compiler.policies import PolicyTerms
+from mdpdsl.model import zeros
+from mdpdsl.states import States
+
+
+class Structure(NamedTuple):
+    states: States
+    actions: Sequence[str]
+    first_choice: Array
+    action_of: Array
+    dynamics: Dynamics
+    terminal_values: Array
+    final_values: Callable[[], Array]
+    start: Array | None
+    policy_terms: PolicyTerms
+
+
+def uniform_over(marked: Array, arithmetic: Arithmetic) -> Array:
+    shares = zeros(len(marked), arithmetic)
+    shares[marked] = (zeros(1, arithmetic)[0] + 1) / int(np.count_nonzero(marked))
+    return shares

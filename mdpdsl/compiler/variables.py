@@ -1,0 +1,254 @@
+"""Compile a model of variables and actions, or of arms."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from mdpdsl import limits, progress
+from mdpdsl.arithmetic import Arithmetic, Array
+from mdpdsl.compiler import graph
+from mdpdsl.compiler.actions import Action, Choices
+from mdpdsl.compiler.bodies import Body
+from mdpdsl.compiler.columns import Column, RowError
+from mdpdsl.compiler.expressions import Scope
+from mdpdsl.compiler.graph import FALSE, TRUE
+from mdpdsl.compiler.layers import REWARD, Dynamics, join, reduce_steps
+from mdpdsl.compiler.loops import TooManyRows
+from mdpdsl.compiler.parameters import Globals
+from mdpdsl.compiler.policies import PolicyTerms
+from mdpdsl.compiler.reachable import Edges, reachable
+from mdpdsl.compiler.space import BLOCK, Space
+from mdpdsl.compiler.stages import Locate, Stages
+from mdpdsl.compiler.structure import Structure, uniform_over
+from mdpdsl.errors import MdpError, Span, raise_together
+from mdpdsl.language import syntax
+from mdpdsl.model import Settings, zeros
+from mdpdsl.rows import Rows, offsets, owners
+
+END = "end"
+
+
+class VariableCompiler:
+    def __init__(self, names: Globals, settings: Settings) -> None:
+        self.names, self.program, self.settings = names, names.program, settings
+        self.space = Space(names, settings.hidden_runs)
+        self.generator = (
+            np.random.default_rng(settings.hidden_seed) if self.program.hidden else None
+        )
+        self.actions = [
+            Action(a, self.space, self.generator) for a in self.program.all(syntax.Action)
+        ]
+        scope = self.space.scope()
+        self.allowed, self.is_terminal, self.terminal_value = TRUE, FALSE, FALSE
+        for where in self.program.all(syntax.StatesWhere):
+            self.allowed = graph.select(self.allowed, scope.condition(where.condition), FALSE)
+        for condition, value, _ in reversed(self.program.all(syntax.TerminalWhen)):
+            holds = scope.condition(condition)
+            self.is_terminal = graph.select(holds, TRUE, self.is_terminal)
+            self.terminal_value = graph.select(holds, scope.payoff(value), self.terminal_value)
+        self.has_end = any(isinstance(each, syntax.End) for each in self.program.statements)
+        self.keys = self._state_keys()
+
+    def structure(self) -> Structure:
+        space, keys = self.space, self.keys
+        live = np.flatnonzero(~space.holds(self.is_terminal, keys))
+        if not len(live):
+            span = self.program.all(syntax.TerminalWhen)[0].span
+            raise MdpError("every state is terminal, so there is nothing to decide", span)
+        state, action_of, labels, dynamics = self._all_choices(live)
+        counts = np.bincount(state, minlength=len(keys) + self.has_end)
+        by_name = {action.declared.name.text: action for action in self.actions}
+        return Structure(
+            space.states(keys, [END] * self.has_end),
+            labels,
+            offsets(counts),
+            action_of,
+            dynamics,
+            self._and_end(space.numbers(self.terminal_value, keys)),
+            self._final_values,
+            self._start(),
+            PolicyTerms(
+                space.scope,
+                lambda states: space.columns(keys[states]),
+                lambda name, arguments, count: by_name[name].labelled(arguments, count),
+            ),
+        )
+
+    def _and_end(self, numbers: Array) -> Array:
+        return np.concatenate([numbers, zeros(int(self.has_end), self.names.arithmetic)])
+
+    def _final_values(self) -> Array:
+        final = self.program.one(syntax.FinalValue)
+        value = self.space.scope().payoff(final.value if final else None)
+        return self._and_end(
+            self.space.numbers(graph.select(self.is_terminal, FALSE, value), self.keys)
+        )
+
+    # States
+
+    def _state_keys(self) -> Array:
+        where = self.program.one(syntax.StatesWhere)
+        if line := self.program.one(syntax.StatesReachable):
+            return reachable(self._start_keys(), self._successors, self.space.size, line.span)
+        keys = self.space.where(self.allowed, where.span if where else self.space.span)
+        if where and not len(keys):
+            raise MdpError("no state meets this condition", where.span)
+        return keys
+
+    def _require_allowed(self, keys: Array, is_allowed: Array, span: Span, which: str) -> None:
+        if not is_allowed.all():
+            row = int(is_allowed.argmin())
+            message = f"the {which} state {self.space.label(keys[row])} is outside `states where`"
+            raise RowError(MdpError(message, span), row)
+
+    def _locate(
+        self, span: Span, which: str, positions: Sequence[Column], ended: Column, count: int
+    ) -> Array:
+        """Number the next states."""
+        index = keys = self.space.keys(positions, count)
+        has_ended = ended.spread(count) != 0
+        if len(self.keys) < self.space.size:
+            index = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+            self._require_allowed(keys, (self.keys[index] == keys) | has_ended, span, which)
+        return np.where(has_ended, len(self.keys), index) if self.has_end else index
+
+    def _collect(
+        self, found: list[Array], span: Span, which: str,
+        positions: Sequence[Column], ended: Column, count: int,
+    ) -> Array:  # fmt: skip
+        """While the states are still unknown, number the next ones by their place in `found`."""
+        keys = np.where(ended.spread(count) != 0, -1, self.space.keys(positions, count))
+        distinct, index = np.unique(keys, return_inverse=True)
+        is_allowed = distinct < 0
+        is_allowed[~is_allowed] = self.space.holds(self.allowed, distinct[~is_allowed])
+        self._require_allowed(keys, is_allowed[index], span, which)
+        found.append(distinct)
+        return index
+
+    def _successors(self, keys: Array) -> Edges:
+        sources, targets = [np.arange(0)], [keys[:0]]
+        live = np.flatnonzero(~self.space.holds(self.is_terminal, keys))
+        for action in self.actions:
+            found: list[Array] = []
+            locate = partial(self._collect, found, action.declared.span, "next")
+            for block, choices in _in_blocks(action, keys, live, locate):
+                dynamics = reduce_steps(choices.steps, [], self.names.arithmetic, False)
+                rows = dynamics.transitions.take(dynamics.row_of)
+                target = found[-1][rows.target]
+                sources.append(block[choices.state][owners(rows.start)][target >= 0])
+                targets.append(target[target >= 0])
+        return np.concatenate(sources), np.concatenate(targets)
+
+    # The start
+
+    def _start_row(self, line: syntax.StartValues, locate: Locate) -> Rows:
+        body = Body(self.names, Scope(self.names), self.space.slots, None)
+        body.start_with(line.assignments)
+        try:
+            steps = Stages(body, self.names.arithmetic).run({}, 1, locate)
+        except RowError as failure:
+            failure.error.context = failure.error.context.removeprefix(", ")
+            raise failure.error from None
+        return reduce_steps(steps, [], self.names.arithmetic, False).transitions
+
+    def _start_keys(self) -> Array:
+        if line := self.program.one(syntax.StartValues):
+            found: list[Array] = []
+            self._start_row(line, partial(self._collect, found, line.span, "starting"))
+            return found[0]
+        when = self.program.all(syntax.StartWhen)[0]
+        matches = graph.select(self.allowed, self.space.scope().condition(when.condition), FALSE)
+        keys = self.space.where(matches, when.span)
+        if not len(keys):
+            raise MdpError("no state meets this condition", when.span)
+        return keys
+
+    def _start(self) -> Array | None:
+        if line := self.program.one(syntax.StartValues):
+            row = self._start_row(line, partial(self._locate, line.span, "starting"))
+            start = zeros(len(self.keys) + self.has_end, self.names.arithmetic)
+            start[row.target] = row.probability
+            return start
+        if when := self.program.one(syntax.StartWhen):
+            matches = self.space.holds(self.space.scope().condition(when.condition), self.keys)
+            if not matches.any():
+                raise MdpError("no state meets this condition", when.span)
+            return self._and_end(uniform_over(matches, self.names.arithmetic))
+        return None
+
+    # Choices
+
+    def _all_choices(self, live: Array) -> tuple[Array, Array, list[str], Dynamics]:
+        """The state, the action and the dynamics of every choice, and the actions' labels."""
+        states, actions, parts, errors = [], [], [], []
+        labels: dict[str, int] = {}
+        keys, arithmetic = [REWARD, *self.program.measure_names], self.names.arithmetic
+        for action in self.actions:
+            locate = partial(self._locate, action.declared.span, "next")
+            first_part = len(parts)
+            try:
+                for block, choices in _in_blocks(action, self.keys, live, locate):
+                    numbers = [labels.setdefault(label, len(labels)) for label in choices.labels]
+                    states.append(block[choices.state].astype(np.int32))
+                    actions.append(np.array(numbers, np.int32)[choices.label])
+                    parts.append(
+                        reduce_steps(choices.steps, keys, arithmetic, self.settings.keep_outcomes)
+                    )
+                    share = (np.searchsorted(live, block[-1]) + 1) / len(live)
+                    progress.report(f"compiling {action.declared.name.text}", share)
+                    _limit_size(parts, first_part, share, arithmetic, action.declared.span)
+            except MdpError as error:
+                errors.append(error)
+        raise_together(errors)
+        state = np.concatenate([np.zeros(0, np.int32), *states])
+        self._require_actions(live[np.bincount(state, minlength=len(self.keys))[live] == 0])
+        order = np.argsort(state, kind="stable") if len(self.actions) > 1 else slice(None)
+        return state[order], np.concatenate(actions)[order], list(labels), join(parts, order)
+
+    def _require_actions(self, stuck: Array) -> None:
+        if len(stuck):
+            others = f", and so have {len(stuck) - 1:,} more" * (len(stuck) > 1)
+            last = self.actions[-1].declared
+            raise MdpError(
+                f"the state {self.space.label(self.keys[stuck[0]])} has no action{others}",
+                last.guard.span if last.guard else last.span,
+                hint="give it one, end there with `terminal when`, or drop it with `states where`",
+            )
+
+
+def _in_blocks(
+    action: Action, keys: Array, live: Array, locate: Locate
+) -> Iterator[tuple[Array, Choices]]:
+    """The choices of the live states, in blocks that shrink until their tables fit."""
+    done, size = 0, min(BLOCK, len(live))
+    while done < len(live):
+        block = live[done : done + size]
+        try:
+            choices = action.choices(keys[block], locate)
+        except TooManyRows:
+            if size == 1:
+                raise
+            size = max(1, size // 4)
+            continue
+        done += len(block)
+        if choices:
+            yield block, choices
+
+
+def _limit_size(
+    parts: list[Dynamics], first_of_action: int, share: float, arithmetic: Arithmetic, span: Span
+) -> None:
+    """Refuse a model that is too large, or that its first states show will be by far."""
+    most = limits.TRANSITIONS if arithmetic is Arithmetic.FLOAT else limits.EXACT_TRANSITIONS
+    for what, limit, counts in (
+        ("choices", limits.CHOICES, [len(part.row_of) for part in parts]),
+        ("transitions", most, [len(part.transitions.target) for part in parts]),
+    ):
+        expected = sum(counts[:first_of_action]) + sum(counts[first_of_action:]) / share
+        if sum(counts) > limit or expected > 2 * limit:
+            raise MdpError(
+                f"the model would have about {expected:,.0f} {what}, and the limit is {limit:,}",
+                span,
+                hint="use smaller ranges or coarser units",
+            )

@@ -1,0 +1,82 @@
+"""Loops that are plain Python on small inputs, and compiled by Numba on large ones."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
+
+WORTH_LOADING = 150_000
+"""After this many interpreted steps in a process, loading Numba would have been cheaper."""
+
+WORTH_A_THREAD = 150_000
+_interpreted_steps = 0
+
+
+class Kernel:
+    """One text serves small models, which then never import Numba, and large ones.
+
+    A kernel calls no other function of ours, and gives the same result either way, apart from
+    the order in which it adds where `reorder` allows that.
+    """
+
+    def __init__(self, function: Callable[..., Any], reorder: bool = False) -> None:
+        self.interpreted, self.reorder = function, reorder
+
+    @cached_property
+    def compiled(self) -> Callable[..., Any]:
+        return compile_kernel(
+            self.interpreted, fastmath={"reassoc", "contract"} if self.reorder else False
+        )
+
+    def suited_to(self, steps: int) -> Callable[..., Any]:
+        """The form that is likely to be faster for about this many steps."""
+        global _interpreted_steps
+        _interpreted_steps += steps
+        is_loaded = "compiled" in self.__dict__
+        worth = WORTH_LOADING // 10 if "numba" in sys.modules else WORTH_LOADING
+        return self.compiled if is_loaded or _interpreted_steps > worth else self.interpreted
+
+    def in_parts(self, count: int, steps: int, *arguments: Any) -> list[Any]:
+        """Call `function(low, high, *arguments)` over parts of `range(count)`, in threads."""
+        function = self.suited_to(steps)
+        parts = (
+            min(cores(), steps // WORTH_A_THREAD, count) if function is not self.interpreted else 1
+        )
+        if parts <= 1:
+            return [function(0, count, *arguments)]
+        bounds = [count * part // parts for part in range(parts + 1)]
+        return in_threads(function, [(low, high, *arguments) for low, high in pairwise(bounds)])
+
+
+def reordering_kernel(function: Callable[..., Any]) -> Kernel:
+    return Kernel(function, reorder=True)
+
+
+def compile_kernel(function: Callable[..., Any], **options: Any) -> Any:
+    """Numba's `njit`, free of the GIL, and cached on disk where a folder can be written."""
+    from numba import njit
+
+    try:
+        return njit(function, cache=True, nogil=True, error_model="numpy", **options)
+    except RuntimeError:
+        return njit(function, nogil=True, error_model="numpy", **options)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """Numba's own threads are not safe after a fork, or when called from several threads."""
+    others = [_pool(os.getpid()).submit(function, *arguments) for arguments in calls[1:]]
+    return [function(*calls[0]), *(future.result() for future in others)]
+
+
+@cache
+def _pool(process: int) -> Any:
+    """A forked process has none of its parent's threads, so it gets a pool of its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(max(1, cores() - 1))

@@ -1,0 +1,219 @@
+"""From Lark's parse tree to the syntax tree: one method for each rule of the grammar."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from lark import Token, Transformer, v_args
+from lark.tree import Meta
+
+from mdpdsl.errors import MdpError, Span
+from mdpdsl.language import literals, syntax
+from mdpdsl.language.literals import span_of
+from mdpdsl.language.syntax import Declaration, Expression, Name
+
+SLIDE_SIGNS = str.maketrans(
+    {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "^": "**"}
+    | {"≤": "<=", "≥": ">=", "≠": "!=", "′": "'", "’": "'"}
+)
+
+
+class Probability(NamedTuple):
+    value: Expression
+    span: Span
+
+
+def _with_span(method: Callable[..., Any], _rule: str, children: list[Any], meta: Meta) -> Any:
+    return method(Span(0, 0) if meta.empty else Span(meta.start_pos, meta.end_pos), *children)
+
+
+def _node(kind: Callable[..., Any]) -> Callable[..., Any]:
+    """A rule whose children are the fields of a node."""
+    return lambda self, span, *children: kind(*children, span)
+
+
+def _operation(operator: str) -> Callable[..., Any]:
+    return lambda self, span, *operands: syntax.Operation(operator, operands, span)
+
+
+@v_args(wrapper=_with_span)
+class Builder(Transformer[Token, list[Declaration]]):
+    def start(self, span: Span, *parts: Any) -> list[Declaration]:
+        return [each for part in parts for each in (part if isinstance(part, list) else [part])]
+
+    def __default_token__(self, token: Token) -> Any:
+        if token.type in ("NAME", "PRIMED", "ASSIGNED"):
+            return Name(token.translate(SLIDE_SIGNS), span_of(token))
+        if token.type in ("LABEL", "SOURCE", "KEY"):
+            return literals.label(str(token), span_of(token))
+        if token.type in ("SIGN", "TIMES", "POWER", "COMPARISON", "UPDATE"):
+            return token.translate(SLIDE_SIGNS)
+        return token
+
+    def names(self, span: Span, *items: Any) -> tuple[Any, ...]:
+        return items
+
+    labels = bindings = arguments = pair = names
+
+    parameter = _node(syntax.Parameter)
+    function = _node(syntax.Function)
+    discount = _node(syntax.Discount)
+    horizon = _node(syntax.Horizon)
+    probability = _node(Probability)
+    state_list = _node(syntax.StateList)
+    terminal_list = _node(syntax.TerminalList)
+    final_list = _node(syntax.FinalList)
+    variable = _node(syntax.Variable)
+    states_where = _node(syntax.StatesWhere)
+    terminal_when = _node(syntax.TerminalWhen)
+    final_value = _node(syntax.FinalValue)
+    start_when = _node(syntax.StartWhen)
+    assignment = draw = _node(syntax.Assignment)
+    hidden = _node(syntax.Hidden)
+    measure = _node(syntax.Measure)
+    named_distribution = _node(syntax.NamedDistribution)
+    call = _node(syntax.Call)
+    interval = _operation("..")
+    index = _operation("index")
+
+    def average(self, span: Span, _word: Token) -> syntax.Average:
+        return syntax.Average(span)
+
+    def constraint(self, span: Span, name: Name, relation: str, bound: Any) -> syntax.Constraint:
+        if relation not in ("<=", ">="):
+            raise MdpError(f"a constraint uses <= or >=, not {relation}", span)
+        return syntax.Constraint(name, relation, bound, span)
+
+    # Arrows
+
+    def arrow(self, span: Span, source: Name, arrow: Token, *outcomes: Any) -> syntax.Arrow:
+        return syntax.Arrow(source, literals.action_of(str(arrow), span_of(arrow)), outcomes, span)
+
+    def plain_arrows(self, span: Span, lines: Token) -> list[syntax.Arrow]:
+        return literals.plain_arrows(lines)
+
+    def outcome(self, span: Span, target: Name, *parts: Any) -> syntax.Outcome:
+        probabilities = [part for part in parts if isinstance(part, Probability)]
+        rewards = [part for part in parts if isinstance(part, syntax.Reward)]
+        measures = tuple(part for part in parts if isinstance(part, syntax.Measure))
+        for what, given in (("probability", probabilities), ("reward", rewards)):
+            if len(given) > 1:
+                hint = "put | between outcomes"
+                raise MdpError(f"this outcome already has a {what}", given[1].span, hint=hint)
+        probability = probabilities[0].value if probabilities else None
+        return syntax.Outcome(target, probability, rewards[0] if rewards else None, measures, span)
+
+    def state_reward(
+        self, span: Span, word: Token, state: Name, action: Name | None, amount: Expression
+    ) -> syntax.StateReward:
+        return syntax.StateReward(state, action, syntax.Reward(str(word), amount, span), span)
+
+    def start_list(self, span: Span, *outcomes: syntax.Outcome) -> syntax.StartList:
+        for outcome in outcomes:
+            if outcome.reward or outcome.measures:
+                raise MdpError("a start state takes only a probability", outcome.span)
+        return syntax.StartList(outcomes, span)
+
+    # Variables, actions and arms
+
+    def grid(self, span: Span, picture: Token) -> syntax.Grid:
+        return syntax.Grid(literals.picture(picture), span)
+
+    def states_reachable(self, span: Span, _word: Token) -> syntax.StatesReachable:
+        return syntax.StatesReachable(span)
+
+    def start_values(self, span: Span, *assignments: syntax.Assignment) -> syntax.StartValues:
+        return syntax.StartValues(assignments, span)
+
+    def action(self, span: Span, name: Name, bindings: Any, guard: Any, body: Any) -> syntax.Action:
+        return syntax.Action(name, bindings or (), guard, body, False, name.span)
+
+    def arm(self, span: Span, name: Name, bindings: Any, law: Any, *hidden: Any) -> syntax.Action:
+        body = (*hidden, syntax.Reward("reward", law, law.span))
+        return syntax.Action(name, bindings or (), None, body, True, name.span)
+
+    def binding(self, span: Span, name: Name, domain: Expression) -> syntax.Binding:
+        return syntax.Binding(name, domain)
+
+    def block(self, span: Span, *statements: Any) -> syntax.Block:
+        return tuple(statement for statement in statements if statement is not None)
+
+    def update(self, span: Span, target: Name, sign: str, step: Expression) -> syntax.Assignment:
+        return syntax.Assignment(target, syntax.Chain((sign[0],), (target, step), span), span)
+
+    def reward(self, span: Span, word: Token, amount: Any) -> syntax.Reward:
+        return syntax.Reward(str(word), amount, span)
+
+    def end(self, span: Span, _word: Token) -> syntax.End:
+        return syntax.End(span)
+
+    def nothing(self, span: Span, _word: Token) -> None:
+        return None
+
+    def conditional(self, span: Span, *parts: Any) -> syntax.Conditional:
+        branches = tuple(zip(parts[:-1:2], parts[1::2], strict=True))
+        return syntax.Conditional(branches, parts[-1] or ())
+
+    # Policies
+
+    def policy(self, span: Span, name: Name, *lines: syntax.PolicyLine) -> syntax.Policy:
+        return syntax.Policy(name, lines, name.span)
+
+    def policy_line(self, span: Span, subject: Any, *choices: Any) -> syntax.PolicyLine:
+        # After `when`, even a bare name is a condition.
+        if subject.span.start == span.start:
+            return syntax.PolicyLine(subject, None, choices, span)
+        return syntax.PolicyLine(None, subject, choices, span)
+
+    def choice(self, span: Span, action: Name, arguments: Any, probability: Any) -> syntax.Choice:
+        return syntax.Choice(action, arguments or (), probability, span)
+
+    # Distributions and expressions
+
+    def listed_distribution(self, span: Span, *pairs: Any) -> syntax.ListedDistribution:
+        return syntax.ListedDistribution(pairs, None, span)
+
+    def looped_distribution(
+        self, span: Span, value: Expression, probability: Expression, loop: syntax.Loop
+    ) -> syntax.ListedDistribution:
+        return syntax.ListedDistribution(((value, probability),), loop, span)
+
+    def loop(self, span: Span, name: Name, domain: Expression, condition: Any) -> syntax.Loop:
+        return syntax.Loop(syntax.Binding(name, domain), condition)
+
+    def summation(self, span: Span, name: Name, term: Any, loop: Any) -> syntax.Summation:
+        if name.text != "sum":
+            raise MdpError(f"only sum takes a for, and this is {name.text}", name.span)
+        return syntax.Summation(term, loop, span)
+
+    def either(self, span: Span, yes: Any, condition: Any, no: Any) -> syntax.Operation:
+        return syntax.Operation("if", (condition, yes, no), span)
+
+    def sum(self, span: Span, *parts: Any) -> syntax.Chain:
+        return syntax.Chain(tuple(map(str, parts[1::2])), parts[::2], span)
+
+    disjunction = conjunction = comparison = product = power = sum
+
+    def membership(self, span: Span, *words: Token) -> str:
+        return " ".join(words)
+
+    def prefix(self, span: Span, operator: str, operand: Expression) -> syntax.Operation:
+        name = {"-": "negative", "+": "positive", "not": "not"}[str(operator)]
+        return syntax.Operation(name, (operand,), span)
+
+    def number(self, span: Span, digits: Token) -> syntax.Literal:
+        return literals.number(str(digits), span)
+
+    def string(self, span: Span, quoted: Token) -> syntax.Literal:
+        return syntax.Literal(quoted[1:-1], span)
+
+    def truth(self, span: Span, word: Token) -> syntax.Literal:
+        return syntax.Literal(word == "true", span)
+
+    def name(self, span: Span, name: Name) -> Name:
+        return name
+
+    def table(self, span: Span, items: Any) -> syntax.Operation:
+        return syntax.Operation("table", items, span)
+
+    def set(self, span: Span, items: Any) -> syntax.Operation:
+        return syntax.Operation("set", items, span)

@@ -1,0 +1,59 @@
+"""Check the states that a model of arrows names."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from mdpdsl.errors import MOST_ERRORS, MdpError, did_you_mean
+from mdpdsl.language import syntax
+from mdpdsl.language.program import Program
+
+MOST_SUGGESTIONS = 2000
+
+
+def check_states(program: Program) -> Iterator[MdpError]:
+    return islice(_faults(program), MOST_ERRORS)
+
+
+def _faults(program: Program) -> Iterator[MdpError]:
+    arrows = program.all(syntax.Arrow)
+    listed = [state for line in program.all(syntax.StateList) for state in line.states]
+    terminal = [state for line in program.all(syntax.TerminalList) for state in line.states]
+    final = [state for line in program.all(syntax.FinalList) for state in line.states]
+    for states in (listed, terminal, final):
+        yield from _repeats(states)
+    ends, sources = {state.text for state in terminal}, {arrow.source.text for arrow in arrows}
+    known = program.arrow_states
+    paid = [line.state for line in program.all(syntax.StateReward)]
+    targets = [
+        o.target for line in (*arrows, *program.all(syntax.StartList)) for o in line.outcomes
+    ]
+    mentioned = (*(arrow.source for arrow in arrows), *targets, *terminal, *final, *paid)
+    unknown = {s.text: s for s in reversed(mentioned) if s.text not in known}
+    for text, span in reversed(unknown.values()):
+        declare = f"give it an arrow, or end there with `terminal {text}`"
+        hint = did_you_mean(text, islice(known, MOST_SUGGESTIONS), "" if listed else declare)
+        fault = (
+            "is not among the listed `states`" if listed else "has no arrow, and is not terminal"
+        )
+        yield MdpError(f"the state {text} {fault}", span, hint=hint)
+    for text, span in listed:
+        if text not in sources and text not in ends:
+            hint = f"give it an arrow, or end there with `terminal {text}`"
+            yield MdpError(f"the state {text} has no arrow, and is not terminal", span, hint=hint)
+    for arrow in arrows:
+        if arrow.source.text in ends:
+            hint = "an episode ends there: remove this arrow, or the state from `terminal`"
+            message = f"{arrow.source.text} is terminal, so no arrow can leave it"
+            yield MdpError(message, arrow.source.span, hint=hint)
+    for text, span in (*paid, *final):
+        if text in ends:
+            hint = f"write `terminal {text} value AMOUNT`"
+            yield MdpError(f"{text} is terminal, so it is worth only its value", span, hint=hint)
+
+
+def _repeats(states: list[syntax.Name]) -> Iterator[MdpError]:
+    seen: set[str] = set()
+    for text, span in states:
+        if text in seen:
+            yield MdpError(f"the state {text} is listed twice", span)
+        seen.add(text)

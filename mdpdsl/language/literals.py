@@ -1,0 +1,102 @@
+"""What single tokens mean: numbers, labels, pictures and runs of plain arrows."""
+
+import re
+from fractions import Fraction
+from functools import lru_cache
+
+from lark import Token
+
+from mdpdsl import limits
+from mdpdsl.errors import MdpError, Span
+from mdpdsl.language.syntax import Arrow, Literal, Name, Outcome, Reward
+
+QUOTES = '"“”„'
+MOST_DIGITS = limits.NUMBER_BITS * 3 // 10
+ARROW_PARTS = re.compile(r"[-−–—]*\s*(.*?)\s*[-−–—]*[>→⟶]")
+
+
+def span_of(token: Token) -> Span:
+    return Span(token.start_pos or 0, token.end_pos or 0)
+
+
+def number(text: str, span: Span) -> Literal:
+    value = _value(text)
+    if value is None:
+        raise MdpError(f"this number has more than {MOST_DIGITS:,} digits", span)
+    return Literal(value, span)
+
+
+@lru_cache(maxsize=4096)
+def _value(text: str) -> int | Fraction | None:
+    text = text.replace("−", "-").lower()
+    if len(text) > MOST_DIGITS or abs(int(text.partition("e")[2] or 0)) + len(text) > MOST_DIGITS:
+        return None
+    value = Fraction(text)
+    return value.numerator if value.denominator == 1 else value
+
+
+def label(text: str, span: Span) -> Name:
+    if text[0] not in QUOTES:
+        return Name(text.replace("−", "-"), span)
+    if not text[1:-1].strip():
+        raise MdpError("a state or an action needs a name, and this one is empty", span)
+    return Name(text[1:-1], span)
+
+
+@lru_cache(maxsize=4096)
+def _action_text(arrow: str) -> str:
+    parts = ARROW_PARTS.fullmatch(arrow)
+    return parts[1] if parts and parts[1] else "step"
+
+
+def action_of(arrow: str, span: Span) -> str:
+    return label(_action_text(arrow), span).text
+
+
+def picture(token: Token) -> tuple[str, ...]:
+    rows: list[str] = []
+    for line in re.finditer(r"\S.*", token[3:-3]):
+        rows.append("".join(line[0].split()))
+        if len(rows[-1]) != len(rows[0]):
+            start = span_of(token).start + 3
+            raise MdpError(
+                f"this row has {len(rows[-1])} cells, but the first has {len(rows[0])}",
+                Span(start + line.start(), start + line.end()),
+                hint="spaces are only layout: write . for an empty place and # for a wall",
+            )
+    if not "".join(rows).strip("#"):
+        raise MdpError("this grid has no places", span_of(token))
+    return tuple(rows)
+
+
+def plain_arrows(token: Token) -> list[Arrow]:
+    """Split a PLAIN_ARROWS token, whose shape the grammar has checked, at its spaces."""
+    arrows: list[Arrow] = []
+    start = span_of(token).start
+    for line in token.split("\n"):
+        span = Span(start, start + len(line))
+        start = span.end + 1
+        words = line.partition("#")[0].split()
+        if words and words[0] == "|":
+            outcomes = arrows[-1].outcomes + _plain_outcomes(words, 1, span)
+            arrows[-1] = arrows[-1]._replace(outcomes=outcomes)
+        elif words:
+            source, action = Name(words[0].strip('"'), span), action_of(words[1], span)
+            arrows.append(Arrow(source, action, _plain_outcomes(words, 2, span), span))
+    return arrows
+
+
+def _plain_outcomes(words: list[str], at: int, span: Span) -> tuple[Outcome, ...]:
+    outcomes = []
+    while at < len(words):
+        target, probability, reward = Name(words[at].strip('"'), span), None, None
+        at += 1
+        while at < len(words) and words[at] != "|":
+            if words[at] == "prob":
+                probability = number(words[at + 1], span)
+            else:
+                reward = Reward(words[at], number(words[at + 1], span), span)
+            at += 2
+        at += 1
+        outcomes.append(Outcome(target, probability, reward, (), span))
+    return tuple(outcomes)

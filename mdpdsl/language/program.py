@@ -1,0 +1,124 @@
+"""A model's declarations, sorted by kind, with grids lowered to variables."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from mdpdsl.errors import Source, Span
+from mdpdsl.language import syntax
+from mdpdsl.language.vocabulary import DIRECTIONS
+
+Kind = TypeVar("Kind")
+
+
+@dataclass(frozen=True)
+class Program:
+    source: Source
+    declarations: dict[type, list[Any]]
+    uses: dict[str, set[str]] = field(default_factory=dict)
+    """The global names that each parameter and function uses. All other uses are under ''."""
+
+    def all(self, kind: type[Kind]) -> list[Kind]:
+        return self.declarations.get(kind, [])
+
+    def one(self, kind: type[Kind]) -> Kind | None:
+        return next(iter(self.all(kind)), None)
+
+    @cached_property
+    def discount_name(self) -> str:
+        discount = self.one(syntax.Discount)
+        if discount and discount.name:
+            return discount.name.text
+        return discount.value.text if discount and isinstance(discount.value, syntax.Name) else "γ"
+
+    @cached_property
+    def parameters(self) -> list[syntax.Parameter]:
+        """Those of `param` lines, and the one that `discount` declares."""
+        discount = self.one(syntax.Discount)
+        if not discount or (not discount.name and isinstance(discount.value, syntax.Name)):
+            return self.all(syntax.Parameter)
+        name = discount.name or syntax.Name("γ", discount.span)
+        return [*self.all(syntax.Parameter), syntax.Parameter(name, discount.value, discount.span)]
+
+    @cached_property
+    def value_names(self) -> dict[str, syntax.Name]:
+        """The names that sets in `var` lines and in the actions' headers declare."""
+        domains = [variable.domain for variable in self.all(syntax.Variable)]
+        domains += [b.domain for action in self.all(syntax.Action) for b in action.bindings]
+        return {
+            item.text: item
+            for domain in domains
+            if isinstance(domain, syntax.Operation) and domain.operator == "set"
+            for item in domain.operands
+            if isinstance(item, syntax.Name)
+            and not (self.one(syntax.Grid) and item.text in DIRECTIONS)
+        }
+
+    @cached_property
+    def statements(self) -> list[syntax.Statement]:
+        """Every statement, of actions and of arrows."""
+        found = [s for action in self.all(syntax.Action) for s in flattened(action.body)]
+        found += [line.reward for line in self.all(syntax.StateReward)]
+        for arrow in self.all(syntax.Arrow):
+            for outcome in arrow.outcomes:
+                found += (outcome.reward, *outcome.measures) if outcome.reward else outcome.measures
+        return found
+
+    @cached_property
+    def rewards(self) -> list[syntax.Reward]:
+        return [each for each in self.statements if isinstance(each, syntax.Reward)]
+
+    @cached_property
+    def measure_names(self) -> list[str]:
+        measures = (each for each in self.statements if isinstance(each, syntax.Measure))
+        return list(dict.fromkeys(measure.name.text for measure in measures))
+
+    @cached_property
+    def arrow_states(self) -> dict[str, None]:
+        """As listed, or else in the order of their first arrow, and then the terminal ones."""
+        states = [state for line in self.all(syntax.StateList) for state in line.states]
+        if not states:
+            states = [arrow.source for arrow in self.all(syntax.Arrow)]
+            states += [state for line in self.all(syntax.TerminalList) for state in line.states]
+        return dict.fromkeys(state.text for state in states)
+
+    @property
+    def unused_parameters(self) -> tuple[str, ...]:
+        used, waiting = set(), ["", self.discount_name]
+        while waiting:
+            if (name := waiting.pop()) not in used:
+                used.add(name)
+                waiting += self.uses.get(name, ())
+        return tuple(p.name.text for p in self.parameters if p.name.text not in used)
+
+    @property
+    def hidden(self) -> Span | None:
+        """Where an arm first draws a hidden value."""
+        bodies = (statement for action in self.all(syntax.Action) for statement in action.body)
+        return next((each.span for each in bodies if isinstance(each, syntax.Hidden)), None)
+
+    @property
+    def is_bandit(self) -> bool:
+        return any(action.is_arm for action in self.all(syntax.Action))
+
+
+def flattened(block: syntax.Block) -> Iterator[syntax.Statement]:
+    for statement in block:
+        if isinstance(statement, syntax.Conditional):
+            for inner in (*(body for _, body in statement.branches), statement.otherwise):
+                yield from flattened(inner)
+        else:
+            yield statement
+
+
+def gather(declarations: list[syntax.Declaration], source: Source) -> Program:
+    by_kind: dict[type, list[Any]] = defaultdict(list)
+    for declaration in declarations:
+        by_kind[type(declaration)].append(declaration)
+        if isinstance(declaration, syntax.Grid) and len(by_kind[syntax.Grid]) == 1:
+            span = declaration.span
+            places = syntax.Operation("places", (), span)
+            by_kind[syntax.Variable].append(syntax.Variable(syntax.Name("pos", span), places, span))
+    return Program(source, dict(by_kind))

@@ -1,0 +1,288 @@
+"""The syntax tree. Every node knows the span of text that it came from."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import NamedTuple
+
+from mdpdsl.errors import Span
+
+# Expressions
+
+
+class Literal(NamedTuple):
+    value: bool | int | Fraction | str
+    span: Span
+
+
+class Name(NamedTuple):
+    """A name, with its prime if it has one; or the label of a state or an action."""
+
+    text: str
+    span: Span
+
+
+class Operation(NamedTuple):
+    """An operator with its operands. `if`, `..`, `index`, `table` and `set` count as operators."""
+
+    operator: str
+    operands: tuple[Expression, ...]
+    span: Span
+
+
+class Chain(NamedTuple):
+    """Operands with an operator between each two: `a + b - c`, or `a < b <= c`."""
+
+    operators: tuple[str, ...]
+    operands: tuple[Expression, ...]
+    span: Span
+
+
+class Call(NamedTuple):
+    function: Name
+    arguments: tuple[Expression, ...]
+    span: Span
+
+
+class Binding(NamedTuple):
+    """`name in domain`: a variable, an action's parameter, or the subject of a `for`."""
+
+    name: Name
+    domain: Expression
+
+
+class Loop(NamedTuple):
+    binding: Binding
+    condition: Expression | None
+
+
+class Summation(NamedTuple):
+    term: Expression
+    loop: Loop
+    span: Span
+
+
+Expression = Literal | Name | Operation | Chain | Call | Summation
+
+# Distributions
+
+
+class NamedDistribution(NamedTuple):
+    name: Name
+    arguments: tuple[Expression, ...]
+    span: Span
+
+
+class ListedDistribution(NamedTuple):
+    """Pairs of value and probability. With a loop there is one pair, taken for each turn."""
+
+    pairs: tuple[tuple[Expression, Expression], ...]
+    loop: Loop | None
+    span: Span
+
+
+Distribution = NamedDistribution | ListedDistribution
+
+# Statements
+
+
+class Assignment(NamedTuple):
+    """`target = value`, or `target ~ value` where the value is a distribution."""
+
+    target: Name
+    value: Expression | Distribution
+    span: Span
+
+
+class Hidden(NamedTuple):
+    """An arm's `where name ~ distribution`."""
+
+    target: Name
+    distribution: Distribution
+    span: Span
+
+
+class Reward(NamedTuple):
+    word: str
+    amount: Expression | Distribution
+    span: Span
+
+
+class Measure(NamedTuple):
+    name: Name
+    amount: Expression
+    span: Span
+
+
+class Conditional(NamedTuple):
+    branches: tuple[tuple[Expression, Block], ...]
+    otherwise: Block
+
+
+class End(NamedTuple):
+    span: Span
+
+
+Statement = Assignment | Hidden | Reward | Measure | Conditional | End
+Block = tuple[Statement, ...]
+
+# Declarations
+
+
+class Parameter(NamedTuple):
+    name: Name
+    default: Expression | None
+    span: Span
+
+
+class Function(NamedTuple):
+    name: Name
+    arguments: tuple[Name, ...]
+    body: Expression
+    span: Span
+
+
+class Discount(NamedTuple):
+    name: Name | None
+    value: Expression
+    span: Span
+
+
+class Horizon(NamedTuple):
+    steps: Expression
+    span: Span
+
+
+class Average(NamedTuple):
+    span: Span
+
+
+class Constraint(NamedTuple):
+    measure: Name
+    relation: str
+    bound: Expression
+    span: Span
+
+
+class Outcome(NamedTuple):
+    target: Name
+    probability: Expression | None
+    reward: Reward | None
+    measures: tuple[Measure, ...]
+    span: Span
+
+
+class Arrow(NamedTuple):
+    source: Name
+    action: str
+    outcomes: tuple[Outcome, ...]
+    span: Span
+
+
+class StateReward(NamedTuple):
+    state: Name
+    action: Name | None
+    reward: Reward
+    span: Span
+
+
+class StateList(NamedTuple):
+    states: tuple[Name, ...]
+    span: Span
+
+
+class TerminalList(NamedTuple):
+    states: tuple[Name, ...]
+    value: Expression | None
+    span: Span
+
+
+class FinalList(NamedTuple):
+    states: tuple[Name, ...]
+    value: Expression
+    span: Span
+
+
+class StartList(NamedTuple):
+    outcomes: tuple[Outcome, ...]
+    span: Span
+
+
+class Variable(NamedTuple):
+    name: Name
+    domain: Expression
+    span: Span
+
+
+class Grid(NamedTuple):
+    rows: tuple[str, ...]
+    span: Span
+
+
+class StatesWhere(NamedTuple):
+    condition: Expression
+    span: Span
+
+
+class StatesReachable(NamedTuple):
+    span: Span
+
+
+class TerminalWhen(NamedTuple):
+    condition: Expression
+    value: Expression | None
+    span: Span
+
+
+class FinalValue(NamedTuple):
+    value: Expression
+    span: Span
+
+
+class StartValues(NamedTuple):
+    assignments: tuple[Assignment, ...]
+    span: Span
+
+
+class StartWhen(NamedTuple):
+    condition: Expression
+    span: Span
+
+
+class Action(NamedTuple):
+    name: Name
+    bindings: tuple[Binding, ...]
+    guard: Expression | None
+    body: Block
+    is_arm: bool
+    span: Span
+
+
+class Choice(NamedTuple):
+    action: Name
+    arguments: tuple[Expression, ...]
+    probability: Expression | None
+    span: Span
+
+
+class PolicyLine(NamedTuple):
+    """It matches the named `state`, or the states that meet `condition`."""
+
+    state: Name | None
+    condition: Expression | None
+    choices: tuple[Choice, ...]
+    span: Span
+
+
+class Policy(NamedTuple):
+    name: Name
+    lines: tuple[PolicyLine, ...]
+    span: Span
+
+
+Declaration = (
+    Parameter | Function | Discount | Horizon | Average | Constraint | Policy
+    | Arrow | StateReward | StateList | TerminalList | FinalList | StartList
+    | Variable | Grid | StatesWhere | StatesReachable | TerminalWhen | FinalValue
+    | StartValues | StartWhen | Action
+)  # fmt: skip

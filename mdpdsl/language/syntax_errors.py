@@ -1,0 +1,139 @@
+"""Say what the parser stumbled on, in the modeller's words."""
+
+import re
+import unicodedata
+
+from lark import UnexpectedInput, UnexpectedToken
+
+from mdpdsl.errors import MdpError, Span, did_you_mean
+from mdpdsl.language.vocabulary import DECLARATIONS
+
+# A pattern for the faulty line, where ‸ marks the fault, and the hint that it earns.
+SLIPS = [
+    (r"^(discount|values|states|actions) *‸: *\w", "write `\\1` without a colon; files in "
+        "Cassandra's format, with T: and R: lines, are another language"),
+    (r"(\d+)‸,(\d+)(?! *[\d,)\]}])", "write decimals with a point: \\1.\\2"),
+    (r"(\d+) *%\s*‸", "write a share as a fraction: \\1/100"),
+    (r"^\s+(reward|cost) *‸[-+]?=", "write `\\1 AMOUNT` without =; it adds to this step's \\1"),
+    (r"\b(prob|reward|cost|value|discount|horizon) *‸[=:]", "write `\\1 VALUE` with no sign between"),
+    (r"^‸?(\w+) *‸?= *(.+)", "to name a number, write `param \\1 = \\2`"),
+    (r"^\s*‸?(for|while)\b", "there are no loops: use an action's parameter, a draw, or "
+        "sum(... for i in ...)"),
+    (r"\belse ‸if\b", "write elif"),
+    (r"^\s+‸(elif|else)\b", "`\\1` must line up with its `if`"),
+    (r"\b(if|elif|when|where)\b[^:]*‸=[^=]", "compare with =="),
+    (r"‸(&&?)", "write `and`"),
+    (r"\|‸\||‸\|\|", "write `or`"),
+    (r"‸!(?!=)", "write `not`"),
+    (r"‸['‘’][^'‘’]*['‘’]", 'strings take double quotes: "..."'),
+    (r'‸["“][^"”]*$', "this quote is never closed"),
+    (r"^\s*‸(//|%|/\*)", "a comment starts with #"),
+    (r"‸;", "write one statement on each line"),
+    (r"~ *\{[^:]*‸[,}]", "give each value a probability, {a: 0.5, b: 0.5}, or use uniform({a, b})"),
+    (r"= *\{[^:]*‸:", "draw from a distribution with ~ instead of ="),
+    (r"^\s*(action|policy|if|elif|else)\b[^:]*‸\s*(#.*)?$", "end this line with a colon"),
+    (r"^var +(\w+) *‸", "a variable reads `var \\1 in 0..10` or `var \\1 in {sun, rain}`"),
+    (r"\.\.‸\.|\.\.\.|…", "a range has two dots: 0..10"),
+    (r"(?<![\w.])(\d[\d.]*)‸([^\W\d]\w*)", "to multiply, write \\1 * \\2"),
+    (r"(>|→|\|) *[^\s|]+ +‸(\d[\d./]*)", "say what the number is: `prob \\2` or `reward \\2`"),
+    (r"(>|→).*‸,", "join outcomes with |, and put no comma between prob and reward"),
+    (r"^‸?(\w+) +‸?(\w+) *(--|–|—|→)", 'put a name with spaces in quotes: "\\1 \\2"'),
+    (r"^‸?(\w+)-(\w+) *(--|–|—|→)", 'put a name with a hyphen in quotes: "\\1-\\2"'),
+    (r"^[^>]*‸[^>]*(->|=>|--)|^[^>]*--\w*‸", "an arrow reads `state --action--> next`, with two "
+        "dashes on each side; put a name with spaces or signs in quotes"),
+]  # fmt: skip
+
+# What to call the tokens that could have come next, most telling first.
+WANTED = {
+    "_INDENT": "an indented block",
+    "NUMBER": "a value",
+    "ARROW": "an arrow",
+    "KEY": "a state, `when` or `otherwise`",
+    "PASS": "a statement",
+    "LABEL": "the name of a state or an action",
+    "NAME": "a name",
+    "PICTURE": 'a picture between """ and """',
+    "_ELSE": "`else`",
+    "COLON": "`:`",
+    "RPAR": "`)`",
+    "RSQB": "`]`",
+    "RBRACE": "`}`",
+    "EQUAL": "`=`",
+    "TILDE": "`~`",
+    "LPAR": "`(`",
+    "_NL": "the end of the line",
+    "_VALUE": "`value`",
+    "_IN": "`in`",
+    "COMPARISON": "`<=` or `>=`",
+}
+BRACKETS = {"RPAR": "()", "RSQB": "[]", "RBRACE": "{}"}
+WORD = re.compile(r"[\w.]+|\S")
+
+
+def explain(surprise: UnexpectedInput, text: str) -> MdpError:
+    wanted = set(surprise.interactive_parser.accepts())  # type: ignore[attr-defined]
+    token = surprise.token if isinstance(surprise, UnexpectedToken) else None
+    at = surprise.pos_in_stream or 0
+    if token is not None and token.type == "_INDENT":
+        end = token.end_pos or 0
+        hint = "only the lines under an action, a policy or an `if` are indented"
+        return MdpError("this line is indented, but opens no block", Span(end, end + 1), hint=hint)
+    if token is not None and token.type == "$END":
+        at = len(text.rstrip())
+    if unclosed := _unclosed_bracket(text, at, wanted):
+        return unclosed
+    found = WORD.match(text, at)
+    span = Span(at, found.end() if found else at + 1)
+    if "_INDENT" in wanted:
+        hint = "indent the lines under it, or write `pass` for an action that does nothing"
+        return MdpError("a block must follow the colon", _last_colon(text, at), hint=hint)
+    if found and "SOURCE" in wanted:
+        message = f"a line cannot start with {_quoted(found[0])}, unless an arrow follows"
+    else:
+        expected = next((words for name, words in WANTED.items() if name in wanted), "more")
+        message = f"expected {expected}, but " + (
+            f"found {_quoted(found[0])}" if found else "the line ends"
+        )
+    return MdpError(message, span, hint=_hint(text, span, wanted))
+
+
+def _quoted(word: str) -> str:
+    if len(word) == 1 and not word.isascii() and not word.isalnum():
+        return f"`{word}` ({unicodedata.name(word, 'a control character').lower()})"
+    return f"`{word[:40]}`"
+
+
+def _last_colon(text: str, at: int) -> Span:
+    colon = max(0, text.rfind(":", 0, at + 1))
+    return Span(colon, colon + 1)
+
+
+def _unclosed_bracket(text: str, at: int, wanted: set[str]) -> MdpError | None:
+    """Blame the opening bracket where the parser ran on past the end of its line."""
+    starts_a_line = not text[text.rfind("\n", 0, at) + 1 : at].strip()
+    if not starts_a_line and text[at:].strip():
+        return None
+    for opening, closing in (pair for name, pair in BRACKETS.items() if name in wanted):
+        depth = 0
+        for position in reversed(range(at)):
+            depth += (text[position] == opening) - (text[position] == closing)
+            if depth > 0 and text.count(opening, position) > text.count(closing, position):
+                return MdpError(f"this {opening} is never closed", Span(position, position + 1))
+            if depth > 0:
+                break
+    return None
+
+
+def _hint(text: str, span: Span, wanted: set[str]) -> str:
+    before = text[text.rfind("\n", 0, span.start) + 1 : span.start][-200:]
+    line = f"{before}‸{text[span.start : span.start + 200].partition(chr(10))[0]}"
+    for pattern, hint in SLIPS:
+        if slip := re.search(pattern, line):
+            return slip.expand(hint)
+    word = text[span.start : span.end]
+    if "SOURCE" in wanted:
+        return did_you_mean(word, DECLARATIONS, f"a line starts with {', '.join(DECLARATIONS)}")
+    if "TILDE" in wanted and before.split():
+        return did_you_mean(before.split()[-1], ["reward", "cost", "measure", "elif", "end"])
+    keywords = [name.strip("_").lower() for name in wanted if name.startswith("_")]
+    return did_you_mean(word, [*keywords, *["reward", "cost"] * ("REWARD" in wanted)])

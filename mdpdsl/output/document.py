@@ -1,0 +1,79 @@
+"""What a view says, before it takes a format. A plain string is text, and is always escaped."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.arithmetic import Array
+
+HEAD, TAIL, LONGEST_UNCUT = 25, 10, 60
+
+
+class Options(NamedTuple):
+    whole: bool = False
+    """Show every row of a long table."""
+    q: bool = False
+    first_step: bool = False
+    standalone: bool = False
+
+
+class Figure(str):
+    """A number in digits, such as `-2.5`, `16/3`, `1e-09` or `inf`."""
+
+
+class Math(NamedTuple):
+    text: str
+    latex: str
+
+
+Cell = str | Math
+
+
+class Heading(NamedTuple):
+    text: str
+
+
+class Paragraph(NamedTuple):
+    parts: Sequence[Cell]
+
+
+class Equations(NamedTuple):
+    """Lines of a left side and a right side, which starts with its relation, aligned between."""
+
+    lines: Sequence[tuple[Math, Math]]
+
+
+class Table(NamedTuple):
+    """Columns under headers. A table without headers is a grid."""
+
+    headers: Sequence[Cell]
+    columns: Sequence[Sequence[Cell]]
+    left_out: int = 0
+    """How many rows are missing after the first `HEAD`."""
+
+    @property
+    def omission(self) -> str:
+        return f"... {self.left_out:,} more rows: add --all, or use --format csv"
+
+
+Block = Heading | Paragraph | Equations | Table
+Document = Sequence[Block]
+
+
+def paragraph(*parts: Cell) -> Paragraph:
+    return Paragraph(parts)
+
+
+def rows_to_show(count: int, options: Options) -> Array:
+    if options.whole or count <= LONGEST_UNCUT:
+        return np.arange(count)
+    return np.r_[:HEAD, count - TAIL : count]
+
+
+def is_numeric(column: Sequence[Cell]) -> bool:
+    return any(isinstance(cell, Figure) for cell in column[:LONGEST_UNCUT])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

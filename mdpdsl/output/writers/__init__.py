@@ -1,0 +1,1 @@
+"""One module for each format, with a function `write(content, options)`."""

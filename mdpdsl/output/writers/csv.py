@@ -1,0 +1,26 @@
+"""One table, for spreadsheets and data frames."""
+
+import csv
+import io
+import re
+
+from mdpdsl.errors import printable
+from mdpdsl.output.document import Cell, Figure, Math, Options, Table
+
+FORMULA = re.compile(r"\s*(?!-\d+$)[-+=@]")
+
+
+def write(table: Table, options: Options) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_field, table.headers))
+    writer.writerows(zip(*(map(_field, column) for column in table.columns), strict=True))
+    return text.getvalue().removesuffix("\n")
+
+
+def _field(cell: Cell) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(cell, Figure):
+        return cell
+    text = printable(cell.text if isinstance(cell, Math) else cell)
+    return f"'{text}" if FORMULA.match(text) else text

@@ -1,0 +1,52 @@
+"""HTML, for notebooks."""
+
+from collections.abc import Iterable
+from html import escape
+
+from mdpdsl.errors import printable
+from mdpdsl.output.document import (
+    HEAD,
+    Block,
+    Cell,
+    Document,
+    Equations,
+    Heading,
+    Math,
+    Options,
+    Paragraph,
+    Table,
+)
+from mdpdsl.output.writers.latex import aligned
+
+
+def write(document: Document, options: Options) -> str:
+    return "\n".join(["<div>", *map(_block, document), "</div>"])
+
+
+def _cell(cell: Cell) -> str:
+    if isinstance(cell, Math):
+        return f"${escape(cell.latex)}$"
+    text = escape(printable(cell))
+    # Notebooks read dollars and backslashes as the bounds of a formula, except in code.
+    return f"<code>{text}</code>" if "$" in text or "\\" in text else text
+
+
+def _row(tag: str, cells: Iterable[Cell]) -> str:
+    return f"<tr>{''.join(f'<{tag}>{_cell(cell)}</{tag}>' for cell in cells)}</tr>"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"<h4>{_cell(text)}</h4>"
+        case Paragraph(parts):
+            return f"<p>{''.join(map(_cell, parts))}</p>"
+        case Equations():
+            return f"<p>$${escape(aligned(block, 'aligned'))}$$</p>"
+        case Table(headers, columns, left_out):
+            rows = [_row("td", row) for row in zip(*columns, strict=True)]
+            if left_out:
+                rows.insert(
+                    HEAD, f'<tr><td colspan="{len(columns)}">{left_out:,} more rows</td></tr>'
+                )
+            return "\n".join(["<table>", *[_row("th", headers)] * bool(headers), *rows, "</table>"])

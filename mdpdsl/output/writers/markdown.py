@@ -1,0 +1,51 @@
+"""Markdown, with pipe tables and formulas between dollars."""
+
+import re
+from collections.abc import Iterable
+
+from mdpdsl.errors import printable
+from mdpdsl.output.document import (
+    Block,
+    Cell,
+    Document,
+    Equations,
+    Figure,
+    Heading,
+    Math,
+    Options,
+    Paragraph,
+    Table,
+    is_numeric,
+)
+from mdpdsl.output.writers.latex import aligned
+
+MARKUP = re.compile(r"[\\`*_\[\]<>|$&#~!@]|:(?=//)|(?<=www)\.|^[-+]|(?<=^\d)[.)](?= )")
+
+
+def write(document: Document, options: Options) -> str:
+    return "\n\n".join(map(_block, document))
+
+
+def _cell(cell: Cell) -> str:
+    if isinstance(cell, Math):
+        return f"${cell.latex}$"
+    return cell if isinstance(cell, Figure) else MARKUP.sub(r"\\\g<0>", printable(cell))
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"### {_cell(text)}"
+        case Paragraph(parts):
+            return "".join(map(_cell, parts))
+        case Equations():
+            return f"$$\n{aligned(block, 'aligned')}\n$$"
+        case Table(headers, columns):
+            head = _row(map(_cell, headers or [""] * len(columns)))
+            rule = _row("--:" if is_numeric(column) else "---" for column in columns)
+            rows = (_row(map(_cell, row)) for row in zip(*columns, strict=True))
+            return "\n".join([head, rule, *rows])

@@ -1,0 +1,180 @@
+"""What `solve`, `evaluate`, `chain` and `check` return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl import limits
+from mdpdsl.arithmetic import Array, Number
+from mdpdsl.errors import MdpError
+from mdpdsl.model import Model
+from mdpdsl.policy import Policy
+from mdpdsl.showing import Showable
+
+
+class Backup(NamedTuple):
+    """For each choice: Q, Q − V, and whether Q is within the error bound of the best."""
+
+    q: Array
+    advantage: Array
+    is_best: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Showable):
+    """Values of the states, in the model's order, and the policy that attains them.
+
+    No value is further than `error_bound` from the true one. Under `average` a value is the
+    state's gain, and under a horizon it is the value with all steps left.
+    """
+
+    view = "solution"
+
+    model: Model
+    method: str
+    values: Array
+    error_bound: float
+    policy: Policy
+    find_backup: Callable[[], Backup]
+    evaluated: str | None = None
+    """The name of the policy that was evaluated, or None for an optimum."""
+    bias: Array | None = None
+    occupancy: Array | None = None
+    """For each choice, the expected discounted visits from the start: the LP's dual."""
+    endless: Array | None = None
+    """At discount 1, the states from which the policy may never end."""
+    temperature: float | None = None
+    measures: Mapping[str, Number] = field(default_factory=dict)
+    shadow_prices: Mapping[str, float] = field(default_factory=dict)
+    backwards: Callable[[], Iterator[Solution]] | None = None
+    """Under a horizon, works through the steps again, from the last decision to the first."""
+
+    @property
+    def criterion(self) -> str:
+        return self.model.criterion.kind
+
+    @cached_property
+    def backup(self) -> Backup:
+        return self.find_backup()
+
+    @cached_property
+    def start_value(self) -> Number:
+        return mean_from(self.model.start, self.values)
+
+    @cached_property
+    def steps(self) -> list[Solution]:
+        """Under a horizon, the solution of each step, first decision first."""
+        size = self.model.criterion.horizon * len(self.values)
+        if size > limits.REPORTED_STEPS:
+            raise MdpError(
+                f"all steps together have {size:,} values; the limit is {limits.REPORTED_STEPS:,}",
+                hint="ask for the first decision alone, with --first-step",
+            )
+        return list(self.backwards())[::-1] if self.backwards else []
+
+    def value(self, state: object) -> Number:
+        return self.values.item(self.model.states.index(state))
+
+    def actions(self, state: object) -> list[str]:
+        """Every optimal action; for an evaluated policy, those that it takes."""
+        index = self.model.states.index(state)
+        if self.evaluated is not None:
+            return list(self.policy.at(index))
+        return [self.model.action(c) for c in self.model.choices(index) if self.backup.is_best[c]]
+
+    def q(self, state: object, action: object = None) -> Number:
+        """Q(state, action), or without an action a dict of them all."""
+        return self._of_choices(self.backup.q, state, action)
+
+    def advantage(self, state: object, action: object = None) -> Number:
+        return self._of_choices(self.backup.advantage, state, action)
+
+    def _of_choices(self, numbers: Array, state: object, action: object) -> Number:
+        model, index = self.model, self.model.states.index(state)
+        if action is not None:
+            return numbers.item(model.choice(index, action))
+        return {model.action(choice): numbers.item(choice) for choice in model.choices(index)}
+
+    def __repr__(self) -> str:
+        return self.render()
+
+
+def mean_from(start: Array, values: Array) -> Number:
+    """States that cannot be the start do not count, even if their value is infinite."""
+    possible = np.flatnonzero(start != 0)
+    total = (start[possible] * values[possible]).sum()
+    return total if values.dtype == object else float(total)
+
+
+class StateClass(NamedTuple):
+    """States that can all reach each other. A closed class is never left."""
+
+    states: Array
+    is_closed: bool
+    period: int
+    """0 for a state that is never seen again."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Chain(Showable):
+    """The long-run behaviour of a Markov chain. A terminal state stays put."""
+
+    view = "chain"
+
+    model: Model
+    policy_name: str | None
+    classes: Sequence[StateClass]
+    """The closed ones first."""
+    class_of: Array
+    stationary: Array
+    """Each state's share in the stationary distribution of its class, or 0 if that is not closed."""
+    absorption: Array
+    """Entry [s, k] is the probability of ending in closed class k from state s."""
+    absorption_time: Array
+    """The mean number of steps until a closed class is entered."""
+    long_run: Array
+    """The share of time spent in each state, from the start."""
+    error_bound: float
+    steps: int | None = None
+    after_steps: Array | None = None
+
+    def __repr__(self) -> str:
+        return self.render()
+
+
+class Difference(NamedTuple):
+    """Two states that look alike, an action under which they differ, and how."""
+
+    first: str
+    second: str
+    action: str | None
+    reason: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary(Showable):
+    """The size of a valid model, what is odd about it, and the answer to a Markov test."""
+
+    view = "summary"
+
+    model: Model
+    states: int
+    terminal_states: int
+    choices: int
+    transitions: int
+    stored_transitions: int
+    warnings: Sequence[str]
+    variables: Sequence[str] | None = None
+    difference: Difference | None = None
+
+    @property
+    def is_markov(self) -> bool | None:
+        return None if self.variables is None else self.difference is None
+
+    def __repr__(self) -> str:
+        return self.render()
