@@ -10,17 +10,31 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from mdpdsl.errors import MdpError as MdpError
+    from mdpdsl.interop.arrays import from_arrays as from_arrays
+    from mdpdsl.interop.arrays import to_arrays as to_arrays
+    from mdpdsl.interop.gym import from_gymnasium as from_gymnasium
+    from mdpdsl.interop.gym import to_gymnasium as to_gymnasium
+    from mdpdsl.interop.text import dumps as dumps
+    from mdpdsl.learning.bandits import bandit as bandit
+    from mdpdsl.learning.simulation import simulate as simulate
+    from mdpdsl.learning.training import learn as learn
     from mdpdsl.loading import example as example
     from mdpdsl.loading import examples as examples
     from mdpdsl.loading import load as load
     from mdpdsl.loading import parse as parse
     from mdpdsl.model import Model as Model
+    from mdpdsl.output.drawing import draw as draw
+    from mdpdsl.output.notebook import load_ipython_extension as load_ipython_extension
     from mdpdsl.policy import Policy as Policy
     from mdpdsl.results import Solution as Solution
     from mdpdsl.solvers.api import evaluate as evaluate
     from mdpdsl.solvers.api import solve as solve
     from mdpdsl.solvers.chains import chain as chain
     from mdpdsl.solvers.inspection import check as check
+    from mdpdsl.sweeping import sweep as sweep
+    from mdpdsl.symbolic.explanation import explain as explain
+    from mdpdsl.symbolic.formulas import formula as formula
+    from mdpdsl.symbolic.tracing import trace as trace
 
 _HOMES = {
     "errors": ["MdpError"],
@@ -31,6 +45,18 @@ _HOMES = {
     "solvers.api": ["solve", "evaluate"],
     "solvers.chains": ["chain"],
     "solvers.inspection": ["check"],
+    "interop.arrays": ["from_arrays", "to_arrays"],
+    "interop.gym": ["from_gymnasium", "to_gymnasium"],
+    "interop.text": ["dumps"],
+    "learning.bandits": ["bandit"],
+    "learning.simulation": ["simulate"],
+    "learning.training": ["learn"],
+    "output.drawing": ["draw"],
+    "output.notebook": ["load_ipython_extension"],
+    "sweeping": ["sweep"],
+    "symbolic.explanation": ["explain"],
+    "symbolic.formulas": ["formula"],
+    "symbolic.tracing": ["trace"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 
