@@ -1,0 +1,105 @@
+"""Where independent pieces of work run: in this process, on local cores, or on a Dask cluster."""
+
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+from mdpdsl import __version__
+from mdpdsl.errors import MdpError
+from mdpdsl.extras import require
+from mdpdsl.kernel import cores
+
+SECONDS_TO_CONNECT = 5
+SECONDS_FOR_A_WORKER = 30
+
+
+class InProcess(Executor):
+    """Does each piece of work as it is handed in."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+@contextmanager
+def executor(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
+    """This process alone; or up to `jobs` processes, one a core; or a Dask cluster's workers.
+
+    Functions, arguments and results must be picklable. A lost worker is an `MdpError`.
+    """
+    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
+        raise MdpError(f"the number of jobs must be a whole number from 1 up, not {jobs}")
+    if jobs is not None and scheduler is not None:
+        raise MdpError("give a number of local jobs or a scheduler, not both")
+    if scheduler is not None:
+        with _cluster(scheduler) as pool:
+            yield pool
+    elif jobs is not None and jobs > 1:
+        with _processes(min(jobs, cores())) as pool:
+            yield pool
+    else:
+        yield InProcess()
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Executor]:
+    import multiprocessing
+    import signal
+    from concurrent.futures import ProcessPoolExecutor
+
+    # A fork imports nothing again, and needs no `if __name__ == "__main__"` in the caller's script.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    # Ctrl-C ends a worker at once, even inside a compiled loop, and without a traceback.
+    pool = ProcessPoolExecutor(count, context, signal.signal, (signal.SIGINT, signal.SIG_DFL))
+    try:
+        yield pool
+    except BrokenExecutor:
+        hint = "it may have run out of memory: try fewer jobs"
+        raise MdpError("a worker process ended without an answer", hint=hint) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    dask = require("distributed", "cluster")
+    try:
+        client = dask.Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError, TypeError):
+        hint = "give the address that `dask scheduler` prints, as tcp://HOST:PORT"
+        raise MdpError(f"no Dask scheduler answers at {address}", hint=hint) from None
+    with client:
+        try:
+            _check_workers(client, address)
+            yield client.get_executor(pure=False)
+        except dask.KilledWorker:
+            hint = "it may have run out of memory"
+            raise MdpError("a Dask worker ended without an answer", hint=hint) from None
+        except (CancelledError, dask.comm.CommClosedError):
+            raise MdpError(f"the Dask scheduler at {address} was lost") from None
+
+
+def _check_workers(client: Any, address: str) -> None:
+    """Without this a bare cluster would wait for ever, and another version might differ."""
+
+    def installed() -> str | None:
+        # An inner function travels as code, so it runs where mdpdsl is missing.
+        try:
+            return str(__import__("mdpdsl").__version__)
+        except ImportError:
+            return None
+
+    try:
+        versions = {client.submit(installed, pure=False).result(SECONDS_FOR_A_WORKER)}
+    except TimeoutError:
+        hint = f"start one with `dask worker {address}`"
+        raise MdpError(f"the Dask cluster at {address} has no free worker", hint=hint) from None
+    if versions | set(client.run(installed).values()) != {__version__}:
+        raise MdpError(f"every Dask worker at {address} needs mdpdsl {__version__} installed")
