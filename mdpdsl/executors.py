@@ -16,6 +16,10 @@ SECONDS_TO_CONNECT = 5
 SECONDS_FOR_A_WORKER = 30
 
 
+class WorkerLost(MdpError):
+    """A process died at its work. Other work may still succeed."""
+
+
 class InProcess(Executor):
     """Does each piece of work as it is handed in."""
 
@@ -62,7 +66,7 @@ def _processes(count: int) -> Iterator[Executor]:
         yield pool
     except BrokenExecutor:
         hint = "it may have run out of memory: try fewer jobs"
-        raise MdpError("a worker process ended without an answer", hint=hint) from None
+        raise WorkerLost("a worker process ended without an answer", hint=hint) from None
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -81,7 +85,7 @@ def _cluster(address: str) -> Iterator[Executor]:
             yield client.get_executor(pure=False)
         except dask.KilledWorker:
             hint = "it may have run out of memory"
-            raise MdpError("a Dask worker ended without an answer", hint=hint) from None
+            raise WorkerLost("a Dask worker ended without an answer", hint=hint) from None
         except (CancelledError, dask.comm.CommClosedError):
             raise MdpError(f"the Dask scheduler at {address} was lost") from None
 

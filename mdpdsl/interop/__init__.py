@@ -1,0 +1,1 @@
+"""Models from and to arrays, Gymnasium and `.mdp` text."""

@@ -1,0 +1,203 @@
+"""Copy the rows of a caller's matrices, dense or sparse, reading a large one only once."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpdsl import limits
+from mdpdsl.arithmetic import EPSILON, TINY, Array
+from mdpdsl.errors import MdpError
+from mdpdsl.kernel import Kernel
+from mdpdsl.rows import Rows, offsets, owners
+
+WORTH_A_KERNEL = 100_000
+"""Matrices with fewer entries than this are copied by NumPy, so that they never load Numba."""
+
+Matrix = Any
+"""A two-dimensional array, or a SciPy matrix in CSR form."""
+
+
+class Copy(NamedTuple):
+    """Rows without zeros or repeated targets."""
+
+    rows: Rows
+    excess: float | None = None
+    """No sum is further from 1 than this. None if the rows still have to be checked."""
+
+
+def copy_rows(matrices: Sequence[Matrix], order: Array | None) -> Copy:
+    """Rows `order` of the matrices, stacked. None stands for all rows of the only matrix."""
+    for matrix in matrices:
+        if not isinstance(matrix, np.ndarray) and (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+            raise MdpError("a sparse matrix is damaged: its indptr does not rise")
+    is_large = sum(matrix.size for matrix in matrices) >= WORTH_A_KERNEL
+    if is_large and all(matrix.dtype != object for matrix in matrices):
+        return _copy_large(matrices, order)
+    rows = Rows.stack([_small_rows(matrix) for matrix in matrices])
+    return Copy(rows if order is None else rows.take(order))
+
+
+def _small_rows(matrix: Matrix) -> Rows:
+    if isinstance(matrix, np.ndarray):
+        row, target = np.nonzero(matrix)
+        start = np.searchsorted(row, np.arange(len(matrix) + 1)).astype(np.int32)
+        return Rows(start, target.astype(np.int32), matrix[row, target])
+    stored = slice(matrix.indptr[-1])
+    target, probability = matrix.indices[stored], matrix.data[stored]
+    if len(target) and not 0 <= target.min() <= target.max() < matrix.shape[1]:
+        raise _outside()
+    rows = Rows(matrix.indptr.astype(np.int32), target.astype(np.int32), probability.copy())
+    if not rises_within(rows.target, rows.start):
+        rows = Rows.from_entries(owners(rows.start), target, probability, len(rows))
+    return without_zeros(rows)
+
+
+def rises_within(items: Array, start: Array) -> bool:
+    """Whether each segment rises strictly, and so has no repeats."""
+    rises = np.ones(len(items) + 1, bool)
+    np.greater(items[1:], items[:-1], out=rises[1:-1])
+    rises[start] = True
+    return bool(rises.all())
+
+
+def without_zeros(rows: Rows) -> Rows:
+    if rows.probability.all():
+        return rows
+    kept = rows.probability != 0
+    return Rows(offsets(kept)[rows.start], rows.target[kept], rows.probability[kept])
+
+
+def _outside() -> MdpError:
+    return MdpError("a sparse matrix is damaged: it has an entry outside its columns")
+
+
+def _copy_large(matrices: Sequence[Matrix], order: Array | None) -> Copy:
+    for kernel in (_count_entries, _copy_and_survey):
+        kernel.suited_to(WORTH_A_KERNEL * 10)  # They are far too slow to interpret.
+    width = matrices[0].shape[1]
+    start, places = _places(matrices, order)
+    rows = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1]))
+    surveys = []
+    for matrix, place in zip(matrices, places, strict=True):
+        if isinstance(matrix, np.ndarray):
+            source = np.arange(len(matrix) + 1) * width, np.arange(width), matrix.ravel(), True
+        else:
+            source = matrix.indptr, matrix.indices, matrix.data, False
+        surveys += _copy_and_survey.in_parts(
+            matrix.shape[0], matrix.size, *source, width, place, rows.target, rows.probability
+        )
+    excess, smallest, is_tidy, is_inside = zip(*surveys, strict=True)
+    if not all(is_inside):
+        raise _outside()
+    if not all(is_tidy):
+        count = _tidy.compiled(start, rows.target, rows.probability, np.full(width, -1, np.int32))
+        rows = Rows(start, rows.target[:count], rows.probability[:count])
+        in_place = start, rows.target, rows.probability, False, width, start
+        surveys = _copy_and_survey.in_parts(len(rows), count, *in_place, *in_place[1:3])
+        excess, smallest, _, _ = zip(*surveys, strict=True)
+    if is_rounding(max(excess), rows) and min(smallest) >= TINY:
+        return Copy(rows, max(excess) + (width * EPSILON) ** 2)
+    return Copy(without_zeros(rows))
+
+
+def is_rounding(excess: float, rows: Rows) -> bool:
+    """Whether sums this far from 1 are only as wrong as adding them up in doubles would be."""
+    return excess <= (16 + len(rows.target) / len(rows) / 8) * EPSILON
+
+
+def _places(matrices: Sequence[Matrix], order: Array | None) -> tuple[Array, list[Array]]:
+    """The copy's `start`, and where each row of each matrix goes, or -1 if it is left out."""
+    first = matrices[0]
+    if order is None and not isinstance(first, np.ndarray):
+        _require_room(first.indptr[-1])
+        start = first.indptr.astype(np.int32)
+        return start, [start]
+    lengths = np.concatenate([_lengths(matrix) for matrix in matrices])
+    taken = slice(None) if order is None else order
+    place = np.full(len(lengths), -1, np.int32)
+    lengths = lengths[taken]
+    _require_room(lengths.sum(dtype=np.int64))
+    start = offsets(lengths)
+    place[taken] = start[:-1]
+    return start, np.split(place, len(matrices))
+
+
+def _require_room(count: int) -> None:
+    if count > limits.TRANSITIONS:
+        raise MdpError(f"P has {count:,} transitions; the limit is {limits.TRANSITIONS:,}")
+
+
+def _lengths(matrix: Matrix) -> Array:
+    if not isinstance(matrix, np.ndarray):
+        return np.diff(matrix.indptr)
+    lengths = np.empty(len(matrix), np.int32)
+    _count_entries.in_parts(len(matrix), matrix.size, matrix, lengths)
+    return lengths
+
+
+@Kernel
+def _count_entries(low: int, high: int, matrix: Array, lengths: Array) -> None:
+    for row in range(low, high):
+        count = 0
+        for column in range(matrix.shape[1]):
+            count += matrix[row, column] != 0
+        lengths[row] = count
+
+
+@Kernel
+def _copy_and_survey(
+    low: int,
+    high: int,
+    start: Array,
+    columns: Array,
+    entries: Array,
+    is_dense: bool,
+    width: int,
+    place: Array,
+    target: Array,
+    probability: Array,
+) -> tuple[float, float, bool, bool]:
+    """Gives the furthest that a sum is from 1, the least entry, whether the targets rise and
+    no zero is stored, and whether the targets are states. Dense rows share their `columns`.
+    """
+    worst, smallest, is_tidy, is_inside = 0.0, 1.0, True, True
+    for row in range(low, high):
+        if place[row] < 0:
+            continue
+        # Unsigned indices spare Numba its test for negative ones.
+        first, to = np.uint64(start[row]), np.uint64(place[row])
+        shift = first if is_dense else np.uint64(0)
+        # From 1 up the total is never less than an entry, so `lost` is just what rounding took.
+        total, lost, previous = 1.0, 0.0, -1
+        for k in range(first, np.uint64(start[row + 1])):
+            entry, column = entries[k], columns[k - shift]
+            if is_dense and entry == 0:
+                continue
+            target[to], probability[to] = column, entry
+            to += np.uint64(1)
+            lost += entry - ((total + entry) - total)
+            total += entry
+            smallest = min(smallest, entry)
+            is_tidy &= (column > previous) & (entry != 0)
+            is_inside &= (column >= 0) & (column < width)
+            previous = column
+        excess = abs(total - 2 + lost)
+        worst = max(worst, excess) if excess == excess else np.inf
+    return worst, smallest, is_tidy, is_inside
+
+
+@Kernel
+def _tidy(start: Array, target: Array, probability: Array, seen_at: Array) -> int:
+    """Add up repeated targets and drop zeros, in place. Gives the number of entries left."""
+    count = first = 0
+    for row in range(len(start) - 1):
+        for k in range(first, start[row + 1]):
+            column = target[k]
+            if seen_at[column] >= start[row]:
+                probability[seen_at[column]] += probability[k]
+            elif probability[k] != 0:
+                seen_at[column], target[count], probability[count] = count, column, probability[k]
+                count += 1
+        first, start[row + 1] = start[row + 1], count
+    return count
