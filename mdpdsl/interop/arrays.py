@@ -254,7 +254,8 @@ def _require_room(states: int, actions: Sequence[str]) -> None:
 
 def in_doubles(model: Model, target: str) -> Model:
     """The model, if a target that knows only numbers and one objective can hold it."""
-    require_plain(model, target)
+    require_numbers(model, target)
+    model.require_no_hidden_values()
     if model.constraints:
         raise model.error(
             f"{target} cannot hold the constraint {model.constraints[0]}",
@@ -264,9 +265,8 @@ def in_doubles(model: Model, target: str) -> Model:
     return model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model
 
 
-def require_plain(model: Model, target: str) -> None:
+def require_numbers(model: Model, target: str) -> None:
     if not isinstance(model, Model):
         raise MdpError(f"a model is needed here, not a {type(model).__name__}")
-    model.require_no_hidden_values()
     if any(isinstance(value, Symbolic) for value in model.parameters.values()):
         raise model.error(f"{target} cannot hold symbols", hint="give each parameter a value")

@@ -1,0 +1,166 @@
+"""A model as a Gymnasium environment. Only `to_gymnasium` imports this, and with it Gymnasium."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from mdpdsl.arithmetic import Array
+from mdpdsl.errors import MdpError
+from mdpdsl.interop.gym import Branch
+from mdpdsl.model import Model
+from mdpdsl.outcomes import Noise
+
+
+class ModelEnv(gymnasium.Env[Any, Any]):
+    """Rewards are undiscounted, and their discounted sum is the model's return.
+
+    So the step that ends an episode also pays the discount times the value of the state that it
+    reaches. A horizon is part of the task: its end is `terminated`, not `truncated`, and the
+    observation is `steps taken * number of states + state`, which keeps it Markov.
+    """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, model: Model, render_mode: str | None = None) -> None:
+        if render_mode not in (None, "ansi"):
+            raise MdpError(f"there is no render mode {render_mode}", hint='the only one is "ansi"')
+        self.model, self.render_mode = model, render_mode
+        self.discount = float(model.criterion.discount)
+        self._count, self._horizon = len(model.states), model.criterion.horizon
+        self._sign = -1.0 if model.minimise else 1.0
+        self._observation: int | None = None
+        self._is_paid = False
+        self.observation_space = gymnasium.spaces.Discrete(self._count * (self._horizon + 1))
+        self.action_space = gymnasium.spaces.Discrete(len(model.actions))
+        arguments = {"model": model, "render_mode": render_mode}
+        self.spec = EnvSpec("mdpdsl/Model-v0", f"{__name__}:ModelEnv", kwargs=arguments)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[int, dict[str, Any]]:
+        """Begin at the model's start, or in the state named by `options["state"]`."""
+        super().reset(seed=seed)
+        self._is_paid = False
+        if options and "state" in options:
+            self._observation = self.model.states.index(options["state"])
+        else:
+            self._observation = self._pick(self._start_sums)
+        return self._observation, self._info()
+
+    def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if self._observation is None:
+            raise MdpError("no episode is under way: call reset() first")
+        if not self.action_space.contains(action):
+            raise MdpError(f"an action is a whole number in 0..{len(self.model.actions) - 1}")
+        observation, is_replaced = self._observation, not self.action_masks()[action]
+        if self._is_end(observation):
+            # Only an episode that starts at its end has not been paid for it yet.
+            reward = 0.0 if self._is_paid else self._sign * self._end_value(observation)
+            terminated = True
+        else:
+            state, paid = self._draw(self._choice(observation, action))
+            self._observation, reward, terminated = self._arrival(observation, state, paid)
+        self._is_paid = terminated
+        return self._observation, reward, terminated, False, self._info(replaced=is_replaced)
+
+    def render(self) -> Any:
+        if self.render_mode is None or self._observation is None:
+            return None
+        return f"{self._info()['state']}\n"
+
+    def action_masks(self) -> Array:
+        """Which actions the present state has. In a terminal state all do the same, so all."""
+        model, mask = self.model, np.zeros(len(self.model.actions), bool)
+        choices = model.choices((self._observation or 0) % self._count)
+        mask[model.action_of[choices.start : choices.stop] if choices else slice(None)] = True
+        return mask
+
+    @property
+    def P(self) -> "Transitions":
+        """The table of a toy-text environment, with each action's mean reward."""
+        return Transitions(self)
+
+    @property
+    def initial_state_distrib(self) -> Array:
+        return np.pad(self.model.start, (0, self._count * self._horizon))
+
+    def branches(self, observation: int, action: int) -> list[Branch]:
+        if self._is_end(observation):
+            return [(1.0, observation, self._sign * self._end_value(observation), True)]
+        model, choice = self.model, self._choice(observation, action)
+        row, mean = model.transitions[model.row_of[choice]], model.reward.mean.item(choice)
+        return [(share, *self._arrival(observation, state, mean)) for state, share in row]
+
+    def _info(self, **more: bool) -> dict[str, Any]:
+        state = str(self.model.states[(self._observation or 0) % self._count])
+        return {"state": state, "action_mask": self.action_masks().astype(np.int8), **more}
+
+    def _choice(self, observation: int, action: int) -> int:
+        """The first of the state's choices stands in for one that it lacks."""
+        choices = self.model.choices(observation % self._count)
+        matches = self.model.action_of[choices.start : choices.stop] == action
+        return choices[int(matches.argmax())]
+
+    def _is_end(self, observation: int) -> bool:
+        steps, state = divmod(observation, self._count)
+        return 0 < self._horizon <= steps or bool(self.model.is_terminal[state])
+
+    def _end_value(self, observation: int) -> float:
+        model, state = self.model, observation % self._count
+        if model.criterion.kind == "average":
+            return 0.0
+        return float(
+            (model.terminal_values if model.is_terminal[state] else model.final_values)[state]
+        )
+
+    def _arrival(self, origin: int, state: int, paid: float) -> tuple[int, float, bool]:
+        observation = state + ((origin // self._count + 1) * self._count if self._horizon else 0)
+        if terminated := self._is_end(observation):
+            paid += self.discount * self._end_value(observation)
+        return observation, self._sign * paid + 0.0, terminated
+
+    @cached_property
+    def _start_sums(self) -> Array:
+        return np.cumsum(self.model.start)
+
+    def _pick(self, sums: Array) -> int:
+        return int(sums.searchsorted(self.np_random.random() * sums[-1], side="right"))
+
+    def _draw(self, choice: int) -> tuple[int, float]:
+        """Walk through the chance nodes, to a next state and a reward."""
+        law = self.model.outcomes
+        link, paid = ~law.entry[choice], law.sure_reward[choice]
+        while link < 0:
+            first, last = law.start[~link], law.start[~link + 1]
+            branch = first + self._pick(law.probability[first:last].cumsum())
+            link, paid = law.link[branch], paid + law.reward[branch]
+            a, b = law.shape[branch]
+            if law.noise[branch] == Noise.NORMAL:
+                paid += self.np_random.normal(0, b)
+            elif law.noise[branch] == Noise.BETA:
+                paid += self.np_random.beta(a, b) - a / (a + b)
+        return int(link), float(paid)
+
+
+class Transitions(Mapping[int, dict[int, list[Branch]]]):
+    """Works out a state's part of the table when it is asked for."""
+
+    def __init__(self, env: ModelEnv) -> None:
+        self.env, model = env, env.model
+        self.observations = range(len(model.states) * (model.criterion.horizon + 1))
+
+    def __getitem__(self, observation: int) -> dict[int, list[Branch]]:
+        if observation not in self.observations:
+            raise KeyError(observation)
+        actions = range(len(self.env.model.actions))
+        return {action: self.env.branches(int(observation), action) for action in actions}
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.observations)
+
+    def __len__(self) -> int:
+        return len(self.observations)

@@ -1,0 +1,232 @@
+"""Write any model as `.mdp` text."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from mdpdsl import progress
+from mdpdsl.arithmetic import Array, Number, as_written, rational
+from mdpdsl.compiler import parameter_named
+from mdpdsl.errors import MdpError, Source
+from mdpdsl.interop.arrays import require_numbers
+from mdpdsl.language import read_program, syntax
+from mdpdsl.language.parser import tidy
+from mdpdsl.model import Model
+from mdpdsl.outcomes import Noise, Outcomes
+from mdpdsl.policy import Policy
+
+MOST_IN_PLACE_OF_TEXT = 200_000
+"""A model with more outcomes than this is better off with its own text."""
+MOST_OUTCOMES = 3_000_000
+"""More would not fit in a file that `load` takes."""
+LONGEST_DENOMINATOR = 10**12
+
+Draw = tuple[Noise, Number, Number]
+Law = dict[tuple[int, Number, Draw | None], Number]
+"""The probability of each next state, mean reward, and continuous draw about that mean."""
+
+
+class NoArrows(MdpError):
+    """Arrows cannot say this, though other text may."""
+
+
+def dumps(model: Model) -> str:
+    """Text that loads as the same model: its states, law, criterion, measures and policies.
+
+    The text lists arrows. A model that arrows cannot hold, or only at great length, is given as
+    its own text, with the parameters and the criterion that it was loaded with.
+    """
+    require_numbers(model, "text")
+    try:
+        if model.hidden:
+            raise NoArrows("arrows have no hidden values")
+        return "\n".join(_arrow_text(model)) + "\n"
+    except NoArrows:
+        if model.source is None:
+            raise
+        return _own_text(model, model.source)
+
+
+def _arrow_text(model: Model) -> Iterator[str]:
+    most = MOST_IN_PLACE_OF_TEXT if model.source else MOST_OUTCOMES
+    size = int(model.transitions.lengths[model.row_of].sum())
+    _require_at_most(size, most)
+    model = _in_fractions(model) if size <= MOST_IN_PLACE_OF_TEXT else model
+    states = [_label(state) for state in model.states]
+    actions = [_label(action) for action in model.actions]
+    kind, discount, horizon = model.criterion
+    if kind == "average":
+        yield "average"
+    elif kind != "horizon" or discount != 1:
+        named = "" if model.discount_name == "γ" else f"{model.discount_name} = "
+        yield f"discount {named}{_number(discount)}"
+    if horizon:
+        yield f"horizon {horizon}"
+    if (model.is_terminal[:-1] > model.is_terminal[1:]).any():
+        yield f"states {', '.join(states)}"
+    if model.start_is_given:
+        possible = np.flatnonzero(model.start != 0).tolist()
+        yield "start " + _alternatives([(states[s], model.start[s]) for s in possible])
+    yield from _values("terminal", states, model.is_terminal, model.terminal_values)
+    yield from _values("final", states, model.final_values != 0, model.final_values)
+    yield ""
+    yield from _arrows(model, states, actions, most)
+    yield from (
+        f"constraint {c.measure} {c.relation} {_number(c.bound)}" for c in model.constraints
+    )
+    for name, weights in model.policies.items():
+        yield f"\npolicy {_label(name)}:"
+        rows = Policy.from_weights(model, weights()).rows
+        for state in np.flatnonzero(~model.is_terminal).tolist():
+            taken = [(actions[model.action_of[choice]], share) for choice, share in rows[state]]
+            yield f"    {states[state]}: {_alternatives(taken)}"
+
+
+def _require_at_most(size: int, most: int) -> None:
+    if size > most:
+        hint = "to_arrays has no such limit"
+        raise NoArrows(f"the text would list more than {most:,} outcomes", hint=hint)
+
+
+def _in_fractions(model: Model) -> Model:
+    """So that 1/3 stays 1/3. Doubles that were given as doubles are shorter as they were."""
+    with suppress(MdpError):
+        exact = model.exact()
+        shares = exact.transitions.probability
+        is_short = all(share.denominator <= LONGEST_DENOMINATOR for share in shares)
+        return exact if model.source or is_short else model
+    return model
+
+
+def _arrows(model: Model, states: list[str], actions: list[str], most: int) -> Iterator[str]:
+    outcomes = model.outcomes
+    laws, entries = _laws(outcomes, most), outcomes.entry.tolist()
+    _require_at_most(sum(len(laws[node]) for node in entries), most)
+    word = "cost" if model.minimise else "reward"
+    measures = {name: payoff.mean.tolist() for name, payoff in model.measures.items()}
+    choices = zip(model.state_of.tolist(), model.action_of.tolist(), entries, strict=True)
+    for choice, (state, action, node) in enumerate(choices):
+        if choice % 10_000 == 0:
+            progress.report("writing arrows", choice / len(entries))
+        law, sure = laws[node], outcomes.sure_reward.item(choice)
+        # The first arrow says everything, even if it is 0, so that every name is declared.
+        counted = "".join(
+            f" measure {name} = {_number(means[choice])}"
+            for name, means in measures.items()
+            if means[choice] or choice == 0
+        )
+        pays = any(sure + reward or draw for _, reward, draw in law)
+        pays |= choice == 0 and model.minimise
+        written = [
+            states[target]
+            + (f" prob {_number(share)}" if len(law) > 1 else "")
+            + (f" {word} {_amount(sure + reward, draw)}" if pays else "")
+            + counted
+            for (target, reward, draw), share in law.items()
+        ]
+        yield f"{states[state]} --{actions[action]}--> " + "\n    | ".join(written)
+
+
+def _laws(outcomes: Outcomes, most: int) -> dict[int, Law]:
+    """All that follows each chance node. A node leads only to later ones."""
+    start, noise = outcomes.start.tolist(), outcomes.noise.tolist()
+    link, reward = outcomes.link.tolist(), outcomes.reward.tolist()
+    probability, laws, work = outcomes.probability.tolist(), dict[int, Law](), 0
+    for node in reversed(range(len(start) - 1)):
+        law = laws[node] = {}
+        for b in range(start[node], start[node + 1]):
+            own = (Noise(noise[b]), *outcomes.shape[b].tolist()) if noise[b] else None
+            onward = laws[~link[b]] if link[b] < 0 else {(link[b], 0, None): 1}
+            _require_at_most(work := work + len(onward), 5 * most)
+            for (target, later, draw), share in onward.items():
+                if own and draw:
+                    raise NoArrows("an arrow has only one continuous draw")
+                key = target, reward[b] + later, own or draw
+                law[key] = law.get(key, 0) + probability[b] * share
+    return laws
+
+
+def _amount(mean: Number, draw: Draw | None) -> str:
+    if draw is None:
+        return _number(mean)
+    noise, first, second = draw
+    if noise is Noise.NORMAL:
+        return f"~ normal({_number(mean)}, {_number(second)})"
+    if mean != first / (first + second):
+        raise NoArrows("an arrow cannot add to a draw from beta")
+    return f"~ beta({_number(first)}, {_number(second)})"
+
+
+def _values(word: str, states: list[str], marked: Array, values: Array) -> Iterator[str]:
+    """One line for each run of states with the same value, which keeps their order."""
+    for value, run in groupby(np.flatnonzero(marked).tolist(), values.item):
+        worth = f" value {_number(value)}" if value else ""
+        yield f"{word} {', '.join(_listed(states[state]) for state in run)}{worth}"
+
+
+def _alternatives(shares: Sequence[tuple[str, Number]]) -> str:
+    if len(shares) == 1:
+        return _listed(shares[0][0])
+    return "\n        | ".join(f"{_listed(name)} prob {_number(share)}" for name, share in shares)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _number(number: Number) -> str:
+    if isinstance(number, float):
+        return repr(float(number) + 0.0).removesuffix(".0")
+    return as_written(number)
+
+
+def _label(name: str) -> str:
+    if re.fullmatch(r"[^\W\d]\w*|[0-9]+", name) and tidy(name) == name + "\n":
+        return name
+    quoted = f'"{name}"'
+    if not name.strip() or re.search('["“”\n]', name) or tidy(quoted) != quoted + "\n":
+        raise NoArrows(f"the name {name!r} cannot be written in quotes", hint="rename it")
+    return quoted
+
+
+def _listed(label: str) -> str:
+    """Outside an arrow, these words would begin another kind of line."""
+    return f'"{label}"' if label in ("when", "where", "reachable", "value") else label
+
+
+def _own_text(model: Model, source: Source) -> str:
+    """The model's text, with the lines that its settings replaced written anew at the end."""
+    settings, (kind, discount, horizon) = model.settings, model.criterion
+    program, name = read_program(source.text, source.name), model.discount_name
+    given = {parameter_named(key, model.parameters): v for key, v in settings.params.items()}
+    lines: list[str] = []
+    replaced: list[Any] = []
+    if name in given or settings.discount is not None or settings.horizon or settings.average:
+        replaced += [*program.all(syntax.Discount), *program.all(syntax.Horizon)]
+        replaced += program.all(syntax.Average)
+        if name in model.parameters:
+            given[name] = model.parameters[name]
+        if kind == "average":
+            lines.append("average")
+        elif given.get(name) == discount:
+            lines.append(f"discount {name}")
+        lines += [f"horizon {horizon}"] * bool(horizon)
+    replaced += [line for line in program.all(syntax.Parameter) if line.name.text in given]
+    lines[:0] = [f"param {key} = {_expression(value)}" for key, value in given.items()]
+    text = program.source.text
+    for start, end in sorted((line.span for line in replaced), reverse=True):
+        text = text[:start] + text[end:].removeprefix("\n")
+    return "\n".join([text.strip("\n"), *[""] * bool(lines), *lines]) + "\n"
+
+
+def _expression(value: Any, is_item: bool = False) -> str:
+    """A parameter as the caller gave it: a string is an expression, but in a list it is text."""
+    if isinstance(value, str):
+        return f'"{value}"' if is_item else value.strip()
+    if isinstance(value, range) and value.step == 1:
+        return f"{value.start}..{value.stop - 1}"
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return f"[{', '.join(_expression(item, is_item=True) for item in value)}]"
+    return as_written(rational(value))
