@@ -33,6 +33,8 @@ def check_destination(path: PathLike, model_path: PathLike | None) -> Path:
         if os.path.lexists(target):
             if model_path and _is_model(target, model_path):
                 raise _refusal(path, "that is the model itself", hint="choose another name")
+            if target.suffix == ".mdp":
+                raise _refusal(path, f"it is a link to the model {target.name}")
             if not target.is_file():
                 raise _refusal(path, "that is a folder" if target.is_dir() else "that is no file")
         if not all(os.access(each, os.W_OK) for each in (target.parent, target) if each.exists()):

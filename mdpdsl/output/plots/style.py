@@ -45,7 +45,10 @@ def panels(axes: Axes, count: int, stacked: bool = False) -> list[Axes]:
     room = axes.get_subplotspec()
     if room is None or count == 1:
         return [axes]
-    first, *others = room.subgridspec(*((count, 1) if stacked else (1, count)))
+    # A figure with no layout engine leaves no room for labels unless it is asked to.
+    gap = 0.06 if axes.figure.figure.get_layout_engine() else 0.45
+    shape = (count, 1) if stacked else (1, count)
+    first, *others = room.subgridspec(*shape, wspace=gap)
     axes.set_subplotspec(first)
     shared = axes if stacked else None
     return [axes, *(tidy(axes.figure.add_subplot(other, sharex=shared)) for other in others)]

@@ -1,0 +1,51 @@
+from typing import Any
+
+import click
+
+import mdpdsl
+from mdpdsl.cli import options
+from mdpdsl.cli.terminal import emit, showing_progress
+
+
+@click.command()
+@click.option(
+    "--output", "-o", metavar="FILE", help="A .svg, .png or .pdf, or .dot, .tex or .tikz source."
+)
+@click.option("--solution", is_flag=True, help="Add the optimal values and actions.")
+@options.policy_option
+@click.option(
+    "--kind",
+    type=click.Choice(["auto", "graph", "grid", "values", "backup"]),
+    default="auto",
+    help="The picture that suits the model (default), or this one.",
+)
+@click.option("--state", metavar="NAME", help="Draw this state's backup diagram.")
+@click.option(
+    "--action", "actions", metavar="NAME", multiple=True, help="Keep this action in the backup."
+)
+@click.option("--symbols", metavar="p,q", default="", help="Show these parameters by name.")
+@options.exact_option
+@click.option(
+    "--format",
+    type=click.Choice(["dot", "tikz", "tex", "svg"]),
+    help="What to print where there is no --output.  [default: dot]",
+)
+@options.reads_model
+def draw(model: "mdpdsl.Model", output: str | None, format: str | None, **settings: Any) -> None:
+    """Draw a model, with or without its solution.
+
+    \b
+    Example:
+      mdpdsl draw models/recycling_robot.mdp --symbols α,β --output question.svg
+      mdpdsl draw models/four_by_three.mdp --solution --output answer.pdf
+    """
+    if output is not None and format:
+        raise click.UsageError("--format does not go with --output, whose ending names the format")
+    if settings["solution"] and settings["policy"]:
+        raise click.UsageError("--solution does not go with --policy, which draws its own values")
+    format = format or "dot"
+    with showing_progress():
+        picture = mdpdsl.draw(model, output, format=format, **settings)
+        source = picture.render(format) if output is None else ""
+    if source:
+        emit(source.rstrip("\n"), for_people=False)
