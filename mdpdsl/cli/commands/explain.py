@@ -1,0 +1,21 @@
+from typing import Any
+
+import click
+
+import mdpdsl
+from mdpdsl.cli import options
+
+
+@click.command()
+@options.policy_option
+@click.option("--state", metavar="STATE", help="Show only this state's backup.")
+@options.prints_result()
+@options.reads_model
+def explain(model: "mdpdsl.Model", **settings: Any) -> Any:
+    """Write out a worked solution: the Bellman equations, each step, and a check.
+
+    \b
+    Example:
+      mdpdsl explain models/two_state.mdp --format latex --standalone
+    """
+    return mdpdsl.explain(model, **settings)

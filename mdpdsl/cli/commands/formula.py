@@ -1,0 +1,37 @@
+from typing import Any
+
+import click
+
+import mdpdsl
+from mdpdsl.cli import options
+from mdpdsl.errors import MdpError
+
+
+def _range(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
+    from mdpdsl.symbolic.formulas import read_range
+
+    try:
+        if given is not None:
+            read_range(given)
+    except MdpError as error:
+        raise click.BadParameter(error.message) from None
+    return given
+
+
+@click.command()
+@options.policy_option
+@click.option(
+    "--symbols", metavar="NAME,...", help="The parameters to keep. Default: the discount."
+)
+@click.option("--range", metavar="LO..HI", callback=_range, help="The range of a single symbol.")
+@options.q_option
+@options.prints_result(plot=True)
+@options.reads_model
+def formula(model: "mdpdsl.Model", q: bool, **settings: Any) -> Any:
+    """Give the values in closed form, with the points at which the best policy changes.
+
+    \b
+    Example:
+      mdpdsl formula models/four_by_three.mdp --symbols step --range -2..-0.001
+    """
+    return mdpdsl.formula(model, **settings)

@@ -1,0 +1,52 @@
+from typing import Any
+
+import click
+
+import mdpdsl
+from mdpdsl.cli import options
+from mdpdsl.errors import MdpError
+
+
+def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
+    """One value for all states, or values by state. A state's name may hold `=` itself."""
+    from mdpdsl.symbolic.checks import read_number
+
+    try:
+        pairs = (each.rpartition("=") for each in given)
+        values = {state.strip(): read_number(value) for state, _, value in pairs}
+    except MdpError as error:
+        raise click.BadParameter(error.message) from None
+    if "" in values and len(given) > 1:
+        raise click.BadParameter("give one VALUE for all states, or STATE=VALUE for some")
+    return values.get("", values or None)
+
+
+@click.command()
+@click.option(
+    "--method",
+    type=click.Choice(["vi", "pi"]),
+    default="vi",
+    help="Value iteration (default) or policy iteration.",
+)
+@click.option("--policy", metavar="NAME", help="Evaluate this policy; with pi, start from it.")
+@click.option("--steps", type=click.IntRange(min=1), metavar="N", help="Default: 10 sweeps.")
+@click.option("--in-place", is_flag=True, help="Use each new value at once.")
+@click.option(
+    "--start",
+    metavar="[STATE=]VALUE",
+    multiple=True,
+    callback=_start,
+    help="The values before the first sweep. Default: 0.",
+)
+@options.exact_option
+@click.option("--q", is_flag=True, help="Show Q at every step.")
+@options.prints_result(plot=True)
+@options.reads_model
+def trace(model: "mdpdsl.Model", q: bool, **settings: Any) -> Any:
+    """Show value iteration, policy evaluation or policy iteration, step by step.
+
+    \b
+    Example:
+      mdpdsl trace models/racing_car.mdp --discount 1 --steps 2
+    """
+    return mdpdsl.trace(model, **settings)

@@ -1,0 +1,319 @@
+"""Closed forms: the formulas, where they break, and the policy of each piece."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import groupby, pairwise
+from typing import Any
+
+from mdpdsl.arithmetic import Number
+from mdpdsl.model import Model
+from mdpdsl.output.algebra import exactly, written
+from mdpdsl.output.document import (
+    Block,
+    Cell,
+    Document,
+    Equations,
+    Figure,
+    Heading,
+    Math,
+    Options,
+    Table,
+    paragraph,
+    rows_to_show,
+)
+from mdpdsl.output.grids import as_grid, fits_grid
+from mdpdsl.output.notation import LINE_WIDTH, Term, chained, related, symbol
+from mdpdsl.output.stretches import Axis, inequality, validity
+from mdpdsl.output.wording import (
+    action_cells,
+    letter,
+    of_choice,
+    of_state,
+    separated,
+    under,
+)
+from mdpdsl.symbolic.closed_form import Formula, joined
+from mdpdsl.symbolic.evaluation import Stage
+from mdpdsl.symbolic.pieces import Piece
+from mdpdsl.symbolic.process import Rule
+
+LONGEST_UNCUT = 600
+CASES_IN_A_BRACE = 16
+"""A page cannot break inside a brace."""
+Quantity = tuple[Term, Callable[[Stage], Number]]
+
+
+def document(result: Formula, options: Options) -> Document:
+    model, axis = result.model, Axis(result) if len(result.symbols) == 1 else None
+    live = [state for state in range(len(model.states)) if not model.is_terminal[state]]
+    shown = [live[row] for row in rows_to_show(len(live), options)]
+    is_average = model.criterion.kind == "average"
+    value = letter("g" if is_average else "V", result.is_optimum)
+    values = [(of_state(value, model, state), partial(_value, state)) for state in shown]
+    blocks: list[Block] = [_title(result, axis, options), *_formulas(result, axis, values, options)]
+    if len(shown) < len(live):
+        blocks.append(paragraph(f"{len(live) - len(shown):,} more states are left out: add --all."))
+    ended = [
+        chained(
+            of_state(value, model, state), "=", written(result.pieces[0].stages[0].values[state])
+        )
+        for state in map(int, model.is_terminal.nonzero()[0])
+    ]
+    if ended:
+        blocks.append(paragraph("Terminal: ", *separated(ended, options), "."))
+    blocks += _remarks(result, axis)
+    if axis:
+        blocks += _breakpoints(result, axis, options)
+    if result.is_optimum or result.evaluated == "optimal":
+        blocks += [Heading("Policy"), *_policies(result, axis, options)]
+    blocks += _conditions(result, options)
+    if options.q:
+        for title, quantities in _backups(result, shown).items():
+            blocks += [Heading(title), *_formulas(result, axis, quantities, options)]
+    return blocks
+
+
+def _value(state: int, stage: Stage) -> Number:
+    return stage.values[state]
+
+
+def _title(result: Formula, axis: Axis | None, options: Options) -> Block:
+    model, criterion = result.model, result.model.criterion
+    noun = "gains" if criterion.kind == "average" else "values"
+    noun = "costs per step" if model.minimise and noun == "gains" else noun
+    noun = "expected costs" if model.minimise and noun == "values" else noun
+    words = (f"Optimal {noun}" if result.is_optimum else noun.capitalize()) + under(
+        result.evaluated
+    )
+    if criterion.kind == "horizon":
+        words += f" with {criterion.horizon} step{'s' * (criterion.horizon > 1)} left"
+    bounds = [axis.interval(each) for each in joined(result.pieces)] if axis else validity(result)
+    parts: list[Cell] = [words]
+    if len(result.symbols) > 1:
+        parts += [", in ", *separated([symbol(name).math for name in result.symbols], options)]
+    if bounds:
+        parts += [", for ", *separated(bounds, options, " or " if axis else ", ")]
+    return paragraph(*parts, ":")
+
+
+def _formulas(
+    result: Formula, axis: Axis | None, quantities: Sequence[Quantity], options: Options
+) -> Iterator[Block]:
+    """Short formulas are aligned together. A long one stands alone, so that pages can break."""
+    short: list[tuple[Math, Math]] = []
+    for name, of in quantities:
+        cases = result.cases(of)
+        if len({formula for formula, _ in cases}) == 1:
+            cases = cases[:1]
+        terms = [_cut(written(formula), options) for formula, _ in cases]
+        if len(terms) == 1 and len(terms[0].text) <= LINE_WIDTH:
+            short.append((name.math, related("=", terms[0])))
+            continue
+        yield from [Equations(short)] * bool(short)
+        short = []
+        if axis and len(terms) > 1:
+            yield _cases(name, terms, [axis.interval(piece) for _, piece in cases])
+        else:
+            yield Equations([(name.math, related("=", terms[0]))])
+    yield from [Equations(short)] * bool(short)
+
+
+def _cases(name: Term, terms: Sequence[Term], intervals: Sequence[Math]) -> Equations:
+    """In LaTeX the rows of a `cases` have the shape of aligned lines, so each is one of those."""
+    widest = max(len(term.text) for term in terms)
+    is_long = widest > LINE_WIDTH
+    lines = []
+    for row, (term, where) in enumerate(zip(terms, intervals, strict=True)):
+        text = f"= {term.text.ljust(0 if is_long else widest)}   if {where.text}"
+        formula = rf"\displaystyle {term.latex}" + r"\vphantom{\Bigg(}" * ("\\frac" in term.latex)
+        test = rf"\text{{if }} {where.latex}"
+        brace = 1 if widest > 3 * LINE_WIDTH else 4 if is_long else CASES_IN_A_BRACE
+        if row + 1 == len(terms) or (row + 1) % brace == 0:
+            test += r" \end{cases}"
+        if row % brace:
+            lines.append((Math("", formula), Math(text, test)))
+        else:
+            left = Math("" if row else name.text, name.latex)
+            lines.append((left, Math(text, rf"= \begin{{cases}} {formula} & {test}")))
+    return Equations(lines)
+
+
+def _cut(term: Term, options: Options) -> Term:
+    if options.whole or len(term.text) <= LONGEST_UNCUT:
+        return term
+    words = f"a formula of {len(term.text):,} characters"
+    return Term(f"({words}: add --all)", rf"\text{{({words})}}")
+
+
+def _remarks(result: Formula, axis: Axis | None) -> Iterator[Block]:
+    if axis:
+        yield from axis.exclusions()
+    model = result.model
+    if model.constraints:
+        yield paragraph("These formulas do not say whether the policy meets the constraints.")
+    if not result.symbols and model.criterion.kind == "average":
+        yield paragraph("The average has no discount: name parameters with --symbols.")
+    runs = [piece.stages[0].long_run for piece in result.pieces]
+    endless = [min(each) for run in runs if run for each in run.classes]
+    if endless and model.criterion.kind == "total":
+        where = " in some pieces" * (len(result.pieces) > 1)
+        yield paragraph(f"From {model.states[min(endless)]}, the policy never ends{where}.")
+
+
+def _breakpoints(result: Formula, axis: Axis, options: Options) -> Iterator[Block]:
+    seams = {a.high: (a, b) for a, b in pairwise(result.pieces) if a.high == b.low}
+    excluded = [gap.low for gap in result.gaps if gap.low == gap.high]
+    for point in axis.names:
+        if point not in seams and point not in excluded:
+            yield paragraph("Here ", *axis.defined(point), ".")
+    if seams:
+        yield Heading("Breakpoints")
+    for point, (left, right) in seams.items():
+        changes = list(_changes(result.model, left, right)) or ["the formula changes"]
+        yield paragraph("At ", *axis.defined(point), ", ", *separated(changes, options, "; "), ".")
+
+
+def _changes(model: Model, left: Piece, right: Piece) -> Iterator[str]:
+    for step, (before, after) in enumerate(zip(left.rules, right.rules, strict=True), 1):
+        when = f" at step {step}" * (model.criterion.kind == "horizon")
+        for state, (old, new) in enumerate(zip(before, after, strict=True)):
+            if old != new:
+                first, second = action_cells(model, [list(old), list(new)], as_grid=False)
+                yield f"state {model.states[state]} switches from {first} to {second}{when}"
+
+
+def _policies(result: Formula, axis: Axis | None, options: Options) -> Iterator[Block]:
+    for piece in result.pieces:
+        where: list[Cell] = ["For ", axis.interval(piece)] if axis else []
+        if result.point:
+            values = [chained(symbol(name), "=", written(x)) for name, x in result.point.items()]
+            where = ["At ", *separated(values, options)]
+        if result.evaluated or not where:
+            where = ["At the declared values"]
+        for rule, run in groupby(enumerate(piece.rules, 1), lambda numbered: numbered[1]):
+            first, *later = (step for step, _ in run)
+            steps = f", steps {first} to {later[-1]}" if later else f", step {first}"
+            when = steps * (result.model.criterion.kind == "horizon")
+            yield from policy_blocks(result.model, rule, [*where, f"{when}:"], options)
+
+
+def policy_blocks(model: Model, rule: Rule, lead: list[Cell], options: Options) -> list[Block]:
+    is_grid = fits_grid(model, options)
+    cells = action_cells(model, [list(taken) for taken in rule], is_grid)
+    if is_grid:
+        return [paragraph(*lead), as_grid(model, cells)]
+    deciding = [state for state in range(len(rule)) if len(model.choices(state)) > 1]
+    choices = [f"{cells[state]} in state {model.states[state]}" for state in deciding]
+    return [paragraph(*lead, " ", *separated(choices, options, "; "), ".")]
+
+
+def _conditions(result: Formula, options: Options) -> Iterator[Block]:
+    conditions, model = result.pieces[0].conditions, result.model
+    claim = "It stays optimal" if result.is_optimum else "The formulas hold"
+    if result.point and not conditions and result.is_optimum:
+        yield paragraph(f"{claim} wherever the model is valid.")
+    if conditions:
+        yield paragraph(f"{claim} as long as:")
+    rows = rows_to_show(len(conditions), options)
+    for condition in (conditions[row] for row in rows):
+        rival = condition.choice
+        against = "so that no loop gains"
+        if rival is not None:
+            state = model.states[int(model.state_of[rival])]
+            against = f"against {model.action(rival)} in state {state}"
+        yield paragraph("  ", inequality(condition), f"   ({against})")
+    if len(rows) < len(conditions):
+        yield paragraph(f"{len(conditions) - len(rows):,} more are left out: add --all.")
+
+
+def _backups(result: Formula, states: Sequence[int]) -> dict[str, list[Quantity]]:
+    model = result.model
+    pairs = [(state, choice) for state in states for choice in model.choices(state)]
+    parts: dict[str, list[Quantity]] = {}
+    if model.criterion.kind == "average":
+        bias = letter("h")
+        parts["Bias"] = [(of_state(bias, model, s), partial(_ahead, s)) for s in states]
+    for title, name, of in (("Action values", "Q", Stage.q), ("Advantages", "A", Stage.advantage)):
+        function = letter(name, result.is_optimum)
+        parts[title] = [
+            (of_choice(function, model, c), partial(of, state=s, choice=c)) for s, c in pairs
+        ]
+    return parts
+
+
+def _ahead(state: int, stage: Stage) -> Number:
+    return stage.ahead[state]
+
+
+def record(result: Formula, options: Options) -> dict[str, Any]:
+    model, pieces = result.model, []
+    is_single = result.evaluated is not None and len(result.pieces) == 1
+    for piece in result.pieces:
+        ends = [None if end is None else exactly(end).code for end in (piece.low, piece.high)]
+        entry = dict(zip(("from", "to"), [None, None] if is_single else ends, strict=True))
+        entry |= _stage_record(model, piece.stages[0], options)
+        tests = [f"{written(c.margin).code} >{'=' * (not c.is_strict)} 0" for c in piece.conditions]
+        more: dict[str, Any] = {"conditions": tests}
+        if piece.low is not None:
+            more["range"] = {
+                "ends": ends,
+                "included": [piece.has_low, piece.has_high],
+                "except": [exactly(hole).code for hole in piece.holes],
+            }
+        if model.criterion.kind == "horizon":
+            more["steps"] = [_stage_record(model, stage, options) for stage in piece.stages]
+        pieces.append(entry | more)
+    gaps = [
+        {"from": exactly(low).code, "to": exactly(high).code, "reason": reason.name.lower()}
+        for low, high, reason, _ in result.gaps
+    ]
+    return {
+        "symbols": result.symbols,
+        "criterion": model.criterion.kind,
+        "pieces": pieces,
+        "gaps": gaps,
+        "probabilities": [written(each).code for each in result.probabilities],
+    }
+
+
+def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any]:
+    names = [str(name) for name in model.states]
+    entry: dict[str, Any] = {
+        "policy": {
+            name: {model.action(choice): written(share).code for choice, share in taken.items()}
+            for name, taken in zip(names, stage.rule, strict=True)
+            if taken
+        },
+        "values": {name: written(x).code for name, x in zip(names, stage.values, strict=True)},
+    }
+    if model.criterion.kind == "average":
+        entry["bias"] = {name: written(x).code for name, x in zip(names, stage.ahead, strict=True)}
+    for key, of in (("q", stage.q), ("advantage", stage.advantage)) if options.q else ():
+        entry[key] = {
+            name: {model.action(c): written(of(state, c)).code for c in model.choices(state)}
+            for state, name in enumerate(names)
+        }
+    return entry
+
+
+def sheet(result: Formula, options: Options) -> Table:
+    """A row for each piece and state, or with Q for each of its actions."""
+    rows: list[list[Cell]] = []
+    for number, piece in enumerate(result.pieces, 1):
+        entry = _stage_record(result.model, piece.stages[0], options)
+        ends = ["" if end is None else _field(exactly(end).code) for end in (piece.low, piece.high)]
+        for state, value in entry["values"].items():
+            policy = " ".join(entry["policy"].get(state, ()))
+            row = [Figure(number), *ends, state, _field(value), policy]
+            backups = [
+                [action, _field(q), _field(entry["advantage"][state][action])]
+                for action, q in (entry["q"][state].items() if options.q else ())
+            ]
+            rows += [row + each for each in backups or [[""] * 3 * options.q]]
+    headers = ["piece", "from", "to", "state", "value", "policy"]
+    return Table(headers + ["action", "q", "advantage"] * options.q, list(zip(*rows, strict=True)))
+
+
+def _field(code: str) -> str:
+    """In brackets, a leading minus is read by SymPy and not run by a spreadsheet."""
+    return f"({code})" if code.startswith("-") else code

@@ -1,0 +1,1 @@
+"""Closed forms, breakpoints and worked solutions, in exact algebra."""

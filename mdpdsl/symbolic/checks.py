@@ -1,0 +1,29 @@
+"""What `formula`, `explain` and `trace` all check."""
+
+from fractions import Fraction
+
+from mdpdsl.arithmetic import rational
+from mdpdsl.errors import MdpError
+from mdpdsl.model import Model
+
+MOST_DIGITS = 200
+
+
+def read_number(given: object) -> Fraction:
+    """A number, or its text, such as 0.1, 1e-3 or 1/3."""
+    text = str(given).strip().replace("−", "-")
+    try:
+        if max(len(text), abs(int(text.lower().partition("e")[2] or 0))) <= MOST_DIGITS:
+            return rational(text)
+    except (ValueError, ZeroDivisionError):
+        pass
+    raise MdpError(f"a number is needed here, such as 0.5 or 1/3, not {text[:40]!r}")
+
+
+def require_no_constraints(model: Model) -> None:
+    if model.constraints:
+        raise model.error(
+            "under constraints, the optimum does not follow from Bellman's equations",
+            model.constraints[0].span,
+            hint="name a --policy to work on that, or get the optimum from `solve` or `sweep`",
+        )

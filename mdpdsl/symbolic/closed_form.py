@@ -1,0 +1,156 @@
+"""What `formula` returns. SymPy is its face, imported when an expression is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from math import inf
+from typing import Any
+
+from mdpdsl.arithmetic import Number
+from mdpdsl.errors import MdpError
+from mdpdsl.model import Model
+from mdpdsl.showing import Showable
+from mdpdsl.symbolic.evaluation import Stage
+from mdpdsl.symbolic.pieces import Gap, Piece
+from mdpdsl.symbolic.ratios import Point, Ratio, whole_parts
+from mdpdsl.symbolic.roots import Irrational, Real
+
+Expression = Any
+"""One of SymPy's."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Formula(Showable):
+    """Values as functions of the `symbols`. Under `average` a value is the state's gain.
+
+    Under a horizon, `step` counts decisions from 0, and step 0 has all of them left.
+    """
+
+    view = "formula"
+
+    model: Model
+    """With symbols for parameters."""
+    symbols: tuple[str, ...]
+    evaluated: str | None
+    """The name of the policy that was given, if one was."""
+    probabilities: Sequence[Ratio]
+    """The model is valid where none of these is negative."""
+    pieces: Sequence[Piece]
+    gaps: Sequence[Gap] = ()
+    point: Point | None = None
+    """With several symbols, the declared values at which the policy was chosen."""
+
+    @property
+    def is_optimum(self) -> bool:
+        """Whether there were choices, and the best were taken."""
+        return self.evaluated is None and self.pieces[0].stages[0].process.has_choices
+
+    @property
+    def breakpoints(self) -> list[Expression]:
+        """Where one piece ends and the next begins."""
+        return [to_sympy(a.high) for a, b in pairwise(self.pieces) if a.high == b.low]
+
+    @property
+    def conditions(self) -> list[Expression]:
+        """With several symbols, inequalities under which the formulas hold."""
+        margins = [(to_sympy(c.margin), c.is_strict) for c in self.pieces[0].conditions]
+        return [margin > 0 if is_strict else margin >= 0 for margin, is_strict in margins]
+
+    def value(self, state: object, step: int = 0) -> Expression:
+        index = self.model.states.index(state)
+        return self._expression(lambda stage: stage.values[index], step)
+
+    def q(self, state: object, action: object, step: int = 0) -> Expression:
+        index = self.model.states.index(state)
+        choice = self.model.choice(index, action)
+        return self._expression(lambda stage: stage.q(index, choice), step)
+
+    def advantage(self, state: object, action: object, step: int = 0) -> Expression:
+        index = self.model.states.index(state)
+        choice = self.model.choice(index, action)
+        return self._expression(lambda stage: stage.advantage(index, choice), step)
+
+    def policy(self, piece: int = 0, step: int = 0) -> dict[str, dict[str, Expression]]:
+        """For each state that is not terminal, the probability of each action taken."""
+        if piece not in range(len(self.pieces)):
+            raise MdpError(f"the pieces are numbered 0..{len(self.pieces) - 1}")
+        model, rule = self.model, self._stage(self.pieces[piece], step).rule
+        return {
+            str(model.states[state]): {model.action(c): to_sympy(p) for c, p in taken.items()}
+            for state, taken in enumerate(rule)
+            if taken
+        }
+
+    def cases(self, of: Callable[[Stage], Number], step: int = 0) -> list[tuple[Number, Piece]]:
+        """One quantity's formulas, with the stretch of each. Equal neighbours are joined."""
+        cases = []
+        for formula, run in groupby(self.pieces, lambda piece: of(self._stage(piece, step))):
+            cases += [(formula, stretch) for stretch in joined(list(run))]
+        return cases
+
+    def _stage(self, piece: Piece, step: int) -> Stage:
+        if step not in range(len(piece.stages)):
+            raise MdpError(f"the steps are numbered 0..{len(piece.stages) - 1}")
+        return piece.stages[step]
+
+    def _expression(self, of: Callable[[Stage], Number], step: int) -> Expression:
+        import sympy
+
+        cases = self.cases(of, step)
+        if len({formula for formula, _ in cases}) == 1:
+            return to_sympy(cases[0][0])
+        symbol = sympy.Symbol(self.symbols[0])
+        pairs = [(to_sympy(formula), _inside(symbol, piece)) for formula, piece in cases]
+        return sympy.Piecewise(*pairs, evaluate=False)
+
+    def __repr__(self) -> str:
+        return self.render()
+
+
+def joined(pieces: Sequence[Piece]) -> list[Piece]:
+    """The stretches that the pieces cover together."""
+    stretches = list(pieces[:1])
+    for piece in pieces[1:]:
+        last = stretches[-1]
+        if last.high == piece.low:
+            seam = () if last.has_high or piece.has_low else (piece.low,)
+            holes = (*last.holes, *seam, *piece.holes)
+            stretches[-1] = Piece((), last.low, piece.high, last.has_low, piece.has_high, holes)
+        else:
+            stretches.append(piece)
+    return stretches
+
+
+def _inside(symbol: Expression, piece: Piece) -> Expression:
+    import sympy
+
+    tests = [sympy.Ne(symbol, to_sympy(hole), evaluate=False) for hole in piece.holes]
+    for end, relation in (
+        (piece.low, ">=" if piece.has_low else ">"),
+        (piece.high, "<=" if piece.has_high else "<"),
+    ):
+        if end not in (-inf, inf):
+            tests.append(sympy.Rel(symbol, to_sympy(end), relation, evaluate=False))
+    return sympy.And(*tests)
+
+
+def to_sympy(number: Number | Real) -> Expression:
+    import sympy
+
+    if isinstance(number, Irrational):
+        polynomial = sympy.Poly(number.coefficients[::-1], sympy.Symbol("x"))
+        return sympy.CRootOf(polynomial, number.index, radicals=polynomial.degree() == 2)
+    if isinstance(number, float):
+        return sympy.oo if number > 0 else -sympy.oo
+    if not isinstance(number, Ratio):
+        return sympy.Rational(number.numerator, number.denominator)
+    symbols = [sympy.Symbol(name) for name in number.names]
+    top, bottom = (
+        sympy.Add(
+            *(sympy.Mul(int(c.p), *map(pow, symbols, map(int, ks))) for ks, c in part.terms())
+        )
+        for part in whole_parts(number)
+    )
+    return top / bottom

@@ -1,0 +1,77 @@
+"""Tidy the inequalities in several symbols, by dropping the factors whose sign is known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+from mdpdsl import progress
+from mdpdsl.arithmetic import Number
+from mdpdsl.symbolic.optimality import Condition
+from mdpdsl.symbolic.ratios import MOST_TERMS, Point, Polynomial, Ratio, factors_of, value_at
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Where a model is valid, and one point of that."""
+
+    probabilities: Sequence[Ratio]
+    poles: Sequence[Polynomial]
+    point: Point
+
+    def tidied(self, conditions: Sequence[Condition]) -> list[Condition]:
+        """Conditions that imply the given ones. Each comes once, and none that always holds."""
+        kept: dict[Ratio, Condition] = {}
+        for index, condition in enumerate(conditions):
+            progress.report("simplifying the conditions", index / len(conditions))
+            margin = self._essence(condition.margin)
+            if not isinstance(margin, Ratio):
+                if margin > 0:
+                    continue
+                # It holds only on the border, where a dropped factor is 0.
+                margin = condition.margin
+            if margin not in kept or condition.is_strict:
+                kept[margin] = condition._replace(margin=margin)
+        return list(kept.values())
+
+    def _essence(self, margin: Ratio) -> Number:
+        """The margin over something positive."""
+        scale, essence = margin, 1
+        for part, direction in ((margin.top, 1), (margin.bottom, -1)):
+            for polynomial, power in factors_of(part):
+                factor = margin.quotient(polynomial)
+                scale /= factor ** (direction * power)
+                sign = self._sign(factor) or (direction < 0 and self._sign_below(factor))
+                essence *= sign**power if sign else factor ** (direction * power)
+        return essence if scale > 0 else -essence
+
+    def _sign(self, factor: Ratio) -> int:
+        """1 or -1 if that is the sign throughout the region, and otherwise 0."""
+        for probability in self.probabilities:
+            if not isinstance(multiple := factor / probability, Ratio):
+                return 1 if multiple > 0 else -1
+        variables, degrees = factor.top.context().gens(), factor.top.degrees()
+        used = [factor.quotient(x) for x, degree in zip(variables, degrees, strict=True) if degree]
+        in_unit_box = all(x in self.probabilities and 1 - x in self.probabilities for x in used)
+        if not in_unit_box or prod(degree + 1 for degree in degrees) > MOST_TERMS:
+            return 0
+        # With u / (1 + u) for each symbol, every u is positive. Terms of one sign then settle it.
+        stretched = sum(
+            c
+            * prod(
+                u**k * (1 + u) ** (d - k) for u, k, d in zip(variables, ks, degrees, strict=True)
+            )
+            for ks, c in factor.top.terms()
+        )
+        signs = {1 if coefficient > 0 else -1 for coefficient in stretched.coeffs()}
+        return signs.pop() if len(signs) == 1 else 0
+
+    def _sign_below(self, factor: Ratio) -> int:
+        """Values are finite where the model is defined, so in a convex region their
+        denominators keep one sign."""
+        is_convex = all(p.bottom.is_one() and p.top.total_degree() == 1 for p in self.probabilities)
+        if not is_convex or any(not pole.gcd(factor.top).is_one() for pole in self.poles):
+            return 0
+        value = value_at(factor, self.point)
+        return int(value > 0) - int(value < 0)

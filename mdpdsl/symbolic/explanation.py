@@ -1,0 +1,171 @@
+"""A worked solution, in exact numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import NamedTuple
+
+from mdpdsl.arithmetic import Number, is_finite, objects
+from mdpdsl.errors import MdpError
+from mdpdsl.model import Model
+from mdpdsl.policy import PolicyLike
+from mdpdsl.showing import Showable
+from mdpdsl.symbolic.backups import StateExplanation, explain_state
+from mdpdsl.symbolic.derivation import Step, substitutions
+from mdpdsl.symbolic.evaluation import Stage, chain_of, stages_of
+from mdpdsl.symbolic.formulas import given_rules, refusal
+from mdpdsl.symbolic.linear import Linear, System
+from mdpdsl.symbolic.optimality import best_rules, verdict_on
+from mdpdsl.symbolic.process import Process, Shares
+from mdpdsl.symbolic.ratios import series, symbols_named
+
+MOST_STATES = 40
+MOST_CHOICES = 400
+"""Under a horizon, those of all steps together."""
+MOST_BY_HAND = 4
+TERMS_CHECKED = 5
+GAIN = -1
+"""Under `average`, the gain is one more unknown."""
+ONE_STATE = "--state STATE explains one state's backup, in a model of any size"
+
+
+class Check(NamedTuple):
+    """A state's value once more, from the rewards that the policy expects at each step."""
+
+    state: int
+    rewards: Sequence[Fraction]
+    """A terminal or final value counts as a last reward."""
+    partial_sum: Fraction
+    rest: Fraction
+    """The discounted mean value of the state that is reached after these steps."""
+    expansion: Sequence[Fraction] | None
+    """The first coefficients of the closed form's power series."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Showable):
+    """What `explain` returns for a whole model."""
+
+    view = "explanation"
+
+    model: Model
+    evaluated: str | None
+    stages: Sequence[Stage]
+    """The answer in numbers."""
+    closed: Stage
+    """The first stage again, with the discount as a symbol unless it is 1."""
+    system: System
+    """The policy's linear equations, in the values that are not known beforehand."""
+    steps: Sequence[Step] | None
+    """None where there are too many unknowns to solve by hand."""
+    check: Check | None
+
+    @property
+    def is_optimum(self) -> bool:
+        return self.evaluated is None and self.closed.process.has_choices
+
+    def value(self, state: object) -> Number:
+        return self.stages[0].values[self.model.states.index(state)]
+
+    def __repr__(self) -> str:
+        return self.render()
+
+
+def explain(
+    model: Model, policy: PolicyLike = None, *, state: object = None
+) -> Explanation | StateExplanation:
+    """Set out Bellman's equations for the optimum or a `policy`, solve them, and check the answer.
+
+    With a `state`, show that state's backup alone, in a model of any size.
+    """
+    model.require_no_hidden_values()
+    if state is not None:
+        return explain_state(model, policy, state)
+    exact = _in_fractions(model)
+    process = Process.of(exact)
+    evaluated, given = given_rules(exact, exact, process, policy)
+    rules = given or best_rules(process)
+    stages, _, fault = verdict_on(process, rules, {}, is_best=False)
+    if fault:
+        raise refusal(exact, fault)
+    closed = stages[0]
+    if process.criterion.discount != 1:
+        (discount,) = symbols_named([exact.discount_name])
+        criterion = process.criterion._replace(discount=discount)
+        closed = stages_of(replace(process, criterion=criterion), rules)[0]
+    system = _equations(closed)
+    steps = substitutions(system) if len(system) <= MOST_BY_HAND else None
+    return Explanation(
+        exact, evaluated, stages, closed, system, steps, _check(exact, stages, closed)
+    )
+
+
+def _in_fractions(model: Model) -> Model:
+    choices = len(model.action_of) * max(1, model.criterion.horizon)
+    if len(model.states) > MOST_STATES or choices > MOST_CHOICES:
+        raise model.error(
+            f"{len(model.states):,} states and {choices:,} choices are too many to write out; "
+            f"the limits are {MOST_STATES} and {MOST_CHOICES}",
+            hint=ONE_STATE,
+        )
+    try:
+        return model.exact()
+    except MdpError as error:
+        error.hint = f"{ONE_STATE}, in decimals"
+        raise
+
+
+def _equations(stage: Stage) -> System:
+    process, run = stage.process, stage.long_run
+    if process.criterion.kind == "horizon":
+        return {}
+    chain = chain_of(process, stage.rule, process.criterion.discount)
+    known = {state: stage.values[state] for state, taken in enumerate(stage.rule) if not taken}
+    if run and process.criterion.kind == "average":
+        return (
+            _with_one_gain(chain, min(run.classes[0])) if len(run.classes) == 1 > len(known) else {}
+        )
+    if run:
+        # Where the policy never ends the equations say nothing: the total is 0, or infinite.
+        endless = [state for each in run.classes for state in each]
+        endless += [state for state, gain in enumerate(run.gain) if gain]
+        known |= {state: stage.values[state] for state in endless}
+    return {state: right.with_values(known) for state, right in chain.items() if state not in known}
+
+
+def _with_one_gain(chain: System, origin: int) -> System:
+    """g + h = r + Ph fixes h up to a constant. With h(origin) = 0, that equation gives g."""
+    chain = {state: right.with_values({origin: 0}) for state, right in chain.items()}
+    others = {s: Linear(r, {GAIN: -1, **terms}) for s, (r, terms) in chain.items() if s != origin}
+    return {GAIN: chain[origin], **others}
+
+
+def _check(model: Model, stages: Sequence[Stage], closed: Stage) -> Check | None:
+    """Push the distribution of the state forwards, which is independent of the backups."""
+    process, values = stages[0].process, stages[0].values
+    kind, discount, horizon = process.criterion
+    candidates = (is_finite(objects(values)) & ~model.is_terminal).nonzero()[0].tolist()
+    if kind == "average" or not candidates:
+        return None
+    state = max(candidates, key=lambda state: model.start[state])
+    rules = [stage.rule for stage in stages] if horizon else [stages[0].rule] * TERMS_CHECKED
+    if horizon:
+        rules.append([{}] * len(values))
+    where: Shares = {state: Fraction(1)}
+    rewards = []
+    for rule in rules:
+        chain, onward = chain_of(process, rule), dict.fromkeys(range(len(values)), 0)
+        rewards.append(sum(share * chain[s].constant for s, share in where.items()))
+        for source, share in where.items():
+            for target, probability in chain[source].terms.items():
+                onward[target] += share * probability
+        where = {target: share for target, share in onward.items() if share}
+    return Check(
+        state,
+        rewards,
+        sum(reward * discount**step for step, reward in enumerate(rewards)),
+        discount ** len(rewards) * sum(share * values[s] for s, share in where.items()),
+        None if discount == 1 else series(closed.values[state], len(rewards)),
+    )

@@ -1,0 +1,163 @@
+"""Closed forms: the values of a policy, or the optimal ones, as functions of parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from math import inf
+from typing import Any
+
+from mdpdsl import progress
+from mdpdsl.arithmetic import as_written
+from mdpdsl.errors import MdpError, listing
+from mdpdsl.model import Model
+from mdpdsl.policy import PolicyLike, given_policy
+from mdpdsl.symbolic.checks import read_number, require_no_constraints
+from mdpdsl.symbolic.closed_form import Formula
+from mdpdsl.symbolic.conditions import Region
+from mdpdsl.symbolic.evaluation import LongRun, chain_of
+from mdpdsl.symbolic.optimality import Fault, Verdict, best_rules, verdict_at, verdict_on
+from mdpdsl.symbolic.pieces import Line, Piece, Reason
+from mdpdsl.symbolic.process import Process, Rule, rules_of
+from mdpdsl.symbolic.ratios import Point, Polynomial, Ratio, value_at
+from mdpdsl.symbolic.roots import Real
+from mdpdsl.symbolic.symbols import declared_point, symbol_names, with_symbols
+
+NEARLY_ONE = 1 - Fraction(1, 10**6)
+"""Stands in for a declared discount of 1, at which formulas in the discount may have poles."""
+
+
+def formula(
+    model: Model,
+    policy: PolicyLike = None,
+    *,
+    symbols: str | Iterable[object] | None = None,
+    range: str | tuple[Any, Any] | None = None,
+) -> Formula:
+    """The values as exact functions of the discount, or of the parameters named in `symbols`.
+
+    A `policy` has one formula. Without one, the optimal values in one symbol come piece by
+    piece, over `range` (a pair, or "LO..HI") or else wherever the model is valid. In several
+    symbols they are those of the policy that is optimal at the declared values, with the
+    conditions under which it stays so.
+    """
+    names = symbol_names(model, symbols)
+    if range is not None and len(names) != 1:
+        raise MdpError(f"a range needs exactly one symbol, and there are {len(names)}")
+    low, high = (-inf, inf) if range is None else read_range(range)
+    progress.report("compiling with symbols")
+    symbolic = with_symbols(model, names)
+    process = Process.of(symbolic)
+    evaluated, given = given_rules(model, symbolic, process, policy)
+    # A named policy adds to the model's probabilities as it is compiled, so this comes after.
+    discount = process.criterion.discount
+    bounded = {*symbolic.symbolic_probabilities, discount, 1 - discount}
+    probabilities = sorted((each for each in bounded if isinstance(each, Ratio)), key=repr)
+    numbers = {*process.numbers(), *probabilities}
+    poles = [x.bottom for x in numbers if isinstance(x, Ratio) and not x.bottom.is_one()]
+    known = (symbolic, tuple(names), evaluated, probabilities)
+    if len(names) != 1:
+        piece, point = _around_a_point(model, names, process, given, probabilities, poles)
+        return Formula(*known, [piece], point=point)
+    pieces, gaps = Line(process, names[0], probabilities, poles, given).divide(low, high)
+    if not pieces:
+        for gap in gaps:
+            if gap.state is not None:
+                raise refusal(symbolic, Fault(gap.state, gap.reason is Reason.UNBOUNDED))
+        raise model.error(
+            f"the model is not valid on any stretch of {names[0]} in this range",
+            hint=f"none of these may be negative: {listing(list(map(repr, probabilities)))}",
+        )
+    said = [gap for gap in gaps if range is not None or gap.reason is not Reason.INVALID]
+    return Formula(*known, pieces, said)
+
+
+def read_range(given: str | tuple[Any, Any]) -> tuple[Real, Real]:
+    """An end that is left out is infinite."""
+    try:
+        first, last = given.split("..") if isinstance(given, str) else given
+        low, high = _read_bound(first, -inf), _read_bound(last, inf)
+    except (TypeError, ValueError, MdpError):
+        message = f"a range is two numbers, such as 0..1/2 or -2..-0.001, not {given!r:.60}"
+        raise MdpError(message) from None
+    if not low < high:
+        raise MdpError(f"a range must rise, and {as_written(low)}..{as_written(high)} does not")
+    return low, high
+
+
+def _read_bound(given: Any, missing: float) -> Real:
+    text = "" if given is None else str(given).strip()
+    return float(text or missing) if text in ("", "inf", "-inf") else read_number(text)
+
+
+def given_rules(
+    model: Model, symbolic: Model, process: Process, policy: PolicyLike
+) -> tuple[str | None, list[Rule] | None]:
+    """The policy's name and its rules. There are no rules where the best are to be found."""
+    if policy is None and process.has_choices:
+        require_no_constraints(symbolic)
+        return None, None
+    name = policy if policy is None or isinstance(policy, str) else "given"
+    if name == "optimal":
+        from mdpdsl.solvers.api import resolve_policy
+
+        policy = resolve_policy(model.exact(), policy)
+    return name, rules_of(given_policy(symbolic, policy))
+
+
+def _around_a_point(
+    model: Model,
+    names: list[str],
+    process: Process,
+    given: list[Rule] | None,
+    probabilities: Sequence[Ratio],
+    poles: Sequence[Polynomial],
+) -> tuple[Piece, Point | None]:
+    """The one piece in several symbols, and the declared values if it depends on them."""
+    if given and not _has_paying_loop(process, given):
+        verdict = verdict_on(process, given, {}, is_best=False)
+        if verdict.fault:
+            raise refusal(model, verdict.fault)
+        return Piece(verdict.stages), None
+    point = declared_point(model, names)
+    if process.criterion.kind == "discounted" and point.get(model.discount_name) == 1:
+        point[model.discount_name] = NEARLY_ONE
+    try:
+        rules = given or best_rules(process.at(point))
+        there = verdict_at(process, rules, point)
+        if there.fault:
+            raise refusal(model, there.fault)
+        verdict = verdict_on(process, rules, point, is_best=not given)
+        if _fits(verdict, there, point):
+            conditions = Region(probabilities, poles, point).tidied(verdict.conditions)
+            return Piece(verdict.stages, conditions=conditions), point
+    except ZeroDivisionError:
+        pass
+    raise model.error(
+        "the declared values are a special case, which no formula around them covers",
+        hint="a probability is 0 there, or a loop is free: move a value a little with --set",
+    )
+
+
+def _has_paying_loop(process: Process, rules: list[Rule]) -> bool:
+    """At discount 1, the sign of what a loop pays decides whether there is a value."""
+    if process.criterion.kind != "total":
+        return False
+    run = LongRun(chain_of(process, rules[0]))
+    return any(isinstance(gain, Ratio) for gain in run.class_gains)
+
+
+def _fits(verdict: Verdict, there: Verdict, point: Point) -> bool:
+    """Whether the formulas and their conditions hold at the point itself."""
+    values = [value_at(each, point) for each in verdict.stages[0].values]
+    margins = [(value_at(each.margin, point), each.is_strict) for each in verdict.conditions]
+    are_met = all(margin > 0 if is_strict else margin >= 0 for margin, is_strict in margins)
+    return are_met and not verdict.fault and values == there.stages[0].values
+
+
+def refusal(model: Model, fault: Fault) -> MdpError:
+    trouble = "grows without bound" if fault.is_unbounded else "has no limit"
+    return model.error(
+        f"from state {model.states[fault.state]}, the total {trouble}",
+        hint="use a discount below 1, a horizon or `average`",
+    )

@@ -1,0 +1,164 @@
+"""Solve x = b + Mx exactly, where b and M hold fractions or rational functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from itertools import count
+from typing import Any, NamedTuple
+
+from flint import fmpq, fmpq_mat, fmpq_poly
+
+from mdpdsl import progress
+from mdpdsl.arithmetic import Number
+from mdpdsl.errors import MdpError
+from mdpdsl.symbolic.process import components
+from mdpdsl.symbolic.ratios import Polynomial, Ratio, to_flint, to_fraction
+
+FEW_UNKNOWNS = 5
+MOST_COUPLED = 400
+"""States that all depend on each other. Their formulas have about as many terms each."""
+
+
+class Linear(NamedTuple):
+    """`constant` plus the sum of each unknown times its coefficient."""
+
+    constant: Number
+    terms: Mapping[int, Number]
+
+    def with_values(self, values: Mapping[int, Number]) -> Linear:
+        known = sum(weight * values[k] for k, weight in self.terms.items() if k in values)
+        rest = {k: weight for k, weight in self.terms.items() if k not in values}
+        return Linear(self.constant + known, rest)
+
+    def substituted(self, unknown: int, other: Linear) -> Linear:
+        terms = dict(self.terms)
+        weight = terms.pop(unknown)
+        for k, coefficient in other.terms.items():
+            terms[k] = terms.get(k, 0) + weight * coefficient
+        return Linear(
+            self.constant + weight * other.constant, {k: c for k, c in terms.items() if c}
+        )
+
+    def solved_for(self, unknown: int) -> Linear:
+        """From x = b + ax + ..., the same x without itself on the right."""
+        if unknown not in self.terms:
+            return self
+        scale = Fraction(1) / (1 - self.terms[unknown])
+        terms = {k: weight * scale for k, weight in self.terms.items() if k != unknown}
+        return Linear(self.constant * scale, terms)
+
+
+System = dict[int, Linear]
+"""The right side of each unknown."""
+
+
+def solve_system(system: System) -> dict[int, Number]:
+    """Unknowns that depend on each other are solved together, after all that they need."""
+    values: dict[int, Number] = {}
+    for group in components({k: right.terms for k, right in system.items()}):
+        part = {k: system[k].with_values(values) for k in group}
+        weights = [weight for right in part.values() for weight in right.terms.values()]
+        symbolic = {weight for weight in weights if isinstance(weight, Ratio)}
+        if symbolic and len(part) > MOST_COUPLED:
+            raise MdpError(
+                f"{len(part):,} states depend on each other; the limit for a formula is "
+                f"{MOST_COUPLED}",
+                hint="make the model smaller with --set, or get numbers with `sweep`",
+            )
+        is_tangled = FEW_UNKNOWNS < len(part) <= MOST_COUPLED and len(weights) > len(part)
+        values |= _by_matrices(part) if is_tangled and _is_pencil(symbolic) else _eliminated(part)
+    return values
+
+
+def _eliminated(system: System) -> dict[int, Number]:
+    """Substitution, with the shortest equation first so that the others stay short."""
+    waiting, solved = dict(system), {}
+    while waiting:
+        if len(system) > FEW_UNKNOWNS:
+            progress.report(f"solving for {len(system):,} states", len(solved) / len(system))
+        unknown = min(waiting, key=lambda k: len(waiting[k].terms))
+        solved[unknown] = right = waiting.pop(unknown).solved_for(unknown)
+        for k, other in waiting.items():
+            if unknown in other.terms:
+                waiting[k] = other.substituted(unknown, right)
+    values: dict[int, Number] = {}
+    for unknown, right in reversed(solved.items()):
+        values[unknown] = right.with_values(values).constant
+    return values
+
+
+def _is_pencil(weights: set[Ratio]) -> bool:
+    """Whether every weight is a + bt, for one and the same symbol t."""
+    is_straight = all(w.bottom.is_one() and w.top.total_degree() == 1 for w in weights)
+    return is_straight and len({m for w in weights for m in w.top.monoms() if any(m)}) <= 1
+
+
+def _by_matrices(system: System) -> dict[int, Number]:
+    """Solve (A − tB)x = b with matrices of numbers alone, which is far quicker than substitution.
+
+    With u = t − t₀ and M = (A − t₀B)⁻¹B this is (I − uM)x = w₀. The denominator Σ cₖuᵏ is M's
+    characteristic polynomial backwards, and the numerators are Σ wₖuᵏ, for wₖ = Mwₖ₋₁ + cₖw₀.
+    """
+    size = len(system)
+    constants = [right.constant for right in system.values()]
+    fixed, varying, symbol = _pencil(system)
+    like = symbol or next((b for b in constants if isinstance(b, Ratio)), None)
+    if like is None:
+        solution = fixed.solve(fmpq_mat(size, 1, [to_flint(b) for b in constants]))
+        return dict(zip(system, map(to_fraction, solution.entries()), strict=True))
+    columns, monomials, bottom = _as_columns(constants, like)
+    origin = next(t for t in (fmpq(k, k + 2) for k in count()) if (fixed - varying * t).det())
+    first, step = ((fixed - varying * origin).solve(side) for side in (columns, varying))
+    coefficients = step.charpoly().coeffs()[::-1] if symbol else [fmpq(1)]
+    layers = [first]
+    for coefficient in coefficients[1:-1]:
+        progress.report(f"solving for {size:,} states", len(layers) / size)
+        layers.append(step * layers[-1] + first * coefficient)
+
+    def in_symbol(in_u: list[Any]) -> Polynomial:
+        (powers,) = like.top.monoms() if symbol else [(0,) * len(like.names)]
+        in_t = fmpq_poly(in_u)(fmpq_poly([-origin, 1])).coeffs()
+        return like.top.context().from_dict(
+            {tuple(k * power for power in powers): c for k, c in enumerate(in_t) if c}
+        )
+
+    bottom *= in_symbol(coefficients)
+    values = {}
+    for row, unknown in enumerate(system):
+        progress.report(f"reducing {size:,} formulas", row / size)
+        parts = (in_symbol([w[row, j] for w in layers]) * m for j, m in enumerate(monomials))
+        values[unknown] = like.quotient(sum(parts, bottom * 0), bottom)
+    return values
+
+
+def _pencil(system: System) -> tuple[Any, Any, Ratio | None]:
+    """A and B such that I − M = A − tB, and the symbol t if there is one."""
+    size, place = len(system), {unknown: index for index, unknown in enumerate(system)}
+    fixed, varying, symbol = fmpq_mat(size, size), fmpq_mat(size, size), None
+    for row, right in enumerate(system.values()):
+        fixed[row, row] = 1
+        for unknown, weight in right.terms.items():
+            for powers, coefficient in _terms(weight):
+                if any(powers):
+                    varying[row, place[unknown]] = coefficient
+                    symbol = symbol or weight.quotient(weight.top.context().from_dict({powers: 1}))
+                else:
+                    fixed[row, place[unknown]] -= coefficient
+    return fixed, varying, symbol
+
+
+def _terms(weight: Number) -> Iterator[tuple[tuple[int, ...], Any]]:
+    yield from weight.top.terms() if isinstance(weight, Ratio) else [((), to_flint(weight))]
+
+
+def _as_columns(numbers: list[Number], like: Ratio) -> tuple[Any, list[Polynomial], Polynomial]:
+    """Over a common denominator: a column of coefficients for each monomial above it."""
+    parts, ring = [like.parts_of(number) for number in numbers], like.top.context()
+    common = ring.constant(1)
+    for _, bottom in parts:
+        common *= bottom / bottom.gcd(common)
+    tops = [(top * (common / bottom)).to_dict() for top, bottom in parts]
+    used = sorted({powers for top in tops for powers in top})
+    entries = [top.get(powers, 0) for top in tops for powers in used]
+    return fmpq_mat(len(tops), len(used), entries), [ring.from_dict({p: 1}) for p in used], common

@@ -1,0 +1,122 @@
+"""When a policy is optimal: one test, which both finds the policy and bounds where it holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from mdpdsl.arithmetic import Number
+from mdpdsl.symbolic.evaluation import Stage, look_ahead, stages_of, step_back
+from mdpdsl.symbolic.process import Process, Rule, shares_at
+from mdpdsl.symbolic.ratios import Point, Ratio, value_at
+
+
+class Condition(NamedTuple):
+    """`margin` is at least 0, or above it. `choice` is the rival that it keeps out, if any."""
+
+    margin: Number
+    is_strict: bool = False
+    choice: int | None = None
+
+
+class Fault(NamedTuple):
+    """At discount 1, a state that has no value."""
+
+    state: int
+    is_unbounded: bool
+    """Otherwise its total has no limit."""
+
+
+class Verdict(NamedTuple):
+    """A policy's formulas, which are the answer wherever all the conditions hold."""
+
+    stages: list[Stage]
+    conditions: list[Condition]
+    fault: Fault | None
+
+
+def margins(stage: Stage, state: int, choice: int) -> list[Number]:
+    """How far a choice falls short of the rule. The first margin that is not 0 decides.
+
+    A rule is optimal if no choice comes out ahead. Without a discount, gain comes before bias;
+    and at discount 1 a third term tells whether to stay in a free loop (Veinott's bias optimality).
+    """
+    process, run = stage.process, stage.long_run
+    if run is None:
+        return [-process.sense * stage.advantage(state, choice)]
+    gain, bias = run.gain[state], run.bias[state]
+    found = [
+        gain - process.expect(choice, run.gain),
+        gain + bias - look_ahead(process, choice, run.bias),
+    ]
+    if process.criterion.kind == "total" and choice in process.looping:
+        found.append(bias + run.third[state] - process.expect(choice, run.third))
+    return [process.sense * margin for margin in found]
+
+
+def best_rules(process: Process, start: Sequence[Rule] | None = None) -> list[Rule]:
+    """Policy iteration, in a process without symbols. A tie goes to the `start`."""
+    first: Rule = [dict.fromkeys(choices[:1], Fraction(1)) for choices in process.choices]
+    start = start or [first] * max(1, process.criterion.horizon)
+    if process.criterion.kind == "horizon":
+        rules, ahead = [], process.resting
+        for rule in reversed(start):
+            rules.append(_improved(step_back(process, rule, ahead), rule))
+            ahead = step_back(process, rules[-1], ahead).values
+        return rules[::-1]
+    (stage,) = stages_of(process, start)
+    while (rule := _improved(stage, stage.rule)) != stage.rule:
+        (stage,) = stages_of(process, [rule])
+    # Without a discount, a tied choice can close a loop and change the values.
+    return [rule if process.is_undiscounted else _improved(stage, start[0])]
+
+
+def _improved(stage: Stage, preferred: Rule) -> Rule:
+    rule = list(preferred)
+    for state, choices in enumerate(stage.process.choices):
+        if len(choices) > 1:
+            # The 0 stands for a third margin where there is none.
+            behind = {c: [*margins(stage, state, c), 0][:3] for c in [*preferred[state], *choices]}
+            rule[state] = {min(behind, key=behind.__getitem__): Fraction(1)}
+    return rule
+
+
+def verdict_on(process: Process, rules: Sequence[Rule], point: Point, is_best: bool) -> Verdict:
+    """Work out the formulas of rules that are given, or that are the best at the point."""
+    stages = stages_of(process, rules)
+    conditions, fault = _loop_conditions(stages[0], point)
+    if is_best and not (fault and fault.is_unbounded):
+        conditions += [each for stage in stages for each in _rival_conditions(stage, point)]
+    return Verdict(stages, [each for each in conditions if isinstance(each.margin, Ratio)], fault)
+
+
+def verdict_at(process: Process, rules: Sequence[Rule], point: Point) -> Verdict:
+    """The same in numbers, where an edge may have vanished or the discount have become 1."""
+    return verdict_on(process.at(point), [shares_at(rule, point) for rule in rules], {}, False)
+
+
+def _rival_conditions(stage: Stage, point: Point) -> Iterator[Condition]:
+    for state, choices in enumerate(stage.process.choices):
+        for choice in (choice for choice in choices if choice not in stage.rule[state]):
+            found = margins(stage, state, choice)
+            for level, margin in enumerate(found, 1):
+                decides = value_at(margin, point) != 0
+                yield Condition(margin, decides and level < len(found), choice)
+                if decides:
+                    break
+
+
+def _loop_conditions(stage: Stage, point: Point) -> tuple[list[Condition], Fault | None]:
+    """At discount 1, every loop of the policy must lose, or pay nothing at all."""
+    process, run = stage.process, stage.long_run
+    if run is None or process.criterion.kind != "total":
+        return [], None
+    conditions, fault = [], None
+    for states, gain in zip(run.classes, run.class_gains, strict=True):
+        if process.sense * value_at(gain, point) > 0:
+            return [Condition(process.sense * gain, True)], Fault(min(states), True)
+        conditions.append(Condition(-process.sense * gain, True))
+        if not gain and any(run.chain[state].constant for state in states):
+            fault = Fault(min(states), False)
+    return conditions, fault

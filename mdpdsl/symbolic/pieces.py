@@ -1,0 +1,195 @@
+"""Values along one symbol, piece by piece. A piece ends at a root of one of its conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from fractions import Fraction
+from itertools import pairwise
+from math import inf
+from typing import NamedTuple
+
+from mdpdsl import progress
+from mdpdsl.arithmetic import Number
+from mdpdsl.symbolic.evaluation import Stage
+from mdpdsl.symbolic.optimality import Condition, Verdict, best_rules, verdict_at, verdict_on
+from mdpdsl.symbolic.process import Process, Rule
+from mdpdsl.symbolic.ratios import Polynomial, Ratio, to_flint, value_at
+from mdpdsl.symbolic.roots import Irrational, Real, just_above, roots_between
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """One policy and its formulas. With several symbols it has conditions in place of ends."""
+
+    stages: Sequence[Stage]
+    low: Real = None
+    high: Real = None
+    has_low: bool = False
+    has_high: bool = False
+    holes: tuple[Real, ...] = ()
+    """Points between the ends at which the formulas do not hold."""
+    conditions: Sequence[Condition] = ()
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [stage.rule for stage in self.stages]
+
+    def holds_at(self, value: Real) -> bool:
+        is_end = (self.has_low and value == self.low) or (self.has_high and value == self.high)
+        return is_end or (self.low < value < self.high and value not in self.holes)
+
+
+class Reason(Enum):
+    INVALID = auto()
+    """A probability or the discount is not between 0 and 1."""
+    UNDEFINED = auto()
+    """The model divides by zero."""
+    POLE = auto()
+    """A value grows without bound towards the point."""
+    JUMP = auto()
+    """An edge vanishes, a loop becomes free or the discount 1, and the answer is another."""
+    UNBOUNDED = auto()
+    NO_LIMIT = auto()
+
+
+class Gap(NamedTuple):
+    """A stretch without a formula, or a point if its ends are equal."""
+
+    low: Real
+    high: Real
+    reason: Reason
+    state: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """A process in one symbol, under the `given` rules or else the best."""
+
+    process: Process
+    symbol: str
+    probabilities: Sequence[Ratio]
+    """All that must not be negative."""
+    poles: Sequence[Polynomial]
+    given: Sequence[Rule] | None
+
+    def divide(self, low: Real, high: Real) -> tuple[list[Piece], list[Gap]]:
+        edges = [*self.poles, *(each.top for each in self.probabilities)]
+        cuts = sorted({root for each in edges for root in roots_between(each, low, high)})
+        pieces: list[Piece] = []
+        gaps: list[Gap] = []
+        # Between two cuts, the model is valid throughout or nowhere, and keeps its graph.
+        for left, right in pairwise([low, *cuts, high]):
+            inside = {self.symbol: just_above(left, right)}
+            if any(value_at(each, inside) < 0 for each in self.probabilities):
+                _add_gap(gaps, Gap(left, right, Reason.INVALID))
+                continue
+            for start, end, (stages, _, fault) in self._walk(left, right, pieces):
+                if fault:
+                    reason = Reason.UNBOUNDED if fault.is_unbounded else Reason.NO_LIMIT
+                    _add_gap(gaps, Gap(start, end, reason, fault.state))
+                else:
+                    _add_piece(pieces, Piece(stages, start, end))
+        return self._settle_points(pieces, gaps)
+
+    def _walk(
+        self, low: Real, high: Real, pieces: Sequence[Piece]
+    ) -> Iterator[tuple[Real, Real, Verdict]]:
+        """Solve just above `low`. That policy holds up to the first root of its conditions.
+
+        If that root comes before the point tried, there is a narrow piece between: try closer.
+        """
+        limit = high
+        while low < high:
+            point = {self.symbol: just_above(low, limit)}
+            progress.report(f"finding piece {len(pieces) + 1} of the formula")
+            before = pieces[-1].rules if pieces else None
+            rules = self.given or best_rules(self.process.at(point), before)
+            verdict = verdict_on(self.process, rules, point, is_best=not self.given)
+            limit = high
+            for margin in {condition.margin for condition in verdict.conditions}:
+                limit = min(roots_between(margin.top, low, limit), default=limit)
+            if limit > point[self.symbol]:
+                yield low, limit, verdict
+                low, limit = limit, high
+
+    def _settle_points(self, pieces: list[Piece], gaps: list[Gap]) -> tuple[list[Piece], list[Gap]]:
+        """Decide which ends, and which seams of merged pieces, the formulas cover."""
+        settled, failures = [], []
+        for piece in pieces:
+            points = [each for each in (piece.low, *piece.holes, piece.high) if _is_finite(each)]
+            found = [gap for each in points if (gap := self._gap_at(piece, each, gaps))]
+            good = set(points) - {gap.low for gap in found}
+            holes = tuple(each for each in piece.holes if each not in good)
+            has_low, has_high = piece.low in good, piece.high in good
+            settled.append(replace(piece, has_low=has_low, has_high=has_high, holes=holes))
+            failures += found
+        missed = {g.low: g for g in failures if not any(each.holds_at(g.low) for each in settled)}
+        return settled, sorted([*gaps, *missed.values()], key=lambda gap: gap[:2])
+
+    def _gap_at(self, piece: Piece, value: Real, stretches: Sequence[Gap]) -> Gap | None:
+        if any(_vanishes(pole, value) for pole in self.poles):
+            return Gap(value, value, Reason.UNDEFINED)
+        for state, formula in enumerate(piece.stages[0].values):
+            if isinstance(formula, Ratio) and _vanishes(formula.bottom, value):
+                return Gap(value, value, Reason.POLE, state)
+        slack = 1 - self.process.criterion.discount
+        ends_discount = self.process.criterion.kind == "discounted" and _is_root(slack, value)
+        if not (self.process.is_undiscounted or ends_discount):
+            return None
+        if isinstance(value, Fraction):
+            holds = self._agrees(piece, value)
+        else:
+            # There is no solving at an irrational point, but values are continuous where the
+            # graph and the free loops stay as they are.
+            delicate = [*self.probabilities]
+            if self.process.criterion.kind == "total":
+                delicate += [self.process.rewards[choice] for choice in self.process.looping]
+                delicate += piece.stages[0].long_run.class_gains if piece.stages[0].long_run else []
+            holds = not any(_is_root(each, value) for each in delicate)
+            holds &= not any(value in gap[:2] for gap in stretches)
+        return None if holds else Gap(value, value, Reason.JUMP)
+
+    def _agrees(self, piece: Piece, value: Fraction) -> bool:
+        """Whether the piece's policy attains its formulas at this point, and none does better."""
+        point = {self.symbol: value}
+        expected = [value_at(formula, point) for formula in piece.stages[0].values]
+        tried = [piece.rules]
+        if not self.given:
+            tried.append(best_rules(self.process.at(point), piece.rules))
+        verdicts = (verdict_at(self.process, rules, point) for rules in tried)
+        return all(not each.fault and each.stages[0].values == expected for each in verdicts)
+
+
+def _add_piece(pieces: list[Piece], new: Piece) -> None:
+    """A neighbour with the same values grows instead: its policy attains them on both."""
+    last = pieces[-1] if pieces else None
+    if last and last.high == new.low and _all_values(last) == _all_values(new):
+        pieces[-1] = replace(last, high=new.high, holes=(*last.holes, new.low))
+    else:
+        pieces.append(new)
+
+
+def _add_gap(gaps: list[Gap], new: Gap) -> None:
+    if gaps and (gaps[-1].high, *gaps[-1][2:]) == (new.low, *new[2:]):
+        new = new._replace(low=gaps.pop().low)
+    gaps.append(new)
+
+
+def _all_values(piece: Piece) -> list[Sequence[Number]]:
+    return [stage.values for stage in piece.stages]
+
+
+def _is_finite(value: Real) -> bool:
+    return value not in (-inf, inf)
+
+
+def _is_root(number: Number, value: Real) -> bool:
+    return isinstance(number, Ratio) and _vanishes(number.top, value)
+
+
+def _vanishes(polynomial: Polynomial, value: Real) -> bool:
+    if isinstance(value, Irrational):
+        return value.is_root_of(polynomial)
+    return not polynomial(to_flint(value))

@@ -1,0 +1,145 @@
+"""A model as plain lists of exact numbers, in which values can be put for the symbols."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+from mdpdsl.arithmetic import Number
+from mdpdsl.model import Criterion, Model, chosen_criterion
+from mdpdsl.policy import Policy
+from mdpdsl.symbolic.ratios import Point, Ratio, value_at
+
+Shares = dict[int, Number]
+"""Probabilities, none of them 0, by next state or by choice."""
+
+Rule = list[Shares]
+"""The choices that each state takes. A terminal state takes none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    choices: Sequence[range]
+    rewards: Sequence[Number]
+    moves: Sequence[Shares]
+    resting: Sequence[Number]
+    """The value of each state when there is no decision left: terminal, or out of time."""
+    criterion: Criterion
+    sense: int
+    """1 where more is better, and -1 for costs."""
+
+    @staticmethod
+    def of(model: Model) -> Process:
+        rows = [_possible(model.transitions[row]) for row in range(len(model.transitions))]
+        ends = zip(model.is_terminal, model.terminal_values, model.final_values, strict=True)
+        is_average = model.criterion.kind == "average"
+        return Process(
+            [model.choices(state) for state in range(len(model.states))],
+            [reward + Fraction(0) for reward in model.reward.mean],
+            [rows[row] for row in model.row_of],
+            [
+                (value if ended else final) * Fraction(not is_average)
+                for ended, value, final in ends
+            ],
+            model.criterion,
+            -1 if model.minimise else 1,
+        )
+
+    def at(self, point: Point) -> Process:
+        criterion = self.criterion
+        if isinstance(criterion.discount, Ratio):
+            discount = value_at(criterion.discount, point)
+            criterion = chosen_criterion(discount, criterion.horizon or None)
+        return replace(
+            self,
+            rewards=[value_at(reward, point) for reward in self.rewards],
+            moves=shares_at(self.moves, point),
+            resting=[value_at(value, point) for value in self.resting],
+            criterion=criterion,
+        )
+
+    @property
+    def has_choices(self) -> bool:
+        return any(len(choices) > 1 for choices in self.choices)
+
+    @property
+    def is_undiscounted(self) -> bool:
+        """Whether the long run counts, so that one edge more or less can change everything."""
+        return self.criterion.kind in ("total", "average")
+
+    def numbers(self) -> Iterator[Number]:
+        yield from (self.criterion.discount, *self.rewards, *self.resting)
+        for moves in self.moves:
+            yield from moves.values()
+
+    def expect(self, choice: int, values: Sequence[Number]) -> Number:
+        return sum(share * values[state] for state, share in self.moves[choice].items())
+
+    @cached_property
+    def looping(self) -> set[int]:
+        """The choices that some policy repeats for ever: those of the end components."""
+        kept = {choice for choices in self.choices for choice in choices}
+        while True:
+            groups = components(
+                {
+                    state: {t for choice in choices if choice in kept for t in self.moves[choice]}
+                    for state, choices in enumerate(self.choices)
+                }
+            )
+            inside = {
+                choice
+                for group in map(set, groups)
+                for state in group
+                for choice in self.choices[state]
+                if choice in kept and self.moves[choice].keys() <= group
+            }
+            if inside == kept:
+                return kept
+            kept = inside
+
+
+def rules_of(policy: Policy) -> list[Rule]:
+    """One rule, or under a horizon one for each step."""
+    steps = max(1, policy.model.criterion.horizon)
+    states = range(len(policy.model.states))
+    if policy.schedule and steps > 1:
+        schedule = policy.schedule()
+        if len(schedule) != steps:
+            raise policy.model.error(f"the policy has {len(schedule)} steps, and the model {steps}")
+        return [[_possible(each.rows[state]) for state in states] for each in schedule]
+    return [[_possible(policy.rows[state]) for state in states]] * steps
+
+
+def shares_at(rows: Sequence[Shares], point: Point) -> list[Shares]:
+    return [_possible((k, value_at(share, point)) for k, share in row.items()) for row in rows]
+
+
+def _possible(pairs: Iterable[tuple[int, Number]]) -> Shares:
+    return {key: Fraction(p) if isinstance(p, int) else p for key, p in pairs if p != 0}
+
+
+def components(successors: Mapping[int, Iterable[int]]) -> list[list[int]]:
+    """The strongly connected components, each after those that it leads to (Tarjan's method)."""
+    found: list[list[int]] = []
+    stack: list[int] = []
+    lowest: dict[int, int] = {}
+    for root in successors:
+        path = [] if root in lowest else [(root, 0, iter(successors[root]))]
+        while path:
+            node, depth, onward = path[-1]
+            if node not in lowest:
+                lowest[node] = depth
+                stack.append(node)
+            new = next((target for target in onward if target not in lowest), None)
+            if new is not None:
+                path.append((new, len(stack), iter(successors[new])))
+                continue
+            path.pop()
+            lowest[node] = min([depth, *(lowest[target] for target in successors[node])])
+            if lowest[node] == depth:
+                found.append(sorted(stack[depth:]))
+                lowest |= dict.fromkeys(stack[depth:], len(successors))
+                del stack[depth:]
+    return found

@@ -1,0 +1,275 @@
+"""Dynamic programming in slow motion: every sweep and every improvement is kept."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice, repeat
+from numbers import Integral
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from mdpdsl import limits, progress
+from mdpdsl.arithmetic import Array, Number, is_finite
+from mdpdsl.errors import MdpError
+from mdpdsl.model import Model, zeros
+from mdpdsl.policy import Policy, PolicyLike, given_policy, uniform_policy
+from mdpdsl.rows import first_in_segments, reduce_segments
+from mdpdsl.showing import Showable
+from mdpdsl.symbolic.checks import read_number, require_no_constraints
+
+DEFAULT_SWEEPS = 10
+MOST_STEPS = 10_000
+MOST_EXACT_STEPS = 500
+MOST_NUMBERS = 20_000_000
+"""The states and choices of all steps together. In fractions, a twentieth of this."""
+ROUNDING = 1e-12
+"""Doubles that differ by this share of the largest value count as tied."""
+
+
+class Round(NamedTuple):
+    """The values after a sweep, or those of one policy in policy iteration."""
+
+    values: Array
+    q: Array | None = None
+    """For each choice: what the sweep weighed, or what the improvement will."""
+    taken: Array | None = None
+    """Marks the choices that were best in the sweep, or that the policy takes."""
+    change: Number = None
+    """The largest difference from the round before."""
+    bias: Array | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace(Showable):
+    """Round 0 holds the starting values, or the first policy."""
+
+    view = "trace"
+
+    model: Model
+    method: Literal["vi", "evaluation", "pi"]
+    """Under a horizon, the first two are backward induction."""
+    policy_name: str | None
+    in_place: bool
+    rounds: Sequence[Round]
+    is_settled: bool
+    """Whether a further step would change nothing."""
+    falls_short: bool = False
+    """At discount 1, policy iteration can settle on a policy that is not optimal."""
+
+    @property
+    def values(self) -> Array:
+        """A row for each round, and a column for each state."""
+        return np.stack([each.values for each in self.rounds])
+
+    def value(self, state: object, step: int = -1) -> Number:
+        if step not in range(-len(self.rounds), len(self.rounds)):
+            raise MdpError(f"the steps are numbered 0..{len(self.rounds) - 1}")
+        return self.rounds[step].values.item(self.model.states.index(state))
+
+    def bounds(self, step: int) -> tuple[Number, Number] | None:
+        """What contraction promises of sweep k: it changes no value by more than γᵏ⁻¹Δ₁, and
+        leaves none further than γΔₖ/(1 − γ) from the limit."""
+        if self.method == "pi" or self.model.criterion.kind != "discounted" or not step:
+            return None
+        discount = self.model.criterion.discount
+        first, change = self.rounds[1].change, self.rounds[step].change
+        rate = discount if self.model.is_exact else float(discount)
+        return rate ** (step - 1) * first, discount / (1 - discount) * change
+
+    def gain_bounds(self, step: int) -> tuple[Number, Number] | None:
+        """Under `average`, every gain lies between a sweep's least and greatest rise."""
+        if self.method == "pi" or self.model.criterion.kind != "average" or not step:
+            return None
+        rises = (self.rounds[step].values - self.rounds[step - 1].values).tolist()
+        return min(rises), max(rises)
+
+    def __repr__(self) -> str:
+        return self.render()
+
+
+def trace(
+    model: Model,
+    method: str = "vi",
+    *,
+    policy: PolicyLike = None,
+    steps: int | None = None,
+    in_place: bool = False,
+    exact: bool = False,
+    start: Any = None,
+) -> Trace:
+    """Run value iteration ("vi") or policy iteration ("pi"), and keep every step.
+
+    With a `policy`, "vi" is iterative policy evaluation, and "pi" starts from that policy.
+    A sweep reads only the values of the sweep before, unless it is `in_place`. `start` gives
+    the first values: one number, a number for each state, or a dict by state. The default is 0.
+    """
+    if method not in ("vi", "pi"):
+        raise MdpError(f"there is no method {method} to trace", hint="the methods are vi and pi")
+    model.require_no_hidden_values()
+    model = model.exact() if exact else model
+    kind, _, horizon = model.criterion
+    if policy is None or method == "pi":
+        require_no_constraints(model)
+    if (in_place or start is not None) and (horizon or method == "pi"):
+        what = "backward induction" if horizon else "policy iteration"
+        raise model.error(f"{what} has no starting values to set, and no sweeps in place")
+    if in_place and kind == "average":
+        raise model.error("under `average`, sweeps in place say nothing of the gain")
+    name = policy if policy is None or isinstance(policy, str) else "given"
+    followed = None if policy is None else _resolved(model, policy)
+    if method == "pi" and not horizon:
+        count = _checked_steps(model, steps, min(MOST_EXACT_STEPS, _most_steps(model)))
+        return _policy_iteration(model, name, followed, count)
+    if method == "pi":
+        name, followed = None, None
+    count = _checked_steps(model, steps, horizon or DEFAULT_SWEEPS)
+    rounds = [Round(_first_values(model, start))]
+    for each in islice(_backwards(followed), count):
+        progress.report("sweeping", len(rounds) / count)
+        rounds.append(_sweep(model, each, rounds[-1].values, in_place))
+        if steps is None and not horizon and not rounds[-1].change:
+            break
+    is_settled = not horizon and not rounds[-1].change
+    return Trace(model, "vi" if name is None else "evaluation", name, in_place, rounds, is_settled)
+
+
+def _resolved(model: Model, policy: PolicyLike) -> Policy:
+    if not (isinstance(policy, str) and policy == "optimal"):
+        return given_policy(model, policy)
+    from mdpdsl.solvers.api import resolve_policy
+
+    return resolve_policy(model, policy)
+
+
+def _backwards(policy: Policy | None) -> Iterator[Policy | None]:
+    """The policy of each sweep. Under a horizon, the first sweep is the last decision."""
+    if policy is None or not (policy.schedule and policy.model.criterion.horizon):
+        return repeat(policy)
+    schedule, horizon = policy.schedule(), policy.model.criterion.horizon
+    if len(schedule) != horizon:
+        raise policy.model.error(f"the policy has {len(schedule)} steps, and the model {horizon}")
+    return reversed(schedule)
+
+
+def _most_steps(model: Model) -> int:
+    room = MOST_NUMBERS // (len(model.states) + len(model.action_of))
+    return min(MOST_EXACT_STEPS, room // 20) if model.is_exact else min(MOST_STEPS, room)
+
+
+def _checked_steps(model: Model, steps: int | None, default: int) -> int:
+    if steps is not None and not (isinstance(steps, Integral) and steps >= 1):
+        raise MdpError(f"the number of steps must be a whole number of at least 1, not {steps}")
+    count, most = default if steps is None else int(steps), _most_steps(model)
+    if 0 < model.criterion.horizon < count:
+        raise model.error(f"the horizon is {model.criterion.horizon}, so there is no step {count}")
+    if not 0 < count <= most:
+        raise model.error(
+            f"a trace of this model, of {len(model.states):,} states, can keep {most:,} steps",
+            hint="ask for fewer with --steps, or get the answer alone with `solve`",
+        )
+    return count
+
+
+def _first_values(model: Model, start: Any) -> Array:
+    """A terminal state has its value from the start."""
+    values = model.final_values.copy()
+    if isinstance(start, Mapping):
+        for label, given in start.items():
+            if model.is_terminal[state := model.states.index(label)]:
+                raise model.error(f"{label} is terminal, so its value is fixed")
+            values[state] = _start_value(given)
+    elif isinstance(start, list | tuple | np.ndarray):
+        if np.shape(np.array(start, object)) != values.shape:
+            raise model.error(f"the start needs one value for each of the {len(values):,} states")
+        values[:] = [_start_value(given) for given in start]
+    elif start is not None:
+        values[:] = _start_value(start)
+    if model.criterion.kind == "average":
+        return np.where(model.is_terminal, zeros(1, model.settings.arithmetic), values)
+    return np.where(model.is_terminal, model.terminal_values, values)
+
+
+def _start_value(given: Any) -> Number:
+    value = read_number(given)
+    if abs(value) > limits.LARGEST_REWARD:
+        raise MdpError(f"a starting value can be at most {limits.LARGEST_REWARD:g} in size")
+    return value
+
+
+def _look_ahead(model: Model, values: Array, choices: slice = slice(None)) -> Array:
+    discount = model.criterion.discount if model.is_exact else float(model.criterion.discount)
+    rows = model.row_of[choices]
+    if choices.start is None:
+        expected = model.transitions.expect(values)[rows]
+    else:
+        expected = model.transitions.take(rows).expect(values)
+    return np.asarray(model.reward.mean[choices] + discount * expected)
+
+
+def _sweep(model: Model, policy: Policy | None, before: Array, in_place: bool) -> Round:
+    best_of = np.minimum if model.minimise else np.maximum
+    weights = None if policy is None else policy.weights
+
+    def combined(q: Array, choices: slice, start: Array) -> Array:
+        if weights is None:
+            return reduce_segments(best_of, q[choices], start)
+        return reduce_segments(np.add, weights[choices] * q[choices], start)
+
+    q = _look_ahead(model, before)
+    values = np.where(model.is_terminal, before, combined(q, slice(None), model.first_choice))
+    if in_place:
+        values = before.copy()
+        for state in np.flatnonzero(~model.is_terminal):
+            own = slice(model.first_choice[state], model.first_choice[state + 1])
+            q[own] = _look_ahead(model, values, own)
+            values[state] = combined(q, own, np.array([0, own.stop - own.start]))[0]
+    taken = _best(model, q) if weights is None else weights != 0
+    return Round(values, q, taken, max(abs(values - before).tolist()))
+
+
+def _best(model: Model, scores: Array, slack: float = 0) -> Array:
+    """Mark the choices that are best in their state, as far as rounding can tell."""
+    scores = -scores if model.minimise else scores
+    best = reduce_segments(np.maximum, scores, model.first_choice)[model.state_of]
+    if model.is_exact:
+        return np.asarray(scores == best, bool)
+    return np.asarray(scores >= best - slack - ROUNDING * abs(best[is_finite(best)]).max(initial=0))
+
+
+def _policy_iteration(model: Model, name: str | None, policy: Policy | None, count: int) -> Trace:
+    """Evaluate, and switch each state to a best action unless it already takes one."""
+    from mdpdsl.solvers.api import evaluate, solve
+
+    if policy is None and model.criterion.kind == "total":
+        # The first actions may never end, and then every choice looks equally bad.
+        name, policy = "uniform", uniform_policy(model)
+    elif policy is None:
+        policy = Policy.deterministic(model, model.first_choice[:-1][~model.is_terminal])
+    rounds: list[Round] = []
+    is_settled = False
+    while len(rounds) <= count and not is_settled:
+        progress.report(f"evaluating policy {len(rounds)}")
+        solution = evaluate(model, policy, exact=model.is_exact)
+        values, slack, taken = solution.values, 2 * solution.error_bound, policy.weights != 0
+        if solution.bias is None:
+            scores = q = _look_ahead(model, values)
+        else:
+            q = _look_ahead(model, solution.bias) - values[model.state_of]
+            keeps_gain = _best(model, model.transitions.expect(values)[model.row_of], slack)
+            scores = np.where(keeps_gain, q, np.inf if model.minimise else -np.inf)
+        best = _best(model, scores, slack)
+        moved = rounds[-1].values != values if rounds else None
+        change = None if moved is None else max([0, *abs(values[moved] - rounds[-1].values[moved])])
+        rounds.append(Round(values, q, taken, change, solution.bias))
+        is_settled = not (taken & ~best).any()
+        kept, first = (first_in_segments(m, model.first_choice) for m in (best & taken, best))
+        policy = Policy.deterministic(model, np.where(kept >= 0, kept, first)[~model.is_terminal])
+    falls_short = False
+    if is_settled and model.criterion.kind == "total":
+        optimum = solve(model, exact=model.is_exact)
+        differs = optimum.values != values
+        gaps = abs(optimum.values[differs] - values[differs])
+        falls_short = bool((gaps > slack + 2 * optimum.error_bound).any())
+    return Trace(model, "pi", name, False, rounds, is_settled, falls_short)
