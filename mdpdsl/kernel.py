@@ -30,13 +30,15 @@ class Kernel:
             self.interpreted, fastmath={"reassoc", "contract"} if self.reorder else False
         )
 
-    def suited_to(self, steps: int) -> Callable[..., Any]:
-        """The form that is likely to be faster for about this many steps."""
+    def is_worth_compiling(self, steps: int) -> bool:
+        """Whether, with this many more steps to do, the compiled form is likely to be faster."""
         global _interpreted_steps
         _interpreted_steps += steps
-        is_loaded = "compiled" in self.__dict__
         worth = WORTH_LOADING // 10 if "numba" in sys.modules else WORTH_LOADING
-        return self.compiled if is_loaded or _interpreted_steps > worth else self.interpreted
+        return "compiled" in self.__dict__ or _interpreted_steps > worth
+
+    def suited_to(self, steps: int) -> Callable[..., Any]:
+        return self.compiled if self.is_worth_compiling(steps) else self.interpreted
 
     def in_parts(self, count: int, steps: int, *arguments: Any) -> list[Any]:
         """Call `function(low, high, *arguments)` over parts of `range(count)`, in threads."""

@@ -111,13 +111,13 @@ def mean_from(start: Array, values: Array) -> Number:
     return total if values.dtype == object else float(total)
 
 
-class StateClass(NamedTuple):
-    """States that can all reach each other. A closed class is never left."""
+class Classes(NamedTuple):
+    """Sets of states that can all reach each other. The closed ones, never left, come first."""
 
-    states: Array
-    is_closed: bool
-    period: int
-    """0 for a state that is never seen again."""
+    of_state: Array
+    is_closed: Array
+    period: Array
+    """0 for a single state that is never seen again."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,18 +128,17 @@ class Chain(Showable):
 
     model: Model
     policy_name: str | None
-    classes: Sequence[StateClass]
-    """The closed ones first."""
-    class_of: Array
+    classes: Classes
     stationary: Array
-    """Each state's share in the stationary distribution of its class, or 0 if that is not closed."""
-    absorption: Array
-    """Entry [s, k] is the probability of ending in closed class k from state s."""
+    """Each state's share in the stationary distribution of its class; 0 if that is not closed."""
+    absorption: Array | None
+    """Entry [s, k] is the chance of ending in closed class k from s. None past 200 classes."""
     absorption_time: Array
     """The mean number of steps until a closed class is entered."""
     long_run: Array
     """The share of time spent in each state, from the start."""
     error_bound: float
+    """For the probabilities; for the times, as a share of the longest."""
     steps: int | None = None
     after_steps: Array | None = None
 

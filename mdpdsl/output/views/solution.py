@@ -1,0 +1,201 @@
+"""The result of `solve` or `evaluate`, for people. `solution_data` has it for programs."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from mdpdsl.errors import listing
+from mdpdsl.model import Constraint
+from mdpdsl.output import grids
+from mdpdsl.output.document import (
+    Block,
+    Cell,
+    Document,
+    Options,
+    Table,
+    counted,
+    paragraph,
+    rows_to_show,
+)
+from mdpdsl.output.figures import bound_figure, figure, figures
+from mdpdsl.output.views.solution_data import record, sheet
+from mdpdsl.results import Solution
+
+__all__ = ["document", "record", "sheet"]
+
+MOST_STEP_COLUMNS = 6
+
+
+def document(result: Solution, options: Options) -> Document:
+    blocks: list[Block] = [_title(result)]
+    by_step = result.backwards is not None and not options.first_step
+    if grids.fits_grid(result.model, options) and not by_step:
+        blocks += _grids(result)
+    else:
+        blocks.append(_states(result, options, by_step))
+    if options.q or result.occupancy is not None:
+        blocks.append(_choices(result, options))
+    if result.measures:
+        blocks.append(_measures(result))
+    return [*blocks, *_notes(result)]
+
+
+def _title(result: Solution) -> Block:
+    model = result.model
+    what = "gains" if result.bias is not None else "costs" if model.minimise else "values"
+    what = "costs per step" if result.bias is not None and model.minimise else what
+    if result.evaluated is not None:
+        subject = what.capitalize() + f" under the policy {result.evaluated}" * bool(
+            result.evaluated
+        )
+    elif result.temperature is not None:
+        subject = f"Soft {what} at temperature {result.temperature:g}"
+    else:
+        subject = f"Optimal {what}"
+    accuracy = ["exact"] if model.is_exact else ["error at most ", bound_figure(result.error_bound)]
+    return paragraph(f"{subject}, {model.criterion} ({result.method}, ", *accuracy, ")")
+
+
+def _value_name(result: Solution) -> str:
+    if result.bias is not None:
+        return "cost per step" if result.model.minimise else "gain"
+    return "cost" if result.model.minimise else "value"
+
+
+def _decision(result: Solution, state: int, arrows: dict[str, str] | None = None) -> str:
+    """The optimal actions, or the policy's actions with their probabilities."""
+    model, taken = result.model, result.policy.at(state)
+    if len(taken) > 1 and (arrows is None or len(set(taken.values())) > 1):
+        return " | ".join(f"{(arrows or {}).get(a, a)} {figure(p)}" for a, p in taken.items())
+    actions = list(taken)
+    if result.evaluated is None and len(taken) == 1:
+        actions = [model.action(c) for c in model.choices(state) if result.backup.is_best[c]]
+    return ", ".join(actions) if arrows is None else grids.as_arrows(actions, arrows)
+
+
+def _needs_policy(result: Solution) -> bool:
+    """At discount 1, following tied actions at will may never end, unless every step loses."""
+    if result.endless is None or np.count_nonzero(result.backup.is_best) == len(result.policy):
+        return False
+    paid = result.model.reward.mean[result.backup.is_best]
+    return not np.all(paid > 0 if result.model.minimise else paid < 0)
+
+
+def _states(result: Solution, options: Options, by_step: bool) -> Table:
+    model = result.model
+    rows = rows_to_show(len(model.states), options)
+    states = rows.tolist()
+    columns: dict[str, Sequence[Cell]] = {"state": model.states.labels(rows)}
+    columns[_value_name(result)] = figures(result.values[rows], result.error_bound)
+    if result.bias is not None:
+        columns["bias"] = figures(result.bias[rows], result.error_bound)
+    if by_step:
+        columns |= _folded_steps(result, states)
+    else:
+        is_set = result.evaluated is None and result.policy.is_deterministic
+        decisions = [_decision(result, state) or "(terminal)" for state in states]
+        if is_set and _needs_policy(result):
+            columns["policy"] = [", ".join(result.policy.at(state)) for state in states]
+        columns["best actions" if is_set else "policy"] = decisions
+    return Table(list(columns), list(columns.values()), len(model.states) - len(rows))
+
+
+def _folded_steps(result: Solution, states: Sequence[int]) -> dict[str, Sequence[Cell]]:
+    """A column for each stretch of steps with one policy; if there are many, fold state by state."""
+    assert result.backwards is not None
+    policies = ([_decision(step, s) or "(terminal)" for s in states] for step in result.backwards())
+    stretches, last = [], result.model.criterion.horizon
+    for policy, steps in groupby(policies):
+        first = last - sum(1 for _ in steps) + 1
+        stretches.append((first, last, policy))
+        last = first - 1
+    stretches.reverse()
+    if len(stretches) <= MOST_STEP_COLUMNS:
+        return {_steps(first, last): policy for first, last, policy in stretches}
+
+    def story(row: int) -> Iterator[str]:
+        for decision, same in groupby(stretches, key=lambda stretch: stretch[2][row]):
+            parts = list(same)
+            yield f"{_steps(parts[0][0], parts[-1][1]).split()[1]}: {decision}"
+
+    return {"policy by step": ["; ".join(story(row)) for row in range(len(states))]}
+
+
+def _steps(first: int, last: int) -> str:
+    return f"step {first}" if first == last else f"steps {first}-{last}"
+
+
+def _grids(result: Solution) -> Iterator[Block]:
+    model = result.model
+    yield grids.as_grid(model, figures(result.values, result.error_bound))
+    if result.bias is not None:
+        yield paragraph("Bias:")
+        yield grids.as_grid(model, figures(result.bias, result.error_bound))
+    arrows, states = grids.arrows_for(model), range(model.states.combinations)
+    places = (model.states.at(state).pos for state in states)
+    marks = [model.grid[place.row][place.col] for place in places]
+    yield grids.as_grid(model, [_decision(result, s, arrows) or marks[s] for s in states])
+    if result.evaluated is None and _needs_policy(result):
+        yield paragraph(
+            "Some ways through these ties may never end. This policy attains the values:"
+        )
+        chosen = [grids.as_arrows(result.policy.at(s), arrows) or marks[s] for s in states]
+        yield grids.as_grid(model, chosen)
+
+
+def _choices(result: Solution, options: Options) -> Table:
+    model = result.model
+    listed = np.arange(len(model.action_of))
+    if not options.q and result.occupancy is not None:
+        listed = np.flatnonzero(result.occupancy != 0)
+    choices = listed[rows_to_show(len(listed), options)]
+    columns: dict[str, Sequence[Cell]] = {
+        "state": model.states.labels(model.state_of[choices]),
+        "action": [model.action(choice) for choice in choices.tolist()],
+    }
+    if options.q:
+        columns["Q"] = figures(result.backup.q[choices], result.error_bound)
+        columns["advantage"] = figures(result.backup.advantage[choices], 2 * result.error_bound)
+    if result.occupancy is not None:
+        columns["occupancy"] = figures(result.occupancy[choices])
+    return Table(list(columns), list(columns.values()), len(listed) - len(choices))
+
+
+def _measures(result: Solution) -> Table:
+    constraints, names = result.model.constraints, list(result.measures)
+    amounts = [figure(a) if a == a else "no limit" for a in result.measures.values()]
+    columns: dict[str, Sequence[Cell]] = {"measure": names, "from the start": amounts}
+    if constraints:
+        columns["constraint"] = [
+            ", ".join(_verdict(each, result) for each in constraints if each.measure == name)
+            for name in names
+        ]
+    if prices := result.shadow_prices:
+        columns["shadow price"] = [figure(prices[name]) if name in prices else "" for name in names]
+    return Table(list(columns), list(columns.values()))
+
+
+def _verdict(constraint: Constraint, result: Solution) -> str:
+    excess = result.measures[constraint.measure] - constraint.bound
+    slack = 0 if result.model.is_exact else 1e-9 * abs(constraint.bound)
+    is_met = (excess if constraint.relation == "<=" else -excess) <= slack
+    text = str(constraint).removeprefix(f"{constraint.measure} ")
+    return text if result.evaluated is None else f"{text} ({'met' if is_met else 'not met'})"
+
+
+def _notes(result: Solution) -> Iterator[Block]:
+    model, start = result.model, figure(result.start_value, result.error_bound)
+    if model.start_is_given:
+        yield paragraph(f"{_value_name(result).capitalize()} from the start: ", start)
+    elif result.measures or result.occupancy is not None:
+        yield paragraph(
+            "With no `start`, episodes begin uniformly among the states that are not terminal. "
+            f"The {_value_name(result)} from there is ", start, ".",
+        )  # fmt: skip
+    if model.constraints and result.evaluated is None:
+        yield paragraph("Under constraints, the policy is optimal from the start only.")
+    if result.endless is not None and result.endless.any():
+        states = np.flatnonzero(result.endless)
+        names = listing(model.states.labels(states[:8])) + ", ..." * (len(states) > 8)
+        yield paragraph(f"The policy may never end from {counted(len(states), 'state')}: {names}")

@@ -1,0 +1,101 @@
+"""Solve x = b + γ P x exactly."""
+
+import heapq
+from fractions import Fraction
+from typing import Any
+
+from flint import fmpq, fmpq_mat
+
+from mdpdsl import progress
+from mdpdsl.arithmetic import Array, Number, objects
+from mdpdsl.errors import MdpError
+from mdpdsl.rows import Rows
+
+MOST_FILL = 16
+"""A state is eliminated by hand while that creates at most this many entries."""
+
+LARGEST_CORE = 4000
+
+
+class TooLargeForFractions(MdpError):
+    pass
+
+
+def to_flint(number: Number) -> Any:
+    return number if isinstance(number, fmpq) else fmpq(number.numerator, number.denominator)
+
+
+def to_fraction(number: Any) -> Fraction:
+    return Fraction(int(number.numerator), int(number.denominator))
+
+
+class FractionSystem:
+    """Eliminates the states that have few neighbours, and leaves the rest to FLINT."""
+
+    def __init__(self, rows: Rows, discount: Number) -> None:
+        self.leaving: list[dict[int, Any]] = [{} for _ in range(len(rows))]
+        self.entering: list[set[int]] = [set() for _ in range(len(rows))]
+        discount = to_flint(discount)
+        for state, row in enumerate(self.leaving):
+            for target, probability in rows[state]:
+                row[target] = row.get(target, 0) + discount * to_flint(probability)
+                self.entering[target].add(state)
+        self.eliminated: list[tuple[int, Any, list[tuple[int, Any]]]] = []
+        self.core = self._eliminate_cheap_states()
+        if len(self.core) > LARGEST_CORE:
+            raise TooLargeForFractions(
+                f"an exact answer needs {len(self.core):,} equations solved together, "
+                f"and the limit is {LARGEST_CORE:,}",
+                hint="solve without --exact",
+            )
+        place = {state: index for index, state in enumerate(self.core)}
+        self.matrix = fmpq_mat(len(place), len(place))
+        for state, index in place.items():
+            self.matrix[index, index] = 1
+            for target, weight in self.leaving[state].items():
+                self.matrix[index, place[target]] = (target == state) - weight
+
+    def _fill(self, state: int) -> int:
+        loop = state in self.leaving[state]
+        return (len(self.leaving[state]) - loop) * (len(self.entering[state]) - loop)
+
+    def _eliminate_cheap_states(self) -> list[int]:
+        remaining = set(range(len(self.leaving)))
+        heap = sorted((self._fill(state), state) for state in remaining)
+        while heap and heap[0][0] <= MOST_FILL:
+            fill, state = heapq.heappop(heap)
+            if state in remaining and fill == self._fill(state):
+                progress.report("solving in fractions", 1 - len(remaining) / len(self.leaving))
+                remaining.remove(state)
+                for neighbour in self._eliminate(state):
+                    heapq.heappush(heap, (self._fill(neighbour), neighbour))
+        return sorted(remaining)
+
+    def _eliminate(self, state: int) -> set[int]:
+        """Put the state's equation into those of the states that lead to it."""
+        row, sources = self.leaving[state], self.entering[state] - {state}
+        scale = 1 / (1 - row.pop(state, fmpq(0)))
+        shares = [(source, self.leaving[source].pop(state) * scale) for source in sources]
+        for target, weight in row.items():
+            self.entering[target].discard(state)
+            self.entering[target] |= sources
+            for source, share in shares:
+                self.leaving[source][target] = self.leaving[source].get(target, 0) + share * weight
+        self.eliminated.append((state, scale, shares))
+        return sources | row.keys()
+
+    def solve(self, given: Array) -> Array:
+        """The answer holds the same kind of fraction as `given`."""
+        x = [to_flint(number) for number in given]
+        for state, _, shares in self.eliminated:
+            for source, share in shares if x[state] else ():
+                x[source] += share * x[state]
+        if self.core:
+            progress.report(f"solving {len(self.core):,} equations in fractions")
+            column = fmpq_mat(len(self.core), 1, [x[state] for state in self.core])
+            for state, value in zip(self.core, self.matrix.solve(column).entries(), strict=True):
+                x[state] = value
+        for state, scale, _ in reversed(self.eliminated):
+            onward = (weight * x[target] for target, weight in self.leaving[state].items())
+            x[state] = scale * sum(onward, x[state])
+        return objects(x if isinstance(given[0], fmpq) else map(to_fraction, x))

@@ -1,0 +1,111 @@
+"""Each method, as a stream of ever better candidates. The caller stops once one is proven."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.arithmetic import Array
+from mdpdsl.solvers import ordering
+from mdpdsl.solvers.bellman import Step, backup, sweep_in_place
+from mdpdsl.solvers.goal import Goal
+from mdpdsl.solvers.policy_iteration import made_to_stop, policy_iteration
+from mdpdsl.solvers.problem import Problem
+from mdpdsl.solvers.value_iteration import (
+    gauss_seidel,
+    modified_policy_iteration,
+    residual,
+    value_iteration,
+)
+
+SMALL = 150
+"""With no more states than this, a dense linear solve costs next to nothing."""
+
+SWEEPS_PER_FACTORING = 400
+
+
+class Candidate(NamedTuple):
+    """`step` is a backup. `solved` holds the values of its policy, if they came by linear solve."""
+
+    method: str
+    step: Step
+    solved: Array | None = None
+
+
+Method = Callable[[Problem, Array, Goal], Iterator[Candidate]]
+"""It starts from a policy, which at discount 1 stops."""
+
+
+def finish_by_policies(
+    name: str, problem: Problem, policy: Array, look_ahead: Callable[[Step], Array] | None = None
+) -> Iterator[Candidate]:
+    """Policy iteration, named as a method only once it has had to change something."""
+    for evaluated, values, step in policy_iteration(problem, policy, look_ahead):
+        is_stable = np.array_equal(evaluated, step.policy)
+        yield Candidate(name, step, values if is_stable else None)
+        name = name if name.split("+")[-1] == "pi" else f"{name}+pi"
+
+
+def pi(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
+    if problem.leak:
+        policy = backup(problem, problem.zeros(), policy).policy
+    yield from finish_by_policies("pi", problem, policy)
+
+
+def vi(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
+    for step in value_iteration(problem, policy, goal):
+        yield Candidate("vi", step)
+    yield from finish_by_policies("vi+pi", problem, made_to_stop(problem, step.policy, policy))
+
+
+def lp(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
+    from mdpdsl.solvers.linear_program import by_constraint_generation
+
+    promising = made_to_stop(problem, rough_policy(problem, policy), policy)
+    found = by_constraint_generation(problem, promising)
+    name, start = ("pi", promising) if found is None else ("lp", found)
+    yield from finish_by_policies(name, problem, start)
+
+
+def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
+    """The cheapest sweeps first, and heavier tools only where those are seen to crawl."""
+    if len(problem) <= SMALL:
+        yield from pi(problem, policy, goal)
+        return
+    step = Step(problem.zeros(), policy, 0, 0)
+    if problem.leak:
+        for step in modified_policy_iteration(problem, policy, goal):
+            yield Candidate("mpi", step)
+    # Sweeps in place cannot share a row's mean among its choices.
+    shares_rows = problem.rows.lengths[problem.row_of].sum() > 3 * problem.size
+    if shares_rows or problem.size < 20_000:
+        yield from finish_by_policies("pi", problem, step.policy)
+        return
+    sorted_ = ordering.by_dependence(problem, step.values)
+    inner = sorted_.problem
+    stopping = inner.first[:-1] + (policy - problem.first[:-1])[sorted_.order]
+    for step in gauss_seidel(inner, stopping, goal, SWEEPS_PER_FACTORING):
+        yield Candidate("gauss-seidel", sorted_.restore(step))
+
+    def look_ahead(step: Step) -> Array:
+        values, further = step.values.copy(), step.policy.copy()
+        for sweep in range(10):
+            sweep_in_place(inner, values, further, forwards=sweep % 2 == 0)
+        return further
+
+    start = made_to_stop(inner, step.policy, stopping)
+    for name, step, solved in finish_by_policies("gauss-seidel+pi", inner, start, look_ahead):
+        restored = None if solved is None else sorted_.restore(step._replace(values=solved)).values
+        yield Candidate(name, sorted_.restore(step), restored)
+
+
+def rough_policy(problem: Problem, policy: Array, tolerance: float = 1e-6) -> Array:
+    """A policy that is probably optimal, or nearly so, with no proof."""
+    goal = Goal(tolerance)
+    for _, step, _ in auto(problem, policy, goal):
+        if residual(problem, step) <= goal.residual(problem, step):
+            break
+    return step.policy
+
+
+METHODS: dict[str, Method] = {"auto": auto, "lp": lp, "vi": vi, "pi": pi}

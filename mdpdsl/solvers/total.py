@@ -1,0 +1,144 @@
+"""Discount 1, reduced to a problem in which going on for ever always loses without bound.
+
+Free loops are collapsed to one state that may stop for 0. States that cannot make sure of
+stopping are *doomed*, and worth −inf.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mdpdsl.arithmetic import Array
+from mdpdsl.rows import first_in_segments, offsets
+from mdpdsl.solvers import graphs
+from mdpdsl.solvers.bellman import advantages
+from mdpdsl.solvers.core import Optimum, optimise
+from mdpdsl.solvers.goal import Uncertain, UncertainSigns
+from mdpdsl.solvers.linear import Singular
+from mdpdsl.solvers.long_run import LongRun
+from mdpdsl.solvers.policy_iteration import Trapped, never_stopping
+from mdpdsl.solvers.problem import STOP, Problem
+
+
+class NoTotal(Exception):
+    """From this state the total grows without bound, or else has no limit."""
+
+    def __init__(self, state: int, is_unbounded: bool) -> None:
+        self.state, self.is_unbounded = state, is_unbounded
+
+
+def optimise_total(problem: Problem, method: str, tolerance: float) -> Optimum:
+    problem = replace(problem, origin=None)
+    _require_known_signs(problem)
+    if np.any((problem.reward > 0) & ~problem.stops):
+        gaining = graphs.end_components(problem, problem.reward >= 0)[1] & (problem.reward > 0)
+        if gaining.any():
+            raise NoTotal(int(problem.state_of[gaining.argmax()]), is_unbounded=True)
+    label, free = graphs.end_components(problem, problem.reward == 0)
+    block, merged = _collapsed(problem, label, free)
+    doomed, core, stopping = _without_doom(merged)
+
+    def a_state_among(blocks: Array) -> int:
+        return int(blocks[block].argmax())
+
+    try:
+        best = optimise(core, method, tolerance, stopping)
+    except Trapped as trap:
+        raise NoTotal(a_state_among(_gaining(trap.problem, trap.policy, core)), True) from None
+    except Uncertain as doubt:
+        doubt.reason = "a loop may gain as much as it loses, or take very long to leave"
+        raise
+    if core.is_exact and (wavering := _wavering(core, best.values, doomed)).any():
+        raise NoTotal(a_state_among(wavering), is_unbounded=False)
+    values = np.where(doomed, -np.inf, best.values)[block]
+    return best._replace(
+        values=values, policy=_expanded(problem, free, core.origins(best.policy), block)
+    )
+
+
+def _require_known_signs(problem: Problem) -> None:
+    if not problem.is_exact:
+        doubtful = (abs(problem.reward) <= problem.reward_error) & (problem.reward_error > 0)
+        if doubtful.any() and np.any(doubtful & graphs.end_components(problem, ~problem.stops)[1]):
+            raise UncertainSigns
+
+
+def _collapsed(problem: Problem, label: Array, free: Array) -> tuple[Array, Problem]:
+    """Make one state of each free loop. Returns each state's new number, too."""
+    if not free.any():
+        return np.arange(len(problem)), problem
+    block = np.unique(label, return_inverse=True)[1].astype(np.int32)
+    kept = np.flatnonzero(~free)
+    owner = block[problem.state_of[kept]]
+    first = offsets(np.bincount(owner, minlength=block.max() + 1))
+    merged = problem.take(kept[np.argsort(owner, kind="stable")], first)
+    targets = block[problem.rows.target]
+    merged = replace(merged, rows=replace(problem.rows, target=targets))
+    loops = np.unique(block[problem.state_of[free]])
+    return block, merged.with_stops(loops, problem.zeros(len(loops)))
+
+
+def _without_doom(problem: Problem) -> tuple[Array, Problem, Array]:
+    """The doomed states, a problem in which they may give up, and a policy that stops."""
+    can_stop = graphs.states_with(problem, problem.stops)
+    graph, distance = graphs.sure_to_reach(problem, can_stop)
+    doomed = distance[: len(problem)] < 0
+    if doomed.any():
+        # Their own choices matter only for finding loops that do not lose.
+        own = doomed[problem.state_of]
+        kept = graph.allowed | (own & np.any(problem.reward[own] > 0))
+        states = np.flatnonzero(doomed)
+        problem = problem.take(np.flatnonzero(kept)).with_stops(states, problem.zeros(len(states)))
+        graph, distance = graphs.sure_to_reach(problem, can_stop | doomed)
+    stop = first_in_segments(problem.stops, problem.first)
+    stopping = np.where(stop < 0, graph.towards(distance), stop)
+    # Among equals, a policy that really ends should win, so start from one.
+    ends = problem.stops & (problem.origins(np.arange(len(problem.row_of))) != STOP)
+    if np.any(ends != problem.stops):
+        onward = graph.towards(graph.distance_to(graphs.states_with(problem, ends)))
+        stopping = np.where((onward < 0) | doomed, stopping, onward)
+    return doomed, problem, stopping
+
+
+def _gaining(problem: Problem, policy: Array, core: Problem) -> Array:
+    """The states of the trapped policy's loops that are proven to gain."""
+    trapped = never_stopping(problem, policy)
+    if problem.is_exact:
+        return trapped
+    if problem is not core:
+        raise Uncertain(reason="a loop seems to gain without bound")
+    outside = np.flatnonzero(~trapped)
+    loops = problem.take(policy[trapped]).with_stops(
+        outside, problem.zeros(len(outside)), stay=True
+    )
+    try:
+        chain = LongRun(loops.chain(loops.first[:-1]))
+        gain, margin = advantages(loops, chain.gain_and_bias(loops.reward)[1])
+    except Singular:
+        raise Uncertain from None
+    gaining = chain.is_recurrent & ~np.isin(chain.component, chain.component[gain <= margin])
+    if not gaining.any():
+        raise Uncertain(reason="a loop may gain as much as it loses")
+    return np.asarray(gaining)
+
+
+def _wavering(core: Problem, values: Array, doomed: Array) -> Array:
+    """The states on loops that break even, where the sum so far can beat every way out."""
+    if not np.any((core.reward > 0) & ~core.stops):
+        return np.zeros(len(core), bool)
+    level = graphs.end_components(core, advantages(core, values)[0] == 0)[1]
+    return np.asarray(graphs.states_with(core, level) & (doomed | (values < 0)))
+
+
+def _expanded(problem: Problem, free: Array, chosen: Array, block: Array) -> Array:
+    """In a free loop, walk to the state that has the chosen way out, or just keep walking."""
+    wandering = first_in_segments(free, problem.first)
+    policy = np.where(wandering < 0, problem.first[:-1], wandering)
+    real = chosen[chosen != STOP]
+    policy[problem.state_of[real]] = real
+    if free.any():
+        is_exit = np.bincount(problem.state_of[real], minlength=len(block)) > 0
+        graph = graphs.ChoiceGraph(problem, free)
+        onward = graph.towards(graph.distance_to(is_exit))
+        policy = np.where(onward < 0, policy, onward)
+    return policy

@@ -1,0 +1,97 @@
+"""Value iteration, and its faster relatives, each run for as long as it makes good progress."""
+
+from collections.abc import Iterator
+from itertools import count
+from math import inf, log
+
+import numpy as np
+
+from mdpdsl import progress
+from mdpdsl.arithmetic import EPSILON, Array
+from mdpdsl.solvers.bellman import PolicySweeps, Step, backup, sweep_in_place
+from mdpdsl.solvers.goal import Goal
+from mdpdsl.solvers.problem import Problem, largest
+
+MOST_SWEEPS = 300_000
+MOST_WORK = 3e11
+
+
+def residual(problem: Problem, step: Step) -> float:
+    """What must shrink. With nothing that stops, a change common to all states does not count."""
+    return max(step.most, -step.least) if problem.can_stop else (step.most - step.least) / 2
+
+
+def sweeps_needed(before: float, now: float, sweeps: float, wanted: float) -> float:
+    """How many more it will take, at the rate just seen."""
+    if now <= wanted:
+        return 0
+    return inf if now >= before or wanted <= 0 else sweeps * log(now / wanted) / log(before / now)
+
+
+def value_iteration(problem: Problem, policy: Array, goal: Goal) -> Iterator[Step]:
+    """Plain sweeps from zero. They end where rounding stalls them, or the goal is hopelessly far."""
+    values, earlier = problem.zeros(), inf
+    most = min(MOST_SWEEPS, MOST_WORK / problem.size)
+    for sweeps in count(1):
+        step = backup(problem, values, policy)
+        yield step
+        values, policy, change = step.values, step.policy, residual(problem, step)
+        if change <= 4 * EPSILON * largest(values) or sweeps > most:
+            return
+        # Value may first have to travel across all the states.
+        if sweeps % 1000 == 0:
+            progress.report(f"value iteration: sweep {sweeps:,}, change {change:.1e}")
+            needed = sweeps_needed(earlier, change, 1000, goal.residual(problem, step))
+            if sweeps > 2 * len(problem) and needed > most:
+                return
+            earlier = change
+
+
+def modified_policy_iteration(problem: Problem, policy: Array, goal: Goal) -> Iterator[Step]:
+    """After each backup, cheap sweeps under its policy. It ends if the chain mixes slowly."""
+    values = problem.zeros()
+    for rounds in count(1):
+        progress.report(f"modified policy iteration: round {rounds}")
+        step = backup(problem, values, policy)
+        yield step
+        changed = np.count_nonzero(step.policy != policy) / len(policy)
+        policy, sweep = step.policy, PolicySweeps(problem, step.policy)
+        wanted, history = goal.residual(problem, step), [residual(problem, step)]
+        if history[0] <= 4 * EPSILON * largest(step.values) or rounds > 50:
+            return
+        # While many choices still change, precise values would be wasted.
+        target = max(wanted / 2, history[0] * min(0.05, changed**2))
+        patience = 150 + 4 * problem.size / sweep.size
+        while history[-1] > target:
+            step = sweep(step.values)
+            history.append(residual(problem, step))
+            if len(history) > 6 and sweeps_needed(history[-5], history[-1], 4, wanted) > patience:
+                if history[-1] > 64 * EPSILON * largest(step.values):
+                    yield backup(problem, step.values, policy)
+                    return
+                break
+        shift = 0 if problem.can_stop else (step.most + step.least) / 2 / problem.leak
+        values = step.values + problem.discount * shift
+
+
+def gauss_seidel(problem: Problem, policy: Array, goal: Goal, patience: float) -> Iterator[Step]:
+    """Sweeps in place, to and fro, for as long as the end seems within `patience` sweeps.
+
+    They start from below, where a good value spreads at once to every state that can reach it.
+    """
+    worst = min(0, np.maximum.reduceat(problem.reward, problem.first[:-1]).min())
+    values = np.full(len(problem), worst / max(problem.leak, 0.1 / len(problem)))
+    policy, history = policy.astype(np.int32), []
+    for sweeps in count(1):
+        progress.report(f"Gauss-Seidel: sweep {sweeps:,}")
+        change = sweep_in_place(problem, values, policy, forwards=sweeps % 2 == 1)
+        history.append(change)
+        wanted = goal.residual(problem, Step(values, policy, -change, change))
+        needed = sweeps_needed(history[-11], change, 10, wanted) if sweeps > 10 else 0
+        ends = change <= 4 * EPSILON * largest(values) or (
+            needed > patience and sweeps > patience / 4
+        )
+        if ends or change <= wanted:
+            yield backup(problem, values, policy)
+        if ends or sweeps > 4 * patience:
+            return
