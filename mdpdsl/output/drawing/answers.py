@@ -65,8 +65,9 @@ def setting(model: Model, solution: Solution | None, stage: bool = True) -> list
     if solution and solution.bias is not None and shows_bias(solution):
         phrases.append(f"gain {amount(solution, solution.values[0]).text}")
     if solution and criterion.kind == "horizon" and stage:
-        phrases.append("first decision")
-    return phrases + [f"subject to {constraint}" for constraint in model.constraints]
+        phrases.append("first decision" if solution.backwards else "one decision")
+    limits = [str(each).replace("<=", "≤").replace(">=", "≥") for each in model.constraints]
+    return phrases + [f"subject to {limit}" for limit in limits]
 
 
 def as_doubles(values: Array) -> Array:

@@ -59,4 +59,5 @@ def _merged(branches: list[Branch]) -> list[Branch]:
             merged.append(Branch(target, total, mean, is_mean=True))
         else:
             merged += [Branch(target, p, *reward) for reward, p in by_reward.items()]
-    return merged
+    # Doubles may sum to just under 1.
+    return [merged[0]._replace(probability=1)] if len(merged) == 1 else merged

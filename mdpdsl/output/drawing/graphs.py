@@ -1,5 +1,6 @@
 """The transition graph and the backup diagram, before they are laid out."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mdpdsl.arithmetic import Array, Number
+from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
 from mdpdsl.output.drawing import answers, labels
 from mdpdsl.output.drawing.branches import Branch, branches_of
@@ -82,7 +84,9 @@ class Sketch:
             dot, colour = f"a{choice}", self.colour(choice)
             worth = []
             if solution and (solution.bias is None or answers.shows_bias(solution)):
-                worth = [equation("Q", answers.amount(solution, solution.backup.q[choice]), colour)]
+                worth = [
+                    equation("Q", answers.amount(solution, solution.backup.q[choice]), _ink(colour))
+                ]
             nodes.append(Node(dot, "action", worth, colour))
             edges.append(self.decision("root", choice, branches))
             leaves = [self.state(f"{dot}s{i}", b.target, then) for i, b in enumerate(branches)]
@@ -120,7 +124,7 @@ class Sketch:
 
     def decision(self, tail: str, choice: int, branches: list[Branch]) -> Edge:
         colour = self.colour(choice)
-        ink = GREY if colour == UNMARKED else colour
+        ink = _ink(colour)
         lines = [labels.name(self.model.action(choice), ink)]
         if self.marks is not None and self.marks[choice] not in (0, 1):
             lines.append(equation("π", self.number(self.marks[choice]), ink))
@@ -169,6 +173,11 @@ class Sketch:
         return phrases
 
 
+def _ink(colour: str) -> str:
+    """A line may be paler than text."""
+    return GREY if colour == UNMARKED else colour
+
+
 def _point(shown: Model, solved: Model) -> str:
     """The numbers for which the symbols stand in a solution."""
     symbols = {shown.discount_name: shown.criterion.discount, **shown.settings.params}
@@ -182,6 +191,11 @@ def _next_values(solution: Solution) -> Array:
     model = solution.model
     if model.criterion.kind != "horizon":
         return answers.heights(solution)
+    if solution.backwards is None:
+        raise MdpError(
+            "one step of a solution does not hold the values after it, which a backup needs",
+            hint="solve with the horizon set to the steps that are left",
+        )
     if model.criterion.horizon > 1:
-        return solution.steps[1].values
+        return deque(solution.backwards(), maxlen=2)[0].values
     return np.where(model.is_terminal, model.terminal_values, model.final_values)

@@ -15,6 +15,7 @@ from mdpdsl.output.drawing.labels import Label
 from mdpdsl.output.drawing.scene import (
     FONT,
     Box,
+    Oval,
     Point,
     Raster,
     Scene,
@@ -33,6 +34,8 @@ from mdpdsl.states import Variable, label_of
 MOST_PANELS = 12
 MOST_WRITTEN, MOST_DRAWN = 16, 48
 """The longest side of a grid whose cells hold numbers, and of one whose cells hold arrows."""
+MOST_RINGS = 50
+"""On a grid of colours alone, so many terminals are ringed."""
 CELL, LONGEST_SIDE, GAP = 72.0, 800.0, 28.0
 WALL, FLOOR, UNUSED = (0.27, 0.28, 0.30), (1.0, 1.0, 1.0), (0.88, 0.88, 0.88)
 RULE = "#B0B0B0"
@@ -165,6 +168,9 @@ class Board:
 
         if max(self.shape) > MOST_DRAWN:
             yield Raster(middle, self.size, shades)
+            ends = self.places[states[self.model.is_terminal[states]]]
+            for row, column in ends.tolist() if len(ends) <= MOST_RINGS else []:
+                yield Oval(centre(row, column), square + complex(8, 8), None)
         else:
             for row, column in np.ndindex(*self.shape):
                 yield Box(centre(row, column), square, as_code(shades[row, column]), RULE, 0.6)
@@ -190,7 +196,7 @@ class Board:
         if is_roomy:
             yield Text(centre + complex(-0.32, 0.31) * cell, letter, cell * 0.17)
             value = answers.amount(solution, self.heights[state])
-            yield _fitted(centre, [value], cell * 0.17, cell * (0.8 if is_terminal else 0.5))
+            yield from _value(centre, value, cell * 0.17, cell * (0.8 if is_terminal else 0.5))
         elif is_terminal:
             yield Text(centre, letter, cell * 0.6)
         yield from self.moves(state, centre, is_roomy)
@@ -228,6 +234,17 @@ class Board:
             yield Text(
                 complex(left + width + extent(lines, FONT).real / 2, -share * height), lines, FONT
             )
+
+
+def _value(centre: Point, value: Label, font: float, room: float) -> Iterator[Shape]:
+    """A fraction goes on two floors, since a cell is narrow."""
+    floors = value.text.split("/")
+    text = _fitted(
+        centre, [value] if len(floors) == 1 else [*map(labels.words, floors)], font, room
+    )
+    yield text
+    if len(floors) > 1:
+        yield line(centre - text.size.real / 2, centre + text.size.real / 2, weight=0.7)
 
 
 def _fitted(centre: Point, lines: list[Label], font: float, room: float) -> Text:

@@ -80,7 +80,9 @@ def rounded(value: float, bound: float = 0) -> str:
 
 
 def _digits(text: str) -> Label:
-    return Label(re.sub("^-", "−", text).replace("inf", "∞"), f"${latex.number(text)}$")
+    # A fraction stays on one line, which is all the room that a label has.
+    source = text if "/" in text else latex.number(text)
+    return Label(re.sub("^-", "−", text).replace("inf", "∞"), f"${source}$")
 
 
 def _formula(value: Symbolic, fractions: bool) -> Label:

@@ -80,7 +80,7 @@ def _policy(parts: list[Solution], x: Scale, y: Scale, axes: Axes) -> None:
         look = (
             {"cmap": "RdBu", "norm": Normalize(-(m := 1.25 * max(-low, high)), m)}
             if low < 0 < high
-            else {"cmap": "cividis"}
+            else {"cmap": "Blues"}
         )
         image = _map(axes, x, y, shown, **look)
         bar = axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.04, 1)))

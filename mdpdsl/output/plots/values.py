@@ -18,7 +18,7 @@ def draw(solution: Solution, axes: Axes) -> Axes:
     model = solution.model
     variables = [] if model.grid else [scales.of_variable(v) for v in model.states.variables]
     varying = [scale for scale in variables if len(scale.names) > 1]
-    steps = model.criterion.horizon
+    steps = model.criterion.horizon if solution.backwards else 0
     if len(varying) == 1 and steps > 1 and steps * len(model.states) <= MOST_VALUES_OVER_TIME:
         maps.over_time(solution, varying[0], axes)
     elif len(varying) == 2 and maps.fits(*varying):
@@ -91,7 +91,7 @@ def _policy(solution: Solution, x: Array, axes: Axes) -> None:
     size = area * shares[is_taken] / shares.max(initial=0) if is_taken.any() else area
     axes.scatter(x[is_taken], y[is_taken], size, COLOURS[1], label=plain(name), zorder=3, **look)
     if not is_taken.all():
-        ring = {"facecolors": "white", "edgecolors": GREY, "label": "equally good"}
+        ring = {"facecolors": "white", "edgecolors": GREY, "label": "other actions with the best Q"}
         axes.scatter(x[~is_taken], y[~is_taken], area, **ring, **look)
     axes.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97), borderpad=0.2)
     actions.label(axes.yaxis)

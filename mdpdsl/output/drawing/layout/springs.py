@@ -16,8 +16,9 @@ from mdpdsl.output.drawing.layout.nodes import ARROWHEAD, Layout, sizes_of
 from mdpdsl.output.drawing.layout.ranks import point
 from mdpdsl.output.drawing.scene import POINTS_AN_INCH, Curve, Point, Text, extent, line
 
-SEEDS, MOST_TRIED = range(1, 17), 5
-STRETCHES = (1.1, 1.25, 1.4, 1.6, 1.8)
+SEEDS, MOST_TRIED = range(1, 25), 8
+NUDGES = 20
+STRETCHES = (1.12, 1.25, 1.4, 1.6)
 SLACK, STATE_RADIUS, BEAD_RADIUS = 15.0, 32.0, 14.0
 """The least radii are those of a solved graph, so that question and answer look alike."""
 ENTRY, CLEARANCE = 26.0, 12 + 10j
@@ -43,8 +44,8 @@ def layouts(graph: Graph) -> Iterator[Layout]:
     starts = [_level(_settled(threads, radii, seed), states) for seed in SEEDS]
     for settled in sorted(starts, key=_crowding)[:MOST_TRIED]:
         for stretch, bulge in product(STRETCHES, (0.7, 1.0)):
-            places = _flattened(settled * stretch, threads, bulge)
-            if (overlap(places, boxes + 2 * CLEARANCE, places, boxes).sum(axis=1) > 1).any():
+            places = _parted(_flattened(settled * stretch, threads, bulge), boxes)
+            if (overlap(places, boxes + CLEARANCE, places, boxes).sum(axis=1) > 1).any():
                 continue
             curves = [
                 _arc(*row) for row in zip(edges, places[threads], boxes[threads], strict=True)
@@ -92,6 +93,16 @@ def _flattened(places: Array, threads: Array, bulge: float) -> Array:
     way = np.exp(1j * np.angle(places[head] - places[tail]))
     offset = (places[bead] - middle) / way
     places[bead] = middle + (offset.real + 1j * offset.imag * bulge) * way
+    return places
+
+
+def _parted(places: Array, boxes: Array) -> Array:
+    """Nudge apart whatever is too close. Springs see points, and not the boxes round them."""
+    reach = (boxes + boxes[:, None]) / 2 + 2 * CLEARANCE
+    for _ in range(NUDGES):
+        apart = places[:, None] - places
+        nearness = np.hypot(apart.real / reach.real, apart.imag / reach.imag)
+        places = places + (apart * np.maximum(1 / np.maximum(nearness, 0.2) - 1, 0)).sum(axis=1) / 4
     return places
 
 

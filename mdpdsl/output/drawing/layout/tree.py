@@ -35,7 +35,7 @@ def lay_out(graph: Graph) -> Layout:
     for dot, lines in notes.items():
         size, away = extent(lines), places[dot] - places[root.name]
         if is_narrow:
-            shift = complex((size.real / 2 + DOT) * (-1 if away.real < -1 else 1), size.imag / 2)
+            shift = complex((size.real / 2 + DOT) * (-1 if away.real < -1 else 1), size.imag / 5)
         else:
             shift = complex(-size.real / 4, (size.imag / 2 + DOT) * (-1 if away.imag < -1 else 1))
         texts.append(Text(places[dot] + shift, lines, backed=True))
