@@ -1,0 +1,31 @@
+from typing import Any
+
+import click
+
+import mdpdsl
+from mdpdsl.cli import options, sampling
+
+
+@click.command()
+@click.option(
+    "--strategy",
+    "strategies",
+    multiple=True,
+    metavar="NAME[:X]",
+    help="greedy, epsilon:0.1, optimistic:5, ucb:2, thompson, softmax:0.2 or gradient:0.1. "
+    "Repeat it to compare several.",
+)
+@click.option("--steps", type=sampling.COUNT, default=1000, metavar="N", help="Pulls a run (1000).")
+@click.option("--runs", type=sampling.COUNT, default=2000, metavar="N", help="Runs (2000).")
+@sampling.seed_option
+@click.option("--alpha", type=float, help="A constant step size, in place of sample averages.")
+@options.prints_result(plot=True)
+@options.reads_model
+def bandit(model: "mdpdsl.Model", **settings: Any) -> object:
+    """Compare strategies for a bandit: their rewards, best pulls and regret.
+
+    \b
+    Example:
+      mdpdsl bandit models/ten_armed_testbed.mdp --strategy greedy --strategy epsilon:0.1
+    """
+    return sampling.telling_seed(mdpdsl.bandit(model, **settings), settings["seed"])

@@ -1,0 +1,30 @@
+from typing import Any
+
+import click
+
+import mdpdsl
+from mdpdsl.cli import options, sampling
+
+
+@click.command()
+@options.policy_option
+@click.option(
+    "--episodes",
+    type=sampling.COUNT,
+    default=1,
+    metavar="N",
+    help="One is shown step by step (default); more give a mean return.",
+)
+@click.option("--max-steps", type=sampling.COUNT, metavar="N", help="Cut an episode after N steps.")
+@sampling.seed_option
+@sampling.compare_option
+@options.prints_result()
+@options.reads_model
+def simulate(model: "mdpdsl.Model", **settings: Any) -> object:
+    """Run episodes under a policy, and compare their returns with its exact value.
+
+    \b
+    Example:
+      mdpdsl simulate models/four_by_three.mdp --policy optimal --episodes 10000
+    """
+    return sampling.telling_seed(mdpdsl.simulate(model, **settings), settings["seed"])

@@ -1,0 +1,1 @@
+"""The simulator, and learners that see nothing else."""

@@ -1,0 +1,94 @@
+"""Many runs, on all cores or on a cluster, with results that depend on the seed alone.
+
+The runs are cut into batches without regard to the machine. Each batch has random numbers of
+its own, and the batches' results are put together in order.
+"""
+
+import secrets
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.random import SFC64, Generator, SeedSequence
+
+from mdpdsl import progress
+from mdpdsl.errors import MdpError
+from mdpdsl.kernel import cores
+
+Result = TypeVar("Result")
+MOST_BATCHES = 256
+STEPS_WORTH_A_BATCH = 100_000
+SECONDS_BETWEEN_REPORTS = 0.1
+# The padding keeps two threads' meters out of one line of the processor's cache.
+METER = np.dtype((np.record, [("stop", bool), ("runs", int), ("part", float), ("pad", "S128")]))
+"""A running batch says how many runs it has done and what part of the next, and is told to stop."""
+
+
+def whole_number(name: str, given: object, most: int, least: int = 1) -> int:
+    is_whole = isinstance(given, Integral) or (isinstance(given, float) and given.is_integer())
+    if not is_whole or isinstance(given, bool) or not least <= given <= most:  # type: ignore[operator]
+        raise MdpError(f"{name} must be a whole number in {least}..{most:,}, not {given!r:.60}")
+    return int(given)  # type: ignore[call-overload, no-any-return]
+
+
+def chosen_seed(seed: object) -> int:
+    if seed is None:
+        return secrets.randbelow(10**9)
+    return whole_number("the seed", seed, 2**63 - 1, least=0)
+
+
+def generator(seed: int, stream: int) -> Generator:
+    return Generator(SFC64(SeedSequence(seed, spawn_key=(stream,))))
+
+
+def new_meter() -> Any:
+    return np.zeros(1, METER)[0]
+
+
+def in_batches(
+    job: Callable[[range, Any], Result],
+    runs: int,
+    steps_per_run: int,
+    task: str,
+    scheduler: str | None = None,
+) -> Iterator[Result]:
+    """Yield `job(some of the runs, meter)` in order, holding only a few results at a time."""
+    size = max(-(-runs // MOST_BATCHES), STEPS_WORTH_A_BATCH // steps_per_run)
+    waiting = deque(range(low, min(low + size, runs)) for low in range(0, runs, size))
+    running: deque[tuple[Future[Result], Any]] = deque()
+    ahead, done = MOST_BATCHES if scheduler else 2 * cores(), 0
+    with _workers(scheduler) as workers:
+        try:
+            while waiting or running:
+                while waiting and len(running) < ahead:
+                    meter = new_meter()
+                    sent = None if scheduler else meter
+                    running.append((workers.submit(_work, job, waiting.popleft(), sent), meter))
+                under_way = sum(meter.runs + meter.part for _, meter in running)
+                progress.report(task, min(1.0, float(done + under_way) / runs))
+                with suppress(TimeoutError):
+                    running[0][0].exception(SECONDS_BETWEEN_REPORTS)
+                if running[0][0].done():
+                    yield running.popleft()[0].result()
+                    done += size
+        finally:
+            for future, meter in running:
+                meter.stop = True
+                future.cancel()
+
+
+def _work(job: Callable[[range, Any], Result], runs: range, meter: Any) -> Result:
+    """A meter cannot be read across a network, so a batch on a cluster has one of its own."""
+    return job(runs, new_meter() if meter is None else meter)
+
+
+def _workers(scheduler: str | None) -> AbstractContextManager[Executor]:
+    if scheduler:
+        from mdpdsl.executors import executor
+
+        return executor(scheduler=scheduler)
+    return ThreadPoolExecutor(cores())

@@ -1,0 +1,221 @@
+"""Read steps (s, a, r, s') from a table, as a person or a spreadsheet saved it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
+from typing import Any, NamedTuple
+
+from mdpdsl import limits
+from mdpdsl.errors import MOST_ERRORS, MdpError, Source, Span, located_in, raise_together
+from mdpdsl.language.parser import tidy
+from mdpdsl.loading import read_text
+from mdpdsl.model import Model
+
+MOST_ROWS = 200_000
+COLUMN_NAMES = {
+    "s": "s st state from current currentstate",
+    "a": "a at action",
+    "r": "r rt rt+1 r' reward cost",
+    "s'": "s' st+1 s2 state' next nexts snext nextstate newstate to sprime successor",
+    "a'": "a' at+1 a2 action' nexta anext nextaction aprime",
+    "episode": "episode ep",
+    "": "t step time row # no return g gt",
+}
+"""The ways to head each column. The last kind is passed over."""
+COLUMNS_BY_COUNT = {3: ("s", "r", "s'"), 4: ("s", "a", "r", "s'"), 5: ("s", "a", "r", "s'", "a'")}
+MINUS = str.maketrans("−–", "--")
+QUOTED = r'"(?:[^"]|"")*"|“[^”]*”'
+BRACKETED = r"\([^()]*(?:\([^()]*\)[^()]*)*\)|\[[^\]]*\]"
+WRAPPED = re.compile(r"\s*[(<⟨](.*)[)>⟩],?\s*")
+NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(?:/0*([1-9]\d*))?")
+
+
+class Cell(NamedTuple):
+    text: str
+    span: Span | None = None
+
+
+class Row(NamedTuple):
+    state: int
+    choice: int
+    reward: float
+    following: int
+    next_choice: int | None
+    episode: str
+    span: Span | None
+
+
+def read_rows(model: Model, given: Any) -> tuple[list[Row], Source | None]:
+    """`given` is the path of a file, or rows of values."""
+    source = None
+    if isinstance(given, str | PathLike):
+        source = Source(str(given), tidy(read_text(given)))
+        lines = list(_lines(model, source.text))
+    elif isinstance(given, Iterable) and all(
+        isinstance(row, tuple | list) and row for row in (given := list(given))
+    ):
+        lines = [[Cell(tidy(str(value)).strip()) for value in row] for row in given]
+    else:
+        raise MdpError("a replay is the path of a file, or a list of rows (s, a, r, s')")
+    with located_in(source):
+        return _rows(model, lines), source
+
+
+def _lines(model: Model, text: str) -> Iterator[list[Cell]]:
+    lines = [m for m in re.finditer(r".+", text) if not re.fullmatch(r"[\s,;|:-]*|\s*#.*", m[0])]
+    bare = re.sub(f"{QUOTED}|{BRACKETED}", "x", _unwrapped(lines[0][0])) if lines else ""
+    separator = next((mark for mark in "\t;|," if bare.strip().count(mark) >= 2), " ")
+    ends = r"\s" if separator == " " else separator
+    field = re.compile(rf" *(?:{QUOTED}) *(?![^{ends}])|(?:{BRACKETED}|[^{ends}])+")
+    for line in lines:
+        cells: list[Cell] = []
+        for match in field.finditer(_unwrapped(line[0])):
+            start = line.start() + match.end() - len(match[0].lstrip())
+            cell = Cell(match[0].strip(), Span(start, start + len(match[0].strip())))
+            if cells and separator == "," and _goes_on(model, cells[-1].text, cell.text):
+                first = cells.pop()
+                cell = Cell(f"{first.text},{cell.text}", _over([first, cell]))
+            cells += [cell] * bool(cell.text)
+        yield cells or [Cell(line[0], Span(*line.span()))]
+
+
+def _unwrapped(line: str) -> str:
+    """Blank out the brackets of a row that is written as a tuple."""
+    match = WRAPPED.fullmatch(line)
+    if not match or re.search(r"^[^(]*\)", match[1]):
+        return line
+    return " " * match.start(1) + match[1]
+
+
+def _goes_on(model: Model, label: str, more: str) -> bool:
+    """Whether a comma lies inside the name of a state, as in x=1,y=2."""
+    names = [variable.name for variable in model.states.variables]
+    name, equals, _ = more.partition("=")
+    return bool(equals) and "=" in label and name.strip() in names[1:]
+
+
+def _over(cells: Sequence[Cell]) -> Span | None:
+    first, last = cells[0].span, cells[-1].span
+    return Span(first.start, last.end) if first and last else None
+
+
+def _rows(model: Model, lines: list[list[Cell]]) -> list[Row]:
+    header = _header(model, lines[0]) if lines else None
+    lines = lines[bool(header) :]
+    if not lines:
+        raise MdpError("there are no steps to replay", hint="write one row s, a, r, s' for each")
+    if len(lines) > MOST_ROWS:
+        raise MdpError(f"there are {len(lines):,} rows to replay; the limit is {MOST_ROWS:,}")
+    rows, errors = [], []
+    for number, cells in enumerate(lines, 1):
+        try:
+            rows.append(_row(model, cells, header))
+        except MdpError as error:
+            error.context = "" if error.span else f"in row {number}"
+            errors.append(error)
+        if len(errors) == MOST_ERRORS:
+            break
+    raise_together(errors)
+    return rows
+
+
+def _header(model: Model, cells: list[Cell]) -> list[str] | None:
+    """A row with no number in it, and with a column's name, is a header."""
+
+    def column(cell: Cell) -> str | None:
+        word = re.sub(r"[\s_{}()$-]", "", re.sub("[′’]", "'", _text(cell).casefold()))
+        return next((name for name, ways in COLUMN_NAMES.items() if word in ways.split()), None)
+
+    columns = [column(cell) for cell in cells]
+    if any(_is_number(cell) for cell in cells) or not any(columns):
+        return None
+    if "r" not in columns and any(_text(cell) in model.states for cell in cells):
+        return None
+    hint = "name the columns s, a, r and s', or leave the header out and keep to that order"
+    for cell, name in zip(cells, columns, strict=True):
+        if name is None:
+            raise MdpError(f"the header has an unknown column, {_text(cell)}", cell.span, hint=hint)
+        if name and columns.count(name) > 1:
+            raise MdpError(f"the header has the column {name} twice", cell.span, hint=hint)
+    for name in ("s", "r", "s'"):
+        if name not in columns:
+            raise MdpError(f"the header has no column {name}", _over(cells), hint=hint)
+    return [name or "" for name in columns]
+
+
+def _row(model: Model, cells: list[Cell], header: Sequence[str] | None) -> Row:
+    columns = header or COLUMNS_BY_COUNT.get(len(cells), COLUMNS_BY_COUNT[4])
+    if len(cells) == len(columns) - 1 and columns[-1] == "a'":
+        columns = columns[:-1]
+    # Without a header, a cell too few or too many shows as a reward in the wrong place.
+    is_shifted = not header and (
+        (len(cells) == 3 and len(model.action_of) > len(model.states) - model.is_terminal.sum())
+        or (len(cells) == 5 and _is_number(cells[3]) and _text(cells[3]) not in model.states)
+    )
+    if len(cells) != len(columns) or is_shifted:
+        wanted = header or COLUMNS_BY_COUNT[4]
+        hint = "separate the cells as in the first row, and leave none empty"
+        if len(cells) > len(wanted):
+            hint = "write a decimal with a point, and quote a name that holds the separator"
+        message = f"a row has {len(wanted)} cells ({', '.join(filter(None, wanted))})"
+        raise MdpError(f"{message}, but this one has {len(cells)}", _over(cells), hint=hint)
+    cell = dict(zip(columns, cells, strict=True))
+    state, following = _state(model, cell["s"]), _state(model, cell["s'"])
+    if model.is_terminal[state]:
+        message = f"{model.states[state]} is terminal, so no step starts there"
+        raise MdpError(message, cell["s"].span)
+    choice = _choice(model, state, cell.get("a"), _over(cells))
+    goes_on = "a'" in cell and not model.is_terminal[following]
+    next_choice = _choice(model, following, cell["a'"], None) if goes_on else None
+    episode = _text(cell.get("episode", Cell("")))
+    return Row(state, choice, _reward(cell["r"]), following, next_choice, episode, _over(cells))
+
+
+def _text(cell: Cell) -> str:
+    return cell.text[1:-1].replace('""', '"') if re.fullmatch(QUOTED, cell.text) else cell.text
+
+
+def _spelling(cell: Cell, known: Any) -> str:
+    """A pasted minus sign is a plain one, unless a name really holds it."""
+    return _text(cell) if _text(cell) in known else _text(cell).translate(MINUS)
+
+
+def _state(model: Model, cell: Cell) -> int:
+    label, variables = _spelling(cell, model.states), model.states.variables
+    if len(variables) == 1 and "=" not in label and label not in model.states:
+        label = f"{variables[0].name}={label}"
+    try:
+        return model.states.index(label)
+    except MdpError as error:
+        raise MdpError(error.message, cell.span, hint=error.hint) from None
+
+
+def _choice(model: Model, state: int, cell: Cell | None, row: Span | None) -> int:
+    choices = model.choices(state)
+    if cell is None:
+        if len(choices) > 1:
+            raise MdpError(f"this row does not say what was done in {model.states[state]}", row)
+        return choices[0]
+    try:
+        return model.choice(state, _spelling(cell, [model.action(c) for c in choices]))
+    except MdpError as error:
+        raise MdpError(error.message, cell.span, hint=error.hint) from None
+
+
+def _is_number(cell: Cell) -> re.Match[str] | None:
+    # A comma can be left in a cell only where it does not separate: then it is a decimal comma.
+    return NUMBER.fullmatch(_text(cell).translate(MINUS).replace(" ", "").replace(",", ".").lower())
+
+
+def _reward(cell: Cell) -> float:
+    match = _is_number(cell)
+    if not match:
+        hint = "the columns are s, a, r and s', unless a header says otherwise"
+        raise MdpError(f"the reward must be a number, and is {_text(cell)}", cell.span, hint=hint)
+    if re.fullmatch(r"\D*[1-9]\d{0,2},\d{3}", _text(cell)):
+        hint = "write a decimal with a point, and thousands without a comma"
+        raise MdpError(f"{_text(cell)} can be read in two ways", cell.span, hint=hint)
+    reward = float(match[1]) / float(match[2] or 1)
+    if not abs(reward) <= limits.LARGEST_REWARD:
+        raise MdpError(f"a reward must lie within ±{limits.LARGEST_REWARD:g}", cell.span)
+    return reward

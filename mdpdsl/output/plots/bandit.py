@@ -1,0 +1,29 @@
+"""Reward, optimal pulls and regret against the step, with a line for each strategy."""
+
+import numpy as np
+
+from mdpdsl.learning.results import Contest
+from mdpdsl.output.document import counted
+from mdpdsl.output.plots.curves import curve
+from mdpdsl.output.plots.style import Axes, line_style, panels, plain, resize
+from mdpdsl.output.views.samples import gain_word
+
+
+def draw(result: Contest, axes: Axes) -> Axes:
+    resize(axes, 7, 8)
+    titles = (f"mean {gain_word(result.model, 'reward')}", "% optimal pulls", "total regret")
+    rooms, steps = panels(axes, 3, stacked=True), np.arange(1, result.steps + 1)
+    for index, one in enumerate(result.strategies.values()):
+        bands = (one.reward, one.optimal.times(100), one.regret)
+        for room, band in zip(rooms, bands, strict=False):
+            curve(room, steps, band, label=plain(one.name), **line_style(index))
+    for room, title in zip(rooms, titles, strict=False):
+        room.set_ylabel(title)
+        room.tick_params(labelbottom=room is rooms[-1])
+    if len(rooms) > 1:
+        rooms[1].set_ylim(0, 100)
+    rooms[-1].set_xlabel("step")
+    rooms[-1].legend(frameon=False, loc="upper left" if len(rooms) > 1 else "best")
+    bands_shown = ", with 95% bands" * (result.runs > 1)
+    axes.set_title(f"{plain(result.model.name)}: {counted(result.runs, 'run')}{bands_shown}")
+    return axes

@@ -1,0 +1,57 @@
+"""The return of each episode, and the error against the exact answer, as learning goes on."""
+
+import numpy as np
+
+from mdpdsl.learning.results import Comparison, Learning
+from mdpdsl.output.document import counted
+from mdpdsl.output.plots.curves import curve, stretch
+from mdpdsl.output.plots.style import COLOURS, GREY, Axes, panels, plain, resize
+from mdpdsl.output.views.samples import described, gain_word
+
+EARLY = 0.05
+"""The first returns can be so poor as to flatten all the rest, so they do not set the scale."""
+
+
+def draw(result: Learning, axes: Axes) -> Axes:
+    has_returns = len(result.episode_returns) > 0
+    rooms = panels(axes, 2 if has_returns and result.comparison else 1)
+    resize(axes, 2 + 4.5 * len(rooms), 4.2)
+    if has_returns or not result.comparison:
+        _returns(result, rooms[0])
+    if result.comparison and (len(rooms) > 1 or not has_returns):
+        _errors(result, result.comparison, rooms[-1])
+    runs = counted(result.runs, "run") + ", with 95% bands" * (result.runs > 1)
+    axes.set_title(f"{plain(described(result))}\n{plain(result.model.name)}: {runs}", loc="left")
+    return axes
+
+
+def _returns(result: Learning, axes: Axes) -> None:
+    count, word = len(result.episode_returns), gain_word(result.model, "return")
+    curve(axes, np.arange(1, count + 1), result.returns, color=COLOURS[0], label="while learning")
+    settled = axes.lines[-1].get_ydata()
+    settled = settled[int(EARLY * len(settled)) :]
+    if result.comparison and np.isfinite(exact := result.comparison.solution.start_value):
+        label = "exact" if result.learner.predicts else "optimal"
+        axes.axhline(exact, color=GREY, linestyle="--", linewidth=1, label=label)
+        settled = np.append(settled, exact)
+    if count and (spread := np.ptp(settled)):
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, settled.min() - spread / 2), min(high, settled.max() + spread / 2))
+    part = f" (the first {count:,})" * (count < 0.9 * result.episodes)
+    means = f", in means of {stretch(count):,}" * (stretch(count) > 1)
+    axes.set(xlabel=f"episode{part}", ylabel=f"{word} of an episode{means}")
+    axes.legend(frameon=False)
+
+
+def _errors(result: Learning, comparison: Comparison, axes: Axes) -> None:
+    curve(axes, comparison.marks, comparison.largest_errors, color=COLOURS[1], label="largest")
+    curve(axes, comparison.marks, comparison.rms_errors, color=COLOURS[2], label="root mean square")
+    means = comparison.rms_errors.mean
+    if means.min() > 0 and comparison.largest_errors.mean.max() > 30 * means.min():
+        axes.set_yscale("log")
+        axes.set_ylim(bottom=means.min() / 2)
+    else:
+        axes.set_ylim(bottom=0)
+    axes.set_xlabel("step" if result.budget.in_steps else "episode")
+    axes.set_ylabel(f"error of {'V' if result.learner.predicts else 'Q'} in a run")
+    axes.legend(frameon=False)
