@@ -52,7 +52,8 @@ def _plain(number: Any) -> Any:
     """A fraction stays one, unless no double is as large."""
     if not isinstance(number, Rational):
         return float(number)
-    return number if abs(number) < 1e300 else np.inf * (1 if number > 0 else -1)
+    whole = int(number.numerator) // int(number.denominator)
+    return number if abs(whole) < 1e300 else np.inf if whole > 0 else -np.inf
 
 
 def indices(given: Any, name: str, count: int | None = None) -> Array:
@@ -77,7 +78,7 @@ def _is_sparse(given: Any) -> bool:
 
 
 def _matrix(given: Any, name: str) -> Matrix:
-    matrix = given if _is_sparse(given) else numbers(given, name)
+    matrix: Any = given if _is_sparse(given) else numbers(given, name)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise MdpError(f"{name} must be a matrix, but has the shape {matrix.shape}")
     if not _is_sparse(matrix):

@@ -11,8 +11,10 @@ from mdpdsl.errors import MdpError
 from mdpdsl.kernel import Kernel
 from mdpdsl.rows import Rows, offsets, owners
 
-WORTH_A_KERNEL = 100_000
-"""Matrices with fewer entries than this are copied by NumPy, so that they never load Numba."""
+FEW_ENTRIES = 1500
+"""NumPy copies this many as fast as a kernel that is already loaded."""
+ENTRIES_A_STEP = 10
+"""NumPy handles about this many entries in the time of an interpreted step."""
 
 Matrix = Any
 """A two-dimensional array, or a SciPy matrix in CSR form."""
@@ -31,7 +33,8 @@ def copy_rows(matrices: Sequence[Matrix], order: Array | None) -> Copy:
     for matrix in matrices:
         if not isinstance(matrix, np.ndarray) and (matrix.indptr[1:] < matrix.indptr[:-1]).any():
             raise MdpError("a sparse matrix is damaged: its indptr does not rise")
-    is_large = sum(matrix.size for matrix in matrices) >= WORTH_A_KERNEL
+    size = sum(matrix.size for matrix in matrices)
+    is_large = size > FEW_ENTRIES and _copy_and_survey.is_worth_compiling(size // ENTRIES_A_STEP)
     if is_large and all(matrix.dtype != object for matrix in matrices):
         return _copy_large(matrices, order)
     rows = Rows.stack([_small_rows(matrix) for matrix in matrices])
@@ -73,8 +76,6 @@ def _outside() -> MdpError:
 
 
 def _copy_large(matrices: Sequence[Matrix], order: Array | None) -> Copy:
-    for kernel in (_count_entries, _copy_and_survey):
-        kernel.suited_to(WORTH_A_KERNEL * 10)  # They are far too slow to interpret.
     width = matrices[0].shape[1]
     start, places = _places(matrices, order)
     rows = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1]))
@@ -120,7 +121,7 @@ def _places(matrices: Sequence[Matrix], order: Array | None) -> tuple[Array, lis
     _require_room(lengths.sum(dtype=np.int64))
     start = offsets(lengths)
     place[taken] = start[:-1]
-    return start, np.split(place, len(matrices))
+    return start, list(place.reshape(len(matrices), -1))
 
 
 def _require_room(count: int) -> None:
@@ -130,7 +131,7 @@ def _require_room(count: int) -> None:
 
 def _lengths(matrix: Matrix) -> Array:
     if not isinstance(matrix, np.ndarray):
-        return np.diff(matrix.indptr)
+        return np.asarray(np.diff(matrix.indptr))
     lengths = np.empty(len(matrix), np.int32)
     _count_entries.in_parts(len(matrix), matrix.size, matrix, lengths)
     return lengths

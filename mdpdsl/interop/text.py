@@ -68,7 +68,7 @@ def _arrow_text(model: Model) -> Iterator[str]:
     if horizon:
         yield f"horizon {horizon}"
     if (model.is_terminal[:-1] > model.is_terminal[1:]).any():
-        yield f"states {', '.join(states)}"
+        yield f"states {', '.join(map(_listed, states))}"
     if model.start_is_given:
         possible = np.flatnonzero(model.start != 0).tolist()
         yield "start " + _alternatives([(states[s], model.start[s]) for s in possible])
@@ -134,13 +134,13 @@ def _arrows(model: Model, states: list[str], actions: list[str], most: int) -> I
 
 def _laws(outcomes: Outcomes, most: int) -> dict[int, Law]:
     """All that follows each chance node. A node leads only to later ones."""
-    start, noise = outcomes.start.tolist(), outcomes.noise.tolist()
+    start, noise, shape = outcomes.start.tolist(), outcomes.noise.tolist(), outcomes.shape
     link, reward = outcomes.link.tolist(), outcomes.reward.tolist()
     probability, laws, work = outcomes.probability.tolist(), dict[int, Law](), 0
     for node in reversed(range(len(start) - 1)):
         law = laws[node] = {}
         for b in range(start[node], start[node + 1]):
-            own = (Noise(noise[b]), *outcomes.shape[b].tolist()) if noise[b] else None
+            own = (Noise(noise[b]), shape.item(b, 0), shape.item(b, 1)) if noise[b] else None
             onward = laws[~link[b]] if link[b] < 0 else {(link[b], 0, None): 1}
             _require_at_most(work := work + len(onward), 5 * most)
             for (target, later, draw), share in onward.items():

@@ -1,0 +1,276 @@
+"""Solve one model over a grid of parameter values."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import partial
+from itertools import islice, product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpdsl import progress
+from mdpdsl.arithmetic import Array, Number
+from mdpdsl.compiler import parameter_named
+from mdpdsl.errors import MdpError
+from mdpdsl.executors import InProcess, WorkerLost, executor
+from mdpdsl.kernel import WORTH_LOADING, Kernel
+from mdpdsl.model import Model, Settings
+from mdpdsl.showing import Showable
+from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.states import States
+
+MOST_POINTS = 100_000
+MOST_CHANGES_NAMED = 20
+POINTS_AHEAD = 256
+"""How many points a pool has in hand, since finished ones wait in memory for their turn."""
+PLAIN_NUMBER = re.compile(r"[-+]?(\d{1,99}/[1-9]\d{0,99}|\d{0,99}\.?\d{1,99}(e[-+]?\d{1,2})?)")
+
+
+class Change(NamedTuple):
+    state: str
+    before: list[str]
+    after: list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One point: an answer, or else an `error`."""
+
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    start_value: Number = None
+    error_bound: float | None = None
+    measures: Mapping[str, Number] = field(default_factory=dict)
+    error: str | None = None
+    compared_with: int | None = None
+    """The run with the value before this one of the last parameter that has such a value."""
+    changed_states: int = 0
+    """How many of the states in both runs have other optimal actions than they had there."""
+    changes: Sequence[Change] = ()
+    """The first few of them."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Showable):
+    """A run for each combination of values, the last parameter varying fastest."""
+
+    view = "sweep"
+
+    name: str
+    vary: Mapping[str, Sequence[Any]]
+    runs: Sequence[Run]
+    minimise: bool = False
+    is_gain: bool = False
+    start_is_given: bool = True
+    policy: str | None = None
+
+    @property
+    def start_values(self) -> Array:
+        """Doubles, with an axis for each parameter, and NaN where a point failed."""
+        values = [np.nan if run.error else float(run.start_value) for run in self.runs]
+        return np.reshape(values, [len(each) for each in self.vary.values()])
+
+    @property
+    def measure_names(self) -> list[str]:
+        return list(dict.fromkeys(name for run in self.runs for name in run.measures))
+
+    def __repr__(self) -> str:
+        return self.render()
+
+
+class Best(NamedTuple):
+    """The optimal actions at one point, as pairs of indices into its own names."""
+
+    states: States
+    actions: Sequence[str]
+    state: Array
+    action: Array
+
+    def at(self, state: int) -> list[str]:
+        first, last = np.searchsorted(self.state, [state, state + 1])
+        return [self.actions[action] for action in self.action[first:last]]
+
+
+class Answer(NamedTuple):
+    """What a worker sends back. A `Solution` would bring its whole model along."""
+
+    run: Run
+    best: Best | None = None
+    about: Mapping[str, bool] | None = None
+
+
+def sweep(
+    model: Model,
+    vary: Mapping[str, Iterable[Any]],
+    *,
+    policy: str | None = None,
+    method: str = "auto",
+    exact: bool = False,
+    tolerance: float = 1e-9,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Sweep:
+    """Solve the model, or evaluate a named `policy`, at every combination of the values in `vary`.
+
+    A point that fails has its `error` in its own run. `jobs` shares the points among local cores,
+    and `scheduler` among the workers of a Dask cluster; the results are the same.
+    """
+    model.require_no_hidden_values()
+    if not (policy is None or (isinstance(policy, str) and method == "auto")):
+        raise MdpError("a sweep evaluates a policy by its name, and then takes no method")
+    grid = _grid(vary)
+    known = [*model.parameters, model.discount_name]
+    names = [parameter_named(name, known) for name in grid]
+    if len(set(names)) < len(names):
+        raise MdpError(f"{max(names, key=names.count)} is varied twice")
+    points = list(product(*grid.values()))
+    settings = [_settings(model, dict(zip(names, point, strict=True))) for point in points]
+    work = partial(_answer, model.build, policy, method, exact, tolerance)
+    runs: list[Run] = []
+    about: Mapping[str, bool] = {}
+    # For each parameter, the latest run with an answer that has all later ones at their first.
+    latest: list[tuple[int, Best] | None] = [None] * len(grid)
+    places = np.ndindex(*map(len, grid.values()))
+    answers = _answers(work, settings, jobs, scheduler)
+    for answer, point, place in zip(answers, points, places, strict=True):
+        axis = max((axis for axis, step in enumerate(place) if step), default=0)
+        run, earlier = (
+            replace(answer.run, parameters=dict(zip(grid, point, strict=True))),
+            latest[axis],
+        )
+        if earlier and answer.best:
+            run = _compared(replace(run, compared_with=earlier[0]), earlier[1], answer.best)
+        own = (len(runs), answer.best) if answer.best else None
+        latest[axis:] = [own or earlier, *[own] * (len(grid) - axis - 1)]
+        runs.append(run)
+        about = answer.about or about
+        progress.report("sweeping", len(runs) / len(points))
+    return Sweep(model.name, grid, runs, policy=policy, **about)
+
+
+def _grid(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+    if not isinstance(vary, Mapping) or not vary:
+        raise MdpError('a sweep needs parameters and their values, as {"p": [0.1, 0.2]}')
+    grid = {}
+    for name, values in vary.items():
+        is_list = isinstance(values, Iterable) and not isinstance(values, str)
+        grid[name] = list(map(_plain, islice(values, MOST_POINTS + 1))) if is_list else []
+        if not grid[name]:
+            raise MdpError(f"{name} needs a list of values, with at least one in it")
+    if prod(map(len, grid.values())) > MOST_POINTS:
+        raise MdpError(f"the grid has more than {MOST_POINTS:,} points", hint="sweep it in parts")
+    return grid
+
+
+def _plain(value: Any) -> Any:
+    """Numbers as Python's own. Other text stays an expression for the model to read."""
+    if isinstance(value, str):
+        return Fraction(value) if PLAIN_NUMBER.fullmatch(value.strip()) else value.strip()
+    if isinstance(value, np.floating):
+        return float(str(value))
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _settings(model: Model, point: dict[str, Any]) -> Settings:
+    """A varied value replaces one that was set, under whichever spelling."""
+    settings, known = model.settings, [*model.parameters, model.discount_name]
+    params = {parameter_named(name, known): value for name, value in settings.params.items()}
+    discount = point.get(model.discount_name, settings.discount)
+    return replace(settings, params=params | point, discount=discount)
+
+
+def _answer(
+    build: Callable[[Settings], Model],
+    policy: str | None,
+    method: str,
+    exact: bool,
+    tolerance: float,
+    settings: Settings,
+) -> Answer:
+    if not exact:
+        # Interpreted loops round otherwise than compiled ones, and which form runs depends on the
+        # work that a process has done. Claiming much settles that, wherever the point runs.
+        Kernel(abs).is_worth_compiling(WORTH_LOADING + 1)
+    listening = progress.listener.set(None)
+    try:
+        model, best = build(settings), None
+        if policy is None:
+            found = solve(model, method, exact=exact, tolerance=tolerance)
+            # Under constraints it is the mixture that is optimal, not its actions one by one.
+            is_mixed = bool(model.constraints)
+            choices = found.policy.choices if is_mixed else np.flatnonzero(found.backup.is_best)
+            best = Best(
+                model.states, model.actions, model.state_of[choices], model.action_of[choices]
+            )
+        else:
+            found = evaluate(model, policy, exact=exact, tolerance=tolerance)
+        about = {"minimise": model.minimise, "start_is_given": model.start_is_given}
+        run = Run({}, found.start_value, found.error_bound, dict(found.measures))
+        return Answer(run, best, about | {"is_gain": model.criterion.kind == "average"})
+    except MdpError as error:
+        return _failure(error)
+    except MemoryError:
+        return _failure(MdpError("this point ran out of memory"))
+    finally:
+        progress.listener.reset(listening)
+
+
+def _failure(error: MdpError) -> Answer:
+    line = f"line {error.line}: " if error.line else ""
+    return Answer(Run(error=line + error.message + (f", {error.context}" if error.context else "")))
+
+
+def _answers(
+    work: Callable[[Settings], Answer], points: list[Settings], jobs: int | None, scheduler: Any
+) -> Iterator[Answer]:
+    """In order. When a worker dies, the next point runs alone, to see if it is the cause."""
+    done, is_alone = 0, False
+    while done < len(points):
+        try:
+            with executor(jobs, scheduler) as pool:
+                waiting = iter(points[done : done + 1 if is_alone else None])
+                ahead = 1 if isinstance(pool, InProcess) else POINTS_AHEAD
+                futures = deque(pool.submit(work, point) for point in islice(waiting, ahead))
+                while futures:
+                    yield futures.popleft().result()
+                    done += 1
+                    futures.extend(pool.submit(work, point) for point in islice(waiting, 1))
+            is_alone = False
+        except WorkerLost as error:
+            if is_alone:
+                yield _failure(error)
+            done, is_alone = done + is_alone, not is_alone
+
+
+def _compared(run: Run, before: Best, after: Best) -> Run:
+    """Parameters may add and remove states and actions, so both are matched by name."""
+    state_now = _positions(before.states, after.states)
+    action_now, width = _positions(before.actions, after.actions), len(after.actions) + 1
+    old = state_now[before.state] * width + action_now[before.action] % width
+    new = after.state.astype(np.int64) * width + after.action
+    changed = np.unique(np.setxor1d(old, new) // width)
+    changed = changed[np.isin(changed, state_now) & (changed >= 0)]
+    changes = [
+        Change(str(after.states[s]), before.at(int(np.argmax(state_now == s))), after.at(s))
+        for s in changed[:MOST_CHANGES_NAMED].tolist()
+    ]
+    return replace(run, changed_states=len(changed), changes=changes)
+
+
+def _positions(names: Sequence[str], among: Sequence[str]) -> Array:
+    """The place of each name among the others, or -1."""
+    if isinstance(names, States) and isinstance(among, States) and _are_same(names, among):
+        return np.arange(len(names))
+    places = {name: place for place, name in enumerate(among)}
+    return np.array([places.get(name, -1) for name in names], np.int64)
+
+
+def _are_same(first: States, second: States) -> bool:
+    """Without making a name for every state."""
+    return first.named == second.named and all(
+        one[:2] == other[:2] and np.array_equal(one.position, other.position)
+        for one, other in zip(first.variables, second.variables, strict=True)
+    )

@@ -1,0 +1,197 @@
+import csv
+import json
+import os
+import socket
+import sys
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+import pytest
+
+import mdpdsl
+from mdpdsl import MdpError, executors, parse, sweep
+
+# Stopping earns 1. Going on earns p a step, so p / (1 - γ), which wins from p = 1/2 at γ = 1/2.
+TEXT = """
+param p = 0.25
+discount 0.5
+start s
+s --stop--> done reward 1
+s --go--> s prob p reward 1 measure steps = 1 | s prob 1 - p reward 0 measure steps = 1
+terminal done
+"""
+
+
+def test_values_measures_and_changes():
+    runs = sweep(parse(TEXT), {"p": [0.1, 0.25, 0.5, 0.75, 1]}, exact=True).runs
+    assert [run.start_value for run in runs] == [1, 1, 1, Fraction(3, 2), 2]
+    assert [runs[0].measures, runs[-1].measures] == [{"steps": 0}, {"steps": 2}]
+    assert [list(run.changes) for run in runs] == [
+        *([], []),
+        [("s", ["stop"], ["stop", "go"])],
+        [("s", ["stop", "go"], ["go"])],
+        [],
+    ]
+
+
+def test_a_grid_compares_each_point_with_its_neighbour():
+    result = sweep(parse(TEXT, discount=0.1), {"gamma": [0.5, 0.9], "p": np.array([0.25, 0.75])})
+    assert result.start_values == pytest.approx(np.array([[1, 1.5], [2.5, 7.5]]))
+    assert [(r.compared_with, r.changed_states) for r in result.runs] == [
+        (None, 0),
+        (0, 1),
+        (0, 1),
+        (2, 0),
+    ]
+
+
+def test_a_failed_point_loses_no_other():
+    runs = sweep(parse(TEXT), {"p": [0.25, 2, "nonsense", float("nan"), 0.75]}).runs
+    assert [run.error is None for run in runs] == [True, False, False, False, True]
+    assert "line 6" in runs[1].error
+    assert (runs[4].start_value, runs[4].compared_with) == (pytest.approx(1.5), 0)
+
+
+def test_states_are_matched_by_name_when_the_parameter_changes_them():
+    text = """
+    param low
+    discount 0.5
+    var x in low..3
+    action pick(a in low..3):
+        reward -abs(a - x) - 2 * (a == 3 and low == 2)
+    """
+    runs = sweep(parse(text), {"low": [0, 1, 2, 0]}).runs
+    assert [list(run.changes) for run in runs] == [
+        *([], []),
+        [("x=3", ["pick(3)"], ["pick(2)"])],
+        [("x=3", ["pick(2)"], ["pick(3)"])],
+    ]
+
+
+def test_a_policy_and_a_model_from_arrays():
+    model = mdpdsl.from_arrays([[[1]], [[1]]], [[1, 3]], 0.5)
+    assert sweep(model, {"γ": [0, 0.75]}, policy="uniform").start_values == pytest.approx([2, 8])
+
+
+@pytest.mark.parametrize(
+    ("vary", "message"),
+    [
+        ({}, "needs parameters"),
+        ({"q": [1]}, "no parameter q"),
+        ({"p": []}, "at least one"),
+        ({"p": 0.5}, "list of values"),
+        ({"γ": [0], "gamma": [0]}, "varied twice"),
+        ({"p": range(10**12)}, "more than 100,000 points"),
+    ],
+)
+def test_refusals(vary, message):
+    with pytest.raises(MdpError, match=message):
+        sweep(parse(TEXT), vary)
+
+
+GRID = {"holding": [0.5, 1, "oops"], "capacity": [5, 12]}
+
+
+def test_local_cores_give_identical_results():
+    model = mdpdsl.example("inventory")
+    assert sweep(model, GRID, jobs=2).runs == sweep(model, GRID).runs
+
+
+def dying(build, settings):
+    if settings.params["p"] == 0.5:
+        os._exit(1)
+    return build(settings)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only a fork can find this module")
+def test_a_worker_that_dies_loses_only_its_point():
+    model = parse(TEXT)
+    fatal = replace(model, build=partial(dying, model.build))
+    result = sweep(fatal, {"p": [0.25, 0.5, 0.75, 1]}, jobs=2)
+    assert result.start_values == pytest.approx([1, np.nan, 1.5, 2], nan_ok=True)
+    assert "worker process ended" in result.runs[1].error
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_dask_cluster_gives_identical_results(run, monkeypatch):
+    from distributed import LocalCluster
+
+    model, loopback = mdpdsl.example("inventory"), "127.0.0.1:0"
+    addresses = {"dashboard_address": loopback, "worker_dashboard_address": loopback}
+    with LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", **addresses) as cluster:
+        address = cluster.scheduler_address
+        assert sweep(model, GRID, scheduler=address).runs == sweep(model, GRID).runs
+        words = "sweep", "-", "--vary", "p=0,1", "--format", "json"
+        assert (
+            run(*words, "--scheduler", address, input=TEXT).stdout == run(*words, input=TEXT).stdout
+        )
+        cluster.scale(0)
+        cluster.sync(cluster._correct_state)
+        monkeypatch.setattr(executors, "SECONDS_FOR_A_WORKER", 0.2)
+        with pytest.raises(MdpError, match="no free worker"):
+            sweep(model, GRID, scheduler=address)
+
+
+def test_a_scheduler_that_does_not_answer(monkeypatch):
+    monkeypatch.setattr(executors, "SECONDS_TO_CONNECT", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(MdpError, match="no Dask scheduler answers"):
+            sweep(parse(TEXT), {"p": [0]}, scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_json(run):
+    result = run("sweep", "-", "--vary", "p=1/4,2,0.75", "--format", "json", input=TEXT)
+    runs = json.loads(result.stdout)["runs"]
+    assert result.exit_code == 0
+    assert [each["parameters"] for each in runs] == [{"p": 0.25}, {"p": 2}, {"p": 0.75}]
+    assert [each["start_value"] for each in runs] == [pytest.approx(1), None, pytest.approx(1.5)]
+    assert runs[2]["changes"] == [{"state": "s", "before": ["stop"], "after": ["go"]}]
+
+
+def test_csv_with_steps(run):
+    result = run("sweep", "-", "--vary", "p=0.7..1:0.1", "--exact", "--format", "csv", input=TEXT)
+    rows = [(row["p"], row["start_value"]) for row in csv.DictReader(result.stdout.splitlines())]
+    assert rows == [("0.7", "7/5"), ("0.8", "8/5"), ("0.9", "9/5"), ("1", "2")]
+
+
+def test_tables_as_values(run):
+    text = "param t\ndiscount 0\ns --> s reward t[0] + t[1]"
+    result = run("sweep", "-", "--vary", "t=[1,2],[30,4]", "--format", "json", input=text)
+    assert [each["start_value"] for each in json.loads(result.stdout)["runs"]] == [3, 34]
+
+
+@pytest.mark.parametrize("format", ["table", "markdown", "latex"])
+def test_formats_for_people(run, format):
+    output = run("sweep", "-", "--vary", "p=0.25,2,0.75", "--format", format, input=TEXT).stdout
+    assert all(words in output for words in ("policy changes", "1.5", "1 of the points failed"))
+
+
+def test_no_answer_at_all_is_a_failure(run):
+    result = run("sweep", "-", "--vary", "p=2,3", input=TEXT)
+    assert result.exit_code == 1
+    assert "2 of the points failed" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["", "--vary p", "--vary p=1,,2", "--vary p=1..0", "--vary p=0..1:0", "--vary p=0 --vary p=1"],
+)
+def test_wrong_calls(run, words):
+    assert run("sweep", "-", *words.split(), input=TEXT).exit_code == 2
+
+
+def test_plot():
+    from matplotlib.figure import Figure
+
+    axes = Figure().add_subplot()
+    assert sweep(parse(TEXT), {"p": [0.75, 0.25, 2, 1]}).plot(axes) is axes
+    x, y = axes.lines[0].get_data()
+    assert (list(x), list(y)) == (
+        [0.25, 0.75, 1, 2],
+        pytest.approx([1, 1.5, 2, np.nan], nan_ok=True),
+    )
+    assert [each.get_ylabel() for each in axes.figure.axes] == ["start value", "steps"]
+    assert axes.figure.axes[-1].get_xlabel() == "p"
