@@ -1,0 +1,135 @@
+"""How each peer is called. `python -m benchmarks.peers NAME WORDS` is a peer's whole process.
+
+`error` is always the absolute error allowed in a value.
+"""
+
+import sys
+import warnings
+
+QUANTECON = ("mpi k=20", "pi", "mpi k=100", "mpi k=5", "vi")
+MDPSOLVER = ("mpi standard", "mpi gs", "pi standard", "vi gs")
+STORM = ("sound", "vi", "pi")
+UNLIMITED = 10**8
+
+
+def quantecon_values(arrays, discount, method, error):
+    import numpy as np
+    from quantecon.markov import DiscreteDP
+
+    with warnings.catch_warnings(action="ignore"):
+        problem = DiscreteDP(arrays.R, arrays.P, discount, *arrays[2:])
+    if discount == 1:
+        # It has no method for this, so it sweeps until little changes, with no guarantee.
+        values = np.zeros(problem.num_states)
+        problem.operator_iteration(problem.bellman_operator, values, UNLIMITED, error / 20)
+        return values
+    name, _, k = method.partition(" k=")
+    # Its values are within half of epsilon.
+    return problem.solve(name, epsilon=2 * error, max_iter=UNLIMITED, k=int(k or 0)).v
+
+
+def mdpsolver_lists(arrays):
+    """The nested lists that it takes. Making them is not on its clock."""
+    from itertools import pairwise
+
+    import numpy as np
+    from scipy.sparse import csr_array
+
+    def nested(items, start):
+        return [items[first:last] for first, last in pairwise(start.tolist())]
+
+    matrix = csr_array(arrays.P)
+    first = np.searchsorted(arrays.state_of_row, np.arange(matrix.shape[1] + 1))
+    return {
+        "rewards": nested(arrays.R.tolist(), first),
+        "tranMatProbs": nested(nested(matrix.data.tolist(), matrix.indptr), first),
+        "tranMatColumns": nested(nested(matrix.indices.tolist(), matrix.indptr), first),
+    }
+
+
+def mdpsolver_model(lists, discount, method, error):
+    import mdpsolver
+
+    algorithm, update = method.split()
+    model = mdpsolver.model()
+    model.mdp(discount=discount, **lists)
+    model.solve(algorithm=algorithm, update=update, tolerance=error)
+    return model
+
+
+def textbook_lp(arrays, discount, solver):
+    """The least values that no action improves on."""
+    import cvxpy
+    import numpy as np
+    from scipy.sparse import csr_array
+
+    rows, states = arrays.P.shape
+    own = csr_array((np.ones(rows), arrays.state_of_row, np.arange(rows + 1)), (rows, states))
+    values = cvxpy.Variable(states)
+    bellman = (own - discount * csr_array(arrays.P)) @ values >= arrays.R
+    cvxpy.Problem(cvxpy.Minimize(cvxpy.sum(values)), [bellman]).solve(solver=solver)
+    return values.value
+
+
+def numpy_then_quantecon(family, states, discount, method, error):
+    from . import families
+
+    arrays = getattr(families, family)(int(states))
+    print(quantecon_values(arrays, float(discount), method, float(error))[0])
+
+
+def storm(path, size, discount, method, share):
+    """The least expected cost from the start, to a relative precision, or exactly."""
+    import stormpy
+    from stormpy import environments
+
+    program = stormpy.parse_prism_program(path)
+    goal = 'F "goal"' if discount == "1" else f"Cdiscount={discount}"
+    question = stormpy.parse_property(f"Rmin=? [ {goal} ]", program)
+    program, (question,) = stormpy.instantiate_constants(program, f"n={size}", question)
+    is_exact = method.startswith("exact")
+    settings = environments.Environment()
+    solver = settings.solver()
+    solver.force_exact, solver.force_soundness = is_exact, method == "sound"
+    if kind := {"pi": "POLICY_ITERATION", "exact pi": "POLICY_ITERATION"}.get(method):
+        solver.min_max().method = getattr(environments.MinMaxMethod, kind)
+    # Its unsound methods stop on a small change, which needs a margin to mean a small error.
+    precision = float(share) / (1 if method == "sound" else 1000)
+    solver.min_max().precision = stormpy.Rational(precision)
+    model = stormpy.build_model[stormpy.Rational if is_exact else float](program, question)
+    result = stormpy.model_checking(model, question, environment=settings)
+    print(result.get_value(model.initial_states[0]))
+
+
+def toolbox_two_state():
+    import mdptoolbox.mdp
+    import numpy as np
+
+    solver = mdptoolbox.mdp.PolicyIteration(
+        np.array([[[0.0, 1], [1, 0]]]), np.array([[2], [4]]), 0.5
+    )
+    solver.run()
+    print(solver.V[0])
+
+
+def toolbox_learning(states, steps):
+    """The seconds that its Q-learning takes on models/machine.mdp."""
+    import time
+
+    import mdptoolbox.mdp
+    import numpy as np
+
+    wear = np.arange(int(states))
+    transitions = np.zeros((2, len(wear), len(wear)))
+    for shock, share in ((0, 0.3), (1, 0.5), (7, 0.2)):
+        transitions[0, wear, np.minimum(wear + shock, wear[-1])] += share
+    transitions[1, :, 0] = 1
+    rewards = np.stack([1 - wear % 20 / 10, np.full(len(wear), -5)], 1)
+    learner = mdptoolbox.mdp.QLearning(transitions, rewards, 0.9, n_iter=int(steps))
+    began = time.perf_counter()
+    learner.run()
+    print(time.perf_counter() - began)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
