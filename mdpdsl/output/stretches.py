@@ -26,7 +26,8 @@ class Axis:
 
     def __init__(self, formula: Formula) -> None:
         self.formula, self.symbol = formula, symbol(formula.symbols[0])
-        ends = {end for each in (*formula.pieces, *formula.gaps) for end in (each.low, each.high)}
+        ends = {end for piece in formula.pieces for end in (piece.low, piece.high)}
+        ends |= {end for gap in formula.gaps for end in (gap.low, gap.high)}
         self.points = sorted(ends - {-inf, inf})
         long = [point for point in self.points if not 0 < exactly(point).length <= LONGEST_END]
         if long:

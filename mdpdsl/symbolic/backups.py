@@ -12,8 +12,9 @@ from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
 from mdpdsl.policy import PolicyLike
 from mdpdsl.showing import Showable
+from mdpdsl.solvers.api import evaluate, solve
 from mdpdsl.symbolic.checks import require_no_constraints
-from mdpdsl.symbolic.evaluation import Stage
+from mdpdsl.symbolic.evaluation import Stage, look_ahead
 
 MOST_EXACT_STATES = 200
 MOST_EXACT_WORK = 20_000
@@ -75,9 +76,9 @@ def backup_in(stage: Stage, state: int) -> Backup:
                 choice,
                 process.rewards[choice],
                 [Successor(t, p, stage.ahead[t]) for t, p in process.moves[choice].items()],
-                stage.q(state, choice) + (value if is_average else 0),
+                look_ahead(process, choice, stage.ahead) if is_average else stage.q(state, choice),
                 stage.rule[state].get(choice, 0),
-                keeps_gain and stage.advantage(state, choice) == 0,
+                stage.advantage(state, choice) == 0,
                 keeps_gain,
             )
         )
@@ -86,8 +87,6 @@ def backup_in(stage: Stage, state: int) -> Backup:
 
 def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExplanation:
     """The solvers give the values, so the model can be of any size."""
-    from mdpdsl.solvers.api import evaluate, solve
-
     state = model.states.index(label)
     if policy is None:
         require_no_constraints(model)
@@ -96,7 +95,7 @@ def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExpla
     model, values, bias = solution.model, solution.values, solution.bias
     ahead = values if bias is None else bias
     if model.criterion.horizon == 1:
-        ahead = model.terminal_values * model.is_terminal + model.final_values * ~model.is_terminal
+        ahead = model.terminal_values + model.final_values
     elif solution.backwards:
         ahead = deque(solution.backwards(), maxlen=2)[0].values
     discount = model.criterion.discount if model.is_exact else float(model.criterion.discount)

@@ -1,10 +1,12 @@
 """What `formula`, `explain` and `trace` all check."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 from mdpdsl.arithmetic import rational
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
+from mdpdsl.policy import Policy
 
 MOST_DIGITS = 200
 
@@ -18,6 +20,16 @@ def read_number(given: object) -> Fraction:
     except (ValueError, ZeroDivisionError):
         pass
     raise MdpError(f"a number is needed here, such as 0.5 or 1/3, not {text[:40]!r}")
+
+
+def schedule_of(policy: Policy) -> Sequence[Policy]:
+    """The policy of each step, or this one alone if it never changes."""
+    if not policy.schedule:
+        return [policy]
+    schedule = policy.schedule()
+    if len(schedule) != policy.model.criterion.horizon:
+        raise MdpError(f"this policy is for a horizon of {len(schedule)} steps")
+    return schedule
 
 
 def require_no_constraints(model: Model) -> None:

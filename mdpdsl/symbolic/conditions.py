@@ -37,7 +37,8 @@ class Region:
 
     def _essence(self, margin: Ratio) -> Number:
         """The margin over something positive."""
-        scale, essence = margin, 1
+        scale: Number = margin
+        essence = 1
         for part, direction in ((margin.top, 1), (margin.bottom, -1)):
             for polynomial, power in factors_of(part):
                 factor = margin.quotient(polynomial)
@@ -57,7 +58,7 @@ class Region:
         if not in_unit_box or prod(degree + 1 for degree in degrees) > MOST_TERMS:
             return 0
         # With u / (1 + u) for each symbol, every u is positive. Terms of one sign then settle it.
-        stretched = sum(
+        stretched: Polynomial = sum(
             c
             * prod(
                 u**k * (1 + u) ** (d - k) for u, k, d in zip(variables, ks, degrees, strict=True)

@@ -10,8 +10,10 @@ from math import inf
 
 from mdpdsl import progress
 from mdpdsl.arithmetic import Number
+from mdpdsl.errors import MdpError
 from mdpdsl.symbolic.linear import Linear, System, solve_system
 from mdpdsl.symbolic.process import Process, Rule, Shares, components
+from mdpdsl.symbolic.ratios import Ratio
 
 Vector = Sequence[Number]
 """A number for each state."""
@@ -85,7 +87,7 @@ class LongRun:
 
     def _centred(self, rewards: Vector) -> Vector:
         """The solution of x = rewards + Px that has mean 0 in every class."""
-        known = {}
+        known: dict[int, Number] = {}
         for each in self.classes:
             system = {state: Linear(rewards[state], self.chain[state].terms) for state in each}
             relative = solve_system(system | {min(each): Linear(ZERO, {})})
@@ -109,13 +111,28 @@ class Stage:
     ahead: Vector
     """What a next state is worth: its value, its value a step later, or its bias."""
     long_run: LongRun | None = None
+    is_best: bool = False
+    """Whether the rule is known to be optimal."""
 
     def q(self, state: int, choice: int) -> Number:
+        """Under `average`, a choice that changes the gain is infinitely better or worse."""
         process = self.process
+        worst = -process.sense * inf
         if any(isinstance(self.ahead[target], float) for target in process.moves[choice]):
-            return -process.sense * inf
-        q = look_ahead(process, choice, self.ahead)
-        return q - self.values[state] if process.criterion.kind == "average" else q
+            return worst
+        if process.criterion.kind != "average":
+            return look_ahead(process, choice, self.ahead)
+        change = process.expect(choice, self.values) - self.values[state]
+        if not change:
+            return look_ahead(process, choice, self.ahead) - self.values[state]
+        if not isinstance(change, Ratio):
+            return inf if change > 0 else -inf
+        if self.is_best:
+            return worst
+        raise MdpError(
+            f"an action changes the gain by {change}, so its Q is ∞ or −∞ by the sign of that",
+            hint="leave out --q, or use `evaluate` at given values",
+        )
 
     def advantage(self, state: int, choice: int) -> Number:
         is_average = self.process.criterion.kind == "average"

@@ -12,6 +12,7 @@ from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
 from mdpdsl.policy import PolicyLike
 from mdpdsl.showing import Showable
+from mdpdsl.solvers.api import require_model
 from mdpdsl.symbolic.backups import StateExplanation, explain_state
 from mdpdsl.symbolic.derivation import Step, substitutions
 from mdpdsl.symbolic.evaluation import Stage, chain_of, stages_of
@@ -35,10 +36,10 @@ class Check(NamedTuple):
     """A state's value once more, from the rewards that the policy expects at each step."""
 
     state: int
-    rewards: Sequence[Fraction]
+    rewards: Sequence[Number]
     """A terminal or final value counts as a last reward."""
-    partial_sum: Fraction
-    rest: Fraction
+    partial_sum: Number
+    rest: Number
     """The discounted mean value of the state that is reached after these steps."""
     expansion: Sequence[Fraction] | None
     """The first coefficients of the closed form's power series."""
@@ -80,6 +81,7 @@ def explain(
 
     With a `state`, show that state's backup alone, in a model of any size.
     """
+    require_model(model)
     model.require_no_hidden_values()
     if state is not None:
         return explain_state(model, policy, state)
@@ -87,7 +89,7 @@ def explain(
     process = Process.of(exact)
     evaluated, given = given_rules(exact, exact, process, policy)
     rules = given or best_rules(process)
-    stages, _, fault = verdict_on(process, rules, {}, is_best=False)
+    stages, _, fault = verdict_on(process, rules, {}, is_best=not given)
     if fault:
         raise refusal(exact, fault)
     closed = stages[0]

@@ -12,6 +12,7 @@ from mdpdsl.arithmetic import as_written
 from mdpdsl.errors import MdpError, listing
 from mdpdsl.model import Model
 from mdpdsl.policy import PolicyLike, given_policy
+from mdpdsl.solvers.api import require_model, resolve_policy
 from mdpdsl.symbolic.checks import read_number, require_no_constraints
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.conditions import Region
@@ -41,6 +42,7 @@ def formula(
     symbols they are those of the policy that is optimal at the declared values, with the
     conditions under which it stays so.
     """
+    require_model(model)
     names = symbol_names(model, symbols)
     if range is not None and len(names) != 1:
         raise MdpError(f"a range needs exactly one symbol, and there are {len(names)}")
@@ -99,8 +101,6 @@ def given_rules(
         return None, None
     name = policy if policy is None or isinstance(policy, str) else "given"
     if name == "optimal":
-        from mdpdsl.solvers.api import resolve_policy
-
         policy = resolve_policy(model.exact(), policy)
     return name, rules_of(given_policy(symbolic, policy))
 
@@ -124,7 +124,7 @@ def _around_a_point(
         point[model.discount_name] = NEARLY_ONE
     try:
         rules = given or best_rules(process.at(point))
-        there = verdict_at(process, rules, point)
+        there = verdict_at(process, rules, point, is_best=not given)
         if there.fault:
             raise refusal(model, there.fault)
         verdict = verdict_on(process, rules, point, is_best=not given)

@@ -73,7 +73,8 @@ def solve_system(system: System) -> dict[int, Number]:
 
 def _eliminated(system: System) -> dict[int, Number]:
     """Substitution, with the shortest equation first so that the others stay short."""
-    waiting, solved = dict(system), {}
+    waiting = dict(system)
+    solved: System = {}
     while waiting:
         if len(system) > FEW_UNKNOWNS:
             progress.report(f"solving for {len(system):,} states", len(solved) / len(system))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -84,16 +85,36 @@ def _improved(stage: Stage, preferred: Rule) -> Rule:
 
 def verdict_on(process: Process, rules: Sequence[Rule], point: Point, is_best: bool) -> Verdict:
     """Work out the formulas of rules that are given, or that are the best at the point."""
-    stages = stages_of(process, rules)
+    stages = [replace(stage, is_best=is_best) for stage in stages_of(process, rules)]
     conditions, fault = _loop_conditions(stages[0], point)
     if is_best and not (fault and fault.is_unbounded):
         conditions += [each for stage in stages for each in _rival_conditions(stage, point)]
+        for state in _breaking_even(stages[0]):
+            # Going round would beat a value below 0 time and again, without settling.
+            margin = process.sense * stages[0].values[state]
+            if value_at(margin, point) < 0:
+                margin, fault = -margin, fault or Fault(state, False)
+            conditions.append(Condition(margin))
     return Verdict(stages, [each for each in conditions if isinstance(each.margin, Ratio)], fault)
 
 
-def verdict_at(process: Process, rules: Sequence[Rule], point: Point) -> Verdict:
+def verdict_at(process: Process, rules: Sequence[Rule], point: Point, is_best: bool) -> Verdict:
     """The same in numbers, where an edge may have vanished or the discount have become 1."""
-    return verdict_on(process.at(point), [shares_at(rule, point) for rule in rules], {}, False)
+    return verdict_on(process.at(point), [shares_at(rule, point) for rule in rules], {}, is_best)
+
+
+def _breaking_even(stage: Stage) -> list[int]:
+    """At discount 1, the states on loops that win just what they lose."""
+    process = stage.process
+    if process.criterion.kind != "total":
+        return []
+    owner = {
+        choice: state
+        for state, choices in enumerate(process.choices)
+        for choice in process.looping.intersection(choices)
+        if not isinstance(stage.values[state], float) and not stage.advantage(state, choice)
+    }
+    return sorted({owner[choice] for choice in process.loops_among(set(owner))})
 
 
 def _rival_conditions(stage: Stage, point: Point) -> Iterator[Condition]:

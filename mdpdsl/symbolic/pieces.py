@@ -155,10 +155,10 @@ class Line:
         """Whether the piece's policy attains its formulas at this point, and none does better."""
         point = {self.symbol: value}
         expected = [value_at(formula, point) for formula in piece.stages[0].values]
-        tried = [piece.rules]
+        verdicts = [verdict_at(self.process, piece.rules, point, is_best=False)]
         if not self.given:
-            tried.append(best_rules(self.process.at(point), piece.rules))
-        verdicts = (verdict_at(self.process, rules, point) for rules in tried)
+            best = best_rules(self.process.at(point), piece.rules)
+            verdicts.append(verdict_at(self.process, best, point, is_best=True))
         return all(not each.fault and each.stages[0].values == expected for each in verdicts)
 
 

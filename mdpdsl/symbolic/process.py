@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
+import numpy as np
+
 from mdpdsl.arithmetic import Number
 from mdpdsl.model import Criterion, Model, chosen_criterion
 from mdpdsl.policy import Policy
+from mdpdsl.rows import Rows, offsets
+from mdpdsl.solvers.graphs import NO_WEIGHTS, depth_first
+from mdpdsl.symbolic.checks import schedule_of
 from mdpdsl.symbolic.ratios import Point, Ratio, value_at
 
 Shares = dict[int, Number]
@@ -80,7 +86,9 @@ class Process:
     @cached_property
     def looping(self) -> set[int]:
         """The choices that some policy repeats for ever: those of the end components."""
-        kept = {choice for choices in self.choices for choice in choices}
+        return self.loops_among(set(range(len(self.rewards))))
+
+    def loops_among(self, kept: set[int]) -> set[int]:
         while True:
             groups = components(
                 {
@@ -102,14 +110,9 @@ class Process:
 
 def rules_of(policy: Policy) -> list[Rule]:
     """One rule, or under a horizon one for each step."""
-    steps = max(1, policy.model.criterion.horizon)
     states = range(len(policy.model.states))
-    if policy.schedule and steps > 1:
-        schedule = policy.schedule()
-        if len(schedule) != steps:
-            raise policy.model.error(f"the policy has {len(schedule)} steps, and the model {steps}")
-        return [[_possible(each.rows[state]) for state in states] for each in schedule]
-    return [[_possible(policy.rows[state]) for state in states]] * steps
+    rules = [[_possible(each.rows[state]) for state in states] for each in schedule_of(policy)]
+    return rules if policy.schedule else rules * max(1, policy.model.criterion.horizon)
 
 
 def shares_at(rows: Sequence[Shares], point: Point) -> list[Shares]:
@@ -120,26 +123,14 @@ def _possible(pairs: Iterable[tuple[int, Number]]) -> Shares:
     return {key: Fraction(p) if isinstance(p, int) else p for key, p in pairs if p != 0}
 
 
-def components(successors: Mapping[int, Iterable[int]]) -> list[list[int]]:
-    """The strongly connected components, each after those that it leads to (Tarjan's method)."""
-    found: list[list[int]] = []
-    stack: list[int] = []
-    lowest: dict[int, int] = {}
-    for root in successors:
-        path = [] if root in lowest else [(root, 0, iter(successors[root]))]
-        while path:
-            node, depth, onward = path[-1]
-            if node not in lowest:
-                lowest[node] = depth
-                stack.append(node)
-            new = next((target for target in onward if target not in lowest), None)
-            if new is not None:
-                path.append((new, len(stack), iter(successors[new])))
-                continue
-            path.pop()
-            lowest[node] = min([depth, *(lowest[target] for target in successors[node])])
-            if lowest[node] == depth:
-                found.append(sorted(stack[depth:]))
-                lowest |= dict.fromkeys(stack[depth:], len(successors))
-                del stack[depth:]
-    return found
+def components(successors: Mapping[int, Collection[int]]) -> list[list[int]]:
+    """The strongly connected components, each after those that it leads to."""
+    place = {node: index for index, node in enumerate(successors)}
+    start = offsets(np.array([len(targets) for targets in successors.values()], int))
+    target = np.array(
+        [place[node] for targets in successors.values() for node in targets], np.int32
+    )
+    groups = defaultdict(list)
+    for node, label in zip(place, depth_first(Rows(start, target, NO_WEIGHTS))[0], strict=True):
+        groups[label].append(node)
+    return [groups[label] for label in sorted(groups)]

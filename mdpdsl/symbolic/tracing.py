@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import cycle, islice
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
@@ -14,10 +14,11 @@ from mdpdsl import limits, progress
 from mdpdsl.arithmetic import Array, Number, is_finite
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model, zeros
-from mdpdsl.policy import Policy, PolicyLike, given_policy, uniform_policy
+from mdpdsl.policy import Policy, PolicyLike, uniform_policy
 from mdpdsl.rows import first_in_segments, reduce_segments
 from mdpdsl.showing import Showable
-from mdpdsl.symbolic.checks import read_number, require_no_constraints
+from mdpdsl.solvers.api import evaluate, require_model, resolve_policy, solve
+from mdpdsl.symbolic.checks import read_number, require_no_constraints, schedule_of
 
 DEFAULT_SWEEPS = 10
 MOST_STEPS = 10_000
@@ -107,6 +108,7 @@ def trace(
     """
     if method not in ("vi", "pi"):
         raise MdpError(f"there is no method {method} to trace", hint="the methods are vi and pi")
+    require_model(model)
     model.require_no_hidden_values()
     model = model.exact() if exact else model
     kind, _, horizon = model.criterion
@@ -118,7 +120,7 @@ def trace(
     if in_place and kind == "average":
         raise model.error("under `average`, sweeps in place say nothing of the gain")
     name = policy if policy is None or isinstance(policy, str) else "given"
-    followed = None if policy is None else _resolved(model, policy)
+    followed = None if policy is None else resolve_policy(model, policy)
     if method == "pi" and not horizon:
         count = _checked_steps(model, steps, min(MOST_EXACT_STEPS, _most_steps(model)))
         return _policy_iteration(model, name, followed, count)
@@ -126,31 +128,15 @@ def trace(
         name, followed = None, None
     count = _checked_steps(model, steps, horizon or DEFAULT_SWEEPS)
     rounds = [Round(_first_values(model, start))]
-    for each in islice(_backwards(followed), count):
+    # Under a horizon, the first sweep is the last decision.
+    policies = [None] if followed is None else schedule_of(followed)[::-1]
+    for each in islice(cycle(policies), count):
         progress.report("sweeping", len(rounds) / count)
         rounds.append(_sweep(model, each, rounds[-1].values, in_place))
         if steps is None and not horizon and not rounds[-1].change:
             break
     is_settled = not horizon and not rounds[-1].change
     return Trace(model, "vi" if name is None else "evaluation", name, in_place, rounds, is_settled)
-
-
-def _resolved(model: Model, policy: PolicyLike) -> Policy:
-    if not (isinstance(policy, str) and policy == "optimal"):
-        return given_policy(model, policy)
-    from mdpdsl.solvers.api import resolve_policy
-
-    return resolve_policy(model, policy)
-
-
-def _backwards(policy: Policy | None) -> Iterator[Policy | None]:
-    """The policy of each sweep. Under a horizon, the first sweep is the last decision."""
-    if policy is None or not (policy.schedule and policy.model.criterion.horizon):
-        return repeat(policy)
-    schedule, horizon = policy.schedule(), policy.model.criterion.horizon
-    if len(schedule) != horizon:
-        raise policy.model.error(f"the policy has {len(schedule)} steps, and the model {horizon}")
-    return reversed(schedule)
 
 
 def _most_steps(model: Model) -> int:
@@ -240,8 +226,6 @@ def _best(model: Model, scores: Array, slack: float = 0) -> Array:
 
 def _policy_iteration(model: Model, name: str | None, policy: Policy | None, count: int) -> Trace:
     """Evaluate, and switch each state to a best action unless it already takes one."""
-    from mdpdsl.solvers.api import evaluate, solve
-
     if policy is None and model.criterion.kind == "total":
         # The first actions may never end, and then every choice looks equally bad.
         name, policy = "uniform", uniform_policy(model)
@@ -253,13 +237,8 @@ def _policy_iteration(model: Model, name: str | None, policy: Policy | None, cou
         progress.report(f"evaluating policy {len(rounds)}")
         solution = evaluate(model, policy, exact=model.is_exact)
         values, slack, taken = solution.values, 2 * solution.error_bound, policy.weights != 0
-        if solution.bias is None:
-            scores = q = _look_ahead(model, values)
-        else:
-            q = _look_ahead(model, solution.bias) - values[model.state_of]
-            keeps_gain = _best(model, model.transitions.expect(values)[model.row_of], slack)
-            scores = np.where(keeps_gain, q, np.inf if model.minimise else -np.inf)
-        best = _best(model, scores, slack)
+        q = solution.backup.q
+        best = _best(model, q, slack)
         moved = rounds[-1].values != values if rounds else None
         change = None if moved is None else max([0, *abs(values[moved] - rounds[-1].values[moved])])
         rounds.append(Round(values, q, taken, change, solution.bias))

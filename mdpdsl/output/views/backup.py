@@ -211,7 +211,7 @@ def _readable(backup: Backup) -> Backup:
 
 
 def backup_record(model: Model, backup: Backup, is_optimum: bool) -> dict[str, Any]:
-    """Under `average`, Q leaves out the gain."""
+    """Under `average`, Q leaves out the gain, and an action that changes the gain has none."""
     gain = 0 if backup.bias is None else backup.value
     entry = {"state": str(model.states[backup.state]), "value": json_number(backup.value)}
     if backup.bias is not None:
@@ -220,7 +220,7 @@ def backup_record(model: Model, backup: Backup, is_optimum: bool) -> dict[str, A
     return entry | {
         "actions": [name for name, o in named if (o.is_best if is_optimum else o.share)],
         "policy": {name: json_number(o.share) for name, o in named if o.share},
-        "q": {name: json_number(o.total - gain) for name, o in named},
+        "q": {name: json_number(o.total - gain) for name, o in named if o.keeps_gain},
     }
 
 

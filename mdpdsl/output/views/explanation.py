@@ -277,7 +277,11 @@ def record(result: Explanation, options: Options) -> dict[str, Any]:
         for state, formula in enumerate(result.closed.values)
     ]
     symbols = [model.discount_name] * (model.criterion.discount != 1)
-    entry = {"criterion": model.criterion.kind, "symbols": symbols, "states": states}
+    entry: dict[str, Any] = {
+        "criterion": model.criterion.kind,
+        "symbols": symbols,
+        "states": states,
+    }
     if check := result.check:
         entry["check"] = {
             "state": str(model.states[check.state]),
