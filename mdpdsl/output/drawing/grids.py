@@ -123,6 +123,16 @@ class Board:
         return answers.as_doubles(answers.marks(self.solution))
 
     @cached_property
+    def written(self) -> list[list[Label]]:
+        assert self.solution
+        return [_floors(answers.amount(self.solution, value)) for value in self.heights]
+
+    @cached_property
+    def font(self) -> float:
+        """One size for all values, at which the widest fits between two arrows."""
+        return self.cell * min(0.17, 0.47 / max(extent(lines, 1).real for lines in self.written))
+
+    @cached_property
     def ways(self) -> dict[str, Point]:
         return {action: WAYS[arrow] for action, arrow in arrows_for(self.model).items()}
 
@@ -195,8 +205,9 @@ class Board:
             return
         if is_roomy:
             yield Text(centre + complex(-0.32, 0.31) * cell, letter, cell * 0.17)
-            value = answers.amount(solution, self.heights[state])
-            yield from _value(centre, value, cell * 0.17, cell * (0.8 if is_terminal else 0.5))
+            yield (value := Text(centre, self.written[state], self.font))
+            if len(value.lines) > 1:
+                yield line(centre - value.size.real / 2, centre + value.size.real / 2, weight=0.7)
         elif is_terminal:
             yield Text(centre, letter, cell * 0.6)
         yield from self.moves(state, centre, is_roomy)
@@ -236,15 +247,9 @@ class Board:
             )
 
 
-def _value(centre: Point, value: Label, font: float, room: float) -> Iterator[Shape]:
+def _floors(value: Label) -> list[Label]:
     """A fraction goes on two floors, since a cell is narrow."""
-    floors = value.text.split("/")
-    text = _fitted(
-        centre, [value] if len(floors) == 1 else [*map(labels.words, floors)], font, room
-    )
-    yield text
-    if len(floors) > 1:
-        yield line(centre - text.size.real / 2, centre + text.size.real / 2, weight=0.7)
+    return [*map(labels.words, value.text.split("/"))] if "/" in value.text else [value]
 
 
 def _fitted(centre: Point, lines: list[Label], font: float, room: float) -> Text:

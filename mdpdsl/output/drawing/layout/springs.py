@@ -5,6 +5,7 @@ Each edge's label is a node of its own, a *bead*, and the edge is a circular arc
 
 from collections.abc import Iterator
 from itertools import pairwise, product
+from math import ceil
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from mdpdsl.output.drawing.layout.nodes import ARROWHEAD, Layout, sizes_of
 from mdpdsl.output.drawing.layout.ranks import point
 from mdpdsl.output.drawing.scene import POINTS_AN_INCH, Curve, Point, Text, extent, line
 
-SEEDS, MOST_TRIED = range(1, 25), 8
+MOST_STARTS, EDGES_AT_FULL_EFFORT = 24, 24
+"""A larger graph gets fewer random starts, since each takes longer."""
 NUDGES = 20
 STRETCHES = (1.12, 1.25, 1.4, 1.6)
 SLACK, STATE_RADIUS, BEAD_RADIUS = 15.0, 32.0, 14.0
@@ -41,8 +43,9 @@ def layouts(graph: Graph) -> Iterator[Layout]:
     least = np.array([STATE_RADIUS * (n.kind in FILLS) for n in nodes] + [BEAD_RADIUS] * len(edges))
     radii = np.maximum(np.maximum(boxes.real, boxes.imag) / 2, least)
 
-    starts = [_level(_settled(threads, radii, seed), states) for seed in SEEDS]
-    for settled in sorted(starts, key=_crowding)[:MOST_TRIED]:
+    count = ceil(MOST_STARTS * min(1, EDGES_AT_FULL_EFFORT / len(edges)) ** 2)
+    starts = [_level(_settled(threads, radii, seed + 1), states) for seed in range(count)]
+    for settled in sorted(starts, key=_crowding)[: ceil(count / 3)]:
         for stretch, bulge in product(STRETCHES, (0.7, 1.0)):
             places = _parted(_flattened(settled * stretch, threads, bulge), boxes)
             if (overlap(places, boxes + CLEARANCE, places, boxes).sum(axis=1) > 1).any():
