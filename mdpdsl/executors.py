@@ -1,8 +1,9 @@
 """Where independent pieces of work run: in this process, on local cores, or on a Dask cluster."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
@@ -14,6 +15,7 @@ from mdpdsl.kernel import cores
 
 SECONDS_TO_CONNECT = 5
 SECONDS_FOR_A_WORKER = 30
+MOST_AT_ONCE = 256
 
 
 class WorkerLost(MdpError):
@@ -32,6 +34,20 @@ class InProcess(Executor):
         return future
 
 
+class OnCluster(ThreadPoolExecutor):
+    """A thread hands each piece of work to Dask, and waits for it.
+
+    The futures of Dask's own `get_executor` can fail or hang when a worker or the scheduler goes.
+    """
+
+    def __init__(self, client: Any) -> None:
+        super().__init__(MOST_AT_ONCE)
+        self.client = client
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return super().submit(self.client.submit(function, *args, pure=False, **kwargs).result)
+
+
 @contextmanager
 def executor(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
     """This process alone; or up to `jobs` processes, one a core; or a Dask cluster's workers.
@@ -43,7 +59,7 @@ def executor(jobs: int | None = None, scheduler: str | None = None) -> Iterator[
     if jobs is not None and scheduler is not None:
         raise MdpError("give a number of local jobs or a scheduler, not both")
     if scheduler is not None:
-        with _cluster(scheduler) as pool:
+        with _without_log("distributed.client"), _cluster(scheduler) as pool:
             yield pool
     elif jobs is not None and jobs > 1:
         with _processes(min(jobs, cores())) as pool:
@@ -72,6 +88,17 @@ def _processes(count: int) -> Iterator[Executor]:
 
 
 @contextmanager
+def _without_log(name: str) -> Iterator[None]:
+    """Dask's client logs a traceback for a fault that is reported here as an error."""
+    log, refuse = logging.getLogger(name), logging.Filter("nothing")
+    log.addFilter(refuse)
+    try:
+        yield
+    finally:
+        log.removeFilter(refuse)
+
+
+@contextmanager
 def _cluster(address: str) -> Iterator[Executor]:
     dask = require("distributed", "cluster")
     try:
@@ -79,14 +106,19 @@ def _cluster(address: str) -> Iterator[Executor]:
     except (OSError, ValueError, TypeError):
         hint = "give the address that `dask scheduler` prints, as tcp://HOST:PORT"
         raise MdpError(f"no Dask scheduler answers at {address}", hint=hint) from None
-    with client:
+    # The client closes first, which drops the work that is left and so frees the threads.
+    with OnCluster(client) as pool, client:
         try:
             _check_workers(client, address)
-            yield client.get_executor(pure=False)
+            yield pool
         except dask.KilledWorker:
             hint = "it may have run out of memory"
             raise WorkerLost("a Dask worker ended without an answer", hint=hint) from None
-        except (CancelledError, dask.comm.CommClosedError):
+        except Exception as error:
+            # Dask reports the loss of its scheduler in many ways.
+            is_cut_off = isinstance(error, CancelledError | dask.comm.CommClosedError)
+            if client.status == "running" and not is_cut_off:
+                raise
             raise MdpError(f"the Dask scheduler at {address} was lost") from None
 
 

@@ -46,7 +46,7 @@ class Run:
     measures: Mapping[str, Number] = field(default_factory=dict)
     error: str | None = None
     compared_with: int | None = None
-    """The run with the value before this one of the last parameter that has such a value."""
+    """The index of the neighbouring run, in which one parameter has an earlier value."""
     changed_states: int = 0
     """How many of the states in both runs have other optimal actions than they had there."""
     changes: Sequence[Change] = ()
@@ -127,28 +127,34 @@ def sweep(
     if len(set(names)) < len(names):
         raise MdpError(f"{max(names, key=names.count)} is varied twice")
     points = list(product(*grid.values()))
-    settings = [_settings(model, dict(zip(names, point, strict=True))) for point in points]
+    # The parameter with the most values moves fastest, so it is along it that changes are found.
+    numbers = np.arange(len(points)).reshape([len(values) for values in grid.values()])
+    numbers = numbers.transpose(np.argsort(numbers.shape, kind="stable"))
+    settings = [_settings(model, dict(zip(names, points[n], strict=True))) for n in numbers.flat]
     work = partial(_answer, model.build, policy, method, exact, tolerance)
-    runs: list[Run] = []
+    runs = [Run()] * len(points)
     about: Mapping[str, bool] = {}
-    # For each parameter, the latest run with an answer that has all later ones at their first.
-    latest: list[tuple[int, Best] | None] = [None] * len(grid)
-    places = np.ndindex(*map(len, grid.values()))
-    answers = _answers(work, settings, jobs, scheduler)
-    for answer, point, place in zip(answers, points, places, strict=True):
+    for done, (number, answer) in enumerate(
+        _with_changes(_answers(work, settings, jobs, scheduler), numbers), 1
+    ):
+        runs[number] = replace(answer.run, parameters=dict(zip(grid, points[number], strict=True)))
+        about = answer.about or about
+        progress.report("sweeping", done / len(points))
+    return Sweep(model.name, grid, runs, policy=policy, **about)
+
+
+def _with_changes(answers: Iterator[Answer], numbers: Array) -> Iterator[tuple[int, Answer]]:
+    """Compare each point with the one before it, along the last axis that has such a point."""
+    # For each axis, the latest point with an answer that is at the beginning of all later axes.
+    latest: list[tuple[int, Best] | None] = [None] * numbers.ndim
+    for answer, place in zip(answers, np.ndindex(numbers.shape), strict=True):
         axis = max((axis for axis, step in enumerate(place) if step), default=0)
-        run, earlier = (
-            replace(answer.run, parameters=dict(zip(grid, point, strict=True))),
-            latest[axis],
-        )
+        number, run, earlier = int(numbers[place]), answer.run, latest[axis]
         if earlier and answer.best:
             run = _compared(replace(run, compared_with=earlier[0]), earlier[1], answer.best)
-        own = (len(runs), answer.best) if answer.best else None
-        latest[axis:] = [own or earlier, *[own] * (len(grid) - axis - 1)]
-        runs.append(run)
-        about = answer.about or about
-        progress.report("sweeping", len(runs) / len(points))
-    return Sweep(model.name, grid, runs, policy=policy, **about)
+        own = (number, answer.best) if answer.best else None
+        latest[axis:] = [own or earlier, *[own] * (numbers.ndim - axis - 1)]
+        yield number, answer._replace(run=run)
 
 
 def _grid(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:

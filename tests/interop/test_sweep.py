@@ -195,3 +195,10 @@ def test_plot():
     )
     assert [each.get_ylabel() for each in axes.figure.axes] == ["start value", "steps"]
     assert axes.figure.axes[-1].get_xlabel() == "p"
+
+
+def test_changes_are_found_along_the_parameter_with_the_most_values():
+    runs = sweep(parse(TEXT), {"p": [0.05, 0.25, 0.75], "γ": [0.5, 0.9]}).runs
+    assert [run.compared_with for run in runs] == [None, 0, 0, 1, 2, 3]
+    assert [run.changed_states for run in runs] == [0, 0, 0, 1, 1, 0]
+    assert [run.start_value for run in runs] == pytest.approx([1, 1, 1, 2.5, 1.5, 7.5])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ MOST_LINES = 16
 MOST_MEASURES = 5
 MOST_DOTS = 60
 RING = {"marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "none"}
-CROSS = {"marker": "x", "linestyle": "none", "clip_on": False}
+CROSS = {"marker": "x", "linestyle": "none", "clip_on": False, "in_layout": False}
 
 
 def draw(sweep: Sweep, axes: Axes) -> Axes:
@@ -42,7 +43,9 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
         room.set_ylabel(plain(measure or quantity(sweep)))
         room.tick_params(labelbottom=room is rooms[-1])
     rooms[-1].set_xlabel(plain(across))
-    axes.set_title(plain(sweep.name + (f", policy {sweep.policy}" if sweep.policy else "")))
+    axes.set_title(
+        plain(Path(sweep.name).name + (f", policy {sweep.policy}" if sweep.policy else ""))
+    )
     _legend(sweep, lines, axes)
     return axes
 
