@@ -29,10 +29,10 @@ from mdpdsl.output.notation import (
 from mdpdsl.symbolic.ratios import Polynomial, Ratio, factors_of, rising_terms, whole_parts
 from mdpdsl.symbolic.roots import Irrational, Real
 
-WORTH_FACTORING = 60
+WORTH_FACTORING = 40
 """A polynomial with more terms is printed as it is."""
 MOST_FACTORS = 8
-DECIMAL_PLACES = 4
+DECIMAL_PLACES = 6
 INFINITY = Term("∞", r"\infty", "oo", before="·")
 
 Factor = tuple[Polynomial, int]
@@ -66,7 +66,7 @@ class Printer:
     def monomial(self, coefficient: Fraction, factors: Sequence[Term]) -> Term:
         """A number times some factors: 3γ/2 in text, and with the fraction first in LaTeX."""
         leading = product([self(coefficient), *factors])
-        if not factors or "/" not in self(coefficient).text:
+        if not factors or coefficient.denominator == 1 or "/" not in leading.text:
             return leading
         top = product([self(coefficient.numerator), *factors])
         return quotient(top, self(coefficient.denominator))._replace(latex=leading.latex)
@@ -110,10 +110,11 @@ class Printer:
 
     def _regrouped(self, factors: list[Factor], names: Sequence[str]) -> list[Factor]:
         """Multiply out the pairs that gain by it, as (1 − γ)(1 + γ) does."""
-        for one, other in combinations(factors[:MOST_FACTORS], 2):
+        sums = [each for each in factors if len(each[0]) > 1]
+        for one, other in combinations(sums[:MOST_FACTORS], 2):
             merged = (one[0] * other[0], one[1])
             gain = self._product([one, other], names).length - self._product([merged], names).length
-            if one[1] == other[1] and gain > 0 and min(len(one[0]), len(other[0])) > 1:
+            if one[1] == other[1] and gain > 0:
                 rest = [each for each in factors if each is not one and each is not other]
                 return self._regrouped([merged, *rest], names)
         return factors

@@ -17,7 +17,7 @@ from mdpdsl.output.writers.latex import escape, math_sign
 MINUS = "−"
 RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-LINE_WIDTH = 72
+LINE_WIDTH = 66
 """Characters of a formula that fit beside its name on a page."""
 IN_MATH = {c: f"\\{c}" for c in " #$%&_{}"} | {c: f"{{{c}}}" for c in "=,+*<>:;!?.()[]/@"}
 IN_MATH |= {"(": "(", ")": ")", "-": r"\text{-}", "|": r"{\vert}", "\\": r"{\backslash}"}
@@ -73,7 +73,7 @@ def symbol(name: str) -> Term:
     code = name if is_safe and name.isidentifier() else f"Symbol({name!r})"
     gap = "·" * (len(name) > 1)
     head, _, tail = name.partition("_")
-    if len(head) == 1 and tail.isalpha():
+    if len(head) == 1 and tail.isalnum():
         return Term(name, f"{label(head)}_{{{label(tail)}}}", code, Level.ATOM, gap, gap)
     return Term(name, label(name, "mathit"), code, Level.ATOM, gap, gap)
 
@@ -145,7 +145,8 @@ def product(factors: Iterable[Term]) -> Term:
     joined = parts[:1]
     for left, right in pairwise(parts):
         gap = max(left.after, right.before)
-        is_number = re.match(r"[\d∞]|\([−\d./∞]+\)", right.text)
+        is_number = bool(re.match(r"[\d∞]|\([−\d./∞]+\)", right.text))
+        is_number = is_number or (left.latex.endswith("}") and right.latex.startswith(r"\frac"))
         latex = r" \cdot " if is_number else r"\," if gap else " "
         joined.append(Term(gap + right.text, latex + right.latex))
     text, code = "".join(part.text for part in joined), "*".join(part.code for part in parts)
@@ -173,7 +174,7 @@ def quotient(top: Term, bottom: Term) -> Term:
 
 
 def power(base: Term, exponent: int) -> Term:
-    if exponent < 2:
+    if exponent < 2 or base.code == "1":
         return base if exponent else numeral("1")
     if base.level is not Level.ATOM:
         base = bracketed(base)
@@ -205,6 +206,12 @@ def _in_lines(parts: Sequence[Term]) -> str:
     if len(lines) == 1:
         return lines[0]
     return r"\begin{aligned}&" + r" \\ &".join(lines) + r"\end{aligned}"
+
+
+def flowing(math: Math) -> Math:
+    """For use in a sentence, where LaTeX breaks the lines itself."""
+    latex = re.sub(r"\\begin\{aligned\}&| \\\\ &|\\end\{aligned\}", "", math.latex)
+    return Math(math.text, latex)
 
 
 def related(relation: str, term: Term) -> Math:

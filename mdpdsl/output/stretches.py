@@ -9,7 +9,7 @@ from math import inf
 from mdpdsl.output.algebra import decimal, exactly, polynomial_of, written
 from mdpdsl.output.document import Cell, Math, Paragraph, paragraph
 from mdpdsl.output.figures import SIGNIFICANT
-from mdpdsl.output.notation import Term, chained, subscripted, symbol
+from mdpdsl.output.notation import Term, chained, flowing, subscripted, symbol
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.optimality import Condition
 from mdpdsl.symbolic.pieces import Gap, Piece, Reason
@@ -62,7 +62,7 @@ class Axis:
             also: list[Term | str] = [] if rounded.text == exact.text else [relation, rounded]
             return [chained(name, "=", exact, *also)]
         assert isinstance(point, Irrational)
-        equation = chained(polynomial_of(point, self.formula.symbols[0]), "=", "0")
+        equation = flowing(chained(polynomial_of(point, self.formula.symbols[0]), "=", "0"))
         return [chained(name, relation, rounded), " (the root of ", equation, ")"]
 
     def exclusions(self) -> Iterator[Paragraph]:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from mdpdsl.model import Model
 from mdpdsl.output.document import Cell, Math, Options
 from mdpdsl.output.grids import arrows_for, as_arrows
-from mdpdsl.output.notation import Term, applied
+from mdpdsl.output.notation import Term, applied, label
 
 NOTHING = Math("", "")
 MOST_LISTED = 30
 
 
 def letter(name: str, is_optimum: bool = False) -> Term:
-    return Term(f"{name}*", f"{name}^*") if is_optimum else Term(name, name)
+    return Term(f"{name}*", f"{label(name)}^*") if is_optimum else Term(name, label(name))
 
 
 def of_state(function: Term, model: Model, state: int) -> Term:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from math import inf
 from typing import Any
@@ -65,12 +65,12 @@ class Formula(Showable):
     def q(self, state: object, action: object, step: int = 0) -> Expression:
         index = self.model.states.index(state)
         choice = self.model.choice(index, action)
-        return self._expression(lambda stage: stage.q(index, choice), step)
+        return self.for_backups()._expression(lambda stage: stage.q(index, choice), step)
 
     def advantage(self, state: object, action: object, step: int = 0) -> Expression:
         index = self.model.states.index(state)
         choice = self.model.choice(index, action)
-        return self._expression(lambda stage: stage.advantage(index, choice), step)
+        return self.for_backups()._expression(lambda stage: stage.advantage(index, choice), step)
 
     def policy(self, piece: int = 0, step: int = 0) -> dict[str, dict[str, Expression]]:
         """For each state that is not terminal, the probability of each action taken."""
@@ -82,6 +82,10 @@ class Formula(Showable):
             for state, taken in enumerate(rule)
             if taken
         }
+
+    def for_backups(self) -> Formula:
+        """Without the points at which only the values hold."""
+        return replace(self, pieces=[piece.for_backups() for piece in self.pieces])
 
     def cases(self, of: Callable[[Stage], Number], step: int = 0) -> list[tuple[Number, Piece]]:
         """One quantity's formulas, with the stretch of each. Equal neighbours are joined."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from itertools import count
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 from flint import fmpq, fmpq_mat, fmpq_poly
@@ -110,8 +110,15 @@ def _by_matrices(system: System) -> dict[int, Number]:
         return dict(zip(system, map(to_fraction, solution.entries()), strict=True))
     columns, monomials, bottom = _as_columns(constants, like)
     origin = next(t for t in (fmpq(k, k + 2) for k in count()) if (fixed - varying * t).det())
-    first, step = ((fixed - varying * origin).solve(side) for side in (columns, varying))
-    coefficients = step.charpoly().coeffs()[::-1] if symbol else [fmpq(1)]
+    shifted = fixed - varying * origin
+    first, step = shifted.solve(columns), shifted.solve(varying)
+    if not symbol:
+        coefficients = [fmpq(1)]
+    elif step == varying:
+        coefficients = step.charpoly().coeffs()[::-1]
+    else:
+        # M then has long fractions, and A and B do not.
+        coefficients = _determinant(shifted, varying)
     layers = [first]
     for coefficient in coefficients[1:-1]:
         progress.report(f"solving for {size:,} states", len(layers) / size)
@@ -131,6 +138,20 @@ def _by_matrices(system: System) -> dict[int, Number]:
         parts = (in_symbol([w[row, j] for w in layers]) * m for j, m in enumerate(monomials))
         values[unknown] = like.quotient(sum(parts, bottom * 0), bottom)
     return values
+
+
+def _determinant(fixed: Any, varying: Any) -> list[Any]:
+    """The n + 1 coefficients of det(A − uB) / det(A), by Newton's interpolation at 0..n."""
+    size, heights = fixed.nrows(), []
+    for u in range(size + 1):
+        progress.report(f"finding the denominator for {size:,} states", u / size)
+        heights.append((fixed - varying * u).det())
+    polynomial, basis = fmpq_poly(), fmpq_poly([1 / heights[0]])
+    for k in range(size + 1):
+        polynomial += basis * heights[0]
+        basis *= fmpq_poly([-k, 1]) / (k + 1)
+        heights = [after - before for before, after in pairwise(heights)]
+    return [polynomial[k] for k in range(size + 1)]
 
 
 def _pencil(system: System) -> tuple[Any, Any, Ratio | None]:

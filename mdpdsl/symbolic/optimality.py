@@ -70,7 +70,7 @@ def best_rules(process: Process, start: Sequence[Rule] | None = None) -> list[Ru
     while (rule := _improved(stage, stage.rule)) != stage.rule:
         (stage,) = stages_of(process, [rule])
     # Without a discount, a tied choice can close a loop and change the values.
-    return [rule if process.is_undiscounted else _improved(stage, start[0])]
+    return [rule if stage.long_run else _improved(stage, start[0])]
 
 
 def _improved(stage: Stage, preferred: Rule) -> Rule:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mdpdsl import progress
 from mdpdsl.arithmetic import Number
+from mdpdsl.errors import MdpError
 from mdpdsl.symbolic.evaluation import Stage
 from mdpdsl.symbolic.optimality import Condition, Verdict, best_rules, verdict_at, verdict_on
 from mdpdsl.symbolic.process import Process, Rule
@@ -31,10 +32,21 @@ class Piece:
     holes: tuple[Real, ...] = ()
     """Points between the ends at which the formulas do not hold."""
     conditions: Sequence[Condition] = ()
+    odd_backups: tuple[Real, ...] = ()
+    """Points at which the values hold, but the formulas for Q or the bias do not."""
 
     @property
     def rules(self) -> list[Rule]:
         return [stage.rule for stage in self.stages]
+
+    def for_backups(self) -> Piece:
+        odd = self.odd_backups
+        return replace(
+            self,
+            has_low=self.has_low and self.low not in odd,
+            has_high=self.has_high and self.high not in odd,
+            holes=(*self.holes, *(each for each in odd if self.low < each < self.high)),
+        )
 
     def holds_at(self, value: Real) -> bool:
         is_end = (self.has_low and value == self.low) or (self.has_high and value == self.high)
@@ -123,7 +135,10 @@ class Line:
             good = set(points) - {gap.low for gap in found}
             holes = tuple(each for each in piece.holes if each not in good)
             has_low, has_high = piece.low in good, piece.high in good
-            settled.append(replace(piece, has_low=has_low, has_high=has_high, holes=holes))
+            odd = tuple(each for each in sorted(good) if not self._backups_agree(piece, each))
+            settled.append(
+                Piece(piece.stages, piece.low, piece.high, has_low, has_high, holes, (), odd)
+            )
             failures += found
         missed = {g.low: g for g in failures if not any(each.holds_at(g.low) for each in settled)}
         return settled, sorted([*gaps, *missed.values()], key=lambda gap: gap[:2])
@@ -134,9 +149,7 @@ class Line:
         for state, formula in enumerate(piece.stages[0].values):
             if isinstance(formula, Ratio) and _vanishes(formula.bottom, value):
                 return Gap(value, value, Reason.POLE, state)
-        slack = 1 - self.process.criterion.discount
-        ends_discount = self.process.criterion.kind == "discounted" and _is_root(slack, value)
-        if not (self.process.is_undiscounted or ends_discount):
+        if not self._is_undiscounted_at(value):
             return None
         if isinstance(value, Fraction):
             holds = self._agrees(piece, value)
@@ -150,6 +163,30 @@ class Line:
             holds = not any(_is_root(each, value) for each in delicate)
             holds &= not any(value in gap[:2] for gap in stretches)
         return None if holds else Gap(value, value, Reason.JUMP)
+
+    def _is_undiscounted_at(self, value: Real) -> bool:
+        """Anywhere else, values are continuous, so the formulas hold up to their ends."""
+        kind, discount, _ = self.process.criterion
+        return kind in ("total", "average") or (
+            kind == "discounted" and _is_root(1 - discount, value)
+        )
+
+    def _backups_agree(self, piece: Piece, value: Real) -> bool:
+        """An action that is not taken may lose its edge to an infinite value or another gain."""
+        if not self._is_undiscounted_at(value):
+            return True
+        if not isinstance(value, Fraction):
+            return self.process.criterion.kind == "total"
+        point, stage = {self.symbol: value}, piece.stages[0]
+        there = verdict_at(self.process, piece.rules, point, is_best=False).stages[0]
+        pairs = [(s, c) for s, choices in enumerate(self.process.choices) for c in choices]
+        try:
+            formulas, numbers = (
+                [*x.ahead, *(x.q(*pair) for pair in pairs)] for x in (stage, there)
+            )
+            return [value_at(formula, point) for formula in formulas] == numbers
+        except (ZeroDivisionError, MdpError):
+            return False
 
     def _agrees(self, piece: Piece, value: Fraction) -> bool:
         """Whether the piece's policy attains its formulas at this point, and none does better."""

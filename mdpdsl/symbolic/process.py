@@ -70,11 +70,6 @@ class Process:
     def has_choices(self) -> bool:
         return any(len(choices) > 1 for choices in self.choices)
 
-    @property
-    def is_undiscounted(self) -> bool:
-        """Whether the long run counts, so that one edge more or less can change everything."""
-        return self.criterion.kind in ("total", "average")
-
     def numbers(self) -> Iterator[Number]:
         yield from (self.criterion.discount, *self.rewards, *self.resting)
         for moves in self.moves:

@@ -85,7 +85,7 @@ def just_above(low: Real, high: Real) -> Fraction:
     left, right = _apart(low, high)
     if left == -inf:
         return Fraction(-1 if right == inf else floor(right) - 1)
-    scale = 2 ** ceil(64 / min(right - left, Fraction(1))).bit_length()
+    scale = 2 ** ceil(64 / (min(right, left + 1) - left)).bit_length()
     return Fraction(floor(left * scale) + 1, scale)
 
 

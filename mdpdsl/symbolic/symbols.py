@@ -12,7 +12,7 @@ from mdpdsl.symbolic.ratios import symbols_named
 MOST_STATES = 5_000
 MOST_CHOICES = 100_000
 """Under a horizon, those of all steps together."""
-LONGEST_HORIZON = 500
+LONGEST_HORIZON = 200
 
 
 def symbol_names(model: Model, symbols: str | Iterable[object] | None) -> list[str]:
@@ -42,7 +42,13 @@ def with_symbols(model: Model, names: list[str]) -> Model:
     discount = model.settings.discount
     if discount is not None or not (is_open or model.criterion.kind == "average"):
         discount = symbols.pop(model.discount_name, discount)
-    built = model.rebuilt(params=params | symbols, discount=discount, arithmetic=Arithmetic.EXACT)
+    try:
+        built = model.rebuilt(
+            params=params | symbols, discount=discount, arithmetic=Arithmetic.EXACT
+        )
+    except MdpError as error:
+        error.hint = error.hint.replace("solve without --exact", "get numbers with `sweep`")
+        raise
     _check_size(built)
     return built
 

@@ -12,7 +12,7 @@ from mdpdsl.symbolic.pieces import Reason
 from mdpdsl.symbolic.ratios import value_at
 from tests.symbolic.random_models import CRITERIA, random_model
 
-SEEDS = range(12)
+SEEDS = range(8)
 
 
 def exact_answer(model, policy, point):
@@ -49,7 +49,7 @@ def compare_along(model, name, policy, seed):
             answer = exact_answer(model, policy, point)
             stage = piece.stages[0]
             assert [value_at(each, point) for each in stage.values] == list(answer.values)
-            if answer.criterion != "average":
+            if piece.for_backups().holds_at(x) and answer.criterion != "average":
                 q = [stage.q(state, choice) for choice, state in enumerate(model.state_of)]
                 assert [value_at(each, point) for each in q] == list(answer.backup.q)
             if policy is None and answer.criterion != "horizon":

@@ -1,6 +1,7 @@
 """One state's backup: each action's Q-value worked out, and then their maximum or their mean."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -32,7 +33,8 @@ from mdpdsl.output.notation import (
 from mdpdsl.output.wording import NOTHING, letter, of_choice, of_state, separated, under
 from mdpdsl.symbolic.backups import Backup, Option, StateExplanation
 
-MOST_SUCCESSORS = 8
+MOST_SUCCESSORS = {False: 8, True: 40}
+"""By whether the whole is asked for. A longer sum shows its likeliest terms."""
 MOST_OPTIONS = 12
 LONGEST_FRACTION = 24
 """In the backup of one state, fractions with more digits give way to decimals."""
@@ -89,17 +91,17 @@ class Worksheet(NamedTuple):
     def look_ahead(self, option: Option, discount: Term, with_numbers: bool = False) -> Term:
         """Such as 2 + γ(0.8 V(high) + 0.2 V(low))."""
         successors = sorted(option.successors)
-        if is_cut := len(successors) > MOST_SUCCESSORS and not self.options.whole:
+        most = MOST_SUCCESSORS[self.options.whole]
+        if is_cut := len(successors) > most:
             likeliest = sorted(successors, key=lambda each: -each.probability)
-            successors = sorted(likeliest[: MOST_SUCCESSORS // 2])
+            successors = sorted(likeliest[: most // 2])
+        given = replace(self.show, bound=0)
         terms = [
-            product(
-                [self.show(p), kept(self.show(worth)) if with_numbers else self.worth(state, 1)]
-            )
+            product([given(p), kept(self.show(worth)) if with_numbers else self.worth(state, 1)])
             for state, p, worth in successors
         ]
         mean = total(terms + [Term("…", r"\dots")] * is_cut)
-        return total([self.show(option.reward), product([discount, mean])])
+        return total([given(option.reward), product([discount, mean])])
 
     def worked(self, backup: Backup, relation: str = "=", with_names: bool = False) -> list[Line]:
         """Every number of a backup. `with_names` writes it first with the successors' names."""

@@ -168,8 +168,7 @@ def _answer(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
     model, stage, closed = result.model, result.stages[0], result.closed
     sheet = sheet._replace(steps_left=model.criterion.horizon)
     discount, name = sheet.show(model.criterion.discount), model.discount_name
-    stand_in = discount if discount.level is Level.ATOM else bracketed(discount)
-    filled = replace(written, stand_ins={name: kept(stand_in)})
+    filled = replace(written, stand_ins={name: kept(discount)})
     forms = {state: written(closed.values[state]) for state in _live(stage)}
     if model.criterion.discount != 1:
         yield Heading("Closed form")
@@ -241,11 +240,13 @@ def _check(result: Explanation, check: Check, sheet: Worksheet) -> Iterator[Bloc
     name = sheet._replace(steps_left=horizon).worth(check.state)
     discount = show(result.closed.process.criterion.discount)
 
+    term = printer_for(check.rewards) if show.decimals else show
+
     def series(coefficients: Sequence[Number]) -> Term:
-        terms = (show.monomial(c, [power(discount, k)]) for k, c in enumerate(coefficients) if c)
+        terms = (term.monomial(c, [power(discount, k)]) for k, c in enumerate(coefficients) if c)
         return total([*terms, *[DOTS] * (not horizon)])
 
-    rewards = separated([show(reward).math for reward in check.rewards], sheet.options)
+    rewards = separated([term(reward).math for reward in check.rewards], sheet.options)
     counted = " (a value at the end counts as one more)" * any(result.closed.process.resting)
     lead = f"From state {model.states[check.state]}, the {_pay(result)}s expected step by step"
     yield paragraph(

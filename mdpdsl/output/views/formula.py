@@ -3,27 +3,26 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby, pairwise
-from typing import Any
 
 from mdpdsl.arithmetic import Number
 from mdpdsl.model import Model
-from mdpdsl.output.algebra import exactly, written
+from mdpdsl.output.algebra import written
 from mdpdsl.output.document import (
     Block,
     Cell,
     Document,
     Equations,
-    Figure,
     Heading,
     Math,
     Options,
-    Table,
     paragraph,
     rows_to_show,
 )
 from mdpdsl.output.grids import as_grid, fits_grid
-from mdpdsl.output.notation import LINE_WIDTH, Term, chained, related, symbol
+from mdpdsl.output.notation import LINE_WIDTH, Term, chained, flowing, related, symbol
 from mdpdsl.output.stretches import Axis, inequality, validity
+from mdpdsl.output.views.formula_data import record as record
+from mdpdsl.output.views.formula_data import sheet as sheet
 from mdpdsl.output.wording import (
     action_cells,
     letter,
@@ -68,8 +67,13 @@ def document(result: Formula, options: Options) -> Document:
         blocks += [Heading("Policy"), *_policies(result, axis, options)]
     blocks += _conditions(result, options)
     if options.q:
+        narrowed = result.for_backups()
         for title, quantities in _backups(result, shown).items():
-            blocks += [Heading(title), *_formulas(result, axis, quantities, options)]
+            blocks += [Heading(title), *_formulas(narrowed, axis, quantities, options)]
+        odd = {point for piece in result.pieces for point in piece.odd_backups}
+        for point in sorted(odd):
+            if axis and not any(piece.holds_at(point) for piece in narrowed.pieces):
+                blocks.append(paragraph("At ", *axis.defined(point), " only the values hold."))
     return blocks
 
 
@@ -221,7 +225,7 @@ def _conditions(result: Formula, options: Options) -> Iterator[Block]:
         if rival is not None:
             state = model.states[int(model.state_of[rival])]
             against = f"against {model.action(rival)} in state {state}"
-        yield paragraph("  ", inequality(condition), f"   ({against})")
+        yield paragraph("  ", flowing(inequality(condition)), f"   ({against})")
     if len(rows) < len(conditions):
         yield paragraph(f"{len(conditions) - len(rows):,} more are left out: add --all.")
 
@@ -243,77 +247,3 @@ def _backups(result: Formula, states: Sequence[int]) -> dict[str, list[Quantity]
 
 def _ahead(state: int, stage: Stage) -> Number:
     return stage.ahead[state]
-
-
-def record(result: Formula, options: Options) -> dict[str, Any]:
-    model, pieces = result.model, []
-    is_single = result.evaluated is not None and len(result.pieces) == 1
-    for piece in result.pieces:
-        ends = [None if end is None else exactly(end).code for end in (piece.low, piece.high)]
-        entry = dict(zip(("from", "to"), [None, None] if is_single else ends, strict=True))
-        entry |= _stage_record(model, piece.stages[0], options)
-        tests = [f"{written(c.margin).code} >{'=' * (not c.is_strict)} 0" for c in piece.conditions]
-        more: dict[str, Any] = {"conditions": tests}
-        if piece.low is not None:
-            more["range"] = {
-                "ends": ends,
-                "included": [piece.has_low, piece.has_high],
-                "except": [exactly(hole).code for hole in piece.holes],
-            }
-        if model.criterion.kind == "horizon":
-            more["steps"] = [_stage_record(model, stage, options) for stage in piece.stages]
-        pieces.append(entry | more)
-    gaps = [
-        {"from": exactly(low).code, "to": exactly(high).code, "reason": reason.name.lower()}
-        for low, high, reason, _ in result.gaps
-    ]
-    return {
-        "symbols": result.symbols,
-        "criterion": model.criterion.kind,
-        "pieces": pieces,
-        "gaps": gaps,
-        "probabilities": [written(each).code for each in result.probabilities],
-    }
-
-
-def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any]:
-    names = [str(name) for name in model.states]
-    entry: dict[str, Any] = {
-        "policy": {
-            name: {model.action(choice): written(share).code for choice, share in taken.items()}
-            for name, taken in zip(names, stage.rule, strict=True)
-            if taken
-        },
-        "values": {name: written(x).code for name, x in zip(names, stage.values, strict=True)},
-    }
-    if model.criterion.kind == "average":
-        entry["bias"] = {name: written(x).code for name, x in zip(names, stage.ahead, strict=True)}
-    for key, of in (("q", stage.q), ("advantage", stage.advantage)) if options.q else ():
-        entry[key] = {
-            name: {model.action(c): written(of(state, c)).code for c in model.choices(state)}
-            for state, name in enumerate(names)
-        }
-    return entry
-
-
-def sheet(result: Formula, options: Options) -> Table:
-    """A row for each piece and state, or with Q for each of its actions."""
-    rows: list[list[Cell]] = []
-    for number, piece in enumerate(result.pieces, 1):
-        entry = _stage_record(result.model, piece.stages[0], options)
-        ends = ["" if end is None else _field(exactly(end).code) for end in (piece.low, piece.high)]
-        for state, value in entry["values"].items():
-            policy = " ".join(entry["policy"].get(state, ()))
-            row = [Figure(number), *ends, state, _field(value), policy]
-            backups = [
-                [action, _field(q), _field(entry["advantage"][state][action])]
-                for action, q in (entry["q"][state].items() if options.q else ())
-            ]
-            rows += [row + each for each in backups or [[""] * 3 * options.q]]
-    headers = ["piece", "from", "to", "state", "value", "policy"]
-    return Table(headers + ["action", "q", "advantage"] * options.q, list(zip(*rows, strict=True)))
-
-
-def _field(code: str) -> str:
-    """In brackets, a leading minus is read by SymPy and not run by a spreadsheet."""
-    return f"({code})" if code.startswith("-") else code
