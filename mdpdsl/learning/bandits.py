@@ -1,6 +1,7 @@
 """`bandit`: strategies side by side, on a model with one state."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,11 +15,12 @@ from mdpdsl.learning.results import Contest, Performance
 from mdpdsl.learning.settings import real_number
 from mdpdsl.learning.simulator import World, in_doubles, world_of
 from mdpdsl.learning.strategies import THOMPSON, Arms, Gambler, Strategy, play, read_strategy
-from mdpdsl.learning.tallies import Tally
-from mdpdsl.model import Model
+from mdpdsl.learning.tallies import Band, Tally
+from mdpdsl.model import Criterion, Model
 from mdpdsl.rows import runs as consecutive
 
 USUAL_STRATEGIES = ("greedy", "epsilon:0.1", "ucb:2", "thompson", "gradient:0.1")
+USUAL_STEPS = 1000
 MOST_STEPS, MOST_RUNS, MOST_HIDDEN_ARMS = 5_000_000, 100_000_000, 10_000_000
 MOST_PATHS = 20_000_000
 """Arms with more ways to a reward than this are not searched for being 0 or 1."""
@@ -28,7 +30,7 @@ def bandit(
     model: Model,
     strategies: str | Iterable[str] | None = None,
     *,
-    steps: int = 1000,
+    steps: int | None = None,
     runs: int = 2000,
     seed: int | None = None,
     alpha: float | None = None,
@@ -39,6 +41,7 @@ def bandit(
     """
     model = in_doubles(model)
     _require_bandit(model)
+    steps = (model.criterion.horizon or USUAL_STEPS) if steps is None else steps
     steps, runs = whole_number("steps", steps, MOST_STEPS), whole_number("runs", runs, MOST_RUNS)
     if alpha is not None and not 0 < real_number("alpha", alpha) <= 1:
         raise MdpError(f"alpha must be above 0 and at most 1, and is {alpha}")
@@ -53,14 +56,15 @@ def bandit(
                 f"{message}; the limit is {MOST_HIDDEN_ARMS:,}", hint="ask for fewer runs"
             )
         played = model.with_hidden_values(runs, seed)
-    world = world_of(played)._replace(states_per_step=0)
+    # Every pull is judged by its own reward, whatever the criterion.
+    world = world_of(replace(played, criterion=Criterion("average")))
     means = played.reward.mean.reshape(-1, count)
     gaps = (world.sign * means).max(axis=1, keepdims=True) - world.sign * means
     gaps[gaps <= 2 * played.reward.error.reshape(-1, count).max(axis=1, keepdims=True)] = 0
     order = np.argsort(gaps, kind="stable") if model.hidden else np.arange(count)[None]
     needs_support = any(strategy.kind == THOMPSON for strategy in chosen.values())
     is_binary = pays_0_or_1(world) if needs_support else np.zeros(count, bool)
-    arms = Arms(gaps, np.argsort(order), is_binary.reshape(-1, count).all(axis=0))
+    arms = Arms(gaps, np.argsort(order), np.logical_and.reduce(is_binary.reshape(-1, count)))
 
     performances = {}
     for name, strategy in chosen.items():
@@ -91,9 +95,6 @@ def _require_bandit(model: Model) -> None:
             model.constraints[0].span,
             hint="remove it, or put its price into the reward",
         )
-    if model.criterion.horizon:
-        hint = f"leave the horizon out, and give --steps {model.criterion.horizon}"
-        raise model.error("a bandit's length is its number of steps, not a horizon", hint=hint)
 
 
 def pays_0_or_1(world: World) -> Array:
@@ -118,15 +119,17 @@ def pays_0_or_1(world: World) -> Array:
 def _performance(
     name: str, world: World, arms: Arms, strategy: Strategy, steps: int, runs: int, seed: int
 ) -> Performance:
-    batches = in_batches(partial(_batch, world, arms, strategy, steps, seed), runs, steps, name)
-    curves, totals = next(batches)
-    for more_curves, more_totals in batches:
-        curves, totals = curves.joined(more_curves), totals.joined(more_totals)
-    reward, optimal, regret = (curves.band().at(np.s_[:, column]) for column in range(3))
+    job = partial(_batch, world, arms, strategy, steps, seed)
+    curves, totals = in_batches(job, _joined, runs, steps, name)
+    reward, optimal, regret = map(Band, *(numbers.T for numbers in curves.band()))
     mean_reward = totals.band().at(-1).times(world.sign)
     return Performance(
         name, reward.times(world.sign), optimal, regret, mean_reward, totals.mean[:-1]
     )
+
+
+def _joined(one: tuple[Tally, Tally], other: tuple[Tally, Tally]) -> tuple[Tally, Tally]:
+    return one[0].joined(other[0]), one[1].joined(other[1])
 
 
 def _batch(

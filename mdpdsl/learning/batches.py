@@ -6,7 +6,7 @@ its own, and the batches' results are put together in order.
 
 import secrets
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from numbers import Integral
@@ -51,16 +51,18 @@ def new_meter() -> Any:
 
 def in_batches(
     job: Callable[[range, Any], Result],
+    join: Callable[[Result, Result], Result],
     runs: int,
     steps_per_run: int,
     task: str,
     scheduler: str | None = None,
-) -> Iterator[Result]:
-    """Yield `job(some of the runs, meter)` in order, holding only a few results at a time."""
+) -> Result:
+    """Join the results of `job(some of the runs, meter)`, holding only a few at a time."""
     size = max(-(-runs // MOST_BATCHES), STEPS_WORTH_A_BATCH // steps_per_run)
     waiting = deque(range(low, min(low + size, runs)) for low in range(0, runs, size))
     running: deque[tuple[Future[Result], Any]] = deque()
     ahead, done = MOST_BATCHES if scheduler else 2 * cores(), 0
+    joined: Result | None = None
     with _workers(scheduler) as workers:
         try:
             while waiting or running:
@@ -73,12 +75,14 @@ def in_batches(
                 with suppress(TimeoutError):
                     running[0][0].exception(SECONDS_BETWEEN_REPORTS)
                 if running[0][0].done():
-                    yield running.popleft()[0].result()
-                    done += size
+                    result = running.popleft()[0].result()
+                    joined, done = result if joined is None else join(joined, result), done + size
         finally:
             for future, meter in running:
                 meter.stop = True
                 future.cancel()
+    assert joined is not None
+    return joined
 
 
 def _work(job: Callable[[range, Any], Result], runs: range, meter: Any) -> Result:

@@ -49,7 +49,10 @@ def softmax(scores: Array, low: int, high: int, temperature: float, shares: Arra
     """Fill `shares[low:high]` with probabilities in proportion to exp(score / temperature)."""
     best, total = highest(scores, low, high), 0.0
     for index in range(low, high):
-        shares[index] = 1.0 if scores[index] == best else exp((scores[index] - best) / temperature)
+        if scores[index] == best:
+            shares[index] = 1.0
+        else:
+            shares[index] = exp((scores[index] - best) / temperature) if temperature else 0.0
         total += shares[index]
     for index in range(low, high):
         shares[index] /= total

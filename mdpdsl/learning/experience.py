@@ -1,7 +1,8 @@
 """Read steps (s, a, r, s') from a table, as a person or a spreadsheet saved it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ COLUMN_NAMES = {
 }
 """The ways to head each column. The last kind is passed over."""
 COLUMNS_BY_COUNT = {3: ("s", "r", "s'"), 4: ("s", "a", "r", "s'"), 5: ("s", "a", "r", "s'", "a'")}
+NO_STEP = r"[\s,;|:-]*|\s*#.*|sep=."
+"""An empty row, a rule under a header, a comment, or a spreadsheet's note of its separator."""
 MINUS = str.maketrans("−–", "--")
 QUOTED = r'"(?:[^"]|"")*"|“[^”]*”'
 BRACKETED = r"\([^()]*(?:\([^()]*\)[^()]*)*\)|\[[^\]]*\]"
@@ -47,36 +50,42 @@ class Row(NamedTuple):
 
 def read_rows(model: Model, given: Any) -> tuple[list[Row], Source | None]:
     """`given` is the path of a file, or rows of values."""
-    source = None
     if isinstance(given, str | PathLike):
         source = Source(str(given), tidy(read_text(given)))
-        lines = list(_lines(model, source.text))
-    elif isinstance(given, Iterable) and all(
-        isinstance(row, tuple | list) and row for row in (given := list(given))
+        with located_in(source):
+            return _rows(model, list(_lines(model, source.text))), source
+    if not (
+        isinstance(given, Sequence) and all(isinstance(row, tuple | list) and row for row in given)
     ):
-        lines = [[Cell(tidy(str(value)).strip()) for value in row] for row in given]
-    else:
         raise MdpError("a replay is the path of a file, or a list of rows (s, a, r, s')")
-    with located_in(source):
-        return _rows(model, lines), source
+    return _rows(model, [[Cell(tidy(str(value)).strip()) for value in row] for row in given]), None
 
 
 def _lines(model: Model, text: str) -> Iterator[list[Cell]]:
-    lines = [m for m in re.finditer(r".+", text) if not re.fullmatch(r"[\s,;|:-]*|\s*#.*", m[0])]
-    bare = re.sub(f"{QUOTED}|{BRACKETED}", "x", _unwrapped(lines[0][0])) if lines else ""
+    """Split the rows at the separator that the first one uses, but not inside a name."""
+    lines = [line for line in re.finditer(r".+", text) if not re.fullmatch(NO_STEP, line[0])]
+    later_variables = [rf", *{re.escape(each.name)} *=" for each in model.states.variables[1:]]
+    unbroken = "|".join([BRACKETED, *later_variables])
+    bare = re.sub(f"{QUOTED}|{unbroken}", "x", _unwrapped(lines[0][0])) if lines else ""
     separator = next((mark for mark in "\t;|," if bare.strip().count(mark) >= 2), " ")
     ends = r"\s" if separator == " " else separator
-    field = re.compile(rf" *(?:{QUOTED}) *(?![^{ends}])|(?:{BRACKETED}|[^{ends}])+")
+    field = re.compile(rf" *(?:{QUOTED}) *(?![^{ends}])|(?:{unbroken}|[^{ends}])+")
     for line in lines:
-        cells: list[Cell] = []
-        for match in field.finditer(_unwrapped(line[0])):
-            start = line.start() + match.end() - len(match[0].lstrip())
-            cell = Cell(match[0].strip(), Span(start, start + len(match[0].strip())))
-            if cells and separator == "," and _goes_on(model, cells[-1].text, cell.text):
-                first = cells.pop()
-                cell = Cell(f"{first.text},{cell.text}", _over([first, cell]))
-            cells += [cell] * bool(cell.text)
-        yield cells or [Cell(line[0], Span(*line.span()))]
+        spans = [
+            _trimmed(match, line.start())
+            for match in field.finditer(_unwrapped(line[0]))
+            if match[0].strip()
+        ] or [Span(*line.span())]
+        for before, after in pairwise(spans if separator in ",;|" else []):
+            if text.count(separator, before.end, after.start) > 1:
+                gap = Span(before.end, after.start)
+                raise MdpError("a cell is empty here", gap, hint="write 0 for no reward")
+        yield [Cell(text[span.start : span.end], span) for span in spans]
+
+
+def _trimmed(match: re.Match[str], offset: int) -> Span:
+    start = offset + match.end() - len(match[0].lstrip())
+    return Span(start, start + len(match[0].strip()))
 
 
 def _unwrapped(line: str) -> str:
@@ -85,13 +94,6 @@ def _unwrapped(line: str) -> str:
     if not match or re.search(r"^[^(]*\)", match[1]):
         return line
     return " " * match.start(1) + match[1]
-
-
-def _goes_on(model: Model, label: str, more: str) -> bool:
-    """Whether a comma lies inside the name of a state, as in x=1,y=2."""
-    names = [variable.name for variable in model.states.variables]
-    name, equals, _ = more.partition("=")
-    return bool(equals) and "=" in label and name.strip() in names[1:]
 
 
 def _over(cells: Sequence[Cell]) -> Span | None:
@@ -154,7 +156,7 @@ def _row(model: Model, cells: list[Cell], header: Sequence[str] | None) -> Row:
     )
     if len(cells) != len(columns) or is_shifted:
         wanted = header or COLUMNS_BY_COUNT[4]
-        hint = "separate the cells as in the first row, and leave none empty"
+        hint = "separate the cells as in the first row"
         if len(cells) > len(wanted):
             hint = "write a decimal with a point, and quote a name that holds the separator"
         message = f"a row has {len(wanted)} cells ({', '.join(filter(None, wanted))})"
@@ -196,8 +198,14 @@ def _choice(model: Model, state: int, cell: Cell | None, row: Span | None) -> in
         if len(choices) > 1:
             raise MdpError(f"this row does not say what was done in {model.states[state]}", row)
         return choices[0]
+    actions = [model.action(choice) for choice in choices]
+    label = _spelling(cell, actions)
+    # `up` is enough for `go(up)`, where it fits no other action.
+    longer = [action for action in actions if action.endswith(f"({label})")]
     try:
-        return model.choice(state, _spelling(cell, [model.action(c) for c in choices]))
+        return model.choice(
+            state, longer[0] if len(longer) == 1 and label not in actions else label
+        )
     except MdpError as error:
         raise MdpError(error.message, cell.span, hint=error.hint) from None
 

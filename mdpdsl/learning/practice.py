@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from mdpdsl.arithmetic import Array
 from mdpdsl.learning.compiling import part
-from mdpdsl.learning.rules import DYNA_Q, SARSA, Agent, Rule, act, observe, plan
+from mdpdsl.learning.rules import DYNA_Q, SARSA, Agent, Rule, act, best_q, is_idle, observe, plan
 from mdpdsl.learning.simulator import Lottery, World, is_end, pick, step
 
 LATE = 0.8
@@ -33,10 +33,20 @@ class Diary(NamedTuple):
     errors: Array
     """At each mark, the largest error and the root mean square."""
     returns: Array
+    estimates: Array
+    """As of the latest mark."""
 
 
 @part
-def measure(values: Array, diary: Diary, mark: int) -> None:
+def measure(agent: Agent, rule: Rule, diary: Diary, mark: int) -> None:
+    values = diary.estimates
+    for index in range(len(values)):
+        values[index] = agent.v.value[index] if rule.predicts else agent.q.value[index]
+    for state in range(len(agent.first) - 1 if rule.spots_idling else 0):
+        # Q counts idling once and then going on at its best, which is as good as the state.
+        best = best_q(agent, state)
+        for pair in range(agent.first[state], agent.first[state + 1]):
+            values[pair] = best if is_idle(agent.q.about[pair]) else values[pair]
     largest, squares, count = 0.0, 0.0, 0
     for index in range(len(diary.truth)):
         if not isnan(diary.truth[index]):
@@ -56,7 +66,6 @@ def practise(
     random: Generator,
 ) -> tuple[int, int, int, float]:
     """Return the counts of steps, episodes and cut episodes, and the mean late return."""
-    values = agent.v.value if rule.predicts else agent.q.value
     steps = episodes = cut = spent = mark = late = length = 0
     late_total, total, weight, share = 0.0, 0.0, 1.0, 1 / budget.size
     state, pair = pick(world.starts, 0, random), -1
@@ -94,6 +103,6 @@ def practise(
         spent = steps if budget.in_steps else episodes
         agent.clock.done = meter.part = spent * share
         if mark < len(diary.marks) and spent == diary.marks[mark]:
-            measure(values, diary, mark)
+            measure(agent, rule, diary, mark)
             mark += 1
     return steps, episodes, cut, late_total / late if late else np.nan

@@ -164,7 +164,7 @@ class Replay(Estimates):
     view = "replay"
 
     updates: Array
-    """Records: the `step` in `rows`, its `entry` in the estimates, `old`, `target`, `alpha`, `new`."""
+    """Records of `step` in `rows`, `entry` in the estimates, `old`, `target`, `alpha`, `new`."""
     rows: Sequence[tuple[int, int, float, int]]
     """State, choice, reward and next state."""
 

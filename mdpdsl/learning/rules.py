@@ -28,6 +28,8 @@ class Rule(NamedTuple):
     predicts: bool
     """Whether it learns V for a given policy, and not Q."""
     discount: float
+    lookahead: float
+    """1 / (1 − discount)."""
     n: int
     alpha: Schedule
     is_alpha_given: bool
@@ -37,6 +39,7 @@ class Rule(NamedTuple):
     initial: float
     planning: int
     first_visit: bool
+    spots_idling: bool
 
 
 def _fields(whole: str, real: str = "") -> Any:
@@ -44,7 +47,7 @@ def _fields(whole: str, real: str = "") -> Any:
     return np.dtype((np.record, kinds))
 
 
-ESTIMATE = _fields("visits updates last_episode", "spread")
+ESTIMATE = _fields("visits idles updates last_episode", "spread")
 STEP = _fields("number state pair", "reward target")
 OUTCOME = _fields("following", "reward")
 UPDATE = _fields("step entry", "old target alpha new")
@@ -161,12 +164,25 @@ def rest_from(agent: Agent, rule: Rule, state: int, pair: int) -> float:
 def step_size(agent: Agent, rule: Rule, n: int) -> float:
     """By default H / (H + n − 1), where H is how far ahead the rewards seem to matter.
 
-    Plain 1/n never forgets the early targets, which rest on estimates that knew nothing.
+    Plain 1/n never forgets the early targets, which rest on estimates that knew nothing. Late
+    in a run that is done, and noise is what remains, so H shrinks to 1.
     """
     if rule.is_alpha_given and rule.algorithm != REINFORCE:
         return rate(rule.alpha, n, agent.clock.done)
-    reach = 1 / max(1 - rule.discount, 1 / agent.clock.longest)
+    clock = agent.clock
+    reach: float = min(rule.lookahead, clock.longest)
+    reach = 1 + (reach - 1) * (1 - clock.done) ** 2
     return reach / (reach + n - 1)
+
+
+@part
+def is_idle(about: Any) -> bool:
+    """Whether a pair has only ever stayed put and paid nothing.
+
+    At discount 1 its target would be its own estimate, which could then never come down. So
+    it is held at 0, which is what taking it for ever earns.
+    """
+    return about.idles > 0 and about.idles == about.visits  # type: ignore[no-any-return]
 
 
 @part
@@ -179,7 +195,7 @@ def update(agent: Agent, rule: Rule, table: Table, entry: int, past: Any) -> Non
         about.last_episode = agent.clock.episode
     about.updates += 1
     old, alpha = table.value[entry], step_size(agent, rule, about.updates)
-    table.value[entry] = old + alpha * (past.target - old)
+    table.value[entry] = 0.0 if is_idle(about) else old + alpha * (past.target - old)
     if len(agent.log):
         line = agent.log[agent.clock.logged]
         line.step, line.entry, line.target = past.number, entry, past.target
@@ -244,6 +260,8 @@ def observe(
             settle(agent, rule, clock.waiting, best)
     agent.q.about[pair].visits += 1
     agent.v.about[state].visits += 1
+    if rule.spots_idling:
+        agent.q.about[pair].idles += following == state and reward == 0
     clock.longest = max(clock.longest, clock.since_end + 1)
     clock.since_end = 0 if is_end(agent.first, following) else clock.since_end + 1
     latest = agent.trail[clock.waiting]
@@ -272,4 +290,5 @@ def plan(
         visits = agent.q.about[pair].visits
         outcome = agent.outcomes[any_of(0, min(visits, room), random), pair]
         target = outcome.reward + rule.discount * best_q(agent, outcome.following)
-        agent.q.value[pair] += step_size(agent, rule, visits) * (target - agent.q.value[pair])
+        if not is_idle(agent.q.about[pair]):
+            agent.q.value[pair] += step_size(agent, rule, visits) * (target - agent.q.value[pair])

@@ -20,7 +20,6 @@ MOST_PLANNING = 100_000
 STEPS_FOR_A_PAIR, FEWEST_DEFAULT_STEPS, MOST_DEFAULT_STEPS = 200_000, 10_000, 50_000_000
 SHORTEST_DEFAULT_LIMIT, STEPS_FOR_A_STATE = 1000, 10
 DEFAULT_PLANNING = 10
-OFF_POLICY_EPSILON, ON_POLICY_EPSILON = "100/n^0.5", "10/n^0.5"
 
 _EXPLORING = {"alpha", "initial", "epsilon", "temperature", "bonus"}
 SETTINGS_OF = {
@@ -83,15 +82,22 @@ def chosen_learner(model: Model, algorithm: str | None, has_policy: bool, **give
             model.constraints[0].span,
             hint="remove it, or put its price into the reward",
         )
-    return _with_defaults(learner)
+    return _with_defaults(model, learner)
 
 
-def _with_defaults(learner: Learner) -> Learner:
+def _usual_epsilon(model: Model, algorithm: str) -> str:
+    if algorithm not in ("q-learning", "dyna-q"):
+        # These learn the values of their own behaviour, so exploring must fade early.
+        return "10/n^0.5"
+    # With no discount, an estimate that is too high falls only if it is followed to the end.
+    return "100/n^0.5" if model.criterion.kind == "total" else "300/n^0.5"
+
+
+def _with_defaults(model: Model, learner: Learner) -> Learner:
     defaults: dict[str, Any] = {}
     explores_otherwise = learner.temperature is not None or learner.bonus is not None
     if "epsilon" in SETTINGS_OF[learner[:2]] and not explores_otherwise:
-        is_off_policy = learner.algorithm in ("q-learning", "dyna-q")
-        defaults["epsilon"] = OFF_POLICY_EPSILON if is_off_policy else ON_POLICY_EPSILON
+        defaults["epsilon"] = _usual_epsilon(model, learner.algorithm)
     if learner.algorithm == "dyna-q":
         defaults["planning"] = DEFAULT_PLANNING
     if learner[:2] == ("monte-carlo", True):
@@ -110,10 +116,12 @@ def rule_of(model: Model, learner: Learner, max_steps: int) -> Rule:
         raise MdpError("the temperature must be above 0", hint="an epsilon of 0 acts greedily")
     initial = real_number("the initial value", given.get("initial", 0))
     waits_for_the_end = algorithm in (rules.MONTE_CARLO, rules.REINFORCE)
+    takes_the_best = algorithm in (rules.Q_LEARNING, rules.DYNA_Q)
     return Rule(
         algorithm=algorithm,
         predicts=learner.predicts,
         discount=float(model.criterion.discount),
+        lookahead=1 / max(float(1 - model.criterion.discount), 1 / MOST_STEPS),
         n=max_steps if waits_for_the_end else min(n, max_steps),
         alpha=alpha,
         is_alpha_given="alpha" in given,
@@ -123,6 +131,7 @@ def rule_of(model: Model, learner: Learner, max_steps: int) -> Rule:
         initial=-initial if model.minimise else initial,
         planning=whole_number("planning", given.get("planning", 0), MOST_PLANNING, least=0),
         first_visit=bool(learner.first_visit),
+        spots_idling=takes_the_best and model.criterion.kind == "total" and "alpha" not in given,
     )
 
 

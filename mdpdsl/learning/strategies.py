@@ -98,7 +98,7 @@ def sample_means(
 @part
 def choose(gambler: Gambler, strategy: Strategy, time: int, random: Generator) -> int:
     arms, (kind, number, _) = len(gambler.pulls), strategy
-    if kind == SOFTMAX or kind == GRADIENT:
+    if kind in (SOFTMAX, GRADIENT):
         softmax(gambler.scores, 0, arms, number if kind == SOFTMAX else 1.0, gambler.shares)
         return by_shares(gambler.shares, 0, arms, random)
     if kind == UCB:

@@ -1,7 +1,7 @@
 """`learn`: run a learner many times, and hold what it found against the exact answer."""
 
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import partial
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -133,13 +133,13 @@ def learn(
         rule,
         budget,
         counted,
-        _marks(budget, len(counted)),
+        _marks(budget, len(is_reachable)),
         seed,
         0 if truth.q is None or runs == 1 else min(RUNS_EVALUATED, MOST_EVALUATED // size),
     )
     work = budget.size * (1 if budget.in_steps else STEPS_IN_AN_EPISODE)
-    batches = in_batches(partial(_batch, course), runs, work, learner.algorithm, scheduler)
-    record = reduce(Record.joined, batches)
+    job = partial(_batch, course)
+    record = in_batches(job, Record.joined, runs, work, learner.algorithm, scheduler)
 
     learned = record.estimates.band().at(slice(len(is_reachable))).times(world.sign)
     final = exact.greedy_policy(model, record.scores.mean) if followed is None else followed
@@ -161,7 +161,7 @@ def learn(
         returns=record.returns.band().times(world.sign),
         late_return=record.totals.band().at(3).times(world.sign),
         comparison=_comparison(course, record, truth, final),
-        notes=list(_notes(model, learner, rule, truth, counted[is_reachable[: len(counted)]])),
+        notes=list(_notes(model, learner, truth, counted[is_reachable[: len(counted)]])),
     )
 
 
@@ -182,17 +182,18 @@ def _batch(course: Course, runs: range, meter: Any) -> Record:
 def _run(course: Course, run: int, meter: Any) -> Record:
     world, policy, rule, budget, truth, marks, seed, evaluated_runs = course
     kept = KEPT_RETURNS_BY_STEPS if budget.in_steps else KEPT_RETURNS
-    diary = Diary(truth, marks, np.zeros((len(marks), 2)), np.empty(min(budget.size, kept)))
     agent = new_agent(world.first, rule)
+    table = agent.v if rule.predicts else agent.q
+    errors, returns = np.zeros((len(marks), 2)), np.empty(min(budget.size, kept))
+    diary = Diary(truth, marks, errors, returns, table.value.copy())
     totals = compiled(practise)(
         world, policy, agent, rule, budget, diary, meter, generator(seed, run)
     )
     meter.runs, meter.part = meter.runs + 1, 0
-    table = agent.v if rule.predicts else agent.q
     scores = agent.scores if rule.algorithm == REINFORCE else table.value
-    visits, returns = table.about["visits"].astype(float), diary.returns[: totals[1]]
+    visits, returns = table.about["visits"].astype(float), returns[: totals[1]]
     tallies: Any = map(
-        Tally.of, (table.value, scores, visits, diary.errors, returns, np.array(totals))
+        Tally.of, (diary.estimates, scores, visits, errors, returns, np.array(totals))
     )
     return Record._make([*tallies, [scores] * (run < evaluated_runs)])
 
@@ -220,18 +221,18 @@ def _comparison(
 
 
 def _notes(
-    model: Model, learner: Learner, rule: Rule, truth: exact.Truth, reachable_truth: Array
+    model: Model, learner: Learner, truth: exact.Truth, reachable_truth: Array
 ) -> Iterator[str]:
     yield from exact.remarks_on(model, truth)
     if infinite := np.count_nonzero(np.isnan(reachable_truth)):
         yield f"Infinite exact values are left out of the errors: there are {infinite:,}."
-    if learner.algorithm in ("sarsa", "expected-sarsa", "monte-carlo") and not rule.predicts:
+    if learner.algorithm in ("sarsa", "expected-sarsa", "monte-carlo") and not learner.predicts:
         yield (
             f"{learner.algorithm} learns the values of the policy that it follows, exploring "
             "included. They near the optimal ones only as exploring fades."
         )
-    if model.criterion.kind == "total" and not rule.predicts and exact.has_free_loop(model):
+    if model.criterion.kind == "total" and not learner.predicts and exact.has_free_loop(model):
         yield (
-            "This model can loop for ever at no reward. At discount 1 such a loop keeps any "
-            "estimate that is too high, and a greedy policy may stay in it. Try --discount 0.99."
+            "This model can loop for ever at no reward. At discount 1 such a loop can keep an "
+            "estimate that is too high, and hold a greedy policy. A discount rules that out."
         )

@@ -64,7 +64,9 @@ def reachable(model: Model, policy: Policy | None) -> Array:
     steps, starts = steps_of(uniform_policy(model) if policy is None else policy), model.start > 0
     if not model.criterion.horizon:
         problem = _problem(model)
-        is_taken = np.isin(problem.origins(np.arange(len(problem.row_of))), steps[0].choices)
+        is_taken = np.append(steps[0].weights > 0, False)[
+            problem.origins(np.arange(len(problem.row_of)))
+        ]
         depth, _ = search(ChoiceGraph(problem, is_taken).forwards, np.flatnonzero(starts))
         return np.asarray((depth[: len(starts)] >= 0) & ~model.is_terminal)
     reached = [starts]

@@ -4,6 +4,20 @@ import click
 
 import mdpdsl
 from mdpdsl.cli import options, sampling
+from mdpdsl.errors import printable
+
+
+def _checked(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    from mdpdsl.learning.strategies import read_strategy
+
+    try:
+        for strategy in given:
+            read_strategy(strategy)
+    except mdpdsl.MdpError as error:
+        raise click.BadParameter(
+            printable("; ".join(filter(None, [error.message, error.hint])))
+        ) from None
+    return given
 
 
 @click.command()
@@ -11,11 +25,12 @@ from mdpdsl.cli import options, sampling
     "--strategy",
     "strategies",
     multiple=True,
+    callback=_checked,
     metavar="NAME[:X]",
     help="greedy, epsilon:0.1, optimistic:5, ucb:2, thompson, softmax:0.2 or gradient:0.1. "
     "Repeat it to compare several.",
 )
-@click.option("--steps", type=sampling.COUNT, default=1000, metavar="N", help="Pulls a run (1000).")
+@click.option("--steps", type=sampling.COUNT, metavar="N", help="Pulls in a run (1000).")
 @click.option("--runs", type=sampling.COUNT, default=2000, metavar="N", help="Runs (2000).")
 @sampling.seed_option
 @click.option("--alpha", type=float, help="A constant step size, in place of sample averages.")

@@ -12,7 +12,7 @@ MOST_POINTS = 1000
 
 
 def curve(axes: Axes, places: Array, band: Band, **style: Any) -> None:
-    """A long curve is averaged over stretches, and so are its margins, which errs on the wide side."""
+    """A long curve is averaged over stretches, and so are its margins, which leaves them wide."""
     firsts = np.arange(0, len(places), stretch(len(places)))
     sizes = np.diff(firsts, append=len(places))
     places, mean, margin = (np.add.reduceat(each, firsts) / sizes for each in (places, *band))

@@ -131,7 +131,7 @@ def _q(result: Learning, options: Options) -> Table:
 
 def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
     letter, noun = ("V", "state") if result.learner.predicts else ("Q", "pair")
-    scope = f"the {counted(np.count_nonzero(result.is_reachable), noun)} that can be reached"
+    scope = f"the {counted(int(result.is_reachable.sum()), noun)} that can be reached"
     parts: list[Cell] = [f"Largest error of {letter}, over {scope}: "]
     parts.append(figure(comparison.max_error, comparison.solution.error_bound, significant=3))
     if result.runs > 1:

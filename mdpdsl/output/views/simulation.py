@@ -20,7 +20,7 @@ from mdpdsl.output.document import (
     rows_to_show,
 )
 from mdpdsl.output.figures import figure, figures, in_full
-from mdpdsl.output.views.samples import estimate, gain_word, or_none, table, wholes
+from mdpdsl.output.views.samples import Columns, estimate, gain_word, or_none, table, wholes
 
 
 def document(result: Simulation, options: Options) -> Document:
@@ -63,7 +63,7 @@ def _steps(
 ) -> Table:
     """The last row has the state in which the episode stopped, and no action."""
     acted = times[:-1]
-    columns = {
+    columns: Columns = {
         "t": wholes(times),
         "state": model.states.labels(episode.states[times]),
         "action": [*map(model.action, episode.choices[acted].tolist()), ""],

@@ -1,0 +1,219 @@
+"""Whole runs of `learn`, against the textbook and the exact answer."""
+
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import mdpdsl
+from mdpdsl import MdpError, progress
+from mdpdsl.learning import batches
+
+ROBOT, CLIFF, WALK = map(mdpdsl.example, ["recycling_robot", "cliff", "random_walk"])
+
+
+@pytest.mark.parametrize(("algorithm", "level"), [("q-learning", -50), ("sarsa", -27)])
+def test_the_cliff_of_sutton_and_barto(algorithm, level):
+    result = mdpdsl.learn(CLIFF, algorithm, alpha=0.5, epsilon=0.1, episodes=500, runs=100, seed=1)
+    assert result.episode_returns.shape == (500,)
+    assert result.episode_returns[400:].mean() == pytest.approx(level, abs=3)
+    assert result.late_return.mean == pytest.approx(result.episode_returns[400:].mean())
+    assert (result.policy_loss == 0) == (algorithm == "q-learning")
+
+
+def test_td_beats_monte_carlo_on_the_random_walk_of_sutton_and_barto():
+    def error(algorithm, alpha):
+        settings = {"alpha": alpha, "initial": 0.5, "episodes": 100, "runs": 100, "seed": 1}
+        result = mdpdsl.learn(WALK, algorithm, policy="uniform", **settings)
+        return result.comparison.rms_errors.mean[-1]
+
+    assert error("td", 0.05) == pytest.approx(0.035, abs=0.01)
+    assert error("monte-carlo", 0.01) == pytest.approx(0.095, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bouncing_ball", "cliff", "coin_change", "corner_grid", "four_by_three", "frozen_lake",
+        "job_search", "key_and_door", "mini_chain", "recycling_robot", "season_inventory",
+        "slot_machines", "teleport_grid", "two_state",
+    ],
+)  # fmt: skip
+def test_default_q_learning_is_optimal_wherever_it_can_get_to(name):
+    model = mdpdsl.example(name)
+    result, best = mdpdsl.learn(model, seed=1), mdpdsl.solve(model)
+    taken = result.policy.choices[result.is_reachable[result.policy.choices]]
+    assert best.backup.is_best[taken].all()
+    assert result.policy_loss == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_default_values_do_not_lag_the_policy(seed):
+    text = """
+    discount 0.99
+    a --> a prob 3/4 | b prob 1/4
+    b --> b prob 3/4 | a prob 1/4
+    reward a = 1
+    reward b = 3
+    """
+    values = mdpdsl.learn(mdpdsl.parse(text), seed=seed).values
+    assert values == pytest.approx([20000 / 101, 20400 / 101], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings"),
+    [
+        ("sarsa", {}), ("expected-sarsa", {}), ("monte-carlo", {}), ("dyna-q", {}),
+        ("reinforce", {}), ("q-learning", {"n": 3}), ("sarsa", {"n": 3}),
+        ("q-learning", {"temperature": 2}), ("q-learning", {"bonus": 200}),
+    ],
+)  # fmt: skip
+def test_every_learner_finds_the_robots_values(algorithm, settings):
+    result = mdpdsl.learn(ROBOT, algorithm, seed=1, **settings)
+    assert (result.actions("high"), result.actions("low")) == (["search"], ["recharge"])
+    assert result.values == pytest.approx([1000 / 59, 900 / 59], rel=0.02)
+
+
+@pytest.mark.parametrize(("algorithm", "n"), [("td", None), ("td", 4), ("monte-carlo", None)])
+def test_prediction(algorithm, n):
+    result = mdpdsl.learn(WALK, algorithm, policy="uniform", n=n, seed=1)
+    assert result.values[:5] == pytest.approx(np.arange(1, 6) / 6, abs=0.01)
+    assert result.max_error == pytest.approx(abs(result.values[:5] - np.arange(1, 6) / 6).max())
+
+
+def test_an_optimistic_start_explores_without_epsilon():
+    model = mdpdsl.parse("discount 0\ns --a--> s cost -1\ns --b--> s cost -2")
+    settings = {"epsilon": 0, "steps": 50, "runs": 200, "seed": 1}
+    assert mdpdsl.learn(model, **settings).visits == pytest.approx([25, 25], abs=6)
+    assert mdpdsl.learn(model, initial=-9, **settings).visits.tolist() == [1, 49]
+
+
+def test_planning_saves_real_steps():
+    def optimal_runs(algorithm):
+        result = mdpdsl.learn(CLIFF, algorithm, epsilon=0.1, steps=1500, runs=10, seed=1)
+        return result.comparison.run_losses.count(0)
+
+    assert optimal_runs("dyna-q") >= optimal_runs("q-learning") + 4
+
+
+def test_under_a_horizon_each_step_has_its_own_q():
+    text = "horizon 2\nstart s\ns --wait--> s reward 1\ns --sell--> t reward 5\nterminal t"
+    result = mdpdsl.learn(mdpdsl.parse(text + "\nfinal s value 2"), seed=1)
+    assert result.estimates == pytest.approx([6, 5, 3, 5], abs=1e-6)
+    assert [then["s"] for then in result.policy.schedule()] == [{"wait": 1}, {"sell": 1}]
+
+
+@pytest.mark.parametrize("algorithm", ["q-learning", "dyna-q"])
+def test_idling_for_nothing_does_not_hold_up_an_estimate(algorithm):
+    text = """
+    discount 1
+    terminal out
+    lucky --wait--> lucky
+    lucky --play--> out prob 1/3 reward 6 | out prob 2/3 reward 0
+    unlucky --leave--> out  reward -1
+    unlucky --wait--> unlucky
+    """
+    result = mdpdsl.learn(mdpdsl.parse(text), algorithm, seed=1, max_steps=10)
+    assert result.estimates == pytest.approx([2, 2, -1, 0], abs=0.15)
+    assert (result.actions("lucky"), result.actions("unlucky")) == (["play"], ["wait"])
+    assert any("loop for ever" in note for note in result.notes)
+
+
+def test_the_report_leaves_out_what_cannot_be_reached_and_names_what_was_not_tried():
+    text = """
+    discount 0.5
+    start s
+    terminal t
+    s --near--> t  reward 1
+    s --far--> t  reward 3
+    island --rest--> island  reward 100
+    """
+    results = [mdpdsl.learn(mdpdsl.parse(text), steps=1, seed=seed) for seed in range(8)]
+    found = {(*r.never_tried.tolist(), r.max_q_error, r.policy_loss) for r in results}
+    assert found == {(1, 3, 2), (0, 1, 0)}
+
+
+def test_it_learns_where_there_is_no_exact_answer():
+    model = mdpdsl.parse("discount 1\ns --a--> s reward 1")
+    result = mdpdsl.learn(model, alpha=1, steps=10, seed=1)
+    assert (result.value("s"), result.max_q_error, result.policy_loss) == (10, None, None)
+    assert "out of reach" in result.render()
+
+
+def test_infinite_values_are_left_out_of_the_errors():
+    text = "discount 1\nstart s\nterminal t\ns --a--> t\ns --b--> pit\npit --a--> pit reward -1"
+    result = mdpdsl.learn(mdpdsl.parse(text), steps=5000, seed=1)
+    assert (result.max_q_error, result.policy_loss) == (0, 0)
+    assert "Infinite exact values" in result.render()
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "message"),
+    [
+        ("admission_queue", {}, "does not learn a long-run average"),
+        ("maintenance", {}, "cannot keep to a constraint"),
+        ("ten_armed_testbed", {}, "differ from run to run"),
+        ("cliff", {"algorithm": "sarssa"}, "did you mean sarsa"),
+        ("cliff", {"algorithm": "td"}, "needs a policy"),
+        ("cliff", {"algorithm": "sarsa", "policy": "uniform"}, "takes none"),
+        ("cliff", {"algorithm": "reinforce", "epsilon": 0.1}, "no use for epsilon"),
+        ("cliff", {"planning": 5}, "no use for planning"),
+        ("cliff", {"epsilon": 0.1, "temperature": 1}, "not both"),
+        ("cliff", {"steps": 5, "episodes": 5}, "not both"),
+        ("cliff", {"alpha": 0}, "nothing is learned"),
+        ("cliff", {"temperature": 0}, "above 0"),
+        ("cliff", {"initial": float("nan")}, "must be a number"),
+        ("cliff", {"runs": 2.5}, "whole number"),
+        ("cliff", {"seed": -1}, "whole number"),
+    ],
+)
+def test_refusals(model, settings, message):
+    with pytest.raises(MdpError, match=message):
+        mdpdsl.learn(mdpdsl.example(model), **settings)
+
+
+def everything(**settings):
+    return mdpdsl.learn(ROBOT, steps=30_000, runs=20, seed=5, **settings).render("json")
+
+
+def test_the_seed_fixes_everything_whatever_the_threads(monkeypatch):
+    def outputs(cores):
+        monkeypatch.setattr(batches, "cores", lambda: cores)
+        simulated = mdpdsl.simulate(ROBOT, "careful", episodes=9000, seed=5)
+        played = mdpdsl.bandit(mdpdsl.example("ten_armed_testbed"), runs=450, seed=5)
+        return everything(), simulated.render("json"), played.render("json")
+
+    assert outputs(1) == outputs(5)
+
+
+def test_a_cluster_gives_the_same_result():
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with distributed.LocalCluster(n_workers=2, processes=False, **settings) as cluster:
+        assert everything(scheduler=cluster.scheduler_address) == everything()
+
+
+def test_a_long_run_reports_progress_and_can_be_interrupted():
+    def interrupt(task, share):
+        if task == "q-learning" and share > 0:
+            raise KeyboardInterrupt
+
+    threads, token = threading.active_count(), progress.listener.set(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        mdpdsl.learn(ROBOT, steps=10**13, runs=9)
+    progress.listener.reset(token)
+    assert threading.active_count() <= threads
+
+
+def test_memory_does_not_grow_with_the_runs(monkeypatch):
+    def peak(runs):
+        tracemalloc.start()
+        mdpdsl.learn(WALK, episodes=2000, runs=runs, seed=1)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    monkeypatch.setattr(batches, "cores", lambda: 1)
+    peak(2)
+    assert peak(900) < 1.3 * peak(300)

@@ -1,0 +1,167 @@
+"""Each update rule against a calculation by hand."""
+
+from math import exp
+
+import numpy as np
+import pytest
+
+import mdpdsl
+from mdpdsl import MdpError
+from mdpdsl.learning import rules
+from mdpdsl.learning.batches import generator
+from mdpdsl.learning.schedules import rate, read_schedule
+from mdpdsl.learning.settings import chosen_learner, rule_of
+
+MODEL = mdpdsl.parse(
+    """
+    discount 0.5
+    start A
+    terminal T value 8
+    A --go--> B
+    A --stay--> A
+    B --go--> T
+    B --back--> A
+    """
+)
+# After these, with alpha 1/2 and from 0: Q(B, go) = (2 + 8/2)/2 = 3 and Q(B, back) = -1.
+PRIMING = [("B", "go", 2, "T"), ("B", "back", -2, "A", "stay")]
+
+
+def replay(algorithm, rows, **settings):
+    return mdpdsl.learn(MODEL, algorithm, replay=rows, **{"alpha": 0.5} | settings)
+
+
+def agent_for(algorithm, **settings):
+    rule = rule_of(MODEL, chosen_learner(MODEL, algorithm, False, **settings), 10)
+    return rules.new_agent(MODEL.first_choice, rule), rule
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings", "rest"),
+    [
+        ("q-learning", {}, 3),
+        ("sarsa", {}, -1),
+        ("expected-sarsa", {"epsilon": 0.2}, 0.9 * 3 + 0.1 * -1),
+        ("expected-sarsa", {"temperature": 2}, (3 * exp(2) - 1) / (exp(2) + 1)),
+    ],
+)
+def test_one_step(algorithm, settings, rest):
+    result = replay(algorithm, [*PRIMING, ("A", "go", 1, "B", "back")], **settings)
+    assert result.q("B") == {"go": 3, "back": -1}
+    assert result.q("A", "go") == pytest.approx(0.5 * (1 + 0.5 * rest))
+
+
+def test_sarsa_reads_the_next_action_from_the_next_row():
+    result = replay("sarsa", [*PRIMING, ("A", "go", 1, "B"), ("B", "go", 0, "T")])
+    assert result.q("A", "go") == 0.5 * (1 + 0.5 * 3)
+
+
+EPISODE = [("A", "stay", 4, "A"), ("A", "stay", 0, "A"), ("A", "go", 8, "B"), ("B", "go", 12, "T")]
+"""Its returns are 8, 8, 16 and 16."""
+
+
+def test_monte_carlo_every_visit_and_first_visit():
+    every, first = (replay("monte-carlo", EPISODE, first_visit=flag) for flag in (False, True))
+    assert every.updates["target"].tolist() == [8, 8, 16, 16]
+    assert every.q("A") == {"go": 8, "stay": 6}
+    assert first.q("A") == {"go": 8, "stay": 4}
+
+
+def test_monte_carlo_prediction_averages_the_returns():
+    result = mdpdsl.learn(MODEL, "monte-carlo", policy="uniform", replay=EPISODE)
+    assert result.value("A") == pytest.approx((8 + 8 + 16) / 3)
+
+
+def test_td():
+    # V(A): 0 → 2 → 2 + (1 − 2)/2 → 1.5 + (8 − 1.5)/2.
+    assert replay("td", EPISODE).updates["new"].tolist() == [2, 1.5, 4.75, 8]
+
+
+def test_two_step_td():
+    # 4 + 0 + V(A)/4, then 0 + 8/2 + V(B)/4, and then whole returns.
+    assert replay("td", EPISODE, n=2, initial=4).updates["target"].tolist() == [5, 5, 16, 16]
+
+
+def test_two_step_sarsa_goes_through_an_exploring_action_and_q_learning_stops_at_it():
+    rows = [*PRIMING, ("B", "go", 2, "T"), ("A", "go", 1, "B"), ("B", "back", 6, "A", "stay")]
+    # By then Q(B, go) = 4.5.
+    assert replay("sarsa", rows, n=2).q("A", "go") == 0.5 * (1 + 0.5 * 6)
+    assert replay("q-learning", rows, n=2).q("A", "go") == 0.5 * (1 + 0.5 * 4.5)
+
+
+def test_dyna_q_learns_again_from_what_it_remembers():
+    agent, rule = agent_for("dyna-q", alpha=0.5, planning=2)
+    rules.observe(agent, rule, 0, 1, 4.0, 0, -1, False)
+    rules.plan(agent, rule, 1, 4.0, 0, generator(1, 0))
+    # 0 → 2 → 2 + (4 + 1 − 2)/2 → 3.5 + (4 + 1.75 − 3.5)/2.
+    assert agent.q.value.tolist() == [0, 4.625, 0, 0]
+
+
+def test_reinforce_moves_the_preferences_and_the_baseline():
+    agent, rule = agent_for("reinforce", alpha=0.1, initial=1)
+    rules.observe(agent, rule, 0, 0, 2.0, 1, -1, False)
+    rules.observe(agent, rule, 1, 2, 6.0, 2, -1, True)
+    # The returns are 5 and 6, which are 4 and 5 above the baseline, and π is 1/2 everywhere.
+    assert agent.scores == pytest.approx([0.2, -0.2, 0.25, -0.25])
+    assert agent.v.value[:2].tolist() == [5, 6]
+
+
+def test_the_default_step_size():
+    agent, rule = agent_for("q-learning")
+    agent.clock.longest = 50
+    assert [rules.step_size(agent, rule, n) for n in (1, 3)] == [1, 2 / 4]
+    agent.clock.done = 1
+    assert rules.step_size(agent, rule, 3) == 1 / 3
+
+
+@pytest.mark.parametrize(
+    "algorithm", ["q-learning", "sarsa", "expected-sarsa", "monte-carlo", "td"]
+)
+def test_a_cut_episode_bootstraps_and_an_ended_one_does_not(algorithm):
+    def value(text):
+        model = mdpdsl.parse(f"discount 0.5\n{text}")
+        settings = {"alpha": 1, "initial": 10, "episodes": 1, "max_steps": 1}
+        return mdpdsl.learn(model, algorithm, **settings).value("s")
+
+    assert value("s --> s reward 1") == 1 + 0.5 * 10
+    assert value("terminal t\ns --> t reward 1") == 1
+
+
+def shares_of_acts(q, **settings):
+    agent, rule = agent_for("q-learning", **settings)
+    agent.q.value[:2], random = q, generator(1, 0)
+    agent.q.about["visits"][:2] = [100, 4]
+    return np.mean([rules.act(agent, rule, 0, random) == 0 for _ in range(3000)])
+
+
+@pytest.mark.parametrize(
+    ("q", "settings", "share"),
+    [
+        ([1, 0], {"epsilon": 0.4}, 0.8),
+        ([1, 1], {"epsilon": 0}, 0.5),
+        ([1, 0], {"temperature": 1}, 1 / (1 + exp(-1))),
+        ([1e6, 0], {"temperature": 1e-3}, 1),
+        ([1, 0], {"bonus": 2.4}, 1),  # 1 + 0.24 against 1.2
+        ([1, 0], {"bonus": 2.6}, 0),
+    ],
+)
+def test_exploration(q, settings, share):
+    assert shares_of_acts(q, **settings) == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        (0.1, 0.1), (1e-7, 1e-7), ("1/4", 0.25), ("1/n", 1 / 16), ("1 / n^0.5", 1 / 4),
+        ("1/n**0.75", 1 / 8), ("100/n", 1), ("5/(4+n)", 1 / 4), ("1/(n+9)^0.5", 1 / 5),
+        ("1..0.2", 0.8), ("0.5..0.1", 0.4), (0.1 + 0.2, 0.3),
+    ],
+)  # fmt: skip
+def test_schedules(text, value):
+    assert rate(read_schedule("alpha", text), 16, 0.25) == pytest.approx(value)
+
+
+@pytest.mark.parametrize("text", [-0.1, 1.5, "nan", "inf", "1/0", "0/n", "n", "2..0", "", "0,1"])
+def test_bad_schedules(text):
+    with pytest.raises(MdpError, match="between 0 and 1, or be a schedule"):
+        read_schedule("alpha", text)

@@ -1,0 +1,164 @@
+"""The simulator against the model's own probabilities, and against exact values."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import mdpdsl
+from mdpdsl.learning.batches import generator
+from mdpdsl.learning.simulator import lottery_of, step, world_of
+from mdpdsl.rows import Rows
+
+SURPRISE = 1e-4
+"""A test fails at this p-value. The seeds are fixed, so it fails always or never."""
+
+
+def sample(text, count=6000, choice=0):
+    model = mdpdsl.parse(text)
+    world, random = world_of(model), generator(1, 0)
+    steps = [step(world, choice, random) for _ in range(count)]
+    return [(model.states[state], float(reward)) for state, reward in steps]
+
+
+def assert_law(samples, law):
+    counts = Counter(samples)
+    assert set(counts) == set(law)
+    expected = [len(samples) * chance for chance in law.values()]
+    assert stats.chisquare([counts[each] for each in law], expected).pvalue > SURPRISE
+
+
+def test_next_state_and_reward_are_drawn_together():
+    text = """
+    discount 0.9
+    terminal t
+    s --a--> s prob 0.2 reward 1 | s prob 0.3 reward 5 | t prob 0.5 reward ~ {0: 0.2, 7: 0.8}
+    reward s = 10
+    """
+    assert_law(sample(text), {("s", 11): 0.2, ("s", 15): 0.3, ("t", 10): 0.1, ("t", 17): 0.4})
+
+
+def test_draws_that_depend_on_each_other():
+    text = """
+    discount 0.9
+    var x in 0..2
+    action a:
+        n ~ uniform(1..2)
+        k ~ binomial(n, 1/2)
+        x' = k
+        reward 10 * n + k
+    """
+    law = {("x=0", 10): 1 / 4, ("x=1", 11): 1 / 4}
+    assert_law(sample(text), law | {("x=0", 20): 1 / 8, ("x=1", 21): 1 / 4, ("x=2", 22): 1 / 8})
+
+
+@pytest.mark.parametrize(
+    ("amount", "law"),
+    [
+        ("reward ~ normal(3, 2)", stats.norm(3, 2)),
+        ("reward ~ beta(2, 5)", stats.beta(2, 5)),
+        ("reward ~ beta(0.3, 0.5)", stats.beta(0.3, 0.5)),
+        ("cost ~ beta(2, 5)", stats.beta(5, 2, loc=-1)),
+    ],
+)
+def test_reward_noise_has_its_whole_law(amount, law):
+    rewards = [reward for _, reward in sample(f"discount 0.5\ns --a--> s {amount}", 3000)]
+    assert stats.kstest(rewards, law.cdf).pvalue > SURPRISE
+
+
+def test_a_long_row_matches_the_transition_table():
+    model = mdpdsl.example("inventory")
+    choice = model.choice(0, "order(8)")
+    law = {model.states[s]: p for s, p in model.transitions[model.row_of[choice]]}
+    assert_law([state for state, _ in sample(model.source.text, choice=choice)], law)
+
+
+def test_a_late_row_keeps_its_small_probabilities():
+    count = 500_000
+    rows = Rows(np.arange(count + 1) * 2, np.zeros(2 * count), np.tile([1e-9, 1 - 1e-9], count))
+    assert lottery_of(rows).cumulative[-2] == pytest.approx(1e-9, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "policy", "value"),
+    [
+        ("random_walk", None, 1 / 2),
+        ("four_by_three", "optimal", 0.7053),  # Russell & Norvig, figure 17.3
+        ("corner_grid", "uniform", -256 / 14),  # Sutton & Barto, figure 4.1
+        ("recycling_robot", "careful", None),
+        ("inventory", "reorder_at_5", None),
+        ("season_inventory", "optimal", None),
+        ("key_and_door", "uniform", None),
+        ("maintenance", "optimal", None),
+    ],
+)
+def test_the_mean_return_is_the_policys_value(name, policy, value):
+    model = mdpdsl.example(name)
+    result = mdpdsl.simulate(model, policy, episodes=10_000, seed=1)
+    assert result.exact == pytest.approx(value or mdpdsl.evaluate(model, policy).start_value, 1e-4)
+    assert abs(result.mean_return.mean - result.exact) < 2 * result.mean_return.margin
+    assert result.mean_return.margin < 0.03 * abs(result.exact)
+
+
+def test_the_interval_holds_the_truth_19_times_in_20():
+    model = mdpdsl.parse("discount 0\ns --a--> s reward ~ normal(1e9, 1)")
+    bands = [mdpdsl.simulate(model, episodes=4, seed=seed, compare=False) for seed in range(400)]
+    held = sum(each.mean_return.low <= 1e9 <= each.mean_return.high for each in bands)
+    assert stats.binomtest(int(held), 400, 0.95).pvalue > 0.01
+
+
+def test_one_episode_has_its_returns_and_the_terminal_value():
+    episode = mdpdsl.simulate(mdpdsl.example("mini_chain", discount=0.5), "optimal").episode
+    assert episode.states.tolist() == [0, 1, 2]
+    assert episode.rewards.tolist() == [1, 1]
+    assert episode.returns.tolist() == [1 + 0.5 * 6, 1 + 0.5 * 10, 10]
+
+
+def test_a_horizon_has_a_policy_for_each_step_and_a_final_value():
+    text = """
+    horizon 3
+    start young
+    young --save--> young  reward 1
+    young --spend--> old  reward 5
+    old --rest--> old
+    final old value 100
+    """
+    result = mdpdsl.simulate(mdpdsl.parse(text), "optimal", seed=1)
+    assert result.episode.rewards.tolist() == [1, 1, 5]
+    assert (result.mean_return.mean, result.cut_short) == (107, 0)
+
+
+def test_a_start_may_be_terminal_and_costs_stay_costs():
+    text = "discount 1\nstart s prob 1/4 | t prob 3/4\nterminal t value 2\ns --> t cost 4"
+    result = mdpdsl.simulate(mdpdsl.parse(text), episodes=20_000, seed=1)
+    assert result.mean_return.mean == pytest.approx(3, abs=0.05)
+    assert result.mean_length == pytest.approx(1 / 4, abs=0.015)
+
+
+def test_episodes_that_are_cut_short_are_counted():
+    model = mdpdsl.parse("discount 1\nterminal t\ns --> s prob 1/2 | t prob 1/2")
+    result = mdpdsl.simulate(model, episodes=80_000, max_steps=3, seed=1)
+    assert stats.binomtest(result.cut_short, 80_000, 1 / 8).pvalue > SURPRISE
+    assert f"cut {result.cut_short:,} short" in result.render()
+
+
+def test_under_average_a_return_is_the_reward_per_step():
+    model = mdpdsl.example("two_state", average=True)
+    result = mdpdsl.simulate(model, episodes=3, seed=1)
+    assert (result.mean_return.mean, result.exact) == pytest.approx((3, 3))
+
+
+def test_plain_python_and_the_compiled_loop_draw_alike():
+    text = """
+    discount 1
+    start s
+    terminal t
+    s --> s prob 0.49 reward ~ beta(2, 3) | s prob 0.49 reward ~ normal(0, 1) | t prob 0.02 reward 0
+    """
+    short, long = (
+        mdpdsl.simulate(mdpdsl.parse(text), seed=3, max_steps=limit).episode.rewards
+        for limit in (10_000, 100_000)
+    )
+    assert len(short) > 5
+    assert short == pytest.approx(long, rel=1e-12)
