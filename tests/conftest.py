@@ -1,7 +1,21 @@
+import os
+
 import pytest
 from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
 
 from mdpdsl.cli import program
+
+# A long run: MDPDSL_EXAMPLES=5000 MDPDSL_SEEDS=1000 python -m pytest -n auto
+settings.register_profile(
+    "seeded",
+    max_examples=int(os.environ.get("MDPDSL_EXAMPLES", 120)),
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture

@@ -92,9 +92,9 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
             with showing_progress():
                 result = command(**rest)
                 text = render(result, format, whole=whole, standalone=standalone, **shown)
+                if save:
+                    save(result)
             emit(text, for_people=format == "table")
-            if save:
-                save(result)
 
         options = [
             click.option(

@@ -50,7 +50,8 @@ def _comb(n: Value, k: Value) -> int:
 def _comparison(function: Callable[..., Value], ordered: bool) -> Operation:
     def compare(left: Value, right: Value) -> int:
         if kind_of(values.known(left)) != kind_of(values.known(right)):
-            hint = "a name has no quotes, and a string has" if isinstance(left, str) else ""
+            is_slip = isinstance(left, str) and isinstance(right, str)
+            hint = "write a name without quotes, and a string with them" if is_slip else ""
             raise MdpError(
                 f"{described(left)} cannot be compared with {described(right)}", hint=hint
             )

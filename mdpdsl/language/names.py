@@ -192,6 +192,8 @@ class NameChecker:
             hint = did_you_mean(text, sorted(scope | self._parameters | self._constants))
             if text in self._functions:
                 hint = f"it is a function: write {text}(...)"
+            elif text[-1] in "²³":
+                hint = f"write {text[:-1]} ** {2 if text[-1] == '²' else 3}"
             elif text in vocabulary.GRID_NAMES:
                 hint = "it needs a `grid`"
             hint = FOREIGN_WORDS.get(text, hint or f"declare it, as in `param {text} = 1`")

@@ -31,13 +31,17 @@ class Program:
         discount = self.one(syntax.Discount)
         if discount and discount.name:
             return discount.name.text
-        return discount.value.text if discount and isinstance(discount.value, syntax.Name) else "γ"
+        declared = [parameter.name.text for parameter in self.all(syntax.Parameter)]
+        if discount and isinstance(discount.value, syntax.Name) and discount.value.text in declared:
+            return discount.value.text
+        return "γ"
 
     @cached_property
     def parameters(self) -> list[syntax.Parameter]:
         """Those of `param` lines, and the one that `discount` declares."""
         discount = self.one(syntax.Discount)
-        if not discount or (not discount.name and isinstance(discount.value, syntax.Name)):
+        named = discount and not discount.name and discount.value
+        if not discount or (isinstance(named, syntax.Name) and named.text == self.discount_name):
             return self.all(syntax.Parameter)
         name = discount.name or syntax.Name("γ", discount.span)
         return [*self.all(syntax.Parameter), syntax.Parameter(name, discount.value, discount.span)]

@@ -15,7 +15,7 @@ SLIPS = [
     (r"(\d+)‸,(\d+)(?! *[\d,)\]}])", "write decimals with a point: \\1.\\2"),
     (r"(\d+) *%\s*‸", "write a share as a fraction: \\1/100"),
     (r"^\s+(reward|cost) *‸[-+]?=", "write `\\1 AMOUNT` without =; it adds to this step's \\1"),
-    (r"\b(prob|reward|cost|value|discount|horizon) *‸[=:]", "write `\\1 VALUE` with no sign between"),
+    (r"\b(prob|reward|cost|value|discount|horizon) *‸[=:]", "write `\\1 VALUE`, with no sign"),
     (r"^‸?(\w+) *‸?= *(.+)", "to name a number, write `param \\1 = \\2`"),
     (r"^\s*‸?(for|while)\b", "there are no loops: use an action's parameter, a draw, or "
         "sum(... for i in ...)"),
@@ -47,7 +47,6 @@ SLIPS = [
 WANTED = {
     "_INDENT": "an indented block",
     "NUMBER": "a value",
-    "ARROW": "an arrow",
     "KEY": "a state, `when` or `otherwise`",
     "PASS": "a statement",
     "LABEL": "the name of a state or an action",
@@ -89,6 +88,8 @@ def explain(surprise: UnexpectedInput, text: str) -> MdpError:
         return MdpError("a block must follow the colon", _last_colon(text, at), hint=hint)
     if found and "SOURCE" in wanted:
         message = f"a line cannot start with {_quoted(found[0])}, unless an arrow follows"
+    elif "ARROW" in wanted:
+        message = "this arrow cannot be read"
     else:
         expected = next((words for name, words in WANTED.items() if name in wanted), "more")
         message = f"expected {expected}, but " + (
@@ -136,4 +137,6 @@ def _hint(text: str, span: Span, wanted: set[str]) -> str:
     if "TILDE" in wanted and before.split():
         return did_you_mean(before.split()[-1], ["reward", "cost", "measure", "elif", "end"])
     keywords = [name.strip("_").lower() for name in wanted if name.startswith("_")]
-    return did_you_mean(word, [*keywords, *["reward", "cost"] * ("REWARD" in wanted)])
+    label = re.search(r"[>→|] *(\w+ *-?)$", before) if "_PROB" in wanted else None
+    quote = "put a name with spaces or signs in quotes" if label else ""
+    return did_you_mean(word, [*keywords, *["reward", "cost"] * ("REWARD" in wanted)], quote)

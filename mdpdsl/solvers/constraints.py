@@ -101,7 +101,7 @@ class OccupancyProgram:
             amounts, rounding = self.amounts(self.whole, constraint.measure)
             error += abs(price) * rounding + 2 * EPSILON * (abs(price * amounts) + abs(reward))
             reward -= price * amounts
-        charged = self.whole.paying(reward, error)
+        charged = self.whole.paying(reward + error * self.counts)
         if self.kind == "horizon":
             best = optimise(charged, "auto", self.tolerance / 64, charged.first[:-1])
         else:

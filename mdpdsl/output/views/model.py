@@ -6,7 +6,7 @@ from typing import Any
 from mdpdsl.errors import listing
 from mdpdsl.model import Model, OpenModel
 from mdpdsl.output.document import Cell, Document, Options, Table, counted, paragraph, rows_to_show
-from mdpdsl.output.figures import figure, figures, json_number
+from mdpdsl.output.figures import figure, json_number
 
 
 def document(model: Model, options: Options) -> Document:
@@ -28,7 +28,7 @@ def sheet(model: Model, options: Options) -> Table:
     columns: list[Sequence[Cell]] = [
         model.states.labels(model.state_of[choices]),
         [model.action(choice) for choice in choices.tolist()],
-        figures(model.reward.mean[choices]),
+        [figure(model.reward.mean.item(c), model.reward.error[c]) for c in choices.tolist()],
         [law(choice) for choice in choices.tolist()],
     ]
     headers = ["state", "action", "cost" if model.minimise else "reward", "next state"]

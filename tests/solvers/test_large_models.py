@@ -1,0 +1,75 @@
+"""The compiled paths, on models of different shapes, against SciPy and plain NumPy."""
+
+import numpy as np
+import pytest
+from scipy.sparse import eye_array
+from scipy.sparse.linalg import spsolve
+
+import mdpdsl
+
+SHAPES = {
+    "mixing": """
+        var s in 0..2999
+        action a(k in 1..3):
+            j ~ uniform(1..4)
+            s' = (s * s * j + 977 * k * j + s) % 3000
+            cost (s * k) % 7
+    """,
+    "maze": """
+        var x in 0..69
+        var y in 0..69
+        terminal when x == 69 and y == 69
+        action go(d in 0..3):
+            h ~ {d: 0.7, (d + 1) % 4: 0.15, (d + 3) % 4: 0.15}
+            x' = max(0, min(69, x + [0, 1, 0, -1][h]))
+            y' = max(0, min(69, y + [1, 0, -1, 0][h]))
+            cost 1 + (x * y) % 3
+    """,
+    "queue": """
+        var n in 0..7999
+        action serve(rate in {0.3, 0.45}):
+            n' ~ {min(n + 1, 7999): 0.35, max(n - 1, 0): rate, n: 0.65 - rate}
+            cost n / 50 + 20 * rate
+    """,
+    "resets": """
+        var age in 0..5999
+        action keep:
+            age' ~ {min(age + 1, 5999): 0.9, age: 0.1}
+            cost age / 1000
+        action replace:
+            age' = 0
+            cost 500
+    """,
+}
+
+
+def lookahead(model, values, discount):
+    onward = model.transitions.matrix(len(values)) @ values
+    best = np.full(len(values), np.inf)
+    np.minimum.at(best, model.state_of, model.reward.mean + discount * onward[model.row_of])
+    return np.where(model.is_terminal, 0, best)
+
+
+@pytest.mark.parametrize(
+    ("shape", "discount", "method"),
+    [(shape, discount, "auto") for shape in SHAPES for discount in (0.9, 0.9995)]
+    + [("maze", 1, method) for method in ("auto", "lp", "vi", "pi")]
+    + [("mixing", 0.99, "pi"), ("queue", 0.99, "lp")],
+)
+def test_values_are_those_of_an_unimprovable_policy(shape, discount, method):
+    model = mdpdsl.parse(SHAPES[shape], discount=discount)
+    result, count = mdpdsl.solve(model, method), len(model.states)
+    chain = result.policy.transitions().matrix(count)
+    cost = result.policy.rows.expect(model.reward.mean)
+    attained = spsolve((eye_array(count) - discount * chain).tocsc(), cost)
+    slack = result.error_bound + 1e-11 * attained.max()
+    assert abs(result.values - attained).max() <= slack <= 1.1e-9 * max(500, attained.max())
+    assert (attained - lookahead(model, attained, discount)).max() <= 2 * slack
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_gain_and_bias_solve_the_optimality_equation(shape):
+    model = mdpdsl.parse(SHAPES[shape], average=True)
+    result = mdpdsl.solve(model)
+    residual = lookahead(model, result.bias, 1) - result.bias - result.values
+    assert abs(residual).max() <= result.error_bound + 1e-14 * abs(result.bias).max()
