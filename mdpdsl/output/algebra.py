@@ -102,25 +102,27 @@ class Printer:
         whole = [(minus_one, 1), (-polynomial, 1)] if is_negative else [(polynomial, 1)]
         if not 1 < len(polynomial) <= WORTH_FACTORING:
             return whole
-        factors = self._regrouped(list(factors_of(polynomial)), names)
+        factors = _regrouped(list(factors_of(polynomial)))
         factors.sort(key=lambda each: (len(each[0]), each[0].total_degree(), _signs(each[0])))
         factored = [(polynomial / prod(factor**k for factor, k in factors), 1), *factors]
+        if len(factors) == 1 and factors[0][0] in (polynomial, -polynomial):
+            return whole
         forms = (factored, whole) if is_below else (whole, factored)
         return min(forms, key=lambda form: self._product(form, names).length)
 
-    def _regrouped(self, factors: list[Factor], names: Sequence[str]) -> list[Factor]:
-        """Multiply out the pairs that gain by it, as (1 − γ)(1 + γ) does."""
-        sums = [each for each in factors if len(each[0]) > 1]
-        for one, other in combinations(sums[:MOST_FACTORS], 2):
-            merged = (one[0] * other[0], one[1])
-            gain = self._product([one, other], names).length - self._product([merged], names).length
-            if one[1] == other[1] and gain > 0:
-                rest = [each for each in factors if each is not one and each is not other]
-                return self._regrouped([merged, *rest], names)
-        return factors
-
 
 written = Printer()
+
+
+def _regrouped(factors: list[Factor]) -> list[Factor]:
+    """Multiply out the pairs whose terms cancel, as in (1 − γ)(1 + γ)."""
+    sums = [each for each in factors if len(each[0]) > 1]
+    for one, other in combinations(sums[:MOST_FACTORS], 2):
+        merged = (one[0] * other[0], one[1])
+        if one[1] == other[1] and len(merged[0]) <= max(len(one[0]), len(other[0])):
+            rest = [each for each in factors if each is not one and each is not other]
+            return _regrouped([merged, *rest])
+    return factors
 
 
 def _signs(polynomial: Polynomial) -> list[bool]:

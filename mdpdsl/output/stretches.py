@@ -92,10 +92,10 @@ def inequality(condition: Condition) -> Math:
         return chained(written(margin), more, "0")
     top, _ = whole_parts(margin)
     positive = top.context().from_dict({powers: c for powers, c in top.terms() if c > 0})
-    larger, smaller = (written(margin.quotient(side)) for side in (positive, positive - top))
-    return (
-        chained(smaller, less, larger) if positive.is_constant() else chained(larger, more, smaller)
-    )
+    larger, smaller = (written.expanded(side, margin.names) for side in (positive, positive - top))
+    if positive.is_constant():
+        return chained(smaller, less, larger)
+    return chained(larger, more, smaller)
 
 
 def validity(formula: Formula) -> list[Math]:
@@ -108,7 +108,8 @@ def validity(formula: Formula) -> list[Math]:
         if criterion.kind == "discounted":
             lower = "<" if 1 - each == criterion.discount else sign
             upper = "<" if each == criterion.discount else sign
-        bounds.append(chained("0", lower, written(each), upper, "1"))
+        above = [upper, "1"] * (1 - each in formula.probabilities)
+        bounds.append(chained("0", lower, written(each), *above))
     return bounds
 
 
@@ -118,5 +119,7 @@ def _one_of_each_pair(probabilities: Sequence[Ratio]) -> list[Ratio]:
     def size(number: Ratio) -> tuple[int, list[tuple[tuple[int, ...], Fraction]]]:
         return written(number).length, rising_terms(number.top)
 
-    shorter = {min(each, 1 - each, key=size) for each in probabilities}
+    shorter = {
+        min({each, 1 - each}.intersection(probabilities), key=size) for each in probabilities
+    }
     return sorted(shorter, key=lambda each: (size(each)[0], each.top.monoms()[0][::-1], repr(each)))

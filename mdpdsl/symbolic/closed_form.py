@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cmp_to_key, lru_cache
 from itertools import groupby, pairwise
 from math import inf
 from typing import Any
@@ -150,11 +151,33 @@ def to_sympy(number: Number | Real) -> Expression:
         return sympy.oo if number > 0 else -sympy.oo
     if not isinstance(number, Ratio):
         return sympy.Rational(number.numerator, number.denominator)
-    symbols = [sympy.Symbol(name) for name in number.names]
     top, bottom = (
-        sympy.Add(
-            *(sympy.Mul(int(c.p), *map(pow, symbols, map(int, ks))) for ks, c in part.terms())
-        )
+        _polynomial(number.names, tuple(part.monoms()), tuple(int(c.p) for c in part.coeffs()))
         for part in whole_parts(number)
     )
     return top / bottom
+
+
+@lru_cache(maxsize=64)
+def _polynomial(
+    names: tuple[str, ...], monomials: tuple[tuple[int, ...], ...], coefficients: tuple[int, ...]
+) -> Expression:
+    """SymPy is slow to build sums and products, and the states share denominators and powers."""
+    import sympy
+
+    numbers, terms = [], []
+    for coefficient, powers in zip(map(sympy.Integer, coefficients), monomials, strict=True):
+        if factors := _factors(names, powers):
+            terms.append(sympy.Mul(coefficient, *factors, evaluate=coefficient == 1))
+        else:
+            numbers.append(coefficient)
+    # In SymPy's own order, this is the very sum that it would have made.
+    return sympy.Add(*numbers, *sorted(terms, key=cmp_to_key(sympy.Basic.compare)), evaluate=False)
+
+
+@lru_cache(maxsize=1024)
+def _factors(names: tuple[str, ...], powers: tuple[int, ...]) -> tuple[Expression, ...]:
+    import sympy
+
+    monomial = sympy.Mul(*(sympy.Symbol(x) ** int(k) for x, k in zip(names, powers, strict=True)))
+    return sympy.Mul.make_args(monomial) if any(powers) else ()

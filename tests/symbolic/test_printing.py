@@ -12,7 +12,7 @@ import sympy
 import mdpdsl
 from mdpdsl.output.algebra import exactly, written
 from mdpdsl.symbolic.closed_form import to_sympy
-from mdpdsl.symbolic.ratios import symbols_named
+from mdpdsl.symbolic.ratios import Ratio, symbols_named, whole_parts
 from mdpdsl.symbolic.roots import roots_between
 
 α, γ, step = symbols_named(["α", "γ", "step"])
@@ -65,6 +65,9 @@ def test_what_is_printed_is_what_was_held():
         )
         read = sympy.sympify(written(number).code)
         assert read.subs(point) == to_sympy(number).subs(point)
+        if isinstance(number, Ratio):
+            whole = to_sympy(number.quotient(whole_parts(number)[0]))
+            assert whole == sympy.sympify(str(whole))
 
 
 def test_roots_agree_with_sympy():

@@ -8,12 +8,12 @@ import numpy as np
 
 from mdpdsl.arithmetic import Number
 from mdpdsl.errors import MdpError
-from mdpdsl.output.plots.style import GREY, Axes, line_style, plain
+from mdpdsl.output.plots.style import GREY, Axes, plain
+from mdpdsl.output.plots.trace import plot_states
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.pieces import Piece, Reason
 from mdpdsl.symbolic.ratios import value_at
 
-MOST_LINES = 8
 POINTS = 200
 CLEAR_OF_A_POLE = 0.08
 """Values within this share of the range from a pole do not set the scale."""
@@ -30,19 +30,17 @@ def draw(result: Formula, axes: Axes) -> Axes:
     low, high = _window(result)
     samples = [(x, piece) for piece in result.pieces for x in _samples(piece, low, high)]
     xs = np.array([x for x, _ in samples])
-    live = np.flatnonzero(~model.is_terminal)
-    shown = live[np.unique(np.linspace(0, len(live) - 1, min(MOST_LINES, len(live))).astype(int))]
     curves = []
-    for index, state in enumerate(shown.tolist()):
+
+    def curve(state: int) -> tuple[np.ndarray, list[float]]:
         curves.append([_height(piece.stages[0].values[state], name, x) for x, piece in samples])
-        axes.plot(xs, curves[-1], label=plain(model.states[state]), **line_style(index))
-    _keep_poles_off_the_scale(result, axes, xs, np.array(curves).reshape(-1, len(xs)), high - low)
+        return xs, curves[-1]
+
+    plot_states(axes, model, curve)
+    _keep_poles_off_the_scale(result, axes, xs, np.array(curves), high - low)
     _mark_breakpoints(result, axes, high - low)
     what = "gain" if model.criterion.kind == "average" else "cost" if model.minimise else "value"
     axes.set(xlim=(low, high), xlabel=plain(name), ylabel="optimal " * result.is_optimum + what)
-    if len(shown):
-        some = f"{len(shown)} of {len(live):,} states" if len(shown) < len(live) else None
-        axes.legend(title=some, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return axes
 
 

@@ -121,7 +121,7 @@ class Worksheet(NamedTuple):
         if is_alone:
             return lines
         if self.is_optimum:
-            totals = [option.total for option in options if option.keeps_gain]
+            totals = [option.total for option in options]
             result = min(totals) if self.model.minimise else max(totals)
             combined = self.best_of([self.show(each) for each in totals])
         else:
@@ -144,7 +144,7 @@ class Worksheet(NamedTuple):
         if not self.is_optimum:
             return [option for option in backup.options if option.share]
         sense = 1 if self.model.minimise else -1
-        ranked = sorted(backup.options, key=lambda o: (not o.keeps_gain, sense * o.total))
+        ranked = sorted((o for o in backup.options if o.keeps_gain), key=lambda o: sense * o.total)
         return sorted(ranked if self.options.whole else ranked[:MOST_OPTIONS])
 
     def conclusion(self, backup: Backup) -> Iterator[Block]:
@@ -161,7 +161,7 @@ class Worksheet(NamedTuple):
             taken = next(self.model.action(o.choice) for o in backup.options if o.share)
             parts.append(f". Without a discount a tied action may loop for ever; {taken} is safe")
         yield paragraph(*parts, ".")
-        if hidden := len(backup.options) - len(self.relevant(backup)):
+        if hidden := len(backup.options) - len(worse) - len(self.relevant(backup)):
             yield paragraph(f"{hidden:,} actions that are no better are not shown: add --all.")
 
 

@@ -74,7 +74,11 @@ def _bellman(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
         f"{subject}{under(result.evaluated)} is{',' * result.is_optimum} {best} expected now "
         f"plus {ahead or 'the discounted value'} expected next:"
     )
-    yield Equations(_equations(result, sheet, result.stages[0]))
+    stage = result.stages[0]
+    yield Equations(_equations(result, sheet, stage))
+    options = (option for state in _live(stage) for option in backup_in(stage, state).options)
+    if result.is_optimum and not all(option.keeps_gain for option in options):
+        yield paragraph("Gain comes first, so actions that lead to a worse gain are left out.")
 
 
 def _equations(result: Explanation, sheet: Worksheet, stage: Stage) -> list[Line]:
