@@ -70,7 +70,7 @@ def as_fraction(number: Number) -> str:
 
 def as_written(number: Number) -> str:
     """A number as a modeller would type it: 0.25, but 1/3."""
-    if not isinstance(number, Rational):
+    if not isinstance(number, int | Fraction):
         return str(number)
     for places in range(1, 25):
         if number.denominator > 1 and 10**places % number.denominator == 0:

@@ -25,7 +25,7 @@ class Kernel:
         self.interpreted, self.reorder = function, reorder
 
     @cached_property
-    def compiled(self) -> Callable[..., Any]:
+    def compiled(self) -> Any:
         return compile_kernel(
             self.interpreted, fastmath={"reassoc", "contract"} if self.reorder else False
         )
@@ -50,6 +50,12 @@ class Kernel:
             return [function(0, count, *arguments)]
         bounds = [count * part // parts for part in range(parts + 1)]
         return in_threads(function, [(low, high, *arguments) for low, high in pairwise(bounds)])
+
+
+def always_compile() -> None:
+    """From now on, so that the last digits of a result do not depend on what ran before it."""
+    global _interpreted_steps
+    _interpreted_steps += WORTH_LOADING + 1
 
 
 def reordering_kernel(function: Callable[..., Any]) -> Kernel:

@@ -43,7 +43,9 @@ def chosen_criterion(discount: Number, horizon: Any, average: bool = False) -> C
     if discount is None and horizon is None:
         raise MdpError("there is no default criterion: give a discount, a horizon or average")
     if not isinstance(discount, Symbolic):
-        if not (discount is None or (isinstance(discount, Real) and 0 <= discount <= 1)):
+        if not (
+            discount is None or (isinstance(discount, Real) and not discount < 0 and discount <= 1)
+        ):
             raise MdpError(f"the discount must lie between 0 and 1, and is {as_written(discount)}")
         discount = rational(1 if discount is None else discount)
     if horizon is None:
@@ -155,7 +157,7 @@ class Model(Showable):
         return range(self.first_choice[state], self.first_choice[state + 1])
 
     def action(self, choice: int) -> str:
-        return self.actions[self.action_of[choice]]
+        return self.actions[int(self.action_of[choice])]
 
     def choice(self, state: int, action: object) -> int:
         """The choice that takes the named action in this state."""

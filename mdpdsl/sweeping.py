@@ -17,7 +17,7 @@ from mdpdsl.arithmetic import Array, Number
 from mdpdsl.compiler import parameter_named
 from mdpdsl.errors import MdpError
 from mdpdsl.executors import InProcess, WorkerLost, executor
-from mdpdsl.kernel import WORTH_LOADING, Kernel
+from mdpdsl.kernel import always_compile
 from mdpdsl.model import Model, Settings
 from mdpdsl.showing import Showable
 from mdpdsl.solvers.api import evaluate, solve
@@ -197,9 +197,7 @@ def _answer(
     settings: Settings,
 ) -> Answer:
     if not exact:
-        # Interpreted loops round otherwise than compiled ones, and which form runs depends on the
-        # work that a process has done. Claiming much settles that, wherever the point runs.
-        Kernel(abs).is_worth_compiling(WORTH_LOADING + 1)
+        always_compile()
     listening = progress.listener.set(None)
     try:
         model, best = build(settings), None

@@ -28,7 +28,7 @@ def name_and_value(
     return {name.strip(): value for name, _, value in pairs}
 
 
-def _with(options: list[Callable[[Command], Command]], command: Command) -> Command:
+def _with(options: list[Any], command: Command) -> Command:
     for option in reversed(options):
         command = option(command)
     return command

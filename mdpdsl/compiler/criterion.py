@@ -17,7 +17,7 @@ def criterion_of(names: Globals, settings: Settings) -> Criterion:
     if horizon is None and horizon_line:
         horizon = names.value(horizon_line.steps, Operation(values.whole))
     replaced = settings.discount is not None or settings.horizon is not None
-    if settings.average or (program.one(syntax.Average) and not replaced):
+    if settings.average or (program.all(syntax.Average) and not replaced):
         return chosen_criterion(settings.discount, settings.horizon, average=True)
     if discount is None and horizon is None:
         discount = _default_discount(names)

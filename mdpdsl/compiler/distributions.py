@@ -44,7 +44,7 @@ class Law(NamedTuple):
 def probability_check(names: Globals, at_most_one: bool = False) -> Operation:
     def scalar(value: Value) -> Value:
         if isinstance(values.amount(value), Symbolic):
-            names.symbolic_probabilities |= {value, 1 - value}  # type: ignore[operator]
+            names.symbolic_probabilities |= {value, 1 - value}
         elif value < 0:
             raise MdpError(f"a probability cannot be negative, and this is {shown(value)}")
         elif value > (1 if at_most_one else 10**9):

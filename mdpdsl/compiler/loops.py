@@ -37,7 +37,7 @@ def each_value(domains: Column, count: int, span: Span) -> tuple[Array, Column]:
     limit_rows(lengths[codes].sum(dtype=float), span)
     parent = np.repeat(np.arange(count), lengths[codes])
     if all(isinstance(d, range) and max(-d.start, d.stop) < SAFE for d in distinct):
-        firsts = np.array([each.start for each in distinct], np.int64)  # type: ignore[union-attr]
+        firsts = np.array([each.start for each in distinct], np.int64)
         return parent, Column(runs(firsts[codes], lengths[codes]))
     items = Column.of([item for each in distinct for item in each] or [0])
     return parent, items.take(runs(offsets(lengths)[codes], lengths[codes]))

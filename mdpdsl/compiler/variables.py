@@ -181,7 +181,8 @@ class VariableCompiler:
 
     def _all_choices(self, live: Array) -> tuple[Array, Array, list[str], Dynamics]:
         """The state, the action and the dynamics of every choice, and the actions' labels."""
-        states, actions, parts, errors = [], [], [], []
+        states, actions, errors = [], [], []
+        parts: list[Dynamics] = []
         labels: dict[str, int] = {}
         keys, arithmetic = [REWARD, *self.program.measure_names], self.names.arithmetic
         for action in self.actions:

@@ -38,13 +38,13 @@ def check_declarations(program: Program) -> list[MdpError]:
     return [error for check in checks for error in check(program)]
 
 
-def _of_kinds(program: Program, kinds: Iterable[type]) -> list[Any]:
+def _of_kinds(program: Program, kinds: Iterable[type[Any]]) -> list[Any]:
     return sorted((each for kind in kinds for each in program.all(kind)), key=lambda d: d.span)
 
 
 def check_style(program: Program) -> Iterator[MdpError]:
     actions = program.all(syntax.Action)
-    styles = {
+    styles: dict[str, list[Any]] = {
         "arrows": [first for kind in ARROW_KINDS for first in program.all(kind)[:1]],
         "variables and actions": [a for a in actions if not a.is_arm]
         + _of_kinds(program, VARIABLE_KINDS),

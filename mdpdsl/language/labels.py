@@ -24,9 +24,8 @@ def _faults(program: Program) -> Iterator[MdpError]:
     ends, sources = {state.text for state in terminal}, {arrow.source.text for arrow in arrows}
     known = program.arrow_states
     paid = [line.state for line in program.all(syntax.StateReward)]
-    targets = [
-        o.target for line in (*arrows, *program.all(syntax.StartList)) for o in line.outcomes
-    ]
+    targets = [outcome.target for arrow in arrows for outcome in arrow.outcomes]
+    targets += [each.target for line in program.all(syntax.StartList) for each in line.outcomes]
     mentioned = (*(arrow.source for arrow in arrows), *targets, *terminal, *final, *paid)
     unknown = {s.text: s for s in reversed(mentioned) if s.text not in known}
     for text, span in reversed(unknown.values()):

@@ -65,12 +65,12 @@ WANTED = {
     "_IN": "`in`",
     "COMPARISON": "`<=` or `>=`",
 }
-BRACKETS = {"RPAR": "()", "RSQB": "[]", "RBRACE": "{}"}
+BRACKETS = {"RPAR": ("(", ")"), "RSQB": ("[", "]"), "RBRACE": ("{", "}")}
 WORD = re.compile(r"[\w.]+|\S")
 
 
 def explain(surprise: UnexpectedInput, text: str) -> MdpError:
-    wanted = set(surprise.interactive_parser.accepts())  # type: ignore[attr-defined]
+    wanted = set(surprise.interactive_parser.accepts())  # type: ignore[no-untyped-call]
     token = surprise.token if isinstance(surprise, UnexpectedToken) else None
     at = surprise.pos_in_stream or 0
     if token is not None and token.type == "_INDENT":

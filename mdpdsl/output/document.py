@@ -68,7 +68,7 @@ def paragraph(*parts: Cell) -> Paragraph:
 def rows_to_show(count: int, options: Options) -> Array:
     if options.whole or count <= LONGEST_UNCUT:
         return np.arange(count)
-    return np.r_[:HEAD, count - TAIL : count]
+    return np.concatenate([np.arange(HEAD), np.arange(count - TAIL, count)])
 
 
 def is_numeric(column: Sequence[Cell]) -> bool:

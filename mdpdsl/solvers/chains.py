@@ -108,7 +108,7 @@ def _absorption(run: LongRun, order: Array) -> Array | None:
         columns.append(
             run.eventually(np.where(np.arange(len(order)) == closed, run.one, 0 * run.one))
         )
-    return np.clip(np.stack(columns, axis=1), 0 * run.one, run.one)
+    return np.stack([np.clip(column, 0 * run.one, run.one) for column in columns], axis=1)
 
 
 def _bound(run: LongRun, absorption: Array | None, time: Array, rounding: float) -> float:

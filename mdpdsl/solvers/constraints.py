@@ -74,10 +74,12 @@ class OccupancyProgram:
         status = run(cp.Problem(objective, self.balance + limits), SIMPLEX)
         if status != cp.OPTIMAL:
             raise self._why_not(status)
-        return np.array([max(0, float(limit.dual_value)) for limit in limits]) * scale / scales
+        duals = [max(0, float(limit.dual_value)) for limit in limits]
+        return np.array([dual * scale / unit for dual, unit in zip(duals, scales, strict=True)])
 
     def _why_not(self, status: str) -> MdpError:
-        model, kept = self.model, []
+        model = self.model
+        kept: list[Any] = []
         if run(cp.Problem(cp.Minimize(0), self.balance), SIMPLEX) == cp.INFEASIBLE:
             return model.error(
                 "from the start, no policy keeps all totals finite", hint=_USE_AVERAGE

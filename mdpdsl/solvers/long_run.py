@@ -67,7 +67,7 @@ class LongRun:
     def eventually(self, by_class: Array) -> Array:
         """From each state, the mean of a number that goes with the class where the chain ends."""
         if len(by_class) == 1:
-            return self._zeros() + by_class[0]
+            return np.full(len(self.rows), by_class[0])
         at_anchors = self._zeros()
         at_anchors[self.anchors] = by_class
         means = self.system.solve(expect(self.rows, at_anchors))

@@ -28,7 +28,7 @@ class Renumbered(NamedTuple):
 def by_dependence(problem: Problem, values: Array) -> Renumbered:
     """Outwards from where value comes from: the states that stop, or else the best state."""
     graph = graphs.ChoiceGraph(problem, np.ones(len(problem.row_of), bool))
-    sources = problem.state_of[problem.stops] if problem.can_stop else values.argmax(keepdims=True)
+    sources = problem.state_of[problem.stops] if problem.can_stop else [values.argmax()]
     depth, found = graphs.search(graph.backwards, np.unique(sources))
     order = np.concatenate([found[found < len(problem)], np.flatnonzero(depth[: len(problem)] < 0)])
     return renumbered(problem, order)

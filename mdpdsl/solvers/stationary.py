@@ -25,13 +25,14 @@ OPTIMISERS = {"discounted": optimise, "total": optimise_total, "average": optimi
 
 def optimum(model: Model, problem: Problem, method: str, tolerance: float) -> Optimum:
     try:
-        return OPTIMISERS[model.criterion.kind](problem, method, tolerance)  # type: ignore[operator,no-any-return]
+        return OPTIMISERS[model.criterion.kind](problem, method, tolerance)
     except NoTotal as fault:
         raise no_total(model, fault) from None
 
 
 def no_total(model: Model, fault: NoTotal) -> MdpError:
-    total = f"from state {model.states[fault.state]}, the total {'cost' if model.minimise else 'reward'}"
+    word = "cost" if model.minimise else "reward"
+    total = f"from state {model.states[fault.state]}, the total {word}"
     if fault.is_unbounded:
         message = f"{total} can {'fall' if model.minimise else 'grow'} without bound"
     else:
@@ -93,7 +94,7 @@ def measured(policy: Policy, name: str, tolerance: float) -> Number:
     for sign in (-1, 1):
         problem = measure_problem(policy, model.measures[name], sign)
         try:
-            values = OPTIMISERS[model.criterion.kind](problem, "auto", tolerance).values  # type: ignore[operator]
+            values = OPTIMISERS[model.criterion.kind](problem, "auto", tolerance).values
         except NoTotal:
             continue
         return sign * mean_from(model.start, values) + 0

@@ -29,7 +29,7 @@ def sweeps_needed(before: float, now: float, sweeps: float, wanted: float) -> fl
 
 
 def value_iteration(problem: Problem, policy: Array, goal: Goal) -> Iterator[Step]:
-    """Plain sweeps from zero. They end where rounding stalls them, or the goal is hopelessly far."""
+    """Plain sweeps from zero. They end if rounding stalls them, or the goal is hopelessly far."""
     values, earlier = problem.zeros(), inf
     most = min(MOST_SWEEPS, MOST_WORK / problem.size)
     for sweeps in count(1):

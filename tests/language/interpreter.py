@@ -133,7 +133,7 @@ class Interpreter:
                 )
 
     def choices(self):
-        """For each state and action, the probability of each (next state, reward), and the measure."""
+        """For each choice, the law of (next state, reward), and the mean measure."""
         found = {}
         for values in product(*self.domains.values()):
             state = dict(zip(self.domains, values, strict=True))

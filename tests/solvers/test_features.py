@@ -54,7 +54,7 @@ def test_where_the_policy_never_ends_the_result_says_so():
 
 
 def test_a_loop_that_breaks_even_is_harmless_only_beside_a_better_way_out():
-    text = "discount 1\nterminal t\na --go--> b reward 1\nb --go--> a reward -1\na --out--> t reward {}"
+    text = "discount 1\nterminal t\na --> b reward 1\nb --> a reward -1\na --out--> t reward {}"
     assert list(solve(parse(text.format(5))).values) == [5, 4, 0]
     with pytest.raises(MdpError, match="no limit"):
         solve(parse(text.format(0)))
@@ -101,7 +101,12 @@ def test_soft_values(method, word, sign):
     )
 
 
-WEAR = "start s\ns --fast--> s reward 3 measure wear = 2\ns --slow--> s reward 1\nconstraint wear <= {}\n"
+WEAR = """
+start s
+s --fast--> s reward 3 measure wear = 2
+s --slow--> s reward 1
+constraint wear <= {}
+"""
 
 
 @pytest.mark.parametrize(
@@ -181,7 +186,16 @@ def test_markov_check():
     first, second, action, _ = mdpdsl.check(ball, "position").difference
     assert (first, second, action) == ("position=1,velocity=-1", "position=1,velocity=1", "watch")
     assert mdpdsl.check(ball, "velocity, position").is_markov
-    text = "discount 0.5\nvar x in 0..1\nvar noise in 0..2\naction a{}:\n  x' = 1 - x\n  noise' ~ uniform(0..2)\n  reward {}\naction b: pass"
+    text = """
+        discount 0.5
+        var x in 0..1
+        var noise in 0..2
+        action a{}:
+            x' = 1 - x
+            noise' ~ uniform(0..2)
+            reward {}
+        action b: pass
+    """
     assert mdpdsl.check(parse(text.format("", "x")), "x").is_markov
     assert "reward" in mdpdsl.check(parse(text.format("", "noise")), "x").difference.reason
     assert "only one" in mdpdsl.check(parse(text.format(" when noise", "x")), "x").difference.reason

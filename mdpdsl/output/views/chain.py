@@ -88,14 +88,12 @@ def document(result: Chain, options: Options) -> Document:
     if not model.start_is_given and ("long run" in numbers or result.steps is not None):
         blocks.append(
             paragraph(
-                "With no `start`, the chain begins uniformly among the states that are not terminal."
+                "With no `start`, it begins uniformly among the states that are not terminal."
             )
         )
     if result.absorption is None:
         blocks.append(
-            paragraph(
-                "With so many closed classes, absorption is given only from the start, as the long run."
-            )
+            paragraph("With so many closed classes, only the long run shows where the chain ends.")
         )
     return blocks
 

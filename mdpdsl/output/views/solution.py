@@ -102,7 +102,7 @@ def _states(result: Solution, options: Options, by_step: bool) -> Table:
 
 
 def _folded_steps(result: Solution, states: Sequence[int]) -> dict[str, Sequence[Cell]]:
-    """A column for each stretch of steps with one policy; if there are many, fold state by state."""
+    """A column for each stretch of steps with one policy, or for many, one story a state."""
     assert result.backwards is not None
     policies = ([_decision(step, s) or "(terminal)" for s in states] for step in result.backwards())
     stretches, last = [], result.model.criterion.horizon

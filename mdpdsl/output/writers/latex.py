@@ -74,7 +74,7 @@ def _character(character: str) -> str:
         return SPECIAL.get(character, character)
     if sign := math_sign(character):
         return f"${sign}$"
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and len(marks) == 1 and marks[0] in ACCENTS:
         return f"\\{ACCENTS[marks[0]]}{{{letter}}}"
     # XeLaTeX and LuaLaTeX can set any script; pdflatex would stop.
