@@ -17,23 +17,23 @@ def any_of(low: int, high: int, random: Generator) -> int:
 def highest(scores: Array, low: int, high: int) -> float:
     best: float = scores[low]
     for index in range(low + 1, high):
-        best = max(best, scores[index])
+        best = scores[index] if scores[index] > best else best
     return best
 
 
 @part
 def greedy(scores: Array, low: int, high: int, random: Generator) -> int:
     """One of the best, at random."""
-    best, ties, chosen = highest(scores, low, high), 0, low
-    for index in range(low, high):
-        is_best = scores[index] == best
-        ties += is_best
-        chosen = index if is_best else chosen
+    best, ties, chosen = scores[low], 1, low
+    for index in range(low + 1, high):
+        if scores[index] > best:
+            best, ties, chosen = scores[index], 0, index
+        ties += scores[index] == best
     if ties > 1:
         for _ in range(any_of(0, ties, random)):
-            chosen -= 1
+            chosen += 1
             while scores[chosen] != best:
-                chosen -= 1
+                chosen += 1
     return chosen
 
 

@@ -24,6 +24,7 @@ def part(function: Function) -> Function:
 
 
 def compiled(loop: Function) -> Function:
+    """The loop as machine code, with all the parts that it calls."""
     with _lock:
         return _compiled(loop)  # type: ignore[return-value]
 
@@ -32,13 +33,14 @@ def compiled(loop: Function) -> Function:
 def _compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
     from numba.extending import register_jitable
 
-    # Without Numba's runtime no references are counted, which would cost more than the learning.
+    # Without Numba's runtime no references are counted, which would slow every step.
     while _unregistered:
         register_jitable(forceinline=True, _nrt=False, error_model="numpy")(_unregistered.pop())
-    # Numba's disk cache watches only the loop's own file, but names its entries after the loop.
+    # Numba's disk cache watches only the loop's own file, but it names its entries after the loop.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     loop.__qualname__ += f"_{zlib.crc32(sources):08x}"
     try:
-        return compile_kernel(loop, _nrt=False)  # type: ignore[no-any-return]
+        # The loop itself keeps the runtime, which is what lets go of its arguments.
+        return compile_kernel(loop)  # type: ignore[no-any-return]
     finally:
         loop.__qualname__ = loop.__name__

@@ -170,9 +170,9 @@ def step_size(agent: Agent, rule: Rule, n: int) -> float:
     if rule.is_alpha_given and rule.algorithm != REINFORCE:
         return rate(rule.alpha, n, agent.clock.done)
     clock = agent.clock
-    reach: float = min(rule.lookahead, clock.longest)
+    reach = min(rule.lookahead, clock.longest)
     reach = 1 + (reach - 1) * (1 - clock.done) ** 2
-    return reach / (reach + n - 1)
+    return reach / (reach + n - 1)  # type: ignore[no-any-return]
 
 
 @part

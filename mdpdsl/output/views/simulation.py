@@ -31,7 +31,9 @@ def document(result: Simulation, options: Options) -> Document:
     amount = gain_word(model, "return")
     if model.criterion.kind == "average":
         amount = f"{gain_word(model, 'reward')} per step"
-    summary: list[Cell] = [f"Mean {amount}: ", *estimate(result.mean_return), " (95% confidence)"]
+    mean = estimate(result.mean_return)
+    spread = " (95% confidence)" if len(mean) > 1 else ", the same in every episode"
+    summary: list[Cell] = [f"Mean {amount}: ", *mean, spread]
     if episode:
         times = rows_to_show(len(episode.states), options)
         blocks.append(_steps(model, episode, times, figures))
