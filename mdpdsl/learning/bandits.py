@@ -45,7 +45,9 @@ def bandit(
     steps, runs = whole_number("steps", steps, MOST_STEPS), whole_number("runs", runs, MOST_RUNS)
     if alpha is not None and not 0 < real_number("alpha", alpha) <= 1:
         raise MdpError(f"alpha must be above 0 and at most 1, and is {alpha}")
-    names = [strategies] if isinstance(strategies, str) else strategies or USUAL_STRATEGIES
+    names: Any = strategies or USUAL_STRATEGIES
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        names = [names]
     chosen, seed = {str(name): read_strategy(name) for name in names}, chosen_seed(seed)
 
     count, played = len(model.action_of), model

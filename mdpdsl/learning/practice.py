@@ -30,8 +30,8 @@ class Diary(NamedTuple):
     """The exact values, with NaN for those that do not count."""
     marks: Array
     """After how much of the budget the errors are measured."""
-    errors: Array
-    """At each mark, the largest error and the root mean square."""
+    curves: Array
+    """At each mark: the largest error, the root mean square, and the mean return since the last."""
     returns: Array
     estimates: Array
     """As of the latest mark."""
@@ -52,7 +52,7 @@ def measure(agent: Agent, rule: Rule, diary: Diary, mark: int) -> None:
         if not isnan(diary.truth[index]):
             error = abs(values[index] - diary.truth[index])
             largest, squares, count = max(largest, error), squares + error * error, count + 1
-    diary.errors[mark, 0], diary.errors[mark, 1] = largest, sqrt(squares / max(count, 1))
+    diary.curves[mark, 0], diary.curves[mark, 1] = largest, sqrt(squares / max(count, 1))
 
 
 def practise(
@@ -66,8 +66,8 @@ def practise(
     random: Generator,
 ) -> tuple[int, int, int, float]:
     """Return the counts of steps, episodes and cut episodes, and the mean late return."""
-    steps = episodes = cut = spent = mark = late = length = 0
-    late_total, total, weight, share = 0.0, 0.0, 1.0, 1 / budget.size
+    steps = episodes = cut = spent = mark = late = recent = length = 0
+    late_total, recent_total, total, weight, share = 0.0, 0.0, 0.0, 1.0, 1 / budget.size
     state, pair = pick(world.starts, 0, random), -1
     while spent < budget.size and not meter.stop:
         if not is_end(world.first, state):
@@ -96,6 +96,7 @@ def practise(
             if episodes < len(diary.returns):
                 diary.returns[episodes] = total
             episodes, cut = episodes + 1, cut + (not has_ended)
+            recent, recent_total = recent + 1, recent_total + total
             if (steps if budget.in_steps else episodes) > LATE * budget.size:
                 late, late_total = late + 1, late_total + total
             state, pair, length, total, weight = pick(world.starts, 0, random), -1, 0, 0.0, 1.0
@@ -104,5 +105,6 @@ def practise(
         agent.clock.done = meter.part = spent * share
         if mark < len(diary.marks) and spent == diary.marks[mark]:
             measure(agent, rule, diary, mark)
-            mark += 1
+            diary.curves[mark, 2] = recent_total / recent if recent else np.nan
+            mark, recent, recent_total = mark + 1, 0, 0.0
     return steps, episodes, cut, late_total / late if late else np.nan

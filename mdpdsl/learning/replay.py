@@ -25,8 +25,6 @@ def replayed(model: Model, learner: Learner, policy: Policy | None, given: Any) 
         )
     if learner.algorithm != "expected-sarsa":
         learner = learner._replace(epsilon=None, temperature=None, bonus=None)
-    if learner.alpha is None:
-        learner = learner._replace(alpha="1/n")
     rows, source = read_rows(model, given)
     rule, sign = rule_of(model, learner, len(rows)), -1 if model.minimise else 1
     agent = new_agent(model.first_choice, rule, logged_updates=len(rows))

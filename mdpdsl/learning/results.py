@@ -104,10 +104,9 @@ class Comparison(NamedTuple):
     """How much worse the greedy policy is from the start. None if it cannot be evaluated."""
     run_losses: Sequence[float]
     """The same for each of the first few runs, on its own."""
-    marks: Array
-    """After how many steps, or episodes, the two curves of errors were measured."""
     largest_errors: Band
     rms_errors: Band
+    """These two are of a single run, at each of the `marks`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,6 +129,10 @@ class Learning(Estimates):
     is_reachable: Array
     returns: Band
     """Of each episode, for as many as every run finished and kept."""
+    marks: Array
+    """After how many steps, or episodes, each run was measured."""
+    recent_returns: Band
+    """Of the episodes that ended between one mark and the next; NaN where a run had none."""
     late_return: Band
     """Of the episodes in the last fifth of a run."""
     comparison: Comparison | None

@@ -11,7 +11,7 @@ from mdpdsl.learning import rules
 from mdpdsl.learning.batches import whole_number
 from mdpdsl.learning.practice import Budget
 from mdpdsl.learning.rules import ALGORITHMS, Rule
-from mdpdsl.learning.schedules import Schedule, read_schedule
+from mdpdsl.learning.schedules import read_schedule
 from mdpdsl.model import Model
 
 MOST_STEPS = 10**15
@@ -20,6 +20,8 @@ MOST_PLANNING = 100_000
 STEPS_FOR_A_PAIR, FEWEST_DEFAULT_STEPS, MOST_DEFAULT_STEPS = 200_000, 10_000, 50_000_000
 SHORTEST_DEFAULT_LIMIT, STEPS_FOR_A_STATE = 1000, 10
 DEFAULT_PLANNING = 10
+EXPLORING_UNDER = {"total": 100, "discounted": 300, "horizon": 1000}
+"""The longer an estimate that is too high can feed on itself, the more acting on it pays."""
 
 _EXPLORING = {"alpha", "initial", "epsilon", "temperature", "bonus"}
 SETTINGS_OF = {
@@ -86,11 +88,10 @@ def chosen_learner(model: Model, algorithm: str | None, has_policy: bool, **give
 
 
 def _usual_epsilon(model: Model, algorithm: str) -> str:
-    if algorithm not in ("q-learning", "dyna-q"):
-        # These learn the values of their own behaviour, so exploring must fade early.
-        return "10/n^0.5"
-    # With no discount, an estimate that is too high falls only if it is followed to the end.
-    return "100/n^0.5" if model.criterion.kind == "total" else "300/n^0.5"
+    if algorithm in ("q-learning", "dyna-q"):
+        return f"{EXPLORING_UNDER[model.criterion.kind]}/n^0.5*(1..0)"
+    # These learn the values of their own behaviour, so they explore less.
+    return "0.5..0" if algorithm == "monte-carlo" else "10/n^0.5"
 
 
 def _with_defaults(model: Model, learner: Learner) -> Learner:
@@ -100,8 +101,9 @@ def _with_defaults(model: Model, learner: Learner) -> Learner:
         defaults["epsilon"] = _usual_epsilon(model, learner.algorithm)
     if learner.algorithm == "dyna-q":
         defaults["planning"] = DEFAULT_PLANNING
-    if learner[:2] == ("monte-carlo", True):
-        defaults["alpha"] = "1/n"
+    if learner.algorithm == "monte-carlo":
+        # Returns grow stale only where the policy changes.
+        defaults["alpha"] = "1/n" if learner.predicts else "10/(9+n)"
     return learner._replace(**defaults | learner.settings)
 
 
@@ -109,7 +111,7 @@ def rule_of(model: Model, learner: Learner, max_steps: int) -> Rule:
     algorithm, given = ALGORITHMS.index(learner.algorithm), learner.settings
     n = whole_number("n", given.get("n", 1), LONGEST_EPISODE)
     alpha = read_schedule("alpha", given.get("alpha", 1))
-    if alpha == Schedule(0.0):
+    if alpha.first == alpha.last == 0:
         raise MdpError("with an alpha of 0 nothing is learned")
     temperature = real_number("the temperature", given.get("temperature", 1.0), least=0)
     if temperature == 0:

@@ -51,7 +51,7 @@ class Record(NamedTuple):
     scores: Tally
     """What the greedy policy is read from: Q, or the preferences of REINFORCE."""
     visits: Tally
-    errors: Tally
+    curves: Tally
     returns: Tally
     totals: Tally
     """Steps, episodes, episodes cut short, and the late return."""
@@ -96,7 +96,7 @@ def learn(
         model,
         algorithm,
         policy is not None,
-        alpha=alpha,
+        alpha="1/n" if alpha is None and replay is not None else alpha,
         epsilon=epsilon,
         temperature=temperature,
         bonus=bonus,
@@ -159,6 +159,8 @@ def learn(
         visits=record.visits.mean[: len(is_reachable)],
         is_reachable=is_reachable,
         returns=record.returns.band().times(world.sign),
+        marks=course.marks,
+        recent_returns=record.curves.band().at(np.s_[:, 2]).times(world.sign),
         late_return=record.totals.band().at(3).times(world.sign),
         comparison=_comparison(course, record, truth, final),
         notes=list(_notes(model, learner, truth, counted[is_reachable[: len(counted)]])),
@@ -184,8 +186,8 @@ def _run(course: Course, run: int, meter: Any) -> Record:
     kept = KEPT_RETURNS_BY_STEPS if budget.in_steps else KEPT_RETURNS
     agent = new_agent(world.first, rule)
     table = agent.v if rule.predicts else agent.q
-    errors, returns = np.zeros((len(marks), 2)), np.empty(min(budget.size, kept))
-    diary = Diary(truth, marks, errors, returns, table.value.copy())
+    curves, returns = np.zeros((len(marks), 3)), np.empty(min(budget.size, kept))
+    diary = Diary(truth, marks, curves, returns, table.value.copy())
     totals = compiled(practise)(
         world, policy, agent, rule, budget, diary, meter, generator(seed, run)
     )
@@ -193,7 +195,7 @@ def _run(course: Course, run: int, meter: Any) -> Record:
     scores = agent.scores if rule.algorithm == REINFORCE else table.value
     visits, returns = table.about["visits"].astype(float), returns[: totals[1]]
     tallies: Any = map(
-        Tally.of, (diary.estimates, scores, visits, errors, returns, np.array(totals))
+        Tally.of, (diary.estimates, scores, visits, curves, returns, np.array(totals))
     )
     return Record._make([*tallies, [scores] * (run < evaluated_runs)])
 
@@ -207,14 +209,13 @@ def _comparison(
     gaps = abs(record.estimates.mean[: len(answer)] - course.truth)
     own = [exact.greedy_policy(policy.model, scores) for scores in record.own_scores]
     losses = [exact.loss_of(each, truth.solution) for each in own]
-    errors = record.errors.band()
+    errors = record.curves.band()
     return Comparison(
         solution=truth.solution,
         exact=answer,
         max_error=float(np.nanmax(gaps, initial=0)),
         policy_loss=None if course.rule.predicts else exact.loss_of(policy, truth.solution),
         run_losses=[] if None in losses else [loss for loss in losses if loss is not None],
-        marks=course.marks,
         largest_errors=errors.at(np.s_[:, 0]),
         rms_errors=errors.at(np.s_[:, 1]),
     )

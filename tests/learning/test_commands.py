@@ -122,3 +122,11 @@ def test_the_plots_hold_the_curves_and_their_bands():
     assert returns.lines[0].get_ydata() == pytest.approx(learned.episode_returns)
     assert returns.lines[1].get_ydata() == pytest.approx([-13, -13])
     assert len(errors.collections) == 2
+
+
+def test_a_long_run_is_plotted_to_its_end_in_means():
+    figure = pytest.importorskip("matplotlib.figure").Figure
+    learned = mdpdsl.learn(mdpdsl.example("random_walk"), episodes=2000, runs=3, seed=1)
+    episodes, means = learned.plot(figure().add_subplot()).lines[0].get_data()
+    assert episodes[-1] == 2000
+    assert means == pytest.approx(learned.episode_returns.reshape(200, 10).mean(axis=1))

@@ -4,10 +4,11 @@ import numpy as np
 
 from mdpdsl.learning.results import Comparison, Learning
 from mdpdsl.output.document import counted
-from mdpdsl.output.plots.curves import curve, stretch
+from mdpdsl.output.plots.curves import MOST_POINTS, curve
 from mdpdsl.output.plots.style import COLOURS, GREY, Axes, panels, plain, resize
 from mdpdsl.output.views.samples import described, gain_word
 
+FEWEST_POINTS = 20
 EARLY = 0.05
 """The first returns can be so poor as to flatten all the rest, so they do not set the scale."""
 
@@ -27,7 +28,12 @@ def draw(result: Learning, axes: Axes) -> Axes:
 
 def _returns(result: Learning, axes: Axes) -> None:
     count, word = len(result.episode_returns), gain_word(result.model, "return")
-    curve(axes, np.arange(1, count + 1), result.returns, color=COLOURS[0], label="while learning")
+    places, returns, unit = np.arange(1, count + 1), result.returns, "episode"
+    is_known = ~np.isnan(result.recent_returns.mean)
+    if count > MOST_POINTS and is_known.sum() >= FEWEST_POINTS:
+        places, returns = result.marks[is_known], result.recent_returns.at(is_known)
+        unit, word = _unit(result), f"mean {word}"
+    curve(axes, places, returns, color=COLOURS[0], label="while learning")
     settled = axes.lines[-1].get_ydata()
     settled = settled[int(EARLY * len(settled)) :]
     if result.comparison and np.isfinite(exact := result.comparison.solution.start_value):
@@ -37,21 +43,23 @@ def _returns(result: Learning, axes: Axes) -> None:
     if count and (spread := np.ptp(settled)):
         low, high = axes.get_ylim()
         axes.set_ylim(max(low, settled.min() - spread / 2), min(high, settled.max() + spread / 2))
-    part = f" (the first {count:,})" * (count < 0.9 * result.episodes)
-    means = f", in means of {stretch(count):,}" * (stretch(count) > 1)
-    axes.set(xlabel=f"episode{part}", ylabel=f"{word} of an episode{means}")
+    axes.set(xlabel=unit, ylabel=f"{word} of an episode")
     axes.legend(frameon=False)
 
 
 def _errors(result: Learning, comparison: Comparison, axes: Axes) -> None:
-    curve(axes, comparison.marks, comparison.largest_errors, color=COLOURS[1], label="largest")
-    curve(axes, comparison.marks, comparison.rms_errors, color=COLOURS[2], label="root mean square")
+    curve(axes, result.marks, comparison.largest_errors, color=COLOURS[1], label="largest")
+    curve(axes, result.marks, comparison.rms_errors, color=COLOURS[2], label="root mean square")
     means = comparison.rms_errors.mean
     if means.min() > 0 and comparison.largest_errors.mean.max() > 30 * means.min():
         axes.set_yscale("log")
         axes.set_ylim(bottom=means.min() / 2)
     else:
         axes.set_ylim(bottom=0)
-    axes.set_xlabel("step" if result.budget.in_steps else "episode")
+    axes.set_xlabel(_unit(result))
     axes.set_ylabel(f"error of {'V' if result.learner.predicts else 'Q'} in a run")
     axes.legend(frameon=False)
+
+
+def _unit(result: Learning) -> str:
+    return "step" if result.budget.in_steps else "episode"

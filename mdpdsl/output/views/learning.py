@@ -31,6 +31,7 @@ from mdpdsl.output.views.samples import (
     gain_word,
     margin_cells,
     margins,
+    named_policy,
     or_none,
     state_records,
     table,
@@ -44,7 +45,7 @@ def document(result: Learning, options: Options) -> Document:
     model, predicts = result.model, result.learner.predicts
     unit = "step" if result.budget.in_steps else "episode"
     length = f"{counted(result.runs, 'run')} of {counted(result.budget.size, unit)}"
-    subject = f" for the policy {result.policy_name}" * bool(result.policy_name)
+    subject = f" for {named_policy(result.policy_name)}" * bool(result.policy_name)
     title = f"{described(result)}{subject}, {model.criterion}: {length}, seed {result.seed}"
     blocks: list[Block] = [paragraph(title)]
     if model.criterion.horizon:
@@ -220,9 +221,7 @@ def record(result: Learning, options: Options) -> dict[str, Any]:
                 states[index]["exact_q"] = by_action(model, index, comparison.exact)
         data["run_losses"] = [or_none(loss) for loss in comparison.run_losses]
         data["errors"] = {
-            "after_steps"
-            if result.budget.in_steps
-            else "after_episodes": comparison.marks.tolist(),
+            "after_steps" if result.budget.in_steps else "after_episodes": result.marks.tolist(),
             "largest": json_numbers(comparison.largest_errors.mean),
             "largest_margins": margins(comparison.largest_errors),
             "rms": json_numbers(comparison.rms_errors.mean),

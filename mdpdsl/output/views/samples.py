@@ -50,6 +50,10 @@ def gain_word(model: Model, otherwise: str) -> str:
     return "cost" if model.minimise else otherwise
 
 
+def named_policy(name: str | None) -> str:
+    return "the given policy" if name == "given" else f"the policy {name}"
+
+
 def described(result: Estimates) -> str:
     """The algorithm and its settings."""
     settings = [

@@ -20,12 +20,20 @@ from mdpdsl.output.document import (
     rows_to_show,
 )
 from mdpdsl.output.figures import figure, figures, in_full
-from mdpdsl.output.views.samples import Columns, estimate, gain_word, or_none, table, wholes
+from mdpdsl.output.views.samples import (
+    Columns,
+    estimate,
+    gain_word,
+    named_policy,
+    or_none,
+    table,
+    wholes,
+)
 
 
 def document(result: Simulation, options: Options) -> Document:
     model, episode = result.model, result.episode
-    policy = f" under the policy {result.policy_name}" * bool(result.policy_name)
+    policy = f" under {named_policy(result.policy_name)}" * bool(result.policy_name)
     title = f"{counted(result.episodes, 'episode')}{policy}, {model.criterion}, seed {result.seed}"
     blocks: list[Block] = [paragraph(title)]
     amount = gain_word(model, "return")
