@@ -52,6 +52,11 @@ class Kernel:
         return in_threads(function, [(low, high, *arguments) for low, high in pairwise(bounds)])
 
 
+def is_warm() -> bool:
+    """Whether this process has loaded Numba, or is bound to."""
+    return "numba" in sys.modules or _interpreted_steps > WORTH_LOADING
+
+
 def always_compile() -> None:
     """From now on, so that the last digits of a result do not depend on what ran before it."""
     global _interpreted_steps

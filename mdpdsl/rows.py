@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,19 +21,18 @@ WORTH_SCIPY = 3_000_000
 def offsets(counts: Array) -> Array:
     """The `start` of segments with these lengths."""
     start = np.zeros(len(counts) + 1, np.int32)
-    np.cumsum(counts, out=start[1:])
+    counts.cumsum(out=start[1:])
     return start
 
 
 def owners(start: Array) -> Array:
     """The segment of each item."""
-    return np.repeat(np.arange(len(start) - 1, dtype=np.int32), np.diff(start))
+    return np.arange(len(start) - 1, dtype=np.int32).repeat(start[1:] - start[:-1])
 
 
 def runs(firsts: Array, counts: Array) -> Array:
     """`counts[i]` consecutive numbers from each `firsts[i]`, joined."""
-    ends = np.cumsum(counts)
-    numbers: Array = np.repeat(firsts - (ends - counts), counts)
+    numbers: Array = (firsts + counts - counts.cumsum()).repeat(counts)
     numbers += np.arange(len(numbers))
     return numbers
 
@@ -96,9 +96,9 @@ class Rows:
         targets, probabilities = self.target[entries].tolist(), self.probability[entries].tolist()
         return list(zip(targets, probabilities, strict=True))
 
-    @property
+    @cached_property
     def lengths(self) -> Array:
-        return np.diff(self.start)
+        return np.asarray(self.start[1:] - self.start[:-1])
 
     def take(self, rows: Array) -> Rows:
         lengths = self.start[rows + 1] - self.start[rows]

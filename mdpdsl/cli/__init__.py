@@ -57,5 +57,7 @@ def program() -> None:
 
 
 def main() -> None:
+    # Our matrices are too small to repay BLAS's threads, which spin when the cores are busy.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     prepare_streams()
     program(prog_name="mdpdsl")

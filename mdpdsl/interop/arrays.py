@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +13,7 @@ from mdpdsl.errors import MdpError
 from mdpdsl.interop import layouts
 from mdpdsl.interop.layouts import Layout, numbers
 from mdpdsl.interop.matrices import Copy, copy_rows
+from mdpdsl.interop.sharing import shared_rows
 from mdpdsl.interop.table import Chances, Table, check_amounts, checked_chances, criterion_from
 from mdpdsl.model import Model, Settings
 from mdpdsl.rows import Rows, owners
@@ -69,7 +70,7 @@ def from_arrays(
         choice = int(np.searchsorted(chances.given.start, index, side="right")) - 1
         return f"the reward of {pair(choice)}, next state {names[int(chances.given.target[index])]}"
 
-    chances = checked_chances(copy_rows(layout.matrices, layout.order), pair, names)
+    chances, row_of = _distinct_chances(layout, pair, names)
     branch_reward = None
     if layout.sure_reward is None:
         check_amounts(branch_reward := _branch_rewards(layout, chances.given), branch)
@@ -88,7 +89,21 @@ def from_arrays(
         None if start is None else start_chances(start, names),
         criterion,
         bool(minimise),
+        row_of=row_of,
     ).build(Settings())
+
+
+def _distinct_chances(
+    layout: Layout, pair: Callable[[int], str], states: States
+) -> tuple[Chances, Array | None]:
+    """The checked rows, and if choices share them, the row of each choice."""
+    matrix, *others = layout.matrices
+    shared = None if others or layout.sure_reward is None else shared_rows(matrix, layout.order)
+    if shared is None:
+        return checked_chances(copy_rows(layout.matrices, layout.order), pair, states), None
+    first, row_of = shared
+    copy = copy_rows([matrix[first if layout.order is None else layout.order[first]]], None)
+    return checked_chances(copy, lambda row: pair(first[row]), states), row_of
 
 
 def _names(given: Any, what: str) -> list[str]:

@@ -31,14 +31,26 @@ class Copy(NamedTuple):
 def copy_rows(matrices: Sequence[Matrix], order: Array | None) -> Copy:
     """Rows `order` of the matrices, stacked. None stands for all rows of the only matrix."""
     for matrix in matrices:
-        if not isinstance(matrix, np.ndarray) and (matrix.indptr[1:] < matrix.indptr[:-1]).any():
-            raise MdpError("a sparse matrix is damaged: its indptr does not rise")
+        require_sound(matrix)
     size = sum(matrix.size for matrix in matrices)
     is_large = size > FEW_ENTRIES and _copy_and_survey.is_worth_compiling(size // ENTRIES_A_STEP)
     if is_large and all(matrix.dtype != object for matrix in matrices):
         return _copy_large(matrices, order)
     rows = Rows.stack([_small_rows(matrix) for matrix in matrices])
     return Copy(rows if order is None else rows.take(order))
+
+
+def require_sound(matrix: Matrix) -> None:
+    if not isinstance(matrix, np.ndarray) and (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+        raise MdpError("a sparse matrix is damaged: its indptr does not rise")
+
+
+def stored_arrays(matrix: Matrix) -> tuple[Array, Array, Array, bool]:
+    """Where each row starts, the columns, the entries, and whether all rows share the columns."""
+    if not isinstance(matrix, np.ndarray):
+        return matrix.indptr, matrix.indices, matrix.data, False
+    count, width = matrix.shape
+    return np.arange(count + 1) * width, np.arange(width), matrix.ravel(), True
 
 
 def _small_rows(matrix: Matrix) -> Rows:
@@ -81,10 +93,7 @@ def _copy_large(matrices: Sequence[Matrix], order: Array | None) -> Copy:
     rows = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1]))
     surveys = []
     for matrix, place in zip(matrices, places, strict=True):
-        if isinstance(matrix, np.ndarray):
-            source = np.arange(len(matrix) + 1) * width, np.arange(width), matrix.ravel(), True
-        else:
-            source = matrix.indptr, matrix.indices, matrix.data, False
+        source = stored_arrays(matrix)
         surveys += _copy_and_survey.in_parts(
             matrix.shape[0], matrix.size, *source, width, place, rows.target, rows.probability
         )

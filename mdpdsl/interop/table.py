@@ -123,6 +123,14 @@ class Table:
     criterion: Criterion
     minimise: bool = False
     repeats_targets: bool = False
+    row_of: Array | None = None
+    """The row of each choice, where choices with sure rewards share rows."""
+
+    @property
+    def _rows_of_choices(self) -> Array:
+        return (
+            np.arange(len(self.action_of), dtype=np.int32) if self.row_of is None else self.row_of
+        )
 
     def build(self, settings: Settings) -> Model:
         arithmetic, count = settings.arithmetic, len(self.states)
@@ -144,7 +152,7 @@ class Table:
             actions=self.actions,
             first_choice=self.first_choice,
             action_of=self.action_of,
-            row_of=np.arange(len(branches), dtype=np.int32),
+            row_of=self._rows_of_choices,
             transitions=transitions,
             probability_error=error + adding * self.repeats_targets,
             reward=self._payoff(branches, arithmetic, error + adding),
@@ -182,7 +190,7 @@ class Table:
         )
 
     def _payoff(self, branches: Rows, arithmetic: Arithmetic, share_wrong: float) -> Payoff:
-        no_error = _constant(0.0, len(branches))
+        no_error = _constant(0.0, len(self.action_of))
         if self.branch_reward is None:
             assert self.sure_reward is not None
             return Payoff(_in(arithmetic, self.sure_reward), no_error)
@@ -215,8 +223,8 @@ class Table:
 
         size = len(branches.target)
         return Outcomes(
-            sure_reward=paid(self.sure_reward, len(branches)),
-            entry=np.arange(len(branches), dtype=np.int32),
+            sure_reward=paid(self.sure_reward, len(self.action_of)),
+            entry=self._rows_of_choices,
             start=branches.start,
             probability=branches.probability,
             reward=paid(self.branch_reward, size),

@@ -119,10 +119,8 @@ def _evaluated(model: Model, policy: PolicyLike, tolerance: float) -> Solution:
     if chosen.schedule:
         raise MdpError("this policy changes from step to step, so it needs a horizon")
     result = stationary.solution(model, main_problem(model, chosen), "auto", tolerance, chosen)
-    method = {"pi": "linear solve", "mpi": "sweeps"}.get(result.method, result.method)
-    return _measured(
-        replace(result, evaluated=name, method=method.replace("+pi", "+linear solve")), tolerance
-    )
+    method = "sweeps" if result.method == "mpi" else "linear solve"
+    return _measured(replace(result, evaluated=name, method=method), tolerance)
 
 
 def _measured(result: Solution, tolerance: float) -> Solution:

@@ -13,9 +13,9 @@ from mdpdsl.solvers.bellman import advantages, backup, expect
 from mdpdsl.solvers.certificate import SAFETY
 from mdpdsl.solvers.core import Optimum
 from mdpdsl.solvers.goal import Uncertain
-from mdpdsl.solvers.linear import Singular
+from mdpdsl.solvers.linear import Singular, is_small
 from mdpdsl.solvers.long_run import LongRun
-from mdpdsl.solvers.methods import SMALL, rough_policy
+from mdpdsl.solvers.methods import rough_policy
 from mdpdsl.solvers.problem import Problem, largest
 from mdpdsl.solvers.total import optimise_total
 
@@ -52,7 +52,7 @@ def _first_policy(problem: Problem, method: str, policy: Array) -> tuple[str, Ar
         return None if found is None else ("lp", found)
     if method == "vi":
         return "vi", _relative_value_iteration(problem, policy)
-    if method == "auto" and SMALL < len(problem) < len(problem.reward):
+    if method == "auto" and not is_small(len(problem)) and len(problem) < len(problem.reward):
         # What is best for a discount near 1 is nearly always best in the long run.
         return "pi", rough_policy(replace(problem, discount=1 - 1e-6, leak=1e-6), policy, 1e-5)
     return None

@@ -6,16 +6,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mdpdsl import progress
+from mdpdsl import kernel, progress
 from mdpdsl.arithmetic import Array, Number
 from mdpdsl.rows import Rows, owners
 from mdpdsl.solvers import graphs
 from mdpdsl.solvers.bellman import expect
+from mdpdsl.solvers.krylov import Krylov
 
-ALWAYS_DENSE = 600
-QUICK_ITERATIONS, PATIENT_ITERATIONS = 40, 3000
+QUICK_ITERATIONS, PATIENT_ITERATIONS = 60, 500
 WIDEST_TO_FACTOR = 2500
-ACCURACY = 1e-13
+ACCURACY = 4e-15
 
 
 class Singular(ArithmeticError):
@@ -26,13 +26,18 @@ class System(Protocol):
     def solve(self, given: Array) -> Array: ...
 
 
+def is_small(states: int) -> bool:
+    """Whether dense solves cost less than compiled loops do, counting the time to load those."""
+    return states <= (120 if kernel.is_warm() else 1000)
+
+
 def linear_system(rows: Rows, discount: Number, like: System | None = None) -> System:
-    """`like` is an earlier system with nearly the same rows, whose work may be used again."""
+    """`like` is an earlier system with nearly the same rows, whose choice of method is followed."""
     if rows.probability.dtype == object:
         from mdpdsl.solvers.fractions_system import FractionSystem
 
         return FractionSystem(rows, discount)
-    if len(rows) <= ALWAYS_DENSE:
+    if is_small(len(rows)):
         return DenseSystem(rows, discount)
     return SparseSystem(rows, discount, like if isinstance(like, SparseSystem) else None)
 
@@ -62,52 +67,44 @@ class DenseSystem:
 
 
 class SparseSystem:
-    """A chain that mixes fast takes a few Krylov steps, and a narrow one factors cheaply.
-
-    Hard chains are seldom neither, because narrow passages are what make a chain mix slowly.
+    """Most chains take a few Krylov steps. Those that do not mix slowly, which is the work of
+    narrow passages; and a narrow chain factors cheaply.
     """
 
     def __init__(self, rows: Rows, discount: float, like: SparseSystem | None) -> None:
         self.rows, self.discount = rows, discount
-        self.factors: Any = like.factors if like else None
-        self.factors_are_own = False
-        self.is_narrow: bool | None = like.is_narrow if like else None
+        self.factors: Any = None
+        self.krylov = (
+            None if like and like.factors else Krylov(rows, np.arange(len(rows)), discount)
+        )
 
     def solve(self, given: Array) -> Array:
-        if self.factors_are_own:
-            return _finite(self.factors.solve(given))
-        if not given.any():
-            return given
-        guess, converged = self._iterate(given, None, 8 if self.factors else QUICK_ITERATIONS)
-        if not converged and self.is_narrow is None:
-            self.is_narrow = breadth(self.rows) <= WIDEST_TO_FACTOR
-        if not converged and not self.is_narrow:
-            guess, converged = self._iterate(given, guess, PATIENT_ITERATIONS)
-        if converged:
-            return guess
-        self._factor()
-        return self.solve(given)
+        if self.krylov:
+            x, is_done = self._iterate(self.krylov, given, 0 * given, QUICK_ITERATIONS, 3)
+            if not is_done and breadth(self.rows) > WIDEST_TO_FACTOR:
+                x, is_done = self._iterate(self.krylov, given, x, PATIENT_ITERATIONS, 12)
+            if is_done:
+                return _finite(x)
+        if self.factors is None:
+            self.krylov = None
+            self._factor()
+        return _finite(self.factors.solve(given))
 
-    def _iterate(self, given: Array, guess: Array | None, most: int) -> tuple[Array, bool]:
-        from scipy.sparse.linalg import LinearOperator, bicgstab
-
-        def apply(x: Array) -> Array:
-            return np.asarray(x - self.discount * expect(self.rows, x))
-
-        shape, scale = (len(given), len(given)), abs(given).max()
-        helper = LinearOperator(shape, self.factors.solve, dtype=float) if self.factors else None
-        # A start with no pattern avoids the breakdowns that a sparse right side would cause.
-        start = np.sin(np.arange(len(given))) * 1e-3 if guess is None else guess / scale
-        with np.errstate(all="ignore"):
-            x, _ = bicgstab(
-                LinearOperator(shape, apply, dtype=float), given / scale, start,
-                rtol=ACCURACY, maxiter=most, M=helper,
-                callback=lambda _: progress.report("solving a linear system"),
-            )  # fmt: skip
-            residual = abs(given / scale - apply(x)).max()
-        if not residual < 1e3:
-            return start * scale, False
-        return x * scale, bool(residual <= min(1e-4, 100 * ACCURACY * max(1, abs(x).max())))
+    def _iterate(
+        self, krylov: Krylov, given: Array, x: Array, most: int, restarts: int
+    ) -> tuple[Array, bool]:
+        for _ in range(restarts):
+            progress.report("solving a linear system")
+            residual = given + self.discount * expect(self.rows, x) - x
+            size, scale = abs(residual).max(), abs(given).max()
+            enough = min(ACCURACY * max(scale, abs(x).max()), 1e-4 * scale)
+            if size <= enough:
+                return x, True
+            correction, left = krylov.improve(residual, enough / size / 10, most)
+            x = x + correction
+            if left > (1e-7 if most == QUICK_ITERATIONS else 0.5) and left * size > enough:
+                break
+        return x, False
 
     def _factor(self) -> None:
         from scipy.sparse import eye_array
@@ -125,7 +122,6 @@ class SparseSystem:
             )  # fmt: skip
         except RuntimeError:
             raise Singular from None
-        self.factors_are_own = True
 
 
 def hub_degree(count: int) -> float:

@@ -7,21 +7,17 @@ import numpy as np
 
 from mdpdsl.arithmetic import Array
 from mdpdsl.solvers import ordering
-from mdpdsl.solvers.bellman import Step, backup, sweep_in_place
+from mdpdsl.solvers.bellman import Step, backup
 from mdpdsl.solvers.goal import Goal
+from mdpdsl.solvers.inexact_policy_iteration import inexact_policy_iteration
+from mdpdsl.solvers.linear import is_small
 from mdpdsl.solvers.policy_iteration import made_to_stop, policy_iteration
 from mdpdsl.solvers.problem import Problem
 from mdpdsl.solvers.value_iteration import (
-    gauss_seidel,
     modified_policy_iteration,
     residual,
     value_iteration,
 )
-
-SMALL = 150
-"""With no more states than this, a dense linear solve costs next to nothing."""
-
-SWEEPS_PER_FACTORING = 400
 
 
 class Candidate(NamedTuple):
@@ -36,11 +32,9 @@ Method = Callable[[Problem, Array, Goal], Iterator[Candidate]]
 """It starts from a policy, which at discount 1 stops."""
 
 
-def finish_by_policies(
-    name: str, problem: Problem, policy: Array, look_ahead: Callable[[Step], Array] | None = None
-) -> Iterator[Candidate]:
+def finish_by_policies(name: str, problem: Problem, policy: Array) -> Iterator[Candidate]:
     """Policy iteration, named as a method only once it has had to change something."""
-    for evaluated, values, step in policy_iteration(problem, policy, look_ahead):
+    for evaluated, values, step in policy_iteration(problem, policy):
         is_stable = np.array_equal(evaluated, step.policy)
         yield Candidate(name, step, values if is_stable else None)
         name = name if name.split("+")[-1] == "pi" else f"{name}+pi"
@@ -69,34 +63,18 @@ def lp(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
 
 def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
     """The cheapest sweeps first, and heavier tools only where those are seen to crawl."""
-    if len(problem) <= SMALL:
+    if is_small(len(problem)):
         yield from pi(problem, policy, goal)
         return
     step = Step(problem.zeros(), policy, 0, 0)
     if problem.leak:
         for step in modified_policy_iteration(problem, policy, goal):
             yield Candidate("mpi", step)
-    # Sweeps in place cannot share a row's mean among its choices.
-    shares_rows = problem.rows.lengths[problem.row_of].sum() > 3 * problem.size
-    if shares_rows or problem.size < 20_000:
-        yield from finish_by_policies("pi", problem, step.policy)
-        return
-    sorted_ = ordering.by_dependence(problem, step.values)
-    inner = sorted_.problem
-    stopping = inner.first[:-1] + (policy - problem.first[:-1])[sorted_.order]
-    for step in gauss_seidel(inner, stopping, goal, SWEEPS_PER_FACTORING):
-        yield Candidate("gauss-seidel", sorted_.restore(step))
-
-    def look_ahead(step: Step) -> Array:
-        values, further = step.values.copy(), step.policy.copy()
-        for sweep in range(10):
-            sweep_in_place(inner, values, further, forwards=sweep % 2 == 0)
-        return further
-
-    start = made_to_stop(inner, step.policy, stopping)
-    for name, step, solved in finish_by_policies("gauss-seidel+pi", inner, start, look_ahead):
-        restored = None if solved is None else sorted_.restore(step._replace(values=solved)).values
-        yield Candidate(name, sorted_.restore(step), restored)
+    order = ordering.for_sweeps(problem, step.values)
+    for step in inexact_policy_iteration(order.problem, order.policy(policy), order.step(step)):
+        yield Candidate("inexact pi", order.restore(step))
+    found = order.restore(step).policy
+    yield from finish_by_policies("pi", problem, made_to_stop(problem, found, policy))
 
 
 def rough_policy(problem: Problem, policy: Array, tolerance: float = 1e-6) -> Array:

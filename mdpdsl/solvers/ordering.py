@@ -11,35 +11,71 @@ from mdpdsl.solvers import graphs
 from mdpdsl.solvers.bellman import Step
 from mdpdsl.solvers.problem import Problem
 
+SAMPLE = 200
 
-class Renumbered(NamedTuple):
-    """State i here is state `order[i]` of the original, and choice c its `choices[c]`."""
+
+class Order(NamedTuple):
+    """The problem as it is numbered already."""
 
     problem: Problem
-    order: Array
+
+    def policy(self, policy: Array) -> Array:
+        return policy
+
+    def step(self, step: Step) -> Step:
+        return step
+
+    def restore(self, step: Step) -> Step:
+        return step
+
+
+class NewOrder(NamedTuple):
+    """State i of `problem` is state `states[i]` of the original, and choice c its `choices[c]`."""
+
+    problem: Problem
+    states: Array
     choices: Array
+
+    def policy(self, policy: Array) -> Array:
+        first = self.problem.first[:-1]
+        return np.asarray(first + policy[self.states] - self.choices[first], np.int32)
+
+    def step(self, step: Step) -> Step:
+        return step._replace(values=step.values[self.states], policy=self.policy(step.policy))
 
     def restore(self, step: Step) -> Step:
         values, policy = np.empty_like(step.values), np.empty_like(step.policy)
-        values[self.order], policy[self.order] = step.values, self.choices[step.policy]
+        values[self.states], policy[self.states] = step.values, self.choices[step.policy]
         return step._replace(values=values, policy=policy)
 
 
-def by_dependence(problem: Problem, values: Array) -> Renumbered:
-    """Outwards from where value comes from: the states that stop, or else the best state."""
+def for_sweeps(problem: Problem, values: Array) -> Order | NewOrder:
+    """Outwards from where value comes from: the states that stop, or else the best state.
+
+    A numbering in which most steps are short already follows the model's shape, and is kept.
+    """
+    if not _is_scattered(problem) or 2 * len(problem.rows) < len(problem.row_of):
+        return Order(problem)
     graph = graphs.ChoiceGraph(problem, np.ones(len(problem.row_of), bool))
     sources = problem.state_of[problem.stops] if problem.can_stop else [values.argmax()]
     depth, found = graphs.search(graph.backwards, np.unique(sources))
-    order = np.concatenate([found[found < len(problem)], np.flatnonzero(depth[: len(problem)] < 0)])
-    return renumbered(problem, order)
+    unreached = np.flatnonzero(depth[: len(problem)] < 0)
+    return _renumbered(problem, np.concatenate([found[found < len(problem)], unreached]))
 
 
-def renumbered(problem: Problem, order: Array) -> Renumbered:
-    counts, place = np.diff(problem.first)[order], np.empty(len(order), np.int32)
-    place[order] = np.arange(len(order))
-    choices = runs(problem.first[order], counts)
+def _is_scattered(problem: Problem) -> bool:
+    states = np.arange(0, len(problem), 1 + len(problem) // SAMPLE)
+    rows = problem.chain(problem.first[states])
+    is_long = abs(rows.target - np.repeat(states, rows.lengths)) > len(problem) / 8
+    return bool(is_long @ rows.probability > len(states) / 3)
+
+
+def _renumbered(problem: Problem, states: Array) -> NewOrder:
+    counts, place = np.diff(problem.first)[states], np.empty(len(states), np.int32)
+    place[states] = np.arange(len(states))
+    choices = runs(problem.first[states], counts)
     moved = problem.take(choices, offsets(counts))
     rows = problem.rows.take(moved.row_of)
     rows = Rows(rows.start, place[rows.target], rows.probability)
     moved = replace(moved, rows=rows, row_of=np.arange(len(choices), dtype=np.int32))
-    return Renumbered(moved, order, choices)
+    return NewOrder(moved, states, choices)

@@ -1,6 +1,6 @@
 """Policy iteration: evaluate a policy by a linear solve, improve it, and repeat."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
@@ -36,13 +36,8 @@ def made_to_stop(problem: Problem, policy: Array, stopping: Array) -> Array:
     return policy if problem.leak else np.where(never_stopping(problem, policy), stopping, policy)
 
 
-def policy_iteration(
-    problem: Problem, policy: Array, look_ahead: Callable[[Step], Array] | None = None
-) -> Iterator[Evaluation]:
-    """Ends when a policy comes round again. At discount 1 the first policy must stop.
-
-    `look_ahead` may improve a policy further than one backup does.
-    """
+def policy_iteration(problem: Problem, policy: Array) -> Iterator[Evaluation]:
+    """Ends when a policy comes round again. At discount 1 the first policy must stop."""
     seen: set[int] = set()
     system: System | None = None
     for rounds in count(1):
@@ -57,7 +52,4 @@ def policy_iteration(
             return
         if not problem.leak and never_stopping(problem, step.policy).any():
             raise Trapped(problem, step.policy)
-        further = (
-            made_to_stop(problem, look_ahead(step), step.policy) if look_ahead else step.policy
-        )
-        policy = step.policy if hash(further.tobytes()) in seen else further
+        policy = step.policy

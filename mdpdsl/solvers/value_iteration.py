@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpdsl import progress
 from mdpdsl.arithmetic import EPSILON, Array
-from mdpdsl.solvers.bellman import PolicySweeps, Step, backup, sweep_in_place
+from mdpdsl.solvers.bellman import PolicySweeps, Step, backup
 from mdpdsl.solvers.goal import Goal
 from mdpdsl.solvers.problem import Problem, largest
 
@@ -72,26 +72,3 @@ def modified_policy_iteration(problem: Problem, policy: Array, goal: Goal) -> It
                 break
         shift = 0 if problem.can_stop else (step.most + step.least) / 2 / problem.leak
         values = step.values + problem.discount * shift
-
-
-def gauss_seidel(problem: Problem, policy: Array, goal: Goal, patience: float) -> Iterator[Step]:
-    """Sweeps in place, to and fro, for as long as the end seems within `patience` sweeps.
-
-    They start from below, where a good value spreads at once to every state that can reach it.
-    """
-    worst = min(0, np.maximum.reduceat(problem.reward, problem.first[:-1]).min())
-    values = np.full(len(problem), worst / max(problem.leak, 0.1 / len(problem)))
-    policy, history = policy.astype(np.int32), []
-    for sweeps in count(1):
-        progress.report(f"Gauss-Seidel: sweep {sweeps:,}")
-        change = sweep_in_place(problem, values, policy, forwards=sweeps % 2 == 1)
-        history.append(change)
-        wanted = goal.residual(problem, Step(values, policy, -change, change))
-        needed = sweeps_needed(history[-11], change, 10, wanted) if sweeps > 10 else 0
-        ends = change <= 4 * EPSILON * largest(values) or (
-            needed > patience and sweeps > patience / 4
-        )
-        if ends or change <= wanted:
-            yield backup(problem, values, policy)
-        if ends or sweeps > 4 * patience:
-            return
