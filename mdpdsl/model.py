@@ -13,7 +13,7 @@ import numpy as np
 
 from mdpdsl import limits
 from mdpdsl.arithmetic import Arithmetic, Array, Number, Symbolic, as_written, rational
-from mdpdsl.errors import MdpError, Source, Span, listing
+from mdpdsl.errors import Caution, MdpError, Source, Span, listing
 from mdpdsl.outcomes import Outcomes
 from mdpdsl.rows import Rows, owners
 from mdpdsl.showing import Showable
@@ -122,7 +122,7 @@ class Model(Showable):
     """Each gives the probability of every choice."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     discount_name: str = "γ"
-    unused_parameters: tuple[str, ...] = ()
+    warnings: tuple[Caution, ...] = ()
     symbolic_probabilities: Set[Any] = frozenset()
     """Expressions that must not be negative, for a symbolic model to be valid."""
     grid: tuple[str, ...] = ()
