@@ -29,6 +29,14 @@ class Source(NamedTuple):
         return span.start - self.text.rfind("\n", 0, span.start)
 
 
+class Caution(NamedTuple):
+    """Something legal that is probably a slip. `check` reports them all."""
+
+    message: str
+    is_urgent: bool = False
+    """Whether `solve` and `evaluate` report it too."""
+
+
 class MdpError(Exception):
     """A faulty model, a refused setting, or the lack of a trustworthy answer.
 

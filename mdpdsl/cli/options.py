@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mdpdsl.cli.terminal import emit, showing_progress
+from mdpdsl.cli.terminal import emit, showing_progress, warn
 
 if TYPE_CHECKING:
     from mdpdsl.model import Model
@@ -60,6 +60,12 @@ def reads_model(command: Command) -> Command:
         click.option("--average", is_flag=True, help="Use the long-run reward per step."),
     ]
     return _with(options, run)
+
+
+def warn_of_slips(model: "Model") -> None:
+    for warning in model.warnings:
+        if warning.is_urgent:
+            warn(warning.message)
 
 
 def _load(path: str, params: dict[str, str], **criterion: Any) -> "Model":

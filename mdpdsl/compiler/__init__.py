@@ -11,7 +11,7 @@ from mdpdsl.compiler.parameters import Globals, UnsetParameter, parameter_named
 from mdpdsl.compiler.policies import PolicyCompiler
 from mdpdsl.compiler.structure import uniform_over
 from mdpdsl.compiler.variables import VariableCompiler
-from mdpdsl.errors import located_in
+from mdpdsl.errors import Caution, located_in
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
 from mdpdsl.model import Model, OpenModel, Settings, zeros
@@ -43,6 +43,7 @@ def _compile(program: Program, settings: Settings) -> Model:
     has_actions = parts.first_choice[1:] > parts.first_choice[:-1]
     is_timed = criterion.kind == "horizon"
     grid = program.one(syntax.Grid)
+    unused = [f"the parameter {name} is never used" for name in program.unused_parameters]
     policies: dict[str, Callable[[], Array]] = {}
     model = Model(
         states=parts.states,
@@ -66,7 +67,7 @@ def _compile(program: Program, settings: Settings) -> Model:
         policies=policies,
         parameters=names.parameters,
         discount_name=program.discount_name,
-        unused_parameters=program.unused_parameters,
+        warnings=(*parts.warnings, *map(Caution, unused)),
         symbolic_probabilities=names.symbolic_probabilities,
         grid=grid.rows if grid else (),
         hidden=program.hidden,

@@ -23,6 +23,7 @@ from mdpdsl.compiler.structure import Structure
 from mdpdsl.compiler.values import Value
 from mdpdsl.errors import MOST_ERRORS, MdpError, Span, did_you_mean, raise_together
 from mdpdsl.language import syntax
+from mdpdsl.language.labels import misspelt_sources
 from mdpdsl.model import Settings, zeros
 from mdpdsl.rows import Rows, offsets, runs
 from mdpdsl.states import States
@@ -68,6 +69,7 @@ class ArrowCompiler:
                 lambda states: {},
                 lambda name, arguments, count: (np.zeros(count, int), [name]),
             ),
+            list(misspelt_sources(self.program)),
         )
 
     def _value(self, expression: syntax.Expression | None, check: Operation, default: int) -> Value:

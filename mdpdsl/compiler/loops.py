@@ -14,6 +14,8 @@ from mdpdsl.compiler.values import Table, normal_form
 from mdpdsl.errors import MdpError, Span
 from mdpdsl.rows import first_in_segments, offsets, reduce_segments, runs
 
+TRIAL = 10_000
+
 
 class TooManyRows(MdpError):
     """Whoever can should try again with fewer states at a time."""
@@ -75,6 +77,10 @@ class LoopBody(NamedTuple):
         inputs = [domain, *outside]
         groups, examples = group(inputs, max(map(len, inputs)))
         domain, *distinct = (column.take(examples) for column in inputs)
+        first = domain.tolist()[0] if len(examples) == 1 else None
+        if isinstance(first, range) and len(first) > 10 * TRIAL:
+            # A sum that outgrows the limit mostly does so long before its terms are all made.
+            self.total(Column.of([first[:TRIAL]]), *distinct)
         parent, (terms,) = self.run(domain, distinct, len(examples))
         start = offsets(np.bincount(parent, minlength=len(examples)))
         totals = self._add_up(terms, start) if len(parent) else Column.of([0])
@@ -90,9 +96,12 @@ class LoopBody(NamedTuple):
             sums = reduce_segments(np.add, terms.spread(count), start)
             return Column(sums, None, terms.denominator)
         values, codes = terms.distinct()
-        sums = reduce_segments(np.add, objects(values)[np.broadcast_to(codes, count)], start)
+        # Each partial sum is checked, as fractions that grow make every later addition slower.
+        add = np.frompyfunc(lambda total, term: normal_form(total + term), 2, 1)
         try:
+            sums = reduce_segments(add, objects(values)[np.broadcast_to(codes, count)], start)
             return Column.of([normal_form(each) for each in sums])
         except MdpError as error:
             error.span = self.span
+            error.hint = "sums are exact; take fewer terms, or round each, as exp(log(x)) does"
             raise

@@ -1,79 +1,148 @@
 """Find the states that can be reached, without listing all combinations."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from mdpdsl import limits, progress
 from mdpdsl.arithmetic import Array
+from mdpdsl.compiler.space import Space
+from mdpdsl.compiler.values import shown
 from mdpdsl.errors import MdpError, Span
 
-Edges = tuple[Array, Array]
-"""Pairs of a state, among those given, and the key of a state that can follow it."""
+# Work is counted in rows of the compiler's tables. These say what other things cost in rows.
+CALL = 6000
+TRACED_EDGE = 20
+LABEL = 20
+BATCH = 2_000_000
+NARROW = 2000
+"""A frontier with fewer rows than this costs less than the calls that expand it."""
+RECENT = 200
 
-NARROW = 256
-FURTHEST_GUESS = 1 << 16
+
+class Successors(NamedTuple):
+    """The keys that can follow some states and, where asked for, which state each follows."""
+
+    target: Array
+    source: Array
+    work: int
 
 
-def reachable(start: Array, successors: Callable[[Array], Edges], size: int, span: Span) -> Array:
-    """Breadth-first search, on the keys of a whole frontier at once.
+Expand = Callable[[Array, bool], Successors]
+
+
+class Search:
+    """Breadth-first search, on the keys of many states at once.
 
     A long, narrow model would pay NumPy's overhead for every step. So where the frontier is
     narrow, the search guesses that it will move on as it just did, and expands those states too.
     A guess counts only once a real step has led to it.
     """
-    seen: set[int] = set(start.tolist())
-    frontier, strides, ahead = sorted(seen), [0], 0
-    while frontier:
-        progress.report(f"exploring: {len(seen):,} states")
-        if len(seen) > limits.REACHABLE_STATES:
-            raise MdpError(
-                f"more than {limits.REACHABLE_STATES:,} states can be reached",
-                span,
-                hint="cap a variable that keeps growing, or end with `terminal when`",
-            )
-        before = len(seen)
-        guesses = _guesses(frontier, strides, ahead, size) if len(frontier) < NARROW else []
-        batch = [*frontier, *(key for key in guesses if key not in seen)]
+
+    def __init__(self, start: Array, expand: Expand, space: Space, actions: int) -> None:
+        self.expand, self.space, self.overhead = expand, space, CALL * actions
+        self.found: list[int] = start.tolist()
+        self.seen, self.waiting = set(self.found), list(self.found)
+        self.work, self.rows_of_a_state = 0, float(NARROW)
+        self.strides, self.ahead = [0], 1
+
+    def keys(self, span: Span) -> Array:
+        next_review = limits.OPEN_ENDED_SEARCH
+        while self.waiting:
+            progress.report(f"exploring: {len(self.found):,} states")
+            if len(self.waiting) * self.rows_of_a_state >= NARROW or not self._step_with_guesses():
+                self._step()
+            if len(self.found) > limits.REACHABLE_STATES or self.work > next_review:
+                self._review(span)
+                next_review = min(2 * next_review, limits.SEARCH)
+        return np.sort(np.array(self.found, self.space.key_type))
+
+    def _expanded(self, batch: list[int], traced: bool) -> Successors:
+        self.work += self.overhead
+        successors = self.expand(np.array(batch, self.space.key_type), traced)
+        self.work += successors.work + TRACED_EDGE * len(successors.source)
+        return successors
+
+    def _step(self) -> None:
+        batch = self.waiting[: int(BATCH / self.rows_of_a_state) + 1]
+        del self.waiting[: len(batch)]
+        target, _, work = self._expanded(batch, False)
+        self.rows_of_a_state = max(1, work / len(batch))
+        new = [key for key in np.unique(target).tolist() if key not in self.seen]
+        self.seen.update(new)
+        self.found += new
+        self.waiting += new
+
+    def _step_with_guesses(self) -> bool:
+        before, guesses = len(self.found), self._guesses()
+        batch = self.waiting + guesses
         try:
-            edges = successors(np.array(batch, start.dtype))
-        except MdpError:
-            if len(batch) == len(frontier):
-                raise
-            ahead //= 4
-            continue
-        frontier, strides = _follow(batch, len(frontier), edges, seen)
-        worth_it = len(seen) - before > len(guesses) // 4
-        ahead = min(2 * ahead + 1, FURTHEST_GUESS) if worth_it else ahead // 4
-    return np.array(sorted(seen), start.dtype)
+            successors = self._expanded(batch, True)
+        except MdpError:  # The fault may lie in a state that is never reached.
+            self.ahead //= 4
+            return False
+        self._follow(batch, successors)
+        work = successors.work + TRACED_EDGE * len(successors.source)
+        if len(self.found) - before <= len(guesses) // 4:
+            self.ahead //= 4
+        elif work < BATCH // 4:
+            self.ahead = min(2 * self.ahead + 1, BATCH // TRACED_EDGE)
+        self.rows_of_a_state = max(1, (successors.work + len(successors.source)) / len(batch))
+        return True
 
+    def _guesses(self) -> list[int]:
+        recent, seen = self.found[-RECENT:], self.seen
+        origins, strides = self.waiting, self.strides
+        # Steps that repeat, as a clock's do, shift all recent states by the same amount.
+        for earlier in recent[-2::-1] if len(self.found) > 2 * RECENT else ():
+            shift = recent[-1] - earlier
+            if all(key - shift in seen for key in recent):
+                origins, strides = [key for key in recent if key + shift not in seen], [shift]
+                break
+        steps = range(1, self.ahead // max(1, len(origins)) + 1)
+        keys = {key + stride * n for stride in strides for key in origins for n in steps}
+        return [key for key in keys - seen if 0 <= key < self.space.size]
 
-def _guesses(frontier: list[int], strides: list[int], ahead: int, size: int) -> list[int]:
-    steps = range(1, ahead // len(frontier) + 1)
-    keys = (key + stride * n for stride in strides for key in frontier for n in steps)
-    return list(dict.fromkeys(key for key in keys if 0 <= key < size))
+    def _follow(self, batch: list[int], successors: Successors) -> None:
+        """Find all that the waiting states, which open the batch, lead to through it."""
+        target, source, _ = successors
+        order = np.argsort(source, kind="stable")
+        start = np.searchsorted(source[order], np.arange(len(batch) + 1)).tolist()
+        targets, sure = target[order].tolist(), len(self.waiting)
+        guessed = {key: index for index, key in enumerate(batch[sure:], sure)}
+        self.waiting, strides, reached = [], [], list(range(sure))
+        for index in reached:
+            for key in targets[start[index] : start[index + 1]]:
+                if key not in self.seen:
+                    self.seen.add(key)
+                    self.found.append(key)
+                    if key in guessed:
+                        reached.append(guessed[key])
+                    else:
+                        self.waiting.append(key)
+                        strides.append(key - batch[index])
+        self.strides = sorted({min(strides, default=0), max(strides, default=0)})
 
-
-def _follow(
-    batch: list[int], sure: int, edges: Edges, seen: set[int]
-) -> tuple[list[int], list[int]]:
-    """Add to `seen` all that the batch's first `sure` states lead to, through the batch.
-
-    Returns the new states outside it, and the least and greatest step that led to them.
-    """
-    source, target = edges
-    order = np.argsort(source, kind="stable")
-    start = np.searchsorted(source[order], np.arange(len(batch) + 1)).tolist()
-    targets = target[order].tolist()
-    guessed = {key: index for index, key in enumerate(batch[sure:], sure)}
-    frontier, strides, waiting = [], [], list(range(sure))
-    for index in waiting:
-        for key in targets[start[index] : start[index + 1]]:
-            if key not in seen:
-                seen.add(key)
-                if key in guessed:
-                    waiting.append(guessed[key])
-                else:
-                    frontier.append(key)
-                    strides.append(key - batch[index])
-    return frontier, sorted({min(strides, default=0), max(strides, default=0)})
+    def _review(self, span: Span) -> None:
+        """Give up past a limit. It comes early if a variable is heading into a vast range."""
+        count, growing, is_open_ended = len(self.found), [], False
+        positions = self.space.positions(np.array(self.found, self.space.key_type))
+        for (name, domain, *_), position in zip(self.space.slots, positions, strict=True):
+            if isinstance(domain, range) and np.ptp(position) > np.ptp(position[: count // 2 + 1]):
+                low, high = domain[position.min()], domain[position.max()]
+                growing.append(f"{name} keeps growing (so far {shown(range(low, high + 1))})")
+                is_open_ended |= len(domain) > max(limits.OPEN_ENDED_RANGE, 2 * (high - low))
+        if count > limits.REACHABLE_STATES:
+            message = f"more than {limits.REACHABLE_STATES:,} states can be reached"
+        elif self.waiting and (is_open_ended or self.work > limits.SEARCH):
+            message = f"the search for states shows no end after {count:,} of them"
+        else:
+            return
+        hint = (
+            "cap a growing variable with min or max, or end with `terminal when`, "
+            "and give its `var` only the range that it needs"
+            if growing
+            else "use fewer variables, or coarser units"
+        )
+        raise MdpError(message, span, hint=hint, context="; ".join(growing))

@@ -8,6 +8,7 @@ import numpy as np
 from mdpdsl.arithmetic import Arithmetic, Array
 from mdpdsl.compiler.layers import Dynamics
 from mdpdsl.compiler.policies import PolicyTerms
+from mdpdsl.errors import Caution
 from mdpdsl.model import zeros
 from mdpdsl.states import States
 
@@ -22,6 +23,7 @@ class Structure(NamedTuple):
     final_values: Callable[[], Array]
     start: Array | None
     policy_terms: PolicyTerms
+    warnings: Sequence[Caution]
 
 
 def uniform_over(marked: Array, arithmetic: Arithmetic) -> Array:

@@ -17,11 +17,11 @@ from mdpdsl.compiler.layers import REWARD, Dynamics, join, reduce_steps
 from mdpdsl.compiler.loops import TooManyRows
 from mdpdsl.compiler.parameters import Globals
 from mdpdsl.compiler.policies import PolicyTerms
-from mdpdsl.compiler.reachable import Edges, reachable
+from mdpdsl.compiler.reachable import LABEL, Search, Successors
 from mdpdsl.compiler.space import BLOCK, Space
 from mdpdsl.compiler.stages import Locate, Stages
 from mdpdsl.compiler.structure import Structure, uniform_over
-from mdpdsl.errors import MdpError, Span, raise_together
+from mdpdsl.errors import Caution, MdpError, Span, raise_together
 from mdpdsl.language import syntax
 from mdpdsl.model import Settings, zeros
 from mdpdsl.rows import Rows, offsets, owners
@@ -52,7 +52,8 @@ class VariableCompiler:
 
     def structure(self) -> Structure:
         space, keys = self.space, self.keys
-        live = np.flatnonzero(~space.holds(self.is_terminal, keys))
+        is_terminal = space.holds(self.is_terminal, keys)
+        live = np.flatnonzero(~is_terminal)
         if not len(live):
             span = self.program.all(syntax.TerminalWhen)[0].span
             raise MdpError("every state is terminal, so there is nothing to decide", span)
@@ -73,7 +74,21 @@ class VariableCompiler:
                 lambda states: space.columns(keys[states]),
                 lambda name, arguments, count: by_name[name].labelled(arguments, count),
             ),
+            list(self._idle_lines(keys[is_terminal], labels)),
         )
+
+    def _idle_lines(self, ends: Array, labels: list[str]) -> Iterator[Caution]:
+        source, unmatched = self.program.source, ends
+        for line in self.program.all(syntax.TerminalWhen):
+            holds = self.space.holds(self.space.scope().condition(line.condition), unmatched)
+            if not holds.any():
+                which = "no state" if len(unmatched) == len(ends) else "no further state"
+                yield Caution(f"line {source.line_of(line.span)}: `terminal when` matches {which}")
+            unmatched = unmatched[~holds]
+        offered = {label.partition("(")[0] for label in labels}
+        for name, span in (action.declared.name for action in self.actions):
+            if name not in offered:
+                yield Caution(f"line {source.line_of(span)}: no state has the action {name}")
 
     def _and_end(self, numbers: Array) -> Array:
         return np.concatenate([numbers, zeros(int(self.has_end), self.names.arithmetic)])
@@ -90,7 +105,8 @@ class VariableCompiler:
     def _state_keys(self) -> Array:
         where = self.program.one(syntax.StatesWhere)
         if line := self.program.one(syntax.StatesReachable):
-            return reachable(self._start_keys(), self._successors, self.space.size, line.span)
+            search = Search(self._start_keys(), self._successors, self.space, len(self.actions))
+            return search.keys(line.span)
         keys = self.space.where(self.allowed, where.span if where else self.space.span)
         if where and not len(keys):
             raise MdpError("no state meets this condition", where.span)
@@ -126,19 +142,23 @@ class VariableCompiler:
         found.append(distinct)
         return index
 
-    def _successors(self, keys: Array) -> Edges:
-        sources, targets = [np.arange(0)], [keys[:0]]
+    def _successors(self, keys: Array, traced: bool) -> Successors:
+        sources, targets, work = [np.arange(0)], [keys[:0]], 0
         live = np.flatnonzero(~self.space.holds(self.is_terminal, keys))
         for action in self.actions:
             found: list[Array] = []
             locate = partial(self._collect, found, action.declared.span, "next")
             for block, choices in _in_blocks(action, keys, live, locate):
-                dynamics = reduce_steps(choices.steps, [], self.names.arithmetic, False)
-                rows = dynamics.transitions.take(dynamics.row_of)
-                target = found[-1][rows.target]
-                sources.append(block[choices.state][owners(rows.start)][target >= 0])
+                steps, target = choices.steps, found.pop()
+                work += len(steps.entry) + LABEL * len(choices.labels)
+                work += sum(len(each.branches.target) for each in steps.layers)
+                if traced:
+                    dynamics = reduce_steps(steps, [], self.names.arithmetic, False)
+                    rows = dynamics.transitions.take(dynamics.row_of)
+                    target = target[rows.target]
+                    sources.append(block[choices.state][owners(rows.start)][target >= 0])
                 targets.append(target[target >= 0])
-        return np.concatenate(sources), np.concatenate(targets)
+        return Successors(np.concatenate(targets), np.concatenate(sources), work)
 
     # The start
 

@@ -1,13 +1,15 @@
 """Check the states that a model of arrows names."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
-from mdpdsl.errors import MOST_ERRORS, MdpError, did_you_mean
+from mdpdsl.errors import MOST_ERRORS, Caution, MdpError, did_you_mean
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
 
 MOST_SUGGESTIONS = 2000
+NUMBERS = re.compile(r"-?\d+")
 
 
 def check_states(program: Program) -> Iterator[MdpError]:
@@ -48,6 +50,28 @@ def _faults(program: Program) -> Iterator[MdpError]:
         if text in ends:
             hint = f"write `terminal {text} value AMOUNT`"
             yield MdpError(f"{text} is terminal, so it is worth only its value", span, hint=hint)
+
+
+def misspelt_sources(program: Program) -> Iterator[Caution]:
+    """A slip in an arrow's source makes a new state, which takes the arrow from the right one."""
+    start, arrows = program.one(syntax.StartList), program.all(syntax.Arrow)
+    if not start or program.all(syntax.StateList):
+        return
+    entered = {outcome.target.text: None for outcome in start.outcomes}
+    entered |= {
+        outcome.target.text: None
+        for arrow in arrows
+        for outcome in arrow.outcomes
+        if outcome.target.text != arrow.source.text
+    }
+    strays = {a.source.text: a.source for a in reversed(arrows) if a.source.text not in entered}
+    for text, span in islice(reversed(strays.values()), MOST_ERRORS):
+        # Names that differ in their numbers, such as s1 and s2, are alike on purpose.
+        digits = NUMBERS.findall(text)
+        alike = (s for s in islice(entered, MOST_SUGGESTIONS) if NUMBERS.findall(s) == digits)
+        if hint := did_you_mean(text, alike):
+            line = program.source.line_of(span)
+            yield Caution(f"line {line}: no arrow leads to the state {text}; {hint}", True)
 
 
 def _repeats(states: list[syntax.Name]) -> Iterator[MdpError]:

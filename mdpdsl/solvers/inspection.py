@@ -12,7 +12,7 @@ from mdpdsl.rows import Rows, owners, runs
 from mdpdsl.solvers import graphs
 from mdpdsl.solvers.api import require_model
 from mdpdsl.solvers.reporting import main_problem
-from mdpdsl.solvers.stationary import reached_from
+from mdpdsl.solvers.graphs import reached_from
 
 
 def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
@@ -53,8 +53,7 @@ def _warnings(model: Model, reachable: Array) -> Iterator[str]:
     if len(lost := np.flatnonzero(~reachable)):
         names = ", ".join(model.states.labels(lost[:5])) + ", ..." * (len(lost) > 5)
         yield f"{len(lost):,} of the states cannot be reached from the start: {names}"
-    for name in model.unused_parameters:
-        yield f"the parameter {name} is never used"
+    yield from (warning.message for warning in model.warnings)
 
 
 def _look_alike(model: Model, names: Sequence[str]) -> Array:

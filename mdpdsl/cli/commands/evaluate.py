@@ -23,4 +23,5 @@ def evaluate(
     Example:
       mdpdsl evaluate models/recycling_robot.mdp --policy careful --exact
     """
+    options.warn_of_slips(model)
     return mdpdsl.evaluate(model, **settings)

@@ -27,4 +27,5 @@ def solve(model: "mdpdsl.Model", q: bool, first_step: bool, **settings: Any) -> 
     Example:
       mdpdsl solve models/inventory.mdp --set capacity=30 --method lp
     """
+    options.warn_of_slips(model)
     return mdpdsl.solve(model, **settings)
