@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -110,8 +111,14 @@ class States(Sequence[str]):
     def index(self, label: object, start: int = 0, stop: int | None = None) -> int:
         """The position of the state with this name."""
         text = unicodedata.normalize("NFC", str(label))
-        for spelling in (text, text.replace(" ", "")):
+        compact = text.replace(" ", "")
+        for spelling in (text, compact, self._in_declared_order(compact)):
             if spelling in self._by_label:
                 return self._by_label[spelling]
         hint = did_you_mean(text, self[:MOST_SUGGESTIONS], f"the states are {listing(self)}")
         raise MdpError(f"there is no state {text}", hint=hint)
+
+    def _in_declared_order(self, label: str) -> str:
+        rank = {variable.name: index for index, variable in enumerate(self.variables)}
+        parts = re.split(r",(?=[^,=]+=)", label)
+        return ",".join(sorted(parts, key=lambda part: rank.get(part.partition("=")[0], 0)))

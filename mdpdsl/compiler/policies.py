@@ -108,5 +108,9 @@ class PolicyCompiler(NamedTuple):
         for row in np.flatnonzero(found < 0)[:1]:
             error = model.no_such_action(int(states[row]), labels[label[row]])
             error.span = choice.span
+            if model.states.variables:
+                error.hint += "; guard this line with `when`, or cover that state in a line above"
+            else:
+                error.hint += "; give that state one of them, in a line above any `otherwise`"
             raise error
         return np.asarray(available[found])

@@ -24,6 +24,7 @@ class NameChecker:
         self.uses: dict[str, set[str]] = {}
         self._user = ""
         has_grid = bool(program.one(syntax.Grid))
+        self._cells = {cell for grid in program.all(syntax.Grid) for cell in "".join(grid.rows)}
         self._variables = frozenset(v.name.text for v in program.all(syntax.Variable))
         self._parameters = {parameter.name.text for parameter in program.parameters if not outside}
         self._constants = {"bool", *program.value_names, *vocabulary.GRID_NAMES * has_grid}
@@ -190,7 +191,9 @@ class NameChecker:
             self._report(f"{what} {text} cannot be used here", name.span, hint)
         elif text not in self._constants:
             hint = did_you_mean(text, sorted(scope | self._parameters | self._constants))
-            if text in self._functions:
+            if text in self._cells:
+                hint = f'a cell of the grid is a string: write "{text}"'
+            elif text in self._functions:
                 hint = f"it is a function: write {text}(...)"
             elif text[-1] in "²³":
                 hint = f"write {text[:-1]} ** {2 if text[-1] == '²' else 3}"
@@ -205,6 +208,9 @@ class NameChecker:
             hint = did_you_mean(name.text, known, f"the {kind}s are {', '.join(known)}")
             if name.text in vocabulary.DISTRIBUTIONS:
                 hint = f"it is a distribution: draw from it with `name ~ {name.text}(...)`"
+                hint = vocabulary.UNNAMED_DISTRIBUTIONS if self._user else hint
+            elif kind == "distribution" and name.text in self._parameters | self._functions.keys():
+                hint = vocabulary.UNNAMED_DISTRIBUTIONS
             elif name.text in vocabulary.GRID_FUNCTIONS and kind == "function":
                 hint = "it needs a `grid`"
             elif name.text in self._parameters:

@@ -6,7 +6,7 @@ import unicodedata
 from lark import UnexpectedInput, UnexpectedToken
 
 from mdpdsl.errors import MdpError, Span, did_you_mean
-from mdpdsl.language.vocabulary import DECLARATIONS
+from mdpdsl.language.vocabulary import DECLARATIONS, UNNAMED_DISTRIBUTIONS
 
 # A pattern for the faulty line, where ‸ marks the fault, and the hint that it earns.
 SLIPS = [
@@ -15,7 +15,21 @@ SLIPS = [
     (r"(\d+)‸,(\d+)(?! *[\d,)\]}])", "write decimals with a point: \\1.\\2"),
     (r"(\d+) *%\s*‸", "write a share as a fraction: \\1/100"),
     (r"^\s+(reward|cost) *‸[-+]?=", "write `\\1 AMOUNT` without =; it adds to this step's \\1"),
-    (r"\b(prob|reward|cost|value|discount|horizon) *‸[=:]", "write `\\1 VALUE`, with no sign"),
+    (r"\b(prob|reward|cost|value|discount|horizon) *‸([=:])",
+        "leave out the `\\2`: write `\\1 VALUE`"),
+    (r"^(reward|cost)\b[^=]*‸[^=]*$", "a \\1 inside an action is indented under it; with arrows, "
+        "write `\\1 STATE = AMOUNT`"),
+    (r"^‸(\w+['′’] *[-+]?=|\w+['′’]? *~|(if|measure|end)\b)", "indent this line under its action"),
+    (r"^terminal\b.*‸(reward|cost)\b", "write `value` in place of `\\1`: a terminal state has a "
+        "value"),
+    (r"(>|→|\||^start\b).*\s‸(p|P|pr|probability) *[=:]? *([\d./]+|(?<=\W)\w+)",
+        "write `prob \\3`"),
+    (r"(?<![\w\])])\( *([^(),]+?) *‸, *([^(),]+?) *\)", "a place in a grid is `place(\\1, \\2)`; "
+        "a table is `[\\1, \\2]`"),
+    (r"\| *‸ *(#.*)?$", "to go on to another line, put the | at the start of that line"),
+    (r"^constraint +\w+ *‸", "a constraint bounds one measure, as in `constraint lost <= 0.5 * "
+        "mean`; do other arithmetic in the bound or in the `measure` line"),
+    (r"^(param|def)\b(.*‸~|.*= *\{[^:]*‸:)|~ *\w+ *‸ *(#.*)?$", UNNAMED_DISTRIBUTIONS),
     (r"^‸?(\w+) *‸?= *(.+)", "to name a number, write `param \\1 = \\2`"),
     (r"^\s*‸?(for|while)\b", "there are no loops: use an action's parameter, a draw, or "
         "sum(... for i in ...)"),

@@ -20,6 +20,10 @@ GRID_FUNCTIONS = {
 }
 DISTRIBUTIONS = {"uniform": 1, "bernoulli": 1, "binomial": 2, "poisson": 1, "normal": 2, "beta": 2}
 CONTINUOUS = ("normal", "beta")
+UNNAMED_DISTRIBUTIONS = (
+    "a distribution cannot be named: name its numbers, and write it out where it is drawn, "
+    "as in `d ~ poisson(mean)` or `d ~ {i: p[i] for i in 0..2}`"
+)
 DIRECTIONS = ("up", "right", "down", "left")
 GRID_NAMES = ("places", "directions", *DIRECTIONS)
 BUILT_IN_POLICIES = ("uniform", "optimal")

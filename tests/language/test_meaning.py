@@ -195,3 +195,13 @@ def test_the_callers_criterion():
     assert kind("horizon 2\ndiscount 0.5", average=True) == "average"
     assert kind("average", horizon=3) == "horizon 3"
     assert kind("average", discount=1) == "discount 1"
+
+
+def test_a_state_is_found_with_its_variables_in_any_order():
+    text = (
+        'discount 0\nvar stock in 0..2\ngrid """\n. .\n"""\naction a: reward stock + 5 * col(pos)'
+    )
+    result = mdpdsl.solve(mdpdsl.parse(text))
+    assert result.value("pos=(0, 1), stock=2") == 7
+    with pytest.raises(mdpdsl.MdpError, match="no state"):
+        result.value("pos=(0,1),stock=2,stock=1")
