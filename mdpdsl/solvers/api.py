@@ -5,14 +5,13 @@ from dataclasses import replace
 from functools import partial
 from numbers import Real
 
-from mdpdsl.arithmetic import EPSILON, Arithmetic
+from mdpdsl.arithmetic import EPSILON
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
 from mdpdsl.policy import Policy, PolicyLike, given_policy
 from mdpdsl.results import Solution
-from mdpdsl.solvers import horizon, precision, stationary
+from mdpdsl.solvers import horizon, occupancy, precision, stationary
 from mdpdsl.solvers.goal import Uncertain, UncertainSigns
-from mdpdsl.solvers.linear import Singular
 from mdpdsl.solvers.methods import METHODS
 from mdpdsl.solvers.reporting import main_problem
 
@@ -82,21 +81,19 @@ def _check(model: Model, tolerance: float) -> None:
 
 def _precisely(model: Model, work: Callable[[Model], Solution]) -> Solution:
     try:
-        try:
-            return work(model)
-        except UncertainSigns:
-            return work(_with_exact_signs(model))
+        return _with_known_signs(model, work)
     except Uncertain as doubt:
         return precision.in_fractions(model, doubt, work)
-    except Singular:
-        return precision.in_fractions(model, Uncertain(), work)
 
 
-def _with_exact_signs(model: Model) -> Model:
-    """The model with each payoff added up in fractions, and only then rounded."""
-    exact = model.rebuilt(arithmetic=Arithmetic.PRECISE)
+def _with_known_signs(model: Model, work: Callable[[Model], Solution]) -> Solution:
+    try:
+        return work(model)
+    except UncertainSigns as doubt:
+        exact = precision.precise(model, doubt)
+    # Each payoff is added up in fractions, and only then rounded.
     measures = {name: precision.rounded_payoff(each) for name, each in exact.measures.items()}
-    return replace(model, reward=precision.rounded_payoff(exact.reward), measures=measures)
+    return work(replace(model, reward=precision.rounded_payoff(exact.reward), measures=measures))
 
 
 def _optimal(model: Model, method: str, tolerance: float) -> Solution:
@@ -130,9 +127,7 @@ def _measured(result: Solution, tolerance: float) -> Solution:
 
 
 def _with_occupancy(result: Solution) -> Solution:
-    if schedule := result.policy.schedule:
-        return replace(result, occupancy=horizon.occupancy(result.model, schedule()))
-    return replace(result, occupancy=stationary.occupancy(result.policy))
+    return replace(result, occupancy=occupancy.of_policy(result.policy))
 
 
 def _constrained(
@@ -145,10 +140,16 @@ def _constrained(
             raise model.error(
                 f"{option} cannot honour a constraint", model.constraints[0].span, hint
             )
+    from mdpdsl.solvers.column_generation import Solvers
     from mdpdsl.solvers.constraints import solve_constrained
 
-    check = partial(evaluate, model, tolerance=max(tolerance / 16, EPSILON))
-    return _with_occupancy(solve_constrained(model, tolerance, check))
+    solvers = Solvers(lambda priced, within: _optimal(priced, "auto", within), _evaluated)
+    try:
+        return _with_occupancy(
+            _with_known_signs(model, lambda m: solve_constrained(m, solvers, tolerance))
+        )
+    except Uncertain as doubt:
+        raise precision.unproven(model, doubt) from None
 
 
 def _soft(model: Model, method: str, tolerance: float, exact: bool, temperature: float) -> Solution:

@@ -30,11 +30,9 @@ def optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum
     with suppress(Singular):
         name, start = _first_policy(rounded, method, start) or (name, start)
         if problem.is_exact and len(problem.reward) > len(problem):
-            _, start, _, name, _ = _howard(rounded, start, name)
-    try:
-        best = _howard(problem, start, name)
-    except Singular:
-        raise Uncertain from None
+            near = _howard(rounded, start, name)
+            name, start = near.method, near.policy
+    best = _howard(problem, start, name)
     if problem.is_exact:
         return best
     required = tolerance * max(largest(best.values), problem.largest_reward)
@@ -99,7 +97,12 @@ def _howard(problem: Problem, policy: Array, name: str) -> Optimum:
         if hash(improved.astype(np.int32).tobytes()) in seen:
             break
         policy, name = improved, name if name.endswith("pi") else f"{name}+pi"
-    return Optimum(gain, policy, 0, name, bias)
+    if problem.is_exact:
+        return Optimum(gain, policy, 0, name, bias)
+    earned, margin = advantages(problem.take(policy), bias)
+    return Optimum(
+        gain, policy, 0, name, bias, 2 * largest(chain.time) * (abs(earned - gain) + margin).max()
+    )
 
 
 def _bound(problem: Problem, best: Optimum, tolerance: float, enough: float) -> float:

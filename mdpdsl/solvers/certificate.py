@@ -1,6 +1,6 @@
 """Proofs that values are close to the optimum, and that a policy attains them."""
 
-from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from mdpdsl.solvers.problem import Problem, largest
 SAFETY = 1 + 1e-6
 """Covers the rounding in working out a bound."""
 
-ROUNDS_OF_TIES = 12
+SPARE = 1e-13
+"""Room for the rounding in W itself, as a share of the bound that is wanted."""
+
+MOST_ROUNDS = 60
 
 
 def span_bound(problem: Problem, step: Step) -> tuple[float, float]:
@@ -34,63 +37,58 @@ def span_bound(problem: Problem, step: Step) -> tuple[float, float]:
 def careful_bound(problem: Problem, values: Array, policy: Array, enough: float) -> float:
     """A bound for any discount, which stops being improved once it is `enough`.
 
-    Take weights w that fall by d = w − γ P w along each choice. If no advantage exceeds ε d, then
-    V + ε w is not raised by a backup, so it lies above the optimum. If no advantage of the policy
-    is below −ε d, with d > 0, then the policy stops, and earns at least V − ε w.
+    If W falls along every choice by more than that choice's advantage, a backup lowers V + W, so
+    V + W lies above the optimum. Likewise, if W falls along the policy by more than minus the
+    advantage, then the policy earns at least V − W. At discount 1, the strict fall also proves
+    that every loop loses, so that only policies that stop matter.
     """
     advantage, margin = advantages(problem, values)
     above, below = advantage + margin, (margin - advantage)[policy]
-    best = np.inf
-    for weights in _simple_weights(problem, values):
-        best = min(best, _bound(problem, weights, above, below, policy)[0])
-    tied = above >= 0
-    tied[policy] = True
-    for _ in range(ROUNDS_OF_TIES):
-        if best <= enough or (steps := _most_steps(problem, tied, policy)) is None:
-            break
-        bound, unproven = _bound(problem, steps, above, below, policy)
-        best = min(best, bound)
-        if not (unproven & ~tied).any():
-            break
-        tied |= unproven
-    return best
-
-
-def _simple_weights(problem: Problem, values: Array) -> Iterator[Array]:
+    bound = np.inf
     if problem.leak:
-        yield np.ones(len(problem))
-    elif (dearest := problem.reward[~problem.stops].max(initial=-1.0)) < 0:
+        bound = _in_proportion(problem, np.ones(len(problem)), above, below, policy)
+    elif (dearest := problem.reward.max(where=~problem.stops, initial=-1.0)) < 0:
         # Where every step costs, the cost still to come falls at each step.
-        yield values.max() - values - dearest
+        bound = _in_proportion(problem, values.max() - values - dearest, above, below, policy)
+    if bound <= enough or (not problem.leak and never_stopping(problem, policy).any()):
+        return bound
+    if not (above.any() or below.any()):
+        return 0.0
+    spare = SPARE * max(enough, EPSILON * problem.largest_reward, 1e-100)
+    under = _total(
+        problem.take(policy), below, margin[policy] + spare, np.arange(len(policy)), spare
+    )
+    return min(
+        bound,
+        under
+        if under >= bound
+        else max(under, _total(problem, above, margin + spare, policy, spare)),
+    )
 
 
-def _most_steps(problem: Problem, tied: Array, policy: Array) -> Array | None:
-    """About the longest that the tied choices can go on, from each state."""
-    choices = np.flatnonzero(tied)
-    counting = problem.take(choices).paying(np.ones(len(choices)))
-    try:
-        if not problem.leak and never_stopping(problem, policy).any():
-            return None
-        for _, steps, improvement in policy_iteration(counting, np.searchsorted(choices, policy)):
-            if improvement.most < 0.5:
-                return steps
-    except (Trapped, Singular):
-        pass
-    return None
-
-
-def _bound(
+def _in_proportion(
     problem: Problem, weights: Array, above: Array, below: Array, policy: Array
-) -> tuple[float, Array]:
-    """The bound that these weights prove, and the choices that spoil it, or may."""
+) -> float:
+    """The bound from the least multiple of these weights that will do as W."""
     rise, margin = advantages(problem.paying(np.zeros(len(above))), weights)
     fall = -rise - margin
     if not np.all(fall[policy] > 0):
-        return np.inf, np.zeros(len(above), bool)
+        return np.inf
     ratios = np.divide(above, fall, out=np.zeros(len(fall)), where=fall > 0)
-    own = max(0.0, (below / fall[policy]).max(), ratios[policy].max())
-    # Strictness also proves that every loop loses, so that only policies that stop matter.
-    epsilon = SAFETY * max(own, ratios.max())
-    spoilt = (fall <= 0) & (above >= SAFETY * epsilon * fall)
-    bound = np.inf if spoilt.any() else SAFETY * epsilon * largest(weights)
-    return float(bound), spoilt | (ratios > 4 * own)
+    multiple = SAFETY * max(0.0, ratios.max(), (below / fall[policy]).max())
+    is_spoilt = np.any((fall <= 0) & (above >= SAFETY * multiple * fall))
+    return np.inf if is_spoilt else float(SAFETY * multiple * largest(weights))
+
+
+def _total(problem: Problem, needed: Array, extra: Array, policy: Array, spare: float) -> float:
+    """The bound from taking as W the optimal total of what is `needed`, and a little `extra`."""
+    try:
+        rounds = policy_iteration(problem.paying(needed + extra), policy)
+        for evaluation in islice(rounds, MOST_ROUNDS):
+            if evaluation.improvement.most <= spare / 2:
+                break
+    except (Trapped, Singular):
+        return np.inf
+    total = evaluation.values
+    excess, margin = advantages(problem.paying(needed), total)
+    return float(SAFETY * max(0, total.max())) if np.all(excess + margin < 0) else np.inf

@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 
 from mdpdsl import progress
-from mdpdsl.arithmetic import EPSILON, Arithmetic, Array
+from mdpdsl.arithmetic import EPSILON, Array
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
 from mdpdsl.policy import PolicyLike
@@ -18,8 +18,8 @@ from mdpdsl.solvers.bellman import expect
 from mdpdsl.solvers.goal import Uncertain
 from mdpdsl.solvers.linear import Singular
 from mdpdsl.solvers.long_run import LongRun
+from mdpdsl.solvers.occupancy import long_run_shares, staying_put
 from mdpdsl.solvers.problem import largest
-from mdpdsl.solvers.stationary import long_run_shares, staying_put
 
 LOOSEST_BOUND = 1e-6
 CHEAP_IN_FRACTIONS = 300
@@ -53,7 +53,7 @@ def chain(
     policy = (
         resolve_policy(model, policy) if isinstance(policy, str) and policy == "optimal" else policy
     )
-    result = _analysed(model.rebuilt(arithmetic=Arithmetic.PRECISE), policy, steps)
+    result = _analysed(precision.precise(model, Uncertain()), policy, steps)
     arrays = ("stationary", "absorption", "absorption_time", "long_run", "after_steps")
     rounded = {
         name: precision.floats(a) for name in arrays if (a := getattr(result, name)) is not None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, Array, objects
+from mdpdsl.arithmetic import EPSILON, TINY, Array, objects
 from mdpdsl.solvers.bellman import advantages
 from mdpdsl.solvers.certificate import careful_bound, span_bound
 from mdpdsl.solvers.goal import Goal, Uncertain
@@ -26,6 +26,8 @@ class Optimum(NamedTuple):
     bound: float
     method: str
     bias: Array | None = None
+    bias_error: float = 0
+    """An estimate, which decides what counts as a tie."""
 
 
 def optimise(
@@ -36,10 +38,7 @@ def optimise(
     if problem.is_exact:
         return _exactly(problem, method, policy)
     goal = Goal(tolerance)
-    try:
-        best = _refined(problem, _first_proven(problem, METHODS[method], goal, policy), goal)
-    except Singular:
-        raise Uncertain from None
+    best = _refined(problem, _first_proven(problem, METHODS[method], goal, policy), goal)
     if not best.bound <= goal.required(problem, best.values):
         raise Uncertain(best.bound)
     return best
@@ -62,7 +61,7 @@ def _first_proven(problem: Problem, method: Method, goal: Goal, policy: Array) -
             bound = min(bound, careful_bound(problem, values, step.policy, goal.aim(values)))
         if bound <= goal.aim(values) or solved is not None:
             return Optimum(values, step.policy, bound, name)
-        change = max(residual(problem, step), EPSILON * largest(values))
+        change = max(residual(problem, step), EPSILON * largest(values), TINY)
         goal.amplification = 2 * bound / change if bound < np.inf else 100 * goal.amplification
     bound = careful_bound(problem, step.values, step.policy, goal.aim(step.values))
     return Optimum(step.values, step.policy, bound, name)

@@ -1,6 +1,7 @@
 """Solve x = b + γ P x exactly."""
 
 import heapq
+from contextvars import ContextVar
 from fractions import Fraction
 from typing import Any
 
@@ -14,7 +15,8 @@ from mdpdsl.rows import Rows
 MOST_FILL = 16
 """A state is eliminated by hand while that creates at most this many entries."""
 
-LARGEST_CORE = 4000
+largest_core = ContextVar("largest_core", default=4000)
+"""The most equations to hand to FLINT, whose time grows with their cube or faster."""
 
 
 class TooLargeForFractions(MdpError):
@@ -42,10 +44,10 @@ class FractionSystem:
                 self.entering[target].add(state)
         self.eliminated: list[tuple[int, Any, list[tuple[int, Any]]]] = []
         self.core = self._eliminate_cheap_states()
-        if len(self.core) > LARGEST_CORE:
+        if len(self.core) > largest_core.get():
             raise TooLargeForFractions(
                 f"an exact answer needs {len(self.core):,} equations solved together, "
-                f"and the limit is {LARGEST_CORE:,}",
+                f"and the limit is {largest_core.get():,}",
                 hint="solve without --exact",
             )
         place = {state: index for index, state in enumerate(self.core)}

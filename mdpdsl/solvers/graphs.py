@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mdpdsl import progress
 from mdpdsl.arithmetic import Array
 from mdpdsl.kernel import Kernel
 from mdpdsl.rows import Rows, first_in_segments, offsets, owners, reduce_segments
@@ -119,6 +120,10 @@ def can_reach(graph: Rows, goal: Array) -> Array:
     return np.asarray(search(reverse(graph), np.flatnonzero(goal))[0] >= 0)
 
 
+def reached_from(start: Array, graph: Rows) -> Array:
+    return np.asarray(search(graph, np.flatnonzero(start != 0))[0] >= 0)
+
+
 class ChoiceGraph:
     """States lead to the rows of their `allowed` choices, and rows to states.
 
@@ -170,23 +175,35 @@ class ChoiceGraph:
         return first_in_segments(closer & (mean == least[problem.state_of]), problem.first)
 
 
+def staying(problem: Problem, label: Array | None = None) -> Array:
+    """The choices whose every next state has their own state's label: by default, its number."""
+    label = np.arange(len(problem), dtype=np.int32) if label is None else label
+    onward, own = label[problem.rows.target], label[problem.state_of]
+    least, most = (
+        reduce_segments(extreme, onward, problem.rows.start, empty=-1)[problem.row_of]
+        for extreme in (np.minimum, np.maximum)
+    )
+    return np.asarray((least == own) & (most == own))
+
+
 def end_components(problem: Problem, allowed: Array) -> tuple[Array, Array]:
     """The largest sets of states in which the allowed choices can go round for ever.
 
     Returns a label that the states of each set share, and a mark on the choices that stay inside.
     """
-    inside, rows = allowed & ~problem.stops, problem.rows
+    inside = allowed & ~problem.stops
+    # Left in, these would keep their states alive, to be peeled off one in each round.
+    loops = inside & staying(problem) if inside.any() else inside
+    inside = inside & ~loops
     while inside.any():
+        progress.report("finding loops")
         inside = ChoiceGraph(problem, inside).avoiding(np.zeros(len(problem), bool))
         label = depth_first(ChoiceGraph(problem, inside).forwards)[0][: len(problem)]
-        own = label[problem.state_of]
-        stays = inside.copy()
-        for extreme in (np.minimum, np.maximum):
-            stays &= reduce_segments(extreme, label[rows.target], rows.start)[problem.row_of] == own
+        stays = inside & staying(problem, label)
         if np.array_equal(stays, inside):
-            return label, inside
+            return label, inside | loops
         inside = stays
-    return np.arange(len(problem), dtype=np.int32), inside
+    return np.arange(len(problem), dtype=np.int32), loops
 
 
 def states_with(problem: Problem, marked: Array) -> Array:
@@ -200,7 +217,10 @@ def sure_to_reach(problem: Problem, goal: Array) -> tuple[ChoiceGraph, Array]:
     while True:
         distance = graph.distance_to(goal)
         lost = distance[: len(problem)] < 0
-        allowed = graph.avoiding(lost, spared=goal) if lost.any() else graph.allowed
+        if not lost.any():
+            return graph, distance
+        moving = ChoiceGraph(problem, graph.allowed & ~staying(problem))
+        allowed = moving.avoiding(lost, spared=goal)
         if np.array_equal(allowed, graph.allowed):
             return graph, distance
         graph = ChoiceGraph(problem, allowed)

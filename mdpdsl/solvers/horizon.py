@@ -1,7 +1,7 @@
 """A finite horizon: backward induction, from the last decision to the first."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +10,7 @@ import numpy as np
 from mdpdsl import progress
 from mdpdsl.arithmetic import EPSILON, Array, Number
 from mdpdsl.errors import MdpError
-from mdpdsl.model import Model, zeros
+from mdpdsl.model import Model
 from mdpdsl.policy import Policy
 from mdpdsl.results import Solution, mean_from
 from mdpdsl.rows import Rows, offsets
@@ -108,6 +108,11 @@ def induct(
         scale = max(largest(first.values), problem.largest_reward, largest(model.final_values))
         if not first.error_bound <= tolerance * scale:
             raise Uncertain(first.error_bound)
+        # Adding up a measure rounds as the values do, but its own amounts may be less sure.
+        for name, (mean, error) in model.measures.items():
+            size = max(abs(first.measures[name]), largest(mean))
+            if min(horizon, 1 / (problem.leak or EPSILON)) * largest(error) > tolerance * size:
+                raise Uncertain(reason=f"the amounts of {name} cancel")
     policy = replace(first.policy, schedule=lambda: [step.policy for step in result.steps])
     result = replace(first, policy=policy, backwards=backwards)
     return result
@@ -120,7 +125,7 @@ def unrolled(model: Model, problem: Problem) -> Problem:
         raise MdpError(
             f"a linear program over all steps would have {steps * problem.size:,} entries, "
             f"and the limit is {LARGEST_UNROLLED:,}",
-            hint="shorten the horizon" + ", or leave out --method lp" * (not model.constraints),
+            hint="shorten the horizon, or leave out --method lp",
         )
 
     def copies(array: Array, stride: int) -> Array:
@@ -158,13 +163,3 @@ def by_linear_program(model: Model, problem: Problem, tolerance: float) -> Solut
     weights[best.policy] += 1
     policy = scheduled(model, reporting.model_weights(whole, weights))
     return induct(model, problem, following(policy), tolerance, best.method, 2 * best.bound)
-
-
-def occupancy(model: Model, schedule: Sequence[Policy]) -> Array:
-    """The expected discounted visits to each choice, over all steps."""
-    discount = model.criterion.discount if model.is_exact else float(model.criterion.discount)
-    present, visits = model.start, zeros(len(model.action_of), model.settings.arithmetic)
-    for policy in schedule:
-        visits += policy.weights * present[model.state_of]
-        present = discount * policy.transitions().spread(present, len(present))
-    return visits

@@ -11,6 +11,7 @@ from mdpdsl.arithmetic import Array, Number
 from mdpdsl.rows import Rows, owners
 from mdpdsl.solvers import graphs
 from mdpdsl.solvers.bellman import expect
+from mdpdsl.solvers.goal import Uncertain
 from mdpdsl.solvers.krylov import Krylov
 
 QUICK_ITERATIONS, PATIENT_ITERATIONS = 60, 500
@@ -18,7 +19,7 @@ WIDEST_TO_FACTOR = 2500
 ACCURACY = 4e-15
 
 
-class Singular(ArithmeticError):
+class Singular(Uncertain):
     """In double precision, at least."""
 
 

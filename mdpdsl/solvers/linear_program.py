@@ -81,42 +81,20 @@ def _occupancy(problem: Problem) -> Array | None:
     return None
 
 
-def flows(problem: Problem, start: Array, average: bool) -> tuple[Any, Any, list[Any]]:
-    """The occupancy of each choice, the flow that leads up to it, and their balance equations.
+def long_run_policy(problem: Problem) -> Array | None:
+    """The policy that the multichain program for the gain gives.
 
-    Under `average` the occupancy is a long-run share, and a second, finite flow carries the
-    start to where it lies. Otherwise the two are one.
+    The occupancy is each choice's long-run share. A second, finite flow carries the start there.
     """
     count = len(problem)
     leaving = picking(problem.state_of, count).T
-    by_row, onward = picking(problem.row_of, len(problem.rows)).T, problem.rows.matrix(count).T
-    balance = []
-
-    def net_outflow(flow: Any) -> Any:
-        if len(problem.rows) > len(problem.row_of) / 2:
-            return (leaving - problem.discount * onward @ by_row) @ flow
-        # Pool the choices that share a row, so that the row enters the program once.
-        pooled = cp.Variable(len(problem.rows))
-        balance.append(pooled == by_row @ flow)
-        return leaving @ flow - problem.discount * onward @ pooled
-
-    occupancy = cp.Variable(len(problem.row_of), nonneg=True)
-    if not average:
-        balance.append(net_outflow(occupancy) == start)
-        return occupancy, occupancy, balance
-    approach = cp.Variable(len(problem.row_of), nonneg=True)
-    balance.append(net_outflow(occupancy) == 0)
-    balance.append(leaving @ occupancy + net_outflow(approach) == start)
-    return occupancy, approach, balance
-
-
-def long_run_policy(problem: Problem) -> Array | None:
-    """The policy that the multichain program for the gain gives."""
-    occupancy, approach, balance = flows(problem, np.ones(len(problem)), average=True)
+    net = leaving - problem.rows.take(problem.row_of).matrix(count).T
+    occupancy, approach = (cp.Variable(len(problem.row_of), nonneg=True) for _ in range(2))
+    balance = [net @ occupancy == 0, leaving @ occupancy + net @ approach == 1]
     reward = problem.reward / (problem.largest_reward or 1)
-    if run(cp.Problem(cp.Maximize(reward @ occupancy), balance), SIMPLEX) != cp.OPTIMAL:
+    if run(cp.Problem(cp.Maximize(reward @ occupancy), balance), INTERIOR_POINT) != cp.OPTIMAL:
         return None
-    is_visited = reduce_segments(np.add, occupancy.value, problem.first) > 1e-9
+    is_visited = leaving @ occupancy.value > 1e-7
     return np.where(
         is_visited, most_used(problem, occupancy.value), most_used(problem, approach.value)
     )

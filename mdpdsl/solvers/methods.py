@@ -71,7 +71,8 @@ def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
         for step in modified_policy_iteration(problem, policy, goal):
             yield Candidate("mpi", step)
     order = ordering.for_sweeps(problem, step.values)
-    for step in inexact_policy_iteration(order.problem, order.policy(policy), order.step(step)):
+    steps = inexact_policy_iteration(order.problem, order.policy(policy), order.step(step))
+    for step in steps:
         yield Candidate("inexact pi", order.restore(step))
     found = order.restore(step).policy
     yield from finish_by_policies("pi", problem, made_to_stop(problem, found, policy))

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from mdpdsl import progress
 from mdpdsl.arithmetic import EPSILON, TINY, Arithmetic, Array, is_finite, to_float
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model, Payoff
@@ -15,17 +16,30 @@ from mdpdsl.solvers.goal import Uncertain
 from mdpdsl.solvers.problem import largest
 
 MOST_TRANSITIONS = 400_000
+LARGEST_CORE_UNASKED = 1000
+
+
+def precise(model: Model, doubt: Uncertain) -> Model:
+    """The model in fractions, which nobody asked for: so their limits are not the complaint."""
+    progress.report("double precision is not enough: working in fractions")
+    try:
+        return model.rebuilt(arithmetic=Arithmetic.PRECISE)
+    except MdpError:
+        raise unproven(model, doubt) from None
 
 
 def in_fractions(model: Model, doubt: Uncertain, work: Callable[[Model], Solution]) -> Solution:
-    from mdpdsl.solvers.fractions_system import TooLargeForFractions
+    from mdpdsl.solvers.fractions_system import TooLargeForFractions, largest_core
 
     if len(model.transitions.target) + len(model.action_of) > MOST_TRANSITIONS:
         raise unproven(model, doubt)
+    token = largest_core.set(LARGEST_CORE_UNASKED)
     try:
-        return rounded(work(model.rebuilt(arithmetic=Arithmetic.PRECISE)), model)
+        return rounded(work(precise(model, doubt)), model)
     except TooLargeForFractions:
         raise unproven(model, doubt) from None
+    finally:
+        largest_core.reset(token)
 
 
 def unproven(model: Model, doubt: Uncertain) -> MdpError:
@@ -68,7 +82,7 @@ def rounded(exact: Solution, model: Model) -> Solution:
         model=model,
         method=f"{exact.method}+exact",
         values=values,
-        error_bound=EPSILON * largest(values[is_finite(values)]),
+        error_bound=max(EPSILON * largest(values[is_finite(values)]), 5e-324 * any(exact.values)),
         policy=rounded_policy(exact.policy, model),
         find_backup=backup,
         bias=None if exact.bias is None else floats(exact.bias),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, Array, is_finite
+from mdpdsl.arithmetic import EPSILON, Array, Number, is_finite
 from mdpdsl.model import Model
 from mdpdsl.policy import Policy
 from mdpdsl.results import Backup
@@ -14,6 +14,10 @@ from mdpdsl.solvers.problem import STOP, Problem, largest, problem_of
 def sign_of(model: Model) -> int:
     """Minimising is maximising the negative."""
     return -1 if model.minimise else 1
+
+
+def discount_of(model: Model) -> Number:
+    return model.criterion.discount if model.is_exact else float(model.criterion.discount)
 
 
 def signed(model: Model, values: Array) -> Array:
@@ -35,13 +39,17 @@ def model_weights(problem: Problem, weights: Array) -> Array:
 
 
 def backup_of(
-    policy: Policy, values: Array, later: Array, bound: float, bias: Array | None = None
+    policy: Policy,
+    values: Array,
+    later: Array,
+    bound: float,
+    bias: Array | None = None,
+    bias_error: float = 0,
 ) -> Backup:
     """Q is the reward and then the values `later`, which differ from `values` under a horizon."""
     model = policy.model
     if bias is None:
-        discount = model.criterion.discount if model.is_exact else float(model.criterion.discount)
-        onward = _next(model, later)
+        discount, onward = discount_of(model), _next(model, later)
         q = model.reward.mean + (discount * onward if discount else 0)
     else:
         q, values = _relative_q(model, values, bias, bound), bias
@@ -53,7 +61,7 @@ def backup_of(
         # Each of two Q-values may be off by the bound, and by its own rounding.
         size = largest(later[is_finite(later)]) + largest(values[is_finite(values)])
         error = _rounding(model) * size + model.reward.error + EPSILON * abs(model.reward.mean)
-        best = best - 2 * (bound + error)
+        best = best - 2 * (bound + bias_error + error)
     is_best = np.asarray(merit >= best, bool)
     is_best[policy.choices] |= policy.is_deterministic
     return Backup(q, advantage, is_best)

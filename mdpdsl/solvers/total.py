@@ -14,7 +14,6 @@ from mdpdsl.solvers import graphs
 from mdpdsl.solvers.bellman import advantages
 from mdpdsl.solvers.core import Optimum, optimise
 from mdpdsl.solvers.goal import Uncertain, UncertainSigns
-from mdpdsl.solvers.linear import Singular
 from mdpdsl.solvers.long_run import LongRun
 from mdpdsl.solvers.policy_iteration import Trapped, never_stopping
 from mdpdsl.solvers.problem import STOP, Problem
@@ -46,7 +45,8 @@ def optimise_total(problem: Problem, method: str, tolerance: float) -> Optimum:
     except Trapped as trap:
         raise NoTotal(a_state_among(_gaining(trap.problem, trap.policy, core)), True) from None
     except Uncertain as doubt:
-        doubt.reason = "a loop may gain as much as it loses, or take very long to leave"
+        can_gain = np.any((core.reward > 0) & ~core.stops)
+        doubt.reason = "a loop may take very long to leave" + ", or break even" * bool(can_gain)
         raise
     if core.is_exact and (wavering := _wavering(core, best.values, doomed)).any():
         raise NoTotal(a_state_among(wavering), is_unbounded=False)
@@ -111,11 +111,8 @@ def _gaining(problem: Problem, policy: Array, core: Problem) -> Array:
     loops = problem.take(policy[trapped]).with_stops(
         outside, problem.zeros(len(outside)), stay=True
     )
-    try:
-        chain = LongRun(loops.chain(loops.first[:-1]))
-        gain, margin = advantages(loops, chain.gain_and_bias(loops.reward)[1])
-    except Singular:
-        raise Uncertain from None
+    chain = LongRun(loops.chain(loops.first[:-1]))
+    gain, margin = advantages(loops, chain.gain_and_bias(loops.reward)[1])
     gaining = chain.is_recurrent & ~np.isin(chain.component, chain.component[gain <= margin])
     if not gaining.any():
         raise Uncertain(reason="a loop may gain as much as it loses")

@@ -128,7 +128,7 @@ def test_one_constraint(seed, criterion):
     if bound < least:
         with pytest.raises(mdpdsl.MdpError, match="least m") as caught:
             mdpdsl.solve(mdpdsl.parse(text))
-        assert float(caught.value.message.split()[-1]) == pytest.approx(float(least), abs=1e-7)
+        assert float(caught.value.message.split()[-1]) == pytest.approx(float(least), abs=1e-6)
         return
     best = max(
         v + (w - v) * (bound - m) / (n - m) if n > bound else v

@@ -91,6 +91,8 @@ def document(result: Chain, options: Options) -> Document:
                 "With no `start`, it begins uniformly among the states that are not terminal."
             )
         )
+    if "steps to absorption" in numbers and not model.is_exact:
+        blocks.append(paragraph("For the steps, the error bound is a share of the most steps."))
     if result.absorption is None:
         blocks.append(
             paragraph("With so many closed classes, only the long run shows where the chain ends.")

@@ -1,0 +1,111 @@
+"""Models on which rounding, or a solver's tolerance, would give a wrong answer or none."""
+
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+from mdpdsl import MdpError, parse, solve
+
+RARE_CRASH = """
+discount 1
+start s
+terminal ok
+s --fast--> ok prob 1 - {0} reward 3 | bad prob {0} reward 3
+s --slow--> ok reward 1
+bad --> ok measure crash = 1
+constraint crash <= 0
+"""
+LEAD_TIME = """
+param mean
+param allowed
+average
+var stock in 0..12
+var due in 0..12
+states where stock + due <= 12
+start stock = 8, due = 0
+action order(q in 0..12 - stock - due):
+    demand ~ poisson(mean)
+    sold = min(demand, stock)
+    stock' = stock - sold + due
+    due' = q
+    cost 0.5 * (stock - sold) + 6 * (q > 0)
+    measure lost = demand - sold
+constraint lost <= allowed
+"""
+
+
+def test_a_rare_event_cannot_slip_past_a_constraint():
+    assert solve(parse(RARE_CRASH.format("1e-3"))).policy["s"] == {"slow": 1}
+    assert solve(parse(RARE_CRASH.format("1e-10")), tolerance=1e-3).policy["s"] == {"slow": 1}
+
+
+def test_a_real_way_out_is_preferred_to_waiting_for_ever():
+    text = "discount 1\nstart s\nterminal g\ns --wait--> s\ns --quit--> g\n"
+    result = solve(parse(text + "s --go--> g reward 1 measure m = 1\nconstraint m <= 0.5"))
+    assert result.policy["s"] == pytest.approx({"quit": 0.5, "go": 0.5})
+
+
+@pytest.mark.parametrize(("mean", "allowed"), [(3, 0.2), (1, 0.05), (1, 0.001)])
+def test_a_service_constraint_matches_the_whole_linear_program(mean, allowed):
+    model = parse(LEAD_TIME, {"mean": mean, "allowed": allowed})
+    count = len(model.states)
+    onward = model.transitions.take(model.row_of).matrix(count).toarray()
+    balance = np.vstack([(np.identity(count)[model.state_of] - onward).T, np.ones(len(onward))])
+    lost = [model.measures["lost"].mean]
+    whole = linprog(model.reward.mean, lost, [allowed], balance, np.arange(count + 1) == count)
+    result = solve(model)
+    assert result.start_value == pytest.approx(whole.fun, rel=1e-5)
+    assert result.shadow_prices["lost"] == pytest.approx(whole.ineqlin.marginals[0], rel=1e-3)
+
+
+def test_constraints_that_fail_only_together_are_named_together():
+    text = "discount 0\ns --a--> s measure x = 1\ns --b--> s measure y = 1\n"
+    with pytest.raises(MdpError, match=r"y <= 0.25 together with x <= 0.5: the least y .* 0.5\n"):
+        solve(parse(text + "constraint x <= 0.5\nconstraint y <= 0.25"))
+
+
+def test_a_tie_in_the_bias_survives_a_slow_exit():
+    """Both ways earn 10,000 more than the gain of 1 before they settle."""
+    model = parse("""
+        average
+        s --long--> b
+        s --short--> c
+        b --> b prob 1 - 1e-4 reward 2 | a prob 1e-4 reward 2
+        c --> c prob 0.99 reward 101 | a prob 0.01 reward 101
+        a --> a reward 1
+    """)
+    assert solve(model).actions("s") == ["long", "short"]
+
+
+def test_a_measure_whose_amounts_cancel():
+    text = "horizon 2\naction a:\n  k ~ {1e20: 0.5, 2 - 1e20: 0.5}\n  measure m = k"
+    assert solve(parse(text)).measures == {"m": 2}
+
+
+def test_the_limits_of_fractions_are_not_blamed_on_one_who_did_not_ask_for_them():
+    with pytest.raises(MdpError, match="tolerance was not met"):
+        solve(parse("discount 0.9\naction a:\n  k ~ binomial(5000, 0.5)\n  reward k - 2500"))
+
+
+def test_a_value_that_underflows_has_a_bound():
+    result = solve(parse("discount 0\na --> a reward 1e-999"))
+    assert abs(Fraction(result.value("a")) - Fraction(1, 10**999)) <= Fraction(result.error_bound)
+
+
+def test_a_lake_on_which_one_can_wait_for_very_long_is_proven_in_doubles():
+    draw = random.Random(1)
+    cells = ["S", *(draw.choices(".H", [9, 1], k=20 * 20 - 2)), "G"]
+    picture = "\n".join("".join(cells[first : first + 20]) for first in range(0, 400, 20))
+    model = parse(f'''discount 1\ngrid """\n{picture}\n"""
+terminal when cell(pos) == "G" value 1
+terminal when cell(pos) == "H"
+action go(d in directions):
+    heading ~ uniform([d, left_of(d), right_of(d)])
+    pos' = move(pos, heading)''')
+    result, exact = solve(model), solve(model, exact=True)
+    assert "exact" not in result.method
+    errors = [abs(Fraction(a) - b) for a, b in zip(result.values, exact.values, strict=True)]
+    assert max(errors) <= result.error_bound
