@@ -109,9 +109,8 @@ def lower_distribution(law: syntax.Distribution, scope: Scope, names: Globals) -
             return Law([scope.lower(first)], partial(_counted, span, table))
     noise = Noise[law.name.text.upper()]
     shape = [scope.payoff(first), scope.payoff(last)]
-    mean = scope.apply(
-        Operation(_normal_mean if noise is Noise.NORMAL else _beta_mean), span, *shape
-    )
+    mean_of = partial(_normal_mean if noise is Noise.NORMAL else _beta_mean, names)
+    mean = scope.apply(Operation(mean_of), span, *shape)
     return Law([mean, *shape], partial(_continuous, noise, arithmetic))
 
 
@@ -183,13 +182,16 @@ def _counted(
     )
 
 
-def _normal_mean(mean: Value, deviation: Value) -> Value:
-    if not isinstance(deviation, Symbolic) and deviation < 0:
+def _normal_mean(names: Globals, mean: Value, deviation: Value) -> Value:
+    if isinstance(deviation, Symbolic):
+        names.symbolic_probabilities.add(deviation)
+    elif deviation < 0:
         raise MdpError(f"a standard deviation cannot be negative, and this is {shown(deviation)}")
     return mean
 
 
-def _beta_mean(a: Value, b: Value) -> Value:
+def _beta_mean(names: Globals, a: Value, b: Value) -> Value:
+    names.symbolic_probabilities |= {each for each in (a, b) if isinstance(each, Symbolic)}
     if any(not isinstance(each, Symbolic) and each <= 0 for each in (a, b)):
         raise MdpError(f"beta needs two positive numbers, not {shown(a)} and {shown(b)}")
     return builtins.EXACT_OPERATIONS["/"].scalar(a, a + b)

@@ -8,6 +8,8 @@ import numpy as np
 from mdpdsl.arithmetic import Array
 
 HEAD, TAIL, LONGEST_UNCUT = 25, 10, 60
+LINE_WIDTH = 66
+"""Characters of a formula that fit beside its name on a line."""
 
 
 class Options(NamedTuple):
@@ -44,6 +46,18 @@ class Equations(NamedTuple):
     lines: Sequence[tuple[Math, Math]]
 
 
+class Cases(NamedTuple):
+    """A name, and the formula that it equals under each condition."""
+
+    name: Math
+    rows: Sequence[tuple[Math, Math]]
+
+    @property
+    def is_long(self) -> bool:
+        """Whether a formula leaves no room for a column of conditions."""
+        return any(len(formula.text) > LINE_WIDTH for formula, _ in self.rows)
+
+
 class Table(NamedTuple):
     """Columns under headers. A table without headers is a grid."""
 
@@ -57,7 +71,7 @@ class Table(NamedTuple):
         return f"... {self.left_out:,} more rows: add --all, or use --format csv"
 
 
-Block = Heading | Paragraph | Equations | Table
+Block = Heading | Paragraph | Equations | Cases | Table
 Document = Sequence[Block]
 
 
@@ -69,6 +83,10 @@ def rows_to_show(count: int, options: Options) -> Array:
     if options.whole or count <= LONGEST_UNCUT:
         return np.arange(count)
     return np.concatenate([np.arange(HEAD), np.arange(count - TAIL, count)])
+
+
+def text_of(cell: Cell) -> str:
+    return cell.text if isinstance(cell, Math) else cell
 
 
 def is_numeric(column: Sequence[Cell]) -> bool:

@@ -29,6 +29,13 @@ def as_grid(model: Model, cells: Sequence[Cell]) -> Table:
     return Table((), columns)
 
 
+def as_policy_grid(model: Model, cells: Sequence[str]) -> Table:
+    """A state without an action shows its letter in the picture."""
+    _, places, position = model.states.variables[0]
+    letters = (model.grid[places[index].row][places[index].col] for index in position.tolist())
+    return as_grid(model, [cell or letter for cell, letter in zip(cells, letters, strict=False)])
+
+
 def direction_of(action: str) -> str | None:
     """The direction of an action such as `go(up)` or `up`."""
     match = re.fullmatch(r"(?:\w+\()?(up|right|down|left)\)?", action)

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from mdpdsl.errors import printable
 from mdpdsl.output.document import Math
-from mdpdsl.output.writers.latex import escape, math_sign
+from mdpdsl.output.writers.latex import escape, math_sign, number
 
 MINUS = "−"
 RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-LINE_WIDTH = 66
-"""Characters of a formula that fit beside its name on a page."""
+TYPESET_WIDTH = 52
+"""Characters of a formula that fit beside its name in a LaTeX article."""
 IN_MATH = {c: f"\\{c}" for c in " #$%&_{}"} | {c: f"{{{c}}}" for c in "=,+*<>:;!?.()[]/@"}
 IN_MATH |= {"(": "(", ")": ")", "-": r"\text{-}", "|": r"{\vert}", "\\": r"{\backslash}"}
 
@@ -58,7 +58,7 @@ class Term(NamedTuple):
 
 def numeral(digits: str) -> Term:
     """A number without a sign, such as 12, 0.5 or 1e-09."""
-    latex = re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", digits)
+    latex = number(digits)
     return Term(digits, latex, digits, Level.ATOM if latex == digits else Level.QUOTIENT, "·")
 
 
@@ -150,7 +150,9 @@ def product(factors: Iterable[Term]) -> Term:
         latex = r" \cdot " if is_number else r"\," if gap else " "
         joined.append(Term(gap + right.text, latex + right.latex))
     text, code = "".join(part.text for part in joined), "*".join(part.code for part in parts)
-    return Term(text, _in_lines(joined), code, Level.PRODUCT, parts[0].before, parts[-1].after)
+    return Term(
+        text, _in_lines(joined, r"\cdot "), code, Level.PRODUCT, parts[0].before, parts[-1].after
+    )
 
 
 def _as_factor(term: Term) -> Term:
@@ -194,12 +196,12 @@ def extreme(word: str, terms: Sequence[Term]) -> Term:
     return Term(f"{word}{{{''.join(part.text for part in parts)}}}", latex)
 
 
-def _in_lines(parts: Sequence[Term]) -> str:
-    """Join in LaTeX, which would let a long formula run off the page."""
+def _in_lines(parts: Sequence[Term], sign: str = "") -> str:
+    """Join in LaTeX, which would let a long formula run off the page. A `sign` opens each break."""
     lines, used = [""], 0
     for part in parts:
-        if used > LINE_WIDTH // 6 and used + min(len(part.text), LINE_WIDTH) > LINE_WIDTH:
-            lines.append("")
+        if used > TYPESET_WIDTH // 6 and used + min(len(part.text), TYPESET_WIDTH) > TYPESET_WIDTH:
+            lines.append("" if part.latex.lstrip().startswith(sign) else sign)
             used = 0
         lines[-1] += part.latex
         used += len(part.text)

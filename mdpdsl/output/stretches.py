@@ -21,6 +21,18 @@ LONGEST_END = 8
 MOST_DIGITS = 18
 
 
+def is_short(point: Real) -> bool:
+    return 0 < exactly(point).length <= LONGEST_END
+
+
+def digits_apart(points: Sequence[Real], fewest: int) -> int:
+    """How many significant digits tell the points apart."""
+    for digits in range(fewest, MOST_DIGITS):
+        if len({float(decimal(point, digits)[1].code) for point in points}) == len(points):
+            return digits
+    return MOST_DIGITS
+
+
 class Axis:
     """The one symbol of a formula, and how to write the points on it that matter."""
 
@@ -29,15 +41,11 @@ class Axis:
         ends = {end for piece in formula.pieces for end in (piece.low, piece.high)}
         ends |= {end for gap in formula.gaps for end in (gap.low, gap.high)}
         self.points = sorted(ends - {-inf, inf})
-        long = [point for point in self.points if not 0 < exactly(point).length <= LONGEST_END]
+        long = [point for point in self.points if not is_short(point)]
         if long:
             long = sorted({*long, *(piece.high for piece in formula.pieces[:-1])})
         self.names = {point: subscripted(self.symbol, k) for k, point in enumerate(long, 1)}
-        self.digits = next(filter(self._tells_apart, range(SIGNIFICANT, MOST_DIGITS)), MOST_DIGITS)
-
-    def _tells_apart(self, digits: int) -> bool:
-        shown = {float(decimal(point, digits)[1].code) for point in self.points}
-        return len(shown) == len(self.points)
+        self.digits = digits_apart(self.points, SIGNIFICANT)
 
     def end(self, point: Real) -> Term:
         return self.names.get(point) or exactly(point)
@@ -76,7 +84,8 @@ class Axis:
     def _why(self, gap: Gap) -> str:
         state = "" if gap.state is None else self.formula.model.states[gap.state]
         return {
-            Reason.INVALID: "a probability or the discount would lie outside 0..1",
+            Reason.INVALID: "a probability or the discount would lie outside 0..1, "
+            "or a deviation or shape below 0",
             Reason.UNDEFINED: "the model divides by zero there",
             Reason.POLE: f"towards it, the value of {state} is unbounded",
             Reason.JUMP: "the model's loops are different there, so solve that case on its own",

@@ -36,6 +36,10 @@ def separated(cells: Sequence[Cell], options: Options, between: str = ", ") -> l
     return parts + [f" and {len(cells) - len(shown):,} more"] * (len(shown) < len(cells))
 
 
+def has_choices(model: Model) -> bool:
+    return len(model.action_of) > int((~model.is_terminal).sum())
+
+
 def action_cells(model: Model, choices: Sequence[Sequence[int]], as_grid: bool) -> list[str]:
     """Some choices of each state by name, or on a grid as arrows."""
     names = [[model.action(choice) for choice in each] for each in choices]

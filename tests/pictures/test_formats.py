@@ -80,3 +80,14 @@ def test_pdflatex_compiles_every_kind_to_one_page_each(tmp_path):
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout
         assert "(1 page," in result.stdout
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_tikz_fits_the_line_of_an_article(tmp_path):
+    pictures = [draw(awkward_model(), solution=True), draw(example("cliff"), solution=True)]
+    body = "".join(picture.render("tikz") for picture in pictures)
+    head = r"\documentclass{article}\usepackage{amsmath,tikz}\begin{document}"
+    (tmp_path / "a.tex").write_text(f"{head}\n{body}\\end{{document}}", encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "a.tex"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0 and "Overfull" not in result.stdout, result.stdout

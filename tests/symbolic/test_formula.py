@@ -2,6 +2,7 @@
 
 import json
 from fractions import Fraction
+from math import inf
 from pathlib import Path
 
 import pytest
@@ -303,3 +304,15 @@ def test_a_symbol_in_a_domain_names_its_line():
     with pytest.raises(mdpdsl.MdpError) as refusal:
         mdpdsl.formula(mdpdsl.parse(RUIN, {"p": 0.5}), symbols="goal")
     assert refusal.value.line == 5
+
+
+@pytest.mark.parametrize(
+    ("law", "low", "high"),
+    [("beta(a, 1)", 0, inf), ("beta(1, 3 - a)", -inf, 3), ("normal(a, a - 1)", 1, inf)],
+)
+def test_the_default_range_keeps_a_distribution_valid(law, low, high):
+    model = mdpdsl.parse(
+        f"discount 0.5\nparam a = 2\nvar x in 0..0\naction go:\n    reward ~ {law}"
+    )
+    (piece,) = mdpdsl.formula(model, symbols="a").pieces
+    assert (piece.low, piece.high) == (low, high)

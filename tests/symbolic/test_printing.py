@@ -18,6 +18,20 @@ from mdpdsl.symbolic.roots import roots_between
 α, γ, step = symbols_named(["α", "γ", "step"])
 (x,) = symbols_named(["x"])
 
+MAZE = '''
+discount 0.9
+grid """
+  S . . # G
+  . # . . .
+  . . . X .
+"""
+terminal when cell(pos) == "G" value 10
+terminal when cell(pos) == "X" value -10
+action go(d in directions):
+    h ~ {d: 0.8, left_of(d): 0.1, right_of(d): 0.1}
+    pos' = move(pos, h)
+    reward -1
+'''
 AWKWARD = r"""
 param r_search = 2
 param λ = 0.25
@@ -102,24 +116,23 @@ def test_every_result_takes_every_format():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_compiles(tmp_path):
-    whole = mdpdsl.formula(mdpdsl.example("stay_or_go")).render("latex", standalone=True)
-    fragments = "\n\n".join(result.render("latex", q=True) for result in results())
-    text = whole.replace(
-        r"\begin{document}", "\\usepackage{longtable}\\begin{document}\n" + fragments + "\n"
-    )
-    (tmp_path / "key.tex").write_text(text, encoding="utf-8")
+def test_fragments_compile_and_stay_on_the_page(tmp_path):
+    maze = mdpdsl.parse(MAZE)
+    wide = mdpdsl.trace(mdpdsl.example("teleport_grid"), policy="uniform", steps=4, exact=True)
+    fragments = [result.render("latex", q=True) for result in (*results(), wide)]
+    fragments += [mdpdsl.formula(maze).render("latex", q=True)]
+    fragments += [mdpdsl.solve(mdpdsl.example("gambler"), exact=True).render("latex")]
+    # Each must leave TeX between paragraphs, or the next would run into it.
+    body = "".join(f"{each}\n\\ifvmode\\else\\undefined\\fi\n" for each in fragments)
+    head = r"\documentclass{article}\usepackage{amsmath,graphicx}\begin{document}"
+    (tmp_path / "key.tex").write_text(f"{head}\n{body}\\end{{document}}", encoding="utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "key.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
     assert done.returncode == 0, done.stdout[-1000:]
+    assert "Overfull" not in done.stdout
 
 
-def test_plots():
-    figure = pytest.importorskip("matplotlib.figure").Figure()
-    model = mdpdsl.example("stay_or_go")
-    a, _, mark = mdpdsl.formula(model).plot(figure.add_subplot(211)).lines
-    assert a.get_xydata()[0].tolist() == [0, 2.5] and mark.get_xdata()[0] == pytest.approx(1 / 3)
-    sweeps = mdpdsl.trace(model, steps=2).plot(figure.add_subplot(212))
-    assert sweeps.lines[0].get_ydata().tolist() == pytest.approx([0, 2.5, 5.6])
-    with pytest.raises(mdpdsl.MdpError, match="one symbol"):
-        mdpdsl.formula(mdpdsl.example("recycling_robot"), symbols="α,β").plot(sweeps)
+def test_a_policy_grid_shows_the_letters_of_terminal_cells():
+    maze = mdpdsl.parse(MAZE)
+    for result in (mdpdsl.trace(maze, steps=1), mdpdsl.formula(maze, "optimal")):
+        assert {"G", "X"} <= set(result.render().split())

@@ -72,7 +72,3 @@ def setting(model: Model, solution: Solution | None, stage: bool = True) -> list
 
 def as_doubles(values: Array) -> Array:
     return np.asarray(values, dtype=float)
-
-
-def has_choices(model: Model) -> bool:
-    return len(model.action_of) > int(np.count_nonzero(~model.is_terminal))

@@ -28,6 +28,7 @@ from mdpdsl.output.drawing.scene import (
 from mdpdsl.output.drawing.shades import Scale, as_code
 from mdpdsl.output.grids import arrows_for
 from mdpdsl.output.plots.style import GREY, INK
+from mdpdsl.output.wording import has_choices
 from mdpdsl.results import Solution
 from mdpdsl.states import Variable, label_of
 
@@ -156,7 +157,7 @@ class Board:
             if max(self.shape) > MOST_WRITTEN:
                 scene += self.colour_bar(across * (self.size.real + GAP))
             phrases.append(answers.quantity(solution))
-            if max(self.shape) <= MOST_DRAWN and answers.has_choices(model):
+            if max(self.shape) <= MOST_DRAWN and has_choices(model):
                 phrases.append(answers.marked_actions(solution))
         return captioned(scene, phrases)
 

@@ -87,8 +87,9 @@ def _digits(text: str) -> Label:
 
 def _formula(value: Symbolic, fractions: bool) -> Label:
     from mdpdsl.output.algebra import Printer
+    from mdpdsl.output.notation import flowing
 
-    term = Printer(decimals=not fractions)(value)
+    term = flowing(Printer(decimals=not fractions)(value).math)
     return Label(term.text, f"${term.latex}$")
 
 

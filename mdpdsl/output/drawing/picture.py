@@ -11,7 +11,7 @@ from mdpdsl.output import files, plots
 from mdpdsl.output.drawing import dot, tikz
 from mdpdsl.output.drawing.graphs import Graph
 from mdpdsl.output.drawing.grids import grid_scene
-from mdpdsl.output.drawing.layout import best_layout, tree
+from mdpdsl.output.drawing.layout import best_layout, page_scene, tree
 from mdpdsl.output.drawing.scene import Scene
 from mdpdsl.output.plots.style import Axes
 from mdpdsl.results import Solution
@@ -48,15 +48,15 @@ class Picture:
         if self.graph and format in DOT_FORMATS:
             return dot.write(self.graph, downwards=self.kind == "backup").encode()
         if format in TIKZ_FORMATS:
-            return tikz.write(self.scene(), standalone=format == "tex").encode()
+            return tikz.write(self.scene(on_a_page=format == "tikz"), format == "tex").encode()
         return plots.image(self._paint, format)
 
-    def scene(self) -> Scene:
+    def scene(self, on_a_page: bool = False) -> Scene:
         if self.graph is None:
             return grid_scene(self.model, self.solution)
-        return (tree.lay_out if self.kind == "backup" else best_layout)(self.graph).scene(
-            self.graph
-        )
+        if self.kind == "backup":
+            return tree.lay_out(self.graph).scene(self.graph)
+        return page_scene(self.graph) if on_a_page else best_layout(self.graph).scene(self.graph)
 
     def _paint(self, axes: Axes) -> Axes:
         if self.kind == "values":

@@ -3,6 +3,7 @@
 from mdpdsl.errors import MdpError
 from mdpdsl.output.drawing import scene as shapes
 from mdpdsl.output.drawing.scene import WHITE, Point, Scene
+from mdpdsl.output.writers.latex import FIT, wrapped
 
 LARGEST_SIDE = 14_000
 """In points. TeX cannot count much further, nor PDF readers show more."""
@@ -22,17 +23,13 @@ def write(scene: Scene, standalone: bool) -> str:
         *(f"  {command}" for command in commands),
         r"\end{tikzpicture}",
     ]
-    if not standalone:
-        return "\n".join([r"% Needs \usepackage{amsmath,tikz}", *picture, ""])
-    paper = f"paperwidth={size.real + 2:.0f}pt, paperheight={size.imag + 2:.0f}pt, margin=0pt"
-    preamble = [r"\documentclass{article}", rf"\usepackage[{paper}]{{geometry}}"]
-    preamble += [
-        r"\usepackage{amsmath,tikz}",
-        r"\pagestyle{empty}",
-        r"\begin{document}",
-        r"\noindent",
-    ]
-    return "\n".join([*preamble, *picture, r"\end{document}", ""])
+    drawing = "\n".join(picture)
+    if standalone:
+        page = f"paperwidth={size.real + 2:.0f}pt, paperheight={size.imag + 2:.0f}pt, margin=0pt"
+        body = f"\\pagestyle{{empty}}\\noindent\n{drawing}"
+    else:
+        page, body = "", f"{FIT}%\n\\par{{\\centering\\fitpage{{%\n{drawing}}}\\par}}"
+    return wrapped(body, "amsmath,tikz", page) + "\n"
 
 
 def _commands(shape: shapes.Shape, colours: dict[str, str]) -> list[str]:

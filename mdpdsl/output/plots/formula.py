@@ -8,16 +8,21 @@ import numpy as np
 
 from mdpdsl.arithmetic import Number
 from mdpdsl.errors import MdpError
-from mdpdsl.output.plots.style import GREY, Axes, plain
+from mdpdsl.output.algebra import decimal, exactly
+from mdpdsl.output.plots.style import INK, Axes, plain
 from mdpdsl.output.plots.trace import plot_states
+from mdpdsl.output.stretches import digits_apart, is_short
+from mdpdsl.output.views.formula import subject
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.pieces import Piece, Reason
 from mdpdsl.symbolic.ratios import value_at
+from mdpdsl.symbolic.roots import Real
 
 POINTS = 200
 CLEAR_OF_A_POLE = 0.08
 """Values within this share of the range from a pole do not set the scale."""
-ROOM_FOR_A_LABEL = 0.025
+ROOM_FOR_A_LABEL = 0.035
+"""As a share of the width of the axes."""
 
 
 def draw(result: Formula, axes: Axes) -> Axes:
@@ -38,7 +43,8 @@ def draw(result: Formula, axes: Axes) -> Axes:
 
     plot_states(axes, model, curve)
     _keep_poles_off_the_scale(result, axes, xs, np.array(curves), high - low)
-    _mark_breakpoints(result, axes, high - low)
+    labels_height = _mark_breakpoints(result, axes, low, high)
+    axes.set_title(plain(subject(result)), y=1, pad=8 + labels_height)
     what = "gain" if model.criterion.kind == "average" else "cost" if model.minimise else "value"
     axes.set(xlim=(low, high), xlabel=plain(name), ylabel="optimal " * result.is_optimum + what)
     return axes
@@ -77,15 +83,45 @@ def _keep_poles_off_the_scale(
         axes.set_ylim(heights.min() - spread / 20, heights.max() + spread / 20)
 
 
-def _mark_breakpoints(result: Formula, axes: Axes, width: float) -> None:
-    points = [float(a.high) for a, b in pairwise(result.pieces) if a.high == b.low]
-    labelled: list[float] = []
-    for point in points:
-        axes.axvline(point, color=GREY, linewidth=0.8, linestyle=":")
-        if not labelled or point - labelled[-1] > ROOM_FOR_A_LABEL * width:
-            labelled.append(point)
-    if points:
-        top = axes.secondary_xaxis("top")
-        names = [f"{point:.4g}".replace("-", "−") for point in labelled]
-        top.set_xticks(labelled, names, rotation=90 * (len(points) > 2), fontsize="small")
-        top.spines["top"].set_visible(False)
+def _mark_breakpoints(result: Formula, axes: Axes, low: float, high: float) -> float:
+    """A dashed line for each, and a label above the axes. Returns the labels' height in points."""
+    points = [a.high for a, b in pairwise(result.pieces) if a.high == b.low]
+    if not points:
+        return 0
+    names = _names(points)
+    shares = (np.array(points, float) - low) / (high - low)
+    is_upright = bool((np.diff(shares) > 4 * ROOM_FOR_A_LABEL).all())
+    room = min(ROOM_FOR_A_LABEL, 1 / len(points))
+    look = {"rotation": 0 if is_upright else 90, "fontsize": 9 * room / ROOM_FOR_A_LABEL}
+    leader = {"arrowstyle": "-", "linewidth": 0.6, "relpos": (0.5, 0), "shrinkA": 5, "shrinkB": 0}
+    for point, name, place in zip(points, names, _spread(shares, room), strict=True):
+        axes.axvline(float(point), color=INK, linewidth=0.9, dashes=(5, 3))
+        axes.annotate(
+            name,
+            (float(point), 1),
+            (place, 18),
+            xycoords=("data", "axes fraction"),
+            textcoords=("axes fraction", "offset points"),
+            arrowprops=leader | {"patchA": None},
+            ha="center",
+            va="bottom",
+            **look,
+        )
+    return 18 + (10 if is_upright else 5.5 * max(map(len, names)))
+
+
+def _names(points: list[Real]) -> list[str]:
+    """Exact where that is short, and otherwise in enough digits to tell them apart."""
+    digits = digits_apart(points, 4)
+    return [
+        exactly(point).text if is_short(point) else decimal(point, digits)[1].text
+        for point in points
+    ]
+
+
+def _spread(places: np.ndarray, room: float) -> np.ndarray:
+    """Move rising places in 0..1 until they are `room` apart, by pushing both ways equally."""
+    steps = room * np.arange(len(places))
+    slack = places - steps
+    middle = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
+    return np.asarray(steps + np.clip(middle, 0, 1 - steps[-1]))

@@ -9,7 +9,17 @@ from mdpdsl.arithmetic import Array
 from mdpdsl.output.drawing import answers, labels
 from mdpdsl.output.plots import scales
 from mdpdsl.output.plots.scales import Scale
-from mdpdsl.output.plots.style import COLOURS, FAINT, INK, Axes, panels, plain, resize
+from mdpdsl.output.plots.style import (
+    COLOURS,
+    FAINT,
+    INK,
+    Axes,
+    legend_beside,
+    panels,
+    plain,
+    resize,
+)
+from mdpdsl.output.wording import has_choices
 from mdpdsl.results import Solution
 from mdpdsl.rows import first_in_segments, reduce_segments
 
@@ -39,7 +49,7 @@ def over_time(solution: Solution, variable: Scale, axes: Axes) -> None:
 def _draw(parts: list[Solution], x: Scale, y: Scale, setting: list[str], axes: Axes) -> None:
     """The items of the scales are the states of each part in turn."""
     solution, count = parts[0], parts[0].model.states.combinations
-    left, *right = panels(axes, 1 + answers.has_choices(solution.model))
+    left, *right = panels(axes, 1 + has_choices(solution.model))
     values = np.concatenate([answers.as_doubles(answers.heights(p))[:count] for p in parts])
     shades = colormaps["viridis_r" if solution.model.minimise else "viridis"]
     image = _map(left, x, y, values, cmap=shades)
@@ -74,7 +84,7 @@ def _policy(parts: list[Solution], x: Scale, y: Scale, axes: Axes) -> None:
         )
         keys = [Patch(color=colour, label=actions.name(i)) for i, colour in enumerate(colours)]
         keys += [Patch(color=FAINT, label="terminal")] * (len(live) < len(choices))
-        axes.legend(handles=keys, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        legend_beside(axes, handles=keys)
     else:
         low, high = actions.places[[0, -1]]
         look = (

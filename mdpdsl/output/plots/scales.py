@@ -58,6 +58,12 @@ def of_variable(variable: Variable) -> Scale:
     return Scale(variable.name, level, list(map(label_of, values)))
 
 
+def varying(model: Model) -> list[Scale]:
+    """The variables that take more than one value. A grid's place is not on a scale."""
+    scales = [] if model.grid else map(of_variable, model.states.variables)
+    return [scale for scale in scales if len(scale.names) > 1]
+
+
 def of_actions(model: Model, choices: Array) -> Scale:
     """Actions such as stake(1) and stake(5) lie at their numbers."""
     used, level = np.unique(model.action_of[choices], return_inverse=True)

@@ -37,8 +37,12 @@ def tidy(axes: Axes) -> Axes:
     return axes
 
 
-def panels(axes: Axes, count: int, stacked: bool = False) -> list[Axes]:
-    """Share the room of the axes among several, side by side or stacked over one x axis.
+def legend_beside(axes: Axes, **choices: Any) -> None:
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1.01, 1), **choices)
+
+
+def panels(axes: Axes, count: int, stacked: bool = False, shared: bool = True) -> list[Axes]:
+    """Share the room of the axes among several, side by side or stacked over a `shared` x axis.
 
     The first is the given one. Axes that were placed by hand cannot be split, and come back alone.
     """
@@ -50,8 +54,8 @@ def panels(axes: Axes, count: int, stacked: bool = False) -> list[Axes]:
     shape = (count, 1) if stacked else (1, count)
     first, *others = room.subgridspec(*shape, wspace=gap)
     axes.set_subplotspec(first)
-    shared = axes if stacked else None
-    return [axes, *(tidy(axes.figure.add_subplot(other, sharex=shared)) for other in others)]
+    partner = axes if stacked and shared else None
+    return [axes, *(tidy(axes.figure.add_subplot(other, sharex=partner)) for other in others)]
 
 
 def resize(axes: Axes, width: float, height: float) -> None:

@@ -1,5 +1,6 @@
 """A sweep: the start value and each measure, against the parameter with the most values."""
 
+import unicodedata
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -9,7 +10,17 @@ import numpy as np
 
 from mdpdsl.arithmetic import Array
 from mdpdsl.errors import MdpError
-from mdpdsl.output.plots.style import GREY, INK, SIZE, Axes, line_style, panels, plain, resize
+from mdpdsl.output.plots.style import (
+    GREY,
+    INK,
+    SIZE,
+    Axes,
+    legend_beside,
+    line_style,
+    panels,
+    plain,
+    resize,
+)
 from mdpdsl.output.views.sweep import is_number, quantity, written
 from mdpdsl.sweeping import Run, Sweep
 
@@ -34,7 +45,7 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
     rooms = panels(axes, 1 + len(measures), stacked=True)
     x = _positions(sweep.vary[across], rooms[-1])
     order = np.argsort(x, kind="stable")
-    others = [[f"{n} = {written(v)}" for v in sweep.vary[n]] for n in names if n != across]
+    others = [_settings(name, values) for name, values in sweep.vary.items() if name != across]
     for room, measure in zip(rooms, [None, *measures], strict=False):
         for index, (line, settings) in enumerate(zip(lines, product(*others), strict=True)):
             runs = [sweep.runs[run] for run in line[order]]
@@ -42,12 +53,25 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
             _curve(room, x[order], runs, measure, style, set(line.tolist()))
         room.set_ylabel(plain(measure or quantity(sweep)))
         room.tick_params(labelbottom=room is rooms[-1])
-    rooms[-1].set_xlabel(plain(across))
+    rooms[-1].set_xlabel(plain(_lettered(across)))
     axes.set_title(
-        plain(Path(sweep.name).name + (f", policy {sweep.policy}" if sweep.policy else ""))
+        plain(Path(sweep.name).stem + (f", policy {sweep.policy}" if sweep.policy else ""))
     )
     _legend(sweep, lines, axes)
     return axes
+
+
+def _settings(name: str, values: Sequence[Any]) -> list[str]:
+    return [f"{_lettered(name)} = {written(value)}" for value in values]
+
+
+def _lettered(name: str) -> str:
+    """γ for `gamma`, which is how a keyboard spells it."""
+    spelling = name.replace("lambda", "lamda")
+    try:
+        return unicodedata.lookup(f"GREEK SMALL LETTER {spelling}") if name.islower() else name
+    except KeyError:
+        return name
 
 
 def _positions(values: Sequence[Any], axes: Axes) -> Array:
@@ -82,4 +106,4 @@ def _legend(sweep: Sweep, lines: Array, axes: Axes) -> None:
     if not np.isfinite(sweep.start_values).all():
         axes.plot([], [], color=GREY, label="no finite answer", **CROSS)
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
+        legend_beside(axes)

@@ -6,6 +6,7 @@ from mdpdsl.arithmetic import Array
 from mdpdsl.output.drawing import answers, labels
 from mdpdsl.output.plots import maps, scales
 from mdpdsl.output.plots.style import COLOURS, GREY, Axes, panels, plain, resize, tidy
+from mdpdsl.output.wording import has_choices
 from mdpdsl.results import Solution
 
 MOST_BARS = 40
@@ -16,8 +17,7 @@ MOST_VALUES_OVER_TIME = 1_000_000
 
 def draw(solution: Solution, axes: Axes) -> Axes:
     model = solution.model
-    variables = [] if model.grid else [scales.of_variable(v) for v in model.states.variables]
-    varying = [scale for scale in variables if len(scale.names) > 1]
+    varying = scales.varying(model)
     steps = model.criterion.horizon if solution.backwards else 0
     if len(varying) == 1 and steps > 1 and steps * len(model.states) <= MOST_VALUES_OVER_TIME:
         maps.over_time(solution, varying[0], axes)
@@ -44,7 +44,7 @@ def _title(solution: Solution) -> str:
 
 def _curves(solution: Solution, states: scales.Scale, axes: Axes, joined: bool = True) -> None:
     model, count = solution.model, len(states.level)
-    top, *below = panels(tidy(axes), 1 + answers.has_choices(model), stacked=True)
+    top, *below = panels(tidy(axes), 1 + has_choices(model), stacked=True)
     x, y = states.places[states.level], answers.as_doubles(answers.heights(solution))[:count]
     order, is_terminal = np.argsort(x), model.is_terminal[:count]
     top.plot(
@@ -112,7 +112,7 @@ def _bars(solution: Solution, axes: Axes) -> None:
     axes.margins(x=0.14)
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.grid(False, axis="y")
-    if answers.has_choices(model):
+    if has_choices(model):
         marks, side = answers.marks(solution), axes.secondary_yaxis("right")
         side.set_ticks(rows, [plain(_actions(solution, marks, s)) for s in rows.tolist()])
         side.tick_params(length=0, labelcolor=COLOURS[1])

@@ -6,10 +6,19 @@ from typing import Any
 
 from mdpdsl.arithmetic import Number
 from mdpdsl.output.algebra import decimal, written
-from mdpdsl.output.document import Block, Document, Equations, Heading, Options, Table, paragraph
+from mdpdsl.output.document import (
+    LINE_WIDTH,
+    Block,
+    Document,
+    Equations,
+    Heading,
+    Options,
+    Table,
+    counted,
+    paragraph,
+)
 from mdpdsl.output.figures import json_number
 from mdpdsl.output.notation import (
-    LINE_WIDTH,
     Level,
     Term,
     bracketed,
@@ -235,7 +244,7 @@ def _backward_induction(result: Explanation, sheet: Worksheet) -> Iterator[Block
     ]
     yield paragraph("With no step left, ", *separated(ends, sheet.options), ".")
     for left, stage in enumerate(reversed(result.stages), 1):
-        yield Heading(f"{left} step{'s' * (left > 1)} left")
+        yield Heading(f"{counted(left, 'step')} left")
         yield from _backups(stage, sheet._replace(steps_left=left))
 
 
@@ -251,10 +260,10 @@ def _check(result: Explanation, check: Check, sheet: Worksheet) -> Iterator[Bloc
         return total([*terms, *[DOTS] * (not horizon)])
 
     rewards = separated([term(reward).math for reward in check.rewards], sheet.options)
-    counted = " (a value at the end counts as one more)" * any(result.closed.process.resting)
+    aside = " (a value at the end counts as one more)" * any(result.closed.process.resting)
     lead = f"From state {model.states[check.state]}, the {_pay(result)}s expected step by step"
     yield paragraph(
-        f"{lead}{counted} are ", *rewards, "." if horizon else ", and so on.", " Their sum is"
+        f"{lead}{aside} are ", *rewards, "." if horizon else ", and so on.", " Their sum is"
     )
     yield Equations(steps(name, series(check.rewards)))
     if check.expansion and not horizon:

@@ -8,18 +8,21 @@ from mdpdsl.arithmetic import Number
 from mdpdsl.model import Model
 from mdpdsl.output.algebra import written
 from mdpdsl.output.document import (
+    LINE_WIDTH,
     Block,
+    Cases,
     Cell,
     Document,
     Equations,
     Heading,
     Math,
     Options,
+    counted,
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.grids import as_grid, fits_grid
-from mdpdsl.output.notation import LINE_WIDTH, Term, chained, flowing, related, symbol
+from mdpdsl.output.grids import as_policy_grid, fits_grid
+from mdpdsl.output.notation import Term, chained, flowing, related, symbol
 from mdpdsl.output.stretches import Axis, inequality, validity
 from mdpdsl.output.views.formula_data import record as record
 from mdpdsl.output.views.formula_data import sheet as sheet
@@ -37,8 +40,6 @@ from mdpdsl.symbolic.pieces import Piece
 from mdpdsl.symbolic.process import Rule
 
 LONGEST_UNCUT = 600
-CASES_IN_A_BRACE = 16
-"""A page cannot break inside a brace."""
 Quantity = tuple[Term, Callable[[Stage], Number]]
 
 
@@ -81,7 +82,7 @@ def _value(state: int, stage: Stage) -> Number:
     return stage.values[state]
 
 
-def _title(result: Formula, axis: Axis | None, options: Options) -> Block:
+def subject(result: Formula) -> str:
     model, criterion = result.model, result.model.criterion
     noun = "gains" if criterion.kind == "average" else "values"
     noun = "costs per step" if model.minimise and noun == "gains" else noun
@@ -90,9 +91,13 @@ def _title(result: Formula, axis: Axis | None, options: Options) -> Block:
         result.evaluated
     )
     if criterion.kind == "horizon":
-        words += f" with {criterion.horizon} step{'s' * (criterion.horizon > 1)} left"
+        words += f" with {counted(criterion.horizon, 'step')} left"
+    return words
+
+
+def _title(result: Formula, axis: Axis | None, options: Options) -> Block:
     bounds = [axis.interval(each) for each in joined(result.pieces)] if axis else validity(result)
-    parts: list[Cell] = [words]
+    parts: list[Cell] = [subject(result)]
     if len(result.symbols) > 1:
         parts += [", in ", *separated([symbol(name).math for name in result.symbols], options)]
     if bounds:
@@ -116,30 +121,11 @@ def _formulas(
         yield from [Equations(short)] * bool(short)
         short = []
         if axis and len(terms) > 1:
-            yield _cases(name, terms, [axis.interval(piece) for _, piece in cases])
+            pairs = zip(terms, cases, strict=True)
+            yield Cases(name.math, [(t.math, axis.interval(piece)) for t, (_, piece) in pairs])
         else:
             yield Equations([(name.math, related("=", terms[0]))])
     yield from [Equations(short)] * bool(short)
-
-
-def _cases(name: Term, terms: Sequence[Term], intervals: Sequence[Math]) -> Equations:
-    """In LaTeX the rows of a `cases` have the shape of aligned lines, so each is one of those."""
-    widest = max(len(term.text) for term in terms)
-    is_long = widest > LINE_WIDTH
-    lines = []
-    for row, (term, where) in enumerate(zip(terms, intervals, strict=True)):
-        text = f"= {term.text.ljust(0 if is_long else widest)}   if {where.text}"
-        formula = rf"\displaystyle {term.latex}" + r"\vphantom{\Bigg(}" * ("\\frac" in term.latex)
-        test = rf"\text{{if }} {where.latex}"
-        brace = 1 if widest > 3 * LINE_WIDTH else 4 if is_long else CASES_IN_A_BRACE
-        if row + 1 == len(terms) or (row + 1) % brace == 0:
-            test += r" \end{cases}"
-        if row % brace:
-            lines.append((Math("", formula), Math(text, test)))
-        else:
-            left = Math("" if row else name.text, name.latex)
-            lines.append((left, Math(text, rf"= \begin{{cases}} {formula} & {test}")))
-    return Equations(lines)
 
 
 def _cut(term: Term, options: Options) -> Term:
@@ -205,7 +191,7 @@ def policy_blocks(model: Model, rule: Rule, lead: list[Cell], options: Options) 
     is_grid = fits_grid(model, options)
     cells = action_cells(model, [list(taken) for taken in rule], is_grid)
     if is_grid:
-        return [paragraph(*lead), as_grid(model, cells)]
+        return [paragraph(*lead), as_policy_grid(model, cells)]
     deciding = [state for state in range(len(rule)) if len(model.choices(state)) > 1]
     choices = [f"{cells[state]} in state {model.states[state]}" for state in deciding]
     return [paragraph(*lead, " ", *separated(choices, options, "; "), ".")]

@@ -18,11 +18,12 @@ from mdpdsl.output.document import (
     Table,
     paragraph,
     rows_to_show,
+    text_of,
 )
 from mdpdsl.output.figures import figure, figures, in_full, json_number, json_numbers
-from mdpdsl.output.grids import as_grid, fits_grid
+from mdpdsl.output.grids import as_grid, as_policy_grid, fits_grid
 from mdpdsl.output.notation import Term, subscripted
-from mdpdsl.output.wording import action_cells, letter, of_state, under
+from mdpdsl.output.wording import action_cells, has_choices, letter, of_state, under
 from mdpdsl.symbolic.tracing import ROUNDING, Round, Trace
 
 STATES_ACROSS = 4
@@ -110,8 +111,7 @@ def _taken(model: Model, each: Round, states: Sequence[int], is_grid: bool = Fal
 
 
 def _shows_actions(result: Trace) -> bool:
-    has_choices = len(result.model.action_of) > np.count_nonzero(~result.model.is_terminal)
-    return bool(has_choices) and result.method != "evaluation"
+    return has_choices(result.model) and result.method != "evaluation"
 
 
 def _grids(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Block]:
@@ -121,7 +121,7 @@ def _grids(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Bl
         yield Heading(f"Policy {step}" if result.method == "pi" else f"k = {step}")
         yield as_grid(model, _figures(each.values))
         if each.taken is not None and _shows_actions(result):
-            yield as_grid(model, _taken(model, each, range(len(model.states)), is_grid=True))
+            yield as_policy_grid(model, _taken(model, each, range(len(model.states)), is_grid=True))
     if hidden := len(result.rounds) - len(shown):
         yield paragraph(f"{hidden:,} steps are left out: add --all.")
 
@@ -158,7 +158,7 @@ def _in_pages(
     """As many tables as it takes for the columns to fit a page, each with the labels."""
 
     def width(cells: Sequence[Cell]) -> int:
-        return 2 + max(len(cell.text if isinstance(cell, Math) else cell) for cell in cells)
+        return 2 + max(len(text_of(cell)) for cell in cells)
 
     table = labels
     for header, column in zip(headers, columns, strict=True):

@@ -5,7 +5,7 @@ import io
 import re
 
 from mdpdsl.errors import printable
-from mdpdsl.output.document import Cell, Figure, Math, Options, Table
+from mdpdsl.output.document import Cell, Figure, Options, Table, text_of
 
 FORMULA = re.compile(r"\s*(?!-\d+$)[-+=@]")
 
@@ -22,5 +22,5 @@ def _field(cell: Cell) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     if isinstance(cell, Figure):
         return cell
-    text = printable(cell.text if isinstance(cell, Math) else cell)
+    text = printable(text_of(cell))
     return f"'{text}" if FORMULA.match(text) else text

@@ -7,6 +7,7 @@ from mdpdsl.errors import printable
 from mdpdsl.output.document import (
     HEAD,
     Block,
+    Cases,
     Cell,
     Document,
     Equations,
@@ -16,7 +17,7 @@ from mdpdsl.output.document import (
     Paragraph,
     Table,
 )
-from mdpdsl.output.writers.latex import aligned
+from mdpdsl.output.writers.latex import displayed
 
 
 def write(document: Document, options: Options) -> str:
@@ -41,8 +42,8 @@ def _block(block: Block) -> str:
             return f"<h4>{_cell(text)}</h4>"
         case Paragraph(parts):
             return f"<p>{''.join(map(_cell, parts))}</p>"
-        case Equations():
-            return f"<p>$${escape(aligned(block, 'aligned'))}$$</p>"
+        case Equations() | Cases():
+            return f"<p>$${escape(displayed(block))}$$</p>"
         case Table(headers, columns, left_out):
             rows = [_row("td", row) for row in zip(*columns, strict=True)]
             if left_out:

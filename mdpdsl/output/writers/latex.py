@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from mdpdsl.errors import printable
 from mdpdsl.output.document import (
     Block,
+    Cases,
     Cell,
     Document,
     Equations,
@@ -19,7 +20,13 @@ from mdpdsl.output.document import (
     is_numeric,
 )
 
-ROWS_ON_A_PAGE = 40
+ROWS_IN_A_BOX, LINES_IN_A_BOX = 20, 18
+"""Of a table, and of formulas. A page can break only between boxes."""
+FIT = r"""\providecommand{\fitpage}[1]{\sbox0{#1}\ifdefined\resizebox
+  \ifdim\wd0>\linewidth \sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi
+  \ifdim\dimexpr\ht0+\dp0>.9\textheight \sbox0{\resizebox*{!}{.9\textheight}{\usebox0}}\fi
+  \fi\usebox0}"""
+"""Only TeX knows the size of a box and of the reader's page, so it shrinks what is too large."""
 SPECIAL = {c: f"\\{c}" for c in "#$%&_{}"} | {
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}",
@@ -46,12 +53,18 @@ ACCENTS = dict(
 
 
 def write(document: Document, options: Options) -> str:
-    body = "\n\n".join(map(_block, document))
-    packages = r"\usepackage{amsmath" + ",longtable" * (r"\begin{longtable}" in body) + "}"
-    if not options.standalone:
-        return f"% Needs {packages}\n{body}"
-    preamble = [r"\documentclass{article}", r"\usepackage[margin=2cm]{geometry}", packages]
-    preamble += [r"\allowdisplaybreaks", r"\setlength{\parindent}{0pt}\setlength{\parskip}{1ex}"]
+    body = "\n\n".join(part for block in document for part in _parts(block))
+    layout = r"\raggedright\setlength{\parskip}{1ex}"
+    body = "\n".join([r"\par\begingroup" + layout, FIT, "", body, r"\par\endgroup\medskip"])
+    return wrapped(body, "amsmath,graphicx", "margin=2cm" * options.standalone)
+
+
+def wrapped(body: str, packages: str, page: str) -> str:
+    """A whole document with that geometry of the page, or without one a fragment."""
+    needs = rf"\usepackage{{{packages}}}"
+    if not page:
+        return f"% Needs {needs}\n{body}"
+    preamble = [r"\documentclass{article}", rf"\usepackage[{page}]{{geometry}}", needs]
     return "\n".join([*preamble, r"\begin{document}", body, r"\end{document}"])
 
 
@@ -87,9 +100,18 @@ def number(text: str) -> str:
     return re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text).replace("%", r"\%")
 
 
-def aligned(equations: Equations, environment: str) -> str:
-    lines = " \\\\\n".join(f"{{{left.latex}}} &{right.latex}" for left, right in equations.lines)
-    return f"\\begin{{{environment}}}\n{lines}\n\\end{{{environment}}}"
+def displayed(block: Equations | Cases) -> str:
+    """For math mode, in commands that MathJax and KaTeX know too."""
+    if isinstance(block, Equations):
+        lines = " \\\\\n".join(f"{{{left.latex}}} &{right.latex}" for left, right in block.lines)
+        return f"\\begin{{aligned}}\n{lines}\n\\end{{aligned}}"
+    between = r"\\ \qquad" if block.is_long else "&"
+    is_tall = any(r"\frac" in formula.latex for formula, _ in block.rows)
+    rows = f" \\\\{'[2.5ex]' * is_tall}\n".join(
+        rf"\displaystyle {formula.latex} {between} \text{{if }} {where.latex}"
+        for formula, where in block.rows
+    )
+    return f"{block.name.latex} = \\begin{{cases}}\n{rows}\n\\end{{cases}}"
 
 
 def _cell(cell: Cell) -> str:
@@ -102,22 +124,50 @@ def _row(cells: Iterable[Cell]) -> str:
     return " & ".join(map(_cell, cells)) + r" \\"
 
 
-def _block(block: Block) -> str:
+def _parts(block: Block) -> Iterable[str]:
     match block:
         case Heading(text):
-            return rf"\subsubsection*{{{escape(text)}}}"
+            return [rf"\subsubsection*{{{escape(text)}}}"]
         case Paragraph(parts):
-            return "".join(map(_cell, parts))
-        case Equations():
-            return aligned(block, "align*")
-        case Table(headers, columns):
-            rows = [_row(row) for row in zip(*columns, strict=True)]
-            kind = "longtable" if len(rows) > ROWS_ON_A_PAGE else "tabular"
-            if headers:
-                layout = "".join("r" if is_numeric(column) else "l" for column in columns)
-                rows = [_row(headers), r"\hline", *rows]
-            else:
-                layout, rows = "|" + "c|" * len(columns), [rf"{row} \hline" for row in rows]
-                rows.insert(0, r"\hline")
-            opening = rf"{{\renewcommand{{\arraystretch}}{{1.3}}\begin{{{kind}}}{{{layout}}}"
-            return "\n".join([opening, *rows, rf"\end{{{kind}}}}}"])
+            text = "".join(map(_cell, parts))
+            return [text + r"\par\nopagebreak" * text.endswith(":")]
+        case Equations(lines):
+            return (_display(Equations(some)) for some in _in_boxes(lines))
+        case Cases(name, rows):
+            return (_display(Cases(name, some)) for some in _in_boxes(rows))
+        case Table():
+            return _tabulars(block)
+
+
+def _display(block: Equations | Cases) -> str:
+    return rf"{{\centering\fitpage{{$\displaystyle {displayed(block)}$}}\par}}\smallskip"
+
+
+def _in_boxes(rows: Sequence[tuple[Math, Math]]) -> Iterator[list[tuple[Math, Math]]]:
+    box: list[tuple[Math, Math]] = []
+    used = 0
+    for row in rows:
+        height = sum(1 + (r"\frac" in line) for line in (row[0].latex + row[1].latex).split(r"\\"))
+        if box and used + height > LINES_IN_A_BOX:
+            yield box
+            box, used = [], 0
+        box.append(row)
+        used += height
+    yield box
+
+
+def _tabulars(table: Table) -> Iterator[str]:
+    rows = [_row(row) for row in zip(*table.columns, strict=True)]
+    if table.headers:
+        layout = "".join("r" if is_numeric(column) else "l" for column in table.columns)
+        top = [_row(table.headers), r"\hline"]
+    else:
+        layout, top = "|" + "c|" * len(table.columns), [r"\hline"]
+        rows = [rf"{row} \hline" for row in rows]
+    stretch = 1.7 if any(r"\frac" in row for row in rows) else 1.3
+    opening = rf"\fitpage{{\renewcommand{{\arraystretch}}{{{stretch}}}\begin{{tabular}}{{{layout}}}"
+    # A grid is a picture, and is the last thing to cut.
+    count = ROWS_IN_A_BOX * (1 if table.headers else 2)
+    for first in range(0, len(rows) or 1, count):
+        some = rows[first : first + count]
+        yield "\n".join([opening, *top, *some, r"\end{tabular}}\par\smallskip"])

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from mdpdsl.errors import printable
 from mdpdsl.output.document import (
     Block,
+    Cases,
     Cell,
     Document,
     Equations,
@@ -17,7 +18,7 @@ from mdpdsl.output.document import (
     Table,
     is_numeric,
 )
-from mdpdsl.output.writers.latex import aligned
+from mdpdsl.output.writers.latex import displayed
 
 MARKUP = re.compile(r"[\\`*_\[\]<>|$&#~!@]|:(?=//)|(?<=www)\.|^[-+]|(?<=^\d)[.)](?= )")
 
@@ -42,8 +43,8 @@ def _block(block: Block) -> str:
             return f"### {_cell(text)}"
         case Paragraph(parts):
             return "".join(map(_cell, parts))
-        case Equations():
-            return f"$$\n{aligned(block, 'aligned')}\n$$"
+        case Equations() | Cases():
+            return f"$$\n{displayed(block)}\n$$"
         case Table(headers, columns):
             head = _row(map(_cell, headers or [""] * len(columns)))
             rule = _row("--:" if is_numeric(column) else "---" for column in columns)

@@ -6,16 +6,17 @@ from mdpdsl.errors import printable, width
 from mdpdsl.output.document import (
     HEAD,
     Block,
+    Cases,
     Cell,
     Document,
     Equations,
     Figure,
     Heading,
-    Math,
     Options,
     Paragraph,
     Table,
     is_numeric,
+    text_of,
 )
 
 
@@ -24,7 +25,7 @@ def write(document: Document, options: Options) -> str:
 
 
 def _text(cell: Cell) -> str:
-    return printable(cell.text if isinstance(cell, Math) else cell)
+    return printable(text_of(cell))
 
 
 def _lines(block: Block) -> list[str]:
@@ -36,6 +37,12 @@ def _lines(block: Block) -> list[str]:
         case Equations(lines):
             lefts = _padded([_text(left) for left, _ in lines], to_the_right=True)
             return [f"  {left} {_text(line[1])}" for left, line in zip(lefts, lines, strict=True)]
+        case Cases(name, cases):
+            formulas = [_text(formula) for formula, _ in cases]
+            formulas = formulas if block.is_long else _padded(formulas, to_the_right=False)
+            lefts = _padded([_text(name), *[""] * (len(cases) - 1)], to_the_right=True)
+            each = zip(lefts, formulas, cases, strict=True)
+            return [f"  {left} = {right}   if {_text(where)}" for left, right, (_, where) in each]
         case Table(headers, columns, left_out):
             titles = [[_text(header)] for header in headers] or [[]] * len(columns)
             texts = [

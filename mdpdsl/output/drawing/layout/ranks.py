@@ -1,4 +1,4 @@
-"""Lay out a graph from left to right, with Graphviz's `dot`."""
+"""Lay out a graph from left to right, or downwards, with Graphviz's `dot`."""
 
 from typing import Any
 
@@ -14,10 +14,10 @@ from mdpdsl.output.drawing.scene import POINTS_AN_INCH, Curve, Point, Text, exte
 MOST_SPOTS = 48
 
 
-def lay_out(graph: Graph) -> Layout:
+def lay_out(graph: Graph, upright: bool = False) -> Layout:
     sizes = sizes_of(graph.nodes)
     layout = require("pygraphviz", "plot").AGraph(directed=True, strict=False)
-    layout.graph_attr.update(rankdir="LR", nodesep=0.4, ranksep=0.35)
+    layout.graph_attr.update(rankdir="TB" if upright else "LR", nodesep=0.4, ranksep=0.35)
     layout.node_attr.update(label="", fixedsize=True)
     layout.edge_attr.update(arrowsize=ARROWHEAD / 10)
     for name, size in sizes.items():

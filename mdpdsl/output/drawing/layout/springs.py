@@ -27,7 +27,7 @@ ENTRY, CLEARANCE = 26.0, 12 + 10j
 TURNS = sorted(np.linspace(-np.pi, np.pi, 25), key=abs)
 
 
-def layouts(graph: Graph) -> Iterator[Layout]:
+def layouts(graph: Graph, upright: bool = False) -> Iterator[Layout]:
     """Layouts in which nothing hides anything else, the most even first."""
     entries = {node.name for node in graph.nodes if node.kind == "entry"}
     nodes = [node for node in graph.nodes if node.name not in entries]
@@ -45,6 +45,7 @@ def layouts(graph: Graph) -> Iterator[Layout]:
 
     count = ceil(MOST_STARTS * min(1, EDGES_AT_FULL_EFFORT / len(edges)) ** 2)
     starts = [_level(_settled(threads, radii, seed + 1), states) for seed in range(count)]
+    starts = [-1j * places.conj() for places in starts] if upright else starts
     for settled in sorted(starts, key=_crowding)[: ceil(count / 3)]:
         for stretch, bulge in product(STRETCHES, (0.7, 1.0)):
             places = _parted(_flattened(settled * stretch, threads, bulge), boxes)
