@@ -43,11 +43,9 @@ class Kernel:
     def in_parts(self, count: int, steps: int, *arguments: Any) -> list[Any]:
         """Call `function(low, high, *arguments)` over parts of `range(count)`, in threads."""
         function = self.suited_to(steps)
-        parts = (
-            min(cores(), steps // WORTH_A_THREAD, count) if function is not self.interpreted else 1
-        )
-        if parts <= 1:
+        if function is self.interpreted or steps < 2 * WORTH_A_THREAD:
             return [function(0, count, *arguments)]
+        parts = min(cores(), steps // WORTH_A_THREAD, count)
         bounds = [count * part // parts for part in range(parts + 1)]
         return in_threads(function, [(low, high, *arguments) for low, high in pairwise(bounds)])
 

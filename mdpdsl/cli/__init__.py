@@ -1,5 +1,7 @@
 """The command line: arguments in, a result out, and an exit status."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -59,5 +61,9 @@ def program() -> None:
 def main() -> None:
     # Our matrices are too small to repay BLAS's threads, which spin when the cores are busy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports, syntax trees and reports make many objects and few cycles, so collect seldom,
+    # and not at all on the way out.
+    gc.set_threshold(5_000_000)
+    atexit.register(gc.freeze)
     prepare_streams()
     program(prog_name="mdpdsl")

@@ -1,5 +1,6 @@
 """Numbers as text."""
 
+from itertools import repeat
 from math import floor, inf, isfinite, log10
 from typing import Any
 
@@ -34,7 +35,12 @@ def figures(numbers: Array, bound: float = 0) -> list[Figure]:
 
 def in_full(numbers: Array) -> list[Figure]:
     """Every digit, for CSV."""
-    return [Figure(number) for number in json_numbers(numbers)]
+    if numbers.dtype == object or not len(numbers) or not np.isfinite(numbers).all():
+        return list(map(Figure, json_numbers(numbers)))
+    import orjson
+
+    # It prints doubles ten times as fast as `repr` does.
+    return list(map(Figure, orjson.dumps(numbers.tolist())[1:-1].decode().split(",")))
 
 
 def bound_figure(bound: float) -> Figure:
@@ -50,6 +56,11 @@ def json_number(number: Number) -> Any:
     if isinstance(number, float):
         return float(number) if isfinite(number) else str(float(number))
     return as_fraction(number)
+
+
+def records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    """A dict for each row."""
+    return list(map(dict, map(zip, repeat(tuple(columns)), zip(*columns.values(), strict=True))))
 
 
 def json_numbers(numbers: Array) -> list[Any]:

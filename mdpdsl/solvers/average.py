@@ -99,6 +99,7 @@ def _howard(problem: Problem, policy: Array, name: str) -> Optimum:
         policy, name = improved, name if name.endswith("pi") else f"{name}+pi"
     if problem.is_exact:
         return Optimum(gain, policy, 0, name, bias)
+    assert chain is not None
     earned, margin = advantages(problem.take(policy), bias)
     return Optimum(
         gain, policy, 0, name, bias, 2 * largest(chain.time) * (abs(earned - gain) + margin).max()

@@ -22,7 +22,7 @@ from mdpdsl.solvers.goal import Uncertain
 from mdpdsl.solvers.linear_program import SIMPLEX, run
 from mdpdsl.solvers.problem import largest
 from mdpdsl.solvers.reporting import sign_of
-from mdpdsl.solvers.stationary import Unbounded, reachable
+from mdpdsl.solvers.stationary import Unbounded, reachable_states
 
 MOST_COLUMNS = 300
 WIDEST = 1e9
@@ -69,7 +69,7 @@ class Generator:
         self.payoffs = [model.reward, *(model.measures[c.measure] for c in model.constraints)]
         self.signs = np.array([sign_of(model), *[1] * len(self.bounds)])
         # What cannot be reached must not count, not even a loop that gains without bound.
-        self.counts = reachable(model)[model.state_of]
+        self.counts = reachable_states(model)[model.state_of]
         self.columns: list[Column] = []
 
     def best(self, objective: Array, kept: Sequence[int]) -> Mixture | None:

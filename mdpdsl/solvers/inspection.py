@@ -9,10 +9,8 @@ from mdpdsl.errors import MdpError, did_you_mean, listing
 from mdpdsl.model import Model, OpenModel
 from mdpdsl.results import Difference, Summary
 from mdpdsl.rows import Rows, owners, runs
-from mdpdsl.solvers import graphs
 from mdpdsl.solvers.api import require_model
-from mdpdsl.solvers.reporting import main_problem
-from mdpdsl.solvers.graphs import reached_from
+from mdpdsl.solvers.stationary import reachable_states
 
 
 def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
@@ -26,8 +24,9 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
         raise model.refusal
     for compile_policy in model.policies.values():
         compile_policy()
-    reachable = _reachable(model)
+    reachable = reachable_states(model)
     variables = [name.strip() for name in markov.split(",")] if isinstance(markov, str) else markov
+    differences = iter(()) if variables is None else _differences(model, variables, reachable)
     return Summary(
         model,
         states=len(model.states),
@@ -37,16 +36,8 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
         stored_transitions=len(model.transitions.target),
         warnings=list(_warnings(model, reachable)),
         variables=variables,
-        difference=None
-        if variables is None
-        else next(_differences(model, variables, reachable), None),
+        difference=next(differences, None),
     )
-
-
-def _reachable(model: Model) -> Array:
-    problem = main_problem(model)
-    graph = graphs.ChoiceGraph(problem, np.ones(len(problem.row_of), bool))
-    return reached_from(model.start, graph.forwards)[: len(problem)]
 
 
 def _warnings(model: Model, reachable: Array) -> Iterator[str]:

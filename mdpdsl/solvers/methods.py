@@ -73,7 +73,7 @@ def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
     order = ordering.for_sweeps(problem, step.values)
     steps = inexact_policy_iteration(order.problem, order.policy(policy), order.step(step))
     for step in steps:
-        yield Candidate("inexact pi", order.restore(step))
+        yield Candidate("krylov pi", order.restore(step))
     found = order.restore(step).policy
     yield from finish_by_policies("pi", problem, made_to_stop(problem, found, policy))
 

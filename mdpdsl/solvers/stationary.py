@@ -75,7 +75,7 @@ def never_ending(policy: Policy) -> Array:
     return np.asarray(graphs.search(backwards, np.flatnonzero(stuck))[0] >= 0)
 
 
-def reachable(model: Model) -> Array:
+def reachable_states(model: Model) -> Array:
     """The states that some policy can reach from the start."""
     problem = reporting.main_problem(model)
     graph = graphs.ChoiceGraph(problem, np.ones(len(problem.row_of), bool))

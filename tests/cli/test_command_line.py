@@ -105,7 +105,7 @@ def test_latex_compiles(run, tmp_path):
         ["solve", MODELS["maintenance"]],
     ]
     parts = [run(*words, "--format", "latex", input=AWKWARD).stdout for words in calls]
-    head = r"\documentclass{article}\usepackage{amsmath,longtable}\begin{document}"
+    head = r"\documentclass{article}\usepackage{amsmath,graphicx}\begin{document}"
     (tmp_path / "all.tex").write_text("\n".join([head, *parts, r"\end{document}"]), "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
@@ -130,3 +130,22 @@ def test_a_closed_pipe_ends_quietly():
         shell=True, input=text, capture_output=True, text=True,
     )  # fmt: skip
     assert (done.stdout[:7], done.stderr) == ("Optimal", "")
+
+
+def test_csv_gives_a_randomised_policy_and_the_variables_their_own_cells(run):
+    text = """
+        discount 0
+        var x in {-0.5}
+        var w in {sun}
+        action a:
+            reward 1
+            measure m = 1
+        action b: pass
+        action c: reward -1
+        constraint m <= 0.25
+    """
+    rows = list(
+        csv.DictReader(io.StringIO(run("solve", "-", "--format", "csv", input=text).stdout))
+    )
+    picked = [[row[key] for key in ("state.x", "state.w", "action", "probability")] for row in rows]
+    assert picked == [["-0.5", "sun", "a", "0.25"], ["-0.5", "sun", "b", "0.75"]]

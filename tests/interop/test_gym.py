@@ -68,7 +68,11 @@ def test_one_state_may_be_reached_with_and_without_terminating():
             lambda: gymnasium.wrappers.ClipReward(gymnasium.make("FrozenLake-v1"), 0, 0.5),
             "ClipReward",
         ),
-        (lambda: gymnasium.make(named("Taxi-v"), fickle_passenger=True), "fickle"),
+        pytest.param(
+            lambda: gymnasium.make(named("Taxi-v"), fickle_passenger=True),
+            "fickle",
+            marks=pytest.mark.skipif(gymnasium.__version__ < "1.2", reason="new in Gymnasium 1.2"),
+        ),
     ],
 )
 def test_refusals(env, message):

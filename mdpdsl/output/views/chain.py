@@ -17,7 +17,7 @@ from mdpdsl.output.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.figures import bound_figure, figures, in_full, json_numbers
+from mdpdsl.output.figures import bound_figure, figures, in_full, json_numbers, records
 from mdpdsl.results import Chain
 from mdpdsl.rows import offsets
 
@@ -124,7 +124,5 @@ def record(result: Chain, options: Options) -> dict[str, Any]:
                 members, is_closed.tolist(), period.tolist(), strict=True
             )
         ],
-        "states": [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ],
+        "states": records(columns),
     }

@@ -9,6 +9,7 @@ from mdpdsl.errors import listing
 from mdpdsl.model import Constraint
 from mdpdsl.output import grids
 from mdpdsl.output.document import (
+    LONGEST_UNCUT,
     Block,
     Cell,
     Document,
@@ -133,15 +134,11 @@ def _grids(result: Solution) -> Iterator[Block]:
         yield paragraph("Bias:")
         yield grids.as_grid(model, figures(result.bias, result.error_bound))
     arrows, states = grids.arrows_for(model), range(model.states.combinations)
-    places = (model.states.at(state).pos for state in states)
-    marks = [model.grid[place.row][place.col] for place in places]
-    yield grids.as_grid(model, [_decision(result, s, arrows) or marks[s] for s in states])
+    yield grids.as_policy_grid(model, [_decision(result, state, arrows) for state in states])
     if result.evaluated is None and _needs_policy(result):
-        yield paragraph(
-            "Some ways through these ties may never end. This policy attains the values:"
-        )
-        chosen = [grids.as_arrows(result.policy.at(s), arrows) or marks[s] for s in states]
-        yield grids.as_grid(model, chosen)
+        yield paragraph("Not every way through the ties ends. This policy attains the values:")
+        chosen = [grids.as_arrows(result.policy.at(state), arrows) for state in states]
+        yield grids.as_policy_grid(model, chosen)
 
 
 def _choices(result: Solution, options: Options) -> Table:
@@ -195,6 +192,12 @@ def _notes(result: Solution) -> Iterator[Block]:
         )  # fmt: skip
     if model.constraints and result.evaluated is None:
         yield paragraph("Under constraints, the policy is optimal from the start only.")
+        mixed = np.flatnonzero(result.policy.rows.lengths > 1)
+        if len(model.states) > LONGEST_UNCUT and not result.backwards:
+            for state in mixed[:8].tolist():
+                yield paragraph(
+                    f"It is random in {model.states[state]}: {_decision(result, state)}"
+                )
     if result.endless is not None and result.endless.any():
         states = np.flatnonzero(result.endless)
         names = listing(model.states.labels(states[:8])) + ", ..." * (len(states) > 8)

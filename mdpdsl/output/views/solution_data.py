@@ -1,7 +1,8 @@
 """The result of `solve` or `evaluate`, as JSON and CSV."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ import numpy as np
 from mdpdsl.arithmetic import Array, objects
 from mdpdsl.model import Model
 from mdpdsl.output.document import Cell, Figure, Options, Table
-from mdpdsl.output.figures import in_full, json_number, json_numbers
+from mdpdsl.output.figures import in_full, json_number, json_numbers, records
+from mdpdsl.policy import Policy
 from mdpdsl.results import Solution
+from mdpdsl.rows import offsets
+from mdpdsl.states import label_of
 
 
 def record(result: Solution, options: Options) -> dict[str, Any]:
@@ -39,7 +43,7 @@ def record(result: Solution, options: Options) -> dict[str, Any]:
 
 
 def _names(model: Model, choices: Array) -> list[str]:
-    return list(objects(model.actions)[model.action_of[choices]])
+    return objects(model.actions)[model.action_of[choices]].tolist()  # type: ignore[no-any-return]
 
 
 def _by_state(model: Model, choices: Array, items: list[Any]) -> list[list[Any]]:
@@ -53,9 +57,21 @@ def _by_action(model: Model, choices: Array, numbers: Array) -> list[dict[str, A
     return list(map(dict, _by_state(model, choices, pairs)))
 
 
-def _best_actions(result: Solution) -> list[list[str]]:
-    best = np.flatnonzero(result.backup.is_best)
-    return _by_state(result.model, best, _names(result.model, best))
+def _for_each_state(model: Model, choices: Array, form: Callable[[list[str]], Any]) -> list[Any]:
+    """`form` of the actions of each state's choices. Most have one, and share the result."""
+    counts = np.bincount(model.state_of[choices], minlength=len(model.states))
+    start, is_single = offsets(counts), counts == 1
+    formed = np.empty(len(counts), object)
+    singles = objects(form([action]) for action in model.actions)
+    formed[is_single] = singles[model.action_of[choices[start[:-1][is_single]]]]
+    names = _names(model, choices[np.repeat(~is_single, counts)])
+    bounds = pairwise(offsets(counts[~is_single]).tolist())
+    formed[~is_single] = objects(form(names[low:high]) for low, high in bounds)
+    return formed.tolist()  # type: ignore[no-any-return]
+
+
+def _best_actions(result: Solution, form: Callable[[list[str]], Any]) -> list[Any]:
+    return _for_each_state(result.model, np.flatnonzero(result.backup.is_best), form)
 
 
 def _of_choices(result: Solution, options: Options) -> dict[str, Array]:
@@ -69,11 +85,16 @@ def _states(result: Solution, labels: list[str], options: Options) -> list[dict[
     if result.bias is not None:
         columns["bias"] = json_numbers(result.bias)
     if result.evaluated is None:
-        columns["actions"] = _best_actions(result)
-    columns["policy"] = _by_action(model, result.policy.choices, result.policy.shares)
+        columns["actions"] = _best_actions(result, list)
+    policy = result.policy
+    if policy.is_deterministic:
+        sure = json_number(policy.shares.item(0))
+        columns["policy"] = _for_each_state(model, policy.choices, lambda a: dict.fromkeys(a, sure))
+    else:
+        columns["policy"] = _by_action(model, policy.choices, policy.shares)
     for key, numbers in _of_choices(result, options).items():
         columns[key] = _by_action(model, np.arange(len(numbers)), numbers)
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return records(columns)
 
 
 def sheet(result: Solution, options: Options) -> Table:
@@ -95,24 +116,48 @@ def _columns(result: Solution, options: Options) -> dict[str, Sequence[Cell]]:
     }
     if result.bias is not None:
         columns["bias"] = in_full(result.bias)
-    if of_choices := _of_choices(result, options):
-        return _by_choice(model, columns, {"probability": policy.weights} | of_choices)
-    taken = _names(model, policy.choices)
-    if not policy.is_deterministic:
-        taken = [f"{a} prob {p}" for a, p in zip(taken, in_full(policy.shares), strict=True)]
-    columns["policy"] = list(map(" | ".join, _by_state(model, policy.choices, taken)))
-    if result.evaluated is None:
-        columns["actions"] = list(map(" | ".join, _best_actions(result)))
+    if options.q:
+        columns = _by_choice(
+            result, columns | _variables(model), np.arange(len(model.action_of)), options
+        )
+    elif result.occupancy is not None:
+        columns = _by_choice(result, columns | _variables(model), policy.choices, options)
+    else:
+        columns["policy"] = _policy_cells(policy)
+        if result.evaluated is None:
+            columns["actions"] = _best_actions(result, " | ".join)
+        columns |= _variables(model)
     return columns
 
 
+def _variables(model: Model) -> dict[str, Sequence[Cell]]:
+    """A column for each variable, to sort and filter by."""
+    columns: dict[str, Sequence[Cell]] = {}
+    for name, values, position in model.states.variables if len(model.states.variables) > 1 else ():
+        used, codes = np.unique(position, return_inverse=True)
+        kinds = ((Figure if isinstance(values[i], Real) else str, values[i]) for i in used.tolist())
+        cells = objects(kind(label_of(value)) for kind, value in kinds)
+        columns[f"state.{name}"] = cells[codes].tolist() + [""] * len(model.states.named)
+    return columns
+
+
+def _policy_cells(policy: Policy) -> list[str]:
+    if policy.is_deterministic:
+        return _for_each_state(policy.model, policy.choices, "".join)
+    pairs = zip(_names(policy.model, policy.choices), in_full(policy.shares), strict=True)
+    taken = [f"{action} prob {share}" for action, share in pairs]
+    return list(map(" | ".join, _by_state(policy.model, policy.choices, taken)))
+
+
 def _by_choice(
-    model: Model, of_states: dict[str, Sequence[Cell]], of_choices: dict[str, Array]
+    result: Solution, of_states: dict[str, Sequence[Cell]], choices: Array, options: Options
 ) -> dict[str, Sequence[Cell]]:
     """A terminal state keeps one row, without an action."""
-    repeats = np.maximum(1, np.diff(model.first_choice))
-    columns = {key: list(np.repeat(objects(cells), repeats)) for key, cells in of_states.items()}
-    cells: dict[str, Sequence[Cell]] = {"action": _names(model, np.arange(len(model.action_of)))}
-    cells |= {key: in_full(numbers) for key, numbers in of_choices.items()}
-    gaps = model.first_choice[:-1][model.is_terminal]
-    return {**columns, **{key: list(np.insert(objects(c), gaps, "")) for key, c in cells.items()}}
+    model = result.model
+    start = np.searchsorted(choices, model.first_choice)
+    repeats, gaps = np.maximum(1, np.diff(start)), start[:-1][model.is_terminal]
+    columns = {key: np.repeat(objects(cells), repeats).tolist() for key, cells in of_states.items()}
+    cells: dict[str, Sequence[Cell]] = {"action": _names(model, choices)}
+    of_choices = {"probability": result.policy.weights} | _of_choices(result, options)
+    cells |= {key: in_full(numbers[choices]) for key, numbers in of_choices.items()}
+    return columns | {key: np.insert(objects(c), gaps, "").tolist() for key, c in cells.items()}

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable, Sequence
 
 from mdpdsl.errors import printable
 from mdpdsl.output.document import Cell, Figure, Options, Table, text_of
@@ -14,8 +15,18 @@ def write(table: Table, options: Options) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_field, table.headers))
-    writer.writerows(zip(*(map(_field, column) for column in table.columns), strict=True))
+    writer.writerows(zip(*map(_fields, table.columns), strict=True))
     return text.getvalue().removesuffix("\n")
+
+
+def _fields(column: Sequence[Cell]) -> Iterable[Cell]:
+    """One look at a whole column is much faster than one at each cell."""
+    kinds = set(map(type, column))
+    if kinds == {str}:
+        joined = " ".join(column)  # type: ignore[arg-type]
+        if joined.isprintable() and not any(f" {sign}" in f" {joined}" for sign in "-+=@"):
+            return column
+    return column if kinds == {Figure} else map(_field, column)
 
 
 def _field(cell: Cell) -> str:
