@@ -122,7 +122,7 @@ def _performance(
     name: str, world: World, arms: Arms, strategy: Strategy, steps: int, runs: int, seed: int
 ) -> Performance:
     job = partial(_batch, world, arms, strategy, steps, seed)
-    curves, totals = in_batches(job, _joined, runs, steps, name)
+    curves, totals = in_batches(job, _joined, runs, steps, f"still playing {name}")
     reward, optimal, regret = map(Band, *(numbers.T for numbers in curves.band()))
     mean_reward = totals.band().at(-1).times(world.sign)
     return Performance(

@@ -36,6 +36,7 @@ class Rule(NamedTuple):
     epsilon: Schedule
     temperature: float
     bonus: float
+    is_bonus_in_deviations: bool
     initial: float
     planning: int
     first_visit: bool
@@ -47,7 +48,8 @@ def _fields(whole: str, real: str = "") -> Any:
     return np.dtype((np.record, kinds))
 
 
-ESTIMATE = _fields("visits idles updates last_episode", "spread")
+ESTIMATE = _fields("visits idles updates last_episode", "spread doubt")
+"""`spread` gathers the squares of its errors, and `doubt` is the standard error they give."""
 STEP = _fields("number state pair", "reward target")
 OUTCOME = _fields("following", "reward")
 UPDATE = _fields("step entry", "old target alpha new")
@@ -105,8 +107,9 @@ def new_agent(first: Array, rule: Rule, logged_updates: int = 0) -> Agent:
 @part
 def add_bonus(agent: Agent, rule: Rule, low: int, high: int) -> None:
     for pair in range(low, high if rule.bonus else low):
-        visits = agent.q.about[pair].visits
-        agent.scores[pair] = agent.q.value[pair] + rule.bonus / sqrt(visits) if visits else inf
+        about = agent.q.about[pair]
+        doubt = about.doubt if rule.is_bonus_in_deviations else 1 / sqrt(max(about.visits, 1))
+        agent.scores[pair] = agent.q.value[pair] + rule.bonus * doubt if about.visits else inf
 
 
 @part
@@ -195,6 +198,10 @@ def update(agent: Agent, rule: Rule, table: Table, entry: int, past: Any) -> Non
         about.last_episode = agent.clock.episode
     about.updates += 1
     old, alpha = table.value[entry], step_size(agent, rule, about.updates)
+    if rule.is_bonus_in_deviations:
+        # Kept here, so that acting takes no root for each action.
+        about.spread += (past.target - old) ** 2 * (not is_idle(about))
+        about.doubt = sqrt(about.spread) / about.updates
     table.value[entry] = 0.0 if is_idle(about) else old + alpha * (past.target - old)
     if len(agent.log):
         line = agent.log[agent.clock.logged]

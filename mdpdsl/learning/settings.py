@@ -1,5 +1,6 @@
 """From what the caller asks of `learn` to a rule and a budget, with every default."""
 
+import re
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from mdpdsl.learning import rules
 from mdpdsl.learning.batches import whole_number
 from mdpdsl.learning.practice import Budget
 from mdpdsl.learning.rules import ALGORITHMS, Rule
-from mdpdsl.learning.schedules import read_schedule
+from mdpdsl.learning.schedules import DECIMAL, read_schedule
 from mdpdsl.model import Model
 
 MOST_STEPS = 10**15
@@ -20,8 +21,6 @@ MOST_PLANNING = 100_000
 STEPS_FOR_A_PAIR, FEWEST_DEFAULT_STEPS, MOST_DEFAULT_STEPS = 200_000, 10_000, 50_000_000
 SHORTEST_DEFAULT_LIMIT, STEPS_FOR_A_STATE = 1000, 10
 DEFAULT_PLANNING = 10
-EXPLORING_UNDER = {"total": 100, "discounted": 300, "horizon": 1000}
-"""The longer an estimate that is too high can feed on itself, the more acting on it pays."""
 
 _EXPLORING = {"alpha", "initial", "epsilon", "temperature", "bonus"}
 SETTINGS_OF = {
@@ -87,18 +86,20 @@ def chosen_learner(model: Model, algorithm: str | None, has_policy: bool, **give
     return _with_defaults(model, learner)
 
 
-def _usual_epsilon(model: Model, algorithm: str) -> str:
+def _usual_exploring(model: Model, algorithm: str) -> dict[str, str]:
     if algorithm in ("q-learning", "dyna-q"):
-        return f"{EXPLORING_UNDER[model.criterion.kind]}/n^0.5*(1..0)"
+        # With no discount an estimate that is too high feeds on itself, until it is acted on.
+        top, bonus = (60, 3) if model.criterion.kind == "total" else (100, 10)
+        return {"epsilon": f"{top}/n^0.5*(1..0)", "bonus": f"{bonus}sd"}
     # These learn the values of their own behaviour, so they explore less.
-    return "0.5..0" if algorithm == "monte-carlo" else "10/n^0.5"
+    return {"epsilon": "0.5..0" if algorithm == "monte-carlo" else "10/n^0.5"}
 
 
 def _with_defaults(model: Model, learner: Learner) -> Learner:
     defaults: dict[str, Any] = {}
-    explores_otherwise = learner.temperature is not None or learner.bonus is not None
+    explores_otherwise = learner.settings.keys() & {"epsilon", "temperature", "bonus"}
     if "epsilon" in SETTINGS_OF[learner[:2]] and not explores_otherwise:
-        defaults["epsilon"] = _usual_epsilon(model, learner.algorithm)
+        defaults |= _usual_exploring(model, learner.algorithm)
     if learner.algorithm == "dyna-q":
         defaults["planning"] = DEFAULT_PLANNING
     if learner.algorithm == "monte-carlo":
@@ -117,6 +118,7 @@ def rule_of(model: Model, learner: Learner, max_steps: int) -> Rule:
     if temperature == 0:
         raise MdpError("the temperature must be above 0", hint="an epsilon of 0 acts greedily")
     initial = real_number("the initial value", given.get("initial", 0))
+    bonus, is_in_deviations = _read_bonus(given.get("bonus", 0))
     waits_for_the_end = algorithm in (rules.MONTE_CARLO, rules.REINFORCE)
     takes_the_best = algorithm in (rules.Q_LEARNING, rules.DYNA_Q)
     return Rule(
@@ -129,12 +131,20 @@ def rule_of(model: Model, learner: Learner, max_steps: int) -> Rule:
         is_alpha_given="alpha" in given,
         epsilon=read_schedule("epsilon", given.get("epsilon", 0)),
         temperature=temperature if "temperature" in given or algorithm == rules.REINFORCE else 0.0,
-        bonus=real_number("the bonus", given.get("bonus", 0), least=0),
+        bonus=bonus,
+        is_bonus_in_deviations=is_in_deviations,
         initial=-initial if model.minimise else initial,
         planning=whole_number("planning", given.get("planning", 0), MOST_PLANNING, least=0),
         first_visit=bool(learner.first_visit),
         spots_idling=takes_the_best and model.criterion.kind == "total" and "alpha" not in given,
     )
+
+
+def _read_bonus(given: Any) -> tuple[float, bool]:
+    """A number of the rewards' units, or as in "10sd", of standard deviations."""
+    match = re.fullmatch(rf"({DECIMAL}) ?(sd)?", given) if isinstance(given, str) else None
+    size = real_number("the bonus", float(match[1]) if match else given, least=0)
+    return size, bool(match and match[2])
 
 
 def budget_of(

@@ -66,7 +66,7 @@ def simulate(
         tally, episode = _one_episode(model, trip, seed)
     else:
         job, length = partial(_batch, trip, seed), min(limit, STEPS_IN_AN_EPISODE)
-        tally = in_batches(job, Tally.joined, episodes, length, "simulating")
+        tally = in_batches(job, Tally.joined, episodes, length, "still simulating")
     truth = truth_about(model, followed) if compare else Truth()
     is_average = model.criterion.kind == "average"
     notes = list(remarks_on(model, truth))

@@ -24,7 +24,7 @@ from mdpdsl.solvers.api import resolve_policy
 
 MOST_RUNS = 10_000_000
 KEPT_RETURNS, KEPT_RETURNS_BY_STEPS = 1_000_000, 100_000
-MOST_MARKS, MOST_MEASURED = 200, 20_000_000
+MOST_MARKS, MOST_MEASURED = 100, 20_000_000
 RUNS_EVALUATED, MOST_EVALUATED = 20, 1_000_000
 """So many runs have their own policies evaluated, while that takes in so many transitions."""
 STEPS_IN_AN_EPISODE = 20
@@ -74,7 +74,7 @@ def learn(
     alpha: float | str | None = None,
     epsilon: float | str | None = None,
     temperature: float | None = None,
-    bonus: float | None = None,
+    bonus: float | str | None = None,
     initial: float | None = None,
     n: int | None = None,
     planning: int | None = None,
@@ -138,8 +138,8 @@ def learn(
         0 if truth.q is None or runs == 1 else min(RUNS_EVALUATED, MOST_EVALUATED // size),
     )
     work = budget.size * (1 if budget.in_steps else STEPS_IN_AN_EPISODE)
-    job = partial(_batch, course)
-    record = in_batches(job, Record.joined, runs, work, learner.algorithm, scheduler)
+    job, task = partial(_batch, course), f"still learning by {learner.algorithm}"
+    record = in_batches(job, Record.joined, runs, work, task, scheduler)
 
     learned = record.estimates.band().at(slice(len(is_reachable))).times(world.sign)
     final = exact.greedy_policy(model, record.scores.mean) if followed is None else followed

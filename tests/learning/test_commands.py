@@ -129,4 +129,13 @@ def test_a_long_run_is_plotted_to_its_end_in_means():
     learned = mdpdsl.learn(mdpdsl.example("random_walk"), episodes=2000, runs=3, seed=1)
     episodes, means = learned.plot(figure().add_subplot()).lines[0].get_data()
     assert episodes[-1] == 2000
-    assert means == pytest.approx(learned.episode_returns.reshape(200, 10).mean(axis=1))
+    assert means == pytest.approx(learned.episode_returns.reshape(100, 20).mean(axis=1))
+
+
+def test_a_plot_names_the_model_counts_whole_episodes_and_keeps_its_legend_clear():
+    figure = pytest.importorskip("matplotlib.figure").Figure
+    learned = mdpdsl.learn(mdpdsl.load(example_path("recycling_robot")), episodes=3, seed=1)
+    axes = learned.plot(figure().add_subplot())
+    assert axes.get_title("left").endswith("\nrecycling_robot: 1 run")
+    assert not any(axes.get_xticks() % 1)
+    assert not axes.get_legend().get_window_extent().overlaps(axes.get_window_extent())

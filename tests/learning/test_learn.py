@@ -37,7 +37,7 @@ def test_td_beats_monte_carlo_on_the_random_walk_of_sutton_and_barto():
     [
         "bouncing_ball", "cliff", "coin_change", "corner_grid", "four_by_three", "frozen_lake",
         "job_search", "key_and_door", "mini_chain", "recycling_robot", "season_inventory",
-        "slot_machines", "teleport_grid", "two_state",
+        "secretary", "slot_machines", "teleport_grid", "two_state",
     ],
 )  # fmt: skip
 def test_default_q_learning_is_optimal_wherever_it_can_get_to(name):
@@ -46,6 +46,37 @@ def test_default_q_learning_is_optimal_wherever_it_can_get_to(name):
     taken = result.policy.choices[result.is_reachable[result.policy.choices]]
     assert best.backup.is_best[taken].all()
     assert result.policy_loss == 0
+
+
+def test_default_q_learning_tells_close_orders_apart():
+    assert mdpdsl.learn(mdpdsl.example("inventory"), seed=1).policy_loss == 0
+
+
+def test_default_exploring_learns_the_states_off_the_best_path_too():
+    assert mdpdsl.learn(mdpdsl.example("key_and_door"), seed=1).max_q_error < 1e-6
+
+
+def test_a_short_default_run_shows_learning():
+    result = mdpdsl.learn(mdpdsl.example("four_by_three"), episodes=300, runs=20, seed=1)
+    assert result.episode_returns[:30].mean() < 0
+    assert result.late_return.mean == pytest.approx(0.705, abs=0.1)
+
+
+def test_a_bonus_in_deviations_tries_the_noisy_action_in_any_unit():
+    def visits(unit):
+        text = f"""
+        discount 0
+        s --sure--> s reward {unit}
+        s --risky--> s prob 1/2 reward {8 * unit} | s prob 1/2 reward {-8 * unit}
+        s --poor--> s reward 0
+        """
+        return mdpdsl.learn(mdpdsl.parse(text), bonus="3sd", steps=20_000, seed=1).visits.tolist()
+
+    # Risky is tried until 3 standard errors, give or take 2 for its mean, fall to its gap of 1.
+    _, risky, poor = visits(1)
+    assert 8**2 < risky < (5 * 8) ** 2
+    assert poor == 1
+    assert visits(1) == visits(1024)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -164,6 +195,7 @@ def test_infinite_values_are_left_out_of_the_errors():
         ("cliff", {"alpha": 0}, "nothing is learned"),
         ("cliff", {"temperature": 0}, "above 0"),
         ("cliff", {"initial": float("nan")}, "must be a number"),
+        ("cliff", {"bonus": "sd"}, "must be a number"),
         ("cliff", {"runs": 2.5}, "whole number"),
         ("cliff", {"seed": -1}, "whole number"),
     ],
@@ -196,7 +228,7 @@ def test_a_cluster_gives_the_same_result():
 
 def test_a_long_run_reports_progress_and_can_be_interrupted():
     def interrupt(task, share):
-        if task == "q-learning" and share > 0:
+        if task == "still learning by q-learning" and share > 0:
             raise KeyboardInterrupt
 
     threads, token = threading.active_count(), progress.listener.set(interrupt)

@@ -23,7 +23,7 @@ RATE = "a number, or a schedule such as 1/n^0.7 or 1..0.05"
 @click.option("--alpha", metavar="RATE", help=f"The step size: {RATE}.")
 @click.option("--epsilon", metavar="RATE", help=f"The chance of a random action: {RATE}.")
 @click.option("--temperature", type=float, help="Explore by a softmax over Q.")
-@click.option("--bonus", type=float, metavar="C", help="Act on Q + C/sqrt(tries).")
+@click.option("--bonus", metavar="C", help="Act on Q + C/sqrt(tries); 10sd scales C to the noise.")
 @click.option("--initial", type=float, metavar="X", help="Start every estimate at X, and not 0.")
 @click.option("--n", type=sampling.COUNT, metavar="N", help="Use N-step returns.")
 @click.option(

@@ -3,14 +3,13 @@
 import numpy as np
 
 from mdpdsl.learning.results import Contest
-from mdpdsl.output.document import counted
-from mdpdsl.output.plots.curves import curve
+from mdpdsl.output.plots.curves import caption, curve
 from mdpdsl.output.plots.style import Axes, line_style, panels, plain, resize
 from mdpdsl.output.views.samples import gain_word
 
 
 def draw(result: Contest, axes: Axes) -> Axes:
-    resize(axes, 7, 8)
+    resize(axes, 8.5, 8)
     titles = (f"mean {gain_word(result.model, 'reward')}", "% optimal pulls", "total regret")
     rooms, steps = panels(axes, 3, stacked=True), np.arange(1, result.steps + 1)
     for index, one in enumerate(result.strategies.values()):
@@ -23,7 +22,7 @@ def draw(result: Contest, axes: Axes) -> Axes:
     if len(rooms) > 1:
         rooms[1].set_ylim(0, 100)
     rooms[-1].set_xlabel("step")
-    rooms[-1].legend(frameon=False, loc="upper left" if len(rooms) > 1 else "best")
-    bands_shown = ", with 95% bands" * (result.runs > 1)
-    axes.set_title(f"{plain(result.model.name)}: {counted(result.runs, 'run')}{bands_shown}")
+    for room in rooms:
+        room.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    axes.set_title(caption(result.model, result.runs))
     return axes

@@ -3,12 +3,11 @@
 import numpy as np
 
 from mdpdsl.learning.results import Comparison, Learning
-from mdpdsl.output.document import counted
-from mdpdsl.output.plots.curves import MOST_POINTS, curve
+from mdpdsl.output.plots.curves import caption, curve, legend_below
 from mdpdsl.output.plots.style import COLOURS, GREY, Axes, panels, plain, resize
 from mdpdsl.output.views.samples import described, gain_word
 
-FEWEST_POINTS = 20
+FEWEST_POINTS, MOST_UNSMOOTHED = 20, 100
 EARLY = 0.05
 """The first returns can be so poor as to flatten all the rest, so they do not set the scale."""
 
@@ -16,35 +15,35 @@ EARLY = 0.05
 def draw(result: Learning, axes: Axes) -> Axes:
     has_returns = len(result.episode_returns) > 0
     rooms = panels(axes, 2 if has_returns and result.comparison else 1)
-    resize(axes, 2 + 4.5 * len(rooms), 4.2)
+    resize(axes, 2 + 4.5 * len(rooms), 4.6)
     if has_returns or not result.comparison:
         _returns(result, rooms[0])
     if result.comparison and (len(rooms) > 1 or not has_returns):
         _errors(result, result.comparison, rooms[-1])
-    runs = counted(result.runs, "run") + ", with 95% bands" * (result.runs > 1)
-    axes.set_title(f"{plain(described(result))}\n{plain(result.model.name)}: {runs}", loc="left")
+    axes.set_title(f"{plain(described(result))}\n{caption(result.model, result.runs)}", loc="left")
     return axes
 
 
 def _returns(result: Learning, axes: Axes) -> None:
+    """Of many episodes it draws means over stretches, each with a band of its own."""
     count, word = len(result.episode_returns), gain_word(result.model, "return")
     places, returns, unit = np.arange(1, count + 1), result.returns, "episode"
     is_known = ~np.isnan(result.recent_returns.mean)
-    if count > MOST_POINTS and is_known.sum() >= FEWEST_POINTS:
+    if count > MOST_UNSMOOTHED and is_known.sum() >= FEWEST_POINTS:
         places, returns = result.marks[is_known], result.recent_returns.at(is_known)
         unit, word = _unit(result), f"mean {word}"
     curve(axes, places, returns, color=COLOURS[0], label="while learning")
-    settled = axes.lines[-1].get_ydata()
-    settled = settled[int(EARLY * len(settled)) :]
+    drawn = axes.lines[-1].get_ydata()
+    settled = drawn[int(EARLY * len(drawn)) :]
     if result.comparison and np.isfinite(exact := result.comparison.solution.start_value):
         label = "exact" if result.learner.predicts else "optimal"
         axes.axhline(exact, color=GREY, linestyle="--", linewidth=1, label=label)
         settled = np.append(settled, exact)
     if count and (spread := np.ptp(settled)):
-        low, high = axes.get_ylim()
-        axes.set_ylim(max(low, settled.min() - spread / 2), min(high, settled.max() + spread / 2))
+        low, high = settled.min() - spread / 2, settled.max() + spread / 2
+        axes.set_ylim(low if drawn.min() < low else None, high if drawn.max() > high else None)
     axes.set(xlabel=unit, ylabel=f"{word} of an episode")
-    axes.legend(frameon=False)
+    legend_below(axes)
 
 
 def _errors(result: Learning, comparison: Comparison, axes: Axes) -> None:
@@ -58,7 +57,7 @@ def _errors(result: Learning, comparison: Comparison, axes: Axes) -> None:
         axes.set_ylim(bottom=0)
     axes.set_xlabel(_unit(result))
     axes.set_ylabel(f"error of {'V' if result.learner.predicts else 'Q'} in a run")
-    axes.legend(frameon=False)
+    legend_below(axes)
 
 
 def _unit(result: Learning) -> str:
