@@ -49,9 +49,10 @@ def objects(items: Any) -> Array:
 
 def to_float(number: Number) -> float:
     """Round to a double, keeping the sign of what is not 0."""
-    if number and abs(number) < TINY:
+    rounded = float(number)
+    if -TINY < rounded < TINY and number:
         return TINY if number > 0 else -TINY
-    return float(number)
+    return rounded
 
 
 def is_finite(values: Array) -> Array:

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 
-WORTH_LOADING = 150_000
+WORTH_LOADING = 400_000
 """After this many interpreted steps in a process, loading Numba would have been cheaper."""
 
 WORTH_A_THREAD = 150_000

@@ -1,6 +1,8 @@
 """From a file or a text to a model."""
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -30,7 +32,20 @@ def parse(
     if not isinstance(text, str) or not isinstance(params, Mapping | None):
         raise MdpError("parse takes a model's text, and a dict of parameters")
     settings = Settings(dict(params or {}), discount, horizon, average)
-    return compile_program(read_program(text, name), settings)
+    with _without_collection():
+        return compile_program(read_program(text, name), settings)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A long file's tree has a million nodes and no cycles, which Python would scan many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def load(

@@ -118,7 +118,7 @@ class Rows:
     def then(self, other: Rows) -> Rows:
         """A step by these rows and then one by `other`: the matrix product."""
         lengths = other.lengths[self.target]
-        if self.probability.dtype != object and lengths.sum() > WORTH_SCIPY:
+        if self.probability.dtype != object and lengths.sum(dtype=float) > WORTH_SCIPY:
             product = self.matrix(len(other)) @ other.matrix(int(other.target.max()) + 1)
             result = Rows.from_matrix(product)
         else:

@@ -210,9 +210,14 @@ def group(columns: Sequence[Column], count: int) -> tuple[Array, Array]:
     key, size = np.zeros(count, np.int64), 1
     for column in columns:
         for codes, variety in _codes(column):
-            if size > count and size * variety > _table_size(count):
+            if size * variety > _table_size(count):
                 key, examples = _renumber(key, size)
                 size = len(examples)
+                if size == count:
+                    return key, examples
+                # Often a column only repeats what those before it have said.
+                if np.array_equal(codes[examples][key], codes):
+                    continue
             key, size = key * variety + codes if size > 1 else codes, size * variety
     return _renumber(key, size)
 

@@ -148,5 +148,7 @@ def items_at(domain: Sequence[object], positions: Array) -> Column:
         return Column(positions.astype(np.int64) + domain.start)
     if isinstance(domain, Table) and domain.kinds != {"number"}:
         return Column(positions.astype(np.int64), domain)
+    if len(domain) <= len(positions):
+        return Column.of(domain).take(positions)
     used, codes = np.unique(positions, return_inverse=True)
     return Column.of([domain[index] for index in used.tolist()]).take(codes)

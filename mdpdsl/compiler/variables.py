@@ -1,7 +1,7 @@
 """Compile a model of variables and actions, or of arms."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from mdpdsl.model import Settings, zeros
 from mdpdsl.rows import Rows, offsets, owners
 
 END = "end"
+CHOICES_IN_A_BLOCK = 1_000_000
 
 
 class VariableCompiler:
@@ -125,9 +126,21 @@ class VariableCompiler:
         index = keys = self.space.keys(positions, count)
         has_ended = ended.spread(count) != 0
         if len(self.keys) < self.space.size:
-            index = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+            index = self._nearest(keys)
             self._require_allowed(keys, (self.keys[index] == keys) | has_ended, span, which)
         return np.where(has_ended, len(self.keys), index) if self.has_end else index
+
+    def _nearest(self, keys: Array) -> Array:
+        """The state that has each key, if any has it."""
+        if self.space.size > 8 * len(self.keys):
+            return np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        return np.asarray(self._state_by_key[keys])
+
+    @cached_property
+    def _state_by_key(self) -> Array:
+        states = np.zeros(self.space.size, np.int32)
+        states[self.keys] = np.arange(len(self.keys))
+        return states
 
     def _collect(
         self, found: list[Array], span: Span, which: str,
@@ -241,8 +254,11 @@ class VariableCompiler:
 def _in_blocks(
     action: Action, keys: Array, live: Array, locate: Locate
 ) -> Iterator[tuple[Array, Choices]]:
-    """The choices of the live states, in blocks that shrink until their tables fit."""
-    done, size = 0, min(BLOCK, len(live))
+    """The choices of the live states, in blocks that shrink until their tables fit.
+
+    Small blocks stay in the processor's cache, but only within a block can choices share a row.
+    """
+    done, size, most = 0, min(BLOCK // 8, len(live)), BLOCK
     while done < len(live):
         block = live[done : done + size]
         try:
@@ -250,11 +266,13 @@ def _in_blocks(
         except TooManyRows:
             if size == 1:
                 raise
-            size = max(1, size // 4)
+            size = most = max(1, size // 4)
             continue
         done += len(block)
         if choices:
             yield block, choices
+            if 2 * len(choices.steps.layers[0].branches) <= len(choices.state):
+                size = min(most, max(size, CHOICES_IN_A_BLOCK * len(block) // len(choices.state)))
 
 
 def _limit_size(

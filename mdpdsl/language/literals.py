@@ -1,6 +1,7 @@
 """What single tokens mean: numbers, labels, pictures and runs of plain arrows."""
 
 import re
+from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 
@@ -31,8 +32,8 @@ def _value(text: str) -> int | Fraction | None:
     text = text.replace("−", "-").lower()
     if len(text) > MOST_DIGITS or abs(int(text.partition("e")[2] or 0)) + len(text) > MOST_DIGITS:
         return None
-    value = Fraction(text)
-    return value.numerator if value.denominator == 1 else value
+    top, bottom = (Fraction(text) if "/" in text else Decimal(text)).as_integer_ratio()
+    return top if bottom == 1 else Fraction(top, bottom)
 
 
 def label(text: str, span: Span) -> Name:

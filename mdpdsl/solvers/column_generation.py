@@ -73,7 +73,7 @@ class Generator:
         self.columns: list[Column] = []
 
     def best(self, objective: Array, kept: Sequence[int]) -> Mixture | None:
-        """Maximise `objective @ totals` under the `kept` constraints. None if they cannot be met."""
+        """Maximise `objective @ totals` under the `kept` constraints, if they can be met."""
         if not self.columns:
             self._add(objective)
             self._add(self._measures_alone(self.directions))

@@ -8,42 +8,67 @@ from mdpdsl import progress
 from mdpdsl.arithmetic import EPSILON, Array
 from mdpdsl.solvers.bellman import PolicySweeps, Step, backup, sweep_in_place
 from mdpdsl.solvers.krylov import Krylov
+from mdpdsl.solvers.linear import PATIENT_ITERATIONS, QUICK_ITERATIONS, FactoredSystem, is_narrow
 from mdpdsl.solvers.policy_iteration import made_to_stop
 from mdpdsl.solvers.problem import Problem, largest
 
 REDUCTION = 0.01
-MOST_ITERATIONS = 400
-MOST_FAILURES = 3
+"""Each evaluation removes all but this share of its residual."""
+
+TOO_LITTLE = 0.3
 MOST_ROUNDS = 200
 
 
-def sweeps_per_round(problem: Problem) -> int:
-    """About as much work as an evaluation. In place, choices cannot share their row's mean."""
-    actions = len(problem.row_of) / len(problem)
-    return 2 * min(3, int(20 / actions))
+class RoughEvaluator:
+    """Krylov steps, until they fail on a chain that is narrow enough to factor."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.factors = problem, False
+        self.iterations = 2 * QUICK_ITERATIONS
+
+    def correction(self, policy: Array, residual: Array, reduction: float) -> Array | None:
+        problem = self.problem
+        if not self.factors:
+            krylov = Krylov(problem.rows, problem.row_of[policy], problem.discount)
+            correction, left = krylov.improve(residual, reduction, self.iterations)
+            if left <= min(TOO_LITTLE, 30 * reduction):
+                return correction
+            if not is_narrow(problem.chain(policy)):
+                self.iterations = 2 * PATIENT_ITERATIONS
+                correction, left = krylov.improve(residual, reduction, self.iterations)
+                return correction if left <= TOO_LITTLE else None
+        self.factors = True
+        return FactoredSystem(problem.chain(policy), problem.discount).solve(residual)
 
 
 def inexact_policy_iteration(problem: Problem, stopping: Array, step: Step) -> Iterator[Step]:
-    """Ends where rounding stalls it, or the Krylov steps fail."""
-    values, policy, failures = step.values, step.policy.astype(np.int32), 0
-    if sweeps := sweeps_per_round(problem):
-        # From below, a good value spreads at once to every state that can reach it.
-        worst = min(0, np.maximum.reduceat(problem.reward, problem.first[:-1]).min())
-        values = np.full(len(problem), worst / max(problem.leak, 0.1 / len(problem)))
+    """Ends where rounding stalls it, or an evaluation fails.
+
+    The values start below the optimum, from where a good one spreads at once to every state that
+    can reach it. At discount 1 they start as those of a policy that stops, which also keeps each
+    later policy from taking much longer to.
+    """
+    # The sweeps of a round cost about as much as its evaluation.
+    sweeps = 2 * min(3, 20 * len(problem) // len(problem.row_of))
+    values, policy, evaluator = step.values, step.policy.astype(np.int32), RoughEvaluator(problem)
+    if sweeps and problem.leak:
+        worst = np.maximum.reduceat(problem.reward, problem.first[:-1]).min()
+        values = np.full(len(problem), min(0, worst) / problem.leak)
     for rounds in range(1, MOST_ROUNDS):
         progress.report(f"inexact policy iteration: round {rounds}")
-        for sweep in range(sweeps):
-            sweep_in_place(problem, values, policy, forwards=sweep % 2 == 0)
-        policy = made_to_stop(problem, policy, stopping)
+        if problem.leak or rounds > 1:
+            for sweep in range(sweeps):
+                sweep_in_place(problem, values, policy, forwards=sweep % 2 == 0)
+            policy = made_to_stop(problem, policy, stopping)
         residual = PolicySweeps(problem, policy)(values).values - values
-        krylov = Krylov(problem.rows, problem.row_of[policy], problem.discount)
         reduction = REDUCTION if sweeps else REDUCTION**2
-        correction, left = krylov.improve(residual, reduction, MOST_ITERATIONS)
+        if not problem.leak and residual.any():
+            # What is left must be small beside a reward, or a loop might seem to pay.
+            reduction = min(reduction, REDUCTION * problem.largest_reward / largest(residual))
+        if (correction := evaluator.correction(policy, residual, reduction)) is None:
+            return
         step = backup(problem, values + correction, policy)
         yield step
-        failures += left > 0.2
-        if failures == MOST_FAILURES or max(step.most, -step.least) <= 8 * EPSILON * largest(
-            step.values
-        ):
+        if max(step.most, -step.least) <= 8 * EPSILON * largest(step.values):
             return
         values, policy = step.values.copy(), step.policy.copy()

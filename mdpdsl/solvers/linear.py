@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class System(Protocol):
 
 def is_small(states: int) -> bool:
     """Whether dense solves cost less than compiled loops do, counting the time to load those."""
-    return states <= (120 if kernel.is_warm() else 1000)
+    return states <= (120 if kernel.is_warm() else 1200)
 
 
 def linear_system(rows: Rows, discount: Number, like: System | None = None) -> System:
@@ -74,7 +74,7 @@ class SparseSystem:
 
     def __init__(self, rows: Rows, discount: float, like: SparseSystem | None) -> None:
         self.rows, self.discount = rows, discount
-        self.factors: Any = None
+        self.factors: FactoredSystem | None = None
         self.krylov = (
             None if like and like.factors else Krylov(rows, np.arange(len(rows)), discount)
         )
@@ -82,14 +82,12 @@ class SparseSystem:
     def solve(self, given: Array) -> Array:
         if self.krylov:
             x, is_done = self._iterate(self.krylov, given, 0 * given, QUICK_ITERATIONS, 3)
-            if not is_done and breadth(self.rows) > WIDEST_TO_FACTOR:
+            if not is_done and not is_narrow(self.rows):
                 x, is_done = self._iterate(self.krylov, given, x, PATIENT_ITERATIONS, 12)
             if is_done:
                 return _finite(x)
-        if self.factors is None:
-            self.krylov = None
-            self._factor()
-        return _finite(self.factors.solve(given))
+        self.krylov, self.factors = None, self.factors or FactoredSystem(self.rows, self.discount)
+        return self.factors.solve(given)
 
     def _iterate(
         self, krylov: Krylov, given: Array, x: Array, most: int, restarts: int
@@ -107,32 +105,37 @@ class SparseSystem:
                 break
         return x, False
 
-    def _factor(self) -> None:
+
+class FactoredSystem:
+    def __init__(self, rows: Rows, discount: float) -> None:
         from scipy.sparse import eye_array
         from scipy.sparse.linalg import splu
 
         progress.report("factoring a linear system")
-        count = len(self.rows)
-        matrix = (eye_array(count) - self.discount * self.rows.matrix(count)).tocsc()
-        has_hubs = max(np.diff(matrix.indptr).max(), self.rows.lengths.max()) > hub_degree(count)
+        count = len(rows)
+        matrix = (eye_array(count) - discount * rows.matrix(count)).tocsc()
+        has_hubs = max(np.diff(matrix.indptr).max(), rows.lengths.max()) > hub_degree(count)
         try:
             # The diagonal dominates, so no pivoting need spoil the order that keeps fill low.
             self.factors = splu(
-                matrix, permc_spec="COLAMD" if has_hubs else "MMD_AT_PLUS_A",
-                diag_pivot_thresh=0, options={"SymmetricMode": True},
+                matrix, permc_spec="COLAMD" if has_hubs else "MMD_AT_PLUS_A", diag_pivot_thresh=0,
+                relax=1, panel_size=2, options={"SymmetricMode": True},
             )  # fmt: skip
-        except RuntimeError:
+        except (RuntimeError, ValueError):
             raise Singular from None
+
+    def solve(self, given: Array) -> Array:
+        return _finite(self.factors.solve(given))
 
 
 def hub_degree(count: int) -> float:
     return 10 * float(np.sqrt(count))
 
 
-def breadth(rows: Rows) -> int:
-    """About how many states it takes to cut the chain's largest class in two, hubs apart.
+def is_narrow(rows: Rows) -> bool:
+    """Whether few states cut the chain's largest class in two, hubs apart.
 
-    Factoring costs roughly the cube of this.
+    Factoring costs roughly the cube of their number.
     """
     component = graphs.depth_first(rows)[0]
     inside = component == np.bincount(component).argmax()
@@ -142,4 +145,4 @@ def breadth(rows: Rows) -> int:
     seeds = np.flatnonzero(ordinary)[:1]
     depths = [graphs.search(way, seeds, ordinary)[0] for way in (rows, graphs.reverse(rows))]
     widest = max(np.bincount(depth[depth >= 0], minlength=1).max() for depth in depths)
-    return int(widest + np.count_nonzero(hubs & inside))
+    return bool(widest + np.count_nonzero(hubs & inside) <= WIDEST_TO_FACTOR)

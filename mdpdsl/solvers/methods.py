@@ -71,11 +71,10 @@ def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
         for step in modified_policy_iteration(problem, policy, goal):
             yield Candidate("mpi", step)
     order = ordering.for_sweeps(problem, step.values)
-    steps = inexact_policy_iteration(order.problem, order.policy(policy), order.step(step))
-    for step in steps:
-        yield Candidate("krylov pi", order.restore(step))
-    found = order.restore(step).policy
-    yield from finish_by_policies("pi", problem, made_to_stop(problem, found, policy))
+    for inner in inexact_policy_iteration(order.problem, order.policy(policy), order.step(step)):
+        step = order.restore(inner)
+        yield Candidate("krylov pi", step)
+    yield from finish_by_policies("pi", problem, made_to_stop(problem, step.policy, policy))
 
 
 def rough_policy(problem: Problem, policy: Array, tolerance: float = 1e-6) -> Array:

@@ -67,7 +67,7 @@ def _for_each_state(model: Model, choices: Array, form: Callable[[list[str]], An
     names = _names(model, choices[np.repeat(~is_single, counts)])
     bounds = pairwise(offsets(counts[~is_single]).tolist())
     formed[~is_single] = objects(form(names[low:high]) for low, high in bounds)
-    return formed.tolist()  # type: ignore[no-any-return]
+    return formed.tolist()
 
 
 def _best_actions(result: Solution, form: Callable[[list[str]], Any]) -> list[Any]:
