@@ -91,42 +91,6 @@ def backup(problem: Problem, values: Array, policy: Array, slack: Number = 0.0) 
     return Step(new, policy, float(change.min()), float(change.max()))
 
 
-@reordering_kernel
-def _follow(
-    low: int, high: int, chosen_row: Array, reward: Array, discount: float,
-    start: Array, target: Array, probability: Array, values: Array, new: Array,
-) -> tuple[float, float]:  # fmt: skip
-    least, most = np.inf, -np.inf
-    for state in range(low, high):
-        mean, row = 0.0, chosen_row[state]
-        for entry in range(start[row], start[row + 1]):
-            mean += probability[entry] * values[target[entry]]
-        new[state] = reward[state] + discount * mean
-        least, most = min(least, new[state] - values[state]), max(most, new[state] - values[state])
-    return least, most
-
-
-class PolicySweeps:
-    """Sweeps of iterative policy evaluation."""
-
-    def __init__(self, problem: Problem, policy: Array) -> None:
-        rows, self.policy = problem.row_of[policy], policy
-        self.fixed = (
-            unsigned(rows),
-            problem.reward[policy],
-            problem.discount,
-            *arrays_of(problem.rows),
-        )
-        self.size = len(rows) * (1 + len(problem.rows.target) // len(problem.rows))
-
-    def __call__(self, values: Array) -> Step:
-        new = np.empty_like(values)
-        least, most = zip(
-            *_follow.in_parts(len(new), self.size, *self.fixed, values, new), strict=True
-        )
-        return Step(new, self.policy, float(min(least)), float(max(most)))
-
-
 @Kernel
 def _in_place(
     forwards: bool, first: Array, row_of: Array, reward: Array, discount: float, leak: float,

@@ -6,10 +6,11 @@ import numpy as np
 
 from mdpdsl import progress
 from mdpdsl.arithmetic import EPSILON, Array
-from mdpdsl.solvers.bellman import PolicySweeps, Step, backup, sweep_in_place
+from mdpdsl.solvers.bellman import Step, backup, sweep_in_place
 from mdpdsl.solvers.krylov import Krylov
 from mdpdsl.solvers.linear import PATIENT_ITERATIONS, QUICK_ITERATIONS, FactoredSystem, is_narrow
 from mdpdsl.solvers.policy_iteration import made_to_stop
+from mdpdsl.solvers.policy_sweeps import PolicySweeps
 from mdpdsl.solvers.problem import Problem, largest
 
 REDUCTION = 0.01
@@ -60,7 +61,7 @@ def inexact_policy_iteration(problem: Problem, stopping: Array, step: Step) -> I
             for sweep in range(sweeps):
                 sweep_in_place(problem, values, policy, forwards=sweep % 2 == 0)
             policy = made_to_stop(problem, policy, stopping)
-        residual = PolicySweeps(problem, policy)(values).values - values
+        residual = PolicySweeps(problem).follow(policy)(values).values - values
         reduction = REDUCTION if sweeps else REDUCTION**2
         if not problem.leak and residual.any():
             # What is left must be small beside a reward, or a loop might seem to pay.

@@ -57,9 +57,13 @@ class Problem:
         return not self.rows.lengths.all()
 
     @cached_property
+    def longest_row(self) -> int:
+        return int(self.rows.lengths.max())
+
+    @cached_property
     def rounding(self) -> float:
         """The error of one backup, as a share of the largest value."""
-        return self.probability_error + (int(self.rows.lengths.max()) + 4) * EPSILON
+        return self.probability_error + (self.longest_row + 4) * EPSILON
 
     @cached_property
     def worst_reward_error(self) -> float:
@@ -134,6 +138,8 @@ class Problem:
 
 
 def largest(numbers: Array) -> float:
+    # An array that repeats one number, as many errors do, need not be read through.
+    numbers = numbers[:1] if numbers.strides == (0,) else numbers
     return float(max(numbers.max(), -numbers.min())) if len(numbers) else 0.0
 
 

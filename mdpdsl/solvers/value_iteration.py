@@ -8,8 +8,9 @@ import numpy as np
 
 from mdpdsl import progress
 from mdpdsl.arithmetic import EPSILON, Array
-from mdpdsl.solvers.bellman import PolicySweeps, Step, backup
+from mdpdsl.solvers.bellman import Step, backup
 from mdpdsl.solvers.goal import Goal
+from mdpdsl.solvers.policy_sweeps import PolicySweeps
 from mdpdsl.solvers.problem import Problem, largest
 
 MOST_SWEEPS = 300_000
@@ -49,18 +50,18 @@ def value_iteration(problem: Problem, policy: Array, goal: Goal) -> Iterator[Ste
 
 def modified_policy_iteration(problem: Problem, policy: Array, goal: Goal) -> Iterator[Step]:
     """After each backup, cheap sweeps under its policy. It ends if the chain mixes slowly."""
-    values = problem.zeros()
+    values, sweep = problem.zeros(), PolicySweeps(problem, pack=True)
     for rounds in count(1):
         progress.report(f"modified policy iteration: round {rounds}")
         step = backup(problem, values, policy)
         yield step
         changed = np.count_nonzero(step.policy != policy) / len(policy)
-        policy, sweep = step.policy, PolicySweeps(problem, step.policy)
+        policy = sweep.follow(step.policy).policy
         wanted, history = goal.residual(problem, step), [residual(problem, step)]
         if history[0] <= 4 * EPSILON * largest(step.values) or rounds > 50:
             return
         # While many choices still change, precise values would be wasted.
-        target = max(wanted / 2, history[0] * min(0.05, changed**2))
+        target = max(wanted / 2, history[0] * min(0.2, changed))
         patience = 150 + 4 * problem.size / sweep.size
         while history[-1] > target:
             step = sweep(step.values)
