@@ -8,7 +8,12 @@ from mdpdsl import progress
 from mdpdsl.arithmetic import EPSILON, Array
 from mdpdsl.solvers.bellman import Step, backup, sweep_in_place
 from mdpdsl.solvers.krylov import Krylov
-from mdpdsl.solvers.linear import PATIENT_ITERATIONS, QUICK_ITERATIONS, FactoredSystem, is_narrow
+from mdpdsl.solvers.linear import (
+    PATIENT_ITERATIONS,
+    QUICK_ITERATIONS,
+    FactoredSystem,
+    cost_of_factoring,
+)
 from mdpdsl.solvers.policy_iteration import made_to_stop
 from mdpdsl.solvers.policy_sweeps import PolicySweeps
 from mdpdsl.solvers.problem import Problem, largest
@@ -34,7 +39,7 @@ class RoughEvaluator:
             correction, left = krylov.improve(residual, reduction, self.iterations)
             if left <= min(TOO_LITTLE, 30 * reduction):
                 return correction
-            if not is_narrow(problem.chain(policy)):
+            if cost_of_factoring(problem.chain(policy)) > PATIENT_ITERATIONS:
                 self.iterations = 2 * PATIENT_ITERATIONS
                 correction, left = krylov.improve(residual, reduction, self.iterations)
                 return correction if left <= TOO_LITTLE else None

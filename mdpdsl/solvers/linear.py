@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -15,7 +16,7 @@ from mdpdsl.solvers.goal import Uncertain
 from mdpdsl.solvers.krylov import Krylov
 
 QUICK_ITERATIONS, PATIENT_ITERATIONS = 60, 500
-WIDEST_TO_FACTOR = 2500
+MOST_ITERATIONS = 20_000
 ACCURACY = 4e-15
 
 
@@ -68,9 +69,7 @@ class DenseSystem:
 
 
 class SparseSystem:
-    """Most chains take a few Krylov steps. Those that do not mix slowly, which is the work of
-    narrow passages; and a narrow chain factors cheaply.
-    """
+    """Takes Krylov steps until they have cost as much as factoring would, and then factors."""
 
     def __init__(self, rows: Rows, discount: float, like: SparseSystem | None) -> None:
         self.rows, self.discount = rows, discount
@@ -78,32 +77,38 @@ class SparseSystem:
         self.krylov = (
             None if like and like.factors else Krylov(rows, np.arange(len(rows)), discount)
         )
+        self.is_slow = bool(like and like.is_slow)
 
     def solve(self, given: Array) -> Array:
-        if self.krylov:
-            x, is_done = self._iterate(self.krylov, given, 0 * given, QUICK_ITERATIONS, 3)
-            if not is_done and not is_narrow(self.rows):
-                x, is_done = self._iterate(self.krylov, given, x, PATIENT_ITERATIONS, 12)
-            if is_done:
-                return _finite(x)
+        x = self._iterate(self.krylov, given) if self.krylov else None
+        if x is not None:
+            return _finite(x)
         self.krylov, self.factors = None, self.factors or FactoredSystem(self.rows, self.discount)
         return self.factors.solve(given)
 
-    def _iterate(
-        self, krylov: Krylov, given: Array, x: Array, most: int, restarts: int
-    ) -> tuple[Array, bool]:
-        for _ in range(restarts):
+    @cached_property
+    def _patience(self) -> float:
+        return cost_of_factoring(self.rows)
+
+    def _iterate(self, krylov: Krylov, given: Array) -> Array | None:
+        x, spent, scale = 0 * given, 0, abs(given).max()
+        while True:
             progress.report("solving a linear system")
             residual = given + self.discount * expect(self.rows, x) - x
-            size, scale = abs(residual).max(), abs(given).max()
-            enough = min(ACCURACY * max(scale, abs(x).max()), 1e-4 * scale)
+            size, enough = (
+                abs(residual).max(),
+                min(ACCURACY * max(scale, abs(x).max()), 1e-4 * scale),
+            )
             if size <= enough:
-                return x, True
-            correction, left = krylov.improve(residual, enough / size / 10, most)
-            x = x + correction
-            if left > (1e-7 if most == QUICK_ITERATIONS else 0.5) and left * size > enough:
-                break
-        return x, False
+                return x
+            if self.is_slow and spent + PATIENT_ITERATIONS > self._patience:
+                return None
+            if spent > MOST_ITERATIONS:
+                raise Singular(reason="the chain mixes too slowly for a linear solve")
+            most = PATIENT_ITERATIONS if self.is_slow else QUICK_ITERATIONS
+            correction, left = krylov.improve(residual, max(enough / size / 10, 1e-13), most)
+            x, spent = x + correction, spent + most
+            self.is_slow |= (left > 1e-7 and left * size > enough) or spent > 3 * QUICK_ITERATIONS
 
 
 class FactoredSystem:
@@ -132,11 +137,8 @@ def hub_degree(count: int) -> float:
     return 10 * float(np.sqrt(count))
 
 
-def is_narrow(rows: Rows) -> bool:
-    """Whether few states cut the chain's largest class in two, hubs apart.
-
-    Factoring costs roughly the cube of their number.
-    """
+def cost_of_factoring(rows: Rows) -> float:
+    """In Krylov iterations. It grows with the cube of how many states cut the chain in two."""
     component = graphs.depth_first(rows)[0]
     inside = component == np.bincount(component).argmax()
     entering = np.bincount(rows.target, minlength=len(rows))
@@ -145,4 +147,4 @@ def is_narrow(rows: Rows) -> bool:
     seeds = np.flatnonzero(ordinary)[:1]
     depths = [graphs.search(way, seeds, ordinary)[0] for way in (rows, graphs.reverse(rows))]
     widest = max(np.bincount(depth[depth >= 0], minlength=1).max() for depth in depths)
-    return bool(widest + np.count_nonzero(hubs & inside) <= WIDEST_TO_FACTOR)
+    return 3 * float(widest + np.count_nonzero(hubs & inside)) ** 3 / (len(rows.target) + len(rows))

@@ -84,7 +84,9 @@ class LongRun:
         if not self.is_exact:
             # A cycle should total 0. What it does total shows the rounding in the gain.
             excess = self._per_step(bias)
-            gain, bias = gain + excess, bias - self.system.solve(excess)
+            is_uniform = len(self.anchors) == 1
+            gain += excess
+            bias -= excess * self.time if is_uniform else self.system.solve(excess)
         return gain, bias - self._per_step(self.system.solve(bias))
 
     @cached_property

@@ -8,7 +8,7 @@ HEADERS = (
     *("Row", "Case", "mdpdsl", "First run", "Memory"),
     *("Best peer", "Its time", "Its memory", "Ratio", "Target", "Verdict"),
 )
-SHORTEST_CAP, LONGEST_CAP = 1.0, 30.0
+SHORTEST_CAP, FIRST_CAP, LONGEST_CAP = 1.0, 30.0, 30.0
 WRONG = "WRONG"
 
 
@@ -41,11 +41,14 @@ def contest(
     target: float,
     patience: float,
 ) -> Contest:
-    """Give each method time enough to show that the target is met twice over, or to be the best."""
+    """Give each method time enough to show that the target is met twice over, or to be the best.
+
+    The first gets longer, so that there is an answer to compare.
+    """
     cap = min(max(2 * target * ours.seconds, SHORTEST_CAP), LONGEST_CAP) * patience
     timings = []
     for method in () if ours.fault else methods:
-        timing = run(method, cap)
+        timing = run(method, cap if timings else max(cap, FIRST_CAP))
         if not timing.fault and not agrees(timing.answer):
             timing = timing._replace(fault="disagrees")
         if not timing.fault:

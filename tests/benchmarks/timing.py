@@ -30,6 +30,8 @@ def call(name: str, prepare: Callable, cap: float = OUR_CAP, least: int = 1) -> 
     receiver, sender = multiprocessing.Pipe(duplex=False)
 
     def child() -> None:
+        # A peer's own printing would land in the middle of the table.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         try:
             sender.send(_repeated(name, *prepare(), cap, least))
         except Exception as error:
