@@ -225,8 +225,3 @@ def chained(*parts: Term | Math | str) -> Math:
     """Terms with relations between them, as in 0 ≤ γ < 1."""
     both = [Math(p, math_sign(p) or p) if isinstance(p, str) else p for p in parts]
     return Math(" ".join(part.text for part in both), " ".join(part.latex for part in both))
-
-
-def remark(words: str) -> Math:
-    """Our own words, beside a formula."""
-    return Math(f"  {words}", rf"\quad\text{{{words}}}")

@@ -162,17 +162,28 @@ class ChoiceGraph:
         return np.asarray(self.allowed & safe[self.row_node] & safe[self.problem.state_of])
 
     def towards(self, distance: Array) -> Array:
-        """In each state a choice that may lead closer, or -1. The least mean distance wins."""
-        problem, own = self.problem, distance[: self.states]
-        closer = self.allowed & (own > 0)[problem.state_of]
-        closer &= distance[self.row_node] == own[problem.state_of] - 1
-        rows = problem.rows
+        """In each state a choice, or -1, such that together they reach distance 0.
+
+        The least mean distance wins, so as not to take ages. Where that would go round in
+        circles, the choice must be one that can lead closer.
+        """
+        problem, own, rows = self.problem, distance[: self.states], self.problem.rows
         if problem.is_exact:
             rows = Rows(rows.start, rows.target, rows.probability.astype(float))
         far = np.where(own < 0, len(distance), own).astype(float)
-        mean = np.where(closer, expect(rows, far)[problem.row_of], np.inf)
-        least = reduce_segments(np.minimum, mean, problem.first)
-        return first_in_segments(closer & (mean == least[problem.state_of]), problem.first)
+        mean = expect(rows, far)[problem.row_of]
+
+        def best_of(open_: Array) -> Array:
+            least = reduce_segments(np.minimum, np.where(open_, mean, np.inf), problem.first)
+            return first_in_segments(open_ & (mean == least[problem.state_of]), problem.first)
+
+        allowed = self.allowed & (own > 0)[problem.state_of]
+        brisk = best_of(allowed)
+        sure = best_of(allowed & (distance[self.row_node] == own[problem.state_of] - 1))
+        if np.array_equal(brisk, sure):
+            return sure
+        arrives = can_reach(problem.chain(np.maximum(brisk, problem.first[:-1])), own == 0)
+        return np.where(arrives, brisk, sure)
 
 
 def staying(problem: Problem, label: Array | None = None) -> Array:

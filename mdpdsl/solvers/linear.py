@@ -101,13 +101,17 @@ class SparseSystem:
             )
             if size <= enough:
                 return x
-            if self.is_slow and spent + PATIENT_ITERATIONS > self._patience:
+            if self.is_slow and self._patience < min(spent + PATIENT_ITERATIONS, MOST_ITERATIONS):
                 return None
             if spent > MOST_ITERATIONS:
                 raise Singular(reason="the chain mixes too slowly for a linear solve")
             most = PATIENT_ITERATIONS if self.is_slow else QUICK_ITERATIONS
             correction, left = krylov.improve(residual, max(enough / size / 10, 1e-13), most)
-            x, spent = x + correction, spent + most
+            # Steps that gain nothing would only be repeated.
+            x, spent = (
+                x + correction,
+                spent + (most if left < 1 or not self.is_slow else MOST_ITERATIONS),
+            )
             self.is_slow |= (left > 1e-7 and left * size > enough) or spent > 3 * QUICK_ITERATIONS
 
 

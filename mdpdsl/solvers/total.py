@@ -15,7 +15,8 @@ from mdpdsl.solvers.bellman import advantages
 from mdpdsl.solvers.core import Optimum, optimise
 from mdpdsl.solvers.goal import Uncertain, UncertainSigns
 from mdpdsl.solvers.long_run import LongRun
-from mdpdsl.solvers.policy_iteration import Trapped, never_stopping
+from mdpdsl.solvers.methods import rough_policy
+from mdpdsl.solvers.policy_iteration import Trapped, made_to_stop, never_stopping
 from mdpdsl.solvers.problem import STOP, Problem
 
 
@@ -41,7 +42,7 @@ def optimise_total(problem: Problem, method: str, tolerance: float) -> Optimum:
         return int(blocks[block].argmax())
 
     try:
-        best = optimise(core, method, tolerance, stopping)
+        best = _from_a_sound_start(core, method, tolerance, stopping)
     except Trapped as trap:
         raise NoTotal(a_state_among(_gaining(trap.problem, trap.policy, core)), True) from None
     except Uncertain as doubt:
@@ -54,6 +55,19 @@ def optimise_total(problem: Problem, method: str, tolerance: float) -> Optimum:
     return best._replace(
         values=values, policy=_expanded(problem, free, core.origins(best.policy), block)
     )
+
+
+def _from_a_sound_start(core: Problem, method: str, tolerance: float, stopping: Array) -> Optimum:
+    """A policy that stops may take too long for doubles. A slight discount finds a better one."""
+    try:
+        return optimise(core, method, tolerance, stopping)
+    except (Trapped, Uncertain):
+        if core.is_exact or len(core.reward) == len(core):
+            raise
+    graph = graphs.ChoiceGraph(core, np.ones(len(core.reward), bool))
+    leak = 0.02 / (1 + int(graph.distance_to(graphs.states_with(core, core.stops)).max()))
+    rough = rough_policy(replace(core, discount=1 - leak, leak=leak), stopping, 1e-4)
+    return optimise(core, method, tolerance, made_to_stop(core, rough, stopping))
 
 
 def _require_known_signs(problem: Problem) -> None:

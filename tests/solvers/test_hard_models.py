@@ -109,3 +109,21 @@ action go(d in directions):
     assert "exact" not in result.method
     errors = [abs(Fraction(a) - b) for a, b in zip(result.values, exact.values, strict=True)]
     assert max(errors) <= result.error_bound
+
+
+def test_a_short_cut_that_would_take_ages_does_not_spoil_the_start():
+    """Far from the foot only climbing pays, and it gains 0.4 of a rung with each step."""
+    model = parse("""
+        discount 1
+        var rung in 0..5000
+        terminal when rung == 5000
+        action dash:
+            rung' ~ {0: 0.1, min(rung + 3, 5000): 0.9}
+            cost 1
+        action climb:
+            rung' ~ {max(rung - 1, 0): 0.3, rung + 1: 0.7}
+            cost 1
+    """)
+    result = solve(model)
+    assert "exact" not in result.method
+    assert result.value("rung=1000") - result.value("rung=2000") == pytest.approx(2500)

@@ -1,11 +1,16 @@
 """The compiled paths, on models of different shapes, against SciPy and plain NumPy."""
 
+import random
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from scipy.sparse import eye_array
 from scipy.sparse.linalg import spsolve
 
 import mdpdsl
+from mdpdsl.kernel import always_compile
+from tests.solvers.test_properties import SEEDS
 
 SHAPES = {
     "mixing": """
@@ -73,3 +78,41 @@ def test_gain_and_bias_solve_the_optimality_equation(shape):
     result = mdpdsl.solve(model)
     residual = lookahead(model, result.bias, 1) - result.bias - result.values
     assert abs(residual).max() <= result.error_bound + 1e-14 * abs(result.bias).max()
+
+
+def tangle(seed):
+    """A few hundred states, mostly with near neighbours, and with ties, free loops and traps."""
+    draw = random.Random(seed)
+    count, reach = draw.randint(130, 220), draw.choice([2, 3, 8, 200])
+    rewards = draw.choice([[-1, -2], [0, 0, -1], [0], [-3, -1, -1, -1, -2, 0.1]])
+    names = draw.sample(range(count), count) if seed % 2 else range(count)
+    ends = draw.sample(range(count), 3)
+    lines = [f"terminal s{names[s]} value {value}" for value, s in enumerate(ends)]
+    for s in sorted(set(range(count)) - set(ends), key=names.__getitem__):
+        for action in range(draw.randint(1, 3)):
+            reward = draw.choice(rewards)
+            for share in draw.choice([[1], [0.5, 0.5], [0.9, 0.1], [0.7, 0.299, 0.001]]):
+                target = names[(s + draw.randint(-reach, reach)) % count]
+                lines.append(f"s{names[s]} --a{action}--> s{target} prob {share} reward {reward}")
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::5])
+@pytest.mark.parametrize(
+    "criterion", ["discount 0.99", "discount 0.9999999", "discount 1", "average"]
+)
+def test_compiled_sweeps_and_krylov_steps_agree_with_fractions(seed, criterion):
+    always_compile()
+    model = mdpdsl.parse(f"{criterion}\n{tangle(seed + seed // 5)}")
+    try:
+        exact = mdpdsl.solve(model, exact=True)
+    except mdpdsl.MdpError as error:
+        with pytest.raises(mdpdsl.MdpError, match=error.message.partition(",")[2]):
+            mdpdsl.solve(model)
+        return
+    result = mdpdsl.solve(model)
+    for truth in (exact, mdpdsl.evaluate(model, result.policy, exact=True)):
+        for got, wanted in zip(result.values.tolist(), truth.values, strict=True):
+            assert got == wanted or abs(Fraction(got) - wanted) <= result.error_bound
+    if criterion != "average":
+        assert np.all(result.backup.is_best >= exact.backup.is_best)
