@@ -15,6 +15,7 @@ from mdpdsl.solvers.problem import Problem, largest
 
 MOST_SWEEPS = 300_000
 MOST_WORK = 3e11
+PATIENT_ROUNDS = 30
 
 
 def residual(problem: Problem, step: Step) -> float:
@@ -51,6 +52,7 @@ def value_iteration(problem: Problem, policy: Array, goal: Goal) -> Iterator[Ste
 def modified_policy_iteration(problem: Problem, policy: Array, goal: Goal) -> Iterator[Step]:
     """After each backup, cheap sweeps under its policy. It ends if the chain mixes slowly."""
     values, sweep = problem.zeros(), PolicySweeps(problem, pack=True)
+    by_round: list[float] = []
     for rounds in count(1):
         progress.report(f"modified policy iteration: round {rounds}")
         step = backup(problem, values, policy)
@@ -59,6 +61,10 @@ def modified_policy_iteration(problem: Problem, policy: Array, goal: Goal) -> It
         policy = sweep.follow(step.policy).policy
         wanted, history = goal.residual(problem, step), [residual(problem, step)]
         if history[0] <= 4 * EPSILON * largest(step.values) or rounds > 50:
+            return
+        # A policy that keeps changing, a few states further on in each round, is slow too.
+        by_round.append(history[0])
+        if rounds > 3 and sweeps_needed(by_round[-3], by_round[-1], 2, wanted) > PATIENT_ROUNDS:
             return
         # While many choices still change, precise values would be wasted.
         target = max(wanted / 2, history[0] * min(0.2, changed))
