@@ -20,7 +20,8 @@ from mdpdsl.solvers.problem import Problem, largest
 from mdpdsl.solvers.total import optimise_total
 
 MOST_SWEEPS = 100_000
-SAME_GAIN = 1e-12
+NOISE_LEVELS = (1e-12, 1e-15)
+"""Smaller differences count as ties. Gains that differ by about the first need the second."""
 
 
 def optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum:
@@ -30,16 +31,17 @@ def optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum
     with suppress(Singular):
         name, start = _first_policy(rounded, method, start) or (name, start)
         if problem.is_exact and len(problem.reward) > len(problem):
-            near = _howard(rounded, start, name)
+            near = _howard(rounded, start, name, NOISE_LEVELS[0] * rounded.largest_reward)
             name, start = near.method, near.policy
-    best = _howard(problem, start, name)
     if problem.is_exact:
-        return best
-    required = tolerance * max(largest(best.values), problem.largest_reward)
-    bound = _bound(problem, best, tolerance, required)
-    if not bound <= required:
-        raise Uncertain(bound)
-    return best._replace(bound=bound)
+        return _howard(problem, start, name, 0)
+    for noise in NOISE_LEVELS:
+        best = _howard(problem, start, name, noise * problem.largest_reward)
+        required = tolerance * max(largest(best.values), problem.largest_reward)
+        if (bound := _bound(problem, best, tolerance, required)) <= required:
+            return best._replace(bound=bound)
+        name, start = best.method, best.policy
+    raise Uncertain(bound)
 
 
 def _first_policy(problem: Problem, method: str, policy: Array) -> tuple[str, Array] | None:
@@ -69,13 +71,13 @@ def _relative_value_iteration(problem: Problem, policy: Array) -> Array:
     return policy
 
 
-def gain_changes(problem: Problem, gain: Array, slack: float) -> Array:
+def _gain_changes(problem: Problem, gain: Array, slack: float) -> Array:
     """For each choice, whether the next state's mean gain is lower (-1), the same, or higher."""
     change = expect(problem.rows, gain)[problem.row_of] - gain[problem.state_of]
     return np.asarray((change > slack).astype(int) - (change < -slack))
 
 
-def _howard(problem: Problem, policy: Array, name: str) -> Optimum:
+def _howard(problem: Problem, policy: Array, name: str, noise: float) -> Optimum:
     """Improve the gain where that is possible, and otherwise the bias."""
     seen, chain = set(), None
     for rounds in count(1):
@@ -83,11 +85,10 @@ def _howard(problem: Problem, policy: Array, name: str) -> Optimum:
         seen.add(hash(policy.astype(np.int32).tobytes()))
         chain = LongRun(problem.chain(policy), chain)
         gain, bias = chain.gain_and_bias(problem.reward[policy])
-        noise = 0 if problem.is_exact else SAME_GAIN * problem.largest_reward
         improved, keeping = policy, np.arange(len(problem.reward))
         if len(chain.anchors) > 1:
             improved = backup(problem.paying(0 * problem.reward), gain, policy, float(noise)).policy
-            keeps_gain = gain_changes(problem, gain, noise) >= 0
+            keeps_gain = _gain_changes(problem, gain, noise) >= 0
             keeps_gain[policy] = True
             keeping = np.flatnonzero(keeps_gain)
         if np.array_equal(improved, policy):

@@ -77,7 +77,7 @@ class SparseSystem:
         self.krylov = (
             None if like and like.factors else Krylov(rows, np.arange(len(rows)), discount)
         )
-        self.is_slow = bool(like and like.is_slow)
+        self.is_slow: bool = like is not None and like.is_slow
 
     def solve(self, given: Array) -> Array:
         x = self._iterate(self.krylov, given) if self.krylov else None

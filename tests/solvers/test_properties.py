@@ -110,7 +110,7 @@ def test_horizon(seed):
         assert_within(result, attained.values.tolist())
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 334}))
 @pytest.mark.parametrize("criterion", ["discount 0.9", "average"])
 def test_one_constraint(seed, criterion):
     """The optimum is the best mixture of two deterministic policies that meets the bound."""
