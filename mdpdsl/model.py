@@ -140,6 +140,16 @@ class Model(Showable):
     def is_exact(self) -> bool:
         return self.settings.arithmetic is not Arithmetic.FLOAT
 
+    @property
+    def sign(self) -> int:
+        """Minimising is maximising the negative."""
+        return -1 if self.minimise else 1
+
+    @property
+    def discount(self) -> Number:
+        """The criterion's discount, in the model's own kind of number."""
+        return self.criterion.discount if self.is_exact else float(self.criterion.discount)
+
     @cached_property
     def is_terminal(self) -> Array:
         return np.asarray(self.first_choice[1:] == self.first_choice[:-1])

@@ -31,7 +31,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         self.model, self.render_mode = model, render_mode
         self.discount = float(model.criterion.discount)
         self._count, self._horizon = len(model.states), model.criterion.horizon
-        self._sign = -1.0 if model.minimise else 1.0
+        self._sign = float(model.sign)
         self._observation: int | None = None
         self._is_paid = False
         self.observation_space = gymnasium.spaces.Discrete(self._count * (self._horizon + 1))

@@ -26,7 +26,7 @@ def replayed(model: Model, learner: Learner, policy: Policy | None, given: Any) 
     if learner.algorithm != "expected-sarsa":
         learner = learner._replace(epsilon=None, temperature=None, bonus=None)
     rows, source = read_rows(model, given)
-    rule, sign = rule_of(model, learner, len(rows)), -1 if model.minimise else 1
+    rule, sign = rule_of(model, learner, len(rows)), model.sign
     agent = new_agent(model.first_choice, rule, logged_updates=len(rows))
     for number, (row, then) in enumerate(zip(rows, [*rows[1:], None], strict=True), 1):
         progress.report("replaying", number / len(rows))

@@ -118,7 +118,7 @@ def world_of(model: Model) -> World:
         counts = np.append(np.tile(counts, horizon), np.zeros_like(counts))
         last = np.where(model.is_terminal, worth, model.final_values)
         worth = np.append(np.tile(worth, horizon), last)
-    starts, sign = np.flatnonzero(model.start), -1.0 if model.minimise else 1.0
+    starts, sign = np.flatnonzero(model.start), float(model.sign)
     return World(
         first=_as(np.int64, offsets(counts)),
         worth=_as(float, sign * worth),

@@ -13,8 +13,9 @@ from mdpdsl.policy import Policy, PolicyLike, uniform_policy
 from mdpdsl.results import Solution, mean_from
 from mdpdsl.rows import reduce_segments
 from mdpdsl.solvers.api import evaluate, solve
-from mdpdsl.solvers.graphs import ChoiceGraph, end_components, search
-from mdpdsl.solvers.problem import Problem, problem_of
+from mdpdsl.solvers.graphs import end_components, reached_from
+from mdpdsl.solvers.reporting import main_problem
+from mdpdsl.solvers.stationary import reachable_states
 
 MOST_TRANSITIONS = 50_000_000
 """A larger model is not solved for the sake of a comparison."""
@@ -61,14 +62,11 @@ def policy_name(policy: PolicyLike) -> str | None:
 
 def reachable(model: Model, policy: Policy | None) -> Array:
     """Which of the simulator's states an episode can act in, under the policy or under any."""
-    steps, starts = steps_of(uniform_policy(model) if policy is None else policy), model.start > 0
     if not model.criterion.horizon:
-        problem = _problem(model)
-        is_taken = np.append(steps[0].weights > 0, False)[
-            problem.origins(np.arange(len(problem.row_of)))
-        ]
-        depth, _ = search(ChoiceGraph(problem, is_taken).forwards, np.flatnonzero(starts))
-        return np.asarray((depth[: len(starts)] >= 0) & ~model.is_terminal)
+        if policy is None:
+            return np.asarray(reachable_states(model) & ~model.is_terminal)
+        return np.asarray(reached_from(model.start, policy.transitions()) & ~model.is_terminal)
+    steps, starts = steps_of(uniform_policy(model) if policy is None else policy), model.start > 0
     reached = [starts]
     for then in steps[:-1]:
         rows = np.unique(model.row_of[then.choices[reached[-1][model.state_of[then.choices]]]])
@@ -77,12 +75,8 @@ def reachable(model: Model, policy: Policy | None) -> Array:
 
 
 def has_free_loop(model: Model) -> bool:
-    problem = _problem(model)
+    problem = main_problem(model)
     return bool(end_components(problem, problem.reward == 0)[1].any())
-
-
-def _problem(model: Model) -> Problem:
-    return problem_of(model, model.reward, model.terminal_values, 1)
 
 
 def greedy_policy(model: Model, scores: Array) -> Policy:

@@ -1,5 +1,6 @@
 """Numbers as text."""
 
+from collections.abc import Mapping, Sequence
 from itertools import repeat
 from math import floor, inf, isfinite, log10
 from typing import Any
@@ -51,6 +52,10 @@ def bound_figure(bound: float) -> Figure:
     )
 
 
+def accuracy(is_exact: bool, bound: float) -> list[str]:
+    return ["exact"] if is_exact else ["error at most ", bound_figure(bound)]
+
+
 def json_number(number: Number) -> Any:
     """A double as itself, and a fraction or an infinity as a string."""
     if isinstance(number, float):
@@ -58,7 +63,7 @@ def json_number(number: Number) -> Any:
     return as_fraction(number)
 
 
-def records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+def records(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     """A dict for each row."""
     return list(map(dict, map(zip, repeat(tuple(columns)), zip(*columns.values(), strict=True))))
 

@@ -21,7 +21,6 @@ from mdpdsl.results import Solution
 from mdpdsl.solvers.goal import Uncertain
 from mdpdsl.solvers.linear_program import SIMPLEX, run
 from mdpdsl.solvers.problem import largest
-from mdpdsl.solvers.reporting import sign_of
 from mdpdsl.solvers.stationary import Unbounded, reachable_states
 
 MOST_COLUMNS = 300
@@ -67,7 +66,7 @@ class Generator:
         self.bounds = np.array([float(constraint.bound) for constraint in model.constraints])
         self.directions = np.array([direction(constraint) for constraint in model.constraints])
         self.payoffs = [model.reward, *(model.measures[c.measure] for c in model.constraints)]
-        self.signs = np.array([sign_of(model), *[1] * len(self.bounds)])
+        self.signs = np.array([model.sign, *[1] * len(self.bounds)])
         # What cannot be reached must not count, not even a loop that gains without bound.
         self.counts = reachable_states(model)[model.state_of]
         self.columns: list[Column] = []
@@ -158,7 +157,7 @@ class Generator:
         measures = [result.measures[constraint.measure] for constraint in model.constraints]
         # A measure with no limit meets no bound.
         measures = np.where(np.isnan(measures), np.inf * self.directions, measures).tolist()
-        totals = np.array([sign_of(model) * result.start_value, *measures])
+        totals = np.array([model.sign * result.start_value, *measures])
         self.columns.append(Column(policy, totals, is_loop=on is not model))
         return self.columns[-1], ceiling
 

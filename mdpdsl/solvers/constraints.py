@@ -15,7 +15,6 @@ from mdpdsl.solvers import horizon, occupancy
 from mdpdsl.solvers.column_generation import TIE_BREAK, Generator, Mixture, Solvers, direction
 from mdpdsl.solvers.goal import Uncertain
 from mdpdsl.solvers.problem import largest
-from mdpdsl.solvers.reporting import sign_of
 
 
 def solve_constrained(model: Model, solvers: Solvers, tolerance: float) -> Solution:
@@ -28,22 +27,22 @@ def solve_constrained(model: Model, solvers: Solvers, tolerance: float) -> Solut
         raise model.error("within the constraints, every policy loses without bound", hint=hint)
     result = solvers.evaluate(model, _one_policy(model, mixture), tolerance / 8)
     excess = np.array([_overstep(constraint, result) for constraint in model.constraints])
-    gap = abs(mixture.ceiling - sign_of(model) * result.start_value) + abs(mixture.prices) @ excess
+    gap = abs(mixture.ceiling - model.sign * result.start_value) + abs(mixture.prices) @ excess
     bound = float(2 * result.error_bound + gap)
     scale = max(largest(result.values[np.isfinite(result.values)]), largest(model.reward.mean))
     sizes = np.array([_size(constraint, model) for constraint in model.constraints])
     if not (bound <= tolerance * scale and np.all(excess <= tolerance * sizes)):
-        is_far = not abs(mixture.value - sign_of(model) * result.start_value) < 1e-5 * scale
+        is_far = not abs(mixture.value - model.sign * result.start_value) < 1e-5 * scale
         if model.criterion.kind in ("total", "average") and (
             is_far or np.any(excess > 1e-5 * sizes)
         ):
-            raise _not_stationary(model, sign_of(model) * mixture.value)
+            raise _not_stationary(model, model.sign * mixture.value)
         raise Uncertain(
             bound if bound > tolerance * scale else np.inf, "a constraint is not quite met"
         )
     prices = dict.fromkeys((constraint.measure for constraint in model.constraints), 0.0)
     for price, constraint in zip(mixture.prices, model.constraints, strict=True):
-        prices[constraint.measure] += sign_of(model) * float(price)
+        prices[constraint.measure] += model.sign * float(price)
     return _as_optimum(replace(result, error_bound=bound, shadow_prices=prices))
 
 

@@ -92,7 +92,7 @@ def _refined(problem: Problem, best: Optimum, goal: Goal) -> Optimum:
 
 def _exactly(problem: Problem, method: str, stopping: Array) -> Optimum:
     """Find a policy in doubles, and let policy iteration in fractions confirm or improve it."""
-    from mdpdsl.solvers.fractions_system import to_flint, to_fraction
+    from mdpdsl.rationals import to_flint, to_fraction
 
     name, policy = "pi", stopping
     if method != "auto" or len(problem.reward) > len(problem):

@@ -2,7 +2,6 @@
 
 import heapq
 from contextvars import ContextVar
-from fractions import Fraction
 from typing import Any
 
 from flint import fmpq, fmpq_mat
@@ -10,6 +9,7 @@ from flint import fmpq, fmpq_mat
 from mdpdsl import progress
 from mdpdsl.arithmetic import Array, Number, objects
 from mdpdsl.errors import MdpError
+from mdpdsl.rationals import to_flint, to_fraction
 from mdpdsl.rows import Rows
 
 MOST_FILL = 16
@@ -21,14 +21,6 @@ largest_core = ContextVar("largest_core", default=4000)
 
 class TooLargeForFractions(MdpError):
     pass
-
-
-def to_flint(number: Number) -> Any:
-    return number if isinstance(number, fmpq) else fmpq(number.numerator, number.denominator)
-
-
-def to_fraction(number: Any) -> Fraction:
-    return Fraction(int(number.numerator), int(number.denominator))
 
 
 class FractionSystem:

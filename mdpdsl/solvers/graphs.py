@@ -125,12 +125,13 @@ def reached_from(start: Array, graph: Rows) -> Array:
 
 
 class ChoiceGraph:
-    """States lead to the rows of their `allowed` choices, and rows to states.
+    """States lead to the rows of their `allowed` choices, by default all, and rows to states.
 
     Rows are nodes too, numbered after the states, so that a shared row is walked only once.
     """
 
-    def __init__(self, problem: Problem, allowed: Array) -> None:
+    def __init__(self, problem: Problem, allowed: Array | None = None) -> None:
+        allowed = np.ones(len(problem.row_of), bool) if allowed is None else allowed
         self.problem, self.allowed, self.states = problem, allowed, len(problem)
         self.row_node = problem.row_of + np.int32(self.states)
         start = offsets(allowed)[problem.first]
@@ -224,7 +225,7 @@ def states_with(problem: Problem, marked: Array) -> Array:
 
 def sure_to_reach(problem: Problem, goal: Array) -> tuple[ChoiceGraph, Array]:
     """The graph of the choices that keep the goal certain, and the distances to it there."""
-    graph = ChoiceGraph(problem, np.ones(len(problem.row_of), bool))
+    graph = ChoiceGraph(problem)
     while True:
         distance = graph.distance_to(goal)
         lost = distance[: len(problem)] < 0

@@ -95,10 +95,8 @@ class SparseSystem:
         while True:
             progress.report("solving a linear system")
             residual = given + self.discount * expect(self.rows, x) - x
-            size, enough = (
-                abs(residual).max(),
-                min(ACCURACY * max(scale, abs(x).max()), 1e-4 * scale),
-            )
+            size = abs(residual).max()
+            enough = min(ACCURACY * max(scale, abs(x).max()), 1e-4 * scale)
             if size <= enough:
                 return x
             if self.is_slow and self._patience < min(spent + PATIENT_ITERATIONS, MOST_ITERATIONS):
@@ -107,11 +105,9 @@ class SparseSystem:
                 raise Singular(reason="the chain mixes too slowly for a linear solve")
             most = PATIENT_ITERATIONS if self.is_slow else QUICK_ITERATIONS
             correction, left = krylov.improve(residual, max(enough / size / 10, 1e-13), most)
+            x = x + correction
             # Steps that gain nothing would only be repeated.
-            x, spent = (
-                x + correction,
-                spent + (most if left < 1 or not self.is_slow else MOST_ITERATIONS),
-            )
+            spent += MOST_ITERATIONS if self.is_slow and left >= 1 else most
             self.is_slow |= (left > 1e-7 and left * size > enough) or spent > 3 * QUICK_ITERATIONS
 
 

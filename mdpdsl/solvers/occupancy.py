@@ -11,7 +11,6 @@ from mdpdsl.rows import Rows, offsets
 from mdpdsl.solvers import graphs
 from mdpdsl.solvers.linear import linear_system, transposed
 from mdpdsl.solvers.long_run import LongRun
-from mdpdsl.solvers.reporting import discount_of
 
 
 def of_policy(policy: Policy) -> Array:
@@ -26,7 +25,7 @@ def by_step(policy: Policy) -> Iterator[Array]:
     present = policy.model.start
     for step in policy.schedule():
         yield _of_choices(step, present)
-        present = discount_of(policy.model) * step.transitions().spread(present, len(present))
+        present = policy.model.discount * step.transitions().spread(present, len(present))
 
 
 def discounted(policy: Policy) -> Array:
@@ -36,7 +35,7 @@ def discounted(policy: Policy) -> Array:
     if model.criterion.discount == 1:
         component = graphs.depth_first(chain)[0]
         recurrent = graphs.closed_components(chain, component)[component]
-    system = linear_system(transposed(_leaving_only(chain, ~recurrent)), discount_of(model))
+    system = linear_system(transposed(_leaving_only(chain, ~recurrent)), model.discount)
     return _if_reached(policy, np.where(recurrent, np.inf, abs(system.solve(model.start))))
 
 

@@ -56,7 +56,7 @@ def for_sweeps(problem: Problem, values: Array) -> Order | NewOrder:
     """
     if not _is_scattered(problem) or 2 * len(problem.rows) < len(problem.row_of):
         return Order(problem)
-    graph = graphs.ChoiceGraph(problem, np.ones(len(problem.row_of), bool))
+    graph = graphs.ChoiceGraph(problem)
     sources = problem.state_of[problem.stops] if problem.can_stop else [values.argmax()]
     depth, found = graphs.search(graph.backwards, np.unique(sources))
     unreached = np.flatnonzero(depth[: len(problem)] < 0)

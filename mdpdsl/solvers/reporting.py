@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, Array, Number, is_finite
+from mdpdsl.arithmetic import EPSILON, Array, is_finite
 from mdpdsl.model import Model
 from mdpdsl.policy import Policy
 from mdpdsl.results import Backup
@@ -11,21 +11,12 @@ from mdpdsl.solvers.bellman import expect
 from mdpdsl.solvers.problem import STOP, Problem, largest, problem_of
 
 
-def sign_of(model: Model) -> int:
-    """Minimising is maximising the negative."""
-    return -1 if model.minimise else 1
-
-
-def discount_of(model: Model) -> Number:
-    return model.criterion.discount if model.is_exact else float(model.criterion.discount)
-
-
 def signed(model: Model, values: Array) -> Array:
     return 0 - values if model.minimise else values
 
 
 def main_problem(model: Model, policy: Policy | None = None) -> Problem:
-    return problem_of(model, model.reward, model.terminal_values, sign_of(model), policy)
+    return problem_of(model, model.reward, model.terminal_values, model.sign, policy)
 
 
 def policy_from_choices(model: Model, problem: Problem, choices: Array) -> Policy:
@@ -49,7 +40,7 @@ def backup_of(
     """Q is the reward and then the values `later`, which differ from `values` under a horizon."""
     model = policy.model
     if bias is None:
-        discount, onward = discount_of(model), _next(model, later)
+        discount, onward = model.discount, _next(model, later)
         q = model.reward.mean + (discount * onward if discount else 0)
     else:
         q, values = _relative_q(model, values, bias, bound), bias

@@ -78,7 +78,7 @@ def never_ending(policy: Policy) -> Array:
 def reachable_states(model: Model) -> Array:
     """The states that some policy can reach from the start."""
     problem = reporting.main_problem(model)
-    graph = graphs.ChoiceGraph(problem, np.ones(len(problem.row_of), bool))
+    graph = graphs.ChoiceGraph(problem)
     return graphs.reached_from(model.start, graph.forwards)[: len(problem)]
 
 

@@ -64,7 +64,7 @@ def _from_a_sound_start(core: Problem, method: str, tolerance: float, stopping: 
     except (Trapped, Uncertain):
         if core.is_exact or len(core.reward) == len(core):
             raise
-    graph = graphs.ChoiceGraph(core, np.ones(len(core.reward), bool))
+    graph = graphs.ChoiceGraph(core)
     leak = 0.02 / (1 + int(graph.distance_to(graphs.states_with(core, core.stops)).max()))
     rough = rough_policy(replace(core, discount=1 - leak, leak=leak), stopping, 1e-4)
     return optimise(core, method, tolerance, made_to_stop(core, rough, stopping))

@@ -98,7 +98,7 @@ def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExpla
         ahead = model.terminal_values + model.final_values
     elif solution.backwards:
         ahead = deque(solution.backwards(), maxlen=2)[0].values
-    discount = model.criterion.discount if model.is_exact else float(model.criterion.discount)
+    discount = model.discount
     shares, options = dict(solution.policy.rows[state]), []
     for choice in model.choices(state):
         row = [(t, p) for t, p in model.transitions[model.row_of[choice]] if p]

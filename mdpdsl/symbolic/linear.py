@@ -12,8 +12,9 @@ from flint import fmpq, fmpq_mat, fmpq_poly
 from mdpdsl import progress
 from mdpdsl.arithmetic import Number
 from mdpdsl.errors import MdpError
+from mdpdsl.rationals import to_flint, to_fraction
 from mdpdsl.symbolic.process import components
-from mdpdsl.symbolic.ratios import Polynomial, Ratio, to_flint, to_fraction
+from mdpdsl.symbolic.ratios import Polynomial, Ratio
 
 FEW_UNKNOWNS = 5
 MOST_COUPLED = 400

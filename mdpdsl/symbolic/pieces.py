@@ -13,10 +13,11 @@ from typing import NamedTuple
 from mdpdsl import progress
 from mdpdsl.arithmetic import Number
 from mdpdsl.errors import MdpError
+from mdpdsl.rationals import to_flint
 from mdpdsl.symbolic.evaluation import Stage
 from mdpdsl.symbolic.optimality import Condition, Verdict, best_rules, verdict_at, verdict_on
 from mdpdsl.symbolic.process import Process, Rule
-from mdpdsl.symbolic.ratios import Polynomial, Ratio, to_flint, value_at
+from mdpdsl.symbolic.ratios import Polynomial, Ratio, value_at
 from mdpdsl.symbolic.roots import Irrational, Real, just_above, roots_between
 
 

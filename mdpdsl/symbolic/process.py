@@ -50,7 +50,7 @@ class Process:
                 for ended, value, final in ends
             ],
             model.criterion,
-            -1 if model.minimise else 1,
+            model.sign,
         )
 
     def at(self, point: Point) -> Process:

@@ -11,6 +11,7 @@ from flint import fmpq, fmpq_mpoly_ctx, fmpq_poly
 
 from mdpdsl.arithmetic import Number, Symbolic
 from mdpdsl.errors import MdpError
+from mdpdsl.rationals import to_flint, to_fraction
 
 Polynomial = Any
 """FLINT's `fmpq_mpoly`. Its variables are numbered; a `Ratio` knows their names."""
@@ -19,14 +20,6 @@ Point = Mapping[str, Fraction]
 """A value for each symbol."""
 
 MOST_TERMS = 5_000
-
-
-def to_flint(number: Number) -> Any:
-    return fmpq(int(number.numerator), int(number.denominator))
-
-
-def to_fraction(number: Any) -> Fraction:
-    return Fraction(int(number.p), int(number.q))
 
 
 def symbols_named(names: Sequence[str]) -> list[Ratio]:

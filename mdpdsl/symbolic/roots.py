@@ -11,7 +11,8 @@ from typing import Any
 
 from flint import fmpq_poly
 
-from mdpdsl.symbolic.ratios import Polynomial, to_flint, to_fraction, univariate
+from mdpdsl.rationals import to_flint, to_fraction
+from mdpdsl.symbolic.ratios import Polynomial, univariate
 
 Real = Any
 """A `Fraction`, an `Irrational`, or a float that is infinite."""

@@ -185,7 +185,7 @@ def _start_value(given: Any) -> Number:
 
 
 def _look_ahead(model: Model, values: Array, choices: slice = slice(None)) -> Array:
-    discount = model.criterion.discount if model.is_exact else float(model.criterion.discount)
+    discount = model.discount
     rows = model.row_of[choices]
     if choices.start is None:
         expected = model.transitions.expect(values)[rows]

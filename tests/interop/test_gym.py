@@ -93,7 +93,7 @@ def test_check_env_and_round_trip(name):
     again = from_gymnasium(
         env, **{"average": True} if kind == "average" else {"discount": discount}
     )
-    sign, before, after = -1 if model.minimise else 1, solve(model), solve(again)
+    sign, before, after = model.sign, solve(model), solve(again)
     assert_close(sign * after.values[: len(model.states)], before.values)
     assert_close([sign * after.start_value], [before.start_value])
 

@@ -85,7 +85,7 @@ def test_policy_iteration_ends_at_the_optimum_or_says_that_it_does_not(criterion
         values = result.values.astype(float)
         assert (values[-1] == pytest.approx(best, abs=1e-8)) != result.falls_short
         if criterion == "discounted":
-            sense = -1 if model.minimise else 1
+            sense = model.sign
             assert all((sense * (b - a) > -1e-9).all() for a, b in pairwise(values))
 
 

@@ -17,7 +17,7 @@ from mdpdsl.output.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.figures import bound_figure, figures, in_full, json_numbers, records
+from mdpdsl.output.figures import accuracy, figures, in_full, json_numbers, records
 from mdpdsl.results import Chain
 from mdpdsl.rows import offsets
 
@@ -79,9 +79,8 @@ def document(result: Chain, options: Options) -> Document:
     title = (
         f"The chain under the policy {result.policy_name}" if result.policy_name else "The chain"
     )
-    accuracy = ["exact"] if model.is_exact else ["error at most ", bound_figure(result.error_bound)]
     blocks: list[Block] = [
-        paragraph(f"{title} (", *accuracy, ")"),
+        paragraph(f"{title} (", *accuracy(model.is_exact, result.error_bound), ")"),
         _class_table(result, options),
         Table(["state", "class", *numbers], columns, len(model.states) - len(rows)),
     ]

@@ -19,7 +19,7 @@ from mdpdsl.output.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.figures import figure, figures, in_full
+from mdpdsl.output.figures import figure, figures, in_full, records
 from mdpdsl.output.views.samples import (
     Columns,
     estimate,
@@ -118,6 +118,5 @@ def record(result: Simulation, options: Options) -> dict[str, Any]:
             "reward": [*episode.rewards.tolist(), None],
             "return": episode.returns.tolist(),
         }
-        rows = zip(*columns.values(), strict=True)
-        data["steps"] = [dict(zip(columns, row, strict=True)) for row in rows]
+        data["steps"] = records(columns)
     return data

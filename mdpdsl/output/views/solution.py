@@ -19,7 +19,7 @@ from mdpdsl.output.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.figures import bound_figure, figure, figures
+from mdpdsl.output.figures import accuracy, figure, figures
 from mdpdsl.output.views.solution_data import record, sheet
 from mdpdsl.results import Solution
 
@@ -54,8 +54,11 @@ def _title(result: Solution) -> Block:
         subject = f"Soft {what} at temperature {result.temperature:g}"
     else:
         subject = f"Optimal {what}"
-    accuracy = ["exact"] if model.is_exact else ["error at most ", bound_figure(result.error_bound)]
-    return paragraph(f"{subject}, {model.criterion} ({result.method}, ", *accuracy, ")")
+    return paragraph(
+        f"{subject}, {model.criterion} ({result.method}, ",
+        *accuracy(model.is_exact, result.error_bound),
+        ")",
+    )
 
 
 def _value_name(result: Solution) -> str:
