@@ -61,6 +61,8 @@ class Sweep(Showable):
 
     name: str
     vary: Mapping[str, Sequence[Any]]
+    own_names: Mapping[str, str]
+    """The model's name for each key of `vary`: γ for `gamma`."""
     runs: Sequence[Run]
     minimise: bool = False
     is_gain: bool = False
@@ -140,7 +142,9 @@ def sweep(
         runs[number] = replace(answer.run, parameters=dict(zip(grid, points[number], strict=True)))
         about = answer.about or about
         progress.report("sweeping", done / len(points))
-    return Sweep(model.name, grid, runs, policy=policy, **about)
+    return Sweep(
+        model.name, grid, dict(zip(grid, names, strict=True)), runs, policy=policy, **about
+    )
 
 
 def _with_changes(answers: Iterator[Answer], numbers: Array) -> Iterator[tuple[int, Answer]]:

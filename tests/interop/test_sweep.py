@@ -202,3 +202,9 @@ def test_changes_are_found_along_the_parameter_with_the_most_values():
     assert [run.compared_with for run in runs] == [None, 0, 0, 1, 2, 3]
     assert [run.changed_states for run in runs] == [0, 0, 0, 1, 1, 0]
     assert [run.start_value for run in runs] == pytest.approx([1, 1, 1, 2.5, 1.5, 7.5])
+
+
+def test_a_plot_calls_each_parameter_what_the_model_does():
+    model = parse("param alpha = 1\ndiscount 0.5\na --> a reward alpha")
+    assert sweep(model, {"alpha": [1, 2]}).plot().get_xlabel() == "alpha"
+    assert sweep(model, {"gamma": [0, 0.5]}).plot().get_xlabel() == "γ"

@@ -1,6 +1,5 @@
 """A sweep: the start value and each measure, against the parameter with the most values."""
 
-import unicodedata
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -45,7 +44,9 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
     rooms = panels(axes, 1 + len(measures), stacked=True)
     x = _positions(sweep.vary[across], rooms[-1])
     order = np.argsort(x, kind="stable")
-    others = [_settings(name, values) for name, values in sweep.vary.items() if name != across]
+    others = [
+        _settings(sweep.own_names[name], sweep.vary[name]) for name in names if name != across
+    ]
     for room, measure in zip(rooms, [None, *measures], strict=False):
         for index, (line, settings) in enumerate(zip(lines, product(*others), strict=True)):
             runs = [sweep.runs[run] for run in line[order]]
@@ -53,7 +54,7 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
             _curve(room, x[order], runs, measure, style, set(line.tolist()))
         room.set_ylabel(plain(measure or quantity(sweep)))
         room.tick_params(labelbottom=room is rooms[-1])
-    rooms[-1].set_xlabel(plain(_lettered(across)))
+    rooms[-1].set_xlabel(plain(sweep.own_names[across]))
     axes.set_title(
         plain(Path(sweep.name).stem + (f", policy {sweep.policy}" if sweep.policy else ""))
     )
@@ -62,16 +63,7 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
 
 
 def _settings(name: str, values: Sequence[Any]) -> list[str]:
-    return [f"{_lettered(name)} = {written(value)}" for value in values]
-
-
-def _lettered(name: str) -> str:
-    """γ for `gamma`, which is how a keyboard spells it."""
-    spelling = name.replace("lambda", "lamda")
-    try:
-        return unicodedata.lookup(f"GREEK SMALL LETTER {spelling}") if name.islower() else name
-    except KeyError:
-        return name
+    return [f"{name} = {written(value)}" for value in values]
 
 
 def _positions(values: Sequence[Any], axes: Axes) -> Array:
