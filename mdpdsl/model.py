@@ -119,7 +119,7 @@ class Model(Showable):
     measures: Mapping[str, Payoff] = field(default_factory=dict)
     constraints: tuple[Constraint, ...] = ()
     policies: Mapping[str, Callable[[], Array]] = field(default_factory=dict)
-    """Each gives the probability of every choice."""
+    """Each gives the probability of every choice: all 0 in a state that it does not cover."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     discount_name: str = "γ"
     warnings: tuple[Caution, ...] = ()
@@ -129,6 +129,10 @@ class Model(Showable):
     """The rows of the picture, without spaces. Its variable is called `pos`."""
     hidden: Span | None = None
     """Where the arms draw hidden values, if they do."""
+    steps_known: Array | None = None
+    """Where `states reachable` stopped at the horizon: how many steps from each state are known.
+    A state with none cannot be reached before the end. It is held as terminal, at its final value.
+    """
     source: Source | None = None
     kept_outcomes: Outcomes | None = None
 
@@ -162,6 +166,20 @@ class Model(Showable):
     @cached_property
     def outcomes(self) -> Outcomes:
         return self.kept_outcomes or self.rebuilt(keep_outcomes=True).outcomes
+
+    def unknown(self, steps: int) -> Array | None:
+        """Marks the states whose value is not known with so many steps left, if there are any.
+
+        The start cannot reach them so early.
+        """
+        return None if self.steps_known is None or not steps else self.steps_known < steps
+
+    def is_too_far(self, label: object) -> bool:
+        """Whether this names values of the variables that no decision meets before the horizon."""
+        if self.steps_known is None:
+            return False
+        state = self.states.find(label)
+        return self.states.could_have(label) if state is None else not self.steps_known[state]
 
     def choices(self, state: int) -> range:
         return range(self.first_choice[state], self.first_choice[state + 1])

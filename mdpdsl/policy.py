@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
-from math import isfinite
+from functools import cache, cached_property
+from math import inf, isfinite
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.arithmetic import Array, Number, rational, to_float
+from mdpdsl.distances import distances
 from mdpdsl.errors import MdpError, did_you_mean, listing
 from mdpdsl.model import Model, zeros
-from mdpdsl.rows import Rows
+from mdpdsl.rows import Rows, reduce_segments
 
 PolicyLike = Any
 """A policy's name, a `Policy`, a result, a dict by state, or a function of the state."""
+
+Fault = Callable[[int], Exception]
+"""Why a policy has no legal action in a state."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy(Mapping[str, dict[str, Number]]):
     """Takes the model's `choices`, in rising order, with probabilities `shares`.
 
-    As a mapping, it gives each state that is not terminal a dict from action to probability.
+    As a mapping, it gives each state that is not terminal or `undefined` a dict from action to
+    probability.
     Under a horizon this is the first decision, and `schedule()` gives the policy of every step.
     """
 
@@ -33,6 +38,9 @@ class Policy(Mapping[str, dict[str, Number]]):
     choices: Array
     shares: Array
     schedule: Callable[[], Sequence[Policy]] | None = None
+    undefined: Array | None = None
+    """Marks the states that have no value, because the policy has no legal action there or can
+    get to such a state. `choices` holds a stand-in for them, which must never be shown."""
 
     @staticmethod
     def from_weights(model: Model, weights: Array) -> Policy:
@@ -58,7 +66,22 @@ class Policy(Mapping[str, dict[str, Number]]):
 
     @property
     def is_deterministic(self) -> bool:
-        return len(self.choices) == len(self)
+        return len(self.choices) == np.count_nonzero(~self.model.is_terminal)
+
+    @cached_property
+    def decided(self) -> Array:
+        """The states in which the policy has something to show."""
+        live = ~self.model.is_terminal
+        return np.flatnonzero(live if self.undefined is None else live & ~self.undefined)
+
+    def with_steps_left(self, steps: int) -> Policy:
+        """Also `undefined` wherever so many steps could pass the states that the model has."""
+        unknown = self.model.unknown(steps)
+        if unknown is None:
+            return self
+        return replace(
+            self, undefined=unknown if self.undefined is None else unknown | self.undefined
+        )
 
     def transitions(self) -> Rows:
         """The Markov chain that the policy makes. A terminal state's row is empty."""
@@ -69,22 +92,27 @@ class Policy(Mapping[str, dict[str, Number]]):
         return Rows(chosen.start[self.rows.start], chosen.target, chosen.probability)
 
     def at(self, state: int) -> dict[str, Number]:
+        if self.undefined is not None and self.undefined[state]:
+            return {}
         return {self.model.action(choice): share for choice, share in self.rows[state]}
 
     def __getitem__(self, state: str) -> dict[str, Number]:
         try:
-            return self.at(self.model.states.index(state))
+            index = self.model.states.index(state)
         except MdpError:
             raise KeyError(state) from None
+        if self.undefined is not None and self.undefined[index]:
+            raise KeyError(state)
+        return self.at(index)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.model.states.labels(np.flatnonzero(~self.model.is_terminal)))
+        return iter(self.model.states.labels(self.decided))
 
     def __len__(self) -> int:
-        return len(self.model.states) - int(np.count_nonzero(self.model.is_terminal))
+        return len(self.decided)
 
     def __repr__(self) -> str:
-        states = np.flatnonzero(~self.model.is_terminal)
+        states = self.decided
         shown = [f"{self.model.states[s]}: {' | '.join(self.at(s))}" for s in states[:8].tolist()]
         return f"<Policy {', '.join(shown)}{', ...' * (len(states) > 8)}>"
 
@@ -108,42 +136,106 @@ def given_policy(model: Model, policy: PolicyLike) -> Policy:
             known = [*model.policies, "uniform", "optimal"]
             hint = did_you_mean(policy, known, f"the policies are {listing(known)}")
             raise model.error(f"there is no policy {policy}", hint=hint)
-        return Policy.from_weights(model, model.policies[policy]())
+        return completed(model, model.policies[policy]())
     if isinstance(policy, Policy):
         return _carried_over(model, policy)
     if isinstance(policy, Mapping):
-        return _from_answers(model, {model.states.index(s): said for s, said in policy.items()})
+        answers = _by_state(model, policy)
+        return completed(model, *_weights(model, answers.get))
     if callable(policy):
-        live = np.flatnonzero(~model.is_terminal).tolist()
-        return _from_answers(model, {state: policy(model.states.at(state)) for state in live})
+        return completed(model, *_weights(model, lambda state: policy(model.states.at(state))))
     raise MdpError("a policy is a name, a result's policy, a dict, or a function of the state")
+
+
+def completed(model: Model, weights: Array, fault: Fault | None = None) -> Policy:
+    """A policy may leave gaps, where all weights are 0, that a given start cannot reach."""
+    policy, gaps = _filled(model, weights)
+    if not gaps.any():
+        return policy
+    graph, horizon = policy.transitions(), model.criterion.horizon
+    away = distances(graph, model.start != 0) if model.start_is_given else np.zeros(len(gaps))
+    nearest = int(np.where(gaps, away, inf).argmin())
+    if gaps[nearest] and away[nearest] < (horizon or inf):
+        raise fault(nearest) if fault else _silence(model, nearest)
+    to_gap = distances(graph, gaps, backwards=True)
+    if not (model.start[to_gap < inf] != 0).any():
+        return replace(policy, undefined=to_gap < inf)
+    # Only the horizon keeps the start from a gap, so it matters how many steps are left.
+    enough = int(to_gap[to_gap < inf].max()) + 1
+    with_left = cache(lambda steps: replace(policy, undefined=to_gap < steps))
+    schedule = [with_left(min(steps, enough)) for steps in range(horizon, 0, -1)]
+    return replace(schedule[0], schedule=lambda: schedule)
+
+
+def _filled(model: Model, weights: Array) -> tuple[Policy, Array]:
+    """The policy with the first action standing in at its gaps, and those gaps."""
+    gaps = ~reduce_segments(np.logical_or, weights != 0, model.first_choice, True)
+    weights = weights.copy()
+    weights[model.first_choice[:-1][gaps]] += 1
+    return Policy.from_weights(model, weights), gaps
+
+
+def _silence(model: Model, state: int) -> MdpError:
+    return MdpError(f"the policy does not say what to do in state {model.states[state]}")
 
 
 def _carried_over(model: Model, policy: Policy) -> Policy:
     """A policy of this model, or of one like it, such as the same under other parameters."""
     if policy.model is model:
         return policy
-    first = _from_answers(model, {model.states.index(state): policy[state] for state in policy})
-    if steps := policy.schedule:
-        return Policy(
-            model, first.choices, first.shares, lambda: [_carried_over(model, p) for p in steps()]
-        )
-    return first
+    if not policy.schedule:
+        return completed(model, *_carried_weights(model, policy))
+    steps: list[Policy] = []
+    undefined = np.zeros(len(model.states), bool)
+    refusal = None
+    for each in reversed(policy.schedule()):
+        weights, fault = _carried_weights(model, each)
+        step, gaps = _filled(model, weights)
+        if gaps.any():
+            refusal = fault(int(gaps.argmax()))
+        if refusal:
+            graph = step.transitions()
+            undefined = gaps | reduce_segments(np.logical_or, undefined[graph.target], graph.start)
+        steps.insert(0, replace(step, undefined=undefined if undefined.any() else None))
+    if refusal and (not model.start_is_given or (model.start[undefined] != 0).any()):
+        raise refusal
+    return replace(steps[0], schedule=lambda: steps)
 
 
-def _from_answers(model: Model, answers: Mapping[int, Any]) -> Policy:
-    """Each answer is an action, or a dict from action to probability."""
+def _carried_weights(model: Model, policy: Policy) -> tuple[Array, Fault]:
+    answers = _by_state(model, policy)
+    if policy.undefined is not None:
+        labels = policy.model.states.labels(np.flatnonzero(policy.undefined))
+        answers |= {model.states.index(label): {} for label in labels if label in model.states}
+    return _weights(model, answers.get)
+
+
+def _by_state(model: Model, answers: Mapping[Any, Any]) -> dict[int, Any]:
+    return {model.states.index(s): said for s, said in answers.items() if not model.is_too_far(s)}
+
+
+def _weights(model: Model, answer_in: Callable[[int], Any]) -> tuple[Array, Fault]:
+    """Each answer is an action, or a dict from action to probability. A bad one leaves a gap."""
     weights = zeros(len(model.action_of), model.settings.arithmetic)
+    faults: dict[int, Exception] = {}
     for state in np.flatnonzero(~model.is_terminal).tolist():
-        answer = answers.get(state)
-        if answer is None and len(model.choices(state)) > 1:
-            raise MdpError(f"the policy does not say what to do in state {model.states[state]}")
-        if answer is None:
-            answer = model.action(model.first_choice[state])
-        shares = _shares(answer if isinstance(answer, Mapping) else {answer: 1}, model, state)
-        for action, share in shares.items():
-            weights[model.choice(state, action)] += share if model.is_exact else to_float(share)
-    return Policy.from_weights(model, weights)
+        try:
+            shares = _choices(model, state, answer_in(state))
+        except Exception as error:  # The caller's function may fail in any way.
+            faults[state] = error
+            continue
+        for choice, share in shares:
+            weights[choice] += share if model.is_exact else to_float(share)
+    return weights, faults.__getitem__
+
+
+def _choices(model: Model, state: int, answer: Any) -> list[tuple[int, Fraction]]:
+    if answer is None and len(model.choices(state)) == 1:
+        answer = model.action(model.first_choice[state])
+    if answer is None or (isinstance(answer, Mapping) and not answer):
+        raise _silence(model, state)
+    shares = _shares(answer if isinstance(answer, Mapping) else {answer: 1}, model, state)
+    return [(model.choice(state, action), share) for action, share in shares.items()]
 
 
 def _shares(answer: Mapping[Any, Any], model: Model, state: int) -> dict[Any, Fraction]:

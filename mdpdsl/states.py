@@ -15,6 +15,7 @@ from mdpdsl.arithmetic import Array, as_written, objects
 from mdpdsl.errors import MdpError, did_you_mean, listing
 
 MOST_SUGGESTIONS = 2000
+BETWEEN_VARIABLES = re.compile(r",(?=[^,=]+=)")
 
 
 class Place(NamedTuple):
@@ -108,17 +109,38 @@ class States(Sequence[str]):
     def _by_label(self) -> dict[str, int]:
         return {label: index for index, label in enumerate(self)}
 
-    def index(self, label: object, start: int = 0, stop: int | None = None) -> int:
-        """The position of the state with this name."""
+    def find(self, label: object) -> int | None:
         text = unicodedata.normalize("NFC", str(label))
         compact = text.replace(" ", "")
         for spelling in (text, compact, self._in_declared_order(compact)):
             if spelling in self._by_label:
                 return self._by_label[spelling]
+        return None
+
+    def index(self, label: object, start: int = 0, stop: int | None = None) -> int:
+        """The position of the state with this name."""
+        if (state := self.find(label)) is not None:
+            return state
+        text = unicodedata.normalize("NFC", str(label))
         hint = did_you_mean(text, self[:MOST_SUGGESTIONS], f"the states are {listing(self)}")
         raise MdpError(f"there is no state {text}", hint=hint)
 
+    def could_have(self, label: object) -> bool:
+        """Whether the name gives each variable one of its values, be that a state or not."""
+        parts = BETWEEN_VARIABLES.split(self._in_declared_order(str(label).replace(" ", "")))
+        given = [part.partition("=") for part in parts]
+        return len(given) == len(self.variables) and all(
+            name == variable.name and _is_among(value, variable.values)
+            for (name, _, value), variable in zip(given, self.variables, strict=True)
+        )
+
     def _in_declared_order(self, label: str) -> str:
         rank = {variable.name: index for index, variable in enumerate(self.variables)}
-        parts = re.split(r",(?=[^,=]+=)", label)
+        parts = BETWEEN_VARIABLES.split(label)
         return ",".join(sorted(parts, key=lambda part: rank.get(part.partition("=")[0], 0)))
+
+
+def _is_among(label: str, values: Sequence[Any]) -> bool:
+    if isinstance(values, range):
+        return bool(re.fullmatch(r"-?[0-9]{1,30}", label)) and int(label) in values
+    return label in map(label_of, values)

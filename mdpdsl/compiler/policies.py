@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpdsl.arithmetic import Array
 from mdpdsl.compiler import graph
-from mdpdsl.compiler.columns import Column, RowError
+from mdpdsl.compiler.columns import Column, RowError, first_faults
 from mdpdsl.compiler.distributions import normalised, probability_check
 from mdpdsl.compiler.expressions import Scope
 from mdpdsl.compiler.graph import TRUE, Node
@@ -15,6 +15,7 @@ from mdpdsl.compiler.parameters import Globals
 from mdpdsl.errors import MdpError, located_in
 from mdpdsl.language import syntax
 from mdpdsl.model import Model, zeros
+from mdpdsl.policy import completed
 from mdpdsl.rows import first_in_segments, offsets, runs
 
 
@@ -32,30 +33,37 @@ class PolicyCompiler(NamedTuple):
     model: Model
     names: Globals
     terms: PolicyTerms
+    needed: int | None = None
+    """The state in which a fault is raised. In any other, it leaves a gap in the policy."""
 
     def weights(self, policy: syntax.Policy) -> Array:
+        def fault(state: int) -> MdpError:
+            self._replace(needed=state)._weights(policy)
+            name = self.model.states[state]
+            message = f"the policy {policy.name.text} does not say what to do in state {name}"
+            return MdpError(message, policy.span, hint="add a line for it, or `otherwise: ACTION`")
+
+        with located_in(self.model.source):
+            weights = self._weights(policy)
+            completed(self.model, weights, fault)
+        return weights
+
+    def _weights(self, policy: syntax.Policy) -> Array:
         model = self.model
         weights = zeros(len(model.action_of), self.names.arithmetic)
-        undecided = ~model.is_terminal
-        with located_in(model.source):
-            for line in policy.lines:
-                states = self._candidates(line, undecided)
-                try:
-                    if line.condition and len(states):
-                        condition = self.terms.scope().condition(line.condition)
-                        states = states[self._column(condition, states).spread(len(states)) != 0]
-                    if len(states):
-                        self._follow(line, states, weights)
-                except RowError as failure:
-                    failure.error.context = f"in state {model.states[int(states[failure.row])]}"
-                    raise failure.error from None
-                undecided[states] = False
-        left_out = np.flatnonzero(undecided & (np.diff(model.first_choice) > 1))
-        if len(left_out):
-            state = model.states[int(left_out[0])]
-            message = f"the policy {policy.name.text} does not say what to do in state {state}"
-            raise model.error(message, policy.span, "add a line for it, or `otherwise: ACTION`")
-        weights[model.first_choice[:-1][undecided]] += 1
+        undecided, failed = ~model.is_terminal, np.zeros(len(model.states), bool)
+        for line in policy.lines:
+            states = self._candidates(line, undecided)
+            if line.condition and len(states):
+                condition = self.terms.scope().condition(line.condition)
+                states, (holds,) = self._columns([condition], states, failed)
+                states = states[holds.spread(len(states)) != 0] if len(states) else states
+            if len(states):
+                self._follow(line, states, weights, failed)
+            undecided[states] = False
+            undecided &= ~failed
+        weights[model.first_choice[:-1][undecided & (np.diff(model.first_choice) == 1)]] += 1
+        weights[failed[model.state_of]] *= 0
         return weights
 
     def _candidates(self, line: syntax.PolicyLine, undecided: Array) -> Array:
@@ -64,6 +72,8 @@ class PolicyCompiler(NamedTuple):
             line.state.text == "otherwise" and "otherwise" not in states.named
         ):
             return np.flatnonzero(undecided)
+        if self.model.is_too_far(line.state.text):
+            return np.arange(0)
         try:
             state = states.index(line.state.text)
         except MdpError as error:
@@ -73,31 +83,51 @@ class PolicyCompiler(NamedTuple):
             raise MdpError(f"{line.state.text} is terminal, so it has no actions", line.state.span)
         return np.array([state] if undecided[state] else [], int)
 
-    def _column(self, node: Node, states: Array) -> Column:
-        return graph.evaluate([node], self.terms.columns(states))[0].require()
+    def _columns(
+        self, nodes: Sequence[Node], states: Array, failed: Array
+    ) -> tuple[Array, list[Column]]:
+        """The states in which all nodes have values, and those values. The rest have `failed`."""
+        columns = graph.evaluate(nodes, self.terms.columns(states))
+        if (faults := first_faults(columns)) is None:
+            return states, columns
+        faults = np.broadcast_to(faults, len(states))
+        is_faulty = faults.astype(bool)
+        for row in np.flatnonzero(is_faulty & (states == self.needed)):
+            raise self._blamed(faults[row], states[row])
+        failed[states[is_faulty]] = True
+        return states[~is_faulty], [column.take(np.flatnonzero(~is_faulty)) for column in columns]
 
-    def _follow(self, line: syntax.PolicyLine, states: Array, weights: Array) -> None:
+    def _blamed(self, error: MdpError, state: int) -> MdpError:
+        error.context = f"in state {self.model.states[int(state)]}"
+        return error
+
+    def _follow(
+        self, line: syntax.PolicyLine, states: Array, weights: Array, failed: Array
+    ) -> None:
         scope, check = self.terms.scope(), probability_check(self.names)
         nodes = [
             scope.checked(check, c.probability) if c.probability else TRUE for c in line.choices
         ]
-        shares = [
-            self._column(n, states).numbers(self.names.arithmetic, len(states)) for n in nodes
-        ]
+        states, columns = self._columns(nodes, states, failed)
+        if not len(states):
+            return
+        shares = [column.numbers(self.names.arithmetic, len(states)) for column in columns]
         start = np.arange(len(states) + 1) * len(shares)
-        table = normalised(np.stack(shares, 1).ravel(), start, line.span).reshape(len(states), -1)
-        for choice, share in zip(line.choices, table.T, strict=True):
-            taking = np.flatnonzero(share != 0)
-            try:
-                if len(taking):
-                    weights[self._choices(choice, states[taking])] += share[taking]
-            except RowError as failure:
-                raise RowError(failure.error, int(taking[failure.row])) from None
+        try:
+            table = normalised(np.stack(shares, 1).ravel(), start, line.span)
+        except RowError as failure:
+            raise self._blamed(failure.error, states[failure.row]) from None
+        for choice, share in zip(line.choices, table.reshape(len(states), -1).T, strict=True):
+            if (share != 0).any():
+                taking, choices = self._choices(choice, states[share != 0], failed)
+                weights[choices] += share[np.searchsorted(states, taking)]
 
-    def _choices(self, choice: syntax.Choice, states: Array) -> Array:
-        """The model's choice that this one means, in each state."""
+    def _choices(self, choice: syntax.Choice, states: Array, failed: Array) -> tuple[Array, Array]:
+        """The states in which this choice is legal, and the model's choice that it means there."""
         model, scope = self.model, self.terms.scope()
-        arguments = [self._column(scope.lower(each), states) for each in choice.arguments]
+        states, arguments = self._columns(list(map(scope.lower, choice.arguments)), states, failed)
+        if not len(states):
+            return states, states
         label, labels = self.terms.labels(choice.action.text, arguments, len(states))
         numbers = {name: number for number, name in enumerate(model.actions)}
         wanted = np.array([numbers.get(name, -1) for name in labels])[label]
@@ -105,7 +135,7 @@ class PolicyCompiler(NamedTuple):
         available = runs(model.first_choice[states], counts)
         matches = model.action_of[available] == np.repeat(wanted, counts)
         found = first_in_segments(matches, offsets(counts))
-        for row in np.flatnonzero(found < 0)[:1]:
+        for row in np.flatnonzero((found < 0) & (states == self.needed)):
             error = model.no_such_action(int(states[row]), labels[label[row]])
             error.span = choice.span
             if model.states.variables:
@@ -113,4 +143,5 @@ class PolicyCompiler(NamedTuple):
             else:
                 error.hint += "; give that state one of them, in a line above any `otherwise`"
             raise error
-        return np.asarray(available[found])
+        failed[states[found < 0]] = True
+        return states[found >= 0], available[found[found >= 0]]
