@@ -1,11 +1,14 @@
 """Loops that are plain Python on small inputs, and compiled by Numba on large ones."""
 
-import os
 import sys
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
+
+from mdpdsl.executors import cores as cores
+from mdpdsl.executors import in_threads
 
 WORTH_LOADING = 400_000
 """After this many interpreted steps in a process, loading Numba would have been cheaper."""
@@ -65,29 +68,30 @@ def reordering_kernel(function: Callable[..., Any]) -> Kernel:
     return Kernel(function, reorder=True)
 
 
-def compile_kernel(function: Callable[..., Any], **options: Any) -> Any:
-    """Numba's `njit`, free of the GIL, and cached on disk where a folder can be written."""
-    from numba import njit
+def compile_kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Numba's `njit`, free of the GIL, and cached on disk as far as the disk allows."""
+    from numba import njit, typeof
 
+    jit = partial(njit, function, nogil=True, error_model="numpy", **options)
+    uncached: Callable[..., Any] = jit()
     try:
-        return njit(function, cache=True, nogil=True, error_model="numpy", **options)
-    except RuntimeError:
-        return njit(function, nogil=True, error_model="numpy", **options)
+        current, spare = jit(cache=True), jit(cache=True)
+    except (RuntimeError, OSError):  # No folder can be written.
+        return uncached
 
+    def call(*arguments: Any) -> Any:
+        nonlocal current
+        tried = current
+        try:
+            return tried(*arguments)
+        except Exception as error:
+            if tuple(map(typeof, arguments)) not in tried.signatures:
+                # The cache could not be read. This empties it, for the next process to fill.
+                with suppress(OSError):
+                    spare.recompile()
+                current = uncached
+            elif not isinstance(error, OSError):  # Only saving the code raises an OSError.
+                raise
+        return current(*arguments)
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def in_threads(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
-    """Numba's own threads are not safe after a fork, or when called from several threads."""
-    others = [_pool(os.getpid()).submit(function, *arguments) for arguments in calls[1:]]
-    return [function(*calls[0]), *(future.result() for future in others)]
-
-
-@cache
-def _pool(process: int) -> Any:
-    """A forked process has none of its parent's threads, so it gets a pool of its own."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(max(1, cores() - 1))
+    return call

@@ -119,16 +119,21 @@ class Rows:
         """A step by these rows and then one by `other`: the matrix product."""
         lengths = other.lengths[self.target]
         if self.probability.dtype != object and lengths.sum(dtype=float) > WORTH_SCIPY:
-            product = self.matrix(len(other)) @ other.matrix(int(other.target.max()) + 1)
+            # SciPy drops an entry that comes out as 0, but the transition can still happen.
+            first, second = self._at_least_tiny(), other._at_least_tiny()
+            product = first.matrix(len(other)) @ second.matrix(int(other.target.max()) + 1)
             result = Rows.from_matrix(product)
         else:
             onward = other.take(self.target)
             row = np.repeat(owners(self.start), lengths)
             probability = np.repeat(self.probability, lengths) * onward.probability
             result = Rows.from_entries(row, onward.target, probability, len(self))
-        if result.probability.dtype != object:
-            np.maximum(result.probability, TINY, out=result.probability)
-        return result
+        return result._at_least_tiny()
+
+    def _at_least_tiny(self) -> Rows:
+        if self.probability.dtype == object or self.probability.min(initial=1) >= TINY:
+            return self
+        return Rows(self.start, self.target, np.maximum(self.probability, TINY))
 
     def matrix(self, width: int) -> Any:
         """The same arrays as a SciPy matrix."""

@@ -251,6 +251,12 @@ def _answers(
             if is_alone:
                 yield _failure(error)
             done, is_alone = done + is_alone, not is_alone
+        except MdpError as error:
+            if not done:
+                raise
+            # The cluster is gone, but the points that it finished are kept.
+            yield from [_failure(error)] * (len(points) - done)
+            return
 
 
 def _compared(run: Run, before: Best, after: Best) -> Run:

@@ -2,7 +2,6 @@ import csv
 import json
 import os
 import socket
-import sys
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -105,7 +104,6 @@ def dying(build, settings):
     return build(settings)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only a fork can find this module")
 def test_a_worker_that_dies_loses_only_its_point():
     model = parse(TEXT)
     fatal = replace(model, build=partial(dying, model.build))
@@ -130,7 +128,7 @@ def test_a_dask_cluster_gives_identical_results(run, monkeypatch):
         cluster.scale(0)
         cluster.sync(cluster._correct_state)
         monkeypatch.setattr(executors, "SECONDS_FOR_A_WORKER", 0.2)
-        with pytest.raises(MdpError, match="no free worker"):
+        with pytest.raises(MdpError, match="has no worker"):
             sweep(model, GRID, scheduler=address)
 
 
