@@ -18,6 +18,8 @@ Number = Any
 EPSILON = 2.0**-52
 TINY = 1e-150
 """Smaller probabilities and rewards are raised to this, so that no product underflows to 0."""
+UNDERFLOW = 1e-300
+"""More than any sum can lose because its terms underflow."""
 
 
 class Arithmetic(Enum):

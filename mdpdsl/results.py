@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpdsl import limits
-from mdpdsl.arithmetic import Array, Number
+from mdpdsl.arithmetic import EPSILON, Array, Number, is_finite
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
 from mdpdsl.policy import Policy
@@ -18,18 +18,20 @@ from mdpdsl.showing import Showable
 
 
 class Backup(NamedTuple):
-    """For each choice: Q, Q − V, and whether Q is within the error bound of the best."""
+    """For each choice: Q, Q − V, whether Q may be the best, and the error bounds of the two."""
 
     q: Array
     advantage: Array
     is_best: Array
+    bounds: Array
+    advantage_bounds: Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution(Showable):
     """Values of the states, in the model's order, and the policy that attains them.
 
-    No value is further than `error_bound` from the true one. Under `average` a value is the
+    No value is further than its entry of `bounds` from the true one. Under `average` a value is the
     state's gain, and under a horizon it is the value with all steps left.
     """
 
@@ -38,19 +40,27 @@ class Solution(Showable):
     model: Model
     method: str
     values: Array
-    error_bound: float
+    bounds: Array
+    scale: Array
+    """What each bound is judged against: at most the value with every reward made positive."""
     policy: Policy
-    find_backup: Callable[[], Backup]
+    find_backup: Callable[[Solution], Backup]
     evaluated: str | None = None
     """The name of the policy that was evaluated, or None for an optimum."""
     bias: Array | None = None
+    bias_bounds: Array | None = None
     occupancy: Array | None = None
     """For each choice, the expected discounted visits from the start: the LP's dual."""
+    occupancy_bounds: Array | None = None
+    policy_bounds: Array | None = None
+    """For each choice, the error of its probability, where the optimal policy is random."""
     endless: Array | None = None
     """At discount 1, the states from which the policy may never end."""
     temperature: float | None = None
     measures: Mapping[str, Number] = field(default_factory=dict)
+    measure_bounds: Mapping[str, float] = field(default_factory=dict)
     shadow_prices: Mapping[str, float] = field(default_factory=dict)
+    shadow_price_bounds: Mapping[str, float] = field(default_factory=dict)
     backwards: Callable[[], Iterator[Solution]] | None = None
     """Under a horizon, works through the steps again, from the last decision to the first."""
 
@@ -59,8 +69,17 @@ class Solution(Showable):
         return self.model.criterion.kind
 
     @cached_property
+    def error_bound(self) -> float:
+        """No value is further than this from the true one."""
+        return float(self.bounds.max())
+
+    @cached_property
+    def start_bound(self) -> float:
+        return mean_bound(self.model.start, self.values, self.bounds)
+
+    @cached_property
     def backup(self) -> Backup:
-        return self.find_backup()
+        return self.find_backup(self)
 
     @cached_property
     def start_value(self) -> Number:
@@ -79,6 +98,10 @@ class Solution(Showable):
 
     def value(self, state: object) -> Number:
         return self.values.item(self.model.states.index(state))
+
+    def bound(self, state: object) -> float:
+        """How far `value(state)` may be from the true value."""
+        return float(self.bounds[self.model.states.index(state)])
 
     def actions(self, state: object) -> list[str]:
         """Every optimal action; for an evaluated policy, those that it takes."""
@@ -109,6 +132,16 @@ def mean_from(start: Array, values: Array) -> Number:
     possible = np.flatnonzero(start != 0)
     total = (start[possible] * values[possible]).sum()
     return total if values.dtype == object else float(total)
+
+
+def mean_bound(start: Array, values: Array, bounds: Array) -> float:
+    """The error of `mean_from`, given those of the values."""
+    possible = np.flatnonzero(start != 0)
+    if values.dtype == object or not is_finite(values[possible]).all():
+        return 0.0
+    rounding = 0 if len(possible) == 1 else (32 + np.log2(len(possible))) * EPSILON
+    errors = bounds[possible] + rounding * abs(values[possible])
+    return float((1 + rounding) * (start[possible] @ errors))
 
 
 class Classes(NamedTuple):

@@ -1,10 +1,11 @@
 """Models with known answers. `#> ARGS` in a file is a command, and `#: CLAIM` what must hold.
 
 `solve*` runs every method, and `solve**` also `--exact`. Fractions must lie within the reported
-bound, and decimals must match to their last digit.
+bound, and decimals must match to their last digit. With `~` for `=`, five digits must be right.
 """
 
 import json
+import re
 import shlex
 from fractions import Fraction
 from pathlib import Path
@@ -19,7 +20,7 @@ VARIANTS = {0: [[]], 1: METHODS, 2: [*METHODS, ["--exact"]]}
 def checks():
     for path in sorted((Path(__file__).parent / "cases").rglob("*.mdp")):
         for block in path.read_text("utf-8-sig").split("\n#> ")[1:]:
-            command, *claims = block.strip().split("\n#: ")
+            command, *claims = (part.partition("\n")[0] for part in block.split("\n#: "))
             verb, *options = shlex.split(command)
             for variant in VARIANTS[verb.count("*")]:
                 words = [verb.rstrip("*"), path, *options, *variant]
@@ -61,14 +62,27 @@ def assert_claim(answer, kind, names, wanted):
         assert_number(row[kind].get(names[1], 0), wanted, 1e-7)
 
 
+def assert_digits(answer, kind, names, wanted):
+    if kind == "start":
+        got = answer["start_value"]
+    elif kind in ("measures", "shadow_prices"):
+        got = answer[kind][names[0]]
+    else:
+        got = next(row for row in answer["states"] if row["state"] == names[0])[kind]
+    assert abs(Fraction(got) - Fraction(wanted)) <= abs(Fraction(wanted)) / 10**5
+
+
 @pytest.mark.parametrize(("words", "claims"), list(checks()))
 def test_case(run, words, claims):
-    done = run(*words, "--format", "json")
+    done = run(*words, *([] if claims[0].startswith("shows") else ["--format", "json"]))
     for claim in claims:
-        subject, wanted = claim.split(" = ", 1)
+        subject, relation, wanted = re.split(" ([=~]) ", claim, maxsplit=1)
         kind, *names = shlex.split(subject)
         assert done.exit_code == (kind == "error"), done.stderr
         if kind == "error":
             assert wanted in done.stderr
+        elif kind == "shows":
+            assert f" {wanted} " in f" {' '.join(w.rstrip('.,;') for w in done.stdout.split())} "
         else:
-            assert_claim(json.loads(done.stdout), kind, names, wanted)
+            check = assert_digits if relation == "~" else assert_claim
+            check(json.loads(done.stdout), kind, names, wanted)

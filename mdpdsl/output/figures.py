@@ -1,6 +1,6 @@
 """Numbers as text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 from math import floor, inf, isfinite, log10
 from typing import Any
@@ -8,36 +8,63 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.arithmetic import Array, Number, as_fraction
-from mdpdsl.output.document import Figure
+from mdpdsl.output.document import Block, Figure, Table, paragraph
 
 SIGNIFICANT = 6
 
 
 def figure(number: Number, bound: float = 0, significant: int = SIGNIFICANT) -> Figure:
-    """A fraction in full, or a double to six digits, but to none that the bound leaves in doubt."""
+    """A fraction in full. A double gets six digits, or as many as are sure to be right.
+
+    A digit is sure if both ends of the interval round to it. Zeros at the end are dropped only
+    where all six are sure. With no sure digit, the bound is shown: `0.2±0.06`, or `±2e-15`.
+    """
     if not isinstance(number, float):
         return Figure(as_fraction(number))
-    if not isfinite(number):
-        return Figure(number)
+    if bound == inf or number != number:
+        return Figure("unknown" if bound == inf else "none")
+    if not isfinite(number) or not (number or bound):
+        return Figure(number or 0)
     if abs(number) <= bound:
-        return Figure(0)
-    power = floor(log10(abs(number)))
-    supported = floor(-log10(2 * bound)) if bound else inf
-    if -5 < power < 15:
-        places = int(min(max(significant - 1 - power, 0), supported))
-        text = f"{round(number, places) + 0.0:.{max(places, 0)}f}"
-        return Figure(text.rstrip("0").rstrip(".") if "." in text else text)
-    return Figure(f"{number:.{int(max(1, min(significant, supported + power + 1)))}g}")
+        return Figure(f"±{bound_figure(abs(number) + bound)}")
+    whole = floor(log10(abs(number))) + 1
+    wanted = whole if significant < whole <= 15 else significant
+    # A number such as 2.015625 lies between two roundings, and needs one more digit to be sure.
+    for digits in (wanted, wanted + 1, *range(wanted - 1, 0, -1)):
+        text = f"{number - bound:.{digits - 1}e}"
+        if text == f"{number + bound:.{digits - 1}e}":
+            return _written(text, digits, is_full=digits >= significant)
+    rough = f"{number:.0e}"
+    return Figure(f"{_written(rough, 1, True)}±{bound_figure(bound + abs(number - float(rough)))}")
 
 
-def figures(numbers: Array, bound: float = 0) -> list[Figure]:
-    return [figure(number, bound) for number in numbers.tolist()]
+def _written(scientific: str, digits: int, is_full: bool) -> Figure:
+    text, _, exponent = scientific.partition("e")
+    # Rounding up, as from 999999.7, may add one place.
+    if -5 < int(exponent) < digits + (digits >= SIGNIFICANT):
+        text, exponent = f"{float(scientific):.{max(digits - 1 - int(exponent), 0)}f}", ""
+    if is_full and "." in text:
+        text = text.rstrip("0").rstrip(".")
+    return Figure(f"{text}e{exponent}" if exponent else text)
+
+
+def figures(numbers: Array, bounds: Array | float = 0) -> list[Figure]:
+    each = np.broadcast_to(bounds, len(numbers)).tolist()
+    return [figure(number, bound) for number, bound in zip(numbers.tolist(), each, strict=True)]
+
+
+def explained_bounds(blocks: Sequence[Block]) -> Iterator[Block]:
+    """A note for tables in which some number has no sure digit."""
+    tables = (block for block in blocks if isinstance(block, Table))
+    cells = (cell for table in tables for column in table.columns for cell in column)
+    if any(isinstance(cell, Figure) and cell[:1] == "±" for cell in cells):
+        yield paragraph("A number shown as ±x is only known to lie within x of 0.")
 
 
 def in_full(numbers: Array) -> list[Figure]:
     """Every digit, for CSV."""
     if numbers.dtype == object or not len(numbers) or not np.isfinite(numbers).all():
-        return list(map(Figure, json_numbers(numbers)))
+        return [Figure("" if each is None else each) for each in json_numbers(numbers)]
     import orjson
 
     # It prints doubles ten times as fast as `repr` does.
@@ -46,6 +73,8 @@ def in_full(numbers: Array) -> list[Figure]:
 
 def bound_figure(bound: float) -> Figure:
     """One digit, rounded up, so that it is still a bound."""
+    if bound < 1e-300:
+        return Figure("1e-300" if bound else 0)
     text = f"{bound:.0e}"
     return Figure(
         text if float(text) >= bound else f"{bound + 10.0 ** floor(log10(bound)) / 2:.0e}"
@@ -57,7 +86,9 @@ def accuracy(is_exact: bool, bound: float) -> list[str]:
 
 
 def json_number(number: Number) -> Any:
-    """A double as itself, and a fraction or an infinity as a string."""
+    """A double as itself, a fraction or an infinity as a string, and no number as None."""
+    if number != number:
+        return None
     if isinstance(number, float):
         return float(number) if isfinite(number) else str(float(number))
     return as_fraction(number)

@@ -13,9 +13,8 @@ from mdpdsl.results import Solution
 from mdpdsl.solvers import horizon, occupancy, precision, stationary
 from mdpdsl.solvers.goal import Uncertain, UncertainSigns
 from mdpdsl.solvers.methods import METHODS
+from mdpdsl.solvers.precision import AIM
 from mdpdsl.solvers.reporting import main_problem
-
-TOLERANCE = 1e-9
 
 
 def solve(
@@ -23,28 +22,29 @@ def solve(
     method: str = "auto",
     *,
     exact: bool = False,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     temperature: float | None = None,
 ) -> Solution:
     """The optimal values, every optimal action, and a policy that attains the values.
 
-    `method` is "auto", "lp", "vi" or "pi". The result's `error_bound` is proven, and is at most
-    `tolerance` times the largest finite value or reward; otherwise this raises `MdpError`.
+    `method` is "auto", "lp", "vi" or "pi". Each of the result's `bounds` is proven. Given a
+    `tolerance`, each is at most that share of its state's scale, or this raises `MdpError`.
+    By default the aim is 1e-9, and an answer that falls short of it has the digits that are proven.
     With a `temperature` τ, the values are the soft ones, τ log Σ exp(Q / τ).
     """
     _check(model, tolerance)
     if not isinstance(method, str) or method not in METHODS:
         raise MdpError(f"there is no method {method}", hint=f"the methods are {', '.join(METHODS)}")
     if model.constraints:
-        return _constrained(model, method, tolerance, exact or model.is_exact, temperature)
+        return _constrained(model, method, tolerance or AIM, exact or model.is_exact, temperature)
     if temperature is not None:
         return _soft(model, method, tolerance, exact or model.is_exact, temperature)
-    work = partial(_optimal, method=method, tolerance=tolerance)
-    return _precisely(model.exact() if exact else model, work)
+    work = partial(_optimal, method=method, tolerance=tolerance or AIM)
+    return _precisely(model.exact() if exact else model, work, tolerance)
 
 
 def evaluate(
-    model: Model, policy: PolicyLike = None, *, exact: bool = False, tolerance: float = TOLERANCE
+    model: Model, policy: PolicyLike = None, *, exact: bool = False, tolerance: float | None = None
 ) -> Solution:
     """The values of a policy, with the same guarantee as `solve` gives.
 
@@ -55,8 +55,8 @@ def evaluate(
     _check(model, tolerance)
     if isinstance(policy, str) and policy == "optimal" and not exact:
         return replace(evaluate(model, solve(model), tolerance=tolerance), evaluated=policy)
-    work = partial(_evaluated, policy=policy, tolerance=tolerance)
-    return _precisely(model.exact() if exact else model, work)
+    work = partial(_evaluated, policy=policy, tolerance=tolerance or AIM)
+    return _precisely(model.exact() if exact else model, work, tolerance)
 
 
 def resolve_policy(model: Model, policy: PolicyLike) -> Policy:
@@ -71,26 +71,25 @@ def require_model(model: Model) -> None:
         raise MdpError(f"a model is needed, not a {type(model).__name__}", hint=hint)
 
 
-def _check(model: Model, tolerance: float) -> None:
+def _check(model: Model, tolerance: float | None) -> None:
     require_model(model)
     model.require_no_hidden_values()
-    if not (isinstance(tolerance, Real) and EPSILON <= tolerance < 1):
+    if not (tolerance is None or (isinstance(tolerance, Real) and EPSILON <= tolerance < 1)):
         hint = "for no error at all, use --exact"
         raise MdpError(f"the tolerance must lie between 2.3e-16 and 1, not {tolerance}", hint=hint)
 
 
-def _precisely(model: Model, work: Callable[[Model], Solution]) -> Solution:
-    try:
-        return _with_known_signs(model, work)
-    except Uncertain as doubt:
-        return precision.in_fractions(model, doubt, work)
+def _precisely(
+    model: Model, work: Callable[[Model], Solution], tolerance: float | None
+) -> Solution:
+    return precision.proven(model, partial(_with_known_signs, work=work), tolerance)
 
 
 def _with_known_signs(model: Model, work: Callable[[Model], Solution]) -> Solution:
     try:
         return work(model)
-    except UncertainSigns as doubt:
-        exact = precision.precise(model, doubt)
+    except UncertainSigns:
+        exact = precision.precise(model)
     # Each payoff is added up in fractions, and only then rounded.
     measures = {name: precision.rounded_payoff(each) for name, each in exact.measures.items()}
     return work(replace(model, reward=precision.rounded_payoff(exact.reward), measures=measures))
@@ -121,9 +120,11 @@ def _evaluated(model: Model, policy: PolicyLike, tolerance: float) -> Solution:
 
 
 def _measured(result: Solution, tolerance: float) -> Solution:
-    names = result.model.measures
-    measures = {name: stationary.measured(result.policy, name, tolerance) for name in names}
-    return replace(result, measures=measures) if measures else result
+    found = {
+        name: stationary.measured(result.policy, name, tolerance) for name in result.model.measures
+    }
+    amounts, bounds = ({name: pair[part] for name, pair in found.items()} for part in (0, 1))
+    return replace(result, measures=amounts, measure_bounds=bounds) if found else result
 
 
 def _with_occupancy(result: Solution) -> Solution:
@@ -152,19 +153,27 @@ def _constrained(
         raise precision.unproven(model, doubt) from None
 
 
-def _soft(model: Model, method: str, tolerance: float, exact: bool, temperature: float) -> Solution:
+def _soft(
+    model: Model, method: str, tolerance: float | None, exact: bool, temperature: float
+) -> Solution:
     if not (isinstance(temperature, Real) and 0 < temperature < 1e100):
         raise MdpError(f"the temperature must be a positive number, not {temperature}")
     if exact or method == "lp":
         raise MdpError("soft values need exp and log, so they are neither exact nor linear")
+    if model.criterion.kind not in ("horizon", "discounted"):
+        raise model.error("a temperature needs a discount below 1, or a horizon")
+    aim = tolerance or AIM
     try:
         if model.criterion.kind == "horizon":
             problem = main_problem(model)
             rule = horizon.soft(model, problem, float(temperature))
-            return horizon.induct(model, problem, rule, tolerance, temperature=temperature)
-        if model.criterion.kind == "discounted":
-            result = stationary.soft_solution(model, method, tolerance, float(temperature))
-            return _measured(result, tolerance)
+            result = horizon.induct(model, problem, rule, aim, temperature=temperature)
+        else:
+            result = _measured(
+                stationary.soft_solution(model, method, aim, float(temperature)), aim
+            )
+        if (error := precision.relative_error(result)) > (tolerance or precision.TWO_DIGITS):
+            raise Uncertain(error)
     except Uncertain as doubt:
-        raise precision.unproven(model, doubt) from None
-    raise model.error("a temperature needs a discount below 1, or a horizon")
+        raise precision.unproven(model, doubt, tolerance) from None
+    return result

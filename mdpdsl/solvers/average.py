@@ -11,7 +11,7 @@ from mdpdsl.arithmetic import EPSILON, Array
 from mdpdsl.solvers import graphs
 from mdpdsl.solvers.bellman import advantages, backup, expect
 from mdpdsl.solvers.certificate import SAFETY
-from mdpdsl.solvers.core import Optimum
+from mdpdsl.solvers.core import Optimum, exact_optimum
 from mdpdsl.solvers.goal import Uncertain
 from mdpdsl.solvers.linear import Singular, is_small
 from mdpdsl.solvers.long_run import LongRun
@@ -39,9 +39,10 @@ def optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum
         best = _howard(problem, start, name, noise * problem.largest_reward)
         required = tolerance * max(largest(best.values), problem.largest_reward)
         if (bound := _bound(problem, best, tolerance, required)) <= required:
-            return best._replace(bound=bound)
+            scale = np.full(len(problem), required / tolerance)
+            return best._replace(bounds=np.full(len(problem), bound), scale=scale)
         name, start = best.method, best.policy
-    raise Uncertain(bound)
+    raise Uncertain(bound * tolerance / required)
 
 
 def _first_policy(problem: Problem, method: str, policy: Array) -> tuple[str, Array] | None:
@@ -99,12 +100,11 @@ def _howard(problem: Problem, policy: Array, name: str, noise: float) -> Optimum
             break
         policy, name = improved, name if name.endswith("pi") else f"{name}+pi"
     if problem.is_exact:
-        return Optimum(gain, policy, 0, name, bias)
+        return exact_optimum(gain, policy, name, bias)
     assert chain is not None
     earned, margin = advantages(problem.take(policy), bias)
-    return Optimum(
-        gain, policy, 0, name, bias, 2 * largest(chain.time) * (abs(earned - gain) + margin).max()
-    )
+    error = 2 * largest(chain.time) * (abs(earned - gain) + margin).max()
+    return Optimum(gain, policy, 0 * gain, 0 * gain, name, bias, np.full(len(gain), error))
 
 
 def _bound(problem: Problem, best: Optimum, tolerance: float, enough: float) -> float:
@@ -129,4 +129,4 @@ def _best_loop(problem: Problem, gain: Array, tolerance: float) -> tuple[Array, 
     states, least = np.flatnonzero(graphs.states_with(problem, looping)), gain.min()
     settling = problem.paying(0 * problem.reward).with_stops(states, gain[states] - least)
     best = optimise_total(settling, "auto", tolerance)
-    return looping, best.values + least, best.bound + 4 * EPSILON * largest(gain)
+    return looping, best.values + least, best.bounds.max() + 4 * EPSILON * largest(gain)

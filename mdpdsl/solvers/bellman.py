@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, TINY, Array, Number
+from mdpdsl.arithmetic import EPSILON, TINY, UNDERFLOW, Array, Number
 from mdpdsl.kernel import Kernel, reordering_kernel
 from mdpdsl.rows import Rows
-from mdpdsl.solvers.problem import Problem, largest
+from mdpdsl.solvers.problem import Problem
 
 
 class Step(NamedTuple):
@@ -127,22 +127,30 @@ def sweep_in_place(problem: Problem, values: Array, policy: Array, forwards: boo
 
 @Kernel
 def _deviations(
-    low: int, high: int, start: Array, target: Array, probability: Array, values: Array, rows: Array
-) -> None:
+    low: int, high: int, start: Array, target: Array, probability: Array, rounding: float,
+    values: Array, rows: Array,
+) -> None:  # fmt: skip
     for row in range(low, high):
-        centre = values[target[start[row]]] if start[row] < start[row + 1] else 0.0
-        mean = size = 0.0
+        # The likeliest next value is the centre, so that a rare, huge one costs no digits.
+        centre = likeliest = 0.0
         for entry in range(start[row], start[row + 1]):
-            term = probability[entry] * (values[target[entry]] - centre)
-            mean += term
-            size += abs(term)
-        rows[row, 0], rows[row, 1], rows[row, 2] = centre, mean, size
+            if probability[entry] > likeliest:
+                centre, likeliest = values[target[entry]], probability[entry]
+        mean = size = spread = 0.0
+        for entry in range(start[row], start[row + 1]):
+            deviation = values[target[entry]] - centre
+            mean += probability[entry] * deviation
+            size += probability[entry] * abs(deviation)
+            spread += abs(deviation)
+        # Probabilities may have been raised to TINY, and products may underflow.
+        error = rounding * size + 1e10 * TINY * spread + (UNDERFLOW if spread > 0 else 0.0)
+        rows[row, 0], rows[row, 1], rows[row, 2] = centre, mean, error
 
 
 @Kernel
 def _advantages(
     low: int, high: int, first: Array, row_of: Array, reward: Array, discount: float, leak: float,
-    rounding: float, values: Array, rows: Array, advantage: Array, margin: Array,
+    values: Array, rows: Array, advantage: Array, margin: Array,
 ) -> None:  # fmt: skip
     for state in range(low, high):
         lost = leak * values[state]
@@ -150,8 +158,9 @@ def _advantages(
             row = row_of[choice]
             jump = rows[row, 0] - values[state]
             advantage[choice] = reward[choice] - lost + discount * (jump + rows[row, 1])
-            sizes = abs(reward[choice]) + abs(lost) + abs(jump) + rows[row, 2]
-            margin[choice] += 3 * EPSILON * sizes + rounding * rows[row, 2]
+            sizes = abs(reward[choice]) + abs(lost) + abs(jump)
+            is_zero = sizes == 0 and (leak == 0 or values[state] == 0)
+            margin[choice] += 3 * EPSILON * sizes + rows[row, 2] + (0.0 if is_zero else UNDERFLOW)
 
 
 def advantages(problem: Problem, values: Array) -> tuple[Array, Any]:
@@ -163,11 +172,10 @@ def advantages(problem: Problem, values: Array) -> tuple[Array, Any]:
     if problem.is_exact:
         return q_values(problem, values) - values[problem.state_of], 0
     rows, count = np.empty((len(problem.rows), 3)), len(problem.reward)
-    _deviations.in_parts(
-        len(rows), len(problem.rows.target), *arrays_of(problem.rows), values, rows
-    )
-    advantage, margin = np.empty(count), problem.reward_error + 1e10 * TINY * largest(values)
+    arguments = (*arrays_of(problem.rows), problem.rounding + 3 * EPSILON, values, rows)
+    _deviations.in_parts(len(rows), len(problem.rows.target), *arguments)
+    advantage, margin = np.empty(count), problem.reward_error + 0.0
     choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
-    numbers = (problem.discount, problem.leak, problem.rounding)
+    numbers = (problem.discount, problem.leak)
     _advantages.in_parts(len(values), count, *choices, *numbers, values, rows, advantage, margin)
     return advantage, margin

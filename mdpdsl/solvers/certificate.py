@@ -1,11 +1,21 @@
-"""Proofs that values are close to the optimum, and that a policy attains them."""
+"""Proofs that each value is close to the optimum, and that a policy attains it.
 
+All rest on one argument. If a vector W falls along every choice by more than that choice's
+advantage, a backup lowers V + W, so V + W lies above the optimum. If W also falls along the policy
+by more than minus the advantage, the policy earns at least V − W. So W bounds the error, state by
+state. At discount 1, the strict fall also proves that every loop loses, so that only policies that
+stop matter.
+"""
+
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, Array
-from mdpdsl.solvers.bellman import Step, advantages
+from mdpdsl.arithmetic import EPSILON, UNDERFLOW, Array
+from mdpdsl.rows import Rows, runs
+from mdpdsl.solvers import graphs
+from mdpdsl.solvers.bellman import Step, advantages, expect
 from mdpdsl.solvers.linear import Singular
 from mdpdsl.solvers.policy_iteration import Trapped, never_stopping, policy_iteration
 from mdpdsl.solvers.problem import Problem, largest
@@ -13,10 +23,11 @@ from mdpdsl.solvers.problem import Problem, largest
 SAFETY = 1 + 1e-6
 """Covers the rounding in working out a bound."""
 
-SPARE = 1e-13
-"""Room for the rounding in W itself, as a share of the bound that is wanted."""
+SPARE = 256 * EPSILON
+"""Room for the rounding in W itself, as a share of it."""
 
 MOST_ROUNDS = 60
+SCALE_SWEEPS = 6
 
 
 def span_bound(problem: Problem, step: Step) -> tuple[float, float]:
@@ -34,61 +45,94 @@ def span_bound(problem: Problem, step: Step) -> tuple[float, float]:
     return shift, SAFETY * error
 
 
-def careful_bound(problem: Problem, values: Array, policy: Array, enough: float) -> float:
-    """A bound for any discount, which stops being improved once it is `enough`.
-
-    If W falls along every choice by more than that choice's advantage, a backup lowers V + W, so
-    V + W lies above the optimum. Likewise, if W falls along the policy by more than minus the
-    advantage, then the policy earns at least V − W. At discount 1, the strict fall also proves
-    that every loop loses, so that only policies that stop matter.
-    """
+def state_bounds(problem: Problem, values: Array, policy: Array, thorough: bool) -> Iterator[Array]:
+    """Bounds for each state, from ever more costly choices of W."""
     advantage, margin = advantages(problem, values)
-    above, below = advantage + margin, (margin - advantage)[policy]
-    bound = np.inf
+    advantage[policy] = abs(advantage[policy])
+    needed, sizes = advantage + margin, abs(values)
+    # Where every step costs, or every step pays, what is still to come falls at each step.
+    weights = sizes + sizes.min(where=sizes > SPARE * sizes.max(), initial=sizes.max() or 1)
+    rise, error = advantages(problem.paying(np.zeros(len(needed))), weights)
+    yield _least_multiple(needed, -rise - error, policy) * weights
     if problem.leak:
-        bound = _in_proportion(problem, np.ones(len(problem)), above, below, policy)
-    elif (dearest := problem.reward.max(where=~problem.stops, initial=-1.0)) < 0:
-        # Where every step costs, the cost still to come falls at each step.
-        bound = _in_proportion(problem, values.max() - values - dearest, above, below, policy)
-    if bound <= enough or (not problem.leak and never_stopping(problem, policy).any()):
-        return bound
-    if not (above.any() or below.any()):
-        return 0.0
-    spare = SPARE * max(enough, EPSILON * problem.largest_reward, 1e-100)
-    under = _total(
-        problem.take(policy), below, margin[policy] + spare, np.arange(len(policy)), spare
-    )
-    return min(
-        bound,
-        under
-        if under >= bound
-        else max(under, _total(problem, above, margin + spare, policy, spare)),
-    )
+        fall = np.where(problem.stops, 1, problem.leak)
+        yield np.full(len(values), _least_multiple(needed, fall, policy))
+    if thorough and (problem.leak or not never_stopping(problem, policy).any()):
+        yield _optimal_total(problem, needed, margin, policy)
 
 
-def _in_proportion(
-    problem: Problem, weights: Array, above: Array, below: Array, policy: Array
-) -> float:
-    """The bound from the least multiple of these weights that will do as W."""
-    rise, margin = advantages(problem.paying(np.zeros(len(above))), weights)
-    fall = -rise - margin
+def _least_multiple(needed: Array, fall: Array, policy: Array) -> float:
+    """The least multiple of a vector with this fall along each choice that will do as W."""
     if not np.all(fall[policy] > 0):
         return np.inf
-    ratios = np.divide(above, fall, out=np.zeros(len(fall)), where=fall > 0)
-    multiple = SAFETY * max(0.0, ratios.max(), (below / fall[policy]).max())
-    is_spoilt = np.any((fall <= 0) & (above >= SAFETY * multiple * fall))
-    return np.inf if is_spoilt else float(SAFETY * multiple * largest(weights))
+    falls = fall > 0
+    with np.errstate(over="ignore", invalid="ignore"):
+        ratios = np.divide(needed, fall, out=np.zeros(len(fall)), where=falls)
+        multiple = SAFETY * max(EPSILON, ratios.max())
+        is_spoilt = not falls.all() and np.any(~falls & (needed >= SAFETY * multiple * fall))
+    return np.inf if is_spoilt else float(SAFETY * multiple)
 
 
-def _total(problem: Problem, needed: Array, extra: Array, policy: Array, spare: float) -> float:
-    """The bound from taking as W the optimal total of what is `needed`, and a little `extra`."""
+def _optimal_total(problem: Problem, needed: Array, margin: Array, policy: Array) -> Array:
+    """The least W that there is: the optimal total of what is needed, and a little extra."""
+    extra = margin + 4 * UNDERFLOW
     try:
-        rounds = policy_iteration(problem.paying(needed + extra), policy)
-        for evaluation in islice(rounds, MOST_ROUNDS):
-            if evaluation.improvement.most <= spare / 2:
-                break
+        for _ in range(3):
+            rounds = policy_iteration(problem.paying(needed + extra), policy, locally=True)
+            *_, (policy, total, _) = islice(rounds, MOST_ROUNDS)
+            excess, error = advantages(problem.paying(needed), total)
+            if np.all(excess + error < 0):
+                return np.asarray(SAFETY * total)
+            extra = extra + SPARE * abs(total)[problem.state_of]
     except (Trapped, Singular):
-        return np.inf
-    total = evaluation.values
-    excess, margin = advantages(problem.paying(needed), total)
-    return float(SAFETY * max(0, total.max())) if np.all(excess + margin < 0) else np.inf
+        pass
+    return np.full(len(problem), np.inf)
+
+
+def q_bounds(problem: Problem, values: Array, bounds: Array) -> Array:
+    """The error of each Q that is worked out from these values."""
+    onward = expect(problem.rows, bounds + problem.rounding * abs(values))[problem.row_of]
+    error = problem.reward_error + 2 * EPSILON * abs(problem.reward)
+    return np.asarray(error + problem.discount * (onward + problem.underflow(values, bounds)))
+
+
+def known_exactly(problem: Problem, values: Array, policy: Array, bounds: Array) -> None:
+    """Sharpen, in place, the states that can only stop, and those that are worth exactly 0.
+
+    A set of states is worth 0 if the policy stays in it and pays nothing, and so does every other
+    choice that might be worth more than 0.
+    """
+    if problem.can_stop:
+        ends = np.flatnonzero(problem.stops[policy] & (np.diff(problem.first) == 1))
+        values[ends] = problem.reward[policy[ends]]
+        bounds[ends] = problem.reward_error[policy[ends]] + EPSILON * abs(values[ends])
+    states = np.flatnonzero((abs(values) <= bounds) & (bounds > 0) & (bounds < np.inf))
+    if not len(states):
+        return
+    counts = problem.first[states + 1] - problem.first[states]
+    choices, owner = runs(problem.first[states], counts), np.arange(len(states)).repeat(counts)
+    rows, reward = problem.chain(choices), problem.reward[choices]
+    is_taken, error = choices == policy[states][owner], problem.reward_error[choices]
+    highest = values + bounds + SAFETY * problem.rounding * (abs(values) + bounds)
+    onward = rows.expect(highest) + problem.underflow(values, bounds)
+    may_gain = reward + error + 2 * EPSILON * abs(reward) + problem.discount * onward >= 0
+    counted = np.flatnonzero(is_taken | may_gain)
+    pays = np.where(is_taken, reward != 0, reward > 0) | (error > np.maximum(-reward, 0))
+    # The candidates are renumbered. One more node stands for all else that is not 0.
+    node = np.where((values == 0) & (bounds == 0), -1, len(states))
+    node[states] = np.arange(len(states))
+    rows = rows.take(counted if problem.discount else counted[:0])
+    source = owner[counted[: len(rows)]].repeat(rows.lengths)
+    target = node[rows.target]
+    edges = (target[target >= 0], source[target >= 0])
+    backwards = Rows.from_entries(*edges, np.ones(len(edges[0])), len(states) + 1)
+    seeds = np.unique(np.append(owner[counted][pays[counted]], len(states)))
+    zeros = states[graphs.search(backwards, seeds)[0][:-1] < 0]
+    values[zeros] = bounds[zeros] = 0
+
+
+def estimated_scale(chain: Rows, sizes: Array, discount: float, least: Array) -> Array:
+    """A few sweeps towards each state's scale, from below. `sizes` are those of its rewards."""
+    for _ in range(SCALE_SWEEPS):
+        least = np.maximum(least, sizes + discount * expect(chain, least))
+    return least

@@ -13,7 +13,7 @@ from mdpdsl.policy import PolicyLike
 from mdpdsl.results import Chain, Classes
 from mdpdsl.rows import Rows, offsets, owners
 from mdpdsl.solvers import graphs, precision
-from mdpdsl.solvers.api import TOLERANCE, require_model, resolve_policy
+from mdpdsl.solvers.api import require_model, resolve_policy
 from mdpdsl.solvers.bellman import expect
 from mdpdsl.solvers.goal import Uncertain
 from mdpdsl.solvers.linear import Singular
@@ -45,7 +45,7 @@ def chain(
         bound = result.error_bound
     except Singular:
         bound = np.inf
-    if bound <= (TOLERANCE if len(model.states) <= CHEAP_IN_FRACTIONS else LOOSEST_BOUND):
+    if bound <= (precision.AIM if len(model.states) <= CHEAP_IN_FRACTIONS else LOOSEST_BOUND):
         return result
     if len(model.transitions.target) > precision.MOST_TRANSITIONS:
         raise precision.unproven(model, Uncertain(reason="the chain mixes too slowly"))
@@ -53,7 +53,7 @@ def chain(
     policy = (
         resolve_policy(model, policy) if isinstance(policy, str) and policy == "optimal" else policy
     )
-    result = _analysed(precision.precise(model, Uncertain()), policy, steps)
+    result = _analysed(precision.precise(model), policy, steps)
     arrays = ("stationary", "absorption", "absorption_time", "long_run", "after_steps")
     rounded = {
         name: precision.floats(a) for name in arrays if (a := getattr(result, name)) is not None

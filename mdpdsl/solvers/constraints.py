@@ -38,12 +38,14 @@ def solve_constrained(model: Model, solvers: Solvers, tolerance: float) -> Solut
         ):
             raise _not_stationary(model, model.sign * mixture.value)
         raise Uncertain(
-            bound if bound > tolerance * scale else np.inf, "a constraint is not quite met"
+            bound / scale if bound > tolerance * scale else np.inf, "a constraint is not quite met"
         )
     prices = dict.fromkeys((constraint.measure for constraint in model.constraints), 0.0)
     for price, constraint in zip(mixture.prices, model.constraints, strict=True):
         prices[constraint.measure] += model.sign * float(price)
-    return _as_optimum(replace(result, error_bound=bound, shadow_prices=prices))
+    return _as_optimum(
+        replace(result, bounds=np.full(len(result.values), bound), shadow_prices=prices)
+    )
 
 
 def _one_policy(model: Model, mixture: Mixture) -> Policy:
@@ -86,7 +88,7 @@ def _size(constraint: Constraint, model: Model) -> float:
 def _as_optimum(result: Solution) -> Solution:
     """Under constraints, the optimal actions are those that the policy takes."""
 
-    def backup() -> Backup:
+    def backup(_: Solution) -> Backup:
         return result.backup._replace(is_best=result.policy.weights > 0)
 
     steps = result.backwards

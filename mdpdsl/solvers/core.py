@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, TINY, Array, objects
+from mdpdsl.arithmetic import EPSILON, Array, objects
 from mdpdsl.solvers.bellman import advantages
-from mdpdsl.solvers.certificate import careful_bound, span_bound
-from mdpdsl.solvers.goal import Goal, Uncertain
+from mdpdsl.solvers.certificate import estimated_scale, known_exactly, span_bound, state_bounds
+from mdpdsl.solvers.goal import Goal, common_scale, shortfall
 from mdpdsl.solvers.linear import Singular
-from mdpdsl.solvers.methods import METHODS, Method, finish_by_policies
-from mdpdsl.solvers.policy_iteration import Trapped, made_to_stop
+from mdpdsl.solvers.methods import METHODS, Method, finish_by_policies, with_policy_iteration
+from mdpdsl.solvers.policy_iteration import Trapped, made_to_stop, policy_iteration
 from mdpdsl.solvers.problem import Problem, largest
 from mdpdsl.solvers.value_iteration import residual
 
@@ -19,74 +19,120 @@ REFINEMENTS = 2
 
 
 class Optimum(NamedTuple):
-    """The optimum, and the values of `policy`, are both within `bound` of `values`."""
+    """In each state, the optimum and the value of `policy` are within `bounds` of `values`."""
 
     values: Array
     policy: Array
-    bound: float
+    bounds: Array
+    scale: Array
+    """What each bound is judged against. It may be an underestimate."""
     method: str
     bias: Array | None = None
-    bias_error: float = 0
-    """An estimate, which decides what counts as a tie."""
+    bias_bounds: Array | None = None
+
+    @property
+    def shortfall(self) -> float:
+        return shortfall(self.bounds, self.scale)
 
 
 def optimise(
     problem: Problem, method: str, tolerance: float, policy: Array | None = None
 ) -> Optimum:
-    """At discount 1, `policy` must be given, and must stop from every state."""
+    """Aim for the tolerance in every state, and return the best bounds that were proven.
+
+    At discount 1, `policy` must stop from every state. By default it takes each first choice.
+    """
     policy = problem.first[:-1] if policy is None else policy
     if problem.is_exact:
         return _exactly(problem, method, policy)
-    goal = Goal(tolerance)
-    best = _refined(problem, _first_proven(problem, METHODS[method], goal, policy), goal)
-    if not best.bound <= goal.required(problem, best.values):
-        raise Uncertain(best.bound)
-    return best
+    best, is_proven = _first_proven(problem, METHODS[method], Goal(tolerance), policy)
+    if is_proven:
+        return best
+    best = best._replace(policy=made_to_stop(problem, best.policy, policy))
+    return _refined(problem, best, tolerance)
 
 
-def _first_proven(problem: Problem, method: Method, goal: Goal, policy: Array) -> Optimum:
-    """The first candidate that meets the goal, or else the last."""
+def _first_proven(
+    problem: Problem, method: Method, goal: Goal, policy: Array
+) -> tuple[Optimum, bool]:
+    """The first candidate that meets the goal, or else the last that is worth trying."""
     for name, step, solved in method(problem, policy, goal):
         if solved is None and residual(problem, step) > goal.residual(problem, step):
             continue
-        values = step.values if solved is None else solved
-        bound = np.inf
+        values, bound = step.values if solved is None else solved, np.inf
         if problem.leak:
             shift, bound = span_bound(problem, step)
             if solved is None:
                 values = values + shift
             else:
                 bound += largest(step.values + shift - solved) + EPSILON * largest(solved)
-        if bound > goal.aim(values):
-            bound = min(bound, careful_bound(problem, values, step.policy, goal.aim(values)))
-        if bound <= goal.aim(values) or solved is not None:
-            return Optimum(values, step.policy, bound, name)
-        change = max(residual(problem, step), EPSILON * largest(values), TINY)
-        goal.amplification = 2 * bound / change if bound < np.inf else 100 * goal.amplification
-    bound = careful_bound(problem, step.values, step.policy, goal.aim(step.values))
-    return Optimum(step.values, step.policy, bound, name)
+        best = Optimum(values.copy(), step.policy, np.full(len(values), bound), abs(values), name)
+        if bound <= goal.tolerance * (best.scale.min() - bound):
+            return best, True
+        best = _certified(problem, best, goal.tolerance, thorough=not problem.leak)
+        if (missed_by := best.shortfall / goal.tolerance) <= 1:
+            return best, True
+        tighter = 2 * missed_by if best.bounds.max() < np.inf else 100
+        goal.ceiling = residual(problem, step) / tighter
+        # Plain sweeps keep small values accurate, whatever the large ones do.
+        if solved is not None or (name != "vi" and goal.is_out_of_reach(values)):
+            return best, False
+    unproven = np.full(len(problem), np.inf)
+    return Optimum(step.values, step.policy, unproven, problem.zeros(), name), False
 
 
-def _refined(problem: Problem, best: Optimum, goal: Goal) -> Optimum:
-    """Iterative refinement, which gives more digits than one double holds.
+def _certified(problem: Problem, best: Optimum, tolerance: float, thorough: bool) -> Optimum:
+    """Try ever more costly proofs, until the bounds meet the tolerance."""
+    if best.bounds[0] < np.inf and (best := _sharpened(problem, best)).shortfall <= tolerance:
+        return best
+    for bounds in state_bounds(problem, best.values, best.policy, thorough):
+        if bounds[0] < np.inf:
+            bounds = np.minimum(bounds, best.bounds)
+            if (best := _sharpened(problem, best._replace(bounds=bounds))).shortfall <= tolerance:
+                return best
+    return _with_scale(problem, best)
 
-    With the advantages as its rewards, a problem's values are what `best.values` still lack.
+
+def _sharpened(problem: Problem, best: Optimum) -> Optimum:
+    known_exactly(problem, best.values, best.policy, best.bounds)
+    return best._replace(scale=np.maximum(abs(best.values) - best.bounds, 0))
+
+
+def _with_scale(problem: Problem, best: Optimum) -> Optimum:
+    """Where terms cancel, a state's scale is larger than its value."""
+    sizes, least = problem.reward_sizes(best.policy), np.maximum(abs(best.values) - best.bounds, 0)
+    return best._replace(
+        scale=estimated_scale(problem.chain(best.policy), sizes, problem.discount, least)
+    )
+
+
+def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
+    """Policy iteration that heeds small values, and then iterative refinement.
+
+    With the advantages as its rewards, a problem's values are what the first values still lack.
+    That gives more digits than one double holds.
     """
-    aim, rest, total = goal.aim(best.values), best, best.values
-    for _ in range(REFINEMENTS):
-        if best.bound <= aim:
-            break
-        problem = problem.paying(*advantages(problem, rest.values))
-        rest = _first_proven(
-            problem,
-            lambda p, start, _: finish_by_policies("pi", p, start),
-            Goal(0, aim / 2),
-            rest.policy,
-        )
-        total = total + rest.values
-        bound = rest.bound + REFINEMENTS * EPSILON * (largest(total) + largest(rest.values))
-        if bound < best.bound:
-            best = Optimum(total, rest.policy, bound, best.method)
+    rest, total, policy, name = problem, problem.zeros(), best.policy, best.method
+    if common_scale(best.values.min(), best.values.max(), spread=1000):
+        rest, total = problem.paying(*advantages(problem, best.values)), best.values
+    for _ in range(1 + REFINEMENTS):
+        try:
+            *_, (improved, values, _) = policy_iteration(rest, policy, locally=True)
+        except (Trapped, Singular):
+            if best.bounds.max() < np.inf:
+                break
+            raise
+        name = name if np.array_equal(improved, policy) else with_policy_iteration(name)
+        total, policy = total + values, improved
+        rounding = (1 + REFINEMENTS) * EPSILON * (abs(total) + abs(values))
+        found = Optimum(total.copy(), policy, np.full(len(total), np.inf), total, name)
+        for bounds in state_bounds(rest, values, policy, thorough=True):
+            found = found._replace(bounds=np.minimum(found.bounds, bounds + rounding))
+            if (found := _with_scale(problem, _sharpened(problem, found))).shortfall <= tolerance:
+                return found
+        if found.shortfall <= best.shortfall:
+            best = found
+        rest = rest.paying(*advantages(rest, values))
     return best
 
 
@@ -104,4 +150,9 @@ def _exactly(problem: Problem, method: str, stopping: Array) -> Optimum:
                     break
     fast = problem.converted(to_flint, object)
     *_, (name, step, _) = finish_by_policies(name, fast, made_to_stop(problem, policy, stopping))
-    return Optimum(objects(map(to_fraction, step.values)), step.policy, 0, name)
+    return exact_optimum(objects(map(to_fraction, step.values)), step.policy, name)
+
+
+def exact_optimum(values: Array, policy: Array, method: str, bias: Array | None = None) -> Optimum:
+    none = np.zeros(len(values))
+    return Optimum(values, policy, none, none, method, bias, None if bias is None else none)

@@ -1,26 +1,21 @@
 """Solve x = b + γ P x exactly."""
 
 import heapq
-from contextvars import ContextVar
 from typing import Any
 
 from flint import fmpq, fmpq_mat
 
 from mdpdsl import progress
 from mdpdsl.arithmetic import Array, Number, objects
-from mdpdsl.errors import MdpError
 from mdpdsl.rationals import to_flint, to_fraction
 from mdpdsl.rows import Rows
+from mdpdsl.solvers.budget import TooLargeForFractions, spend, spend_on
 
 MOST_FILL = 16
 """A state is eliminated by hand while that creates at most this many entries."""
 
-largest_core = ContextVar("largest_core", default=4000)
+LARGEST_CORE = 4000
 """The most equations to hand to FLINT, whose time grows with their cube or faster."""
-
-
-class TooLargeForFractions(MdpError):
-    pass
 
 
 class FractionSystem:
@@ -36,12 +31,17 @@ class FractionSystem:
                 self.entering[target].add(state)
         self.eliminated: list[tuple[int, Any, list[tuple[int, Any]]]] = []
         self.core = self._eliminate_cheap_states()
-        if len(self.core) > largest_core.get():
+        if len(self.core) > LARGEST_CORE:
             raise TooLargeForFractions(
                 f"an exact answer needs {len(self.core):,} equations solved together, "
-                f"and the limit is {largest_core.get():,}",
+                f"and the limit is {LARGEST_CORE:,}",
                 hint="solve without --exact",
             )
+        # The answer's length is at most the sum of the rows', and each of its words is one pass.
+        bits = sum(
+            max(w.height_bits() for w in self.leaving[state].values()) for state in self.core
+        )
+        self.cost = len(self.core) ** 2 * (1 + bits / 2000), bits
         place = {state: index for index, state in enumerate(self.core)}
         self.matrix = fmpq_mat(len(place), len(place))
         for state, index in place.items():
@@ -70,6 +70,7 @@ class FractionSystem:
         row, sources = self.leaving[state], self.entering[state] - {state}
         scale = 1 / (1 - row.pop(state, fmpq(0)))
         shares = [(source, self.leaving[source].pop(state) * scale) for source in sources]
+        spend_on(4 + len(row) * len(shares), [scale, *(share for _, share in shares[:1])])
         for target, weight in row.items():
             self.entering[target].discard(state)
             self.entering[target] |= sources
@@ -85,6 +86,8 @@ class FractionSystem:
             for source, share in shares if x[state] else ():
                 x[source] += share * x[state]
         if self.core:
+            spend(self.cost[0] / 10)
+            spend(4 * len(self.core), self.cost[1])
             progress.report(f"solving {len(self.core):,} equations in fractions")
             column = fmpq_mat(len(self.core), 1, [x[state] for state in self.core])
             for state, value in zip(self.core, self.matrix.solve(column).entries(), strict=True):
@@ -92,4 +95,6 @@ class FractionSystem:
         for state, scale, _ in reversed(self.eliminated):
             onward = (weight * x[target] for target, weight in self.leaving[state].items())
             x[state] = scale * sum(onward, x[state])
+            # This also pays for the backup that follows.
+            spend_on(8 + 4 * len(self.leaving[state]), [x[state]])
         return objects(x if isinstance(given[0], fmpq) else map(to_fraction, x))

@@ -4,42 +4,58 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from mdpdsl import progress
-from mdpdsl.arithmetic import EPSILON, Array, Number
+from mdpdsl.arithmetic import EPSILON, Array, Number, is_finite
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
 from mdpdsl.policy import Policy
-from mdpdsl.results import Solution, mean_from
-from mdpdsl.rows import Rows, offsets
+from mdpdsl.results import Solution, mean_bound, mean_from
+from mdpdsl.rows import Rows, offsets, reduce_segments
 from mdpdsl.solvers import reporting
 from mdpdsl.solvers.bellman import backup, expect, q_values
+from mdpdsl.solvers.budget import TooLargeForFractions, spend_on
+from mdpdsl.solvers.certificate import q_bounds
 from mdpdsl.solvers.core import optimise
-from mdpdsl.solvers.goal import Uncertain
-from mdpdsl.solvers.problem import Problem, largest
-from mdpdsl.solvers.soft import soft_maximum
+from mdpdsl.solvers.problem import Problem, choices_of, largest
+from mdpdsl.solvers.reporting import finite
+from mdpdsl.solvers.soft import soft_maximum, soft_range
 
-Rule = Callable[[int, Array], tuple[Array, Policy, float]]
-"""From a step and the values after it, to the values before it, its policy, and extra rounding."""
+Rule = Callable[[int, Array, Array | None], tuple[Array, Policy, Array | None]]
+"""From a step, the values after it and their bounds, to the same before it, and its policy.
+
+Given no bounds, a rule may return none, if it adds no more error than a plain backup does.
+"""
 
 LARGEST_UNROLLED = 5_000_000
 MOST_EXACT_WORK = 1e10
 
 
 def optimal(model: Model, problem: Problem) -> Rule:
-    def rule(step: int, later: Array) -> tuple[Array, Policy, float]:
+    def rule(step: int, later: Array, bounds: Array | None) -> tuple[Array, Policy, Array | None]:
         best = backup(problem, later, problem.first[:-1])
-        return best.values, reporting.policy_from_choices(model, problem, best.policy), 0
+        if bounds is not None:
+            # Only a choice that comes close to the best passes its error on.
+            gaps = q_values(problem, later) - best.values[problem.state_of]
+            gaps[best.policy] = 0
+            errors = gaps + q_bounds(problem, finite(later), bounds)
+            bounds = np.fmax.reduceat(errors, problem.first[:-1])
+        return best.values, reporting.policy_from_choices(model, problem, best.policy), bounds
 
     return rule
 
 
 def soft(model: Model, problem: Problem, temperature: float) -> Rule:
-    def rule(step: int, later: Array) -> tuple[Array, Policy, float]:
-        values, weights, error = soft_maximum(problem, q_values(problem, later), temperature)
-        return values, Policy.from_weights(model, reporting.model_weights(problem, weights)), error
+    def rule(step: int, later: Array, bounds: Array | None) -> tuple[Array, Policy, Array | None]:
+        assert bounds is not None
+        q, errors = q_values(problem, later), q_bounds(problem, finite(later), bounds)
+        values, weights, _ = soft_maximum(problem, q, temperature)
+        low, high = soft_range(problem, q, errors + EPSILON * abs(q), temperature)
+        policy = Policy.from_weights(model, reporting.model_weights(problem, weights))
+        return values, policy, np.maximum(high - values, values - low)
 
     return rule
 
@@ -51,68 +67,109 @@ def following(policy: Policy) -> Rule:
         raise MdpError(f"this policy is for {len(schedule)} steps, not {model.criterion.horizon}")
     latest: dict[int, Problem] = {}
 
-    def rule(step: int, later: Array) -> tuple[Array, Policy, float]:
+    def rule(step: int, later: Array, bounds: Array | None) -> tuple[Array, Policy, Array | None]:
         nonlocal latest
         now = schedule[step]
         latest = {id(now): latest.get(id(now)) or reporting.main_problem(model, now)}
         problem = latest[id(now)]
-        return q_values(problem, later), now, _rounding(problem, later)
+        bounds = None if bounds is None else q_bounds(problem, finite(later), bounds)
+        return q_values(problem, later), now, bounds
 
     return rule
 
 
-def _rounding(problem: Problem, later: Array) -> float:
-    return 0 if problem.is_exact else problem.rounding * largest(later) + problem.worst_reward_error
-
-
 def _backwards(
-    model: Model, problem: Problem, rule: Rule, template: Solution
+    problem: Problem, rule: Rule, tolerance: float, slack: Array | None, template: Solution
 ) -> Iterator[Solution]:
-    horizon, bound = model.criterion.horizon, 0.0
-    later = reporting.signed(model, model.final_values + model.terminal_values)
-    measures = dict.fromkeys(model.measures, problem.zeros())
+    model, horizon = template.model, template.model.criterion.horizon
+    ends = _final_values(model)
+    later, none = reporting.signed(model, ends), np.zeros(len(ends))
+    errors, scale = (none, none) if model.is_exact else (reporting.rounding_of(ends), abs(ends))
+    measures = dict.fromkeys(model.measures, (problem.zeros(), none))
+    # Only the plain optimum is worth the short cut of one bound for all states.
+    can_share = template.temperature is None and template.evaluated is None and slack is None
     for step in reversed(range(horizon)):
         progress.report("backward induction", 1 - step / horizon)
-        values, policy, error = rule(step, later)
-        if not model.is_exact:
-            error += _rounding(problem, later) + EPSILON * largest(values)
-            bound = (problem.discount * bound + error) * (1 + 4 * EPSILON)
-        for name, after in measures.items():
-            onward = problem.discount * expect(model.transitions, after)[model.row_of]
-            measures[name] = policy.rows.expect(model.measures[name].mean + onward)
-        now, then = reporting.signed(model, values), reporting.signed(model, later)
-        total = bound + template.error_bound
-        yield replace(
-            template, values=now, error_bound=total, policy=policy,
-            find_backup=partial(reporting.backup_of, policy, now, then, total),
-            measures={name: mean_from(model.start, each) for name, each in measures.items()},
+        later = later if problem.discount else problem.zeros()
+        if model.is_exact:
+            spend_on(problem.size, later)
+            values, policy, bounds = *rule(step, later, None)[:2], none
+        else:
+            with np.errstate(invalid="ignore"):
+                values, policy, bounds, scale = _step(
+                    problem, partial(rule, step, later), later, errors, scale, tolerance * can_share
+                )
+        measures = {name: _measured(policy, name, *after) for name, after in measures.items()}
+        now = reporting.signed(model, values)
+        if model.is_terminal.any():
+            now, bounds = reporting.with_terminal_values(model, now, bounds)
+        result = replace(
+            template, values=now, bounds=bounds if slack is None else bounds + slack[step],
+            scale=scale, policy=policy.with_steps_left(horizon - step),
+            find_backup=partial(
+                reporting.backup_of, later=ends,
+                errors=errors if slack is None else errors + slack[step + 1],
+            ),
+            measures={name: mean_from(model.start, m[0]) for name, m in measures.items()},
+            measure_bounds={name: mean_bound(model.start, *m) for name, m in measures.items()},
         )  # fmt: skip
-        later = values
+        result = reporting.without_undefined(result)
+        yield result if result.temperature is None else reporting.with_softmax_bounds(result)
+        later, errors, ends = values, bounds, result.values
+
+
+def _final_values(model: Model) -> Array:
+    """A state with no feasible action is worth −inf only while a decision is left."""
+    ends = model.terminal_values
+    return np.where(is_finite(ends), model.final_values + ends, model.final_values)
+
+
+def _step(
+    problem: Problem, rule: Callable[[Array | None], tuple[Array, Policy, Any]],
+    later: Array, errors: Array, scale: Array, tolerance: float,
+) -> tuple[Array, Policy, Array, Array]:  # fmt: skip
+    """Values, policy, bounds and scale. One bound serves all states, if it is small for each."""
+    shared = problem.discount * errors.max() + problem.rounding * largest(later)
+    shared += problem.worst_reward_error
+    if shared < tolerance * largest(later) or (tolerance and not later.any()):
+        values, policy, _ = rule(None)
+        shared, sizes = (shared + EPSILON * largest(values)) * (1 + 4 * EPSILON), abs(values)
+        if shared <= tolerance / 4 * sizes.min(where=~policy.model.is_terminal, initial=np.inf):
+            return values, policy, np.full(len(values), shared), sizes
+    values, policy, bounds = rule(errors)
+    bounds = np.where(np.isinf(values), 0, bounds * (1 + 4 * EPSILON))
+    # The policy's choices are the model's own, so the model's numbering serves here.
+    own = choices_of(policy.model, policy.model.reward)
+    onward = expect(own.rows, finite(scale))[own.row_of[policy.choices]]
+    sizes = own.reward_sizes(policy.choices) + own.discount * onward
+    sizes = reduce_segments(np.add, policy.shares * sizes, policy.rows.start)
+    return values, policy, bounds, np.maximum(sizes, abs(values))
+
+
+def _measured(policy: Policy, name: str, later: Array, errors: Array) -> tuple[Array, Array]:
+    """A measure's total from each state, and its bound, with one more step to go."""
+    model = policy.model
+    amounts, bounds = reporting.q_with_bounds(model, model.measures[name], later, errors)
+    if model.is_exact:
+        return policy.rows.expect(amounts), errors
+    mixing = (int(policy.rows.lengths.max()) + 2) * EPSILON
+    return policy.rows.expect(amounts), policy.rows.expect(bounds + mixing * abs(amounts))
 
 
 def induct(
     model: Model, problem: Problem, rule: Rule, tolerance: float,
-    method: str = "backward induction", slack: float = 0, **fields: Number,
+    method: str = "backward induction", slack: Array | None = None, **fields: Number,
 ) -> Solution:  # fmt: skip
-    """Keeps one step at a time. `slack` is how far the rule may be from the optimum."""
+    """Keeps one step at a time. `slack[step]` is how far the rule may be from the optimum."""
     horizon = model.criterion.horizon
     # Fractions get longer with every step.
     if model.is_exact and horizon**2 * problem.size > MOST_EXACT_WORK:
-        raise MdpError(
+        raise TooLargeForFractions(
             f"{horizon:,} steps are too many for fractions", hint="solve without --exact"
         )
-    template = Solution(model, method, None, slack, None, None, **fields)  # type: ignore[arg-type]
-    backwards = partial(_backwards, model, problem, rule, template)
+    template = Solution(model, method, None, None, None, None, None, **fields)  # type: ignore[arg-type]
+    backwards = partial(_backwards, problem, rule, tolerance, slack, template)
     first = deque(backwards(), maxlen=1)[0]
-    if not model.is_exact:
-        scale = max(largest(first.values), problem.largest_reward, largest(model.final_values))
-        if not first.error_bound <= tolerance * scale:
-            raise Uncertain(first.error_bound)
-        # Adding up a measure rounds as the values do, but its own amounts may be less sure.
-        for name, (mean, error) in model.measures.items():
-            size = max(abs(first.measures[name]), largest(mean))
-            if min(horizon, 1 / (problem.leak or EPSILON)) * largest(error) > tolerance * size:
-                raise Uncertain(reason=f"the amounts of {name} cancel")
     policy = replace(first.policy, schedule=lambda: [step.policy for step in result.steps])
     result = replace(first, policy=policy, backwards=backwards)
     return result
@@ -144,7 +201,7 @@ def unrolled(model: Model, problem: Problem) -> Problem:
         reward_error=np.tile(problem.reward_error, steps),
         origin=np.tile(problem.origins(np.arange(len(problem.reward))), steps),
     )
-    ends = reporting.signed(model, model.final_values + model.terminal_values)
+    ends = reporting.signed(model, _final_values(model))
     return repeated.with_stops(steps * states + np.arange(states), ends)
 
 
@@ -162,4 +219,5 @@ def by_linear_program(model: Model, problem: Problem, tolerance: float) -> Solut
     weights = whole.zeros(len(whole.reward))
     weights[best.policy] += 1
     policy = scheduled(model, reporting.model_weights(whole, weights))
-    return induct(model, problem, following(policy), tolerance, best.method, 2 * best.bound)
+    slack = 2 * best.bounds.reshape(-1, len(problem))
+    return induct(model, problem, following(policy), tolerance, best.method, slack)

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from mdpdsl import kernel, progress
-from mdpdsl.arithmetic import Array, Number
+from mdpdsl.arithmetic import EPSILON, UNDERFLOW, Array, Number
 from mdpdsl.rows import Rows, owners
 from mdpdsl.solvers import graphs
 from mdpdsl.solvers.bellman import expect
@@ -18,6 +18,7 @@ from mdpdsl.solvers.krylov import Krylov
 QUICK_ITERATIONS, PATIENT_ITERATIONS = 60, 500
 MOST_ITERATIONS = 20_000
 ACCURACY = 4e-15
+MOST_REFINEMENTS = 40
 
 
 class Singular(Uncertain):
@@ -42,6 +43,25 @@ def linear_system(rows: Rows, discount: Number, like: System | None = None) -> S
     if is_small(len(rows)):
         return DenseSystem(rows, discount)
     return SparseSystem(rows, discount, like if isinstance(like, SparseSystem) else None)
+
+
+def refined_solve(system: System, rows: Rows, discount: float, given: Array) -> Array:
+    """A solution whose residual is small in each equation, beside that equation's own terms.
+
+    A solver's error is in proportion to the largest entry. So each round solves again for only
+    the residuals that are still too large, and reaches entries some 14 digits smaller.
+    """
+    x, earlier, is_zero = system.solve(given), np.inf, None
+    for _ in range(MOST_REFINEMENTS):
+        residual = given + discount * expect(rows, x) - x
+        terms = abs(given) + discount * expect(rows, abs(x)) + abs(x)
+        residual[abs(residual) <= 16 * EPSILON * terms + UNDERFLOW] = 0
+        if not 0 < (size := abs(residual).max()) < earlier / 2:
+            break
+        if is_zero is None:
+            is_zero = ~graphs.can_reach(rows, given != 0)
+        x, earlier = np.where(is_zero, 0, x + system.solve(residual)), size
+    return x
 
 
 def transposed(rows: Rows) -> Rows:

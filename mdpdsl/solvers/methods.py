@@ -14,6 +14,7 @@ from mdpdsl.solvers.linear import is_small
 from mdpdsl.solvers.policy_iteration import made_to_stop, policy_iteration
 from mdpdsl.solvers.problem import Problem
 from mdpdsl.solvers.value_iteration import (
+    is_stalled,
     modified_policy_iteration,
     residual,
     value_iteration,
@@ -32,12 +33,16 @@ Method = Callable[[Problem, Array, Goal], Iterator[Candidate]]
 """It starts from a policy, which at discount 1 stops."""
 
 
+def with_policy_iteration(name: str) -> str:
+    return name if name.split("+")[-1] == "pi" else f"{name}+pi"
+
+
 def finish_by_policies(name: str, problem: Problem, policy: Array) -> Iterator[Candidate]:
     """Policy iteration, named as a method only once it has had to change something."""
     for evaluated, values, step in policy_iteration(problem, policy):
         is_stable = np.array_equal(evaluated, step.policy)
         yield Candidate(name, step, values if is_stable else None)
-        name = name if name.split("+")[-1] == "pi" else f"{name}+pi"
+        name = with_policy_iteration(name)
 
 
 def pi(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
@@ -49,7 +54,8 @@ def pi(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
 def vi(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
     for step in value_iteration(problem, policy, goal):
         yield Candidate("vi", step)
-    yield from finish_by_policies("vi+pi", problem, made_to_stop(problem, step.policy, policy))
+    name = "vi" if is_stalled(problem, step) else "vi+pi"
+    yield from finish_by_policies(name, problem, made_to_stop(problem, step.policy, policy))
 
 
 def lp(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpdsl import progress
-from mdpdsl.arithmetic import EPSILON, Array
+from mdpdsl.arithmetic import EPSILON, UNDERFLOW, Array
 from mdpdsl.solvers import graphs
-from mdpdsl.solvers.bellman import Step, backup
-from mdpdsl.solvers.linear import System, linear_system
+from mdpdsl.solvers.bellman import Step, backup, expect, sweep_in_place
+from mdpdsl.solvers.linear import System, linear_system, refined_solve
 from mdpdsl.solvers.problem import Problem, largest
 
 
@@ -36,20 +36,48 @@ def made_to_stop(problem: Problem, policy: Array, stopping: Array) -> Array:
     return policy if problem.leak else np.where(never_stopping(problem, policy), stopping, policy)
 
 
-def policy_iteration(problem: Problem, policy: Array) -> Iterator[Evaluation]:
-    """Ends when a policy comes round again. At discount 1 the first policy must stop."""
+def policy_iteration(
+    problem: Problem, policy: Array, locally: bool = False
+) -> Iterator[Evaluation]:
+    """Ends when a policy comes round again. At discount 1 the first policy must stop.
+
+    Rounding is judged against the largest value or, `locally`, against each state's own terms.
+    """
     seen: set[int] = set()
     system: System | None = None
     for rounds in count(1):
         progress.report(f"policy iteration: round {rounds}")
         seen.add(hash(policy.astype(np.int32).tobytes()))
-        system = linear_system(problem.chain(policy), problem.discount, system)
-        values = system.solve(problem.reward[policy])
-        slack = 0.0 if problem.is_exact else 16 * EPSILON * largest(values)
-        step = backup(problem, values, policy, slack)
+        chain, reward = problem.chain(policy), problem.reward[policy]
+        system = linear_system(chain, problem.discount, system)
+        if locally:
+            values = refined_solve(system, chain, problem.discount, reward)
+            step = _local_improvement(problem, values, policy)
+        else:
+            values = system.solve(reward)
+            slack = 0.0 if problem.is_exact else 16 * EPSILON * largest(values)
+            step = backup(problem, values, policy, slack)
         yield Evaluation(policy, values, step)
         if hash(step.policy.tobytes()) in seen:
             return
         if not problem.leak and never_stopping(problem, step.policy).any():
             raise Trapped(problem, step.policy)
-        policy = step.policy
+        policy = _further(problem, step) if locally and rounds > 1 else step.policy
+
+
+def _local_improvement(problem: Problem, values: Array, policy: Array) -> Step:
+    chain, reward = problem.chain(policy), problem.reward[policy]
+    held = reward + problem.discount * expect(chain, values)
+    slack = 64 * EPSILON * (abs(reward) + problem.discount * expect(chain, abs(values)))
+    step = backup(problem, values, policy)
+    np.copyto(step.policy, policy, where=step.values <= held + slack + UNDERFLOW)
+    return step
+
+
+def _further(problem: Problem, step: Step) -> Array:
+    """A round carries a small value only one state on. Sweeps in place carry it far."""
+    values = step.values.copy()
+    for forwards in (True, False, True, False):
+        sweep_in_place(problem, values, step.policy.copy(), forwards)
+    improved = _local_improvement(problem, values, step.policy).policy
+    return made_to_stop(problem, improved, step.policy)

@@ -1,63 +1,129 @@
-"""What to do when double precision cannot prove an answer: work in fractions, then round."""
+"""Whether an answer in doubles is good enough, and if not, the same work in fractions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from mdpdsl import progress
-from mdpdsl.arithmetic import EPSILON, TINY, Arithmetic, Array, is_finite, to_float
+from mdpdsl.arithmetic import EPSILON, TINY, Arithmetic, Array, Number, is_finite, objects, to_float
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model, Payoff
 from mdpdsl.policy import Policy
 from mdpdsl.results import Backup, Solution
-from mdpdsl.solvers.goal import Uncertain
+from mdpdsl.solvers.budget import SECOND, TooLargeForFractions, budget
+from mdpdsl.solvers.goal import Uncertain, shortfall
 from mdpdsl.solvers.problem import largest
 
+AIM = 1e-9
+SIX_DIGITS = 1e-7
+TWO_DIGITS = 5e-3
+"""By default, an answer is refused only if some value has fewer digits than this on its scale."""
+
 MOST_TRANSITIONS = 400_000
-LARGEST_CORE_UNASKED = 1000
+CHEAP_TRANSITIONS = 30_000
+PATIENCE, WHEN_OPTIONAL = 4 * SECOND, 2 * SECOND
 
 
-def precise(model: Model, doubt: Uncertain) -> Model:
+def proven(model: Model, work: Callable[[Model], Solution], tolerance: float | None) -> Solution:
+    """The result of `work`: to the tolerance if one is given, or else with the digits proven."""
+    if model.is_exact:
+        return work(model)
+    size = len(model.transitions.target) + len(model.action_of)
+    try:
+        result: Solution | None = work(model)
+    except Uncertain as caught:
+        result, doubt = None, caught
+    if result is not None:
+        doubt = Uncertain(relative_error(result))
+        if doubt.error <= (tolerance or SIX_DIGITS):
+            if size <= CHEAP_TRANSITIONS and not tolerance and _is_blurred(result, doubt.error):
+                with suppress(MdpError), budget(WHEN_OPTIONAL):
+                    return rounded(work(model.exact()), model)
+            return result
+    if size <= MOST_TRANSITIONS:
+        with suppress(TooLargeForFractions, Uncertain), budget(PATIENCE):
+            return rounded(work(precise(model)), model)
+    if result is not None and tolerance is None and doubt.error <= TWO_DIGITS:
+        return result
+    raise unproven(model, doubt, tolerance)
+
+
+def relative_error(result: Solution) -> float:
+    """The worst bound of a value, as a share of its state's scale."""
+    if result.error_bound <= AIM * (least := result.scale.min()):
+        return result.error_bound / least if least else 0
+    # Probabilities below TINY are not kept, so nothing this far below the rest can be known.
+    negligible = 1e20 * TINY * max(1, largest(result.scale[is_finite(result.scale)]))
+    return shortfall(result.bounds, result.scale, negligible)
+
+
+def _is_blurred(result: Solution, error: float) -> bool:
+    """Whether fractions would show more: digits that cancel, or a gap between tied actions."""
+    numbers: list[tuple[Any, Any]] = [(result.values, result.bounds)]
+    if result.bias is not None:
+        numbers.append((result.bias, result.bias_bounds))
+    if result.model.start_is_given:
+        numbers.append((result.start_value, result.start_bound))
+    numbers += [(result.measures[name], bound) for name, bound in result.measure_bounds.items()]
+    if error > AIM or any(np.any(bounds > SIX_DIGITS * abs(each)) for each, bounds in numbers):
+        return True
+    if result.evaluated is not None:
+        return False
+    # Ties are taken for real, unless the model's own numbers span more digits than doubles hold.
+    model = result.model
+    amounts = abs(np.concatenate([model.reward.mean, model.terminal_values, model.final_values]))
+    finest = amounts.min(where=amounts > 0, initial=np.inf) * model.transitions.probability.min()
+    if finest > 10 * result.error_bound and finest > 1e-12 * amounts.max():
+        return False
+    steps = result.backwards() if result.backwards else [result]
+    return any(np.count_nonzero(step.backup.is_best) > len(step.policy) for step in steps)
+
+
+def precise(model: Model) -> Model:
     """The model in fractions, which nobody asked for: so their limits are not the complaint."""
     progress.report("double precision is not enough: working in fractions")
     try:
         return model.rebuilt(arithmetic=Arithmetic.PRECISE)
     except MdpError:
-        raise unproven(model, doubt) from None
+        raise Uncertain from None
 
 
-def in_fractions(model: Model, doubt: Uncertain, work: Callable[[Model], Solution]) -> Solution:
-    from mdpdsl.solvers.fractions_system import TooLargeForFractions, largest_core
-
-    if len(model.transitions.target) + len(model.action_of) > MOST_TRANSITIONS:
-        raise unproven(model, doubt)
-    token = largest_core.set(LARGEST_CORE_UNASKED)
-    try:
-        return rounded(work(precise(model, doubt)), model)
-    except TooLargeForFractions:
-        raise unproven(model, doubt) from None
-    finally:
-        largest_core.reset(token)
-
-
-def unproven(model: Model, doubt: Uncertain) -> MdpError:
-    if doubt.bound < np.inf:
-        message = f"the tolerance was not met: the best error bound reached is {doubt.bound:.1e}"
-        return model.error(message, hint="allow more with --tolerance")
+def unproven(model: Model, doubt: Uncertain, tolerance: float | None = None) -> MdpError:
+    if doubt.error < 1:
+        reached = f"the best error bound reached is {doubt.error:.1e} of a value's own scale"
+        if tolerance:
+            hint = "allow more with --tolerance, or leave it out to get the digits that are proven"
+            return model.error(f"the tolerance was not met: {reached}", hint=hint)
+        hint = "to accept that, give a larger --tolerance"
+        return model.error(f"fewer than two digits could be proven: {reached}", hint=hint)
     reason = f": {doubt.reason}" if doubt.reason else ""
-    hint = "use a discount further below 1, or a smaller model, which can be solved in fractions"
+    hint = "a smaller model can be solved in fractions"
+    if model.criterion.kind in ("total", "discounted") and model.criterion.discount > 0.9999:
+        hint = f"use a discount further below 1; or {hint}"
     return model.error(f"no error bound could be proven in double precision{reason}", hint=hint)
 
 
 def floats(numbers: Array) -> Array:
+    """The nearest doubles. A number beyond their range becomes nan, which stands for unknown."""
+    return np.fromiter(map(_nearest, numbers.flat), float).reshape(numbers.shape)
+
+
+def _nearest(number: Number) -> float:
     try:
-        return numbers.astype(float)
+        return float(number)
     except OverflowError:
-        raise MdpError(
-            "a value is beyond the range of double precision", hint="use --exact"
-        ) from None
+        return np.nan
+
+
+def float_bounds(numbers: Array) -> Array:
+    """The errors of `floats`."""
+    nearest = floats(numbers)
+    bounds = np.where(np.isinf(nearest), 0, EPSILON * abs(nearest) + 5e-324 * (numbers != 0))
+    return np.where(np.isnan(nearest) & (numbers == numbers), np.inf, np.nan_to_num(bounds))
 
 
 def rounded_payoff(payoff: Payoff) -> Payoff:
@@ -68,25 +134,41 @@ def rounded_payoff(payoff: Payoff) -> Payoff:
 def rounded_policy(policy: Policy, model: Model) -> Policy:
     steps = policy.schedule
     schedule = (lambda: [rounded_policy(each, model) for each in steps()]) if steps else None
-    return Policy(model, policy.choices, floats(policy.shares), schedule)
+    return Policy(model, policy.choices, floats(policy.shares), schedule, policy.undefined)
 
 
 def rounded(exact: Solution, model: Model) -> Solution:
-    def backup() -> Backup:
-        q, advantage, is_best = exact.backup
-        return Backup(floats(q), floats(advantage), is_best)
-
-    values, steps = floats(exact.values), exact.backwards
+    values, steps, bounds = floats(exact.values), exact.backwards, float_bounds(exact.values)
+    if bounds.max() == np.inf:
+        raise MdpError("a value is beyond the range of double precision", hint="use --exact")
+    fields: dict[str, Any] = {}
+    for name in ("bias", "occupancy"):
+        if (numbers := getattr(exact, name)) is not None:
+            fields |= {name: floats(numbers), f"{name}_bounds": float_bounds(numbers)}
+    for name in ("measure", "shadow_price"):
+        amounts = getattr(exact, f"{name}s")
+        for key, convert in ((f"{name}s", floats), (f"{name}_bounds", float_bounds)):
+            fields[key] = dict(
+                zip(amounts, convert(objects(amounts.values())).tolist(), strict=True)
+            )
     return replace(
         exact,
         model=model,
         method=f"{exact.method}+exact",
         values=values,
-        error_bound=max(EPSILON * largest(values[is_finite(values)]), 5e-324 * any(exact.values)),
+        bounds=bounds,
+        scale=abs(values),
         policy=rounded_policy(exact.policy, model),
-        find_backup=backup,
-        bias=None if exact.bias is None else floats(exact.bias),
-        occupancy=None if exact.occupancy is None else floats(exact.occupancy),
-        measures={name: float(amount) for name, amount in exact.measures.items()},
-        backwards=(lambda: map(partial(rounded, model=model), steps())) if steps else None,
+        find_backup=partial(_rounded_backup, exact),
+        backwards=partial(_rounded_steps, steps, model) if steps else None,
+        **fields,
     )
+
+
+def _rounded_backup(exact: Solution, _: Solution) -> Backup:
+    q, advantage, is_best = exact.backup[:3]
+    return Backup(floats(q), floats(advantage), is_best, float_bounds(q), float_bounds(advantage))
+
+
+def _rounded_steps(steps: Callable[[], Iterator[Solution]], model: Model) -> Iterator[Solution]:
+    return (rounded(step, model) for step in steps())

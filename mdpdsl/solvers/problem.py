@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, Array, Number, to_float
+from mdpdsl.arithmetic import EPSILON, TINY, UNDERFLOW, Array, Number, is_finite, to_float
 from mdpdsl.model import Model, Payoff
 from mdpdsl.policy import Policy
 from mdpdsl.rows import Rows, offsets, owners
@@ -73,6 +73,21 @@ class Problem:
     def largest_reward(self) -> float:
         return largest(self.reward)
 
+    @cached_property
+    def has_raised_probabilities(self) -> bool:
+        return bool(self.rows.probability.min(initial=1) < 1e20 * TINY)
+
+    def underflow(self, values: Array, bounds: Array) -> float:
+        """What the probabilities that were raised to `TINY` may add to a mean of these values."""
+        if not self.has_raised_probabilities:
+            return 0
+        return 1e10 * TINY * (largest(values) + largest(bounds)) + UNDERFLOW
+
+    def reward_sizes(self, choices: Array) -> Array:
+        """The mean size of each reward. Where its terms cancel, its error shows their size."""
+        by_error = self.reward_error[choices] / (2 * self.rounding + 1e-13)
+        return np.asarray(np.maximum(abs(self.reward[choices]), by_error))
+
     @property
     def size(self) -> int:
         """The work in one backup."""
@@ -113,7 +128,7 @@ class Problem:
             row_of=np.insert(self.row_of, at, len(self.rows) + stay * np.arange(len(states))),
             rows=Rows.stack([self.rows, added]) if stay else with_empty,
             reward=np.insert(self.reward, at, reward),
-            reward_error=np.insert(self.reward_error, at, 0),
+            reward_error=np.insert(self.reward_error, at, TINY * (abs(reward) == TINY)),
             origin=np.insert(self.origins(numbers), at, STOP),
         )
 
@@ -143,6 +158,16 @@ def largest(numbers: Array) -> float:
     return float(max(numbers.max(), -numbers.min())) if len(numbers) else 0.0
 
 
+def choices_of(model: Model, payoff: Payoff) -> Problem:
+    """The model's own choices, in which a terminal state has none yet."""
+    discount = model.criterion.discount
+    convert = (lambda number: number) if model.is_exact else to_float
+    return Problem(
+        model.first_choice, model.row_of, model.transitions, *payoff, model.probability_error,
+        convert(discount), convert(1 - discount),
+    )  # fmt: skip
+
+
 def problem_of(
     model: Model, payoff: Payoff, ends: Array, sign: int, policy: Policy | None = None
 ) -> Problem:
@@ -150,18 +175,17 @@ def problem_of(
 
     Under a policy, each state has one choice: the mixture of those that the policy takes.
     """
-    discount = model.criterion.discount
-    convert = (lambda number: number) if model.is_exact else to_float
-    problem = Problem(
-        model.first_choice, model.row_of, model.transitions,
-        payoff.mean if sign > 0 else -payoff.mean, payoff.error, model.probability_error,
-        convert(discount), convert(1 - discount),
-    )  # fmt: skip
+    problem = choices_of(model, payoff if sign > 0 else Payoff(-payoff.mean, payoff.error))
     if policy is not None:
         problem = _mixed(problem, policy)
     terminal = np.flatnonzero(model.is_terminal)
+    if policy is not None and policy.undefined is not None:
+        # No other state leads to these, so they may as well be terminal.
+        problem = problem.take(np.flatnonzero(~policy.undefined[problem.state_of]))
+        terminal = np.flatnonzero(model.is_terminal | policy.undefined)
     if model.criterion.kind == "average":
-        return problem.with_stops(terminal, problem.zeros(len(terminal)), stay=True)
+        gains = np.where(is_finite(ends[terminal]), problem.zeros(1), sign * ends[terminal])
+        return problem.with_stops(terminal, gains, stay=True)
     return problem.with_stops(terminal, sign * ends[terminal])
 
 

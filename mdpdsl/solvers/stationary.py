@@ -1,14 +1,16 @@
 """The criteria without a horizon, under which one policy serves for all time."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array, Number
+from mdpdsl.arithmetic import Array, Number, is_finite
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model, Payoff, zeros
 from mdpdsl.policy import Policy
-from mdpdsl.results import Solution, mean_from
+from mdpdsl.results import Solution, mean_bound, mean_from
 from mdpdsl.solvers import graphs, reporting
 from mdpdsl.solvers.average import optimise_average
 from mdpdsl.solvers.core import Optimum, optimise
@@ -23,11 +25,33 @@ class Unbounded(MdpError):
     """At discount 1, some policy gains without bound."""
 
 
-def optimum(model: Model, problem: Problem, method: str, tolerance: float) -> Optimum:
+def optimum(model: Model, problem: Problem, optimiser: Callable[[Problem], Optimum]) -> Optimum:
     try:
-        return OPTIMISERS[model.criterion.kind](problem, method, tolerance)
+        if model.is_terminal.any() and not is_finite(model.terminal_values).all():
+            return _around_infinities(problem, optimiser, model.criterion.kind == "average")
+        return optimiser(problem)
     except NoTotal as fault:
         raise no_total(model, fault) from None
+
+
+def _around_infinities(
+    problem: Problem, optimiser: Callable[[Problem], Optimum], stay: bool
+) -> Optimum:
+    """Optimise over the choices that keep clear of every state that is worth −inf."""
+    allowed = is_finite(problem.reward)
+    if problem.discount:
+        allowed = graphs.ChoiceGraph(problem, allowed).avoiding(np.zeros(len(problem), bool))
+    is_lost = ~graphs.states_with(problem, allowed)
+    lost, kept = np.flatnonzero(is_lost), np.flatnonzero(allowed)
+    safe = replace(problem, origin=None).take(kept).with_stops(lost, problem.zeros(len(lost)), stay)
+    best = optimiser(safe)
+    if best.policy.dtype == float:
+        policy = np.zeros(len(allowed))
+        policy[kept], policy[problem.first[lost]] = reporting.model_weights(safe, best.policy), 1
+    else:
+        policy = np.where(is_lost, problem.first[:-1], safe.origins(best.policy))
+    values, bounds = np.where(is_lost, -np.inf, best.values), np.where(is_lost, 0, best.bounds)
+    return best._replace(values=values, policy=policy, bounds=bounds)
 
 
 def no_total(model: Model, fault: NoTotal) -> MdpError:
@@ -47,26 +71,30 @@ def solution(
     model: Model, problem: Problem, method: str, tolerance: float, evaluated: Policy | None = None
 ) -> Solution:
     """`problem` is the model's own, or that of the `evaluated` policy."""
-    best = optimum(model, problem, method, tolerance)
+    kind = model.criterion.kind
+    best = optimum(model, problem, lambda each: OPTIMISERS[kind](each, method, tolerance))
     policy = evaluated or reporting.policy_from_choices(model, problem, best.policy)
-    values = reporting.signed(model, best.values)
-    bias = None if best.bias is None else reporting.signed(model, best.bias)
-    if bias is None and model.is_terminal.any():
-        values = np.where(model.is_terminal, model.terminal_values, values)
-    backup = partial(reporting.backup_of, policy, values, values, best.bound, bias, best.bias_error)
-    endless = never_ending(policy) if model.criterion.kind == "total" else None
-    return Solution(
-        model, best.method, values, best.bound, policy, backup, bias=bias, endless=endless
-    )
+    endless = never_ending(policy) if kind == "total" else None
+    return reporting.without_undefined(_reported(best, policy, endless=endless))
 
 
 def soft_solution(model: Model, method: str, tolerance: float, temperature: float) -> Solution:
     problem = reporting.main_problem(model)
-    values, weights, bound, name = optimise_softly(problem, method, tolerance, temperature)
-    values = reporting.signed(model, values)
-    policy = Policy.from_weights(model, reporting.model_weights(problem, weights))
-    backup = partial(reporting.backup_of, policy, values, values, bound)
-    return Solution(model, name, values, bound, policy, backup, temperature=temperature)
+    best = optimum(model, problem, lambda p: optimise_softly(p, method, tolerance, temperature))
+    policy = Policy.from_weights(model, reporting.model_weights(problem, best.policy))
+    return reporting.with_softmax_bounds(_reported(best, policy, temperature=temperature))
+
+
+def _reported(best: Optimum, policy: Policy, **fields: Any) -> Solution:
+    model = policy.model
+    values, bounds = reporting.signed(model, best.values), best.bounds
+    bias = None if best.bias is None else reporting.signed(model, best.bias)
+    if bias is None and model.is_terminal.any():
+        values, bounds = reporting.with_terminal_values(model, values, bounds)
+    return Solution(
+        model, best.method, values, bounds, best.scale, policy, reporting.backup_of,
+        bias=bias, bias_bounds=best.bias_bounds, **fields,
+    )  # fmt: skip
 
 
 def never_ending(policy: Policy) -> Array:
@@ -92,15 +120,16 @@ def measure_problem(policy: Policy, measure: Payoff, sign: int) -> Problem:
     return problem.paying(problem.reward * counts, problem.reward_error * counts)
 
 
-def measured(policy: Policy, name: str, tolerance: float) -> Number:
-    """The measure from the start. At discount 1 it may be infinite, or have no limit (nan)."""
+def measured(policy: Policy, name: str, tolerance: float) -> tuple[Number, float]:
+    """The measure from the start, and its bound. At discount 1 it may be infinite, or nan."""
     model = policy.model
     # A total can be −inf but not inf, so try the measure both ways up.
     for sign in (-1, 1):
         problem = measure_problem(policy, model.measures[name], sign)
         try:
-            values = OPTIMISERS[model.criterion.kind](problem, "auto", tolerance).values
+            best = OPTIMISERS[model.criterion.kind](problem, "auto", tolerance)
         except NoTotal:
             continue
-        return sign * mean_from(model.start, values) + 0
-    return np.nan
+        amount = sign * mean_from(model.start, best.values) + 0
+        return amount, mean_bound(model.start, best.values, best.bounds)
+    return np.nan, 0.0

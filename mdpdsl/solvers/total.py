@@ -51,23 +51,32 @@ def optimise_total(problem: Problem, method: str, tolerance: float) -> Optimum:
         raise
     if core.is_exact and (wavering := _wavering(core, best.values, doomed)).any():
         raise NoTotal(a_state_among(wavering), is_unbounded=False)
-    values = np.where(doomed, -np.inf, best.values)[block]
-    return best._replace(
-        values=values, policy=_expanded(problem, free, core.origins(best.policy), block)
+    return Optimum(
+        np.where(doomed, -np.inf, best.values)[block],
+        _expanded(problem, free, core.origins(best.policy), block),
+        np.where(doomed, 0, best.bounds)[block],
+        best.scale[block],
+        best.method,
     )
 
 
 def _from_a_sound_start(core: Problem, method: str, tolerance: float, stopping: Array) -> Optimum:
     """A policy that stops may take too long for doubles. A slight discount finds a better one."""
     try:
-        return optimise(core, method, tolerance, stopping)
+        return _with_bounds(optimise(core, method, tolerance, stopping))
     except (Trapped, Uncertain):
         if core.is_exact or len(core.reward) == len(core):
             raise
     graph = graphs.ChoiceGraph(core)
     leak = 0.02 / (1 + int(graph.distance_to(graphs.states_with(core, core.stops)).max()))
     rough = rough_policy(replace(core, discount=1 - leak, leak=leak), stopping, 1e-4)
-    return optimise(core, method, tolerance, made_to_stop(core, rough, stopping))
+    return _with_bounds(optimise(core, method, tolerance, made_to_stop(core, rough, stopping)))
+
+
+def _with_bounds(best: Optimum) -> Optimum:
+    if not best.bounds.max() < np.inf:
+        raise Uncertain
+    return best
 
 
 def _require_known_signs(problem: Problem) -> None:

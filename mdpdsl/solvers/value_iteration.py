@@ -23,6 +23,11 @@ def residual(problem: Problem, step: Step) -> float:
     return max(step.most, -step.least) if problem.can_stop else (step.most - step.least) / 2
 
 
+def is_stalled(problem: Problem, step: Step) -> bool:
+    """Whether the residual is lost in the rounding of the largest value."""
+    return residual(problem, step) <= 4 * EPSILON * largest(step.values)
+
+
 def sweeps_needed(before: float, now: float, sweeps: float, wanted: float) -> float:
     """How many more it will take, at the rate just seen."""
     if now <= wanted:
@@ -37,9 +42,13 @@ def value_iteration(problem: Problem, policy: Array, goal: Goal) -> Iterator[Ste
     for sweeps in count(1):
         step = backup(problem, values, policy)
         yield step
-        values, policy, change = step.values, step.policy, residual(problem, step)
-        if change <= 4 * EPSILON * largest(values) or sweeps > most:
+        change = residual(problem, step)
+        # Small values may still be on the move when the large ones have come to rest.
+        if sweeps > most or (
+            is_stalled(problem, step) and np.allclose(step.values, values, 1e-15, 0)
+        ):
             return
+        values, policy = step.values, step.policy
         # Value may first have to travel across all the states.
         if sweeps % 1000 == 0:
             progress.report(f"value iteration: sweep {sweeps:,}, change {change:.1e}")
@@ -60,7 +69,7 @@ def modified_policy_iteration(problem: Problem, policy: Array, goal: Goal) -> It
         changed = np.count_nonzero(step.policy != policy) / len(policy)
         policy = sweep.follow(step.policy).policy
         wanted, history = goal.residual(problem, step), [residual(problem, step)]
-        if history[0] <= 4 * EPSILON * largest(step.values) or rounds > 50:
+        if is_stalled(problem, step) or rounds > 50:
             return
         # A policy that keeps changing, a few states further on in each round, is slow too.
         by_round.append(history[0])

@@ -86,8 +86,11 @@ def test_a_measure_whose_amounts_cancel():
 
 
 def test_the_limits_of_fractions_are_not_blamed_on_one_who_did_not_ask_for_them():
+    model = parse("discount 0.9\naction a:\n  k ~ binomial(5000, 0.5)\n  reward k - 2500")
+    result = solve(model)
+    assert abs(result.start_value) <= result.start_bound < 1e-6
     with pytest.raises(MdpError, match="tolerance was not met"):
-        solve(parse("discount 0.9\naction a:\n  k ~ binomial(5000, 0.5)\n  reward k - 2500"))
+        solve(model, tolerance=1e-14)
 
 
 def test_a_value_that_underflows_has_a_bound():

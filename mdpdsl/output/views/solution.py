@@ -5,21 +5,23 @@ from itertools import groupby
 
 import numpy as np
 
+from mdpdsl.arithmetic import Array
 from mdpdsl.errors import listing
-from mdpdsl.model import Constraint
+from mdpdsl.model import Constraint, Model
 from mdpdsl.output import grids
 from mdpdsl.output.document import (
     LONGEST_UNCUT,
     Block,
     Cell,
     Document,
+    Figure,
     Options,
     Table,
     counted,
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.figures import accuracy, figure, figures
+from mdpdsl.output.figures import accuracy, explained_bounds, figure, figures
 from mdpdsl.output.views.solution_data import record, sheet
 from mdpdsl.results import Solution
 
@@ -39,7 +41,7 @@ def document(result: Solution, options: Options) -> Document:
         blocks.append(_choices(result, options))
     if result.measures:
         blocks.append(_measures(result))
-    return [*blocks, *_notes(result)]
+    return [*blocks, *_notes(result), *explained_bounds(blocks)]
 
 
 def _title(result: Solution) -> Block:
@@ -70,8 +72,16 @@ def _value_name(result: Solution) -> str:
 def _decision(result: Solution, state: int, arrows: dict[str, str] | None = None) -> str:
     """The optimal actions, or the policy's actions with their probabilities."""
     model, taken = result.model, result.policy.at(state)
+    if result.policy.undefined is not None and result.policy.undefined[state]:
+        return "-"
     if len(taken) > 1 and (arrows is None or len(set(taken.values())) > 1):
-        return " | ".join(f"{(arrows or {}).get(a, a)} {figure(p)}" for a, p in taken.items())
+        bounds = result.policy_bounds
+        shares = (
+            figure(p, 0 if bounds is None else bounds[c]) for c, p in result.policy.rows[state]
+        )
+        return " | ".join(
+            f"{(arrows or {}).get(a, a)} {p}" for a, p in zip(taken, shares, strict=True)
+        )
     actions = list(taken)
     if result.evaluated is None and len(taken) == 1:
         actions = [model.action(c) for c in model.choices(state) if result.backup.is_best[c]]
@@ -91,9 +101,9 @@ def _states(result: Solution, options: Options, by_step: bool) -> Table:
     rows = rows_to_show(len(model.states), options)
     states = rows.tolist()
     columns: dict[str, Sequence[Cell]] = {"state": model.states.labels(rows)}
-    columns[_value_name(result)] = figures(result.values[rows], result.error_bound)
-    if result.bias is not None:
-        columns["bias"] = figures(result.bias[rows], result.error_bound)
+    columns[_value_name(result)] = figures(result.values[rows], result.bounds[rows])
+    if result.bias is not None and result.bias_bounds is not None:
+        columns["bias"] = figures(result.bias[rows], result.bias_bounds[rows])
     if by_step:
         columns |= _folded_steps(result, states)
     else:
@@ -132,10 +142,10 @@ def _steps(first: int, last: int) -> str:
 
 def _grids(result: Solution) -> Iterator[Block]:
     model = result.model
-    yield grids.as_grid(model, figures(result.values, result.error_bound))
-    if result.bias is not None:
+    yield grids.as_grid(model, figures(result.values, result.bounds))
+    if result.bias is not None and result.bias_bounds is not None:
         yield paragraph("Bias:")
-        yield grids.as_grid(model, figures(result.bias, result.error_bound))
+        yield grids.as_grid(model, figures(result.bias, result.bias_bounds))
     arrows, states = grids.arrows_for(model), range(model.states.combinations)
     yield grids.as_policy_grid(model, [_decision(result, state, arrows) for state in states])
     if result.evaluated is None and _needs_policy(result):
@@ -155,16 +165,22 @@ def _choices(result: Solution, options: Options) -> Table:
         "action": [model.action(choice) for choice in choices.tolist()],
     }
     if options.q:
-        columns["Q"] = figures(result.backup.q[choices], result.error_bound)
-        columns["advantage"] = figures(result.backup.advantage[choices], 2 * result.error_bound)
+        backup = result.backup
+        columns["Q"] = figures(backup.q[choices], backup.bounds[choices])
+        advantages = figures(backup.advantage[choices], backup.advantage_bounds[choices])
+        columns["advantage"] = [Figure("tie") if a[0] == "±" else a for a in advantages]
     if result.occupancy is not None:
-        columns["occupancy"] = figures(result.occupancy[choices])
+        bounds = 0 if result.occupancy_bounds is None else result.occupancy_bounds[choices]
+        columns["occupancy"] = figures(result.occupancy[choices], bounds)
     return Table(list(columns), list(columns.values()), len(listed) - len(choices))
 
 
 def _measures(result: Solution) -> Table:
     constraints, names = result.model.constraints, list(result.measures)
-    amounts = [figure(a) if a == a else "no limit" for a in result.measures.values()]
+    amounts = [
+        figure(amount, result.measure_bounds[name]) if amount == amount else "no limit"
+        for name, amount in result.measures.items()
+    ]
     columns: dict[str, Sequence[Cell]] = {"measure": names, "from the start": amounts}
     if constraints:
         columns["constraint"] = [
@@ -185,7 +201,7 @@ def _verdict(constraint: Constraint, result: Solution) -> str:
 
 
 def _notes(result: Solution) -> Iterator[Block]:
-    model, start = result.model, figure(result.start_value, result.error_bound)
+    model, start = result.model, figure(result.start_value, result.start_bound)
     if model.start_is_given:
         yield paragraph(f"{_value_name(result).capitalize()} from the start: ", start)
     elif result.measures or result.occupancy is not None:
@@ -201,7 +217,16 @@ def _notes(result: Solution) -> Iterator[Block]:
                 yield paragraph(
                     f"It is random in {model.states[state]}: {_decision(result, state)}"
                 )
+    if (undefined := result.policy.undefined) is not None and undefined.any():
+        reason = "The start cannot reach them so early"
+        if model.steps_known is None:
+            reason = "The policy never gets there from the start, and has no legal way on from them"
+        yield paragraph(f"No value is given for {_named(model, undefined)}. {reason}.")
     if result.endless is not None and result.endless.any():
-        states = np.flatnonzero(result.endless)
-        names = listing(model.states.labels(states[:8])) + ", ..." * (len(states) > 8)
-        yield paragraph(f"The policy may never end from {counted(len(states), 'state')}: {names}")
+        yield paragraph(f"The policy may never end from {_named(model, result.endless)}")
+
+
+def _named(model: Model, marked: Array) -> str:
+    states = np.flatnonzero(marked)
+    names = listing(model.states.labels(states[:8])) + ", ..." * (len(states) > 8)
+    return f"{counted(len(states), 'state')}: {names}"

@@ -1,7 +1,7 @@
 """The result of `solve` or `evaluate`, as JSON and CSV."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from numbers import Real
 from typing import Any
 
@@ -26,16 +26,19 @@ def record(result: Solution, options: Options) -> dict[str, Any]:
         "method": result.method,
         "error_bound": result.error_bound,
         "start_value": json_number(result.start_value),
+        "start_bound": result.start_bound,
         "start": "given" if model.start_is_given else "uniform",
         "states": _states(result, labels, options),
     }
+    if result.policy.undefined is not None:
+        data["no_value"] = model.states.labels(np.flatnonzero(result.policy.undefined))
     if result.temperature is not None:
         data["temperature"] = result.temperature
     if result.endless is not None:
         data["never_ends"] = model.states.labels(np.flatnonzero(result.endless))
-    for key, amounts in (("measures", result.measures), ("shadow_prices", result.shadow_prices)):
-        if amounts:
-            data[key] = {name: json_number(a) if a == a else None for name, a in amounts.items()}
+    for key in ("measures", "measure_bounds", "shadow_prices", "shadow_price_bounds"):
+        if amounts := getattr(result, key):
+            data[key] = {name: json_number(amount) for name, amount in amounts.items()}
     if result.backwards and not options.first_step:
         steps = enumerate(result.steps, 1)
         data["steps"] = [{"step": n, "states": _states(step, labels, options)} for n, step in steps]
@@ -74,16 +77,26 @@ def _best_actions(result: Solution, form: Callable[[list[str]], Any]) -> list[An
     return _for_each_state(result.model, np.flatnonzero(result.backup.is_best), form)
 
 
+def _of_states(result: Solution) -> dict[str, Array]:
+    numbers = {"value": result.values, "bias": result.bias}
+    numbers |= {"error_bound": result.bounds, "bias_bound": result.bias_bounds}
+    return {key: each for key, each in numbers.items() if each is not None}
+
+
 def _of_choices(result: Solution, options: Options) -> dict[str, Array]:
-    numbers = {"q": result.backup.q, "advantage": result.backup.advantage} if options.q else {}
-    return numbers if result.occupancy is None else numbers | {"occupancy": result.occupancy}
+    numbers: dict[str, Array | None] = {}
+    if options.q:
+        q, advantage, _, bounds, advantage_bounds = result.backup
+        numbers = {"q": q, "advantage": advantage}
+        numbers |= {"q_bound": bounds, "advantage_bound": advantage_bounds}
+    numbers |= {"occupancy": result.occupancy, "occupancy_bound": result.occupancy_bounds}
+    return {key: each for key, each in numbers.items() if each is not None}
 
 
 def _states(result: Solution, labels: list[str], options: Options) -> list[dict[str, Any]]:
     model = result.model
-    columns: dict[str, list[Any]] = {"state": labels, "value": json_numbers(result.values)}
-    if result.bias is not None:
-        columns["bias"] = json_numbers(result.bias)
+    columns: dict[str, list[Any]] = {"state": labels}
+    columns |= {key: json_numbers(numbers) for key, numbers in _of_states(result).items()}
     if result.evaluated is None:
         columns["actions"] = _best_actions(result, list)
     policy = result.policy
@@ -92,9 +105,14 @@ def _states(result: Solution, labels: list[str], options: Options) -> list[dict[
         columns["policy"] = _for_each_state(model, policy.choices, lambda a: dict.fromkeys(a, sure))
     else:
         columns["policy"] = _by_action(model, policy.choices, policy.shares)
+    if result.policy_bounds is not None:
+        columns["policy_bound"] = _by_action(
+            model, policy.choices, result.policy_bounds[policy.choices]
+        )
     for key, numbers in _of_choices(result, options).items():
         columns[key] = _by_action(model, np.arange(len(numbers)), numbers)
-    return records(columns)
+    rows = records(columns)
+    return rows if policy.undefined is None else list(compress(rows, ~policy.undefined))
 
 
 def sheet(result: Solution, options: Options) -> Table:
@@ -110,12 +128,8 @@ def sheet(result: Solution, options: Options) -> Table:
 
 def _columns(result: Solution, options: Options) -> dict[str, Sequence[Cell]]:
     model, policy = result.model, result.policy
-    columns: dict[str, Sequence[Cell]] = {
-        "state": list(model.states),
-        "value": in_full(result.values),
-    }
-    if result.bias is not None:
-        columns["bias"] = in_full(result.bias)
+    columns: dict[str, Sequence[Cell]] = {"state": list(model.states)}
+    columns |= {key: in_full(numbers) for key, numbers in _of_states(result).items()}
     if options.q:
         columns = _by_choice(
             result, columns | _variables(model), np.arange(len(model.action_of)), options
@@ -124,10 +138,14 @@ def _columns(result: Solution, options: Options) -> dict[str, Sequence[Cell]]:
         columns = _by_choice(result, columns | _variables(model), policy.choices, options)
     else:
         columns["policy"] = _policy_cells(policy)
+        if policy.undefined is not None:
+            columns["policy"] = np.where(policy.undefined, "", objects(columns["policy"])).tolist()
         if result.evaluated is None:
             columns["actions"] = _best_actions(result, " | ".join)
         columns |= _variables(model)
-    return columns
+    # The bounds come last, so that each other column keeps its place whether or not they apply.
+    last = [key for key in columns if key.endswith("_bound") and not key.startswith("state.")]
+    return {key: columns[key] for key in sorted(columns, key=last.__contains__)}
 
 
 def _variables(model: Model) -> dict[str, Sequence[Cell]]:
@@ -158,6 +176,9 @@ def _by_choice(
     repeats, gaps = np.maximum(1, np.diff(start)), start[:-1][model.is_terminal]
     columns = {key: np.repeat(objects(cells), repeats).tolist() for key, cells in of_states.items()}
     cells: dict[str, Sequence[Cell]] = {"action": _names(model, choices)}
-    of_choices = {"probability": result.policy.weights} | _of_choices(result, options)
+    weights, undefined = result.policy.weights, result.policy.undefined
+    if undefined is not None:
+        weights[undefined[model.state_of]] = np.nan
+    of_choices = {"probability": weights} | _of_choices(result, options)
     cells |= {key: in_full(numbers[choices]) for key, numbers in of_choices.items()}
     return columns | {key: np.insert(objects(c), gaps, "").tolist() for key, c in cells.items()}
