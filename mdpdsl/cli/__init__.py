@@ -3,13 +3,14 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from importlib import import_module
 
 import click
 
 from mdpdsl import __version__
-from mdpdsl.cli.terminal import prepare_streams
+from mdpdsl.cli.terminal import abandon_output, prepare_streams, tell
 from mdpdsl.errors import MdpError
 
 COMMANDS = (
@@ -30,20 +31,34 @@ class Commands(click.Group):
             return None
         return getattr(import_module(f"mdpdsl.cli.commands.{cmd_name}"), cmd_name)  # type: ignore[no-any-return]
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Click would silently keep the last of an option's values."""
+        name, command, words = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            own = click.Context(command, ctx, name)
+            given = command.make_parser(own).parse_args(list(words))[2]
+            for option in given:
+                takes_one = isinstance(option, click.Option) and not option.is_flag
+                if takes_one and not option.multiple and given.count(option) > 1:
+                    message = f"{option.opts[0]} takes one value, but is given more than once"
+                    raise click.UsageError(message, own)
+        return name, command, words
+
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)
         except MdpError as error:
-            click.echo(str(error), err=True)
+            tell(str(error))
             ctx.exit(1)
         except MemoryError:
-            click.echo("error: this machine ran out of memory; try a smaller model", err=True)
+            tell("error: this machine ran out of memory; try a smaller model")
             ctx.exit(1)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:
-            # Python would try once more to flush, and complain, on its way out.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            abandon_output(sys.stdout)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -65,5 +80,14 @@ def main() -> None:
     # and not at all on the way out.
     gc.set_threshold(5_000_000)
     atexit.register(gc.freeze)
+    # Python sees Ctrl-C only between its own steps, and a library's step can take hours.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     prepare_streams()
-    program(prog_name="mdpdsl")
+    try:
+        program(prog_name="mdpdsl")
+    except OSError as error:
+        reason = (error.strerror or str(error)).lower()
+        tell(f"error: {error.filename or 'input or output failed'}: {reason}")
+        abandon_output(sys.stdout)
+        sys.exit(1)

@@ -25,7 +25,15 @@ def name_and_value(
     for name, equals, value in pairs:
         if not (name.strip() and value.strip()):
             raise click.BadParameter(f"write {option.metavar}, not {name + equals + value!r}")
-    return {name.strip(): value for name, _, value in pairs}
+    return each_once([(name.strip(), value) for name, _, value in pairs])
+
+
+def each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    names = [name for name, _ in pairs]
+    for name in names:
+        if names.count(name) > 1:
+            raise click.BadParameter(f"{name or 'a value'} is given twice")
+    return dict(pairs)
 
 
 def _with(options: list[Any], command: Command) -> Command:

@@ -2,11 +2,15 @@
 
 import codecs
 import io
+import os
+import re
+import signal
 import sys
 import threading
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 from mdpdsl import progress
 from mdpdsl.errors import printable
@@ -15,41 +19,86 @@ QUIET_SECONDS = 1.0
 SECONDS_BETWEEN_LINES = 15.0
 IN_ASCII = {"↑": "^", "→": ">", "↓": "v", "←": "<", "−": "-", "–": "-", "·": "*", "×": "*"}
 IN_ASCII |= {"≤": "<=", "≥": ">=", "≈": "~", "±": "+-", "∞": "inf", "…": "...", "√": "sqrt"}
-IN_ASCII |= {character: f"^{n}" for n, character in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
+SCRIPTS = re.compile("([⁰¹²³⁴⁵⁶⁷⁸⁹⁻ᵏ]+)|[₀-₉ₖ]+")
 
 
 def _spell(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
+    if run := SCRIPTS.match(error.object, error.start):
+        return _on_the_line(run), run.end()
     character = error.object[error.start]
     name = unicodedata.name(character, "")
     spelt = name.split()[-1].lower() if name.startswith("GREEK") else ascii(character)[1:-1]
-    if (
-        name.startswith("SUPERSCRIPT")
-        and error.object[error.start - 1 : error.start] in "⁰¹²³⁴⁵⁶⁷⁸⁹"
-    ):
-        return IN_ASCII.get(character, spelt).lstrip("^"), error.start + 1
     return IN_ASCII.get(character, spelt), error.start + 1
+
+
+def _on_the_line(run: re.Match[str]) -> str:
+    """A run of raised or lowered characters, such as ^10 or _k."""
+    text = unicodedata.normalize("NFKC", run[0]).replace("−", "-")
+    return ("^" if run[1] else "_") + (f"({text})" if "-" in text else text)
+
+
+def _legible(text: str, stream: TextIO) -> str:
+    """Some encodings have ¹ but not ⁰, and an exponent must not be spelt by halves."""
+    encoding = stream.encoding or "utf-8"
+    if text.isascii() or "⁰".encode(encoding, "ignore").decode(encoding):
+        return text
+    return SCRIPTS.sub(_on_the_line, text)
 
 
 def prepare_streams() -> None:
     """A terminal that lacks a character gets it spelt out."""
     codecs.register_error("spell", _spell)
+    # Python has None for a closed stream. One that is open the wrong way fails as it should.
+    sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY))
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="spell")
 
 
+def abandon_output(stream: TextIO) -> None:
+    """Python would try once more to flush, and complain, on its way out."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def emit(text: str, for_people: bool) -> None:
     """Text for programs is UTF-8, whatever the terminal is."""
-    if for_people:
-        sys.stdout.write(text + "\n")
-    else:
-        sys.stdout.buffer.writelines([text.encode(errors="replace"), b"\n"])
-    sys.stdout.flush()
+    try:
+        if for_people:
+            sys.stdout.write(_legible(text, sys.stdout) + "\n")
+        else:
+            sys.stdout.buffer.writelines([text.encode(errors="replace"), b"\n"])
+        sys.stdout.flush()
+    except OSError as error:
+        error.filename = "cannot write to standard output"
+        raise
+
+
+def tell(message: str) -> None:
+    """A message that cannot be shown does not stop the work."""
+    try:
+        print(_legible(message, sys.stderr), file=sys.stderr, flush=True)
+    except OSError:
+        abandon_output(sys.stderr)
 
 
 def warn(message: str) -> None:
-    print(f"warning: {printable(message)}", file=sys.stderr)
+    tell(f"warning: {printable(message)}")
+
+
+@contextmanager
+def tidy_interrupts() -> Iterator[None]:
+    """While other processes do the work, Ctrl-C raises, so that they are stopped too."""
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Progress:
@@ -65,7 +114,7 @@ class Progress:
     def show(self) -> None:
         if not sys.stderr.isatty():
             while not self.finished.wait(SECONDS_BETWEEN_LINES):
-                print(self.task + (f": {self.share:.0%}" if self.share else ""), file=sys.stderr)
+                tell(self.task + (f": {self.share:.0%}" if self.share else ""))
         elif not self.finished.wait(QUIET_SECONDS):
             self._show_bar()
 
@@ -78,6 +127,7 @@ class Progress:
         with progress.Progress(
             *columns, console=screen, transient=True, redirect_stdout=False
         ) as bar:
+            screen.show_cursor()  # Ctrl-C gives no chance to restore it.
             line = bar.add_task(self.task, total=None)
             while not self.finished.wait(0.1):
                 bar.tasks[line].total = None if self.share is None else 1.001

@@ -1,4 +1,5 @@
 import re
+from contextlib import nullcontext
 from fractions import Fraction
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -7,6 +8,7 @@ import click
 
 import mdpdsl
 from mdpdsl.cli import options
+from mdpdsl.cli.terminal import tidy_interrupts
 
 if TYPE_CHECKING:
     from mdpdsl.sweeping import Sweep
@@ -18,8 +20,6 @@ NO_ANSWER = "no point has an answer"
 
 def _grid(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
     lists = options.name_and_value(context, option, given)
-    if len(lists) < len(given):
-        raise click.BadParameter("a parameter is varied twice")
     return {
         name: [value for item in _items(text) for value in _values(item)]
         for name, text in lists.items()
@@ -96,6 +96,8 @@ def sweep(model: "mdpdsl.Model", **settings: Any) -> "Sweep":
         raise click.UsageError("--jobs does not go with --scheduler")
     if settings["policy"] and settings["method"] != "auto":
         raise click.UsageError("--method does not go with --policy")
-    result = mdpdsl.sweep(model, **settings)
+    has_workers = settings["scheduler"] or (settings["jobs"] or 1) > 1
+    with tidy_interrupts() if has_workers else nullcontext():
+        result = mdpdsl.sweep(model, **settings)
     click.get_current_context().meta[NO_ANSWER] = all(run.error for run in result.runs)
     return result

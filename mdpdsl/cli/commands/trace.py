@@ -13,7 +13,9 @@ def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any
 
     try:
         pairs = (each.rpartition("=") for each in given)
-        values = {state.strip(): read_number(value) for state, _, value in pairs}
+        values = options.each_once(
+            [(state.strip(), read_number(value)) for state, _, value in pairs]
+        )
     except MdpError as error:
         raise click.BadParameter(error.message) from None
     if "" in values and len(given) > 1:
