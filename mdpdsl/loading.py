@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from mdpdsl import limits, resources
-from mdpdsl.compiler import compile_program
+from mdpdsl.compiler import compile_program, require_used
 from mdpdsl.errors import MdpError, did_you_mean
 from mdpdsl.language import read_program
 from mdpdsl.model import Model, Settings
@@ -33,7 +33,11 @@ def parse(
         raise MdpError("parse takes a model's text, and a dict of parameters")
     settings = Settings(dict(params or {}), discount, horizon, average)
     with _without_collection():
-        return compile_program(read_program(text, name), settings)
+        program = read_program(text, name)
+        names = require_used(program, settings, settings.params)
+        if discount is not None and program.discount_name in names:
+            raise MdpError(f"the discount is given twice, once as {program.discount_name}")
+        return compile_program(program, settings)
 
 
 @contextmanager

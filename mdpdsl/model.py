@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -116,6 +116,8 @@ class Model(Showable):
     settings: Settings
     build: Callable[[Settings], Model]
     """Makes this model again under other settings."""
+    require_used: Callable[[Iterable[str]], list[str]] = list
+    """Gives the parameters that some names mean, and refuses those that change nothing."""
     measures: Mapping[str, Payoff] = field(default_factory=dict)
     constraints: tuple[Constraint, ...] = ()
     policies: Mapping[str, Callable[[], Array]] = field(default_factory=dict)
@@ -125,8 +127,8 @@ class Model(Showable):
     warnings: tuple[Caution, ...] = ()
     symbolic_probabilities: Set[Any] = frozenset()
     """Expressions that must not be negative, for a symbolic model to be valid."""
-    grid: tuple[str, ...] = ()
-    """The rows of the picture, without spaces. Its variable is called `pos`."""
+    grid: tuple[tuple[str, ...], ...] = ()
+    """The cells of the picture, row by row, with # for a wall. Its variable is called `pos`."""
     hidden: Span | None = None
     """Where the arms draw hidden values, if they do."""
     steps_known: Array | None = None
@@ -205,7 +207,13 @@ class Model(Showable):
         return self.build(replace(self.settings, **changes))
 
     def with_params(self, params: Mapping[str, Any]) -> Model:
-        return self.rebuilt(params={**self.settings.params, **params})
+        given = dict(zip(self.require_used(params), params.values(), strict=True))
+        discount = self.settings.discount
+        if discount is not None:
+            discount = given.get(self.discount_name, discount)
+        # The newest value comes last, and so wins over another spelling of its name.
+        kept = {name: value for name, value in self.settings.params.items() if name not in given}
+        return self.rebuilt(params=kept | given, discount=discount)
 
     def exact(self) -> Model:
         """This model in fractions."""

@@ -6,17 +6,19 @@ from functools import partial
 from mdpdsl.arithmetic import Array
 from mdpdsl.compiler.arrows import ArrowCompiler
 from mdpdsl.compiler.criterion import constraints_of, criterion_of
+from mdpdsl.compiler.grid import as_shown
 from mdpdsl.compiler.layers import REWARD
-from mdpdsl.compiler.parameters import Globals, UnsetParameter, parameter_named
+from mdpdsl.compiler.parameters import Globals, UnsetParameter, parameter_named, require_used
 from mdpdsl.compiler.policies import PolicyCompiler
 from mdpdsl.compiler.structure import uniform_over
 from mdpdsl.compiler.variables import VariableCompiler
 from mdpdsl.errors import Caution, located_in
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
+from mdpdsl.language.vocabulary import DISCOUNT_NAMES
 from mdpdsl.model import Model, OpenModel, Settings, zeros
 
-__all__ = ["compile_program", "parameter_named"]
+__all__ = ["compile_program", "parameter_named", "require_used"]
 
 
 def compile_program(program: Program, settings: Settings) -> Model:
@@ -28,6 +30,7 @@ def compile_program(program: Program, settings: Settings) -> Model:
             refusal,
             settings=settings,
             build=partial(compile_program, program),
+            require_used=partial(require_used, program, settings),
             source=program.source,
             discount_name=program.discount_name,
             parameters=dict.fromkeys(parameter.name.text for parameter in program.parameters),
@@ -37,13 +40,17 @@ def compile_program(program: Program, settings: Settings) -> Model:
 def _compile(program: Program, settings: Settings) -> Model:
     names = Globals(program, settings)
     criterion = criterion_of(names, settings)
-    compiler = ArrowCompiler if program.one(syntax.Arrow) else VariableCompiler
-    parts = compiler(names, settings).structure()
+    if program.one(syntax.Arrow):
+        parts = ArrowCompiler(names, settings).structure()
+    else:
+        parts = VariableCompiler(names, settings, criterion.horizon).structure()
     dynamics, count = parts.dynamics, len(parts.states)
     has_actions = parts.first_choice[1:] > parts.first_choice[:-1]
     is_timed = criterion.kind == "horizon"
-    grid = program.one(syntax.Grid)
-    unused = [f"the parameter {name} is never used" for name in program.unused_parameters]
+    unused = [
+        Caution(f"the parameter {name} is never used", is_urgent=name in DISCOUNT_NAMES)
+        for name in program.unused_parameters
+    ]
     policies: dict[str, Callable[[], Array]] = {}
     model = Model(
         states=parts.states,
@@ -62,14 +69,16 @@ def _compile(program: Program, settings: Settings) -> Model:
         criterion=criterion,
         settings=settings,
         build=partial(compile_program, program),
+        require_used=partial(require_used, program, settings),
         measures={name: dynamics.payoffs[name] for name in program.measure_names},
         constraints=constraints_of(names),
         policies=policies,
         parameters=names.parameters,
         discount_name=program.discount_name,
-        warnings=(*parts.warnings, *map(Caution, unused)),
+        warnings=(*parts.warnings, *unused),
         symbolic_probabilities=names.symbolic_probabilities,
-        grid=grid.rows if grid else (),
+        grid=as_shown(program.one(syntax.Grid)),
+        steps_known=parts.steps_known,
         hidden=program.hidden,
         source=program.source,
         kept_outcomes=dynamics.outcomes,

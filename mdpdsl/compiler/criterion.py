@@ -2,23 +2,23 @@
 
 from mdpdsl.compiler import builtins, values
 from mdpdsl.compiler.operations import Operation
-from mdpdsl.compiler.parameters import Globals
+from mdpdsl.compiler.parameters import Globals, is_average
 from mdpdsl.errors import MdpError
 from mdpdsl.language import syntax
+from mdpdsl.language.vocabulary import DISCOUNT_NAMES
 from mdpdsl.model import Constraint, Criterion, Settings, chosen_criterion
 
 
 def criterion_of(names: Globals, settings: Settings) -> Criterion:
     program = names.program
+    if is_average(program, settings):
+        return chosen_criterion(settings.discount, settings.horizon, average=True)
     discount_line, horizon_line = program.one(syntax.Discount), program.one(syntax.Horizon)
     is_set = program.discount_name in names.given
     discount = names.parameters[program.discount_name] if discount_line or is_set else None
     horizon = settings.horizon
     if horizon is None and horizon_line:
         horizon = names.value(horizon_line.steps, Operation(values.whole))
-    replaced = settings.discount is not None or settings.horizon is not None
-    if settings.average or (program.all(syntax.Average) and not replaced):
-        return chosen_criterion(settings.discount, settings.horizon, average=True)
     if discount is None and horizon is None:
         discount = _default_discount(names)
     try:
@@ -40,11 +40,12 @@ def _default_discount(names: Globals) -> int:
     paid += [line.span for line in program.all(syntax.TerminalList) if line.value]
     paid += [line.span for line in program.all(syntax.TerminalWhen) if line.value]
     if paid:
+        discount = next((name for name in names.parameters if name in DISCOUNT_NAMES), "0.9")
         raise MdpError(
             "the model does not say how amounts add up over time",
             min(paid),
-            hint="add a line: `discount 0.9`, `discount 1` for the plain total, `horizon 10` "
-            "or `average`",
+            hint=f"add a line: `discount {discount}`, `discount 1` for the plain total, "
+            "`horizon 10` or `average`",
         )
     return 1
 

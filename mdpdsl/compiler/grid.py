@@ -8,20 +8,21 @@ import numpy as np
 from mdpdsl.arithmetic import Array
 from mdpdsl.compiler.columns import Column
 from mdpdsl.compiler.operations import Operation, Shortcut
-from mdpdsl.compiler.values import Table, Value, Word, described, shown, whole
+from mdpdsl.compiler.values import Table, Value, Word, described, normal_form, shown, whole
 from mdpdsl.errors import MdpError
+from mdpdsl.language import syntax
+from mdpdsl.language.pictures import number_in
 from mdpdsl.language.vocabulary import DIRECTIONS
 from mdpdsl.states import Place
 
-WALL = "#"
 HEADINGS = Table(map(Word, DIRECTIONS))
 STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 
 
 class Grid:
-    def __init__(self, rows: tuple[str, ...]) -> None:
-        self.rows = rows
-        is_open = np.array([list(row) for row in rows]) != WALL
+    def __init__(self, picture: syntax.Grid) -> None:
+        self.rows, self.walls = picture.rows, picture.walls
+        is_open = ~np.isin(self.rows, list(self.walls))
         self.coordinates = np.argwhere(is_open)
         self.places = Table(map(Place._make, self.coordinates.tolist()))
         # Each place's number, or -1 on a wall and on a border all round.
@@ -42,6 +43,9 @@ class Grid:
             "places": Operation(lambda: self.places),
             "move": Operation(self.move, self._move_all),
             "cell": self._property(lambda place: self.rows[place.row][place.col]),
+            "number": self._property(
+                lambda place: normal_form(number_in(self.rows[place.row][place.col]))
+            ),
             "row": self._property(lambda place: place.row),
             "col": self._property(lambda place: place.col),
             "find": Operation(self.find),
@@ -79,7 +83,7 @@ class Grid:
         place = Place(whole(row), whole(col))
         if not (0 <= place.row < len(self.rows) and 0 <= place.col < len(self.rows[0])):
             raise MdpError(f"{shown(place)} is outside the grid")
-        if self.rows[place.row][place.col] == WALL:
+        if self.rows[place.row][place.col] in self.walls:
             raise MdpError(f"{shown(place)} is a wall")
         return place
 
@@ -98,3 +102,10 @@ def _heading(value: Value) -> int:
     if not _is_heading(value):
         raise MdpError(f"a direction is needed here, not {described(value)}")
     return HEADINGS.index(value)
+
+
+def as_shown(picture: syntax.Grid | None) -> tuple[tuple[str, ...], ...]:
+    """Every wall is shown as #."""
+    if picture is None:
+        return ()
+    return tuple(tuple("#" if c in picture.walls else c for c in row) for row in picture.rows)

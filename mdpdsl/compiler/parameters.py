@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from graphlib import TopologicalSorter
 from math import isfinite
@@ -17,10 +17,11 @@ from mdpdsl.compiler.graph import Node
 from mdpdsl.compiler.grid import Grid
 from mdpdsl.compiler.operations import Operation
 from mdpdsl.compiler.values import Value
-from mdpdsl.errors import MdpError, did_you_mean, listing
+from mdpdsl.errors import MdpError, did_you_mean, listing, located_in
 from mdpdsl.language import read_expression, syntax
 from mdpdsl.language.parser import tidy
-from mdpdsl.language.program import Program
+from mdpdsl.language.program import HORIZON, Program
+from mdpdsl.language.vocabulary import DISCOUNT_NAMES
 from mdpdsl.model import Settings
 
 
@@ -37,7 +38,7 @@ class Globals:
         self.functions = {function.name.text: function for function in program.all(syntax.Function)}
         names: dict[str, Value] = {"bool": values.Truths((0, 1))}
         if picture := program.one(syntax.Grid):
-            grid = Grid(picture.rows)
+            grid = Grid(picture)
             self.operations |= grid.operations()
             names |= grid.names()
         names |= {name: values.Word(name) for name in program.value_names}
@@ -64,10 +65,14 @@ class Globals:
             given[discount] = settings.discount
         for name, value in given.items():
             self._define(name, self._given_value(name, value))
-        for name in TopologicalSorter(
-            dict.fromkeys(declared, ()) | self.program.uses
-        ).static_order():
-            if name in declared and name not in given:
+        uses, needed = self.program.uses, needed_names(self.program, settings, given)
+        # What nothing uses cannot be set, so it may go without a value.
+        unset = {name for name in declared.keys() - given if declared[name].default is None}
+        for name in TopologicalSorter(dict.fromkeys(declared, ()) | uses).static_order():
+            if name not in needed and name not in given and unset & {name, *uses.get(name, ())}:
+                unset.add(name)
+                self.parameters |= dict.fromkeys({name} & declared.keys())
+            elif name in declared and name not in given:
                 self._define(name, self._default(declared[name]))
 
     def _define(self, name: str, value: Value) -> None:
@@ -90,6 +95,47 @@ class Globals:
         except MdpError as error:
             message = f"{name} cannot be set to {str(value)[:60]}: {error.message}"
             raise MdpError(message, hint=error.hint) from None
+
+
+def is_average(program: Program, settings: Settings) -> bool:
+    replaced = settings.discount is not None or settings.horizon is not None
+    return settings.average or (bool(program.all(syntax.Average)) and not replaced)
+
+
+def needed_names(program: Program, settings: Settings, given: Collection[str]) -> set[str]:
+    """The parameters and functions that count, under these settings."""
+    users = [""]
+    if not is_average(program, settings):
+        users += [program.discount_name, *[HORIZON] * (settings.horizon is None)]
+    return program.needed_by(users, given)
+
+
+def require_used(program: Program, settings: Settings, names: Iterable[str]) -> list[str]:
+    """The parameters that these names mean. One whose value changes nothing is refused."""
+    discount = program.discount_name
+    known = [*(parameter.name.text for parameter in program.parameters), discount]
+    new = [parameter_named(name, known) for name in names]
+    given = {*new, *(parameter_named(name, known) for name in settings.params)}
+    has_discount = settings.discount is not None
+    needed = needed_names(program, settings, given | {discount} if has_discount else given)
+    for name in new:
+        if new.count(name) > 1:
+            raise MdpError(f"the parameter {name} is given twice")
+        if name in needed:
+            continue
+        if name == discount:
+            hint = "`average` has no discount; --discount replaces it"
+        elif name not in program.unused_parameters:
+            hint = "it serves only what another setting replaces"
+        elif name in DISCOUNT_NAMES:
+            hint = f"it is not the discount: write `discount {name}`, or use --discount"
+        else:
+            hint = "use it in the model, or leave it out"
+        span = next((each.name.span for each in program.parameters if each.name.text == name), None)
+        with located_in(program.source):
+            message = f"nothing uses the parameter {name}, so its value changes nothing"
+            raise MdpError(message, span, hint=hint)
+    return new
 
 
 def value_of(node: Node) -> Value:

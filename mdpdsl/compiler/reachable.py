@@ -58,14 +58,30 @@ class Search:
                 next_review = min(2 * next_review, limits.SEARCH)
         return np.sort(np.array(self.found, self.space.key_type))
 
+    def within(self, steps: int, span: Span) -> tuple[Array, Array]:
+        """The keys that so many steps can reach, and those of them that take all the steps."""
+        self.overhead = 0  # The horizon bounds the calls.
+        for _ in range(steps):
+            progress.report(f"exploring: {len(self.found):,} states")
+            left = len(self.waiting)
+            if not left:
+                break
+            while left:
+                left -= self._step(left)
+                if len(self.found) > limits.REACHABLE_STATES or self.work > limits.SEARCH:
+                    self._review(span)
+        key_type = self.space.key_type
+        return np.sort(np.array(self.found, key_type)), np.sort(np.array(self.waiting, key_type))
+
     def _expanded(self, batch: list[int], traced: bool) -> Successors:
         self.work += self.overhead
         successors = self.expand(np.array(batch, self.space.key_type), traced)
         self.work += successors.work + TRACED_EDGE * len(successors.source)
         return successors
 
-    def _step(self) -> None:
-        batch = self.waiting[: int(BATCH / self.rows_of_a_state) + 1]
+    def _step(self, most: int = BATCH) -> int:
+        """Expand the first waiting states, and say how many."""
+        batch = self.waiting[: min(most, int(BATCH / self.rows_of_a_state) + 1)]
         del self.waiting[: len(batch)]
         target, _, work = self._expanded(batch, False)
         self.rows_of_a_state = max(1, work / len(batch))
@@ -73,6 +89,7 @@ class Search:
         self.seen.update(new)
         self.found += new
         self.waiting += new
+        return len(batch)
 
     def _step_with_guesses(self) -> bool:
         before, guesses = len(self.found), self._guesses()

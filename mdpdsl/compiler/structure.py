@@ -24,6 +24,7 @@ class Structure(NamedTuple):
     start: Array | None
     policy_terms: PolicyTerms
     warnings: Sequence[Caution]
+    steps_known: Array | None = None
 
 
 def uniform_over(marked: Array, arithmetic: Arithmetic) -> Array:

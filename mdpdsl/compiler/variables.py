@@ -1,6 +1,7 @@
 """Compile a model of variables and actions, or of arms."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 
 import numpy as np
@@ -21,6 +22,7 @@ from mdpdsl.compiler.reachable import LABEL, Search, Successors
 from mdpdsl.compiler.space import BLOCK, Space
 from mdpdsl.compiler.stages import Locate, Stages
 from mdpdsl.compiler.structure import Structure, uniform_over
+from mdpdsl.distances import distances
 from mdpdsl.errors import Caution, MdpError, Span, raise_together
 from mdpdsl.language import syntax
 from mdpdsl.model import Settings, zeros
@@ -31,7 +33,7 @@ CHOICES_IN_A_BLOCK = 1_000_000
 
 
 class VariableCompiler:
-    def __init__(self, names: Globals, settings: Settings) -> None:
+    def __init__(self, names: Globals, settings: Settings, horizon: int) -> None:
         self.names, self.program, self.settings = names, names.program, settings
         self.space = Space(names, settings.hidden_runs)
         self.generator = (
@@ -49,26 +51,34 @@ class VariableCompiler:
             self.is_terminal = graph.select(holds, TRUE, self.is_terminal)
             self.terminal_value = graph.select(holds, scope.payoff(value), self.terminal_value)
         self.has_end = any(isinstance(each, syntax.End) for each in self.program.statements)
-        self.keys = self._state_keys()
+        self.keys, self.farthest = self._state_keys(horizon)
 
     def structure(self) -> Structure:
         space, keys = self.space, self.keys
         is_terminal = space.holds(self.is_terminal, keys)
-        live = np.flatnonzero(~is_terminal)
+        is_held = self._held(is_terminal)
+        live = np.flatnonzero(~is_terminal & ~is_held)
         if not len(live):
             span = self.program.all(syntax.TerminalWhen)[0].span
             raise MdpError("every state is terminal, so there is nothing to decide", span)
         state, action_of, labels, dynamics = self._all_choices(live)
         counts = np.bincount(state, minlength=len(keys) + self.has_end)
         by_name = {action.declared.name.text: action for action in self.actions}
+        terminal_values = space.numbers(self.terminal_value, keys)
+        final_values, steps_known = self._final_values, None
+        if is_held.any():
+            held, finals = np.flatnonzero(is_held), self._final_values()
+            terminal_values[held] = finals[held]
+            finals[held] *= 0
+            final_values, steps_known = finals.copy, _steps_to(held, offsets(counts), dynamics)
         return Structure(
             space.states(keys, [END] * self.has_end),
             labels,
             offsets(counts),
             action_of,
             dynamics,
-            self._and_end(space.numbers(self.terminal_value, keys)),
-            self._final_values,
+            self._and_end(terminal_values),
+            final_values,
             self._start(),
             PolicyTerms(
                 space.scope,
@@ -76,7 +86,19 @@ class VariableCompiler:
                 lambda name, arguments, count: by_name[name].labelled(arguments, count),
             ),
             list(self._idle_lines(keys[is_terminal], labels)),
+            steps_known,
         )
+
+    def _held(self, is_terminal: Array) -> Array:
+        """The states that are met only when time is up, if their actions lead any further."""
+        is_held = np.zeros(len(self.keys), bool)
+        is_held[np.searchsorted(self.keys, self.farthest)] = True
+        is_held &= ~is_terminal
+        if is_held.any():
+            with suppress(MdpError):
+                self._all_choices(np.flatnonzero(is_held))
+                is_held[:] = False
+        return is_held
 
     def _idle_lines(self, ends: Array, labels: list[str]) -> Iterator[Caution]:
         source, unmatched = self.program.source, ends
@@ -103,15 +125,19 @@ class VariableCompiler:
 
     # States
 
-    def _state_keys(self) -> Array:
+    def _state_keys(self, horizon: int) -> tuple[Array, Array]:
+        """All keys, and those at which the horizon stopped a search."""
         where = self.program.one(syntax.StatesWhere)
         if line := self.program.one(syntax.StatesReachable):
             search = Search(self._start_keys(), self._successors, self.space, len(self.actions))
-            return search.keys(line.span)
+            if horizon:
+                return search.within(horizon, line.span)
+            keys = search.keys(line.span)
+            return keys, keys[:0]
         keys = self.space.where(self.allowed, where.span if where else self.space.span)
         if where and not len(keys):
             raise MdpError("no state meets this condition", where.span)
-        return keys
+        return keys, keys[:0]
 
     def _require_allowed(self, keys: Array, is_allowed: Array, span: Span, which: str) -> None:
         if not is_allowed.all():
@@ -249,6 +275,14 @@ class VariableCompiler:
                 last.guard.span if last.guard else last.span,
                 hint="give it one, end there with `terminal when`, or drop it with `states where`",
             )
+
+
+def _steps_to(goals: Array, first_choice: Array, dynamics: Dynamics) -> Array:
+    """The fewest steps from each state to a goal. A step leads to a shared row, and on from it."""
+    count = len(first_choice) - 1
+    to_rows = Rows(first_choice, dynamics.row_of + count, np.ones(len(dynamics.row_of)))
+    both = Rows.stack([to_rows, dynamics.transitions])
+    return distances(both, np.isin(np.arange(len(both)), goals), backwards=True)[:count] / 2
 
 
 def _in_blocks(

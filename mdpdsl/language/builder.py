@@ -7,9 +7,10 @@ from lark import Token, Transformer, v_args
 from lark.tree import Meta
 
 from mdpdsl.errors import MdpError, Span
-from mdpdsl.language import literals, syntax
+from mdpdsl.language import literals, pictures, syntax
 from mdpdsl.language.literals import span_of
 from mdpdsl.language.syntax import Declaration, Expression, Name
+from mdpdsl.language.vocabulary import KEYWORDS
 
 SLIDE_SIGNS = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "^": "**"}
@@ -115,8 +116,8 @@ class Builder(Transformer[Token, list[Declaration]]):
 
     # Variables, actions and arms
 
-    def grid(self, span: Span, picture: Token) -> syntax.Grid:
-        return syntax.Grid(literals.picture(picture), span)
+    def grid(self, span: Span, picture: Token, walls: Token | None) -> syntax.Grid:
+        return pictures.grid(picture, walls[1:-1] if walls else "#", span)
 
     def states_reachable(self, span: Span, _word: Token) -> syntax.StatesReachable:
         return syntax.StatesReachable(span)
@@ -191,7 +192,17 @@ class Builder(Transformer[Token, list[Declaration]]):
     def sum(self, span: Span, *parts: Any) -> syntax.Chain:
         return syntax.Chain(tuple(map(str, parts[1::2])), parts[::2], span)
 
-    disjunction = conjunction = comparison = product = power = sum
+    disjunction = conjunction = comparison = power = sum
+
+    def product(self, span: Span, *parts: Any) -> syntax.Chain:
+        # `prob 80% reward -2` reads as a remainder.
+        for left, operator, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+            word = right.function if isinstance(right, syntax.Call) else right
+            is_keyword = isinstance(word, Name) and word.text in KEYWORDS
+            if operator == "%" and is_keyword and isinstance(left, syntax.Literal):
+                hint = "" if isinstance(left.value, str) else literals.percent_hint(left.value)
+                raise MdpError("% is the remainder of a division", left.span, hint=hint)
+        return self.sum(span, *parts)
 
     def membership(self, span: Span, *words: Token) -> str:
         return " ".join(words)

@@ -1,4 +1,4 @@
-"""What single tokens mean: numbers, labels, pictures and runs of plain arrows."""
+"""What single tokens mean: numbers, labels and runs of plain arrows."""
 
 import re
 from decimal import Decimal
@@ -8,12 +8,14 @@ from functools import lru_cache
 from lark import Token
 
 from mdpdsl import limits
+from mdpdsl.arithmetic import as_written
 from mdpdsl.errors import MdpError, Span
 from mdpdsl.language.syntax import Arrow, Literal, Name, Outcome, Reward
 
 QUOTES = '"“”„'
 MOST_DIGITS = limits.NUMBER_BITS * 3 // 10
 ARROW_PARTS = re.compile(r"[-−–—]*\s*(.*?)\s*[-−–—]*[>→⟶]")
+MAYBE_NEGATIVE = re.compile(r"((?:[-−]{2,}|[–—][-–—]*)[-−])([0-9]+)\s*([-−–—]*)[>→⟶]")
 
 
 def span_of(token: Token) -> Span:
@@ -38,6 +40,7 @@ def _value(text: str) -> int | Fraction | None:
 
 def label(text: str, span: Span) -> Name:
     if text[0] not in QUOTES:
+        text = "".join(text.split()) if text[0] == "(" else text
         return Name(text.replace("−", "-"), span)
     if not text[1:-1].strip():
         raise MdpError("a state or an action needs a name, and this one is empty", span)
@@ -51,23 +54,18 @@ def _action_text(arrow: str) -> str:
 
 
 def action_of(arrow: str, span: Span) -> str:
+    if (signed := MAYBE_NEGATIVE.fullmatch(arrow)) and signed[1] != signed[3]:
+        digits = signed[2]
+        raise MdpError(
+            f"this action could be {digits} or -{digits}",
+            span,
+            hint=f'write --"-{digits}"--> for the negative number, or else --{digits}-->',
+        )
     return label(_action_text(arrow), span).text
 
 
-def picture(token: Token) -> tuple[str, ...]:
-    rows: list[str] = []
-    for line in re.finditer(r"\S.*", token[3:-3]):
-        rows.append("".join(line[0].split()))
-        if len(rows[-1]) != len(rows[0]):
-            start = span_of(token).start + 3
-            raise MdpError(
-                f"this row has {len(rows[-1])} cells, but the first has {len(rows[0])}",
-                Span(start + line.start(), start + line.end()),
-                hint="spaces are only layout: write . for an empty place and # for a wall",
-            )
-    if not "".join(rows).strip("#"):
-        raise MdpError("this grid has no places", span_of(token))
-    return tuple(rows)
+def percent_hint(percent: int | Fraction) -> str:
+    return f"write {as_written(percent)}% as {as_written(Fraction(percent, 100))}"
 
 
 def plain_arrows(token: Token) -> list[Arrow]:

@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from mdpdsl.errors import MdpError, Span, did_you_mean
 from mdpdsl.language import syntax, vocabulary
-from mdpdsl.language.program import Program
+from mdpdsl.language.program import HORIZON, Program
 
 Scope = frozenset[str]
 FOREIGN_WORDS = {
@@ -24,7 +24,9 @@ class NameChecker:
         self.uses: dict[str, set[str]] = {}
         self._user = ""
         has_grid = bool(program.one(syntax.Grid))
-        self._cells = {cell for grid in program.all(syntax.Grid) for cell in "".join(grid.rows)}
+        self._cells = {
+            cell for grid in program.all(syntax.Grid) for row in grid.rows for cell in row
+        }
         self._variables = frozenset(v.name.text for v in program.all(syntax.Variable))
         self._parameters = {parameter.name.text for parameter in program.parameters if not outside}
         self._constants = {"bool", *program.value_names, *vocabulary.GRID_NAMES * has_grid}
@@ -43,6 +45,8 @@ class NameChecker:
         self.errors.append(MdpError(message, span, hint=hint))
 
     def _definitions(self, program: Program) -> None:
+        self._user = HORIZON
+        self._all([line.steps for line in program.all(syntax.Horizon)], Scope())
         for parameter in program.parameters:
             self._user = parameter.name.text
             self.expression(parameter.default, Scope())
@@ -62,8 +66,6 @@ class NameChecker:
 
     def _constant_lines(self, program: Program) -> None:
         values: list[syntax.Expression | None] = []
-        values += [line.value for line in program.all(syntax.Discount)]
-        values += [line.steps for line in program.all(syntax.Horizon)]
         values += [line.bound for line in program.all(syntax.Constraint)]
         values += [line.domain for line in program.all(syntax.Variable)]
         values += [line.value for line in program.all(syntax.TerminalList)]

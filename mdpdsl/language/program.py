@@ -1,7 +1,7 @@
 """A model's declarations, sorted by kind, with grids lowered to variables."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ from mdpdsl.language import syntax
 from mdpdsl.language.vocabulary import DIRECTIONS
 
 Kind = TypeVar("Kind")
+HORIZON = "the horizon"
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Program:
     source: Source
     declarations: dict[type, list[Any]]
     uses: dict[str, set[str]] = field(default_factory=dict)
-    """The global names that each parameter and function uses. All other uses are under ''."""
+    """The global names that each parameter, function and HORIZON uses. The rest are under ''."""
 
     def all(self, kind: type[Kind]) -> list[Kind]:
         return self.declarations.get(kind, [])
@@ -88,14 +89,19 @@ class Program:
             states += [state for line in self.all(syntax.TerminalList) for state in line.states]
         return dict.fromkeys(state.text for state in states)
 
+    def needed_by(self, users: Collection[str], given: Collection[str] = ()) -> set[str]:
+        """These and all the names that they use. A `given` parameter uses nothing."""
+        needed, waiting = set(), list(users)
+        while waiting:
+            if (name := waiting.pop()) not in needed:
+                needed.add(name)
+                waiting += () if name in given else self.uses.get(name, ())
+        return needed
+
     @property
     def unused_parameters(self) -> tuple[str, ...]:
-        used, waiting = set(), ["", self.discount_name]
-        while waiting:
-            if (name := waiting.pop()) not in used:
-                used.add(name)
-                waiting += self.uses.get(name, ())
-        return tuple(p.name.text for p in self.parameters if p.name.text not in used)
+        needed = self.needed_by(["", HORIZON, self.discount_name])
+        return tuple(p.name.text for p in self.parameters if p.name.text not in needed)
 
     @property
     def hidden(self) -> Span | None:

@@ -215,7 +215,8 @@ class Variable(NamedTuple):
 
 
 class Grid(NamedTuple):
-    rows: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    walls: frozenset[str]
     span: Span
 
 

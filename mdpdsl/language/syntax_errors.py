@@ -2,18 +2,19 @@
 
 import re
 import unicodedata
+from fractions import Fraction
 
 from lark import UnexpectedInput, UnexpectedToken
 
 from mdpdsl.errors import MdpError, Span, did_you_mean
-from mdpdsl.language.vocabulary import DECLARATIONS, UNNAMED_DISTRIBUTIONS
+from mdpdsl.language.literals import percent_hint
+from mdpdsl.language.vocabulary import DECLARATIONS, DISCOUNT_NAMES, UNNAMED_DISTRIBUTIONS
 
 # A pattern for the faulty line, where ‸ marks the fault, and the hint that it earns.
 SLIPS = [
     (r"^(discount|values|states|actions) *‸: *\w", "write `\\1` without a colon; files in "
         "Cassandra's format, with T: and R: lines, are another language"),
     (r"(\d+)‸,(\d+)(?! *[\d,)\]}])", "write decimals with a point: \\1.\\2"),
-    (r"(\d+) *%\s*‸", "write a share as a fraction: \\1/100"),
     (r"^\s+(reward|cost) *‸[-+]?=", "write `\\1 AMOUNT` without =; it adds to this step's \\1"),
     (r"\b(prob|reward|cost|value|discount|horizon) *‸([=:])",
         "leave out the `\\2`: write `\\1 VALUE`"),
@@ -30,6 +31,8 @@ SLIPS = [
     (r"^constraint +\w+ *‸", "a constraint bounds one measure, as in `constraint lost <= 0.5 * "
         "mean`; do other arithmetic in the bound or in the `measure` line"),
     (r"^(param|def)\b(.*‸~|.*= *\{[^:]*‸:)|~ *\w+ *‸ *(#.*)?$", UNNAMED_DISTRIBUTIONS),
+    (rf"^‸?(?:{'|'.join(DISCOUNT_NAMES)})\b *‸?[=:]? *([^#=:]*[^#\s])", "write `discount \\1`"),
+    (r"^\s+‸(\w+ *(?:[=!<>]=|[<>≤≥≠]|in\b)[^:]*):", "a condition follows `when`: `when \\1:`"),
     (r"^‸?(\w+) *‸?= *(.+)", "to name a number, write `param \\1 = \\2`"),
     (r"^\s*‸?(for|while)\b", "there are no loops: use an action's parameter, a draw, or "
         "sum(... for i in ...)"),
@@ -80,6 +83,9 @@ WANTED = {
     "COMPARISON": "`<=` or `>=`",
 }
 BRACKETS = {"RPAR": ("(", ")"), "RSQB": ("[", "]"), "RBRACE": ("{", "}")}
+PERCENT = re.compile(
+    r"(?<![\w.])([0-9]*\.?[0-9]+) *%\s*(?:‸|(?:reward|cost|prob|measure|value|if|else|for)\b[^%]*‸)"
+)
 WORD = re.compile(r"[\w.]+|\S")
 
 
@@ -142,6 +148,8 @@ def _unclosed_bracket(text: str, at: int, wanted: set[str]) -> MdpError | None:
 def _hint(text: str, span: Span, wanted: set[str]) -> str:
     before = text[text.rfind("\n", 0, span.start) + 1 : span.start][-200:]
     line = f"{before}‸{text[span.start : span.start + 200].partition(chr(10))[0]}"
+    if percent := PERCENT.search(line):
+        return percent_hint(Fraction(percent[1]))
     for pattern, hint in SLIPS:
         if slip := re.search(pattern, line):
             return slip.expand(hint)

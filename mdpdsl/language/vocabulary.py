@@ -15,7 +15,7 @@ FUNCTIONS = {
     "comb": 2,
 }
 GRID_FUNCTIONS = {
-    **dict.fromkeys(["cell", "find", "row", "col", "left_of", "right_of"], 1),
+    **dict.fromkeys(["cell", "number", "find", "row", "col", "left_of", "right_of"], 1),
     **dict.fromkeys(["move", "place"], 2),
 }
 DISTRIBUTIONS = {"uniform": 1, "bernoulli": 1, "binomial": 2, "poisson": 1, "normal": 2, "beta": 2}
@@ -24,6 +24,7 @@ UNNAMED_DISTRIBUTIONS = (
     "a distribution cannot be named: name its numbers, and write it out where it is drawn, "
     "as in `d ~ poisson(mean)` or `d ~ {i: p[i] for i in 0..2}`"
 )
+DISCOUNT_NAMES = ("gamma", "γ", "Gamma", "GAMMA", "discount_factor")
 DIRECTIONS = ("up", "right", "down", "left")
 GRID_NAMES = ("places", "directions", *DIRECTIONS)
 BUILT_IN_POLICIES = ("uniform", "optimal")

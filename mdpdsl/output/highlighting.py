@@ -19,7 +19,8 @@ from mdpdsl.language import vocabulary
 
 LETTERS = r"[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff]+"
 STRING = r'["“”„][^"“”\n]*["“”]'
-LABEL = rf"(?:{LETTERS}|[-−][0-9]+|{STRING})"
+COORDINATES = r"\([-−\w. \t]+(?:,[-−\w. \t]+)+\)"
+LABEL = rf"(?:{LETTERS}|[-−][0-9]+|{STRING}|{COORDINATES})"
 DASHES = r"(?:[-−]{2,}|[–—][-–—]*)"
 HEAD = rf"(?:{DASHES}>|[-–—]*[→⟶])"
 SPACE = r"[^\S\n]*"
@@ -83,7 +84,7 @@ class MdpLexer(RegexLexer):  # type: ignore[misc]
             ),
             (r"\|", Operator, "label"),
             (
-                _any_of(["prob", "value", "when", "where"]) + BEFORE_OPERAND,
+                _any_of(["prob", "value", "walls", "when", "where"]) + BEFORE_OPERAND,
                 Keyword,
             ),
             include("expression"),

@@ -163,7 +163,7 @@ class Board:
 
     def panel(self, corner: Point, states: Array) -> Iterator[Shape]:
         """One copy of the grid, whose top left is at `corner`."""
-        characters = np.array(self.model.grid).view("U1").reshape(self.shape)
+        characters = np.array(self.model.grid)
         shades = np.where((characters == "#")[..., None], WALL, UNUSED)
         rows, columns = self.places[states].T
         is_unused = characters != "#"
