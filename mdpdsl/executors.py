@@ -8,9 +8,10 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from numbers import Integral
+from threading import Thread
 from typing import Any
 
 from mdpdsl import __version__
@@ -106,23 +107,37 @@ class OnCluster(ThreadPoolExecutor):
     def __init__(self, client: Any, address: str) -> None:
         super().__init__(MAX_WAITING_THREADS)
         self.client, self.address = client, address
+        self.tasks: set[Any] = set()
+        self.has_no_worker = False
+        Thread(target=self._watch_workers, daemon=True).start()
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        return super().submit(self._wait, self.client.submit(function, *args, pure=False, **kwargs))
+        self.tasks.add(task := self.client.submit(function, *args, pure=False, **kwargs))
+        return super().submit(self._wait, task)
 
     def _wait(self, task: Any) -> Any:
-        """Dask would wait for ever on a cluster that has no worker left."""
+        try:
+            return task.result()
+        except CancelledError:
+            if not self.has_no_worker:
+                raise
+            hint = f"start one with `dask worker {self.address}`"
+            raise MdpError(f"the Dask cluster at {self.address} has no worker", hint=hint) from None
+        finally:
+            self.tasks.discard(task)
+
+    def _watch_workers(self) -> None:
+        """Dask would wait for ever on a cluster that has no worker, so the work is cancelled."""
         last_seen = time.monotonic()
-        while time.monotonic() - last_seen < SECONDS_FOR_A_WORKER:
-            try:
-                return task.result(SECONDS_FOR_A_WORKER / 6)
-            except TimeoutError:
-                if task.done():
-                    return task.result()
+        while self.client.status == "running":
+            # If the scheduler is lost, the tasks report it.
+            with suppress(Exception):
                 if self.client.nthreads():
                     last_seen = time.monotonic()
-        hint = f"start one with `dask worker {self.address}`"
-        raise MdpError(f"the Dask cluster at {self.address} has no worker", hint=hint)
+                elif time.monotonic() - last_seen > SECONDS_FOR_A_WORKER:
+                    self.has_no_worker = True
+                    self.client.cancel(list(self.tasks))
+            time.sleep(SECONDS_FOR_A_WORKER / 10)
 
 
 @contextmanager
