@@ -8,18 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.arithmetic import Arithmetic, Array, Symbolic
+from mdpdsl.arithmetic import Arithmetic, Array, Symbolic, is_finite
 from mdpdsl.errors import MdpError
 from mdpdsl.interop import layouts
 from mdpdsl.interop.layouts import Layout, numbers
-from mdpdsl.interop.matrices import Copy, copy_rows
+from mdpdsl.interop.matrices import CopiedRows, copy_rows
 from mdpdsl.interop.sharing import shared_rows
-from mdpdsl.interop.table import Chances, Table, check_amounts, checked_chances, criterion_from
+from mdpdsl.interop.table import (
+    Distributions,
+    Table,
+    check_rewards,
+    checked_distributions,
+    criterion_from,
+)
 from mdpdsl.model import Model, Settings
 from mdpdsl.rows import Rows, owners
 from mdpdsl.states import States
 
-MOST_CELLS = 50_000_000
+MAX_CELLS = 50_000_000
 """The most states times actions in the layout by action, where every pair has a row."""
 
 
@@ -30,6 +36,7 @@ def from_arrays(
     *,
     horizon: int | None = None,
     average: bool = False,
+    layout: str | None = None,
     state_of_row: Any = None,
     action_of_row: Any = None,
     minimise: bool = False,
@@ -39,122 +46,156 @@ def from_arrays(
     states: Iterable[Any] | None = None,
     actions: Iterable[Any] | None = None,
 ) -> Model:
-    """A model from probabilities `P` and rewards `R`, which may be dense or sparse.
+    """Make a model from arrays of transition probabilities and rewards.
 
-    They are `P[a][s, s']` with `R[s, a]`, `R[s]` or `R[a][s, s']`; or, with `state_of_row`, a row
-    `P[row, s']` for each state-action pair, with `R[row]` or `R[row, s']`. An action whose reward
-    is -inf is unavailable. With `minimise`, R holds costs, and inf marks such an action.
-
-    `start` is a state's index or a distribution. `terminal` lists the indices of terminal states,
-    or maps them to their values; their rows are ignored. `states` and `actions` give names.
     The model keeps a copy, so later changes to the arrays do not reach it.
+
+    Parameters
+    ----------
+    P : array_like, sparse matrix, or list of matrices
+        The probabilities: ``P[a, s, s']``, ``P[s, a, s']``, or with `state_of_row` a row
+        ``P[row, s']`` for each state-action pair.
+    R : array_like, sparse matrix, or list of matrices
+        The rewards: ``R[s, a]``, ``R[s]``, ``R[row]``, or one for each entry of `P`. An action
+        whose reward is -inf is infeasible, and a state with no feasible action is worth -inf.
+    discount : float, Fraction or str, optional
+        The discount factor γ. Give this, `horizon` or `average`.
+    horizon : int, optional
+        The number of decisions.
+    average : bool, default False
+        Whether to optimise the long-run reward per step.
+    layout : {"actions", "states"}, optional
+        What the first axis of `P` stands for. It is needed only where one array has as many
+        actions as states, and the two readings differ.
+    state_of_row, action_of_row : array_like of int, optional
+        The state and the action of each row. By default a state's rows are its actions 0, 1, ...
+    minimise : bool, default False
+        Whether `R` and the values are costs. Then it is inf that marks an infeasible action.
+    start : int or array_like, optional
+        A state's index, or a distribution. By default it is uniform over the states with actions.
+    terminal : list of int, or dict, optional
+        The indices of the terminal states, or a dict from index to value. Their rows are ignored.
+    final_values : array_like, optional
+        Each state's value when the horizon runs out. The default is 0.
+    states, actions : list, optional
+        Names. By default each is called by its index.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    In state 0, action 0 earns 1 and stays. Action 1 moves on to state 1, which earns 3 for ever.
+
+    >>> import mdpdsl
+    >>> P = [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]
+    >>> model = mdpdsl.from_arrays(P, [[1, 0], [3, 3]], discount=0.5)
+    >>> mdpdsl.solve(model).values.round(6)
+    array([3., 6.])
     """
     criterion = criterion_from(discount, horizon, average)
+    allowed = ("actions", "states") if state_of_row is None else ("pairs",)
+    if layout not in (None, *allowed):
+        hint = 'it is "actions" or "states", or "pairs" together with state_of_row'
+        raise MdpError(f"the layout cannot be {layout!r} here", hint=hint)
     if state_of_row is not None:
-        layout = layouts.by_pair(P, R, state_of_row, action_of_row)
+        given = layouts.by_pair(P, R, state_of_row, action_of_row)
     elif action_of_row is None:
-        layout = layouts.by_action(P, R)
+        given = layouts.by_axes(P, R, layout)
     else:
         raise MdpError("action_of_row needs state_of_row")
-    count = len(layout.first_choice) - 1
-    names = _state_names(states, count)
-    labels = _action_names(actions, layout.action_count)
+    listed = _names(states, "states", len(given.first_choice) - 1)
+    names = listed if isinstance(listed, States) else States((), listed)
+    labels = list(map(str, _names(actions, "actions", given.action_count)))
     ends, terminal_values = _terminal(terminal, names)
-    layout = _available(layout, ends, names, np.inf if minimise else -np.inf)
+    infeasible = np.inf if minimise else -np.inf
+    choices = _feasible(given, ends, names, infeasible)
+    if choices is not given:
+        terminal_values[(np.diff(choices.first_choice) == 0) & ~ends] = infeasible
 
     def pair(choice: int) -> str:
-        state = int(np.searchsorted(layout.first_choice, choice, side="right")) - 1
-        return f"state {names[state]}, action {labels[layout.action_of[choice]]}"
+        state = owners(choices.first_choice)[choice]
+        return f"state {names[int(state)]}, action {labels[choices.action_of[choice]]}"
 
-    def branch(index: int) -> str:
-        choice = int(np.searchsorted(chances.given.start, index, side="right")) - 1
-        return f"the reward of {pair(choice)}, next state {names[int(chances.given.target[index])]}"
+    def branch(k: int) -> str:
+        return f"{pair(owners(rows.given.start)[k])}, next state {names[int(rows.given.target[k])]}"
 
-    chances, row_of = _distinct_chances(layout, pair, names)
+    rows, row_of = _distinct_rows(choices, pair, names)
     branch_reward = None
-    if layout.sure_reward is None:
-        check_amounts(branch_reward := _branch_rewards(layout, chances.given), branch)
+    if choices.sure_reward is None:
+        branch_reward = _branch_rewards(choices, rows.given)
+        check_rewards(branch_reward, lambda k: f"the reward of {branch(k)}")
     else:
-        check_amounts(layout.sure_reward, lambda choice: f"the reward of {pair(choice)}")
+        check_rewards(choices.sure_reward, lambda choice: f"the reward of {pair(choice)}")
     return Table(
         names,
         labels,
-        layout.first_choice,
-        layout.action_of,
-        chances,
-        layout.sure_reward,
+        choices.first_choice,
+        choices.action_of,
+        row_of,
+        rows,
+        choices.sure_reward,
         branch_reward,
         terminal_values,
         _final_values(final_values, ends, names),
-        None if start is None else start_chances(start, names),
+        None if start is None else start_distribution(start, names),
         criterion,
         bool(minimise),
-        row_of=row_of,
     ).build(Settings())
 
 
-def _distinct_chances(
+def _distinct_rows(
     layout: Layout, pair: Callable[[int], str], states: States
-) -> tuple[Chances, Array | None]:
-    """The checked rows, and if choices share them, the row of each choice."""
+) -> tuple[Distributions, Array]:
+    """The checked rows, and the row of each choice."""
     matrix, *others = layout.matrices
     shared = None if others or layout.sure_reward is None else shared_rows(matrix, layout.order)
     if shared is None:
-        return checked_chances(copy_rows(layout.matrices, layout.order), pair, states), None
+        rows = checked_distributions(copy_rows(layout.matrices, layout.order), pair, states)
+        return rows, np.arange(len(layout.action_of), dtype=np.int32)
     first, row_of = shared
     copy = copy_rows([matrix[first if layout.order is None else layout.order[first]]], None)
-    return checked_chances(copy, lambda row: pair(first[row]), states), row_of
+    return checked_distributions(copy, lambda row: pair(first[row]), states), row_of
 
 
-def _names(given: Any, what: str) -> list[str]:
+def _names(given: Any, what: str, count: int) -> Sequence[Any]:
+    """The names of the states or the actions. There may be actions that no state has."""
+    if given is None:
+        return range(count)
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise MdpError(f"{what} must be a list of names")
-    names = [unicodedata.normalize("NFC", str(name)) for name in given]
-    if len(set(names)) < len(names):
-        raise MdpError(f"two {what} are called {Counter(names).most_common(1)[0][0]}")
-    return names
+    if not isinstance(given, States):
+        given = [unicodedata.normalize("NFC", str(name)) for name in given]
+        if len(set(given)) < len(given):
+            raise MdpError(f"two {what} are called {Counter(given).most_common(1)[0][0]}")
+    if len(given) < count or (len(given) > count and what == "states"):
+        raise MdpError(f"P has {count:,} {what}, but `{what}` names {len(given):,}")
+    return given
 
 
-def _state_names(given: Any, count: int) -> States:
-    if given is None:
-        return States((), range(count))
-    names = given if isinstance(given, States) else States((), _names(given, "states"))
-    if len(names) != count:
-        raise MdpError(f"P has {count:,} states, but `states` names {len(names):,}")
-    return names
-
-
-def _action_names(given: Any, count: int) -> list[str]:
-    names = list(map(str, range(count))) if given is None else _names(given, "actions")
-    if len(names) < count:
-        raise MdpError(f"P has {count:,} actions, but `actions` names {len(names):,}")
-    return names
-
-
-def _terminal(terminal: Any, states: States) -> tuple[Array | None, Array]:
+def _terminal(terminal: Any, states: States) -> tuple[Array, Array]:
     """Which states are terminal, and every state's value as one."""
     count = len(states)
     if terminal is None:
-        return None, np.zeros(count)
+        return np.zeros(count, bool), np.zeros(count)
     if not isinstance(terminal, Iterable):
         raise MdpError("terminal must list the indices of states, or map them to values")
     listed = layouts.indices(list(terminal), "terminal")
     layouts.require_within(listed, "terminal", count)
     given = list(terminal.values()) if isinstance(terminal, Mapping) else np.zeros(len(listed))
-    amounts = _vector(given, "the values in terminal", len(listed))
-    ends, values = np.zeros(count, bool), np.zeros(count, amounts.dtype)
-    ends[listed], values[listed] = True, amounts
-    check_amounts(values, lambda state: f"the value of state {states[state]}")
+    listed_values = _vector(given, "the values in terminal", len(listed))
+    ends, values = np.zeros(count, bool), np.zeros(count, listed_values.dtype)
+    ends[listed], values[listed] = True, listed_values
+    check_rewards(values, lambda state: f"the value of state {states[state]}")
     return ends, values
 
 
-def _final_values(given: Any, ends: Array | None, states: States) -> Array:
+def _final_values(given: Any, ends: Array, states: States) -> Array:
     if given is None:
         return np.zeros(len(states))
-    values = _vector(given, "final_values", len(states)).copy()
-    if ends is not None:
-        values[ends] = 0
-    check_amounts(values, lambda state: f"the final value of state {states[state]}")
+    values = np.where(ends, 0, _vector(given, "final_values", len(states)))
+    check_rewards(values, lambda state: f"the final value of state {states[state]}")
     return values
 
 
@@ -165,31 +206,30 @@ def _vector(given: Any, name: str, count: int) -> Array:
     return vector
 
 
-def start_chances(start: Any, states: States) -> Chances:
+def start_distribution(start: Any, states: States) -> Distributions:
     if isinstance(start, Integral):
         layouts.require_within(np.array([start]), "start", len(states))
         start = np.arange(len(states)) == start
-    shares = _vector(start, "start", len(states))
-    target = np.flatnonzero(shares).astype(np.int32)
-    rows = Rows(np.array([0, len(target)], np.int32), target, shares[target])
-    return checked_chances(Copy(rows), lambda _: "the start", states)
+    probabilities = _vector(start, "start", len(states))
+    target = np.flatnonzero(probabilities).astype(np.int32)
+    rows = Rows(np.array([0, len(target)], np.int32), target, probabilities[target])
+    return checked_distributions(CopiedRows(rows), lambda _: "the start", states)
 
 
-def _available(layout: Layout, ends: Array | None, states: States, mark: float) -> Layout:
-    """Leave out the rows of terminal states, and those whose reward is the mark."""
-    if layout.sure_reward is not None and (marked := layout.sure_reward == mark).any():
-        layout = layout.only(~marked)
-    if ends is not None:
-        counts = np.diff(layout.first_choice)
-        layout = layout.only(np.repeat(~ends, counts)) if counts[ends].any() else layout
-    is_idle = layout.first_choice[1:] == layout.first_choice[:-1]
-    if (is_stuck := is_idle if ends is None else is_idle & ~ends).any():
-        state = int(is_stuck.argmax())
-        hint = f"give it one, or end there with terminal=[{state}]"
-        raise MdpError(f"state {states[state]} has no available action", hint=hint)
-    if not len(layout.action_of):
-        raise MdpError("every state is terminal, so the model has no transitions")
-    return layout
+def _feasible(layout: Layout, ends: Array, states: States, infeasible: float) -> Layout:
+    """Leave out the rows of terminal states and of infeasible actions."""
+    counts = layout.first_choice[1:] - layout.first_choice[:-1]
+    if not counts.all():
+        for state in np.flatnonzero((counts == 0) & ~ends)[:1].tolist():
+            hint = f"give it a row, with the reward {infeasible} if that is its value"
+            hint += f", or end there with terminal=[{state}]"
+            raise MdpError(f"state {states[state]} has no action", hint=hint)
+    is_left_out = np.repeat(ends, counts) if ends.any() else np.zeros(len(layout.action_of), bool)
+    if layout.sure_reward is not None:
+        is_left_out |= layout.sure_reward == infeasible
+    if is_left_out.all():
+        raise MdpError("every state is terminal or has no feasible action")
+    return layout.only(~is_left_out) if is_left_out.any() else layout
 
 
 def _branch_rewards(layout: Layout, rows: Rows) -> Array:
@@ -204,67 +244,75 @@ def _branch_rewards(layout: Layout, rows: Rows) -> Array:
 
 
 def to_arrays(model: Model, layout: str = "pairs") -> dict[str, Any]:
-    """The arguments with which `from_arrays` makes this model again, with mean rewards.
+    """Give a model as arrays, with mean rewards, for QuantEcon, pymdptoolbox or your own code.
 
-    `layout` is "pairs", for QuantEcon: a sparse `P` with a row for each state-action pair; or
-    "actions", for pymdptoolbox: a sparse `P[a]` for each action, and `R[s, a]`. Those libraries
-    know no terminal states, so each gets a row that stays put and keeps its value.
+    Those libraries know no terminal states, so each gets a row that stays put and keeps its value.
+
+    Parameters
+    ----------
+    model : Model
+        It may have no constraints and no hidden values.
+    layout : {"pairs", "actions"}, default "pairs"
+        "pairs" is QuantEcon's: a sparse ``P`` with a row for each state-action pair. "actions" is
+        pymdptoolbox's: a sparse ``P[a]`` for each action, and ``R[s, a]``.
+
+    Returns
+    -------
+    dict
+        The arguments with which `from_arrays` makes this model again.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> arrays = mdpdsl.to_arrays(mdpdsl.parse("discount 0.9\\na --> b reward 2\\nb --> a"))
+    >>> arrays["P"].toarray().tolist(), arrays["R"].tolist(), arrays["discount"]
+    ([[0.0, 1.0], [1.0, 0.0]], [2.0, 0.0], 0.9)
     """
+    from scipy.sparse import csr_matrix  # pymdptoolbox is older than SciPy's sparse arrays.
+
     if layout not in ("pairs", "actions"):
         raise MdpError(f"there is no layout {layout}", hint="the layouts are pairs and actions")
     model = in_doubles(model, "arrays")
     kind, discount, horizon = model.criterion
-    ends, count = np.flatnonzero(model.is_terminal), len(model.states)
-    loops = Rows(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count))
-    rows, loop_of = (
-        Rows.stack([model.transitions, loops]),
-        len(model.transitions) + np.arange(count),
+    ends, count, values = (
+        np.flatnonzero(model.is_terminal),
+        len(model.states),
+        model.terminal_values,
     )
+    loops = Rows(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count))
+    rows, loop_of = Rows.stack([model.transitions, loops]), len(model.transitions) + loops.target
     state = np.append(model.state_of, ends)
     action = np.append(model.action_of, np.zeros_like(ends))
     row = np.append(model.row_of, loop_of[ends])
-    reward = np.append(model.reward.mean, float(1 - discount) * model.terminal_values[ends])
+    # A state of infinite value is written as it was given: its action is infeasible.
+    is_end = model.is_terminal & np.isfinite(values)
+    reward = np.append(model.reward.mean, (np.where(is_end, float(1 - discount), 1) * values)[ends])
     if layout == "pairs":
         order = np.lexsort((action, state))
         arrays = {"P": rows.take(row[order]).matrix(count), "R": reward[order]}
         arrays |= {"state_of_row": state[order], "action_of_row": action[order]}
+    elif count * len(model.actions) > MAX_CELLS:
+        raise MdpError(
+            f"{count:,} states and {len(model.actions):,} actions make over {MAX_CELLS:,} rows",
+            hint='the layout "pairs" has rows only for the actions that a state has',
+        )
     else:
-        _require_room(count, model.actions)
         row_by_action = np.tile(loop_of, (len(model.actions), 1))
-        rewards = np.full((count, len(model.actions)), np.inf if model.minimise else -np.inf)
-        row_by_action[action, state], rewards[state, action] = row, reward
-        rewards[ends] = rewards[ends, :1]
-        arrays = {
-            "P": [_old_style(rows.take(r).matrix(count)) for r in row_by_action],
-            "R": rewards,
-        }
-    final_values = np.where(model.is_terminal, model.terminal_values, model.final_values)
+        R = np.full((count, len(model.actions)), -model.sign * np.inf)
+        row_by_action[action, state], R[state, action] = row, reward
+        R[ends] = R[ends, :1]
+        arrays = {"P": [csr_matrix(rows.take(r).matrix(count)) for r in row_by_action], "R": R}
     return arrays | {
         "discount": None if kind == "average" else float(discount),
         "horizon": horizon or None,
         "average": kind == "average",
         "minimise": model.minimise,
         "start": model.start.copy() if model.start_is_given else None,
-        "terminal": dict(zip(ends.tolist(), model.terminal_values[ends].tolist(), strict=True)),
-        "final_values": final_values if horizon else None,
+        "terminal": {end: values.item(end) for end in np.flatnonzero(is_end).tolist()},
+        "final_values": np.where(is_end, values, model.final_values) if horizon else None,
         "states": model.states,
         "actions": list(model.actions),
     }
-
-
-def _old_style(matrix: Any) -> Any:
-    """pymdptoolbox is older than SciPy's sparse arrays."""
-    from scipy.sparse import csr_matrix
-
-    return csr_matrix(matrix)
-
-
-def _require_room(states: int, actions: Sequence[str]) -> None:
-    if states * len(actions) > MOST_CELLS:
-        raise MdpError(
-            f"{states:,} states and {len(actions):,} actions make over {MOST_CELLS:,} rows",
-            hint='the layout "pairs" has rows only for the actions that a state has',
-        )
 
 
 def in_doubles(model: Model, target: str) -> Model:
@@ -285,3 +333,11 @@ def require_numbers(model: Model, target: str) -> None:
         raise MdpError(f"a model is needed here, not a {type(model).__name__}")
     if any(isinstance(value, Symbolic) for value in model.parameters.values()):
         raise model.error(f"{target} cannot hold symbols", hint="give each parameter a value")
+
+
+def require_finite_values(model: Model, target: str) -> None:
+    for state in np.flatnonzero(~is_finite(model.terminal_values))[:1].tolist():
+        message = (
+            f"{target} cannot hold the state {model.states[state]}, which has no feasible action"
+        )
+        raise MdpError(message, hint="give it a large finite penalty, or use to_arrays")

@@ -1,18 +1,24 @@
 """A model as a Gymnasium environment. Only `to_gymnasium` imports this, and with it Gymnasium."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
 from mdpdsl.arithmetic import Array
 from mdpdsl.errors import MdpError
-from mdpdsl.interop.gym import Branch
+from mdpdsl.interop.arrays import in_doubles, require_finite_values
 from mdpdsl.model import Model
 from mdpdsl.outcomes import Noise
+
+ID = "mdpdsl/Model-v0"
+gymnasium.register(ID, f"{__name__}:ModelEnv")
+
+Branch = tuple[float, int, float, bool]
+"""A probability, the next observation, the reward, and whether the episode has terminated."""
 
 
 class ModelEnv(gymnasium.Env[Any, Any]):
@@ -28,6 +34,8 @@ class ModelEnv(gymnasium.Env[Any, Any]):
     def __init__(self, model: Model, render_mode: str | None = None) -> None:
         if render_mode not in (None, "ansi"):
             raise MdpError(f"there is no render mode {render_mode}", hint='the only one is "ansi"')
+        model = in_doubles(model, "a Gymnasium environment")
+        require_finite_values(model, "a Gymnasium environment")
         self.model, self.render_mode = model, render_mode
         self.discount = float(model.criterion.discount)
         self._count, self._horizon = len(model.states), model.criterion.horizon
@@ -36,8 +44,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         self._is_paid = False
         self.observation_space = gymnasium.spaces.Discrete(self._count * (self._horizon + 1))
         self.action_space = gymnasium.spaces.Discrete(len(model.actions))
-        arguments = {"model": model, "render_mode": render_mode}
-        self.spec = EnvSpec("mdpdsl/Model-v0", f"{__name__}:ModelEnv", kwargs=arguments)
+        self.spec = replace(gymnasium.spec(ID), kwargs={"model": model, "render_mode": render_mode})
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -46,9 +53,14 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         self._is_paid = False
         if options and "state" in options:
-            self._observation = self.model.states.index(options["state"])
+            state = self.model.states.index(options["state"])
+            unknown = self.model.unknown(self._horizon)
+            if unknown is not None and unknown[state]:
+                message = f"the model does not look {self._horizon} steps past {options['state']}"
+                raise MdpError(message, hint="make it the model's start")
+            self._observation = state
         else:
-            self._observation = self._pick(self._start_sums)
+            self._observation = self._sample(self._start_cdf)
         return self._observation, self._info()
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
@@ -93,7 +105,9 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             return [(1.0, observation, self._sign * self._end_value(observation), True)]
         model, choice = self.model, self._choice(observation, action)
         row, mean = model.transitions[model.row_of[choice]], model.reward.mean.item(choice)
-        return [(share, *self._arrival(observation, state, mean)) for state, share in row]
+        return [
+            (probability, *self._arrival(observation, state, mean)) for state, probability in row
+        ]
 
     def _info(self, **more: bool) -> dict[str, Any]:
         state = str(self.model.states[(self._observation or 0) % self._count])
@@ -111,11 +125,8 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
     def _end_value(self, observation: int) -> float:
         model, state = self.model, observation % self._count
-        if model.criterion.kind == "average":
-            return 0.0
-        return float(
-            (model.terminal_values if model.is_terminal[state] else model.final_values)[state]
-        )
+        values = model.terminal_values if model.is_terminal[state] else model.final_values
+        return 0.0 if model.criterion.kind == "average" else float(values[state])
 
     def _arrival(self, origin: int, state: int, paid: float) -> tuple[int, float, bool]:
         observation = state + ((origin // self._count + 1) * self._count if self._horizon else 0)
@@ -124,11 +135,11 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         return observation, self._sign * paid + 0.0, terminated
 
     @cached_property
-    def _start_sums(self) -> Array:
+    def _start_cdf(self) -> Array:
         return np.cumsum(self.model.start)
 
-    def _pick(self, sums: Array) -> int:
-        return int(sums.searchsorted(self.np_random.random() * sums[-1], side="right"))
+    def _sample(self, cdf: Array) -> int:
+        return int(cdf.searchsorted(self.np_random.random() * cdf[-1], side="right"))
 
     def _draw(self, choice: int) -> tuple[int, float]:
         """Walk through the chance nodes, to a next state and a reward."""
@@ -136,7 +147,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         link, paid = ~law.entry[choice], law.sure_reward[choice]
         while link < 0:
             first, last = law.start[~link], law.start[~link + 1]
-            branch = first + self._pick(law.probability[first:last].cumsum())
+            branch = first + self._sample(law.probability[first:last].cumsum())
             link, paid = law.link[branch], paid + law.reward[branch]
             a, b = law.shape[branch]
             if law.noise[branch] == Noise.NORMAL:

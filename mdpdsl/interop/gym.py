@@ -11,48 +11,90 @@ import numpy as np
 from mdpdsl.arithmetic import Array, Number, objects
 from mdpdsl.errors import MdpError
 from mdpdsl.extras import require
-from mdpdsl.interop.arrays import in_doubles, start_chances
-from mdpdsl.interop.matrices import Copy
-from mdpdsl.interop.table import Table, check_amounts, checked_chances, criterion_from
+from mdpdsl.interop.arrays import start_distribution
+from mdpdsl.interop.matrices import CopiedRows
+from mdpdsl.interop.table import Table, check_rewards, checked_distributions, criterion_from
 from mdpdsl.model import Model, Settings
 from mdpdsl.rows import Rows, offsets, owners
 from mdpdsl.states import States
 
 END = "end"
 SIMPLE_DENOMINATOR = 1000
-MOST_SIMPLE_NUMBERS = 1000
-
-Branch = tuple[float, int, float, bool]
-"""A probability, the next state, the reward, and whether the episode has terminated."""
+MAX_SIMPLE_NUMBERS = 1000
+HARMLESS_WRAPPERS = {"TimeLimit", "Autoreset", "OrderEnforcing", "PassiveEnvChecker"}
+HARMLESS_WRAPPERS |= {"RecordEpisodeStatistics", "RecordVideo", "RenderCollection"}
+HARMLESS_WRAPPERS |= {"HumanRendering", "FlattenObservation"}
 
 
 def to_gymnasium(model: Model, render_mode: str | None = None) -> Any:
-    """A `gymnasium.Env` whose observations and actions are indices into the model's names.
+    """Make a Gymnasium environment from a model. Costs become negative rewards.
 
-    `info["action_mask"]` marks the actions that the state has. Any other is replaced by the
-    state's first action, and `info["replaced"]` is then true. Costs become negative rewards.
+    ``info["action_mask"]`` marks the actions that the state has. Any other is replaced by the
+    state's first action, and ``info["replaced"]`` is then true.
+
+    Parameters
+    ----------
+    model : Model
+        It may have no constraints, no hidden values, and no state without a feasible action.
+    render_mode : {"ansi"}, optional
+        With "ansi", ``render()`` gives the name of the state.
+
+    Returns
+    -------
+    gymnasium.Env
+        Its observations and actions are indices into ``model.states`` and ``model.actions``.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> env = mdpdsl.to_gymnasium(mdpdsl.parse("discount 0.9\\nstart a\\na --> a reward 2"))
+    >>> observation, info = env.reset(seed=1)
+    >>> env.step(0)[:3]
+    (0, 2.0, False)
     """
     require("gymnasium", "gym")
     from mdpdsl.interop.environment import ModelEnv
 
-    return ModelEnv(in_doubles(model, "a Gymnasium environment"), render_mode)
+    return ModelEnv(model, render_mode)
 
 
 def from_gymnasium(
     env: Any, discount: Any = None, *, horizon: int | None = None, average: bool = False
 ) -> Model:
-    """The model in a toy-text environment's table `P`. `env` may also be an id, or the table.
+    """Make a model from the table ``P`` of a toy-text environment.
 
-    States and actions keep their numbers. A transition marked `terminated` earns its reward and
-    nothing after it: unless it reaches a state where nothing more happens, it goes to a further
-    state, `end`. A time limit is not part of the table; give it as `horizon` if it is meant.
+    States and actions keep their numbers. A transition marked ``terminated`` earns its reward and
+    nothing after it: unless it reaches an absorbing state, it goes to a further state, ``end``.
+
+    Parameters
+    ----------
+    env : gymnasium.Env, str, or dict
+        The environment, its id, or the table itself. A wrapper is refused unless it is known to
+        leave the transitions and rewards alone.
+    discount : float, Fraction or str, optional
+        The discount factor γ. Give this, `horizon` or `average`.
+    horizon : int, optional
+        The number of decisions. A time limit is not in the table, so give it here if it is meant.
+    average : bool, default False
+        Whether to optimise the long-run reward per step.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> lake = mdpdsl.from_gymnasium("FrozenLake-v1", discount=1)
+    >>> mdpdsl.solve(lake, exact=True).start_value
+    Fraction(14, 17)
     """
     criterion = criterion_from(discount, horizon, average)
     core = _unwrapped(env)
     table = [dict(_read_state(state, row)) for state, row in _states_in(core)]
     count = len(table)
-    is_over = [_is_over(state, row) for state, row in enumerate(table)]
-    table = [{} if over else row for row, over in zip(table, is_over, strict=True)]
+    is_absorbing = [_is_absorbing(state, row) for state, row in enumerate(table)]
+    table = [{} if is_absorbing[state] else row for state, row in enumerate(table)]
     choices = [(s, a, branches) for s, row in enumerate(table) for a, branches in row.items()]
     if not choices:
         raise MdpError("every state is terminal, so the model has no transitions")
@@ -66,21 +108,24 @@ def from_gymnasium(
     for b in np.flatnonzero((target < 0) | (target >= count))[:1]:
         raise MdpError(f"{pair(owners(start)[b])} leads to {target[b]:.0f}, which is not a state")
     target = target.astype(np.int32)
-    target[(terminated != 0) & ~np.array(is_over)[target]] = count
+    target[(terminated != 0) & ~np.array(is_absorbing)[target]] = count
     has_end = bool((target == count).any())
     states = States((), [*map(str, range(count)), *[END] * has_end])
-    chances = checked_chances(Copy(Rows(start, target, _simplified(probability))), pair, states)
-    check_amounts(reward, lambda b: f"a reward of {pair(owners(start)[b])}")
+    distributions = checked_distributions(
+        CopiedRows(Rows(start, target, _simplified(probability))), pair, states
+    )
+    check_rewards(reward, lambda b: f"a reward of {pair(owners(start)[b])}")
     actions, action_of = np.unique([action for _, action, _ in choices], return_inverse=True)
     initial = getattr(core, "initial_state_distrib", getattr(core, "isd", None))
     if initial is not None:
-        initial = start_chances(_simplified(np.append(initial, [0.0] * has_end)), states)
+        initial = start_distribution(_simplified(np.append(initial, [0.0] * has_end)), states)
     return Table(
         states,
         list(map(str, actions.tolist())),
         offsets(np.array([*map(len, table), *[0] * has_end])),
         action_of.astype(np.int32),
-        chances,
+        np.arange(len(choices), dtype=np.int32),
+        distributions,
         None,
         reward.copy(),
         np.zeros(len(states)),
@@ -100,12 +145,18 @@ def _unwrapped(env: Any) -> Any:
         except (gymnasium.error.Error, ImportError, ValueError) as error:
             raise MdpError(f"Gymnasium cannot make {env}: {error}") from None
     core = getattr(env, "unwrapped", env)
-    while env is not core and hasattr(env, "env"):
-        kinds = {kind.__name__ for kind in type(env).__mro__}
-        if kinds & {"RewardWrapper", "ActionWrapper", "NormalizeReward"}:
-            message = f"the wrapper {type(env).__name__} changes what the table says"
+    while env is not core:
+        # A subclass may do anything, so only the library's own classes count.
+        package, name = type(env).__module__.partition(".")[0], type(env).__name__
+        if package not in ("gymnasium", "gym") or name not in HARMLESS_WRAPPERS:
+            message = f"the wrapper {name} may change what the table says"
             raise MdpError(message, hint="for the model without it, give env.unwrapped")
         env = env.env
+    bases: list[Any] = [kind for kind in type(core).__mro__ if ".toy_text." in kind.__module__]
+    for base in bases[:1]:
+        if (core.step, core.reset) != (base.step.__get__(core), base.reset.__get__(core)):
+            message = f"this {base.__name__} has its own step or reset, which its table leaves out"
+            raise MdpError(message, hint="for the table alone, give env.unwrapped.P")
     if getattr(core, "fickle_passenger", False):
         raise MdpError("Taxi's table leaves out the fickle passenger, who depends on the past")
     return core
@@ -130,16 +181,14 @@ def _states_in(core: Any) -> list[tuple[int, Any]]:
     return rows
 
 
-def _read_state(state: int, row: Any) -> Iterator[tuple[int, list[Branch]]]:
+def _read_state(state: int, row: Any) -> Iterator[tuple[int, list[Any]]]:
     actions = _numbered(row, f"P[{state}]")
     if not actions:
         raise MdpError(f"state {state} has no action")
     for action, branches in actions:
         if not (isinstance(branches, list | tuple) and all(map(_is_branch, branches))):
-            message = (
-                f"P[{state}][{action}] must list (probability, next state, reward, terminated)"
-            )
-            raise MdpError(message)
+            parts = "(probability, next state, reward, terminated)"
+            raise MdpError(f"P[{state}][{action}] must list {parts}")
         yield action, [branch for branch in branches if branch[0] != 0]
 
 
@@ -152,19 +201,19 @@ def _is_branch(branch: Any) -> bool:
     )
 
 
-def _is_over(state: int, row: Mapping[int, list[Branch]]) -> bool:
+def _is_absorbing(state: int, row: Mapping[int, list[Any]]) -> bool:
     """Whether this is a state such as a hole in the ice, where every action ends for nothing."""
     return all([tuple(b) for b in branches] == [(1, state, 0, True)] for branches in row.values())
 
 
-def _simplified(shares: Array) -> Array:
+def _simplified(probabilities: Array) -> Array:
     """Environments work out 1/3 in doubles, in more ways than one. Exact answers need 1/3."""
-    distinct, which = np.unique(shares, return_inverse=True)
-    if len(distinct) > MOST_SIMPLE_NUMBERS or not (abs(distinct) <= 1).all():
-        return shares.copy()
+    distinct, which = np.unique(probabilities, return_inverse=True)
+    if len(distinct) > MAX_SIMPLE_NUMBERS or not (abs(distinct) <= 1).all():
+        return probabilities.copy()
     return objects(map(_simple, distinct.tolist()))[which]
 
 
-def _simple(share: float) -> Number:
-    fraction = Fraction(share).limit_denominator(SIMPLE_DENOMINATOR)
-    return fraction if isclose(fraction, share, rel_tol=1e-15) else share
+def _simple(probability: float) -> Number:
+    fraction = Fraction(probability).limit_denominator(SIMPLE_DENOMINATOR)
+    return fraction if isclose(fraction, probability, rel_tol=1e-15) else probability

@@ -1,4 +1,4 @@
-"""The two ways in which arrays list a model's choices: by action, and by state-action pair."""
+"""The ways in which arrays list a model's choices: by action, by state, and by pair."""
 
 from collections.abc import Sequence
 from numbers import Rational, Real
@@ -9,8 +9,10 @@ import numpy as np
 from mdpdsl import limits
 from mdpdsl.arithmetic import Array, objects
 from mdpdsl.errors import MdpError
-from mdpdsl.interop.matrices import Matrix, rises_within
+from mdpdsl.interop.matrices import Matrix, require_at_most, rises_within
 from mdpdsl.rows import offsets, owners, runs
+
+SHAPES = {"actions": "(actions, states, states)", "states": "(states, actions, states)"}
 
 
 class Layout(NamedTuple):
@@ -69,7 +71,8 @@ def indices(given: Any, name: str, count: int | None = None) -> Array:
 
 
 def require_within(array: Array, name: str, count: int) -> None:
-    for outside in array[(array < 0) | (array >= count)][:1]:
+    if len(array) and not 0 <= array.min() <= array.max() < count:
+        outside = array[(array < 0) | (array >= count)][0]
         raise MdpError(f"{name} holds {outside}, which is outside 0..{count - 1}")
 
 
@@ -81,103 +84,101 @@ def _matrix(given: Any, name: str) -> Matrix:
     matrix: Any = given if _is_sparse(given) else numbers(given, name)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise MdpError(f"{name} must be a matrix, but has the shape {matrix.shape}")
-    if not _is_sparse(matrix):
-        return matrix
-    if matrix.dtype.kind not in "fiub":
+    if matrix.dtype.kind not in "fiubO":
         raise MdpError(f"{name} must be an array of real numbers")
-    return matrix.tocsr().astype(float, copy=False)
+    return matrix.tocsr().astype(float, copy=False) if _is_sparse(matrix) else matrix
 
 
-def _by_action(given: Any, name: str) -> Any:
-    """A list of matrices if any is sparse, and otherwise one array."""
-    if _is_sparse(given) and given.ndim == 3:
-        stacked, count = given.reshape(-1, given.shape[2]).tocsr(), given.shape[1]
-        given = [stacked[first : first + count] for first in range(0, stacked.shape[0], count)]
-    if isinstance(given, np.ndarray) and given.dtype == object and given.ndim == 1:
-        given = list(given)
-    if not (isinstance(given, list | tuple) and any(map(_is_sparse, given))):
-        return given if _is_sparse(given) else numbers(given, name)
-    matrices = [_matrix(each, f"{name}[{action}]") for action, each in enumerate(given)]
-    for action, matrix in enumerate(matrices):
-        if matrix.shape != matrices[0].shape:
-            shapes = f"{matrix.shape}, but {name}[0] has {matrices[0].shape}"
-            raise MdpError(f"{name}[{action}] has the shape {shapes}")
-    return matrices
+def _lists_matrices(given: Any) -> bool:
+    """Whether this is a list of matrices, as opposed to one array or nested lists of numbers."""
+    is_list = isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.dtype(object)
+    items = given if is_list and getattr(given, "ndim", 1) == 1 else []
+    return any(getattr(item, "ndim", 0) == 2 for item in items)
 
 
-def _shape(stack: Any) -> tuple[int, ...]:
-    return (len(stack), *stack[0].shape) if isinstance(stack, list) else tuple(stack.shape)
+def _stack(given: Any, name: str) -> tuple[tuple[int, ...], list[Matrix]]:
+    """The shape, and the entries. With three axes, these are matrices that hold its rows."""
+    if _lists_matrices(given):
+        matrices = [_matrix(each, f"{name}[{index}]") for index, each in enumerate(given)]
+        for index, matrix in enumerate(matrices):
+            if matrix.shape != matrices[0].shape:
+                shapes = f"{matrix.shape}, but {name}[0] has {matrices[0].shape}"
+                raise MdpError(f"{name}[{index}] has the shape {shapes}")
+        shape = len(matrices), *matrices[0].shape
+        return shape, matrices if any(map(_is_sparse, matrices)) else [np.vstack(matrices)]
+    array = given if _is_sparse(given) else numbers(given, name)
+    if array.ndim != 3 or 0 in array.shape:
+        return array.shape, [array]
+    return array.shape, [_matrix(array.reshape(-1, array.shape[2]), name)]
 
 
-def _matrices(stack: Any) -> list[Matrix]:
-    return stack if isinstance(stack, list) else [stack.reshape(-1, stack.shape[-1])]
-
-
-def by_action(transitions: Any, rewards: Any) -> Layout:
-    """P[a][s, s'], with R[s], R[s, a] or R[a][s, s']."""
-    transitions, rewards = _by_action(transitions, "P"), _by_action(rewards, "R")
-    shape = _shape(transitions)
-    if len(shape) != 3 or shape[1] != shape[2] or 0 in shape:
-        hint = "give [P] for one action, or state_of_row for a row per state-action pair"
-        if len(shape) == 3 and shape[0] == shape[2]:
-            hint = "if it is P[s, a, s'], give P.transpose(1, 0, 2)"
-        message = f"P must have the shape (actions, states, states), but has {shape}"
-        raise MdpError(message, hint=hint)
-    actions, states, _ = shape
-    _require_room(states, states * actions)
+def by_axes(P: Any, R: Any, layout: str | None) -> Layout:
+    """P[a, s, s'] or P[s, a, s'], with R[s], R[s, a], or an R of the same shape as P."""
+    (shape, matrices), (reward_shape, rewards) = _stack(P, "P"), _stack(R, "R")
+    fitting = _fitting_layouts(shape, layout)
+    states, actions = shape[2], shape[0] if fitting[0] == "actions" else shape[1]
+    require_at_most(states, limits.STATES, "states")
+    require_at_most(states * actions, limits.CHOICES, "rows")
+    order = np.arange(states * actions, dtype=np.int32)
+    order = order.reshape(actions, states).T.ravel() if fitting[0] == "actions" else order
+    # A list holds a matrix for each action. One array is in doubt if swapping its axes changes it.
+    if len(fitting) == 2 and not (_lists_matrices(P) or _lists_matrices(R)):
+        stacked = matrices + rewards if reward_shape == shape else matrices
+        if any((matrix != matrix[order]).sum() for matrix in stacked):
+            raise MdpError(
+                f"P has the shape {shape}, so it may be P[a, s, s'] or P[s, a, s']",
+                hint='give layout="actions" for the first, as in pymdptoolbox, '
+                'or layout="states" for the second, as in QuantEcon',
+            )
     first_choice = np.arange(0, states * actions + 1, actions, dtype=np.int32)
-    action_of = np.empty((states, actions), np.int32)
-    action_of[:] = np.arange(actions)
-    order = action_of * states
-    order += np.arange(states, dtype=np.int32)[:, None]
-    choices = _matrices(transitions), order.ravel(), first_choice, action_of.ravel(), actions
-    if _shape(rewards) == shape:
-        return Layout(*choices, None, _matrices(rewards))
-    if _shape(rewards) == (states, actions):
-        return Layout(
-            *choices, (numbers(rewards, "R") if _is_sparse(rewards) else rewards).flatten()
+    choices = matrices, order, first_choice, _positions(first_choice), actions
+    if reward_shape == shape:
+        return Layout(*choices, None, rewards)
+    if reward_shape not in ((states, actions), (states,)):
+        raise MdpError(
+            f"R must have the shape {(states, actions)}, {(states,)} or {shape}, "
+            f"but has {reward_shape}",
+            hint="if it is R[a, s], give R.T" if reward_shape == (actions, states) else "",
         )
-    if _shape(rewards) == (states,):
-        return Layout(*choices, np.repeat(numbers(rewards, "R"), actions))
-    raise MdpError(
-        f"R must have the shape {(states, actions)}, {(states,)} or {shape}, "
-        f"but has {_shape(rewards)}",
-        hint="if it is R[a, s], give R.T" if _shape(rewards) == (actions, states) else "",
-    )
+    table = numbers(rewards[0], "R").reshape(states, -1)
+    return Layout(*choices, np.broadcast_to(table, (states, actions)).flatten())
 
 
-def by_pair(transitions: Any, rewards: Any, state_of_row: Any, action_of_row: Any) -> Layout:
+def _fitting_layouts(shape: tuple[int, ...], layout: str | None) -> list[str]:
+    allowed = [name for name in SHAPES if layout in (None, name)]
+    if len(shape) == 3 and all(shape):
+        states = {"actions": shape[1], "states": shape[0]}
+        if fitting := [name for name in allowed if states[name] == shape[2]]:
+            return fitting
+    wanted = " or ".join(SHAPES[name] for name in allowed)
+    hint = "give [P] for one action, or state_of_row for a row per state-action pair"
+    hint = hint if len(shape) == 2 else ""
+    raise MdpError(f"P must have the shape {wanted}, but has {shape}", hint=hint)
+
+
+def by_pair(P: Any, R: Any, state_of_row: Any, action_of_row: Any) -> Layout:
     """P[row, s'], with R[row] or R[row, s']. The rows may come in any order."""
-    matrix = _matrix(transitions, "P")
+    matrix = _matrix(P, "P")
     count, states = matrix.shape
-    _require_room(states, count)
+    require_at_most(states, limits.STATES, "states")
+    require_at_most(count, limits.CHOICES, "rows")
     state = indices(state_of_row, "state_of_row", count)
     order = np.argsort(state, kind="stable") if (state[1:] < state[:-1]).any() else None
     state = state if order is None else state[order]
-    if state[0] < 0 or state[-1] >= states:
-        require_within(state[[0, -1]], "state_of_row", states)
-    first_choice = _first_choices(state, states)
+    require_within(state[[0, -1]], "state_of_row", states)
+    first_choice = np.searchsorted(state, np.arange(states + 1)).astype(np.int32)
     if action_of_row is None:
         action_of = _positions(first_choice)
     else:
         action_of = indices(action_of_row, "action_of_row", count)
         action_of = _checked_actions(action_of if order is None else action_of[order], first_choice)
     choices = [matrix], order, first_choice, action_of, int(action_of.max()) + 1
-    rewards = rewards if _is_sparse(rewards) and rewards.ndim == 2 else numbers(rewards, "R")
+    rewards = R if _is_sparse(R) and R.ndim == 2 else numbers(R, "R")
     if rewards.shape == (count,):
         return Layout(*choices, rewards.copy() if order is None else rewards[order])
     if rewards.shape == matrix.shape:
         return Layout(*choices, None, [_matrix(rewards, "R")])
     raise MdpError(f"R must have the shape {(count,)} or {matrix.shape}, but has {rewards.shape}")
-
-
-def _first_choices(state: Array, states: int) -> Array:
-    changes = np.ones(len(state) + 1, bool)
-    np.not_equal(state[1:], state[:-1], out=changes[1:-1])
-    firsts = np.flatnonzero(changes)
-    if len(firsts) == states + 1:
-        return firsts.astype(np.int32)
-    return offsets(np.bincount(state, minlength=states))
 
 
 def _positions(first_choice: Array) -> Array:
@@ -189,16 +190,9 @@ def _positions(first_choice: Array) -> Array:
 
 
 def _checked_actions(action: Array, first_choice: Array) -> Array:
-    if not 0 <= action.min() <= action.max() < limits.ACTION_LABELS:
-        require_within(action, "action_of_row", limits.ACTION_LABELS)
+    require_within(action, "action_of_row", limits.ACTION_LABELS)
     if not rises_within(action, first_choice):
         pairs = np.sort(owners(first_choice).astype(np.int64) << 32 | action)
         for pair in pairs[1:][pairs[1:] == pairs[:-1]][:1].tolist():
             raise MdpError(f"state {pair >> 32}, action {pair % 2**32} has more than one row")
     return action.astype(np.int32)
-
-
-def _require_room(states: int, choices: int) -> None:
-    for count, what, most in ((states, "states", limits.STATES), (choices, "rows", limits.CHOICES)):
-        if count > most:
-            raise MdpError(f"P has {count:,} {what}; the limit is {most:,}")

@@ -9,18 +9,19 @@ from mdpdsl import limits
 from mdpdsl.arithmetic import EPSILON, TINY, Array
 from mdpdsl.errors import MdpError
 from mdpdsl.kernel import Kernel
-from mdpdsl.rows import Rows, offsets, owners
+from mdpdsl.rows import Rows, offsets
 
 FEW_ENTRIES = 1500
 """NumPy copies this many as fast as a kernel that is already loaded."""
 ENTRIES_A_STEP = 10
 """NumPy handles about this many entries in the time of an interpreted step."""
+OUTSIDE = "a sparse matrix is damaged: it has an entry outside its columns"
 
 Matrix = Any
 """A two-dimensional array, or a SciPy matrix in CSR form."""
 
 
-class Copy(NamedTuple):
+class CopiedRows(NamedTuple):
     """Rows without zeros or repeated targets."""
 
     rows: Rows
@@ -28,19 +29,19 @@ class Copy(NamedTuple):
     """No sum is further from 1 than this. None if the rows still have to be checked."""
 
 
-def copy_rows(matrices: Sequence[Matrix], order: Array | None) -> Copy:
+def copy_rows(matrices: Sequence[Matrix], order: Array | None) -> CopiedRows:
     """Rows `order` of the matrices, stacked. None stands for all rows of the only matrix."""
     for matrix in matrices:
-        require_sound(matrix)
+        require_valid(matrix)
     size = sum(matrix.size for matrix in matrices)
-    is_large = size > FEW_ENTRIES and _copy_and_survey.is_worth_compiling(size // ENTRIES_A_STEP)
+    is_large = size > FEW_ENTRIES and _copy_and_check.is_worth_compiling(size // ENTRIES_A_STEP)
     if is_large and all(matrix.dtype != object for matrix in matrices):
         return _copy_large(matrices, order)
     rows = Rows.stack([_small_rows(matrix) for matrix in matrices])
-    return Copy(rows if order is None else rows.take(order))
+    return CopiedRows(rows if order is None else rows.take(order))
 
 
-def require_sound(matrix: Matrix) -> None:
+def require_valid(matrix: Matrix) -> None:
     if not isinstance(matrix, np.ndarray) and (matrix.indptr[1:] < matrix.indptr[:-1]).any():
         raise MdpError("a sparse matrix is damaged: its indptr does not rise")
 
@@ -61,11 +62,11 @@ def _small_rows(matrix: Matrix) -> Rows:
     stored = slice(matrix.indptr[-1])
     target, probability = matrix.indices[stored], matrix.data[stored]
     if len(target) and not 0 <= target.min() <= target.max() < matrix.shape[1]:
-        raise _outside()
+        raise MdpError(OUTSIDE)
     rows = Rows(matrix.indptr.astype(np.int32), target.astype(np.int32), probability.copy())
-    if not rises_within(rows.target, rows.start):
-        rows = Rows.from_entries(owners(rows.start), target, probability, len(rows))
-    return without_zeros(rows)
+    if rises_within(rows.target, rows.start) and probability.all():
+        return rows
+    return Rows.from_matrix(_canonical(rows, matrix.shape[1]))
 
 
 def rises_within(items: Array, start: Array) -> bool:
@@ -76,39 +77,32 @@ def rises_within(items: Array, start: Array) -> bool:
     return bool(rises.all())
 
 
-def without_zeros(rows: Rows) -> Rows:
-    if rows.probability.all():
-        return rows
-    kept = rows.probability != 0
-    return Rows(offsets(kept)[rows.start], rows.target[kept], rows.probability[kept])
+def _canonical(rows: Rows, width: int) -> Matrix:
+    """Sort each row, add up repeated targets and drop zeros, in place."""
+    matrix = rows.matrix(width)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
 
 
-def _outside() -> MdpError:
-    return MdpError("a sparse matrix is damaged: it has an entry outside its columns")
-
-
-def _copy_large(matrices: Sequence[Matrix], order: Array | None) -> Copy:
+def _copy_large(matrices: Sequence[Matrix], order: Array | None) -> CopiedRows:
     width = matrices[0].shape[1]
-    start, places = _places(matrices, order)
+    start, destinations = _destinations(matrices, order)
     rows = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1]))
-    surveys = []
-    for matrix, place in zip(matrices, places, strict=True):
+    checks = []
+    for matrix, destination in zip(matrices, destinations, strict=True):
         source = stored_arrays(matrix)
-        surveys += _copy_and_survey.in_parts(
-            matrix.shape[0], matrix.size, *source, width, place, rows.target, rows.probability
+        checks += _copy_and_check.in_parts(
+            matrix.shape[0], matrix.size, *source, width, destination, rows.target, rows.probability
         )
-    excess, smallest, is_tidy, is_inside = zip(*surveys, strict=True)
+    excess, smallest, is_canonical, is_inside = zip(*checks, strict=True)
     if not all(is_inside):
-        raise _outside()
-    if not all(is_tidy):
-        count = _tidy.compiled(start, rows.target, rows.probability, np.full(width, -1, np.int32))
-        rows = Rows(start, rows.target[:count], rows.probability[:count])
-        in_place = start, rows.target, rows.probability, False, width, start
-        surveys = _copy_and_survey.in_parts(len(rows), count, *in_place, *in_place[1:3])
-        excess, smallest, _, _ = zip(*surveys, strict=True)
+        raise MdpError(OUTSIDE)
+    if not all(is_canonical):
+        return _copy_large([_canonical(rows, width)], None)
     if is_rounding(max(excess), rows) and min(smallest) >= TINY:
-        return Copy(rows, max(excess) + (width * EPSILON) ** 2)
-    return Copy(without_zeros(rows))
+        return CopiedRows(rows, max(excess) + (width * EPSILON) ** 2)
+    return CopiedRows(rows)
 
 
 def is_rounding(excess: float, rows: Rows) -> bool:
@@ -116,26 +110,26 @@ def is_rounding(excess: float, rows: Rows) -> bool:
     return excess <= (16 + len(rows.target) / len(rows) / 8) * EPSILON
 
 
-def _places(matrices: Sequence[Matrix], order: Array | None) -> tuple[Array, list[Array]]:
+def _destinations(matrices: Sequence[Matrix], order: Array | None) -> tuple[Array, list[Array]]:
     """The copy's `start`, and where each row of each matrix goes, or -1 if it is left out."""
     first = matrices[0]
     if order is None and not isinstance(first, np.ndarray):
-        _require_room(first.indptr[-1])
+        require_at_most(first.indptr[-1], limits.TRANSITIONS, "transitions")
         start = first.indptr.astype(np.int32)
         return start, [start]
     lengths = np.concatenate([_lengths(matrix) for matrix in matrices])
     taken = slice(None) if order is None else order
-    place = np.full(len(lengths), -1, np.int32)
+    destination = np.full(len(lengths), -1, np.int32)
     lengths = lengths[taken]
-    _require_room(lengths.sum(dtype=np.int64))
+    require_at_most(lengths.sum(dtype=np.int64), limits.TRANSITIONS, "transitions")
     start = offsets(lengths)
-    place[taken] = start[:-1]
-    return start, list(place.reshape(len(matrices), -1))
+    destination[taken] = start[:-1]
+    return start, list(destination.reshape(len(matrices), -1))
 
 
-def _require_room(count: int) -> None:
-    if count > limits.TRANSITIONS:
-        raise MdpError(f"P has {count:,} transitions; the limit is {limits.TRANSITIONS:,}")
+def require_at_most(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise MdpError(f"P has {count:,} {what}; the limit is {limit:,}")
 
 
 def _lengths(matrix: Matrix) -> Array:
@@ -156,7 +150,7 @@ def _count_entries(low: int, high: int, matrix: Array, lengths: Array) -> None:
 
 
 @Kernel
-def _copy_and_survey(
+def _copy_and_check(
     low: int,
     high: int,
     start: Array,
@@ -164,19 +158,19 @@ def _copy_and_survey(
     entries: Array,
     is_dense: bool,
     width: int,
-    place: Array,
+    destination: Array,
     target: Array,
     probability: Array,
 ) -> tuple[float, float, bool, bool]:
     """Gives the furthest that a sum is from 1, the least entry, whether the targets rise and
     no zero is stored, and whether the targets are states. Dense rows share their `columns`.
     """
-    worst, smallest, is_tidy, is_inside = 0.0, 1.0, True, True
+    worst, smallest, is_canonical, is_inside = 0.0, 1.0, True, True
     for row in range(low, high):
-        if place[row] < 0:
+        if destination[row] < 0:
             continue
         # Unsigned indices spare Numba its test for negative ones.
-        first, to = np.uint64(start[row]), np.uint64(place[row])
+        first, to = np.uint64(start[row]), np.uint64(destination[row])
         shift = first if is_dense else np.uint64(0)
         # From 1 up the total is never less than an entry, so `lost` is just what rounding took.
         total, lost, previous = 1.0, 0.0, -1
@@ -189,25 +183,9 @@ def _copy_and_survey(
             lost += entry - ((total + entry) - total)
             total += entry
             smallest = min(smallest, entry)
-            is_tidy &= (column > previous) & (entry != 0)
+            is_canonical &= (column > previous) & (entry != 0)
             is_inside &= (column >= 0) & (column < width)
             previous = column
         excess = abs(total - 2 + lost)
         worst = max(worst, excess) if excess == excess else np.inf
-    return worst, smallest, is_tidy, is_inside
-
-
-@Kernel
-def _tidy(start: Array, target: Array, probability: Array, seen_at: Array) -> int:
-    """Add up repeated targets and drop zeros, in place. Gives the number of entries left."""
-    count = first = 0
-    for row in range(len(start) - 1):
-        for k in range(first, start[row + 1]):
-            column = target[k]
-            if seen_at[column] >= start[row]:
-                probability[seen_at[column]] += probability[k]
-            elif probability[k] != 0:
-                seen_at[column], target[count], probability[count] = count, column, probability[k]
-                count += 1
-        first, start[row + 1] = start[row + 1], count
-    return count
+    return worst, smallest, is_canonical, is_inside

@@ -3,35 +3,35 @@
 import numpy as np
 
 from mdpdsl.arithmetic import Array
-from mdpdsl.interop.matrices import Matrix, require_sound, stored_arrays
+from mdpdsl.interop.matrices import Matrix, require_valid, stored_arrays
 from mdpdsl.kernel import Kernel
 
-FEWEST_ENTRIES, SHORTEST_ROWS, SAMPLE = 300_000, 8, 3000
+MIN_ENTRIES, MIN_ROW_LENGTH, SAMPLE = 300_000, 8, 3000
 
 
 @Kernel
-def _fingerprint(
+def _hash_rows(
     low: int, high: int, rows: Array, start: Array, columns: Array, entries: Array,
-    is_dense: bool, prints: Array,
+    is_dense: bool, hashes: Array,
 ) -> None:  # fmt: skip
     """A number made from a few of each row's entries."""
     for i in range(low, high):
         first, length = start[rows[i]], start[rows[i] + 1] - start[rows[i]]
-        prints[i] = length
+        hashes[i] = length
         for k in range(0, length, 1 + length // (8 if is_dense else 2)):
             column = columns[k if is_dense else first + k]
-            prints[i] += np.sqrt(column + 0.3 * k + 1) * (1 + entries[first + k])
+            hashes[i] += np.sqrt(column + 0.3 * k + 1) * (1 + entries[first + k])
 
 
 @Kernel
 def _confirm(
     low: int, high: int, rows: Array, start: Array, columns: Array, entries: Array,
-    is_dense: bool, twin: Array,
+    is_dense: bool, original: Array,
 ) -> None:  # fmt: skip
-    """A row that differs from its supposed twin becomes its own."""
+    """Equal hashes do not prove equal rows. A row that differs is its own original."""
     for i in range(low, high):
         own = slice(start[rows[i]], start[rows[i] + 1])
-        other = slice(start[rows[twin[i]]], start[rows[twin[i]] + 1])
+        other = slice(start[rows[original[i]]], start[rows[original[i]] + 1])
         one, two, differences = entries[own], entries[other], 0
         if len(one) == len(two):
             for k in range(len(one)):
@@ -40,26 +40,26 @@ def _confirm(
             for k in range(0 if is_dense else len(one)):
                 differences += here[k] != there[k]
         if differences or len(one) != len(two):
-            twin[i] = i
+            original[i] = i
 
 
 def shared_rows(matrix: Matrix, order: Array | None) -> tuple[Array, Array] | None:
     """If many of these rows repeat: the first choice with each row, and each choice's row."""
-    is_worth_trying = matrix.size >= max(FEWEST_ENTRIES, SHORTEST_ROWS * matrix.shape[0])
+    is_worth_trying = matrix.size >= max(MIN_ENTRIES, MIN_ROW_LENGTH * matrix.shape[0])
     if not is_worth_trying or matrix.dtype == object:
         return None
-    require_sound(matrix)
+    require_valid(matrix)
     rows = np.arange(matrix.shape[0], dtype=np.int32) if order is None else order.astype(np.int32)
-    source, prints = stored_arrays(matrix), np.empty(len(rows))
+    source, hashes = stored_arrays(matrix), np.empty(len(rows))
     sample = min(SAMPLE, len(rows))
-    _fingerprint.compiled(0, sample, rows, *source, prints)
-    if 2 * len(np.unique(prints[:sample])) > sample:
+    _hash_rows.compiled(0, sample, rows, *source, hashes)
+    if 2 * len(np.unique(hashes[:sample])) > sample:
         return None
-    _fingerprint.in_parts(len(rows), 8 * len(rows), rows, *source, prints)
-    kinds = np.unique(prints)
-    kind, twin = np.searchsorted(kinds, prints), np.full(len(kinds), len(rows))
-    np.minimum.at(twin, kind, np.arange(len(rows)))
-    twin = twin[kind]
-    _confirm.in_parts(len(rows), matrix.size, rows, *source, twin)
-    is_first = twin == np.arange(len(rows))
-    return np.flatnonzero(is_first), (np.cumsum(is_first, dtype=np.int32) - 1)[twin]
+    _hash_rows.in_parts(len(rows), 8 * len(rows), rows, *source, hashes)
+    distinct = np.unique(hashes)
+    group, first = np.searchsorted(distinct, hashes), np.full(len(distinct), len(rows))
+    np.minimum.at(first, group, np.arange(len(rows)))
+    original = first[group]
+    _confirm.in_parts(len(rows), matrix.size, rows, *source, original)
+    is_first = original == np.arange(len(rows))
+    return np.flatnonzero(is_first), (np.cumsum(is_first, dtype=np.int32) - 1)[original]

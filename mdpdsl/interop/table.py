@@ -9,18 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpdsl import limits
-from mdpdsl.arithmetic import (
-    EPSILON,
-    TINY,
-    Arithmetic,
-    Array,
-    Number,
-    objects,
-    rational,
-    to_float,
-)
+from mdpdsl.arithmetic import EPSILON, TINY, Arithmetic, Array, objects, rational, to_float
 from mdpdsl.errors import MOST_ERRORS, MdpError, raise_together
-from mdpdsl.interop.matrices import Copy, is_rounding
+from mdpdsl.interop.matrices import CopiedRows, is_rounding
 from mdpdsl.model import Criterion, Model, Payoff, Settings, chosen_criterion, zeros
 from mdpdsl.outcomes import Outcomes
 from mdpdsl.rows import Rows, owners, reduce_segments
@@ -31,7 +22,7 @@ WIDE_EPSILON = float(np.finfo(np.longdouble).eps)
 DISCOUNT = "γ"
 
 
-class Chances(NamedTuple):
+class Distributions(NamedTuple):
     """Distributions as they were `given`, and as doubles that sum to 1."""
 
     given: Rows
@@ -48,29 +39,33 @@ class Chances(NamedTuple):
                 f"the model has {len(target):,} transitions; "
                 f"in fractions the limit is {limits.EXACT_TRANSITIONS:,}"
             )
-        shares = _in(arithmetic, self.given.probability)
-        totals = reduce_segments(np.add, shares, start)
+        probabilities = _in(arithmetic, self.given.probability)
+        totals = reduce_segments(np.add, probabilities, start)
         if (totals != 1).any():
-            shares /= np.repeat(totals, self.given.lengths)
-        return Rows(start, target, shares)
+            probabilities /= np.repeat(totals, self.given.lengths)
+        return Rows(start, target, probabilities)
 
 
-def checked_chances(copy: Copy, subject: Callable[[int], str], states: States) -> Chances:
+def checked_distributions(
+    copy: CopiedRows, subject: Callable[[int], str], states: States
+) -> Distributions:
     """Refuse rows that are not distributions, naming each by `subject`, and scale the rest."""
     rows, excess = copy
     if excess is not None:
-        return Chances(rows, rows.probability, excess + 2 * EPSILON)
-    shares, lengths = _in(Arithmetic.FLOAT, rows.probability), rows.lengths
-    smallest = shares.min(initial=1)
+        return Distributions(rows, rows.probability, excess + 2 * EPSILON)
+    probabilities, lengths = _in(Arithmetic.FLOAT, rows.probability), rows.lengths
+    smallest = probabilities.min(initial=1)
     with np.errstate(all="ignore"):
-        totals = reduce_segments(np.add, shares.astype(np.longdouble), rows.start)
+        totals = reduce_segments(np.add, probabilities.astype(np.longdouble), rows.start)
     excess = float(abs(totals - 1).max())
     if not (smallest >= 0 and excess <= SUM_TOLERANCE + EPSILON):
-        _refuse(Rows(rows.start, rows.target, shares), totals, subject, states)
+        _refuse(Rows(rows.start, rows.target, probabilities), totals, subject, states)
     if not is_rounding(excess, rows):
-        shares, excess = shares / np.repeat(totals.astype(float), lengths), EPSILON
+        probabilities, excess = probabilities / np.repeat(totals.astype(float), lengths), EPSILON
     error = excess + 2 * EPSILON + int(lengths.max()) * WIDE_EPSILON
-    return Chances(rows, np.maximum(shares, TINY) if smallest < TINY else shares, error)
+    return Distributions(
+        rows, np.maximum(probabilities, TINY) if smallest < TINY else probabilities, error
+    )
 
 
 def _refuse(rows: Rows, totals: Array, subject: Callable[[int], str], states: States) -> None:
@@ -84,27 +79,32 @@ def _refuse(rows: Rows, totals: Array, subject: Callable[[int], str], states: St
             hint = "an unavailable action has the reward -inf, and an end is listed in `terminal`"
         elif abs(total - 1) < 1e-5:
             hint = "if single precision did this, make them doubles and divide each row by its sum"
-        for target, share in [(t, share) for t, share in rows[row] if not share >= 0][:1]:
-            message, hint = f"{subject(row)} gives {states[target]} the probability {share}", ""
+        for target, probability in [
+            (t, probability) for t, probability in rows[row] if not probability >= 0
+        ][:1]:
+            message, hint = (
+                f"{subject(row)} gives {states[target]} the probability {probability}",
+                "",
+            )
         errors.append(MdpError(message, hint=hint))
     if len(faulty) > MOST_ERRORS:
         errors[-1].context = f"{len(faulty):,} rows are faulty in all"
     raise_together(errors)
 
 
-def check_amounts(amounts: Array, subject: Callable[[int], str]) -> None:
+def check_rewards(rewards: Array, subject: Callable[[int], str]) -> None:
     """Refuse rewards and values that are not finite, or are so large that sums would not be."""
-    most = limits.LARGEST_REWARD
-    if amounts.dtype == object or not -most <= amounts.min() <= amounts.max() <= most:
-        for index in np.flatnonzero(~(abs(amounts) <= most))[:1].tolist():
+    limit = limits.LARGEST_REWARD
+    if rewards.dtype == object or not -limit <= rewards.min() <= rewards.max() <= limit:
+        for k in np.flatnonzero(~(abs(rewards) <= limit))[:1].tolist():
             raise MdpError(
-                f"{subject(index)} is {amounts[index]}; it must lie between {-most} and {most}"
+                f"{subject(k)} is {rewards[k]}; it must lie between {-limit} and {limit}"
             )
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Choice c pays `sure_reward[c]` and takes a branch k of row c, which pays `branch_reward[k]`.
+    """Choice c pays `sure_reward[c]` and takes a branch k of its row, for `branch_reward[k]`.
 
     Numbers are doubles, which count as their printed decimals, or fractions.
     """
@@ -113,56 +113,43 @@ class Table:
     actions: Sequence[str]
     first_choice: Array
     action_of: Array
-    chances: Chances
+    row_of: Array
+    """Only choices with sure rewards share rows."""
+    distributions: Distributions
     sure_reward: Array | None
     branch_reward: Array | None
     """Exactly one of the two rewards is given."""
     terminal_values: Array
     final_values: Array
-    start: Chances | None
+    start: Distributions | None
     criterion: Criterion
     minimise: bool = False
     repeats_targets: bool = False
-    row_of: Array | None = None
-    """The row of each choice, where choices with sure rewards share rows."""
-
-    @property
-    def _rows_of_choices(self) -> Array:
-        return (
-            np.arange(len(self.action_of), dtype=np.int32) if self.row_of is None else self.row_of
-        )
+    """Whether branches with their own rewards may lead to the same state."""
 
     def build(self, settings: Settings) -> Model:
-        arithmetic, count = settings.arithmetic, len(self.states)
-        criterion = self._criterion(settings)
-        transitions = branches = self.chances.rows(arithmetic)
-        error = self.chances.error if arithmetic is Arithmetic.FLOAT else 0.0
-        if error and (self.repeats_targets or self.branch_reward is not None):
-            adding = (int(branches.lengths.max()) + 2) * EPSILON
-        else:
-            adding = 0.0
+        arithmetic, criterion = settings.arithmetic, self._criterion(settings)
+        transitions = branches = self.distributions.rows(arithmetic)
+        error = self.distributions.error if arithmetic is Arithmetic.FLOAT else 0.0
+        adds_branches = error and self.branch_reward is not None
+        sum_error = (int(branches.lengths.max()) + 2) * EPSILON if adds_branches else 0.0
         if self.repeats_targets:
-            row = owners(branches.start)
-            transitions = Rows.from_entries(
-                row, branches.target, branches.probability, len(branches)
-            )
+            entries = owners(branches.start), branches.target, branches.probability
+            transitions = Rows.from_entries(*entries, len(branches))
+        final_values = self.final_values if criterion.horizon else np.zeros(len(self.states))
         has_discount = criterion.kind in ("discounted", "total") or criterion.discount != 1
         return Model(
             states=self.states,
             actions=self.actions,
             first_choice=self.first_choice,
             action_of=self.action_of,
-            row_of=self._rows_of_choices,
+            row_of=self.row_of,
             transitions=transitions,
-            probability_error=error + adding * self.repeats_targets,
-            reward=self._payoff(branches, arithmetic, error + adding),
+            probability_error=error + sum_error * self.repeats_targets,
+            reward=self._payoff(branches, arithmetic, error + sum_error),
             minimise=self.minimise,
             terminal_values=_in(arithmetic, self.terminal_values),
-            final_values=(
-                _in(arithmetic, self.final_values)
-                if criterion.horizon
-                else zeros(count, arithmetic)
-            ),
+            final_values=_in(arithmetic, final_values),
             start=self._start(arithmetic),
             start_is_given=self.start is not None,
             criterion=criterion,
@@ -184,26 +171,24 @@ class Table:
             return criterion_from(settings.discount, horizon, average=True)
         if discount is None and horizon is None:
             return own
-        return criterion_from(
-            own.discount if discount is None else discount,
-            (own.horizon or None) if horizon is None else horizon,
-        )
+        discount = own.discount if discount is None else discount
+        return criterion_from(discount, (own.horizon or None) if horizon is None else horizon)
 
-    def _payoff(self, branches: Rows, arithmetic: Arithmetic, share_wrong: float) -> Payoff:
+    def _payoff(self, branches: Rows, arithmetic: Arithmetic, relative_error: float) -> Payoff:
         no_error = _constant(0.0, len(self.action_of))
         if self.branch_reward is None:
             assert self.sure_reward is not None
             return Payoff(_in(arithmetic, self.sure_reward), no_error)
-        amounts = _in(arithmetic, self.branch_reward)
-        mean = reduce_segments(np.add, branches.probability * amounts, branches.start)
+        rewards = _in(arithmetic, self.branch_reward)
+        mean = reduce_segments(np.add, branches.probability * rewards, branches.start)
         if arithmetic is not Arithmetic.FLOAT:
             return Payoff(mean, no_error)
-        sizes = abs(amounts)
+        sizes = abs(rewards)
         size = reduce_segments(np.add, branches.probability * sizes, branches.start)
         # What underflowed, or was raised to TINY, is wrong by less than this.
-        slight = np.maximum(reduce_segments(np.add, sizes, branches.start), 1) * TINY
-        pays = reduce_segments(np.logical_or, amounts != 0, branches.start)
-        return Payoff(mean, share_wrong * size + pays * slight)
+        underflow = np.maximum(reduce_segments(np.add, sizes, branches.start), 1) * TINY
+        pays = reduce_segments(np.logical_or, rewards != 0, branches.start)
+        return Payoff(mean, relative_error * size + pays * underflow)
 
     def _start(self, arithmetic: Arithmetic) -> Array:
         count = len(self.states)
@@ -211,20 +196,20 @@ class Table:
             given, start = self.start.rows(arithmetic), zeros(count, arithmetic)
             start[given.target] = given.probability
             return start
-        is_live = self.first_choice[1:] > self.first_choice[:-1]
-        live = int(np.count_nonzero(is_live))
+        is_nonterminal = self.first_choice[1:] > self.first_choice[:-1]
+        starts = int(np.count_nonzero(is_nonterminal))
         if arithmetic is not Arithmetic.FLOAT:
-            return np.where(is_live, objects([Fraction(1, live)]), zeros(1, arithmetic))
-        return _constant(1 / count, count) if live == count else is_live / live
+            return np.where(is_nonterminal, objects([Fraction(1, starts)]), zeros(1, arithmetic))
+        return _constant(1 / count, count) if starts == count else is_nonterminal / starts
 
     def _outcomes(self, branches: Rows, arithmetic: Arithmetic) -> Outcomes:
-        def paid(amounts: Array | None, count: int) -> Array:
-            return zeros(count, arithmetic) if amounts is None else _in(arithmetic, amounts)
+        def paid(rewards: Array | None, count: int) -> Array:
+            return zeros(count, arithmetic) if rewards is None else _in(arithmetic, rewards)
 
         size = len(branches.target)
         return Outcomes(
             sure_reward=paid(self.sure_reward, len(self.action_of)),
-            entry=self._rows_of_choices,
+            entry=self.row_of,
             start=branches.start,
             probability=branches.probability,
             reward=paid(self.branch_reward, size),
@@ -254,9 +239,9 @@ def _constant(number: float, count: int) -> Array:
 def _in(arithmetic: Arithmetic, numbers: Array) -> Array:
     if arithmetic is Arithmetic.FLOAT:
         return numbers if numbers.dtype != object else _each(to_float, numbers).astype(float)
-    return _each(rational, numbers)
+    return _each(lambda number: number if abs(number) == np.inf else rational(number), numbers)
 
 
-def _each(convert: Callable[[Number], Number], numbers: Array) -> Array:
+def _each(convert: Callable[[Any], Any], numbers: Array) -> Array:
     """Tables repeat a few numbers many times over."""
     return objects(map(lru_cache(maxsize=4096, typed=True)(convert), numbers.tolist()))

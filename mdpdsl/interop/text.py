@@ -13,18 +13,18 @@ from mdpdsl import progress
 from mdpdsl.arithmetic import Array, Number, as_written, rational
 from mdpdsl.compiler import parameter_named
 from mdpdsl.errors import MdpError, Source
-from mdpdsl.interop.arrays import require_numbers
+from mdpdsl.interop.arrays import require_finite_values, require_numbers
 from mdpdsl.language import read_program, syntax
 from mdpdsl.language.parser import tidy
 from mdpdsl.model import Model
 from mdpdsl.outcomes import Noise, Outcomes
 from mdpdsl.policy import Policy
 
-MOST_IN_PLACE_OF_TEXT = 200_000
+MAX_OUTCOMES_WITH_SOURCE = 200_000
 """A model with more outcomes than this is better off with its own text."""
-MOST_OUTCOMES = 3_000_000
+MAX_OUTCOMES = 3_000_000
 """More would not fit in a file that `load` takes."""
-LONGEST_DENOMINATOR = 10**12
+MAX_DENOMINATOR = 10**12
 
 Draw = tuple[Noise, Number, Number]
 Law = dict[tuple[int, Number, Draw | None], Number]
@@ -36,15 +36,35 @@ class NoArrows(MdpError):
 
 
 def dumps(model: Model) -> str:
-    """Text that loads as the same model: its states, law, criterion, measures and policies.
+    """Write a model as `.mdp` text, with its states, law, criterion, measures and policies.
 
     The text lists arrows. A model that arrows cannot hold, or only at great length, is given as
     its own text, with the parameters and the criterion that it was loaded with.
+
+    Parameters
+    ----------
+    model : Model
+        Each of its states must be terminal or have a feasible action.
+
+    Returns
+    -------
+    str
+        Text that `parse` reads as the same model.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> print(mdpdsl.dumps(mdpdsl.from_arrays([[[1]]], [2], 0.9, states=["s"], actions=["stay"])))
+    discount 0.9
+    <BLANKLINE>
+    s --stay--> s reward 2
+    <BLANKLINE>
     """
     require_numbers(model, "text")
+    require_finite_values(model, "text")
     try:
-        if model.hidden:
-            raise NoArrows("arrows have no hidden values")
+        if model.hidden or model.steps_known is not None:
+            raise NoArrows("arrows have no hidden values, and no states left open at the horizon")
         return "\n".join(_arrow_text(model)) + "\n"
     except NoArrows:
         if model.source is None:
@@ -53,10 +73,10 @@ def dumps(model: Model) -> str:
 
 
 def _arrow_text(model: Model) -> Iterator[str]:
-    most = MOST_IN_PLACE_OF_TEXT if model.source else MOST_OUTCOMES
+    most = MAX_OUTCOMES_WITH_SOURCE if model.source else MAX_OUTCOMES
     size = int(model.transitions.lengths[model.row_of].sum())
     _require_at_most(size, most)
-    model = _in_fractions(model) if size <= MOST_IN_PLACE_OF_TEXT else model
+    model = _in_fractions(model) if size <= MAX_OUTCOMES_WITH_SOURCE else model
     states = [_label(state) for state in model.states]
     actions = [_label(action) for action in model.actions]
     kind, discount, horizon = model.criterion
@@ -76,14 +96,16 @@ def _arrow_text(model: Model) -> Iterator[str]:
     yield from _values("final", states, model.final_values != 0, model.final_values)
     yield ""
     yield from _arrows(model, states, actions, most)
-    yield from (
-        f"constraint {c.measure} {c.relation} {_number(c.bound)}" for c in model.constraints
-    )
+    for constraint in model.constraints:
+        yield f"constraint {constraint}"
     for name, weights in model.policies.items():
         yield f"\npolicy {_label(name)}:"
         rows = Policy.from_weights(model, weights()).rows
-        for state in np.flatnonzero(~model.is_terminal).tolist():
-            taken = [(actions[model.action_of[choice]], share) for choice, share in rows[state]]
+        for state in np.flatnonzero(rows.lengths).tolist():
+            taken = [
+                (actions[model.action_of[choice]], probability)
+                for choice, probability in rows[state]
+            ]
             yield f"    {states[state]}: {_alternatives(taken)}"
 
 
@@ -97,8 +119,8 @@ def _in_fractions(model: Model) -> Model:
     """So that 1/3 stays 1/3. Doubles that were given as doubles are shorter as they were."""
     with suppress(MdpError):
         exact = model.exact()
-        shares = exact.transitions.probability
-        is_short = all(share.denominator <= LONGEST_DENOMINATOR for share in shares)
+        probabilities = exact.transitions.probability
+        is_short = all(probability.denominator <= MAX_DENOMINATOR for probability in probabilities)
         return exact if model.source or is_short else model
     return model
 
@@ -124,10 +146,10 @@ def _arrows(model: Model, states: list[str], actions: list[str], most: int) -> I
         pays |= choice == 0 and model.minimise
         written = [
             states[target]
-            + (f" prob {_number(share)}" if len(law) > 1 else "")
+            + (f" prob {_number(probability)}" if len(law) > 1 else "")
             + (f" {word} {_amount(sure + reward, draw)}" if pays else "")
             + counted
-            for (target, reward, draw), share in law.items()
+            for (target, reward, draw), probability in law.items()
         ]
         yield f"{states[state]} --{actions[action]}--> " + "\n    | ".join(written)
 
@@ -136,18 +158,18 @@ def _laws(outcomes: Outcomes, most: int) -> dict[int, Law]:
     """All that follows each chance node. A node leads only to later ones."""
     start, noise, shape = outcomes.start.tolist(), outcomes.noise.tolist(), outcomes.shape
     link, reward = outcomes.link.tolist(), outcomes.reward.tolist()
-    probability, laws, work = outcomes.probability.tolist(), dict[int, Law](), 0
+    probabilities, laws, work = outcomes.probability.tolist(), dict[int, Law](), 0
     for node in reversed(range(len(start) - 1)):
         law = laws[node] = {}
         for b in range(start[node], start[node + 1]):
             own = (Noise(noise[b]), shape.item(b, 0), shape.item(b, 1)) if noise[b] else None
             onward = laws[~link[b]] if link[b] < 0 else {(link[b], 0, None): 1}
             _require_at_most(work := work + len(onward), 5 * most)
-            for (target, later, draw), share in onward.items():
+            for (target, later, draw), probability in onward.items():
                 if own and draw:
                     raise NoArrows("an arrow has only one continuous draw")
                 key = target, reward[b] + later, own or draw
-                law[key] = law.get(key, 0) + probability[b] * share
+                law[key] = law.get(key, 0) + probabilities[b] * probability
     return laws
 
 
@@ -169,10 +191,12 @@ def _values(word: str, states: list[str], marked: Array, values: Array) -> Itera
         yield f"{word} {', '.join(_listed(states[state]) for state in run)}{worth}"
 
 
-def _alternatives(shares: Sequence[tuple[str, Number]]) -> str:
-    if len(shares) == 1:
-        return _listed(shares[0][0])
-    return "\n        | ".join(f"{_listed(name)} prob {_number(share)}" for name, share in shares)
+def _alternatives(probabilities: Sequence[tuple[str, Number]]) -> str:
+    if len(probabilities) == 1:
+        return _listed(probabilities[0][0])
+    return "\n        | ".join(
+        f"{_listed(name)} prob {_number(probability)}" for name, probability in probabilities
+    )
 
 
 @lru_cache(maxsize=4096, typed=True)

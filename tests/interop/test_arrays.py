@@ -23,7 +23,7 @@ BY_TRANSITION = np.repeat(R.T[:, :, None], 3, axis=2)
 @pytest.fixture(params=["numpy", "kernel"])
 def either_path(request, monkeypatch):
     monkeypatch.setattr(matrices, "FEW_ENTRIES", 0 if request.param == "kernel" else np.inf)
-    assert matrices._copy_and_survey.compiled  # Once loaded, it is always worth using.
+    assert matrices._copy_and_check.compiled  # Once loaded, it is always worth using.
 
 
 def each(kind, stack):
@@ -62,6 +62,34 @@ def test_pairs_in_any_order(kind, order, by_transition, either_path):
     )
     assert_close(solve(model).values, VALUES)
     assert solve(model).q("2", "cut") == pytest.approx(2 + 0.9 * VALUES[0])
+
+
+@pytest.mark.parametrize(
+    "kind", [np.asarray, sparse.coo_array, lambda x: each(sparse.csr_array, x)]
+)
+def test_the_layout_by_state(kind, either_path):
+    for rewards in (R, kind(BY_TRANSITION.transpose(1, 0, 2))):
+        assert_close(solve(from_arrays(kind(P.transpose(1, 0, 2)), rewards, 0.9)).values, VALUES)
+
+
+# Read as P[a, s, s'], action a leads to state a. Read as P[s, a, s'], every state stays put.
+SQUARE = np.array([[[1, 0], [1, 0]], [[0, 1], [0, 1]]])
+
+
+@pytest.mark.parametrize("kind", [np.asarray, np.ndarray.tolist, sparse.coo_array])
+def test_an_array_that_fits_both_layouts_needs_one(kind):
+    with pytest.raises(MdpError, match=r'layout="actions".*layout="states"'):
+        from_arrays(kind(SQUARE), [0, 1], 0.5)
+    assert_close(solve(from_arrays(kind(SQUARE), [0, 1], 0.5, layout="actions")).values, [1, 2])
+    assert_close(solve(from_arrays(kind(SQUARE), [0, 1], 0.5, layout="states")).values, [0, 2])
+
+
+def test_the_layout_is_asked_for_only_where_it_is_in_doubt():
+    assert_close(solve(from_arrays(list(SQUARE), [0, 1], 0.5)).values, [1, 2])
+    halves = np.full((2, 2, 2), 0.5)
+    assert_close(solve(from_arrays(halves, [0, 1], 0.5)).values, [0.5, 1.5])
+    with pytest.raises(MdpError, match="may be"):
+        from_arrays(halves, SQUARE, 0.5)
 
 
 def test_minus_infinity_is_an_unavailable_action():
@@ -157,7 +185,10 @@ def changed(array, index, value):
         ({"P": changed(P, (0, 1, 2), np.nan)}, "state 1, action 0 gives 2 the probability nan"),
         ({"P": changed(P, (0, 1, 2), np.inf)}, "state 1, action 0 sum to inf"),
         ({"P": P.astype(np.float32)}, "single precision"),
-        ({"P": P.transpose(1, 0, 2)}, r"P.transpose\(1, 0, 2\)"),
+        ({"P": P.transpose(1, 0, 2), "layout": "actions"}, r"shape \(actions, states, states\),"),
+        ({"layout": "states"}, r"shape \(states, actions, states\),"),
+        ({"layout": "pairs"}, "layout cannot be 'pairs'"),
+        ({"P": [P[0], P[1, :2]]}, r"P\[1\] has the shape \(2, 3\)"),
         ({"P": [[[1], [0, 1]]]}, "differ in length"),
         ({"P": None}, "real numbers"),
         ({"P": P * 1j}, "real numbers"),
@@ -167,7 +198,7 @@ def changed(array, index, value):
         ({"R": changed(R, (1, 0), np.nan)}, "reward of state 1, action 0 is nan"),
         ({"R": changed(R, (1, 0), np.inf)}, "reward of state 1, action 0 is inf"),
         ({"R": changed(BY_TRANSITION, (0, 1, 2), np.nan)}, "state 1, action 0, next state 2"),
-        ({"R": changed(R, 1, -np.inf)}, "state 1 has no available action"),
+        ({"R": R - np.inf}, "every state is terminal or has no feasible action"),
         ({"discount": None}, "no default criterion"),
         ({"discount": 1.5}, "between 0 and 1"),
         ({"discount": "much"}, "cannot be set to much"),

@@ -3,6 +3,7 @@ from fractions import Fraction
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.utils.env_checker import check_env
 
 import mdpdsl
@@ -78,6 +79,50 @@ def test_one_state_may_be_reached_with_and_without_terminating():
 def test_refusals(env, message):
     with pytest.raises(MdpError, match=message):
         from_gymnasium(env(), 0.9)
+
+
+class StepCost(gymnasium.Wrapper):
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward - 1, *rest
+
+
+class TimeLimit(StepCost, gymnasium.wrappers.TimeLimit):
+    def __init__(self, env):
+        gymnasium.wrappers.TimeLimit.__init__(self, env, 10)
+
+
+@pytest.mark.parametrize(
+    "wrap", [StepCost, TimeLimit, lambda env: gymnasium.wrappers.DelayObservation(env, 1)]
+)
+def test_a_wrapper_that_is_not_known_to_be_harmless_is_refused(wrap):
+    env = gymnasium.wrappers.RecordEpisodeStatistics(wrap(gymnasium.make("FrozenLake-v1")))
+    with pytest.raises(MdpError, match="may change what the table says"):
+        from_gymnasium(env, 1)
+    env = gymnasium.wrappers.RecordEpisodeStatistics(env.unwrapped)
+    assert solve(from_gymnasium(env, 1)).start_value == pytest.approx(14 / 17)
+
+
+def test_a_subclass_may_change_its_table_but_not_its_step():
+    class Dry(FrozenLakeEnv):
+        def __init__(self):
+            super().__init__(is_slippery=False)
+
+    class Costly(Dry):
+        def step(self, action):
+            observation, reward, *rest = super().step(action)
+            return observation, reward - 1, *rest
+
+    assert solve(from_gymnasium(Dry(), 0.5)).start_value == pytest.approx(0.5**5)
+    with pytest.raises(MdpError, match="its own step"):
+        from_gymnasium(Costly(), 0.5)
+
+
+def test_the_id_makes_the_environment():
+    model = parse("discount 0.5\nstart a\na --> a reward 3")
+    env = gymnasium.make(to_gymnasium(model).spec.id, model=model, max_episode_steps=1)
+    env.reset(seed=0)
+    assert env.step(0)[:4] == (0, 3, False, True)
 
 
 @pytest.mark.filterwarnings("error")

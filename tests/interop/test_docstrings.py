@@ -1,0 +1,14 @@
+import doctest
+
+import pytest
+
+import mdpdsl
+
+
+@pytest.mark.parametrize(
+    "name", ["from_arrays", "to_arrays", "from_gymnasium", "to_gymnasium", "dumps"]
+)
+def test_the_example_runs(name):
+    (example,) = doctest.DocTestFinder().find(getattr(mdpdsl, name))
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
