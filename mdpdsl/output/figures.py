@@ -27,22 +27,24 @@ def figure(number: Number, bound: float = 0, significant: int = SIGNIFICANT) -> 
         return Figure(number or 0)
     if abs(number) <= bound:
         return Figure(f"±{bound_figure(abs(number) + bound)}")
+    number, bound = float(number), float(bound)
     whole = floor(log10(abs(number))) + 1
     wanted = whole if significant < whole <= 15 else significant
     # A number such as 2.015625 lies between two roundings, and needs one more digit to be sure.
-    for digits in (wanted, wanted + 1, *range(wanted - 1, 0, -1)):
-        text = f"{number - bound:.{digits - 1}e}"
-        if text == f"{number + bound:.{digits - 1}e}":
-            return _written(text, digits, is_full=digits >= significant)
-    rough = f"{number:.0e}"
-    return Figure(f"{_written(rough, 1, True)}±{bound_figure(bound + abs(number - float(rough)))}")
+    for digits in (wanted, wanted + 1, *range(min(wanted - 1, significant), 0, -1)):
+        places = digits - whole
+        if (rounded := round(number - bound, places)) == round(number + bound, places):
+            return _written(rounded, places, is_full=digits >= significant)
+    rough = round(number, 1 - whole)
+    error = bound_figure(bound + abs(number - rough))
+    return Figure(f"{_written(rough, 1 - whole, is_full=True)}±{error}")
 
 
-def _written(scientific: str, digits: int, is_full: bool) -> Figure:
-    text, _, exponent = scientific.partition("e")
-    # Rounding up, as from 999999.7, may add one place.
-    if -5 < int(exponent) < digits + (digits >= SIGNIFICANT):
-        text, exponent = f"{float(scientific):.{max(digits - 1 - int(exponent), 0)}f}", ""
+def _written(rounded: float, places: int, is_full: bool) -> Figure:
+    """With a power of ten only where the number is tiny, or its units are not sure."""
+    power = int(f"{rounded:.14e}".partition("e")[2])
+    form = f".{places}f" if places >= 0 and power > -5 else f".{places + power}e"
+    text, _, exponent = format(rounded, form).partition("e")
     if is_full and "." in text:
         text = text.rstrip("0").rstrip(".")
     return Figure(f"{text}e{exponent}" if exponent else text)

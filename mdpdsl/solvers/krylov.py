@@ -39,6 +39,8 @@ def _factor(
             else:
                 upper[1][above], upper[2][above] = other, weight
                 onward, above = onward + weight, above + 1
+        # The rows of a transposed chain can sum to more than 1, and must not empty the pivot.
+        returning = min(returning, max(diagonal - onward, 0.0))
         pivot[state] = max(diagonal - ROW_SUM_KEPT * returning, 1e-14)
         scale = 1 / pivot[state]
         upper_sum[state], excess[state] = onward * scale, diagonal * scale - 2
