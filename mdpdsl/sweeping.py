@@ -20,11 +20,11 @@ from mdpdsl.executors import InProcess, WorkerLost, executor
 from mdpdsl.kernel import always_compile
 from mdpdsl.model import Model, Settings
 from mdpdsl.showing import Showable
-from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.api import evaluate, require_model, solve
 from mdpdsl.states import States
 
 MOST_POINTS = 100_000
-MOST_CHANGES_NAMED = 20
+MAX_CHANGES_NAMED = 20
 POINTS_AHEAD = 256
 """How many points a pool has in hand, since finished ones wait in memory for their turn."""
 PLAIN_NUMBER = re.compile(r"[-+]?(\d{1,99}/[1-9]\d{0,99}|\d{0,99}\.?\d{1,99}(e[-+]?\d{1,2})?)")
@@ -51,6 +51,9 @@ class Run:
     """How many of the states in both runs have other optimal actions than they had there."""
     changes: Sequence[Change] = ()
     """The first few of them."""
+    start_bound: float | None = None
+    """How far `start_value` may be from the true one. `error_bound` covers every state."""
+    measure_bounds: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,6 +93,8 @@ class Best(NamedTuple):
     actions: Sequence[str]
     state: Array
     action: Array
+    unknown: Array
+    """The states from which the model does not look as far as the horizon."""
 
     def at(self, state: int) -> list[str]:
         first, last = np.searchsorted(self.state, [state, state + 1])
@@ -111,15 +116,41 @@ def sweep(
     policy: str | None = None,
     method: str = "auto",
     exact: bool = False,
-    tolerance: float = 1e-9,
+    tolerance: float | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Sweep:
-    """Solve the model, or evaluate a named `policy`, at every combination of the values in `vary`.
+    """Solve a model, or evaluate a policy, at every combination of some parameters' values.
 
-    A point that fails has its `error` in its own run. `jobs` shares the points among local cores,
-    and `scheduler` among the workers of a Dask cluster; the results are the same.
+    Parameters
+    ----------
+    model : Model
+        The model whose parameters are varied.
+    vary : dict
+        The values of each parameter. The last parameter varies fastest.
+    policy : str, optional
+        The name of a policy to evaluate. By default the model is solved.
+    method, exact, tolerance : optional
+        As for `solve`.
+    jobs : int, optional
+        Share the points among up to this many local cores. The results are the same.
+    scheduler : str, optional
+        Share them among the workers of the Dask cluster at this address instead.
+
+    Returns
+    -------
+    Sweep
+        Its ``runs`` hold each point's start value and measures with their error bounds, and the
+        states whose optimal actions changed. A point that fails has its ``error`` there instead.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.9\\ns --> s reward 1")
+    >>> mdpdsl.sweep(model, {"gamma": [0, 0.5, 0.75]}).start_values.round(6)
+    array([1., 2., 4.])
     """
+    require_model(model)
     model.require_no_hidden_values()
     if not (policy is None or (isinstance(policy, str) and method == "auto")):
         raise MdpError("a sweep evaluates a policy by its name, and then takes no method")
@@ -128,6 +159,7 @@ def sweep(
     names = [parameter_named(name, known) for name in grid]
     if len(set(names)) < len(names):
         raise MdpError(f"{max(names, key=names.count)} is varied twice")
+    model.require_used(names)
     points = list(product(*grid.values()))
     # The parameter with the most values moves fastest, so it is along it that changes are found.
     numbers = np.arange(len(points)).reshape([len(values) for values in grid.values()])
@@ -197,7 +229,7 @@ def _answer(
     policy: str | None,
     method: str,
     exact: bool,
-    tolerance: float,
+    tolerance: float | None,
     settings: Settings,
 ) -> Answer:
     if not exact:
@@ -210,13 +242,15 @@ def _answer(
             # Under constraints it is the mixture that is optimal, not its actions one by one.
             is_mixed = bool(model.constraints)
             choices = found.policy.choices if is_mixed else np.flatnonzero(found.backup.is_best)
-            best = Best(
-                model.states, model.actions, model.state_of[choices], model.action_of[choices]
-            )
+            pairs = model.state_of[choices], model.action_of[choices]
+            unknown = model.unknown(model.criterion.horizon)
+            left_out = np.flatnonzero([] if unknown is None else unknown)
+            best = Best(model.states, model.actions, *pairs, left_out)
         else:
             found = evaluate(model, policy, exact=exact, tolerance=tolerance)
         about = {"minimise": model.minimise, "start_is_given": model.start_is_given}
         run = Run({}, found.start_value, found.error_bound, dict(found.measures))
+        run = replace(run, start_bound=found.start_bound, measure_bounds=dict(found.measure_bounds))
         return Answer(run, best, about | {"is_gain": model.criterion.kind == "average"})
     except MdpError as error:
         return _failure(error)
@@ -267,9 +301,10 @@ def _compared(run: Run, before: Best, after: Best) -> Run:
     new = after.state.astype(np.int64) * width + after.action
     changed = np.unique(np.setxor1d(old, new) // width)
     changed = changed[np.isin(changed, state_now) & (changed >= 0)]
+    changed = np.setdiff1d(changed, np.append(state_now[before.unknown], after.unknown))
     changes = [
         Change(str(after.states[s]), before.at(int(np.argmax(state_now == s))), after.at(s))
-        for s in changed[:MOST_CHANGES_NAMED].tolist()
+        for s in changed[:MAX_CHANGES_NAMED].tolist()
     ]
     return replace(run, changed_states=len(changed), changes=changes)
 

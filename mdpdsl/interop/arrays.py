@@ -159,7 +159,7 @@ def _distinct_rows(
     return checked_distributions(copy, lambda row: pair(first[row]), states), row_of
 
 
-def _names(given: Any, what: str, count: int) -> Sequence[Any]:
+def _names(given: Iterable[Any] | None, what: str, count: int) -> Sequence[Any]:
     """The names of the states or the actions. There may be actions that no state has."""
     if given is None:
         return range(count)

@@ -6,7 +6,7 @@ import mdpdsl
 
 
 @pytest.mark.parametrize(
-    "name", ["from_arrays", "to_arrays", "from_gymnasium", "to_gymnasium", "dumps"]
+    "name", ["from_arrays", "to_arrays", "from_gymnasium", "to_gymnasium", "dumps", "sweep"]
 )
 def test_the_example_runs(name):
     (example,) = doctest.DocTestFinder().find(getattr(mdpdsl, name))

@@ -155,6 +155,47 @@ def test_csv_with_steps(run):
     assert rows == [("0.7", "7/5"), ("0.8", "8/5"), ("0.9", "9/5"), ("1", "2")]
 
 
+# The start never meets the penalty. It earns r and counts 1/3000 a step, ten times over.
+SCALES = """
+param r = 1
+discount 0.9
+start s
+s --> s reward r measure wear = 1/3000
+far --> far reward -1e15
+"""
+
+
+def test_each_number_has_its_own_digits_and_bound(run):
+    words = "sweep", "-", "--vary", "r=1/7000000,1"
+    rows = [line.split() for line in run(*words, input=SCALES).stdout.splitlines()]
+    assert ["1/7000000", "1.42857e-06", "0.00333333"] in rows
+    assert ["1", "10", "0.00333333"] in rows
+    first = json.loads(run(*words, "--format", "json", input=SCALES).stdout)["runs"][0]
+    assert abs(Fraction(first["start_value"]) - Fraction(1, 700000)) <= first["start_bound"] < 1e-14
+    wear_bound = first["measure_bounds"]["wear"]
+    assert abs(Fraction(first["measures"]["wear"]) - Fraction(1, 300)) <= wear_bound < 1e-11
+    row = next(csv.DictReader(run(*words, "--format", "csv", input=SCALES).stdout.splitlines()))
+    assert float(row["start_bound"]) == first["start_bound"]
+    assert float(row["measure_bounds.wear"]) == wear_bound
+
+
+def test_a_parameter_that_nothing_uses_is_refused_at_once():
+    with pytest.raises(MdpError, match="idle"):
+        sweep(parse("param idle = 1" + TEXT), {"idle": [1, 2]})
+
+
+def test_a_lost_cluster_keeps_the_finished_points(monkeypatch):
+    def until_lost(self, work, point):
+        if point.params["p"] > 0.5:
+            raise MdpError("the cluster is gone")
+        return submit(self, work, point)
+
+    submit = executors.InProcess.submit
+    monkeypatch.setattr(executors.InProcess, "submit", until_lost)
+    result = sweep(parse(TEXT), {"p": [0.25, 0.75, 1]})
+    assert [run.error for run in result.runs] == [None, *["the cluster is gone"] * 2]
+
+
 def test_tables_as_values(run):
     text = "param t\ndiscount 0\ns --> s reward t[0] + t[1]"
     result = run("sweep", "-", "--vary", "t=[1,2],[30,4]", "--format", "json", input=text)

@@ -14,7 +14,7 @@ from mdpdsl.output.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.figures import bound_figure, figure, json_number
+from mdpdsl.output.figures import bound_figure, explained_bounds, figure, json_number
 from mdpdsl.sweeping import Run, Sweep
 
 CHANGES_SHOWN = 2
@@ -50,12 +50,14 @@ def document(sweep: Sweep, options: Options) -> Document:
     what = f"policy {sweep.policy}" if sweep.policy else "optimum"
     title = f"{sweep.name}: {what} at {counted(len(sweep.runs), 'point')}"
     notes = [f"{failed:,} of the points failed."] * bool(failed)
-    if bound := max(run.error_bound or 0 for run in sweep.runs):
+    bounds = (b for run in sweep.runs for b in (run.start_bound or 0, *run.measure_bounds.values()))
+    if bound := max(bounds):
         notes.append(f"Error bound: {bound_figure(bound)}.")
     if not sweep.start_is_given:
         notes.append("The model has no start, so it is uniform over the non-terminal states.")
     table = _table(columns, len(sweep.runs) - len(runs))
-    return [paragraph(title), table, *[paragraph(" ".join(notes))] * bool(notes)]
+    blocks: Document = [paragraph(title), table, *[paragraph(" ".join(notes))] * bool(notes)]
+    return [*blocks, *explained_bounds(blocks)]
 
 
 def _table(columns: list[tuple[str, list[str]]], left_out: int = 0) -> Table:
@@ -65,13 +67,13 @@ def _table(columns: list[tuple[str, list[str]]], left_out: int = 0) -> Table:
 def _numbers(
     sweep: Sweep, runs: Sequence[Run], title: str, show: Callable[[Number, float], str]
 ) -> list[tuple[str, list[str]]]:
-    def shown(number: Number, run: Run) -> str:
-        return "" if number is None else show(number, run.error_bound or 0)
+    def measure(name: str, run: Run) -> str:
+        return show(run.measures[name], run.measure_bounds[name]) if name in run.measures else ""
 
     return [
         *((name, [written(run.parameters[name]) for run in runs]) for name in sweep.vary),
-        (title, [shown(run.start_value, run) for run in runs]),
-        *((m, [shown(run.measures.get(m), run) for run in runs]) for m in sweep.measure_names),
+        (title, ["" if run.error else show(run.start_value, run.start_bound or 0) for run in runs]),
+        *((name, [measure(name, run) for run in runs]) for name in sweep.measure_names),
     ]
 
 
@@ -92,18 +94,23 @@ def _either(actions: Sequence[str]) -> str:
 
 def sheet(sweep: Sweep, options: Options) -> Table:
     def in_full(number: Number, bound: float = 0) -> str:
-        return Figure(json_number(number))
+        cell = None if number is None else json_number(number)
+        return "" if cell is None else Figure(cell)
 
     runs = sweep.runs
     columns = [
         *_numbers(sweep, runs, "start_value", in_full),
-        ("error_bound", ["" if r.error else in_full(float(r.error_bound or 0)) for r in runs]),
+        ("error_bound", [in_full(run.error_bound) for run in runs]),
         (
             "changed_states",
             ["" if r.compared_with is None else Figure(r.changed_states) for r in runs],
         ),
         ("error", [run.error or "" for run in runs]),
+        ("start_bound", [in_full(run.start_bound) for run in runs]),
     ]
+    for name in sweep.measure_names:
+        bounds = [in_full(run.measure_bounds.get(name)) for run in runs]
+        columns.append((f"measure_bounds.{name}", bounds))
     return _table(columns)
 
 
@@ -118,8 +125,10 @@ def _run_record(run: Run) -> dict[str, Any]:
     return {
         "parameters": parameters,
         "start_value": json_number(run.start_value),
-        "error_bound": run.error_bound,
+        "start_bound": json_number(run.start_bound),
+        "error_bound": json_number(run.error_bound),
         "measures": {name: json_number(amount) for name, amount in run.measures.items()},
+        "measure_bounds": {name: json_number(bound) for name, bound in run.measure_bounds.items()},
         "compared_with": run.compared_with,
         "changed_states": run.changed_states,
         "changes": [change._asdict() for change in run.changes],
