@@ -161,6 +161,12 @@ class Model(Showable):
         return np.asarray(self.first_choice[1:] == self.first_choice[:-1])
 
     @cached_property
+    def is_end(self) -> Array:
+        """The terminal states, without those that are only held so at the horizon."""
+        known = self.steps_known
+        return self.is_terminal if known is None else self.is_terminal & (known > 0)
+
+    @cached_property
     def state_of(self) -> Array:
         """The state of each choice."""
         return owners(self.first_choice)
@@ -175,6 +181,12 @@ class Model(Showable):
         The start cannot reach them so early.
         """
         return None if self.steps_known is None or not steps else self.steps_known < steps
+
+    @property
+    def why_no_value(self) -> str:
+        if self.steps_known is None:
+            return "the policy does not cover all that can follow"
+        return "the start does not lead there in time"
 
     def is_too_far(self, label: object) -> bool:
         """Whether this names values of the variables that no decision meets before the horizon."""

@@ -134,9 +134,8 @@ policy_option = click.option(
 tolerance_option = click.option(
     "--tolerance",
     type=float,
-    default=1e-9,
-    show_default=True,
-    help="The largest error allowed, as a share of the largest value or reward.",
+    help="The largest error allowed, as a share of each state's own scale. "
+    "Default: aim for 1e-9, and show the digits that are proven.",
 )
 first_step_option = click.option(
     "--first-step", is_flag=True, help="Under a horizon, show only the first decision."

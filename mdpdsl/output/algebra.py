@@ -18,6 +18,7 @@ from mdpdsl.arithmetic import Number, as_written, digits
 from mdpdsl.output.figures import SIGNIFICANT, figure
 from mdpdsl.output.notation import (
     Term,
+    bracketed,
     negated,
     numeral,
     power,
@@ -48,17 +49,18 @@ class Printer:
     """Write 0.8 for 4/5, as the model does."""
     stand_ins: Mapping[str, Term] = field(default_factory=dict)
     """What to write in place of a symbol."""
-    bound: float = 0
-    """How far a double may be from the truth."""
 
-    def __call__(self, number: Number) -> Term:
+    def __call__(self, number: Number, bound: float = 0) -> Term:
+        """`bound` is how far a double may be from the truth."""
         if isinstance(number, Ratio):
             return self._ratio(number)
-        if number < 0:
-            size = self(-number)
-            return size if size.text == "0" else negated(size)
+        if number < -bound:
+            return negated(self(-number, bound))
+        if isinstance(number, float) and isinf(number):
+            return INFINITY
         if isinstance(number, float):
-            return INFINITY if isinf(number) else numeral(figure(number, self.bound))
+            term = numeral(figure(number, bound))
+            return bracketed(term) if "±" in term.text else term
         if self.decimals and is_short_decimal(number):
             return numeral(as_written(number))
         return quotient(numeral(digits(number.numerator)), numeral(digits(number.denominator)))

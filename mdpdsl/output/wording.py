@@ -1,9 +1,9 @@
 """Names and phrases that the formula, the worked solution and the trace share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from mdpdsl.model import Model
-from mdpdsl.output.document import Cell, Math, Options
+from mdpdsl.output.document import Block, Cell, Math, Options, paragraph
 from mdpdsl.output.grids import arrows_for, as_arrows
 from mdpdsl.output.notation import Term, applied, label
 
@@ -34,6 +34,12 @@ def separated(cells: Sequence[Cell], options: Options, between: str = ", ") -> l
     shown = cells if options.whole else cells[:MOST_LISTED]
     parts = [part for cell in shown for part in (between, cell)][1:]
     return parts + [f" and {len(cells) - len(shown):,} more"] * (len(shown) < len(cells))
+
+
+def without_value(model: Model, states: Collection[int], options: Options) -> list[Block]:
+    """A note on the states that have no value, if there are any."""
+    names = separated([model.states[state] for state in sorted(states)], options)
+    return [paragraph(f"No value, since {model.why_no_value}: ", *names, ".")] * bool(names)
 
 
 def has_choices(model: Model) -> bool:

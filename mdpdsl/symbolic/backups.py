@@ -7,10 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mdpdsl.arithmetic import Number
+import numpy as np
+
+from mdpdsl.arithmetic import EPSILON, Array, Number, is_finite
 from mdpdsl.errors import MdpError
+from mdpdsl.interop.arrays import require_finite_values
 from mdpdsl.model import Model
 from mdpdsl.policy import PolicyLike
+from mdpdsl.results import Solution
 from mdpdsl.showing import Showable
 from mdpdsl.solvers.api import evaluate, solve
 from mdpdsl.symbolic.checks import require_no_constraints
@@ -25,6 +29,7 @@ class Successor(NamedTuple):
     state: int
     probability: Number
     worth: Number
+    bound: float = 0
 
 
 class Option(NamedTuple):
@@ -39,6 +44,8 @@ class Option(NamedTuple):
     is_best: bool
     keeps_gain: bool = True
     """Under `average`, a choice that leads to a worse gain is out, whatever its total."""
+    bound: float = 0
+    reward_bound: float = 0
 
 
 class Backup(NamedTuple):
@@ -47,11 +54,13 @@ class Backup(NamedTuple):
     value: Number
     """Under `average` this is the gain, and the backup gives the gain plus the `bias`."""
     bias: Number | None = None
+    bound: float = 0
+    bias_bound: float = 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StateExplanation(Showable):
-    """What `explain` returns for one state. Doubles are within `error_bound` of the truth."""
+    """What `explain` returns for one state. Each double has its bound beside it."""
 
     view = "backup"
 
@@ -59,6 +68,7 @@ class StateExplanation(Showable):
     evaluated: str | None
     backup: Backup
     error_bound: float
+    """No value of any state is further than this from the true one."""
 
     def __repr__(self) -> str:
         return self.render()
@@ -69,7 +79,7 @@ def backup_in(stage: Stage, state: int) -> Backup:
     process, value = stage.process, stage.values[state]
     is_average = process.criterion.kind == "average"
     options = []
-    for choice in process.choices[state]:
+    for choice in stage.valued_choices(state):
         keeps_gain = not is_average or process.expect(choice, stage.values) == value
         options.append(
             Option(
@@ -88,35 +98,57 @@ def backup_in(stage: Stage, state: int) -> Backup:
 def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExplanation:
     """The solvers give the values, so the model can be of any size."""
     state = model.states.index(label)
+    require_finite_values(model, "a worked backup")
     if policy is None:
         require_no_constraints(model)
     exact = _is_worth_fractions(model)
     solution = solve(model, exact=exact) if policy is None else evaluate(model, policy, exact=exact)
-    model, values, bias = solution.model, solution.values, solution.bias
-    ahead = values if bias is None else bias
-    if model.criterion.horizon == 1:
-        ahead = model.terminal_values + model.final_values
-    elif solution.backwards:
-        ahead = deque(solution.backwards(), maxlen=2)[0].values
-    discount = model.discount
+    model, value, bound = solution.model, solution.values.item(state), solution.bounds.item(state)
+    if value != value:
+        message = f"the state {model.states[state]} has no value, since {model.why_no_value}"
+        raise model.error(message)
+    ahead, errors = values_ahead(solution)
+    q, is_best, q_bounds = solution.backup.q, solution.backup.is_best, solution.backup.bounds
+    is_average = solution.bias is not None
+    gain, gain_bound = (value, bound) if is_average else (0, 0)
     shares, options = dict(solution.policy.rows[state]), []
-    for choice in model.choices(state):
-        row = [(t, p) for t, p in model.transitions[model.row_of[choice]] if p]
-        reward, successors = model.reward.mean.item(choice), [(t, p, ahead.item(t)) for t, p in row]
-        drift = sum(p * (values.item(t) - values.item(state)) for t, p in row if bias is not None)
+    for choice in (choice for choice in model.choices(state) if q[choice] == q[choice]):
+        row = model.transitions[model.row_of[choice]]
+        total = q.item(choice) + gain
         options.append(
             Option(
                 choice,
-                reward,
-                [Successor(*each) for each in successors],
-                reward + discount * sum(p * worth for _, p, worth in successors),
+                model.reward.mean.item(choice),
+                [Successor(t, p, ahead.item(t), errors.item(t)) for t, p in row if p],
+                total,
                 shares.get(choice, 0),
-                bool(solution.backup.is_best[choice]),
-                abs(drift) <= 2 * solution.error_bound,
+                bool(is_best[choice]),
+                not is_average or bool(is_finite(total)),
+                q_bounds.item(choice) + gain_bound * (1 + EPSILON),
+                0 if model.is_exact else model.reward.error.item(choice),
             )
         )
-    backup = Backup(state, options, values.item(state), None if bias is None else bias.item(state))
+    bias, bias_bound = (ahead.item(state), errors.item(state)) if is_average else (None, 0)
+    backup = Backup(state, options, value, bias, bound, bias_bound)
     return StateExplanation(model, solution.evaluated, backup, solution.error_bound)
+
+
+def values_ahead(solution: Solution) -> tuple[Array, Array]:
+    """What a backup reads, with its bounds: the values, those a step later, or the biases."""
+    model = solution.model
+    if solution.bias is not None and solution.bias_bounds is not None:
+        return solution.bias, solution.bias_bounds
+    if model.criterion.kind != "horizon":
+        return solution.values, solution.bounds
+    if solution.backwards is None:
+        raise MdpError(
+            "one step of a solution does not hold the values after it, which a backup needs",
+            hint="solve with the horizon set to the steps that are left",
+        )
+    if model.criterion.horizon == 1:
+        return model.terminal_values + model.final_values, np.zeros(len(model.states))
+    later = deque(solution.backwards(), maxlen=2)[0]
+    return later.values, later.bounds
 
 
 def _is_worth_fractions(model: Model) -> bool:

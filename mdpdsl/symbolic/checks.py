@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from mdpdsl.arithmetic import rational
+from mdpdsl.arithmetic import EPSILON, UNDERFLOW, Number, is_finite, rational
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
 from mdpdsl.policy import Policy
@@ -20,6 +20,12 @@ def read_number(given: object) -> Fraction:
     except (ValueError, ZeroDivisionError):
         pass
     raise MdpError(f"a number is needed here, such as 0.5 or 1/3, not {text[:40]!r}")
+
+
+def rounding_error(exact: Number) -> float:
+    """How far a fraction may be from its nearest double."""
+    is_rounded = is_finite(exact) and exact == exact and float(exact) != exact
+    return max(EPSILON * abs(float(exact)), UNDERFLOW) if is_rounded else 0.0
 
 
 def schedule_of(policy: Policy) -> Sequence[Policy]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cmp_to_key, lru_cache
 from itertools import groupby, pairwise
-from math import inf
+from math import inf, nan
 from typing import Any
 
 from mdpdsl.arithmetic import Number
@@ -27,6 +27,7 @@ class Formula(Showable):
     """Values as functions of the `symbols`. Under `average` a value is the state's gain.
 
     Under a horizon, `step` counts decisions from 0, and step 0 has all of them left.
+    What has no value is SymPy's `nan`.
     """
 
     view = "formula"
@@ -61,17 +62,24 @@ class Formula(Showable):
 
     def value(self, state: object, step: int = 0) -> Expression:
         index = self.model.states.index(state)
+        if index in self._stage(self.pieces[0], step).missing:
+            return to_sympy(nan)
         return self._expression(lambda stage: stage.values[index], step)
 
     def q(self, state: object, action: object, step: int = 0) -> Expression:
-        index = self.model.states.index(state)
-        choice = self.model.choice(index, action)
-        return self.for_backups()._expression(lambda stage: stage.q(index, choice), step)
+        return self._backup(Stage.q, state, action, step)
 
     def advantage(self, state: object, action: object, step: int = 0) -> Expression:
+        return self._backup(Stage.advantage, state, action, step)
+
+    def _backup(
+        self, of: Callable[..., Number], state: object, action: object, step: int
+    ) -> Expression:
         index = self.model.states.index(state)
         choice = self.model.choice(index, action)
-        return self.for_backups()._expression(lambda stage: stage.advantage(index, choice), step)
+        if choice not in self._stage(self.pieces[0], step).valued_choices(index):
+            return to_sympy(nan)
+        return self.for_backups()._expression(lambda stage: of(stage, index, choice), step)
 
     def policy(self, piece: int = 0, step: int = 0) -> dict[str, dict[str, Expression]]:
         """For each state that is not terminal, the probability of each action taken."""
@@ -148,7 +156,7 @@ def to_sympy(number: Number | Real) -> Expression:
         polynomial = sympy.Poly(number.coefficients[::-1], sympy.Symbol("x"))
         return sympy.CRootOf(polynomial, number.index, radicals=polynomial.degree() == 2)
     if isinstance(number, float):
-        return sympy.oo if number > 0 else -sympy.oo
+        return sympy.sympify(number)
     if not isinstance(number, Ratio):
         return sympy.Rational(number.numerator, number.denominator)
     top, bottom = (

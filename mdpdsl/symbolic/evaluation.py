@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from math import inf
@@ -113,6 +113,21 @@ class Stage:
     long_run: LongRun | None = None
     is_best: bool = False
     """Whether the rule is known to be optimal."""
+    missing_ahead: Set[int] | None = None
+    """Under a horizon, what is `missing` a step later."""
+
+    @cached_property
+    def missing(self) -> Set[int]:
+        """The states that have no value. What `values` holds for them must not be shown."""
+        choices = self.process.choices
+        gaps = {state for state, taken in enumerate(self.rule) if choices[state] and not taken}
+        return gaps | self.process.unknown(1)
+
+    def valued_choices(self, state: int) -> list[int]:
+        """Those that have a Q-value."""
+        missing = self.missing if self.missing_ahead is None else self.missing_ahead
+        choices = self.process.choices[state] if self.rule[state] else ()
+        return [choice for choice in choices if missing.isdisjoint(self.process.moves[choice])]
 
     def q(self, state: int, choice: int) -> Number:
         """Under `average`, a choice that changes the gain is infinitely better or worse."""
@@ -157,9 +172,8 @@ def stages_of(process: Process, rules: Sequence[Rule]) -> list[Stage]:
         stages: list[Stage] = []
         for rule in reversed(rules):
             progress.report("working back from the last step", len(stages) / horizon)
-            stages.append(
-                step_back(process, rule, stages[-1].values if stages else process.resting)
-            )
+            stage = step_back(process, rule, stages[-1].values if stages else process.resting)
+            stages.append(replace(stage, missing_ahead=stages[-1].missing if stages else set()))
         return stages[::-1]
     run = LongRun(chain_of(process, rule))
     if kind == "average":

@@ -10,7 +10,8 @@ from typing import Any
 from mdpdsl import progress
 from mdpdsl.arithmetic import as_written
 from mdpdsl.errors import MdpError, listing
-from mdpdsl.model import Model
+from mdpdsl.interop.arrays import require_finite_values
+from mdpdsl.model import Model, OpenModel
 from mdpdsl.policy import PolicyLike, given_policy
 from mdpdsl.solvers.api import require_model, resolve_policy
 from mdpdsl.symbolic.checks import read_number, require_no_constraints
@@ -43,6 +44,8 @@ def formula(
     conditions under which it stays so.
     """
     require_model(model)
+    if not isinstance(model, OpenModel):
+        require_finite_values(model, "a formula")
     names = symbol_names(model, symbols)
     if range is not None and len(names) != 1:
         raise MdpError(f"a range needs exactly one symbol, and there are {len(names)}")

@@ -62,8 +62,10 @@ def best_rules(process: Process, start: Sequence[Rule] | None = None) -> list[Ru
     start = start or [first] * max(1, process.criterion.horizon)
     if process.criterion.kind == "horizon":
         rules, ahead = [], process.resting
-        for rule in reversed(start):
+        for left, rule in enumerate(reversed(start), 1):
             rules.append(_improved(step_back(process, rule, ahead), rule))
+            for state in process.unknown(left):
+                rules[-1][state] = {}
             ahead = step_back(process, rules[-1], ahead).values
         return rules[::-1]
     (stage,) = stages_of(process, start)
@@ -118,8 +120,8 @@ def _breaking_even(stage: Stage) -> list[int]:
 
 
 def _rival_conditions(stage: Stage, point: Point) -> Iterator[Condition]:
-    for state, choices in enumerate(stage.process.choices):
-        for choice in (choice for choice in choices if choice not in stage.rule[state]):
+    for state, taken in enumerate(stage.rule):
+        for choice in (c for c in stage.process.choices[state] if taken and c not in taken):
             found = margins(stage, state, choice)
             for level, margin in enumerate(found, 1):
                 decides = value_at(margin, point) != 0

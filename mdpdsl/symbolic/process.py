@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 
@@ -22,7 +23,7 @@ Shares = dict[int, Number]
 """Probabilities, none of them 0, by next state or by choice."""
 
 Rule = list[Shares]
-"""The choices that each state takes. A terminal state takes none."""
+"""The choices that each state takes. One that is terminal, or has no value, takes none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class Process:
     criterion: Criterion
     sense: int
     """1 where more is better, and -1 for costs."""
+    steps_known: Sequence[float] | None = None
+    """As in the model."""
 
     @staticmethod
     def of(model: Model) -> Process:
@@ -51,6 +54,7 @@ class Process:
             ],
             model.criterion,
             model.sign,
+            None if model.steps_known is None else model.steps_known.tolist(),
         )
 
     def at(self, point: Point) -> Process:
@@ -65,6 +69,10 @@ class Process:
             resting=[value_at(value, point) for value in self.resting],
             criterion=criterion,
         )
+
+    def unknown(self, steps: int) -> set[int]:
+        """The states from which so many steps could pass the states that the model has."""
+        return {state for state, known in enumerate(self.steps_known or ()) if known < steps}
 
     @property
     def has_choices(self) -> bool:
@@ -105,9 +113,18 @@ class Process:
 
 def rules_of(policy: Policy) -> list[Rule]:
     """One rule, or under a horizon one for each step."""
-    states = range(len(policy.model.states))
-    rules = [[_possible(each.rows[state]) for state in states] for each in schedule_of(policy)]
-    return rules if policy.schedule else rules * max(1, policy.model.criterion.horizon)
+    model, schedule = policy.model, schedule_of(policy)
+    if model.steps_known is None and not policy.schedule:
+        return [_rule(policy)] * max(1, model.criterion.horizon)
+    steps = zip(cycle(schedule), range(model.criterion.horizon, 0, -1))
+    return [_rule(each.with_steps_left(left)) for each, left in steps]
+
+
+def _rule(policy: Policy) -> Rule:
+    rule: Rule = [{} for _ in range(len(policy.model.states))]
+    for state in policy.decided.tolist():
+        rule[state] = _possible(policy.rows[state])
+    return rule
 
 
 def shares_at(rows: Sequence[Shares], point: Point) -> list[Shares]:

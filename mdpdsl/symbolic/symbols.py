@@ -23,9 +23,7 @@ def symbol_names(model: Model, symbols: str | Iterable[object] | None) -> list[s
         symbols = [symbols]
     names = symbols.split(",") if isinstance(symbols, str) else map(str, symbols)
     known = [*model.parameters, model.discount_name]
-    return model.require_used(
-        dict.fromkeys(parameter_named(name, known) for name in names if name.strip())
-    )
+    return list(dict.fromkeys(parameter_named(name, known) for name in names if name.strip()))
 
 
 def with_symbols(model: Model, names: list[str]) -> Model:

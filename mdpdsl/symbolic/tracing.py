@@ -6,40 +6,30 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from numbers import Integral
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from mdpdsl import limits, progress
-from mdpdsl.arithmetic import Array, Number, is_finite
+from mdpdsl.arithmetic import Array, Number
 from mdpdsl.errors import MdpError
+from mdpdsl.interop.arrays import require_finite_values
 from mdpdsl.model import Model, zeros
 from mdpdsl.policy import Policy, PolicyLike, uniform_policy
-from mdpdsl.rows import first_in_segments, reduce_segments
+from mdpdsl.rows import first_in_segments
 from mdpdsl.showing import Showable
 from mdpdsl.solvers.api import evaluate, require_model, resolve_policy, solve
+from mdpdsl.solvers.reporting import rounding_of
 from mdpdsl.symbolic.checks import read_number, require_no_constraints, schedule_of
+from mdpdsl.symbolic.sweeps import Round, may_be_best, sweep
 
 DEFAULT_SWEEPS = 10
 MOST_STEPS = 10_000
 MOST_EXACT_STEPS = 500
 MOST_NUMBERS = 20_000_000
 """The states and choices of all steps together. In fractions, a twentieth of this."""
-ROUNDING = 1e-12
-"""Doubles that differ by this share of the largest value count as tied."""
-
-
-class Round(NamedTuple):
-    """The values after a sweep, or those of one policy in policy iteration."""
-
-    values: Array
-    q: Array | None = None
-    """For each choice: what the sweep weighed, or what the improvement will."""
-    taken: Array | None = None
-    """Marks the choices that were best in the sweep, or that the policy takes."""
-    change: Number = None
-    """The largest difference from the round before."""
-    bias: Array | None = None
+MOST_NUMBERS_IN_FRACTIONS, MOST_SWEEPS_IN_FRACTIONS = 20_000, 50
+"""A trace this small is worked in fractions and then rounded, so that a 0 or a tie is sure."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,7 +73,7 @@ class Trace(Showable):
         """Under `average`, every gain lies between a sweep's least and greatest rise."""
         if self.method == "pi" or self.model.criterion.kind != "average" or not step:
             return None
-        rises = (self.rounds[step].values - self.rounds[step - 1].values).tolist()
+        rises = self.rounds[step].rises(self.rounds[step - 1])[0].tolist()
         return min(rises), max(rises)
 
     def __repr__(self) -> str:
@@ -110,6 +100,7 @@ def trace(
         raise MdpError(f"there is no method {method} to trace", hint="the methods are vi and pi")
     require_model(model)
     model.require_no_hidden_values()
+    require_finite_values(model, "a trace")
     model = model.exact() if exact else model
     kind, _, horizon = model.criterion
     if policy is None or method == "pi":
@@ -127,16 +118,35 @@ def trace(
     if method == "pi":
         name, followed = None, None
     count = _checked_steps(model, steps, horizon or DEFAULT_SWEEPS)
-    rounds = [Round(_first_values(model, start))]
+    worked = _in_fractions(model, count)
+    if followed is not None and worked is not model:
+        followed = resolve_policy(worked, followed if name == "optimal" else policy)
+    first = _first_values(worked, start)
+    if followed is not None and followed.undefined is not None and not horizon:
+        first[followed.undefined] = np.nan
+    rounds = [Round(first, np.zeros(len(first)) if worked.is_exact else rounding_of(first))]
     # Under a horizon, the first sweep is the last decision.
     policies = [None] if followed is None else schedule_of(followed)[::-1]
-    for each in islice(cycle(policies), count):
-        progress.report("sweeping", len(rounds) / count)
-        rounds.append(_sweep(model, each, rounds[-1].values, in_place))
+    for left, each in enumerate(islice(cycle(policies), count), 1):
+        progress.report("sweeping", left / count)
+        undefined = model.unknown(left) if each is None else each.with_steps_left(left).undefined
+        rounds.append(sweep(worked, each, rounds[-1], in_place, undefined))
         if steps is None and not horizon and not rounds[-1].change:
             break
     is_settled = not horizon and not rounds[-1].change
+    if worked is not model:
+        rounds = [each.in_doubles() for each in rounds]
     return Trace(model, "vi" if name is None else "evaluation", name, in_place, rounds, is_settled)
+
+
+def _in_fractions(model: Model, sweeps: int) -> Model:
+    size = sweeps * (len(model.action_of) + len(model.transitions.target))
+    if model.is_exact or size > MOST_NUMBERS_IN_FRACTIONS or sweeps > MOST_SWEEPS_IN_FRACTIONS:
+        return model
+    try:
+        return model.exact()
+    except MdpError:  # It uses poisson or the like, which only doubles have.
+        return model
 
 
 def _most_steps(model: Model) -> int:
@@ -184,46 +194,6 @@ def _start_value(given: Any) -> Number:
     return value
 
 
-def _look_ahead(model: Model, values: Array, choices: slice = slice(None)) -> Array:
-    discount = model.discount
-    rows = model.row_of[choices]
-    if choices.start is None:
-        expected = model.transitions.expect(values)[rows]
-    else:
-        expected = model.transitions.take(rows).expect(values)
-    return np.asarray(model.reward.mean[choices] + discount * expected)
-
-
-def _sweep(model: Model, policy: Policy | None, before: Array, in_place: bool) -> Round:
-    best_of = np.minimum if model.minimise else np.maximum
-    weights = None if policy is None else policy.weights
-
-    def combined(q: Array, choices: slice, start: Array) -> Array:
-        if weights is None:
-            return reduce_segments(best_of, q[choices], start)
-        return reduce_segments(np.add, weights[choices] * q[choices], start)
-
-    q = _look_ahead(model, before)
-    values = np.where(model.is_terminal, before, combined(q, slice(None), model.first_choice))
-    if in_place:
-        values = before.copy()
-        for state in np.flatnonzero(~model.is_terminal):
-            own = slice(model.first_choice[state], model.first_choice[state + 1])
-            q[own] = _look_ahead(model, values, own)
-            values[state] = combined(q, own, np.array([0, own.stop - own.start]))[0]
-    taken = _best(model, q) if weights is None else weights != 0
-    return Round(values, q, taken, max(abs(values - before).tolist()))
-
-
-def _best(model: Model, scores: Array, slack: float = 0) -> Array:
-    """Mark the choices that are best in their state, as far as rounding can tell."""
-    scores = -scores if model.minimise else scores
-    best = reduce_segments(np.maximum, scores, model.first_choice)[model.state_of]
-    if model.is_exact:
-        return np.asarray(scores == best, bool)
-    return np.asarray(scores >= best - slack - ROUNDING * abs(best[is_finite(best)]).max(initial=0))
-
-
 def _policy_iteration(model: Model, name: str | None, policy: Policy | None, count: int) -> Trace:
     """Evaluate, and switch each state to a best action unless it already takes one."""
     if policy is None and model.criterion.kind == "total":
@@ -231,24 +201,29 @@ def _policy_iteration(model: Model, name: str | None, policy: Policy | None, cou
         name, policy = "uniform", uniform_policy(model)
     elif policy is None:
         policy = Policy.deterministic(model, model.first_choice[:-1][~model.is_terminal])
+    elif policy.undefined is not None:
+        state = model.states[int(policy.undefined.argmax())]
+        message = (
+            f"policy iteration needs a value in every state, and the policy has none in {state}"
+        )
+        raise model.error(message, hint="give it a legal action in every state")
     rounds: list[Round] = []
     is_settled = False
     while len(rounds) <= count and not is_settled:
         progress.report(f"evaluating policy {len(rounds)}")
         solution = evaluate(model, policy, exact=model.is_exact)
-        values, slack, taken = solution.values, 2 * solution.error_bound, policy.weights != 0
-        q = solution.backup.q
-        best = _best(model, q, slack)
-        moved = rounds[-1].values != values if rounds else None
-        change = None if moved is None else max([0, *abs(values[moved] - rounds[-1].values[moved])])
-        rounds.append(Round(values, q, taken, change, solution.bias))
+        values, taken, backup = solution.values, policy.weights != 0, solution.backup
+        best = may_be_best(model, backup.q, backup.bounds)
+        new = Round(values, solution.bounds, backup.q, backup.bounds, taken)
+        if solution.bias_bounds is not None:
+            new = new._replace(bias=solution.bias, bias_bounds=solution.bias_bounds)
+        rounds.append(new.following(rounds[-1]) if rounds else new)
         is_settled = not (taken & ~best).any()
         kept, first = (first_in_segments(m, model.first_choice) for m in (best & taken, best))
         policy = Policy.deterministic(model, np.where(kept >= 0, kept, first)[~model.is_terminal])
     falls_short = False
     if is_settled and model.criterion.kind == "total":
         optimum = solve(model, exact=model.is_exact)
-        differs = optimum.values != values
-        gaps = abs(optimum.values[differs] - values[differs])
-        falls_short = bool((gaps > slack + 2 * optimum.error_bound).any())
+        gaps, errors = Round(optimum.values, optimum.bounds).rises(rounds[-1])
+        falls_short = bool((abs(gaps) > errors).any())
     return Trace(model, "pi", name, False, rounds, is_settled, falls_short)

@@ -31,7 +31,7 @@ def test_a_setting_that_would_change_nothing(lines, settings, words):
 
 def test_every_way_to_set_a_parameter_checks_its_use():
     model = mdpdsl.parse("param r = 1\nparam p\nparam q = 2 * p\ndiscount 0.9" + LOOP, discount=0)
-    for call in (lambda: model.with_params({"p": 1}), lambda: mdpdsl.formula(model, symbols="p")):
+    for call in (lambda: model.with_params({"p": 1}), lambda: mdpdsl.sweep(model, {"p": [1, 2]})):
         with pytest.raises(MdpError, match="nothing uses the parameter p"):
             call()
     assert mdpdsl.solve(model.with_params({"gamma": 0.5, "r": 3}), exact=True).start_value == 6

@@ -1,6 +1,5 @@
 """The transition graph and the backup diagram, before they are laid out."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mdpdsl.arithmetic import Array, Number
-from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
 from mdpdsl.output.drawing import answers, labels
 from mdpdsl.output.drawing.branches import Branch, branches_of
@@ -57,7 +55,7 @@ class Sketch:
 
     def transition_graph(self) -> Graph:
         model = self.model
-        values = answers.heights(self.solution) if self.solution else None
+        values = _heights(self.solution) if self.solution else None
         nodes = [self.state(f"s{s}", s, values) for s in range(len(model.states))]
         edges = []
         for state in np.flatnonzero(model.start != 0).tolist() if model.start_is_given else []:
@@ -76,17 +74,14 @@ class Sketch:
     def backup_diagram(self, state: int, choices: list[int]) -> Graph:
         """A tree: the state, its actions, and under each of them its own next states."""
         solution = self.solution
-        now, then = (
-            (answers.heights(solution), _next_values(solution)) if solution else (None, None)
-        )
+        now, then = (_heights(solution), _next_values(solution)) if solution else (None, None)
         nodes, edges = [self.state("root", state, now)], []
         for choice, branches in branches_of(self.model, choices).items():
             dot, colour = f"a{choice}", self.colour(choice)
             worth = []
             if solution and (solution.bias is None or answers.shows_bias(solution)):
-                worth = [
-                    equation("Q", answers.amount(solution, solution.backup.q[choice]), _ink(colour))
-                ]
+                backup = solution.backup
+                worth = [_worth("Q", backup.q[choice], backup.bounds[choice], _ink(colour))]
             nodes.append(Node(dot, "action", worth, colour))
             edges.append(self.decision("root", choice, branches))
             leaves = [self.state(f"{dot}s{i}", b.target, then) for i, b in enumerate(branches)]
@@ -105,33 +100,36 @@ class Sketch:
     def colour(self, choice: int) -> str:
         return INK if self.marks is None else MARKED if self.marks[choice] else UNMARKED
 
-    def number(self, value: Number) -> Label:
-        return labels.number(value, self.fractions)
+    def number(self, value: Number, bound: float = 0) -> Label:
+        return labels.number(value, self.fractions, bound)
 
     def chance(self, probability: Number) -> list[Label]:
         return [] if probability == 1 else [self.number(probability)]
 
-    def state(self, name: str, state: int, values: Array | None) -> Node:
+    def state(self, name: str, state: int, values: tuple[Array, Array] | None) -> Node:
         model, lines = self.model, labels.state_names(self.model, [state])
+        last = (model.terminal_values if model.is_terminal[state] else model.final_values)[state]
         if self.solution and values is not None:
-            value = answers.amount(self.solution, values[state])
-            lines.append(equation(answers.letter(self.solution), value, MARKED))
-        elif model.is_terminal[state] and model.terminal_values[state] != 0:
-            lines.append(equation("V", self.number(model.terminal_values[state]), REWARD))
-        elif model.final_values[state] != 0 and not model.is_terminal[state]:
-            lines.append(joined("final ", self.number(model.final_values[state]), colour=REWARD))
-        return Node(name, "terminal" if model.is_terminal[state] else "state", lines)
+            value, bound = (each[state] for each in values)
+            lines.append(_worth(answers.letter(self.solution), value, bound, MARKED))
+        elif model.is_end[state] and last != 0:
+            lines.append(equation("V", self.number(last), REWARD))
+        elif last != 0:
+            lines.append(joined("final ", self.number(last), colour=REWARD))
+        return Node(name, "terminal" if model.is_end[state] else "state", lines)
 
     def decision(self, tail: str, choice: int, branches: list[Branch]) -> Edge:
         colour = self.colour(choice)
         ink = _ink(colour)
         lines = [labels.name(self.model.action(choice), ink)]
-        if self.marks is not None and self.marks[choice] not in (0, 1):
-            lines.append(equation("π", self.number(self.marks[choice]), ink))
-        lines += self.payment(branches[0]) if self.pays_alike(branches) else []
-        for name, (means, _) in self.model.measures.items():
+        if self.solution and self.marks is not None and self.marks[choice] not in (0, 1):
+            share = self.number(self.marks[choice], answers.share_bound(self.solution, choice))
+            lines.append(equation("π", share, ink))
+        lines += self.payment(choice, branches[0]) if self.pays_alike(branches) else []
+        for name, (means, errors) in self.model.measures.items():
             if means[choice] != 0:
-                lines.append(joined(f"{name} = ", self.number(means[choice]), colour=REWARD))
+                mean = self.number(means[choice], errors[choice])
+                lines.append(joined(f"{name} = ", mean, colour=REWARD))
         return Edge(tail, f"a{choice}", lines, colour, is_arrow=False)
 
     def outcomes(
@@ -139,7 +137,12 @@ class Sketch:
     ) -> list[Edge]:
         colour, is_said = self.colour(choice), self.pays_alike(branches)
         return [
-            Edge(tail, head, self.chance(b.probability) + self.payment(b) * (not is_said), colour)
+            Edge(
+                tail,
+                head,
+                self.chance(b.probability) + self.payment(choice, b) * (not is_said),
+                colour,
+            )
             for head, b in zip(heads, branches, strict=True)
         ]
 
@@ -148,15 +151,12 @@ class Sketch:
         rewards = {(branch.reward, branch.is_mean) for branch in branches}
         return len(branches) > len(rewards) == 1 and not self.is_chain
 
-    def payment(self, branch: Branch) -> list[Label]:
+    def payment(self, choice: int, branch: Branch) -> list[Label]:
         if branch.reward == 0 and not branch.is_mean:
             return []
         letter = "c" if self.model.minimise else "r"
-        return [
-            equation(
-                f"E[{letter}]" if branch.is_mean else letter, self.number(branch.reward), REWARD
-            )
-        ]
+        amount = self.number(branch.reward, self.model.reward.error[choice])
+        return [equation(f"E[{letter}]" if branch.is_mean else letter, amount, REWARD)]
 
     def caption(self, edges: Sequence[Edge]) -> list[str]:
         model, solution = self.model, self.solution
@@ -186,16 +186,18 @@ def _point(shown: Model, solved: Model) -> str:
     return ", ".join(f"{name} = {labels.number(numbers[name]).text}" for name in names)
 
 
-def _next_values(solution: Solution) -> Array:
+def _heights(solution: Solution) -> tuple[Array, Array]:
+    return answers.heights(solution), answers.height_bounds(solution)
+
+
+def _next_values(solution: Solution) -> tuple[Array, Array]:
     """What a backup reads: under a horizon, the values with one step fewer left."""
-    model = solution.model
-    if model.criterion.kind != "horizon":
-        return answers.heights(solution)
-    if solution.backwards is None:
-        raise MdpError(
-            "one step of a solution does not hold the values after it, which a backup needs",
-            hint="solve with the horizon set to the steps that are left",
-        )
-    if model.criterion.horizon > 1:
-        return deque(solution.backwards(), maxlen=2)[0].values
-    return np.where(model.is_terminal, model.terminal_values, model.final_values)
+    from mdpdsl.symbolic.backups import values_ahead
+
+    return values_ahead(solution) if solution.model.criterion.horizon else _heights(solution)
+
+
+def _worth(letter: str, value: Number, bound: float, colour: str) -> Label:
+    if value != value:
+        return labels.words("no value", GREY)
+    return equation(letter, answers.amount(value, bound), colour)

@@ -126,7 +126,7 @@ class Board:
     @cached_property
     def written(self) -> list[list[Label]]:
         assert self.solution
-        return [_floors(answers.amount(self.solution, value)) for value in self.heights]
+        return list(map(_floors, answers.amounts(self.solution)[: len(self.heights)]))
 
     @cached_property
     def font(self) -> float:
@@ -179,7 +179,7 @@ class Board:
 
         if max(self.shape) > MOST_DRAWN:
             yield Raster(middle, self.size, shades)
-            ends = self.places[states[self.model.is_terminal[states]]]
+            ends = self.places[states[self.model.is_end[states]]]
             for row, column in ends.tolist() if len(ends) <= MOST_RINGS else []:
                 yield Oval(centre(row, column), square + complex(8, 8), None)
         else:
@@ -194,7 +194,7 @@ class Board:
 
     def contents(self, state: int, centre: Point, character: str) -> Iterator[Shape]:
         model, solution, cell = self.model, self.solution, self.cell
-        is_terminal, is_roomy = model.is_terminal[state], max(self.shape) <= MOST_WRITTEN
+        is_terminal, is_roomy = model.is_end[state], max(self.shape) <= MOST_WRITTEN
         letter = [labels.words(character)] * (character != ".")
         if is_terminal:
             yield Box(centre, complex(cell, cell) * 0.88, None, INK, 1.0)
@@ -242,7 +242,10 @@ class Board:
             yield Box(centre, complex(width, height / steps), as_code(shade), as_code(shade), 0.5)
         yield Box(complex(left, -height / 2), complex(width, height), None, INK, 0.8)
         for share in np.linspace(0, 1, 5).tolist():
-            lines = [labels.number(high + (low - high) * share, bound=(high - low) * 1e-9)]
+            tick = high + (low - high) * share
+            lines = [
+                labels.number(tick if abs(tick) > (high - low) * 1e-9 or share % 1 == 0 else 0.0)
+            ]
             yield Text(
                 complex(left + width + extent(lines, FONT).real / 2, -share * height), lines, FONT
             )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import Number, Symbolic, as_fraction, as_written
+from mdpdsl.arithmetic import UNDERFLOW, Number, Symbolic, as_fraction, as_written
 from mdpdsl.errors import printable, width
 from mdpdsl.model import Model
 from mdpdsl.output.figures import figure
@@ -67,10 +67,13 @@ def number(value: Number, fractions: bool = False, bound: float = 0) -> Label:
     """An exact number in full if that is short, and otherwise a few digits."""
     if isinstance(value, Symbolic):
         return _formula(value, fractions)
+    if value != value:
+        return words("no value")
     if isinstance(value, Rational):
         forms = [as_fraction(value)] if fractions else [as_written(value), as_fraction(value)]
         if short := [form for form in forms if len(form) <= LONGEST_FRACTION]:
             return _digits(short[0])
+        bound = UNDERFLOW
     return _digits(rounded(float(value), bound))
 
 

@@ -41,7 +41,8 @@ def draw(result: Formula, axes: Axes) -> Axes:
         curves.append([_height(piece.stages[0].values[state], name, x) for x, piece in samples])
         return xs, curves[-1]
 
-    plot_states(axes, model, curve)
+    live = np.flatnonzero([bool(taken) for taken in result.pieces[0].stages[0].rule])
+    plot_states(axes, model, live, curve)
     _keep_poles_off_the_scale(result, axes, xs, np.array(curves), high - low)
     labels_height = _mark_breakpoints(result, axes, low, high)
     axes.set_title(plain(subject(result)), y=1, pad=8 + labels_height)

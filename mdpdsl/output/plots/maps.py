@@ -58,7 +58,9 @@ def _draw(parts: list[Solution], x: Scale, y: Scale, setting: list[str], axes: A
     is_small = max(len(x.names), len(y.names)) <= MOST_WRITTEN_VALUES
     written = range(len(values)) if is_small else np.flatnonzero(np.isinf(values)).tolist()
     if is_small or max(len(x.names), len(y.names)) <= MOST_WRITTEN_ACTIONS:
-        texts = {i: labels.number(values[i], bound=solution.error_bound).text for i in written}
+        bounds = np.concatenate([answers.height_bounds(part)[:count] for part in parts])
+        texts = {i: labels.number(values[i], bound=bounds[i]).text for i in written}
+        texts = {i: text.replace(" ", "\n") for i, text in texts.items()}
         _write(image, x, y, values, texts, 9 if is_small else 6)
     for each in right:
         _policy(parts, x, y, each)
@@ -83,7 +85,9 @@ def _policy(parts: list[Solution], x: Scale, y: Scale, axes: Axes) -> None:
             axes, x, y, shown, cmap=ListedColormap(colours), vmin=-0.5, vmax=len(colours) - 0.5
         )
         keys = [Patch(color=colour, label=actions.name(i)) for i, colour in enumerate(colours)]
-        keys += [Patch(color=FAINT, label="terminal")] * (len(live) < len(choices))
+        is_partial = any(part.policy.undefined is not None for part in parts)
+        blank = "terminal or no value" if is_partial else "terminal"
+        keys += [Patch(color=FAINT, label=blank)] * (len(live) < len(choices))
         legend_beside(axes, handles=keys)
     else:
         low, high = actions.places[[0, -1]]
@@ -109,10 +113,10 @@ def _policy(parts: list[Solution], x: Scale, y: Scale, axes: Axes) -> None:
 
 
 def _likeliest(solution: Solution) -> Array:
-    """A choice for each state, and -1 for a terminal one."""
-    model, shares = solution.model, answers.as_doubles(solution.policy.weights)
+    """A choice for each state, and -1 for one that is terminal or has no value."""
+    model, shares = solution.model, answers.as_doubles(answers.shares(solution))
     largest = reduce_segments(np.maximum, shares, model.first_choice)
-    return first_in_segments(shares == largest[model.state_of], model.first_choice)
+    return first_in_segments((shares == largest[model.state_of]) & (shares > 0), model.first_choice)
 
 
 def _map(axes: Axes, x: Scale, y: Scale, numbers: Array, **look: object) -> Axes:

@@ -27,9 +27,10 @@ MOST_MARKERS = 40
 MOST_CURVES = 7
 
 
-def plot_states(axes: Axes, model: Model, curve: Callable[[int], Any], **style: Any) -> None:
+def plot_states(
+    axes: Axes, model: Model, live: Array, curve: Callable[[int], Any], **style: Any
+) -> None:
     """A line for each state, or for some that are evenly spread. `curve` gives its x and y."""
-    live = np.flatnonzero(~model.is_terminal)
     shown = live[np.linspace(0, len(live) - 1, min(MOST_LINES, len(live))).round().astype(int)]
     for index, state in enumerate(shown.tolist()):
         axes.plot(*curve(state), label=plain(model.states[state]), **style, **line_style(index))
@@ -47,7 +48,8 @@ def draw(result: Trace, axes: Axes) -> Axes:
     if line:
         _plot_steps(axes, model, line, values, unit)
     else:
-        plot_states(axes, model, lambda state: (steps, values[:, state]), **dots)
+        live = np.flatnonzero(~model.is_terminal & ~np.isnan(values[0]))
+        plot_states(axes, model, live, lambda state: (steps, values[:, state]), **dots)
     axes.set(title=method_name(result), ylabel="value" if result.rounds[0].bias is None else "gain")
     for lower in below:
         resize(axes, 7, 6)
@@ -84,7 +86,10 @@ def _plot_steps(axes: Axes, model: Model, line: scales.Scale, values: Array, uni
 
 def _plot_changes(axes: Axes, result: Trace, dots: dict[str, Any]) -> None:
     steps = range(1, len(result.rounds))
-    changes = [float(result.rounds[step].change) or np.nan for step in steps]
+    changes = [
+        float(each.change) if each.change > each.change_bound else np.nan
+        for each in result.rounds[1:]
+    ]
     bounds = [float(pair[0]) or np.nan for step in steps if (pair := result.bounds(step))]
     axes.semilogy(steps, bounds, "--", color=GREY, label="contraction bound")
     axes.semilogy(steps, changes, color=INK, label="largest change", **dots)

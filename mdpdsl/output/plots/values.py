@@ -46,7 +46,7 @@ def _curves(solution: Solution, states: scales.Scale, axes: Axes, joined: bool =
     model, count = solution.model, len(states.level)
     top, *below = panels(tidy(axes), 1 + has_choices(model), stacked=True)
     x, y = states.places[states.level], answers.as_doubles(answers.heights(solution))[:count]
-    order, is_terminal = np.argsort(x), model.is_terminal[:count]
+    order, is_terminal = np.argsort(x), model.is_end[:count]
     top.plot(
         x[order],
         np.where(is_terminal, np.nan, y)[order],
@@ -80,7 +80,7 @@ def _curves(solution: Solution, states: scales.Scale, axes: Axes, joined: bool =
 def _policy(solution: Solution, x: Array, axes: Axes) -> None:
     """A dot for each action of the policy, larger if likelier, and a ring for each that ties."""
     model = solution.model
-    shares = answers.as_doubles(solution.policy.weights)
+    shares = answers.as_doubles(answers.shares(solution))
     choices = np.flatnonzero((answers.marks(solution) != 0) | (shares > 0))
     actions, shares = scales.of_actions(model, choices), shares[choices]
     x, y, is_taken = x[model.state_of[choices]], actions.places[actions.level], shares > 0
@@ -103,9 +103,9 @@ def _policy(solution: Solution, x: Array, axes: Axes) -> None:
 def _bars(solution: Solution, axes: Axes) -> None:
     model, heights = solution.model, answers.heights(solution)
     lengths, rows = answers.as_doubles(heights), np.arange(len(heights))
-    colours = [COLOURS[-1] if is_terminal else COLOURS[0] for is_terminal in model.is_terminal]
+    colours = [COLOURS[-1] if is_terminal else COLOURS[0] for is_terminal in model.is_end]
     bars = tidy(axes).barh(rows, np.where(np.isfinite(lengths), lengths, 0), 0.62, color=colours)
-    axes.bar_label(bars, [answers.amount(solution, each).text for each in heights], padding=4)
+    axes.bar_label(bars, [each.text for each in answers.amounts(solution)], padding=4)
     axes.set_yticks(rows, [plain(labels.name(state).text) for state in model.states])
     axes.set(xlabel=answers.quantity(solution), ylabel="state", title=_title(solution))
     axes.set_ylim(len(rows) - 0.4, -0.6)
@@ -123,6 +123,8 @@ def _bars(solution: Solution, axes: Axes) -> None:
 
 def _actions(solution: Solution, marks: Array, state: int) -> str:
     model = solution.model
-    shares = {model.action(c): marks[c] for c in model.choices(state) if marks[c] != 0}
-    names = [a if p == 1 else f"{a} {labels.number(p, True).text}" for a, p in shares.items()]
-    return labels.name(", ".join(names)).text if names else "(terminal)"
+    names = []
+    for choice in (choice for choice in model.choices(state) if marks[choice] != 0):
+        share = answers.amount(marks[choice], answers.share_bound(solution, choice))
+        names.append(model.action(choice) + f" {share.text}" * bool(marks[choice] != 1))
+    return labels.name(", ".join(names)).text if names else "(terminal)" * bool(model.is_end[state])

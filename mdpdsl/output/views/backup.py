@@ -1,7 +1,6 @@
 """One state's backup: each action's Q-value worked out, and then their maximum or their mean."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -32,6 +31,7 @@ from mdpdsl.output.notation import (
 )
 from mdpdsl.output.wording import NOTHING, letter, of_choice, of_state, separated, under
 from mdpdsl.symbolic.backups import Backup, Option, StateExplanation
+from mdpdsl.symbolic.checks import rounding_error
 
 MOST_SUCCESSORS = {False: 8, True: 40}
 """By whether the whole is asked for. A longer sum shows its likeliest terms."""
@@ -42,10 +42,10 @@ LONGEST_FRACTION = 24
 Line = tuple[Math, Math]
 
 
-def printer_for(numbers: Sequence[Number], bound: float = 0) -> Printer:
+def printer_for(numbers: Sequence[Number]) -> Printer:
     """In decimals, if all of the model's numbers are short ones."""
     exact = [number for number in numbers if not isinstance(number, float)]
-    return Printer(decimals=all(map(is_short_decimal, exact)), bound=bound)
+    return Printer(decimals=all(map(is_short_decimal, exact)))
 
 
 def steps(left: Term, *rights: Term, relation: str = "=") -> list[Line]:
@@ -95,13 +95,13 @@ class Worksheet(NamedTuple):
         if is_cut := len(successors) > most:
             likeliest = sorted(successors, key=lambda each: -each.probability)
             successors = sorted(likeliest[: most // 2])
-        given = replace(self.show, bound=0)
+        show = self.show
         terms = [
-            product([given(p), kept(self.show(worth)) if with_numbers else self.worth(state, 1)])
-            for state, p, worth in successors
+            product([show(p), kept(show(worth, bound)) if with_numbers else self.worth(state, 1)])
+            for state, p, worth, bound in successors
         ]
         mean = total(terms + [Term("…", r"\dots")] * is_cut)
-        return total([given(option.reward), product([discount, mean])])
+        return total([show(option.reward, option.reward_bound), product([discount, mean])])
 
     def worked(self, backup: Backup, relation: str = "=", with_names: bool = False) -> list[Line]:
         """Every number of a backup. `with_names` writes it first with the successors' names."""
@@ -112,7 +112,7 @@ class Worksheet(NamedTuple):
         for option in options:
             name = self.left_side(backup.state) if is_alone else self.action_value(option)
             lines += steps(name, self.look_ahead(option, discount)) * with_names
-            numbers = [self.look_ahead(option, discount, True), self.show(option.total)]
+            numbers = [self.look_ahead(option, discount, True), self.total_of(option)]
             if with_names:
                 lines += steps(Term("", ""), *numbers, relation=relation)
             else:
@@ -121,16 +121,16 @@ class Worksheet(NamedTuple):
         if is_alone:
             return lines
         if self.is_optimum:
-            totals = [option.total for option in options]
-            result = min(totals) if self.model.minimise else max(totals)
-            combined = self.best_of([self.show(each) for each in totals])
+            combined = self.best_of([self.total_of(option) for option in options])
         else:
-            result = sum(option.share * option.total for option in options)
-            combined = total(
-                product([self.show(o.share), kept(self.show(o.total))]) for o in options
-            )
-        last = _in_one_line(self.left_side(backup.state), [combined, self.show(result)], relation)
+            combined = total(product([self.show(o.share), kept(self.total_of(o))]) for o in options)
+        result = backup.value + (backup.bias or 0)
+        shown = self.show(result, backup.bound + backup.bias_bound)
+        last = _in_one_line(self.left_side(backup.state), [combined, shown], relation)
         return [*lines, with_decimal(last, result)]
+
+    def total_of(self, option: Option) -> Term:
+        return self.show(option.total, option.bound)
 
     def action_value(self, option: Option) -> Term:
         q = of_choice(self.named("Q"), self.model, option.choice)
@@ -174,12 +174,12 @@ def document(result: StateExplanation, options: Options) -> Document:
     model, backup = result.model, _readable(result.backup)
     name, criterion = model.states[backup.state], model.criterion
     given = [x for o in backup.options for x in (o.reward, *(s.probability for s in o.successors))]
-    show = printer_for([criterion.discount, *given], result.error_bound)
+    show = printer_for([criterion.discount, *given])
     is_optimum = result.evaluated is None and len(model.action_of) > (~model.is_terminal).sum()
     sheet = Worksheet(model, bool(is_optimum), show, options, criterion.horizon)
     relation = "≈" if isinstance(backup.value, float) and abs(backup.value) < float("inf") else "="
     if not backup.options:
-        value = chained(sheet.left_side(backup.state), "=", show(backup.value))
+        value = chained(sheet.left_side(backup.state), "=", show(backup.value, backup.bound))
         return [paragraph(f"State {name} is terminal, so there is no backup: ", value, ".")]
     blocks: list[Block] = [
         paragraph(f"The backup of state {name}{under(result.evaluated)}, with {criterion}:"),
@@ -188,9 +188,11 @@ def document(result: StateExplanation, options: Options) -> Document:
     ]
     if backup.bias is not None:
         gain = chained(
-            of_state(sheet.named("g"), model, backup.state), relation, show(backup.value)
+            of_state(sheet.named("g"), model, backup.state),
+            relation,
+            show(backup.value, backup.bound),
         )
-        bias = chained(sheet.worth(backup.state), relation, show(backup.bias))
+        bias = chained(sheet.worth(backup.state), relation, show(backup.bias, backup.bias_bound))
         blocks.append(paragraph("The gain is ", gain, ", and the bias ", bias, "."))
     if criterion.horizon:
         blocks.append(paragraph("An index counts the steps that are left."))
@@ -204,12 +206,17 @@ def _readable(backup: Backup) -> Backup:
     options = [
         option._replace(
             total=float(option.total),
-            successors=[each._replace(worth=float(each.worth)) for each in option.successors],
+            bound=rounding_error(option.total),
+            successors=[
+                each._replace(worth=float(each.worth), bound=rounding_error(each.worth))
+                for each in option.successors
+            ],
         )
         for option in backup.options
     ]
     bias = None if backup.bias is None else float(backup.bias)
-    return Backup(backup.state, options, float(backup.value), bias)
+    bounds = rounding_error(backup.value), rounding_error(backup.bias or 0)
+    return Backup(backup.state, options, float(backup.value), bias, *bounds)
 
 
 def backup_record(model: Model, backup: Backup, is_optimum: bool) -> dict[str, Any]:
@@ -238,16 +245,21 @@ def backup_sheet(records: Sequence[dict[str, Any]]) -> Table:
 def record(result: StateExplanation, options: Options) -> dict[str, Any]:
     model = result.model
     entry = backup_record(model, result.backup, result.evaluated is None)
+    entry["error_bound"] = json_number(float(result.backup.bound))
+    if result.backup.bias is not None:
+        entry["bias_bound"] = json_number(float(result.backup.bias_bound))
     entry["backup"] = {
         model.action(option.choice): {
             "reward": json_number(option.reward),
+            "q_bound": json_number(float(option.bound)),
             "next": [
                 {
                     "state": str(model.states[s]),
                     "probability": json_number(p),
                     "value": json_number(v),
+                    "error_bound": json_number(float(bound)),
                 }
-                for s, p, v in option.successors
+                for s, p, v, bound in option.successors
             ],
         }
         for option in result.backup.options
@@ -256,4 +268,8 @@ def record(result: StateExplanation, options: Options) -> dict[str, Any]:
 
 
 def sheet(result: StateExplanation, options: Options) -> Table:
-    return backup_sheet(record(result, options)["states"])
+    (entry,) = record(result, options)["states"]
+    headers, columns, _ = backup_sheet([entry])
+    q_bounds = [Figure(entry["backup"][action]["q_bound"]) for action in entry["q"]] or [""]
+    bounds = [Figure(entry["error_bound"])] * len(q_bounds)
+    return Table([*headers, "error_bound", "q_bound"], [*columns, bounds, q_bounds])

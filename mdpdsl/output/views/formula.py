@@ -33,6 +33,7 @@ from mdpdsl.output.wording import (
     of_state,
     separated,
     under,
+    without_value,
 )
 from mdpdsl.symbolic.closed_form import Formula, joined
 from mdpdsl.symbolic.evaluation import Stage
@@ -45,7 +46,8 @@ Quantity = tuple[Term, Callable[[Stage], Number]]
 
 def document(result: Formula, options: Options) -> Document:
     model, axis = result.model, Axis(result) if len(result.symbols) == 1 else None
-    live = [state for state in range(len(model.states)) if not model.is_terminal[state]]
+    first = result.pieces[0].stages[0]
+    live = [state for state, taken in enumerate(first.rule) if taken]
     shown = [live[row] for row in rows_to_show(len(live), options)]
     is_average = model.criterion.kind == "average"
     value = letter("g" if is_average else "V", result.is_optimum)
@@ -54,13 +56,13 @@ def document(result: Formula, options: Options) -> Document:
     if len(shown) < len(live):
         blocks.append(paragraph(f"{len(live) - len(shown):,} more states are left out: add --all."))
     ended = [
-        chained(
-            of_state(value, model, state), "=", written(result.pieces[0].stages[0].values[state])
-        )
+        chained(of_state(value, model, state), "=", written(first.values[state]))
         for state in map(int, model.is_terminal.nonzero()[0])
+        if state not in first.missing
     ]
     if ended:
         blocks.append(paragraph("Terminal: ", *separated(ended, options), "."))
+    blocks += without_value(model, first.missing, options)
     blocks += _remarks(result, axis)
     if axis:
         blocks += _breakpoints(result, axis, options)
@@ -192,9 +194,11 @@ def policy_blocks(model: Model, rule: Rule, lead: list[Cell], options: Options) 
     cells = action_cells(model, [list(taken) for taken in rule], is_grid)
     if is_grid:
         return [paragraph(*lead), as_policy_grid(model, cells)]
-    deciding = [state for state in range(len(rule)) if len(model.choices(state)) > 1]
+    deciding = [
+        state for state in range(len(rule)) if rule[state] and len(model.choices(state)) > 1
+    ]
     choices = [f"{cells[state]} in state {model.states[state]}" for state in deciding]
-    return [paragraph(*lead, " ", *separated(choices, options, "; "), ".")]
+    return [paragraph(*lead, " ", *separated(choices or ["no choice to make"], options, "; "), ".")]
 
 
 def _conditions(result: Formula, options: Options) -> Iterator[Block]:
@@ -218,7 +222,8 @@ def _conditions(result: Formula, options: Options) -> Iterator[Block]:
 
 def _backups(result: Formula, states: Sequence[int]) -> dict[str, list[Quantity]]:
     model = result.model
-    pairs = [(state, choice) for state in states for choice in model.choices(state)]
+    first = result.pieces[0].stages[0]
+    pairs = [(state, choice) for state in states for choice in first.valued_choices(state)]
     parts: dict[str, list[Quantity]] = {}
     if model.criterion.kind == "average":
         bias = letter("h")

@@ -43,20 +43,23 @@ def record(result: Formula, options: Options) -> dict[str, Any]:
 
 def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any]:
     names = [str(name) for name in model.states]
+    valued = {state: name for state, name in enumerate(names) if state not in stage.missing}
     entry: dict[str, Any] = {
         "policy": {
             name: {model.action(choice): written(share).code for choice, share in taken.items()}
             for name, taken in zip(names, stage.rule, strict=True)
             if taken
         },
-        "values": {name: written(x).code for name, x in zip(names, stage.values, strict=True)},
+        "values": {name: written(stage.values[state]).code for state, name in valued.items()},
     }
+    if stage.missing:
+        entry["no_value"] = [names[state] for state in sorted(stage.missing)]
     if model.criterion.kind == "average":
-        entry["bias"] = {name: written(x).code for name, x in zip(names, stage.ahead, strict=True)}
+        entry["bias"] = {name: written(stage.ahead[state]).code for state, name in valued.items()}
     for key, of in (("q", stage.q), ("advantage", stage.advantage)) if options.q else ():
         entry[key] = {
-            name: {model.action(c): written(of(state, c)).code for c in model.choices(state)}
-            for state, name in enumerate(names)
+            name: {model.action(c): written(of(state, c)).code for c in stage.valued_choices(state)}
+            for state, name in valued.items()
         }
     return entry
 

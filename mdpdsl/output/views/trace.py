@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array, Number, is_finite
+from mdpdsl.arithmetic import Array, Number
 from mdpdsl.model import Model
 from mdpdsl.output.document import (
     Block,
@@ -20,11 +20,19 @@ from mdpdsl.output.document import (
     rows_to_show,
     text_of,
 )
-from mdpdsl.output.figures import figure, figures, in_full, json_number, json_numbers
+from mdpdsl.output.figures import (
+    explained_bounds,
+    figure,
+    figures,
+    in_full,
+    json_number,
+    json_numbers,
+)
 from mdpdsl.output.grids import as_grid, as_policy_grid, fits_grid
 from mdpdsl.output.notation import Term, subscripted
 from mdpdsl.output.wording import action_cells, has_choices, letter, of_state, under
-from mdpdsl.symbolic.tracing import ROUNDING, Round, Trace
+from mdpdsl.symbolic.sweeps import Round
+from mdpdsl.symbolic.tracing import Trace
 
 STATES_ACROSS = 4
 """Up to this many states make the columns. More make the rows."""
@@ -57,7 +65,7 @@ def document(result: Trace, options: Options) -> Document:
         blocks += [Heading("Convergence"), _convergence(result, shown)]
     if options.q and (result.method != "pi" or fits_grid(result.model, options)):
         blocks += [Heading("Action values"), *_action_values(result, shown, options)]
-    return [*blocks, *map(paragraph, _conclusion(result))]
+    return [*blocks, *explained_bounds(blocks), *map(paragraph, _conclusion(result))]
 
 
 def _introduction(result: Trace) -> str:
@@ -79,6 +87,8 @@ def _introduction(result: Trace) -> str:
 
 def _conclusion(result: Trace) -> Iterator[str]:
     last = len(result.rounds) - 1
+    if any((each.values != each.values).any() for each in result.rounds):
+        yield f"A state shown as `none` has no value, since {result.model.why_no_value}."
     if result.falls_short:
         yield (
             f"No improvement changes policy {last}, but it is not optimal: at discount 1, a loop "
@@ -89,15 +99,13 @@ def _conclusion(result: Trace) -> Iterator[str]:
     elif result.method == "pi":
         yield f"Policy {last} can still be improved: ask for more --steps."
     elif result.is_settled:
-        yield f"Sweep {last} changes nothing."
+        yield f"Sweep {last} changes nothing{' in doubles' * bool(result.rounds[-1].change_bound)}."
 
 
-def _figures(values: Array) -> list[Figure]:
-    """What rounding leaves of a 0 is shown as 0."""
-    if values.dtype == object:
-        return figures(values)
-    noise = ROUNDING * abs(values[is_finite(values)]).max(initial=0)
-    return figures(np.where(abs(values) < noise, 0.0, values))
+def _figures(
+    numbers: Array, bounds: Array | float, rows: Array | slice = slice(None)
+) -> list[Figure]:
+    return figures(numbers[rows], np.broadcast_to(bounds, len(numbers))[rows])
 
 
 def _value_name(result: Trace) -> Term:
@@ -119,7 +127,7 @@ def _grids(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Bl
     for step in shown:
         each = result.rounds[step]
         yield Heading(f"Policy {step}" if result.method == "pi" else f"k = {step}")
-        yield as_grid(model, _figures(each.values))
+        yield as_grid(model, _figures(each.values, each.bounds))
         if each.taken is not None and _shows_actions(result):
             yield as_policy_grid(model, _taken(model, each, range(len(model.states)), is_grid=True))
     if hidden := len(result.rounds) - len(shown):
@@ -129,7 +137,7 @@ def _grids(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Bl
 def _sweeps(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Block]:
     model, count = result.model, len(result.model.states)
     states = rows_to_show(count, options)
-    values = [_figures(result.rounds[step].values[states]) for step in shown]
+    values = [_figures(*result.rounds[step][:2], states) for step in shown]
     actions = [_taken(model, result.rounds[step], states.tolist()) for step in shown]
     if count <= STATES_ACROSS:
         headers: list[Cell] = [of_state(letter("V"), model, s).math for s in range(count)]
@@ -179,12 +187,27 @@ def _convergence(result: Trace, shown: Sequence[int]) -> Table:
         headers += ["least gain", "greatest gain"]
     rows = []
     for step in shown[1:]:
-        numbers = (
-            result.rounds[step].change,
-            *(result.bounds(step) or result.gain_bounds(step) or ()),
+        each = result.rounds[step]
+        numbers = (each.change, *(result.bounds(step) or result.gain_bounds(step) or ()))
+        rows.append(
+            [Figure(step), *map(figure, numbers, (each.change_bound, *_slack(result, step)))]
         )
-        rows.append([Figure(step), *map(figure, numbers)])
     return Table(headers, list(zip(*rows, strict=True)), len(result.rounds) - len(shown))
+
+
+def _slack(result: Trace, step: int) -> tuple[float, float]:
+    """What rounding leaves in doubt of the two `bounds`, or of the two `gain_bounds`."""
+    each, discount = result.rounds[step], result.model.criterion.discount
+    if result.model.is_exact:
+        return 0, 0
+    if result.gain_bounds(step):
+        rises, errors = each.rises(result.rounds[step - 1])
+        least, greatest = (errors - abs(rises - end) for end in (rises.min(), rises.max()))
+        return float(least.max()), float(greatest.max())
+    if result.bounds(step):
+        first = float(discount) ** (step - 1) * result.rounds[1].change_bound
+        return first, float(discount / (1 - discount)) * each.change_bound
+    return 0, 0
 
 
 def _improvements(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Block]:
@@ -196,11 +219,11 @@ def _improvements(result: Trace, shown: Sequence[int], options: Options) -> Iter
         columns: list[Sequence[Cell]] = [
             model.states.labels(states),
             _taken(model, each, states.tolist()),
-            _figures(each.values[states]),
+            _figures(each.values, each.bounds, states),
         ]
         if each.bias is not None:
             headers.append(subscripted(letter("h"), step).math)
-            columns.append(_figures(each.bias[states]))
+            columns.append(_figures(each.bias, each.bias_bounds, states))
         if step + 1 < len(result.rounds):
             headers.append("improved")
             after = _taken(model, result.rounds[step + 1], states.tolist())
@@ -221,7 +244,7 @@ def _action_values(result: Trace, shown: Sequence[int], options: Options) -> Ite
     yield from _in_pages(
         Table(["state", "action"], names, count - len(choices)),
         [subscripted(letter("Q"), step).math for step in known],
-        [_figures(q[choices]) for q in known.values()],
+        [_figures(q, result.rounds[step].q_bounds, choices) for step, q in known.items()],
     )
 
 
@@ -238,6 +261,10 @@ def record(result: Trace, options: Options) -> dict[str, Any]:
             (("least_gain", "greatest_gain"), result.gain_bounds(step)),
         ):
             entry |= dict(zip(keys, map(json_number, pair or ()), strict=False))
+        if (pair := result.bounds(step)) and not result.model.is_exact:
+            entry["error_bound"] = json_number(
+                pair[1] + _slack(result, step)[1] + each.bounds.max()
+            )
         steps.append(entry | {"states": _state_records(result.model, each, options)})
     return {
         "criterion": result.model.criterion.kind,
@@ -255,7 +282,11 @@ def _state_records(model: Model, each: Round, options: Options) -> list[dict[str
         zip(model.states, json_numbers(each.values), strict=True)
     ):
         choices = model.choices(state)
-        entry = {"state": str(name), "value": value}
+        entry = {
+            "state": str(name),
+            "value": value,
+            "rounding_bound": json_number(each.bounds[state]),
+        }
         if each.taken is not None:
             entry["actions"] = [model.action(c) for c in choices if each.taken[c]]
         if each.bias is not None:
@@ -277,5 +308,6 @@ def sheet(result: Trace, options: Options) -> Table:
         in_full(result.values.ravel()),
         [cell for each in rounds for cell in _taken(model, each, states)],
         [change for change in changes for _ in states],
+        in_full(np.concatenate([each.bounds for each in rounds])),
     ]
-    return Table(["step", "state", "value", "actions", "change"], columns)
+    return Table(["step", "state", "value", "actions", "change", "rounding_bound"], columns)

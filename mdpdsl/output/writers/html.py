@@ -17,7 +17,7 @@ from mdpdsl.output.document import (
     Paragraph,
     Table,
 )
-from mdpdsl.output.writers.latex import displayed
+from mdpdsl.output.writers.latex import displayed, for_browsers
 
 
 def write(document: Document, options: Options) -> str:
@@ -26,7 +26,7 @@ def write(document: Document, options: Options) -> str:
 
 def _cell(cell: Cell) -> str:
     if isinstance(cell, Math):
-        return f"${escape(cell.latex)}$"
+        return f"${escape(for_browsers(cell.latex))}$"
     text = escape(printable(cell))
     # Notebooks read dollars and backslashes as the bounds of a formula, except in code.
     return f"<code>{text}</code>" if "$" in text or "\\" in text else text
@@ -43,7 +43,7 @@ def _block(block: Block) -> str:
         case Paragraph(parts):
             return f"<p>{''.join(map(_cell, parts))}</p>"
         case Equations() | Cases():
-            return f"<p>$${escape(displayed(block))}$$</p>"
+            return f"<p>$${escape(for_browsers(displayed(block)))}$$</p>"
         case Table(headers, columns, left_out):
             rows = [_row("td", row) for row in zip(*columns, strict=True)]
             if left_out:

@@ -94,9 +94,15 @@ def _character(character: str) -> str:
     return rf"\ifdefined\Umathchar {character}\else{{[}}U+{ord(character):04X}{{]}}\fi{{}}"
 
 
+def for_browsers(latex: str) -> str:
+    """MathJax and KaTeX set any script, but have none of TeX's tests for an engine."""
+    return re.sub(r"\\ifdefined\\Umathchar (.)\\else\{\[\}U\+\w+\{\]\}\\fi\{\}", r"\1", latex)
+
+
 def number(text: str) -> str:
     """A `Figure`, for math mode."""
     text = re.sub(r"(\d+)/(\d+)", r"\\frac{\1}{\2}", text).replace("inf", r"\infty")
+    text = re.sub("none|unknown", r"\\text{\g<0>}", text).replace("±", r"{\pm}")
     return re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text).replace("%", r"\%")
 
 

@@ -18,7 +18,7 @@ from mdpdsl.output.document import (
     Table,
     is_numeric,
 )
-from mdpdsl.output.writers.latex import displayed
+from mdpdsl.output.writers.latex import displayed, for_browsers
 
 MARKUP = re.compile(r"[\\`*_\[\]<>|$&#~!@]|:(?=//)|(?<=www)\.|^[-+]|(?<=^\d)[.)](?= )")
 
@@ -29,7 +29,7 @@ def write(document: Document, options: Options) -> str:
 
 def _cell(cell: Cell) -> str:
     if isinstance(cell, Math):
-        return f"${cell.latex}$"
+        return f"${for_browsers(cell.latex)}$"
     return cell if isinstance(cell, Figure) else MARKUP.sub(r"\\\g<0>", printable(cell))
 
 
@@ -44,7 +44,7 @@ def _block(block: Block) -> str:
         case Paragraph(parts):
             return "".join(map(_cell, parts))
         case Equations() | Cases():
-            return f"$$\n{displayed(block)}\n$$"
+            return f"$$\n{for_browsers(displayed(block))}\n$$"
         case Table(headers, columns):
             head = _row(map(_cell, headers or [""] * len(columns)))
             rule = _row("--:" if is_numeric(column) else "---" for column in columns)
