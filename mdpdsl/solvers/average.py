@@ -3,25 +3,37 @@
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from mdpdsl import progress
 from mdpdsl.arithmetic import EPSILON, Array
-from mdpdsl.solvers import graphs
-from mdpdsl.solvers.bellman import advantages, backup, expect
-from mdpdsl.solvers.certificate import SAFETY
+from mdpdsl.kernel import Kernel
+from mdpdsl.rows import first_in_segments, reduce_segments
+from mdpdsl.solvers import gains
+from mdpdsl.solvers.bellman import advantages, arrays_of, backup, expect
 from mdpdsl.solvers.core import Optimum, exact_optimum
-from mdpdsl.solvers.goal import Uncertain
-from mdpdsl.solvers.linear import Singular, is_small
+from mdpdsl.solvers.goal import shortfall
+from mdpdsl.solvers.linear import Singular, is_small, linear_system
 from mdpdsl.solvers.long_run import LongRun
 from mdpdsl.solvers.methods import rough_policy
 from mdpdsl.solvers.problem import Problem, largest
-from mdpdsl.solvers.total import optimise_total
 
 MOST_SWEEPS = 100_000
-NOISE_LEVELS = (1e-12, 1e-15)
-"""Smaller differences count as ties. Gains that differ by about the first need the second."""
+REFINEMENTS = 2
+NOISE = 256 * EPSILON
+"""Numbers that differ by less than this share of their terms count as tied."""
+
+
+class Stable(NamedTuple):
+    """A policy that policy iteration leaves alone, with its gain and bias before any proof."""
+
+    policy: Array
+    method: str
+    run: LongRun
+    gain: Array
+    bias: Array
 
 
 def optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum:
@@ -31,18 +43,18 @@ def optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum
     with suppress(Singular):
         name, start = _first_policy(rounded, method, start) or (name, start)
         if problem.is_exact and len(problem.reward) > len(problem):
-            near = _howard(rounded, start, name, NOISE_LEVELS[0] * rounded.largest_reward)
-            name, start = near.method, near.policy
+            start, name = _howard(rounded, start, name)[:2]
     if problem.is_exact:
-        return _howard(problem, start, name, 0)
-    for noise in NOISE_LEVELS:
-        best = _howard(problem, start, name, noise * problem.largest_reward)
-        required = tolerance * max(largest(best.values), problem.largest_reward)
-        if (bound := _bound(problem, best, tolerance, required)) <= required:
-            scale = np.full(len(problem), required / tolerance)
-            return best._replace(bounds=np.full(len(problem), bound), scale=scale)
-        name, start = best.method, best.policy
-    raise Uncertain(bound * tolerance / required)
+        found = _howard(problem, start, name)
+        return exact_optimum(found.gain, found.policy, found.method, found.bias)
+    best = None
+    with suppress(Singular):
+        found = _howard(problem, start, name)
+        best, start, name = _proven(problem, found, tolerance), found.policy, found.method
+        if best.shortfall <= tolerance or found.run.is_entrywise:
+            return best
+    again = _proven(problem, _howard(problem, start, name, careful=True), tolerance)
+    return best if best and best.shortfall < again.shortfall else again
 
 
 def _first_policy(problem: Problem, method: str, policy: Array) -> tuple[str, Array] | None:
@@ -60,73 +72,123 @@ def _first_policy(problem: Problem, method: str, policy: Array) -> tuple[str, Ar
 
 
 def _relative_value_iteration(problem: Problem, policy: Array) -> Array:
-    """Sweep until the changes settle. Half steps keep a periodic chain from oscillating."""
+    """Sweep until each state's change settles. Half steps keep a periodic chain from cycling."""
     values, change = problem.zeros(), problem.zeros()
     for sweeps in range(int(min(MOST_SWEEPS, 1e10 / problem.size))):
         progress.report(f"relative value iteration: sweep {sweeps:,}")
         step = backup(problem, values, policy)
         policy, earlier, change = step.policy, change, step.values - values
-        if largest(change - earlier) <= 1e-9 * problem.largest_reward:
-            break
-        values += (change - change[0]) / 2
+        slack = 1e-10 * abs(change) + 16 * EPSILON * (abs(values) + abs(problem.reward[policy]))
+        if np.all(abs(change - earlier) <= slack):
+            # A choice that leads to a greater change will overtake the rest, however late.
+            onward = expect(problem.rows, change - 4 * slack)[problem.row_of]
+            if np.all(onward <= (change + 4 * slack)[problem.state_of]):
+                break
+        # To take off the change nearest to 0 keeps the small values small.
+        values += (change - np.clip(0, step.least, step.most)) / 2
     return policy
 
 
-def _gain_changes(problem: Problem, gain: Array, slack: float) -> Array:
-    """For each choice, whether the next state's mean gain is lower (-1), the same, or higher."""
-    change = expect(problem.rows, gain)[problem.row_of] - gain[problem.state_of]
-    return np.asarray((change > slack).astype(int) - (change < -slack))
-
-
-def _howard(problem: Problem, policy: Array, name: str, noise: float) -> Optimum:
+def _howard(
+    problem: Problem, policy: Array, name: str, run: LongRun | None = None, careful: bool = False
+) -> Stable:
     """Improve the gain where that is possible, and otherwise the bias."""
-    seen, chain = set(), None
+    seen = set()
     for rounds in count(1):
         progress.report(f"policy iteration: round {rounds}")
         seen.add(hash(policy.astype(np.int32).tobytes()))
-        chain = LongRun(problem.chain(policy), chain)
-        gain, bias = chain.gain_and_bias(problem.reward[policy])
-        improved, keeping = policy, np.arange(len(problem.reward))
-        if len(chain.anchors) > 1:
-            improved = backup(problem.paying(0 * problem.reward), gain, policy, float(noise)).policy
-            keeps_gain = _gain_changes(problem, gain, noise) >= 0
-            keeps_gain[policy] = True
-            keeping = np.flatnonzero(keeps_gain)
+        careful |= run is not None and run.careful
+        run = LongRun(problem.chain(policy), problem.probability_error, run, careful)
+        reward, is_multichain = problem.reward[policy], len(run.anchors) > 1
+        gain, bias = run.gain_and_bias(reward, centred=is_multichain or problem.is_exact)
+        if len(problem.reward) == len(problem):
+            break
+        if not (problem.is_exact or largest(bias) < 1e250):
+            # The bias has overflowed. With a slight discount, it still points the way.
+            bias = linear_system(run.rows, 1 - 1e-12).solve(reward - gain)
+        improved, keeps_gain = policy, np.ones(len(problem.reward), bool)
+        if is_multichain:
+            change, noise = _gain_changes(problem, gain, _noise(run, run.mean(abs(reward)).values))
+            improved = _improved(problem, policy, change, noise, keeps_gain)
+            keeps_gain = np.asarray(change >= -noise, bool)
         if np.array_equal(improved, policy):
-            slack = 0.0 if problem.is_exact else noise + 16 * EPSILON * largest(bias)
-            step = backup(problem.take(keeping), bias, np.searchsorted(keeping, policy), slack)
-            improved = keeping[step.policy]
-        if hash(improved.astype(np.int32).tobytes()) in seen:
+            q = problem.reward + expect(problem.rows, bias)[problem.row_of]
+            noise = 0 * q
+            if not problem.is_exact:
+                later = expect(problem.rows, _noise(run, abs(bias) / 16 + abs(gain)))
+                noise = NOISE * abs(problem.reward) + later[problem.row_of]
+            improved = _improved(problem, policy, q, noise, keeps_gain)
+        if hash(improved.tobytes()) in seen:
             break
         policy, name = improved, name if name.endswith("pi") else f"{name}+pi"
+    assert run is not None
+    return Stable(policy, name, run, gain, bias)
+
+
+def _noise(run: LongRun, sizes: Array) -> Array:
+    """An estimate of the rounding in a solution whose terms have these sizes."""
+    return np.asarray(NOISE * (sizes if run.is_entrywise else 0 * sizes + sizes.max()))
+
+
+def _improved(problem: Problem, policy: Array, merit: Array, noise: Array, allowed: Array) -> Array:
+    """A state keeps its choice, unless an allowed one is better by more than the noise in both."""
+    least = np.where(allowed, merit - noise, -np.inf)
+    most = reduce_segments(np.maximum, least, problem.first)
+    best = first_in_segments(np.asarray(least == most[problem.state_of], bool), problem.first)
+    return np.where(most > (merit + noise)[policy], best, policy).astype(np.int32)
+
+
+@Kernel
+def _differences(
+    state_of: Array, row_of: Array, start: Array, target: Array, probability: Array,
+    gain: Array, errors: Array, change: Array, noise: Array,
+) -> None:  # fmt: skip
+    for choice in range(len(row_of)):
+        state, row = state_of[choice], row_of[choice]
+        for entry in range(start[row], start[row + 1]):
+            other = target[entry]
+            if gain[other] != gain[state]:
+                change[choice] += probability[entry] * (gain[other] - gain[state])
+                noise[choice] += probability[entry] * (errors[other] + errors[state])
+
+
+def _gain_changes(problem: Problem, gain: Array, errors: Array) -> tuple[Array, Array]:
+    """For each choice, the mean change in the gain, and its noise.
+
+    Steps between equal gains add no noise, so that a slight chance of another gain is seen.
+    """
+    change, noise = problem.zeros(len(problem.reward)), problem.zeros(len(problem.reward))
     if problem.is_exact:
-        return exact_optimum(gain, policy, name, bias)
-    assert chain is not None
-    earned, margin = advantages(problem.take(policy), bias)
-    error = 2 * largest(chain.time) * (abs(earned - gain) + margin).max()
-    return Optimum(gain, policy, 0 * gain, 0 * gain, name, bias, np.full(len(gain), error))
+        return expect(problem.rows, gain)[problem.row_of] - gain[problem.state_of], noise
+    choices = (problem.state_of, problem.row_of, *arrays_of(problem.rows))
+    _differences.suited_to(problem.size)(*choices, gain, errors, change, noise)
+    return change, noise
 
 
-def _bound(problem: Problem, best: Optimum, tolerance: float, enough: float) -> float:
-    """For any h, the gain on a loop lies between the least and greatest r + P h − h there."""
-    assert best.bias is not None
-    gain, (earned, margin) = best.values, advantages(problem, best.bias)
-    above, below = earned + margin, (earned - margin)[best.policy]
-    bound = SAFETY * max(above.max() - gain.min(), gain.max() - below.min())
-    if bound <= enough:
-        return float(bound)
-    # The gains differ. Each loop then stops for its own, and the rest is a total.
-    looping, highest, high_error = _best_loop(problem, gain, tolerance / 8)
-    recurrent, attained, low_error = _best_loop(problem.take(best.policy), gain, tolerance / 8)
-    excess = max(0, (above - gain[problem.state_of])[looping].max()) + (highest - gain).max()
-    shortfall = max(0, (gain - below)[recurrent].max()) + (gain - attained).max()
-    return float(SAFETY * max(excess + high_error, shortfall + low_error, 0))
+def _proven(problem: Problem, found: Stable, tolerance: float) -> Optimum:
+    """Bound the policy's gain, and then the optimum from above.
 
-
-def _best_loop(problem: Problem, gain: Array, tolerance: float) -> tuple[Array, Array, float]:
-    """The choices on loops, and the best mean `gain` of a loop that each state can settle in."""
-    looping = graphs.end_components(problem, np.ones(len(problem.row_of), bool))[1]
-    states, least = np.flatnonzero(graphs.states_with(problem, looping)), gain.min()
-    settling = problem.paying(0 * problem.reward).with_stops(states, gain[states] - least)
-    best = optimise_total(settling, "auto", tolerance)
-    return looping, best.values + least, best.bounds.max() + 4 * EPSILON * largest(gain)
+    To pay r + P h − h in place of r changes no policy's gain. With the bias as h, that is nearly
+    the gain for the best choices, and less for the rest. Solving again with those rewards refines
+    the bias beyond one double, and tells apart choices that it left tied.
+    """
+    gain, scale = gains.bounded_gain(problem, found.policy, found.run, found.bias, tolerance)
+    bounds, shaped, rest, ceiling = gain.bounds, problem, found, np.full(len(problem), np.inf)
+    for left in range(REFINEMENTS, -1, -1) if len(problem.reward) > len(problem) else ():
+        earned, margin = advantages(shaped, rest.bias)
+        enough = gain.values + tolerance * scale
+        ceiling = np.minimum(ceiling, gains.ceiling(problem, earned + margin, enough, tolerance))
+        bounds = np.maximum(gain.bounds, (ceiling - gain.values) * (1 + 2 * EPSILON))
+        if not left or shortfall(ceiling - gain.values, scale) <= tolerance:
+            break
+        # The margin counts twice, so that a choice that is only on the way to a loop stays below.
+        shaped = shaped.paying(earned + 2 * margin)
+        rest = _howard(shaped, rest.policy, found.method, rest.run)
+        if not np.array_equal(rest.policy, found.policy):
+            other = _howard(problem.take(rest.policy), np.arange(len(problem)), "", rest.run)
+            new = gains.bounded_gain(problem, rest.policy, other.run, other.bias, tolerance)
+            lead, doubt = new[0].values - gain.values, new[0].bounds + gain.bounds
+            if np.any(lead > doubt) and not np.any(lead < -doubt):
+                found, (gain, scale) = other._replace(policy=rest.policy, method=rest.method), new
+    bias = gains.bounded_bias(problem.take(found.policy), found.run, gain)
+    return Optimum(gain.values, found.policy, bounds, scale, found.method, *bias)

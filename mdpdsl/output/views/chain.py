@@ -17,39 +17,56 @@ from mdpdsl.output.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.figures import accuracy, figures, in_full, json_numbers, records
-from mdpdsl.results import Chain
+from mdpdsl.output.figures import (
+    accuracy,
+    explained_bounds,
+    figures,
+    in_full,
+    json_numbers,
+    records,
+)
 from mdpdsl.rows import offsets
+from mdpdsl.solvers.absorbing import Bounded
+from mdpdsl.solvers.chains import Chain
 
 NAMES_SHOWN = 6
 
 
 def _members(result: Chain, classes: Array, most: int | None = None) -> list[list[str]]:
     order = np.argsort(result.classes.of_state, kind="stable")
-    start = offsets(np.bincount(result.classes.of_state)).tolist()
+    start = offsets(np.bincount(result.classes.of_state + 1))[1:].tolist()
     chosen = [order[start[each] : start[each + 1]][:most] for each in classes.tolist()]
     labels = iter(result.model.states.labels(np.concatenate(chosen)))
     return [[next(labels) for _ in states] for states in chosen]
 
 
-def _numbers(result: Chain) -> dict[str, Array]:
+def _states(result: Chain) -> Array:
+    return np.flatnonzero(result.classes.of_state >= 0)
+
+
+def _bounded(result: Chain, name: str) -> Bounded:
+    return Bounded(getattr(result, name), result.bounds[name])
+
+
+def _numbers(result: Chain) -> dict[str, Bounded]:
     """The columns that say something about this chain."""
     closed = int(result.classes.is_closed.sum())
-    numbers = {"stationary": result.stationary}
+    numbers = {"stationary": _bounded(result, "stationary")}
     if closed > 1:
-        numbers["long run"] = result.long_run
+        numbers["long run"] = _bounded(result, "long_run")
     if closed < len(result.classes.is_closed):
-        numbers["steps to absorption"] = result.absorption_time
+        numbers["steps to absorption"] = _bounded(result, "absorption_time")
         if closed > 1 and result.absorption is not None:
-            numbers |= {f"ends in {k}": column for k, column in enumerate(result.absorption.T, 1)}
-    if result.after_steps is not None:
-        numbers[f"after {counted(result.steps or 0, 'step')}"] = result.after_steps
+            chances = _bounded(result, "absorption")
+            numbers |= {f"ends in {k + 1}": chances.at(np.s_[:, k]) for k in range(closed)}
+    if result.steps is not None:
+        numbers[f"after {counted(result.steps, 'step')}"] = _bounded(result, "after_steps")
     return numbers
 
 
 def _class_table(result: Chain, options: Options) -> Table:
     of_state, is_closed, period = result.classes
-    shown, sizes = rows_to_show(len(period), options), np.bincount(of_state)
+    shown, sizes = rows_to_show(len(period), options), np.bincount(of_state + 1)[1:]
     members = _members(result, shown, None if options.whole else NAMES_SHOWN)
     columns: list[Sequence[Cell]] = [
         [Figure(each + 1) for each in shown],
@@ -67,23 +84,28 @@ def _class_table(result: Chain, options: Options) -> Table:
 
 
 def document(result: Chain, options: Options) -> Document:
-    model, numbers = result.model, _numbers(result)
-    rows = rows_to_show(len(model.states), options)
+    model, numbers, states = result.model, _numbers(result), _states(result)
+    rows = states[rows_to_show(len(states), options)]
     columns: list[Sequence[Cell]] = [
         model.states.labels(rows),
         in_full(result.classes.of_state[rows] + 1),
     ]
-    columns += [
-        figures(a[rows], result.error_bound * max(1, float(a.max()))) for a in numbers.values()
-    ]
+    columns += [figures(*each.at(rows)) for each in numbers.values()]
     title = (
         f"The chain under the policy {result.policy_name}" if result.policy_name else "The chain"
     )
     blocks: list[Block] = [
         paragraph(f"{title} (", *accuracy(model.is_exact, result.error_bound), ")"),
         _class_table(result, options),
-        Table(["state", "class", *numbers], columns, len(model.states) - len(rows)),
+        Table(["state", "class", *numbers], columns, len(states) - len(rows)),
     ]
+    if left_out := len(model.states) - len(states):
+        blocks.append(
+            paragraph(
+                f"This leaves out {counted(left_out, 'state')} that the start cannot reach, "
+                "where the policy has no legal action or can come to have none."
+            )
+        )
     if not model.start_is_given and ("long run" in numbers or result.steps is not None):
         blocks.append(
             paragraph(
@@ -96,23 +118,35 @@ def document(result: Chain, options: Options) -> Document:
         blocks.append(
             paragraph("With so many closed classes, only the long run shows where the chain ends.")
         )
-    return blocks
+    return [*blocks, *explained_bounds(blocks)]
 
 
 def sheet(result: Chain, options: Options) -> Table:
-    numbers = {"class": result.classes.of_state + 1} | _numbers(result)
-    return Table(["state", *numbers], [list(result.model.states), *map(in_full, numbers.values())])
+    states = _states(result)
+    numbers = {name: each.at(states) for name, each in _numbers(result).items()}
+    columns = {"class": result.classes.of_state[states] + 1}
+    columns |= {name: each.values for name, each in numbers.items()}
+    if not result.model.is_exact:
+        columns |= {f"{name} bound": each.bounds for name, each in numbers.items()}
+    labels = result.model.states.labels(states)
+    return Table(["state", *columns], [labels, *map(in_full, columns.values())])
+
+
+def _json(numbers: Array) -> list[Any]:
+    if numbers.ndim == 1:
+        return json_numbers(numbers)
+    return list(zip(*map(json_numbers, numbers.T), strict=True))
 
 
 def record(result: Chain, options: Options) -> dict[str, Any]:
-    of_state, is_closed, period = result.classes
+    (of_state, is_closed, period), states = result.classes, _states(result)
     members = _members(result, np.arange(len(period)))
-    columns: dict[str, list[Any]] = {"state": list(result.model.states), "class": of_state.tolist()}
-    for key in ("stationary", "long_run", "absorption_time", "after_steps"):
-        if (numbers := getattr(result, key)) is not None:
-            columns[key] = json_numbers(numbers)
-    if result.absorption is not None:
-        columns["absorption"] = list(zip(*map(json_numbers, result.absorption.T), strict=True))
+    columns: dict[str, list[Any]] = {
+        "state": result.model.states.labels(states),
+        "class": of_state[states].tolist(),
+    }
+    for name in result.bounds:
+        columns[name], columns[f"{name}_bound"] = map(_json, _bounded(result, name).at(states))
     return {
         "policy": result.policy_name,
         "error_bound": result.error_bound,
@@ -124,4 +158,5 @@ def record(result: Chain, options: Options) -> dict[str, Any]:
             )
         ],
         "states": records(columns),
+        "left_out": result.model.states.labels(np.flatnonzero(of_state < 0)),
     }
