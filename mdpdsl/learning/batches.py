@@ -7,8 +7,8 @@ its own, and the batches' results are put together in order.
 import secrets
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from concurrent.futures import Future
+from contextlib import suppress
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -17,11 +17,12 @@ from numpy.random import SFC64, Generator, SeedSequence
 
 from mdpdsl import progress
 from mdpdsl.errors import MdpError
-from mdpdsl.kernel import cores
+from mdpdsl.executors import cores, executor
+from mdpdsl.learning.statistics import RunningMoments
 
 Result = TypeVar("Result")
-MOST_BATCHES = 256
-STEPS_WORTH_A_BATCH = 100_000
+MAX_BATCHES = 256
+MIN_STEPS_PER_BATCH = 100_000
 SECONDS_BETWEEN_REPORTS = 0.1
 # The padding keeps two threads' meters out of one line of the processor's cache.
 METER = np.dtype((np.record, [("stop", bool), ("runs", int), ("part", float), ("pad", "S128")]))
@@ -38,7 +39,7 @@ def whole_number(name: str, given: object, most: int, least: int = 1) -> int:
 def chosen_seed(seed: object) -> int:
     if seed is None:
         return secrets.randbelow(10**9)
-    return whole_number("the seed", seed, 2**63 - 1, least=0)
+    return whole_number("seed", seed, 2**63 - 1, least=0)
 
 
 def generator(seed: int, stream: int) -> Generator:
@@ -49,21 +50,27 @@ def new_meter() -> Any:
     return np.zeros(1, METER)[0]
 
 
+def merge(one: Any, other: Any) -> Any:
+    """Put together two results: `RunningMoments`, lists, or named tuples of those."""
+    if isinstance(one, RunningMoments):
+        return one.merged(other)
+    return one + other if isinstance(one, list) else one._make(map(merge, one, other))
+
+
 def in_batches(
     job: Callable[[range, Any], Result],
-    join: Callable[[Result, Result], Result],
     runs: int,
     steps_per_run: int,
     task: str,
     scheduler: str | None = None,
 ) -> Result:
-    """Join the results of `job(some of the runs, meter)`, holding only a few at a time."""
-    size = max(-(-runs // MOST_BATCHES), STEPS_WORTH_A_BATCH // steps_per_run)
+    """Merge the results of `job(some of the runs, meter)`, holding only a few at a time."""
+    size = max(-(-runs // MAX_BATCHES), MIN_STEPS_PER_BATCH // steps_per_run)
     waiting = deque(range(low, min(low + size, runs)) for low in range(0, runs, size))
     running: deque[tuple[Future[Result], Any]] = deque()
-    ahead, done = MOST_BATCHES if scheduler else 2 * cores(), 0
+    ahead, done = MAX_BATCHES if scheduler else 2 * cores(), 0
     joined: Result | None = None
-    with _workers(scheduler) as workers:
+    with executor(scheduler=scheduler, threads=True) as workers:
         try:
             while waiting or running:
                 while waiting and len(running) < ahead:
@@ -76,7 +83,7 @@ def in_batches(
                     running[0][0].exception(SECONDS_BETWEEN_REPORTS)
                 if running[0][0].done():
                     result = running.popleft()[0].result()
-                    joined, done = result if joined is None else join(joined, result), done + size
+                    joined, done = result if joined is None else merge(joined, result), done + size
         finally:
             for future, meter in running:
                 meter.stop = True
@@ -88,11 +95,3 @@ def in_batches(
 def _work(job: Callable[[range, Any], Result], runs: range, meter: Any) -> Result:
     """A meter cannot be read across a network, so a batch on a cluster has one of its own."""
     return job(runs, new_meter() if meter is None else meter)
-
-
-def _workers(scheduler: str | None) -> AbstractContextManager[Executor]:
-    if scheduler:
-        from mdpdsl.executors import executor
-
-        return executor(scheduler=scheduler)
-    return ThreadPoolExecutor(cores())

@@ -1,6 +1,6 @@
-"""Compile loops that share their parts across files.
+"""Compile a loop with Numba, together with the functions and the agent's methods that it calls.
 
-The parts stay plain Python functions, so a short job runs them as they are, without Numba.
+They all stay plain Python too, which is how a replay, a short episode and a user's agent run.
 """
 
 import zlib
@@ -8,39 +8,56 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from threading import Lock
+from types import FunctionType, NoneType
 from typing import Any, TypeVar
+
+import numpy as np
 
 from mdpdsl.kernel import compile_kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_unregistered: list[Callable[..., Any]] = []
+Value = TypeVar("Value")
+_functions: list[Callable[..., Any]] = []
 _lock = Lock()
 
 
-def part(function: Function) -> Function:
-    """Let compiled loops call this function. It must not allocate an array."""
-    _unregistered.append(function)
+def jitable(function: Function) -> Function:
+    """Let compiled loops call this function."""
+    _functions.append(function)
     return function
 
 
-def compiled(loop: Function) -> Function:
-    """The loop as machine code, with all the parts that it calls."""
+def record_type(integers: str, reals: str) -> Any:
+    """The NumPy type of a record with these fields, which compiled code can change in place."""
+    fields = dict.fromkeys(integers.split(), "i8") | dict.fromkeys(reals.split(), "f8")
+    return np.dtype((np.record, list(fields.items())))
+
+
+def borrowed(arguments: Value) -> Value:
+    """A loop's own arguments, without Numba's count of the references to each array.
+
+    The caller keeps them alive. Counting at every call would make a step six times as slow.
+    """
+    return arguments
+
+
+def compiled(loop: Function, agent_class: type = NoneType) -> Function:
+    """The loop as machine code, for agents of this class, which is a named tuple."""
     with _lock:
-        return _compiled(loop)  # type: ignore[return-value]
+        return _compiled(loop, agent_class)  # type: ignore[return-value]
 
 
 @cache
-def _compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
-    from numba.extending import register_jitable
+def _compiled(loop: Callable[..., Any], agent_class: type) -> Callable[..., Any]:
+    from mdpdsl.learning import numba_types
 
-    # Without Numba's runtime no references are counted, which would slow every step.
-    while _unregistered:
-        register_jitable(forceinline=True, _nrt=False, error_model="numpy")(_unregistered.pop())
+    numba_types.register_borrowed(borrowed)
+    while _functions:
+        numba_types.register_function(_functions.pop())
+    if agent_class is not NoneType:
+        numba_types.register_agent(agent_class)
     # Numba's disk cache watches only the loop's own file, but it names its entries after the loop.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    loop.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    try:
-        # The loop itself keeps the runtime, which is what lets go of its arguments.
-        return compile_kernel(loop)  # type: ignore[no-any-return]
-    finally:
-        loop.__qualname__ = loop.__name__
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    copy = FunctionType(loop.__code__, loop.__globals__)
+    copy.__qualname__ = f"{loop.__name__}_{agent_class.__name__}_{zlib.crc32(sources):08x}"
+    return compile_kernel(copy)  # type: ignore[no-any-return]

@@ -12,7 +12,7 @@ from mdpdsl.language.parser import tidy
 from mdpdsl.loading import read_text
 from mdpdsl.model import Model
 
-MOST_ROWS = 200_000
+MAX_ROWS = 200_000
 COLUMN_NAMES = {
     "s": "s st state from current currentstate",
     "a": "a at action",
@@ -42,7 +42,7 @@ class Row(NamedTuple):
     state: int
     choice: int
     reward: float
-    following: int
+    next_state: int
     next_choice: int | None
     episode: str
     span: Span | None
@@ -106,8 +106,8 @@ def _rows(model: Model, lines: list[list[Cell]]) -> list[Row]:
     lines = lines[bool(header) :]
     if not lines:
         raise MdpError("there are no steps to replay", hint="write one row s, a, r, s' for each")
-    if len(lines) > MOST_ROWS:
-        raise MdpError(f"there are {len(lines):,} rows to replay; the limit is {MOST_ROWS:,}")
+    if len(lines) > MAX_ROWS:
+        raise MdpError(f"there are {len(lines):,} rows to replay; the limit is {MAX_ROWS:,}")
     rows, errors = [], []
     for number, cells in enumerate(lines, 1):
         try:
@@ -162,15 +162,15 @@ def _row(model: Model, cells: list[Cell], header: Sequence[str] | None) -> Row:
         message = f"a row has {len(wanted)} cells ({', '.join(filter(None, wanted))})"
         raise MdpError(f"{message}, but this one has {len(cells)}", _over(cells), hint=hint)
     cell = dict(zip(columns, cells, strict=True))
-    state, following = _state(model, cell["s"]), _state(model, cell["s'"])
+    state, next_state = _state(model, cell["s"]), _state(model, cell["s'"])
     if model.is_terminal[state]:
         message = f"{model.states[state]} is terminal, so no step starts there"
         raise MdpError(message, cell["s"].span)
     choice = _choice(model, state, cell.get("a"), _over(cells))
-    goes_on = "a'" in cell and not model.is_terminal[following]
-    next_choice = _choice(model, following, cell["a'"], None) if goes_on else None
+    goes_on = "a'" in cell and not model.is_terminal[next_state]
+    next_choice = _choice(model, next_state, cell["a'"], None) if goes_on else None
     episode = _text(cell.get("episode", Cell("")))
-    return Row(state, choice, _reward(cell["r"]), following, next_choice, episode, _over(cells))
+    return Row(state, choice, _reward(cell["r"]), next_state, next_choice, episode, _over(cells))
 
 
 def _text(cell: Cell) -> str:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mdpdsl.arithmetic import Array
-from mdpdsl.learning.practice import Budget
-from mdpdsl.learning.settings import Learner
-from mdpdsl.learning.tallies import Band
+from mdpdsl.learning.settings import Budget, Learner
+from mdpdsl.learning.statistics import Band
 from mdpdsl.model import Model
 from mdpdsl.policy import Policy
 from mdpdsl.results import Solution
@@ -19,7 +18,21 @@ from mdpdsl.showing import Showable
 
 
 class Episode(NamedTuple):
-    """States and returns G_t for t = 0..T, and the choices and rewards that lie between them."""
+    """One simulated episode of T steps.
+
+    Attributes
+    ----------
+    states, returns : array
+        The state's number and the return G_t, for t = 0..T.
+    choices, rewards : array
+        The number of the model's choice, and the reward, of each step.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> mdpdsl.simulate(mdpdsl.example("mini_chain"), "optimal").episode.rewards
+    array([1., 1.])
+    """
 
     states: Array
     choices: Array
@@ -29,7 +42,31 @@ class Episode(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Showable):
-    """Episodes under a policy. Under `average` a return is the mean reward of `max_steps` steps."""
+    """What `simulate` returns.
+
+    Attributes
+    ----------
+    mean_return : Band
+        Under `average`, a return is the mean reward of `max_steps` steps.
+    is_biased : bool
+        Whether cutting episodes, or the start under `average`, may have moved the mean away from
+        the policy's value. Then there is no interval, and the margin is NaN.
+    exact, exact_bound : float or None
+        The policy's value from the start, and a bound on its error.
+    mean_length, length_margin : float
+        Of an episode in steps, and half the width of its 95% confidence interval.
+    cut_short : int
+        How many of the `episodes` were stopped at `max_steps`.
+    episode : Episode or None
+        The episode, where only one was asked for.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> result = mdpdsl.simulate(mdpdsl.example("random_walk"), episodes=1000, seed=1)
+    >>> result.mean_return.low < 0.5 < result.mean_return.high, result.cut_short
+    (True, 0)
+    """
 
     view = "simulation"
 
@@ -39,12 +76,13 @@ class Simulation(Showable):
     episodes: int
     max_steps: int
     cut_short: int
-    mean_return: Band
+    mean_return: Band[float]
+    is_biased: bool
     mean_length: float
+    length_margin: float
     exact: float | None
-    """The policy's value from the start, unless that is out of reach."""
+    exact_bound: float | None
     episode: Episode | None
-    """The episode, where only one was asked for."""
     notes: Sequence[str]
 
     def __repr__(self) -> str:
@@ -61,17 +99,9 @@ class Estimates(Showable):
     model: Model
     learner: Learner
     estimates: Array
+    values: Array
     policy: Policy | None
     """The greedy policy, or the one whose values were predicted."""
-
-    @property
-    def values(self) -> Array:
-        model = self.model
-        if self.learner.predicts or self.policy is None:
-            learned = self.estimates[: len(model.states)]
-        else:
-            learned = self.policy.rows.expect(self.estimates)
-        return np.where(model.is_terminal, model.terminal_values, learned)
 
     def value(self, state: object) -> float:
         return float(self.values[self.model.states.index(state)])
@@ -80,13 +110,13 @@ class Estimates(Showable):
         index = self.model.states.index(state)
         return [] if self.policy is None else list(self.policy.at(index))
 
-    def q(self, state: object, action: object = None) -> Any:
+    def q(self, state: object, action: object = None) -> float | dict[str, float]:
         """Q(state, action), or without an action a dict of them all."""
         model, index = self.model, self.model.states.index(state)
         if self.learner.predicts:
             raise model.error(f"{self.learner.algorithm} with a policy learns V, and not Q")
         if action is not None:
-            return self.estimates.item(model.choice(index, action))
+            return float(self.estimates[model.choice(index, action)])
         return {model.action(c): self.estimates.item(c) for c in model.choices(index)}
 
     def __repr__(self) -> str:
@@ -94,24 +124,74 @@ class Estimates(Showable):
 
 
 class Comparison(NamedTuple):
-    """What was learned, against the exact answer, over all that an episode can reach."""
+    """What was learned, against the exact answer, over all that an episode can reach.
+
+    Attributes
+    ----------
+    solution : Solution
+        The optimum, or the given policy's values.
+    exact, exact_bounds : array
+        The exact value of each estimate, and a bound on its error.
+    max_error : float
+        The largest error of the estimates.
+    unconverged : int
+        How many estimates are, in a typical run, more than 5% from their exact values.
+    policy_loss, loss_bound : float or None
+        How much worse the greedy policy is from the start, and a bound on that number's error.
+    run_losses : list of float
+        The loss of each of the first few runs, on its own.
+    largest_errors, rms_errors : Band
+        Of a single run, at each of the result's `checkpoints`.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> mdpdsl.learn(mdpdsl.example("mini_chain"), seed=1).comparison.unconverged
+    0
+    """
 
     solution: Solution
     exact: Array
-    """In the order of the estimates."""
+    exact_bounds: Array
     max_error: float
+    unconverged: int
     policy_loss: float | None
-    """How much worse the greedy policy is from the start. None if it cannot be evaluated."""
+    loss_bound: float | None
     run_losses: Sequence[float]
-    """The same for each of the first few runs, on its own."""
-    largest_errors: Band
-    rms_errors: Band
-    """These two are of a single run, at each of the `marks`."""
+    largest_errors: Band[Array]
+    rms_errors: Band[Array]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Learning(Estimates):
-    """The estimates are means over the runs, and the policy is greedy for those means."""
+    """What `learn` returns. `value`, `actions` and `q` look up one state.
+
+    Attributes
+    ----------
+    estimates, values : array
+        Q for each choice (V with a given policy), and each state's learned value. Both are means
+        over the runs, so a value is the mean of the runs' own maxima.
+    margins, value_margins : array
+        Half the width of the 95% confidence intervals of those means.
+    policy : Policy
+        Greedy for the mean estimates, or the given one.
+    steps, episodes, cut_short : float
+        Means over the runs, as are the `visits` of each estimate.
+    returns, recent_returns, late_return : Band
+        The return of each episode; its mean between one of the `checkpoints` and the next; and
+        its mean in the last fifth of a run. An episode that is cut counts as far as it went.
+    comparison : Comparison or None
+        The exact answer, and the errors.
+    converged : bool or None
+        Whether every estimate is within 5% of its exact value. None if nothing was compared.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> result = mdpdsl.learn(mdpdsl.example("recycling_robot"), seed=1)
+    >>> result.actions("low"), result.policy_loss, result.converged
+    (['recharge'], 0.0, True)
+    """
 
     view = "learning"
 
@@ -122,21 +202,20 @@ class Learning(Estimates):
     steps: float
     episodes: float
     cut_short: float
-    """These three are means over the runs."""
     margins: Array
-    """Of the estimates' 95% confidence intervals."""
+    value_margins: Array
     visits: Array
     is_reachable: Array
-    returns: Band
-    """Of each episode, for as many as every run finished and kept."""
-    marks: Array
-    """After how many steps, or episodes, each run was measured."""
-    recent_returns: Band
-    """Of the episodes that ended between one mark and the next; NaN where a run had none."""
-    late_return: Band
-    """Of the episodes in the last fifth of a run."""
+    returns: Band[Array]
+    checkpoints: Array
+    recent_returns: Band[Array]
+    late_return: Band[float]
     comparison: Comparison | None
     notes: Sequence[str]
+
+    @property
+    def converged(self) -> bool | None:
+        return not self.comparison.unconverged if self.comparison else None
 
     @property
     def episode_returns(self) -> Array:
@@ -162,34 +241,77 @@ class Learning(Estimates):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Replay(Estimates):
-    """The estimates after some given steps, and each update on the way."""
+    """What `learn` returns for given steps. `value`, `actions` and `q` look up one state.
+
+    Attributes
+    ----------
+    updates : array
+        Records of `step` in `rows`, `entry` in the estimates, `old`, `target`, `alpha` and `new`.
+    rows : list of tuple
+        The state, choice, reward and next state of each step.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> rows = [("s1", "right", 1, "s2")]
+    >>> mdpdsl.learn(mdpdsl.example("mini_chain"), alpha=0.5, replay=rows).updates["new"]
+    array([5.])
+    """
 
     view = "replay"
 
     updates: Array
-    """Records of `step` in `rows`, `entry` in the estimates, `old`, `target`, `alpha`, `new`."""
     rows: Sequence[tuple[int, int, float, int]]
-    """State, choice, reward and next state."""
 
 
-class Performance(NamedTuple):
-    """How one strategy did at each step, over the runs."""
+class StrategyResult(NamedTuple):
+    """How one bandit strategy did, as means over the runs.
+
+    Attributes
+    ----------
+    reward, optimal, regret : Band
+        At each step: the reward, the share of runs that pulled a best arm, and the regret so far.
+    mean_reward : Band
+        Over all steps.
+    pulls : array
+        Of each arm, in a run.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("arm low ~ {1: 1}\\narm high ~ {2: 1}")
+    >>> mdpdsl.bandit(model, "optimistic:5", runs=1)["optimistic:5"].pulls
+    array([ 14., 986.])
+    """
 
     name: str
-    reward: Band
-    optimal: Band
-    """The share of the runs that pulled a best arm."""
-    regret: Band
-    """Cumulative, from the arms' means."""
-    mean_reward: Band
-    """Over all steps."""
+    reward: Band[Array]
+    optimal: Band[Array]
+    regret: Band[Array]
+    mean_reward: Band[float]
     pulls: Array
-    """Of each arm, in a run."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contest(Showable):
-    """Strategies on the same bandit. `contest["ucb:2"]` is one's performance."""
+class BanditResult(Showable):
+    """What `bandit` returns. Index it by a strategy's name.
+
+    Attributes
+    ----------
+    strategies : dict of StrategyResult
+        By name.
+    arms : list of str
+        Where the arms differ from run to run, these are ranks, from the best arm down.
+    means, mean_bounds : array
+        Each arm's mean reward, and a bound on its rounding error. For a rank, it is the mean over
+        the runs that were drawn.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> list(mdpdsl.bandit(mdpdsl.example("slot_machines"), "ucb:2", runs=5).strategies)
+    ['ucb:2']
+    """
 
     view = "bandit"
 
@@ -199,11 +321,11 @@ class Contest(Showable):
     steps: int
     alpha: float | None
     arms: Sequence[str]
-    """Where the arms differ from run to run, these are ranks, from the best arm down."""
     means: Array
-    strategies: Mapping[str, Performance]
+    mean_bounds: Array
+    strategies: Mapping[str, StrategyResult]
 
-    def __getitem__(self, strategy: str) -> Performance:
+    def __getitem__(self, strategy: str) -> StrategyResult:
         return self.strategies[strategy]
 
     def __repr__(self) -> str:

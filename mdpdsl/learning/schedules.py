@@ -5,7 +5,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from mdpdsl.errors import MdpError
-from mdpdsl.learning.compiling import part
+from mdpdsl.learning.compiling import jitable
 
 DECIMAL = r"(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d{1,2})?"
 CONSTANT = re.compile(rf"({DECIMAL})(?:/({DECIMAL}))?")
@@ -18,18 +18,19 @@ FORMS = "write a number such as 0.1, or a schedule: 1/n, 1/n^0.7, 100/(99+n), or
 
 
 class Schedule(NamedTuple):
-    """A straight line over the run, times top / (offset + n)^power where that is below 1."""
+    """A straight line over the run, times numerator / (offset + n)^power where that is below 1."""
 
     first: float
     last: float
-    top: float = 1.0
+    numerator: float = 1.0
     offset: float = 0.0
     power: float = 0.0
 
 
-@part
-def rate(schedule: Schedule, n: int, done: float) -> float:
-    line = schedule.first + (schedule.last - schedule.first) * done
+@jitable
+def rate(schedule: Schedule, n: int, progress: float) -> float:
+    """The rate at the nth update or visit, when the share `progress` of the run is done."""
+    line = schedule.first + (schedule.last - schedule.first) * progress
     if schedule.power == 0:
         return line
     # The usual powers have much faster forms.
@@ -38,16 +39,16 @@ def rate(schedule: Schedule, n: int, done: float) -> float:
         divisor = sqrt(divisor)
     elif schedule.power != 1:
         divisor **= schedule.power
-    return line * min(1.0, schedule.top / divisor)
+    return line * min(1.0, schedule.numerator / divisor)
 
 
 def read_schedule(name: str, given: object) -> Schedule:
     text = "".join(str(given).split()).lower()
     schedule = None
     if match := FALL.fullmatch(text):
-        top, before, after, power, first, last = match.groups()
-        if float(top) > 0 and 0 < float(power or 1) <= 2:
-            numbers = (first or 1, last or 1, top, before or after or 0, power or 1)
+        numerator, before, after, power, first, last = match.groups()
+        if float(numerator) > 0 and 0 < float(power or 1) <= 2:
+            numbers = (first or 1, last or 1, numerator, before or after or 0, power or 1)
             schedule = Schedule(*map(float, numbers))
     elif match := LINE.fullmatch(text):
         schedule = Schedule(float(match[1]), float(match[2]))

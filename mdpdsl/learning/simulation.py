@@ -1,7 +1,7 @@
 """`simulate`: episodes under a policy, beside the policy's exact value."""
 
 from functools import partial
-from math import ceil, log
+from math import ceil, inf, log, nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,39 +9,43 @@ from numpy.random import Generator
 
 from mdpdsl.arithmetic import Array
 from mdpdsl.learning.batches import chosen_seed, generator, in_batches, new_meter, whole_number
-from mdpdsl.learning.compiling import compiled
+from mdpdsl.learning.compiling import borrowed, compiled
+from mdpdsl.learning.exact import ExactAnswer, exact_answer, policy_name
 from mdpdsl.learning.results import Episode, Simulation
-from mdpdsl.learning.settings import LONGEST_EPISODE
+from mdpdsl.learning.settings import MAX_EPISODE_LENGTH
 from mdpdsl.learning.simulator import (
-    Lottery,
-    World,
+    Categorical,
+    Simulator,
     in_doubles,
-    is_end,
-    pick,
-    policy_lottery,
+    is_terminal,
+    policy_distribution,
+    sample,
+    simulator_of,
     step,
-    world_of,
 )
-from mdpdsl.learning.tallies import Tally, include
-from mdpdsl.learning.truth import Truth, policy_name, remarks_on, truth_about
+from mdpdsl.learning.statistics import RunningMoments, add_sample
 from mdpdsl.model import Model
-from mdpdsl.policy import PolicyLike
+from mdpdsl.policy import Policy, PolicyLike
 from mdpdsl.solvers.api import resolve_policy
+from mdpdsl.solvers.graphs import reached_from
+from mdpdsl.solvers.stationary import never_ending
 
-MOST_EPISODES = 10**12
-DEFAULT_LIMIT, MOST_BY_DEFAULT = 10_000, 1_000_000
+MAX_EPISODES, MAX_INTERPRETED_STEPS = 10**12, 50_000
+DEFAULT_LIMIT, MAX_DISCOUNTED_LIMIT = 10_000, 1_000_000
 NEGLIGIBLE = 1e-9
 """By default an episode is cut once the discount has shrunk its rewards to this share."""
-WORTH_COMPILING = 50_000
 STEPS_IN_AN_EPISODE = 50
 """A guess, which only sizes the batches."""
+MEASURED = RETURN, LENGTH, IS_CUT, LEFT_OUT = range(4)
 
 
-class Trip(NamedTuple):
-    world: World
-    policy: Lottery
-    discount: float
+class Rollout(NamedTuple):
+    simulator: Simulator
+    policy: Categorical
+    gamma: float
     max_steps: int
+    value_sizes: Array
+    """For each state, a bound on the size of the value that a cut there leaves out."""
 
 
 def simulate(
@@ -53,94 +57,155 @@ def simulate(
     max_steps: int | None = None,
     compare: bool = True,
 ) -> Simulation:
-    """One episode step by step, or the mean return of many with its confidence interval."""
+    """Run episodes under a policy, and compare their mean return with its exact value.
+
+    Parameters
+    ----------
+    model : Model
+        What to simulate.
+    policy : str, Policy, dict or function, optional
+        As for `evaluate`. A model with no choices to make needs none.
+    episodes : int
+        A single episode is kept step by step.
+    seed : int, optional
+        Fixes every draw.
+    max_steps : int, optional
+        Cut an episode after so many steps. By default an episode that must end is run to its
+        end, or until the discount has made the rest negligible.
+    compare : bool
+        Whether to find the exact value too.
+
+    Returns
+    -------
+    Simulation
+        The mean return, with a 95% confidence interval unless a cut may have biased it.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> simulate(mdpdsl.example("mini_chain"), "optimal").episode.returns
+    array([10., 10., 10.])
+    """
     model = in_doubles(model)
     model.require_no_hidden_values()
-    episodes, seed = whole_number("episodes", episodes, MOST_EPISODES), chosen_seed(seed)
-    limit = _default_limit(model) if max_steps is None else max_steps
-    limit = whole_number("the step limit", limit, LONGEST_EPISODE)
-    followed, world = resolve_policy(model, policy), world_of(model)
-    trip = Trip(world, policy_lottery(followed), float(model.criterion.discount), limit)
-    episode = None
+    episodes, seed = whole_number("episodes", episodes, MAX_EPISODES), chosen_seed(seed)
+    followed, simulator = resolve_policy(model, policy), simulator_of(model)
+    limit = _default_limit(followed) if max_steps is None else max_steps
+    limit = whole_number("max_steps", limit, MAX_EPISODE_LENGTH)
+    exact, notes = exact_answer(model, followed, compare)
+    sizes = _value_sizes(model, simulator, exact)
+    gamma, episode = float(model.criterion.discount), None
+    rollout = Rollout(simulator, policy_distribution(followed), gamma, limit, sizes)
     if episodes == 1:
-        tally, episode = _one_episode(model, trip, seed)
+        moments, episode = _one_episode(model, rollout, seed)
     else:
-        job, length = partial(_batch, trip, seed), min(limit, STEPS_IN_AN_EPISODE)
-        tally = in_batches(job, Tally.joined, episodes, length, "still simulating")
-    truth = truth_about(model, followed) if compare else Truth()
-    is_average = model.criterion.kind == "average"
-    notes = list(remarks_on(model, truth))
-    if is_average:
-        notes.append(
-            f"A return is the mean of {limit:,} steps, so the start still weighs a little."
-        )
+        job, length = partial(_batch, rollout, seed), min(limit, STEPS_IN_AN_EPISODE)
+        moments = in_batches(job, episodes, length, "still simulating")
+    means = moments.band()
+    mean, bias = means.at(RETURN).times(simulator.sign), means.mean[LEFT_OUT]
+    if model.criterion.kind == "average":
+        mean, bias = mean.times(1 / limit), _weight_of_the_start(followed, exact) / limit
+    # A shift by a tenth of the margin leaves the confidence above 94%.
+    is_biased = bool(bias > np.fmax(mean.margin / 10, 1e-7 * abs(mean.mean)))
     return Simulation(
         model=model,
         policy_name=policy_name(policy),
         seed=seed,
         episodes=episodes,
         max_steps=limit,
-        cut_short=round(tally.mean[2] * episodes),
-        mean_return=tally.band().at(0).times(world.sign / (limit if is_average else 1)),
-        mean_length=float(tally.mean[1]),
-        exact=truth.solution.start_value if truth.solution else None,
+        cut_short=round(means.mean[IS_CUT] * episodes),
+        mean_return=mean._replace(margin=nan) if is_biased else mean,
+        is_biased=is_biased,
+        mean_length=float(means.mean[LENGTH]),
+        length_margin=float(means.margin[LENGTH]),
+        exact=exact.solution.start_value if exact else None,
+        exact_bound=exact.solution.start_bound if exact else None,
         episode=episode,
         notes=notes,
     )
 
 
-def _default_limit(model: Model) -> int:
-    kind, discount, horizon = model.criterion
-    if kind != "discounted":
+def _default_limit(policy: Policy) -> int:
+    kind, discount, horizon = policy.model.criterion
+    if kind in ("horizon", "average"):
         return horizon or DEFAULT_LIMIT
-    fading = max(-log(max(float(discount), NEGLIGIBLE)), 1 / MOST_BY_DEFAULT**2)
-    return min(ceil(-log(NEGLIGIBLE) / fading), MOST_BY_DEFAULT)
+    fading = ceil(-log(NEGLIGIBLE) / max(-log(max(float(discount), NEGLIGIBLE)), 1e-12))
+    if fading <= MAX_DISCOUNTED_LIMIT:
+        return fading
+    if not never_ending(policy)[policy.model.start != 0].any():
+        return min(fading, MAX_EPISODE_LENGTH)
+    return DEFAULT_LIMIT if kind == "total" else MAX_DISCOUNTED_LIMIT
 
 
-def travel(
-    trip: Trip, episodes: int, tally: Tally, path: Array, meter: Any, random: Generator
+def _value_sizes(model: Model, simulator: Simulator, exact: ExactAnswer | None) -> Array:
+    gamma, count = float(model.criterion.discount), len(simulator.terminal_value)
+    if exact:
+        sizes = abs(exact.values) + exact.bounds
+    else:
+        rewards = abs(model.reward.mean).max(initial=0) / (1 - gamma) if gamma < 1 else inf
+        sizes = np.full(count, rewards + abs(simulator.terminal_value).max())
+    # A finite stand-in for infinity keeps the running mean a number.
+    return np.asarray(np.fmin(sizes, 1e140))
+
+
+def _weight_of_the_start(policy: Policy, exact: ExactAnswer | None) -> float:
+    """T steps earn T gains on average, plus the bias at the start, less the bias at the end."""
+    if exact is None or exact.solution.bias is None or exact.solution.bias_bounds is None:
+        return inf
+    reached = reached_from(policy.model.start, policy.transitions())
+    bias, bounds = exact.solution.bias[reached], exact.solution.bias_bounds[reached]
+    return float(np.ptp(bias) + 2 * bounds.max()) if np.isfinite(bias).all() else inf
+
+
+def follow_policy(
+    rollout: Rollout, moments: RunningMoments, trajectory: Array, meter: Any, random: Generator
 ) -> None:
-    """Tally each episode's return, its length, and whether it was cut short.
-
-    If `path` has room, it gets the state, the pair and the reward of each step.
-    """
-    world = trip.world
-    for episode in range(episodes):
-        state, length, total, weight = pick(world.starts, 0, random), 0, 0.0, 1.0
-        while not is_end(world.first, state) and length < trip.max_steps:
-            pair = pick(trip.policy, state, random)
-            following, reward = step(world, pair, random)
-            if len(path):
-                path[length, 0], path[length, 1], path[length, 2] = state, pair, reward
-            state, length, total = following, length + 1, total + weight * reward
-            weight *= trip.discount
-        if len(path):
-            path[length, 0] = state
-        has_ended, share = is_end(world.first, state), 1 / (episode + 1)
-        total += weight * world.worth[state] if has_ended else 0.0
-        include(tally.mean, tally.squares, 0, total, share)
-        include(tally.mean, tally.squares, 1, float(length), share)
-        include(tally.mean, tally.squares, 2, 0.0 if has_ended else 1.0, share)
+    """If `trajectory` has room, it gets the state, the pair and the reward of each step."""
+    rollout, moments, trajectory, random = borrowed((rollout, moments, trajectory, random))
+    simulator = rollout.simulator
+    for episode in range(moments.samples):
+        state, length, G, weight = sample(simulator.starts, 0, random), 0, 0.0, 1.0
+        while not is_terminal(simulator.first, state) and length < rollout.max_steps:
+            pair = sample(rollout.policy, state, random)
+            next_state, reward = step(simulator, pair, random)
+            if len(trajectory):
+                trajectory[length, 0], trajectory[length, 1] = state, pair
+                trajectory[length, 2] = reward
+            state, length, G = next_state, length + 1, G + weight * reward
+            weight *= rollout.gamma
+        if len(trajectory):
+            trajectory[length, 0] = state
+        if is_terminal(simulator.first, state):
+            measured = G + weight * simulator.terminal_value[state], float(length), 0.0, 0.0
+        else:
+            measured = G, float(length), 1.0, weight * rollout.value_sizes[state]
+        for index, number in enumerate(measured):
+            add_sample(moments.mean, moments.squares, index, number, 1 / (episode + 1))
         meter.runs += 1
         if meter.stop:
             return
 
 
-def _batch(trip: Trip, seed: int, episodes: range, meter: Any) -> Tally:
-    tally, no_path = Tally(len(episodes), np.zeros(3), np.zeros(3)), np.zeros((0, 3))
-    compiled(travel)(trip, len(episodes), tally, no_path, meter, generator(seed, episodes[0]))
-    return tally
+def _batch(rollout: Rollout, seed: int, episodes: range, meter: Any) -> RunningMoments:
+    moments = RunningMoments(len(episodes), *np.zeros((2, len(MEASURED))))
+    compiled(follow_policy)(rollout, moments, np.zeros((0, 3)), meter, generator(seed, episodes[0]))
+    return moments
 
 
-def _one_episode(model: Model, trip: Trip, seed: int) -> tuple[Tally, Episode]:
-    tally, path = Tally.of(np.zeros(3)), np.zeros((trip.max_steps + 1, 3))
-    loop = compiled(travel) if trip.max_steps > WORTH_COMPILING else travel
-    loop(trip, 1, tally, path, new_meter(), generator(seed, 0))
-    length, is_cut = int(tally.mean[1]), tally.mean[2]
-    states, pairs = path[: length + 1, 0].astype(int), path[:length, 1].astype(int)
-    rewards = trip.world.sign * path[:length, 2] + 0.0
-    returns = [0.0 if is_cut else trip.world.sign * trip.world.worth[states[-1]] + 0.0]
+def _one_episode(model: Model, rollout: Rollout, seed: int) -> tuple[RunningMoments, Episode]:
+    """A short episode is not worth loading Numba for. A long one is run again, compiled."""
+    trajectory = np.zeros((rollout.max_steps + 1, 3))
+    moments = RunningMoments.of(np.zeros(len(MEASURED)))
+    short = rollout._replace(max_steps=min(rollout.max_steps, MAX_INTERPRETED_STEPS))
+    follow_policy(short, moments, trajectory, new_meter(), generator(seed, 0))
+    if moments.mean[IS_CUT] and short.max_steps < rollout.max_steps:
+        moments = RunningMoments.of(np.zeros(len(MEASURED)))
+        compiled(follow_policy)(rollout, moments, trajectory, new_meter(), generator(seed, 0))
+    length, sign = int(moments.mean[LENGTH]), rollout.simulator.sign
+    states, pairs = trajectory[: length + 1, 0].astype(int), trajectory[:length, 1].astype(int)
+    rewards = sign * trajectory[:length, 2] + 0.0
+    returns = [0.0 if moments.mean[IS_CUT] else sign * rollout.simulator.terminal_value[states[-1]]]
     for reward in rewards[::-1].tolist():
-        returns.append(reward + trip.discount * returns[-1])
-    choices = pairs % len(model.action_of)
-    return tally, Episode(states % len(model.states), choices, rewards, np.array(returns[::-1]))
+        returns.append(reward + rollout.gamma * returns[-1])
+    states, choices = states % len(model.states), pairs % len(model.action_of)
+    return moments, Episode(states, choices, rewards, np.array(returns[::-1]) + 0.0)

@@ -1,70 +1,70 @@
-"""`learn`: run a learner many times, and hold what it found against the exact answer."""
+"""`learn`: run an agent many times, and compare what it learned with the exact answer."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from mdpdsl.arithmetic import Array
 from mdpdsl.errors import MdpError
-from mdpdsl.learning import truth as exact
-from mdpdsl.learning.batches import chosen_seed, generator, in_batches, whole_number
+from mdpdsl.learning import exact
+from mdpdsl.learning.agents.base import TabularAgent
+from mdpdsl.learning.agents.custom import Adapter, Agent, attach, names_of
+from mdpdsl.learning.batches import chosen_seed, generator, in_batches, merge, whole_number
 from mdpdsl.learning.compiling import compiled
-from mdpdsl.learning.practice import Budget, Diary, practise
+from mdpdsl.learning.metrics import LARGEST_ERROR, RECENT_RETURN, RMS_ERROR, new_metrics
+from mdpdsl.learning.replay import replayed
 from mdpdsl.learning.results import Comparison, Learning, Replay
-from mdpdsl.learning.rules import REINFORCE, Rule, new_agent
-from mdpdsl.learning.settings import Learner, budget_of, chosen_learner, rule_of
-from mdpdsl.learning.simulator import Lottery, World, in_doubles, policy_lottery, world_of
-from mdpdsl.learning.tallies import Tally
+from mdpdsl.learning.runner import run_episodes
+from mdpdsl.learning.settings import Budget, Learner, budget_of, chosen_learner, hyperparameters
+from mdpdsl.learning.simulator import Simulator, in_doubles, policy_distribution, simulator_of
+from mdpdsl.learning.statistics import RunningMoments
 from mdpdsl.model import Model
 from mdpdsl.policy import Policy, PolicyLike
 from mdpdsl.solvers.api import resolve_policy
 
-MOST_RUNS = 10_000_000
-KEPT_RETURNS, KEPT_RETURNS_BY_STEPS = 1_000_000, 100_000
-MOST_MARKS, MOST_MEASURED = 100, 20_000_000
-RUNS_EVALUATED, MOST_EVALUATED = 20, 1_000_000
+MAX_RUNS, MAX_CHECKPOINTS, MAX_MEASURED = 10_000_000, 100, 20_000_000
+RUNS_EVALUATED, MAX_EVALUATED = 20, 1_000_000
 """So many runs have their own policies evaluated, while that takes in so many transitions."""
 STEPS_IN_AN_EPISODE = 20
 """A guess, which only sizes the batches."""
+CONVERGED = 0.05
 
 
-class Course(NamedTuple):
+class RunConfig(NamedTuple):
     """All that a run needs, wherever it takes place."""
 
-    world: World
-    policy: Lottery
-    rule: Rule
+    simulator: Simulator
+    new_agent: Callable[[], TabularAgent]
+    attach_custom: Callable[[TabularAgent, Generator], TabularAgent] | None
     budget: Budget
-    truth: Array
-    marks: Array
+    exact: Array
+    checkpoints: Array
     seed: int
+    states: int
     evaluated_runs: int
 
 
-class Record(NamedTuple):
+class Summary(NamedTuple):
     """What some runs came to."""
 
-    estimates: Tally
-    scores: Tally
-    """What the greedy policy is read from: Q, or the preferences of REINFORCE."""
-    visits: Tally
-    curves: Tally
-    returns: Tally
-    totals: Tally
+    estimates: RunningMoments
+    values: RunningMoments
+    preferences: RunningMoments
+    visits: RunningMoments
+    curves: RunningMoments
+    returns: RunningMoments
+    totals: RunningMoments
     """Steps, episodes, episodes cut short, and the late return."""
-    own_scores: list[Array]
-
-    def joined(self, other: "Record") -> "Record":
-        tallies: Any = map(Tally.joined, self[:-1], other[:-1])
-        return Record._make([*tallies, self.own_scores + other.own_scores])
+    own_preferences: list[Array]
 
 
 def learn(
     model: Model,
-    algorithm: str | None = None,
+    algorithm: str | type[Agent] | None = None,
     *,
     policy: PolicyLike = None,
     steps: int | None = None,
@@ -82,17 +82,64 @@ def learn(
     max_steps: int | None = None,
     compare: bool = True,
     scheduler: str | None = None,
-    replay: str | PathLike[str] | list[tuple[Any, ...]] | None = None,
+    replay: str | PathLike[str] | Sequence[Sequence[object]] | None = None,
 ) -> Learning | Replay:
-    """Learn Q from simulated steps, by Q-learning unless told otherwise; or with a policy, its V.
+    """Learn by trial and error, and compare the result with the exact answer.
 
-    `alpha` and `epsilon` are numbers, or schedules such as "1/n^0.7" and "1..0.05". With
-    `replay`, which is a file or a list of rows (s, a, r, s'), those steps are used in place of
-    the simulator's, and the result lists each update. docs/learning.md has every rule.
+    Parameters
+    ----------
+    model : Model
+        What to learn. The agent sees only sampled steps, and which actions each state has.
+    algorithm : str or subclass of Agent, optional
+        "q-learning" (the default), "sarsa", "expected-sarsa", "monte-carlo", "dyna-q",
+        "reinforce", "td" (the default with a policy), or a class of your own.
+    policy : str, Policy, dict or function, optional
+        Predict this policy's V, and learn no other policy.
+    steps, episodes : int, optional
+        The length of a run; give at most one. The default grows with the model.
+    runs : int
+        How many independent runs are averaged.
+    seed : int, optional
+        Fixes every draw.
+    alpha, epsilon : float or str, optional
+        The step size, and the chance of a random action: a number, or a schedule such as
+        "1/n^0.7" or "1..0.05".
+    temperature : float, optional
+        Explore by a softmax over Q.
+    bonus : float or str, optional
+        Act on Q + bonus / √tries. As in "10sd", it is in standard deviations of the errors.
+    initial : float, optional
+        Where every estimate starts; by default 0.
+    n : int, optional
+        Use n-step returns.
+    planning : int, optional
+        For dyna-q, the remembered steps for each real one; by default 10.
+    first_visit : bool
+        For monte-carlo, skip an episode's repeated visits.
+    max_steps : int, optional
+        Cut an episode after so many steps.
+    compare : bool
+        Whether to find the exact answer too.
+    scheduler : str, optional
+        The address of a Dask cluster to do the runs on.
+    replay : path or list of rows, optional
+        Steps (s, a, r, s') to learn from, in place of simulated ones.
+
+    Returns
+    -------
+    Learning or Replay
+        The estimates, with their errors and learning curves, or for a replay with each update.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> cliff = mdpdsl.example("cliff")
+    >>> learn(cliff, alpha=0.5, epsilon=0.1, episodes=500, seed=1).policy_loss
+    0.0
     """
     model = in_doubles(model)
     model.require_no_hidden_values()
-    learner = chosen_learner(
+    learner, agent_class = chosen_learner(
         model,
         algorithm,
         policy is not None,
@@ -106,128 +153,136 @@ def learn(
         first_visit=first_visit or None,
     )
     if replay is not None:
-        from mdpdsl.learning.replay import replayed
-
         if runs != 1 or any(each is not None for each in (steps, episodes, max_steps, scheduler)):
-            raise MdpError("a replay takes no steps, episodes, runs, step limit or scheduler")
+            raise MdpError("a replay takes no steps, episodes, runs, max_steps or scheduler")
         followed = None if policy is None else resolve_policy(model, policy)
-        return replayed(model, learner, followed, replay)
+        return replayed(model, learner, agent_class, followed, replay)
 
-    runs, seed = whole_number("runs", runs, MOST_RUNS), chosen_seed(seed)
-    budget = budget_of(model, learner, runs, steps, episodes, max_steps)
-    rule, world = rule_of(model, learner, budget.max_steps), world_of(model)
+    runs, seed = whole_number("runs", runs, MAX_RUNS), chosen_seed(seed)
+    cost = 100 if agent_class is Adapter else 10 if learner.settings.get("planning") else 1
+    budget = budget_of(model, cost, runs, steps, episodes, max_steps)
+    settings = hyperparameters(model, learner, agent_class, budget.max_steps)
+    simulator, gamma = simulator_of(model), float(model.criterion.discount)
     followed = resolve_policy(model, policy) if learner.predicts else None
-    truth = exact.truth_about(model, followed) if compare else exact.Truth()
-    is_reachable, answer = exact.reachable(model, followed), truth.values
+    answer, notes = exact.exact_answer(model, followed, compare)
+    is_reachable = exact.reachable(model, followed)
     if followed is None:
-        pairs = np.diff(world.first)[: len(is_reachable)]
-        is_reachable, answer = np.repeat(is_reachable, pairs), truth.q
+        is_reachable = np.repeat(is_reachable, np.diff(simulator.first)[: len(is_reachable)])
     counted = np.zeros(0)
-    if answer is not None:
-        counted = np.where(is_reachable & np.isfinite(answer), world.sign * answer, np.nan)
+    if answer:
+        is_counted = is_reachable & np.isfinite(answer.values)
+        counted = np.where(is_counted, simulator.sign * answer.values, np.nan)
 
     size = len(model.transitions.target) * max(model.criterion.horizon, 1)
-    course = Course(
-        world,
-        world.starts if followed is None else policy_lottery(followed),
-        rule,
+    count = min(MAX_CHECKPOINTS, budget.size, max(1, MAX_MEASURED // len(is_reachable)))
+    distribution = None if followed is None else policy_distribution(followed)
+    config = RunConfig(
+        simulator,
+        partial(agent_class.create, simulator.first, gamma, settings, distribution),
+        partial(attach, algorithm, names_of(model)) if isinstance(algorithm, type) else None,
         budget,
         counted,
-        _marks(budget, len(is_reachable)),
+        np.array([budget.size * (index + 1) // count for index in range(count)]),
         seed,
-        0 if truth.q is None or runs == 1 else min(RUNS_EVALUATED, MOST_EVALUATED // size),
+        len(model.states),
+        0 if learner.predicts or runs == 1 else min(RUNS_EVALUATED, MAX_EVALUATED // size),
     )
     work = budget.size * (1 if budget.in_steps else STEPS_IN_AN_EPISODE)
-    job, task = partial(_batch, course), f"still learning by {learner.algorithm}"
-    record = in_batches(job, Record.joined, runs, work, task, scheduler)
+    task = f"still learning by {learner.algorithm}"
+    summary = in_batches(partial(_batch, config), runs, work, task, scheduler)
 
-    learned = record.estimates.band().at(slice(len(is_reachable))).times(world.sign)
-    final = exact.greedy_policy(model, record.scores.mean) if followed is None else followed
+    learned = summary.estimates.band().at(slice(len(is_reachable))).times(simulator.sign)
+    values, totals = summary.values.band().times(simulator.sign), summary.totals.band()
+    final = exact.greedy_policy(model, summary.preferences.mean) if followed is None else followed
+    state_values = np.where(model.is_terminal, model.terminal_values, values.mean)
+    if final.undefined is not None:
+        state_values[final.undefined] = np.nan
     return Learning(
         model=model,
         learner=learner,
         estimates=learned.mean,
+        values=state_values,
         policy=final,
         policy_name=exact.policy_name(policy),
         seed=seed,
         runs=runs,
         budget=budget,
-        steps=float(record.totals.mean[0]),
-        episodes=float(record.totals.mean[1]),
-        cut_short=float(record.totals.mean[2]),
+        steps=float(totals.mean[0]),
+        episodes=float(totals.mean[1]),
+        cut_short=float(totals.mean[2]),
         margins=learned.margin,
-        visits=record.visits.mean[: len(is_reachable)],
+        value_margins=values.margin,
+        visits=summary.visits.mean[: len(is_reachable)],
         is_reachable=is_reachable,
-        returns=record.returns.band().times(world.sign),
-        marks=course.marks,
-        recent_returns=record.curves.band().at(np.s_[:, 2]).times(world.sign),
-        late_return=record.totals.band().at(3).times(world.sign),
-        comparison=_comparison(course, record, truth, final),
-        notes=list(_notes(model, learner, truth, counted[is_reachable[: len(counted)]])),
+        returns=summary.returns.band().times(simulator.sign),
+        checkpoints=config.checkpoints,
+        recent_returns=summary.curves.band().at(RECENT_RETURN).times(simulator.sign),
+        late_return=totals.at(3).times(simulator.sign),
+        comparison=_comparison(learner, summary, answer, counted, final) if answer else None,
+        notes=[*notes, *_notes(model, learner, agent_class, counted[is_reachable[: len(counted)]])],
     )
 
 
-def _marks(budget: Budget, values: int) -> Array:
-    count = min(MOST_MARKS, budget.size, max(1, MOST_MEASURED // max(values, 1)))
-    return np.array([budget.size * (mark + 1) // count for mark in range(count)])
+def _batch(config: RunConfig, runs: range, meter: Any) -> Summary:
+    wanted = (run for run in runs if run == runs[0] or not meter.stop)
+    return reduce(merge, (_run(config, run, meter) for run in wanted))
 
 
-def _batch(course: Course, runs: range, meter: Any) -> Record:
-    record = _run(course, runs[0], meter)
-    for run in runs[1:]:
-        if meter.stop:
-            break
-        record = record.joined(_run(course, run, meter))
-    return record
-
-
-def _run(course: Course, run: int, meter: Any) -> Record:
-    world, policy, rule, budget, truth, marks, seed, evaluated_runs = course
-    kept = KEPT_RETURNS_BY_STEPS if budget.in_steps else KEPT_RETURNS
-    agent = new_agent(world.first, rule)
-    table = agent.v if rule.predicts else agent.q
-    curves, returns = np.zeros((len(marks), 3)), np.empty(min(budget.size, kept))
-    diary = Diary(truth, marks, curves, returns, table.value.copy())
-    totals = compiled(practise)(
-        world, policy, agent, rule, budget, diary, meter, generator(seed, run)
-    )
+def _run(config: RunConfig, run: int, meter: Any) -> Summary:
+    agent, random = config.new_agent(), generator(config.seed, run)
+    metrics = new_metrics(config.exact, config.checkpoints, config.budget)
+    if config.attach_custom:
+        agent, loop = config.attach_custom(agent, random), run_episodes
+    else:
+        loop = compiled(run_episodes, type(agent))
+    loop(config.simulator, agent, config.budget, metrics, meter, random)
     meter.runs, meter.part = meter.runs + 1, 0
-    scores = agent.scores if rule.algorithm == REINFORCE else table.value
-    visits, returns = table.about["visits"].astype(float), returns[: totals[1]]
-    tallies: Any = map(
-        Tally.of, (diary.estimates, scores, visits, curves, returns, np.array(totals))
-    )
-    return Record._make([*tallies, [scores] * (run < evaluated_runs)])
+    estimates, preferences, totals = agent.estimates(), agent.preferences(), metrics.totals
+    if agent.policy is None:
+        # Each run's own maximum counts: the maximum of the mean Q would hide its bias.
+        values = exact.greedy_values(agent.first[: config.states + 1], preferences, estimates)
+    else:
+        values = estimates[: config.states]
+    visits = (agent.pairs if agent.policy is None else agent.states)["visits"].astype(float)
+    late = totals.late_return / totals.late if totals.late else np.nan
+    counts = np.array([totals.steps, totals.episodes, totals.cut_short, late])
+    returns = metrics.returns[: totals.episodes]
+    samples = estimates, values, preferences, visits, metrics.curves, returns, counts
+    own = [preferences] * (run < config.evaluated_runs)
+    return Summary._make([*map(RunningMoments.of, samples), own])
 
 
 def _comparison(
-    course: Course, record: Record, truth: exact.Truth, policy: Policy
-) -> Comparison | None:
-    answer = truth.values if course.rule.predicts else truth.q
-    if truth.solution is None or answer is None:
-        return None
-    gaps = abs(record.estimates.mean[: len(answer)] - course.truth)
-    own = [exact.greedy_policy(policy.model, scores) for scores in record.own_scores]
-    losses = [exact.loss_of(each, truth.solution) for each in own]
-    errors = record.curves.band()
+    learner: Learner, summary: Summary, answer: exact.ExactAnswer, counted: Array, policy: Policy
+) -> Comparison:
+    runs, mean, squares = summary.estimates
+    gaps, sizes = abs(mean[: len(counted)] - counted), abs(counted)
+    # An exact value near 0 is judged on the scale of the median one.
+    typical = np.median(sizes[sizes > answer.bounds]) if (sizes > answer.bounds).any() else 0
+    errors = np.sqrt(gaps**2 + squares[: len(counted)] / runs)
+    own = [exact.greedy_policy(policy.model, each) for each in summary.own_preferences]
+    losses = [exact.loss_of(each, answer.solution)[0] for each in own]
+    loss, bound = (None, None) if learner.predicts else exact.loss_of(policy, answer.solution)
     return Comparison(
-        solution=truth.solution,
-        exact=answer,
+        solution=answer.solution,
+        exact=answer.values,
+        exact_bounds=answer.bounds,
         max_error=float(np.nanmax(gaps, initial=0)),
-        policy_loss=None if course.rule.predicts else exact.loss_of(policy, truth.solution),
+        unconverged=int(np.count_nonzero(errors > CONVERGED * np.maximum(sizes, typical))),
+        policy_loss=loss,
+        loss_bound=bound,
         run_losses=[] if None in losses else [loss for loss in losses if loss is not None],
-        largest_errors=errors.at(np.s_[:, 0]),
-        rms_errors=errors.at(np.s_[:, 1]),
+        largest_errors=summary.curves.band().at(LARGEST_ERROR),
+        rms_errors=summary.curves.band().at(RMS_ERROR),
     )
 
 
 def _notes(
-    model: Model, learner: Learner, truth: exact.Truth, reachable_truth: Array
+    model: Model, learner: Learner, agent_class: type[TabularAgent], reachable_exact: Array
 ) -> Iterator[str]:
-    yield from exact.remarks_on(model, truth)
-    if infinite := np.count_nonzero(np.isnan(reachable_truth)):
+    if infinite := np.count_nonzero(np.isnan(reachable_exact)):
         yield f"Infinite exact values are left out of the errors: there are {infinite:,}."
-    if learner.algorithm in ("sarsa", "expected-sarsa", "monte-carlo") and not learner.predicts:
+    if agent_class.is_on_policy:
         yield (
             f"{learner.algorithm} learns the values of the policy that it follows, exploring "
             "included. They near the optimal ones only as exploring fades."

@@ -8,7 +8,7 @@ import pytest
 import mdpdsl
 from mdpdsl import MdpError
 from mdpdsl.learning.bandits import pays_0_or_1
-from mdpdsl.learning.simulator import world_of
+from mdpdsl.learning.simulator import simulator_of
 
 TESTBED, SLOTS = mdpdsl.example("ten_armed_testbed"), mdpdsl.example("slot_machines")
 SURE = mdpdsl.parse("arm low ~ {1: 1}\narm high ~ {2: 1}")
@@ -110,7 +110,7 @@ def test_which_arms_pay_0_or_1():
     action smooth:
         reward ~ normal(1, 1)
     """
-    assert pays_0_or_1(world_of(mdpdsl.parse(text))).tolist() == [True, True, False, False]
+    assert pays_0_or_1(simulator_of(mdpdsl.parse(text))).tolist() == [True, True, False, False]
 
 
 def test_regret_comes_from_the_means_and_equal_arms_are_both_optimal():

@@ -8,7 +8,7 @@ import pytest
 
 import mdpdsl
 from mdpdsl.cli.commands.learn import ALGORITHMS
-from mdpdsl.learning import rules
+from mdpdsl.learning import agents
 from mdpdsl.resources import example_path
 
 CALLS = [
@@ -99,7 +99,7 @@ def test_exit_status(call, line, status):
 
 
 def test_the_command_offers_every_algorithm():
-    assert ALGORITHMS == rules.ALGORITHMS
+    assert ALGORITHMS == tuple(agents.CONTROL | agents.PREDICTION)
 
 
 @pytest.mark.parametrize("line", [CALLS[5], CALLS[6], CALLS[-1]])

@@ -1,5 +1,6 @@
 """Whole runs of `learn`, against the textbook and the exact answer."""
 
+import json
 import threading
 import tracemalloc
 
@@ -135,20 +136,40 @@ def test_under_a_horizon_each_step_has_its_own_q():
     assert [then["s"] for then in result.policy.schedule()] == [{"wait": 1}, {"sell": 1}]
 
 
-@pytest.mark.parametrize("algorithm", ["q-learning", "dyna-q"])
-def test_idling_for_nothing_does_not_hold_up_an_estimate(algorithm):
-    text = """
-    discount 1
-    terminal out
-    lucky --wait--> lucky
-    lucky --play--> out prob 1/3 reward 6 | out prob 2/3 reward 0
-    unlucky --leave--> out  reward -1
-    unlucky --wait--> unlucky
-    """
-    result = mdpdsl.learn(mdpdsl.parse(text), algorithm, seed=1, max_steps=10)
-    assert result.estimates == pytest.approx([2, 2, -1, 0], abs=0.15)
-    assert (result.actions("lucky"), result.actions("unlucky")) == (["play"], ["wait"])
+def test_a_free_loop_that_holds_up_an_estimate_is_reported():
+    text = "discount 1\nterminal out\ns --wait--> s\ns --play--> out reward 2"
+    result = mdpdsl.learn(mdpdsl.parse(text), initial=5, steps=5000, seed=1)
+    assert (result.q("s", "wait"), result.converged) == (5, False)
+    assert "Not converged: 1 of the 2 estimates of Q is over 5% off." in result.render()
     assert any("loop for ever" in note for note in result.notes)
+
+
+def test_the_report_says_whether_a_run_has_converged():
+    short, long, blind = (
+        mdpdsl.learn(ROBOT, steps=steps, compare=compare, seed=1)
+        for steps, compare in [(20, True), (200_000, True), (20, False)]
+    )
+    assert [json.loads(r.render("json"))["converged"] for r in (short, long, blind)] == [False, True, None]
+    assert "Not converged: 5 of the 5" in short.render()
+    assert "not known whether" in blind.render()
+
+
+def test_runs_whose_errors_cancel_have_not_converged():
+    model = mdpdsl.parse("discount 0\ns --a--> s reward ~ normal(1, 1)")
+    result = mdpdsl.learn(model, alpha="1/n", steps=100, runs=400, seed=1)
+    assert result.max_error < 0.02
+    assert not result.converged
+
+
+@pytest.mark.parametrize(("word", "sign"), [("reward", 1), ("cost", -1)])
+def test_the_learned_value_is_the_mean_of_each_runs_own_maximum(word, sign):
+    # Each Q is one standard normal draw, and the larger of two has the mean 1/√π.
+    text = "discount 0\n" + "".join(f"s --{a}--> s {word} ~ normal(0, 1)\n" for a in "ab")
+    result = mdpdsl.learn(mdpdsl.parse(text), bonus=1, alpha=1, steps=2, runs=1000, seed=1)
+    (state,) = json.loads(result.render("json"))["states"]
+    assert state["value"] == result.value("s") == pytest.approx(sign / np.sqrt(np.pi), abs=0.07)
+    assert state["value_margin"] == pytest.approx(1.96 * np.sqrt((1 - 1 / np.pi) / 1000), rel=0.1)
+    assert result.estimates == pytest.approx([0, 0], abs=0.1)
 
 
 def test_the_report_leaves_out_what_cannot_be_reached_and_names_what_was_not_tried():

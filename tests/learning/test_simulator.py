@@ -1,5 +1,7 @@
 """The simulator against the model's own probabilities, and against exact values."""
 
+import csv
+import json
 from collections import Counter
 
 import numpy as np
@@ -7,8 +9,9 @@ import pytest
 from scipy import stats
 
 import mdpdsl
+from mdpdsl.learning import simulation
 from mdpdsl.learning.batches import generator
-from mdpdsl.learning.simulator import lottery_of, step, world_of
+from mdpdsl.learning.simulator import categorical_of, step, simulator_of
 from mdpdsl.rows import Rows
 
 SURPRISE = 1e-4
@@ -17,8 +20,8 @@ SURPRISE = 1e-4
 
 def sample(text, count=6000, choice=0):
     model = mdpdsl.parse(text)
-    world, random = world_of(model), generator(1, 0)
-    steps = [step(world, choice, random) for _ in range(count)]
+    simulator, random = simulator_of(model), generator(1, 0)
+    steps = [step(simulator, choice, random) for _ in range(count)]
     return [(model.states[state], float(reward)) for state, reward in steps]
 
 
@@ -77,7 +80,7 @@ def test_a_long_row_matches_the_transition_table():
 def test_a_late_row_keeps_its_small_probabilities():
     count = 500_000
     rows = Rows(np.arange(count + 1) * 2, np.zeros(2 * count), np.tile([1e-9, 1 - 1e-9], count))
-    assert lottery_of(rows).cumulative[-2] == pytest.approx(1e-9, rel=1e-5)
+    assert categorical_of(rows).cumulative[-2] == pytest.approx(1e-9, rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -149,16 +152,67 @@ def test_under_average_a_return_is_the_reward_per_step():
     assert (result.mean_return.mean, result.exact) == pytest.approx((3, 3))
 
 
-def test_plain_python_and_the_compiled_loop_draw_alike():
+def test_plain_python_and_the_compiled_loop_draw_alike(monkeypatch):
     text = """
     discount 1
     start s
     terminal t
     s --> s prob 0.49 reward ~ beta(2, 3) | s prob 0.49 reward ~ normal(0, 1) | t prob 0.02 reward 0
     """
-    short, long = (
-        mdpdsl.simulate(mdpdsl.parse(text), seed=3, max_steps=limit).episode.rewards
-        for limit in (10_000, 100_000)
-    )
+    short = mdpdsl.simulate(mdpdsl.parse(text), seed=3).episode.rewards
+    monkeypatch.setattr(simulation, "MAX_INTERPRETED_STEPS", 2)
     assert len(short) > 5
-    assert short == pytest.approx(long, rel=1e-12)
+    assert mdpdsl.simulate(mdpdsl.parse(text), seed=3).episode.rewards == pytest.approx(short, 1e-12)
+
+
+SLOW_END = "discount 1\nstart s\nterminal t\ns --> s prob 0.99999 | t prob 0.00001\nreward s = 1"
+SLOW_START = "average\nstart a\na --> a prob 0.999999 | b prob 0.000001\nb --> b reward 1"
+LATE_PRIZE = """
+discount 0.9
+var x in 0..300
+start x = 0
+action go:
+    x' = min(x + 1, 300)
+    reward ~ normal(1e15 if x == 300 else 0, 1)
+"""
+
+
+def test_episodes_that_must_end_are_run_to_their_end():
+    result = mdpdsl.simulate(mdpdsl.parse(SLOW_END), episodes=100, seed=1)
+    assert (result.cut_short, result.is_biased) == (0, False)
+    assert result.mean_return.low < 100_000 < result.mean_return.high
+
+
+@pytest.mark.parametrize("compare", [True, False])
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [(SLOW_END, 10_000), (SLOW_START, None), (LATE_PRIZE, None), ("horizon 9\ns --> s reward 1", 3)],
+)
+def test_no_format_gives_an_interval_where_a_cut_or_the_start_matters(text, limit, compare):
+    model = mdpdsl.parse(text)
+    result = mdpdsl.simulate(model, episodes=50, max_steps=limit, seed=1, compare=compare)
+    assert np.isnan(result.mean_return.margin)
+    data, (row,) = json.loads(result.render("json")), csv.DictReader(result.render("csv").split())
+    assert (data["margin"], data["biased"], row["margin"], row["biased"]) == (None, True, "", "1")
+    for format in ("table", "markdown", "latex", "html"):
+        assert "no confidence interval" in result.render(format)
+        assert "95" + "\\" * (format == "latex") + "%" not in result.render(format)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "discount 0.9\ns --> s reward ~ normal(1, 1)",
+        "average\ns --> s reward ~ normal(1, 1)",
+        "discount 1\nstart s\ns --> idle reward ~ normal(1, 1)\nidle --> idle",
+    ],
+)
+def test_a_cut_that_does_not_matter_keeps_the_interval(text):
+    result = mdpdsl.simulate(mdpdsl.parse(text), episodes=50, seed=1)
+    assert (result.cut_short, result.is_biased) == (50, False)
+    assert "(95% confidence)" in result.render()
+
+
+def test_a_sample_that_misses_a_rare_outcome_says_so():
+    text = "discount 1\nterminal t\ns --> t prob 1e-9 reward 1e12 | t prob 1 - 1e-9 reward 0"
+    assert "rare outcome" in mdpdsl.simulate(mdpdsl.parse(text), episodes=50, seed=1).render()

@@ -8,7 +8,7 @@ from mdpdsl.errors import printable
 
 
 def _checked(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
-    from mdpdsl.learning.strategies import read_strategy
+    from mdpdsl.learning.bandits.strategies import read_strategy
 
     try:
         for strategy in given:

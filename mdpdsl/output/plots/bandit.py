@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from mdpdsl.learning.results import Contest
+from mdpdsl.learning.results import BanditResult
 from mdpdsl.output.plots.curves import caption, curve
 from mdpdsl.output.plots.style import Axes, line_style, panels, plain, resize
 from mdpdsl.output.views.samples import gain_word
 
 
-def draw(result: Contest, axes: Axes) -> Axes:
+def draw(result: BanditResult, axes: Axes) -> Axes:
     resize(axes, 8.5, 8)
     titles = (f"mean {gain_word(result.model, 'reward')}", "% optimal pulls", "total regret")
     rooms, steps = panels(axes, 3, stacked=True), np.arange(1, result.steps + 1)

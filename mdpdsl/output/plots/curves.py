@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.arithmetic import Array
-from mdpdsl.learning.tallies import Band
+from mdpdsl.learning.statistics import Band
 from mdpdsl.model import Model
 from mdpdsl.output.document import counted
 from mdpdsl.output.plots.style import Axes, plain
 
-MOST_POINTS = 1000
+MAX_POINTS = 1000
 
 
-def curve(axes: Axes, places: Array, band: Band, **style: Any) -> None:
+def curve(axes: Axes, places: Array, band: Band[Array], **style: Any) -> None:
     """A long curve is averaged over stretches, and so are its margins, which leaves them wide."""
-    firsts = np.arange(0, len(places), max(1, -(-len(places) // MOST_POINTS)))
+    firsts = np.arange(0, len(places), max(1, -(-len(places) // MAX_POINTS)))
     sizes = np.diff(firsts, append=len(places))
     places, mean, margin = (np.add.reduceat(each, firsts) / sizes for each in (places, *band))
     (line,) = axes.plot(places, mean, linewidth=1.1, marker="o" * (len(places) == 1), **style)

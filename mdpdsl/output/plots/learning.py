@@ -7,7 +7,7 @@ from mdpdsl.output.plots.curves import caption, curve, legend_below
 from mdpdsl.output.plots.style import COLOURS, GREY, Axes, panels, plain, resize
 from mdpdsl.output.views.samples import described, gain_word
 
-FEWEST_POINTS, MOST_UNSMOOTHED = 20, 100
+MIN_POINTS, MAX_UNSMOOTHED = 20, 100
 EARLY = 0.05
 """The first returns can be so poor as to flatten all the rest, so they do not set the scale."""
 
@@ -29,13 +29,16 @@ def _returns(result: Learning, axes: Axes) -> None:
     count, word = len(result.episode_returns), gain_word(result.model, "return")
     places, returns, unit = np.arange(1, count + 1), result.returns, "episode"
     is_known = ~np.isnan(result.recent_returns.mean)
-    if count > MOST_UNSMOOTHED and is_known.sum() >= FEWEST_POINTS:
-        places, returns = result.marks[is_known], result.recent_returns.at(is_known)
+    if count > MAX_UNSMOOTHED and is_known.sum() >= MIN_POINTS:
+        places, returns = result.checkpoints[is_known], result.recent_returns.at(is_known)
         unit, word = _unit(result), f"mean {word}"
     curve(axes, places, returns, color=COLOURS[0], label="while learning")
     drawn = axes.lines[-1].get_ydata()
     settled = drawn[int(EARLY * len(drawn)) :]
-    if result.comparison and np.isfinite(exact := result.comparison.solution.start_value):
+    # The return of an episode that was cut cannot be held against the value.
+    left_out = result.cut_short * float(result.model.discount) ** result.budget.max_steps
+    exact = result.comparison.solution.start_value if result.comparison else np.nan
+    if np.isfinite(exact) and left_out <= 0.05 * result.episodes:
         label = "exact" if result.learner.predicts else "optimal"
         axes.axhline(exact, color=GREY, linestyle="--", linewidth=1, label=label)
         settled = np.append(settled, exact)
@@ -47,8 +50,10 @@ def _returns(result: Learning, axes: Axes) -> None:
 
 
 def _errors(result: Learning, comparison: Comparison, axes: Axes) -> None:
-    curve(axes, result.marks, comparison.largest_errors, color=COLOURS[1], label="largest")
-    curve(axes, result.marks, comparison.rms_errors, color=COLOURS[2], label="root mean square")
+    curve(axes, result.checkpoints, comparison.largest_errors, color=COLOURS[1], label="largest")
+    curve(
+        axes, result.checkpoints, comparison.rms_errors, color=COLOURS[2], label="root mean square"
+    )
     means = comparison.rms_errors.mean
     if means.min() > 0 and comparison.largest_errors.mean.max() > 30 * means.min():
         axes.set_yscale("log")

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.learning.results import Contest
-from mdpdsl.learning.tallies import Band
+from mdpdsl.learning.results import BanditResult
+from mdpdsl.learning.statistics import Band
 from mdpdsl.output.document import (
     Cell,
     Document,
@@ -30,7 +30,7 @@ from mdpdsl.output.views.samples import (
 CURVES = ("reward", "optimal", "regret")
 
 
-def document(result: Contest, options: Options) -> Document:
+def document(result: BanditResult, options: Options) -> Document:
     each, word = list(result.strategies.values()), gain_word(result.model, "reward")
     length = f"{counted(result.runs, 'run')} of {counted(result.steps, 'pull')}"
     alpha = f", step size {result.alpha}" * bool(result.alpha)
@@ -46,25 +46,28 @@ def document(result: Contest, options: Options) -> Document:
         columns += _with_margins(bands)[: result.runs]
     arms = rows_to_show(len(result.arms), options)
     pulls: Columns = {"arm": [result.arms[arm] for arm in arms.tolist()]}
-    pulls[f"mean {word}"] = [figure(mean, significant=4) for mean in result.means[arms].tolist()]
+    means = zip(result.means[arms].tolist(), result.mean_bounds[arms].tolist(), strict=True)
+    pulls[f"mean {word}"] = [figure(mean, bound, significant=4) for mean, bound in means]
     pulls |= {one.name: [Figure(f"{count:.1f}") for count in one.pulls[arms]] for one in each}
-    ranked = ". The arms differ from run to run, so they go by rank" * bool(result.model.hidden)
+    ranked = ". The arms differ from run to run, so they go by rank, and their means are averages"
+    ranked *= bool(result.model.hidden)
     return [
         paragraph(
             f"{length}{alpha}, seed {result.seed}", "; ± is at 95% confidence" * (result.runs > 1)
         ),
         Table(headers, columns),
-        paragraph(f"Pulls of each arm in a run{ranked}:"),
+        paragraph(f"Pulls of each arm, averaged over the runs{ranked}:"),
         table(pulls, len(result.arms) - len(arms)),
     ]
 
 
-def _with_margins(bands: list[Band]) -> list[list[Cell]]:
+def _with_margins(bands: list[Band[float]]) -> list[list[Cell]]:
+    """Runs that are all alike give no interval."""
     written = [estimate(band) for band in bands]
-    return [[parts[0] for parts in written], [[Figure(0), *parts[2:]][-1] for parts in written]]
+    return [[parts[0] for parts in written], [parts[2] if parts[1:] else "" for parts in written]]
 
 
-def sheet(result: Contest, options: Options) -> Table:
+def sheet(result: BanditResult, options: Options) -> Table:
     """A row for each strategy and step."""
     each = result.strategies.values()
     columns: Columns = {
@@ -77,7 +80,7 @@ def sheet(result: Contest, options: Options) -> Table:
     return table(columns)
 
 
-def record(result: Contest, options: Options) -> dict[str, Any]:
+def record(result: BanditResult, options: Options) -> dict[str, Any]:
     return {
         "objective": gain_word(result.model, "reward"),
         "seed": result.seed,

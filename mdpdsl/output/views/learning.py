@@ -21,7 +21,7 @@ from mdpdsl.output.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.figures import figure, in_full, json_numbers
+from mdpdsl.output.figures import bound_figure, figure, in_full, json_numbers
 from mdpdsl.output.views.samples import (
     Columns,
     by_action,
@@ -30,6 +30,7 @@ from mdpdsl.output.views.samples import (
     estimate,
     gain_word,
     margin_cells,
+    margin_figures,
     margins,
     named_policy,
     or_none,
@@ -48,6 +49,13 @@ def document(result: Learning, options: Options) -> Document:
     subject = f" for {named_policy(result.policy_name)}" * bool(result.policy_name)
     title = f"{described(result)}{subject}, {model.criterion}: {length}, seed {result.seed}"
     blocks: list[Block] = [paragraph(title)]
+    blocks.append(paragraph(_verdict(result)))
+    if result.runs > 1:
+        means = (
+            "Learned numbers are means over the runs, and ± is for those means, at 95% confidence."
+        )
+        greedy = " A learned value is the mean of each run's own; greedy is for the mean Q."
+        blocks.append(paragraph(means + greedy * (not predicts)))
     if model.criterion.horizon:
         blocks.append(paragraph("At the first decision:"))
     blocks += _grids(result) if grids.fits_grid(model, options) else [_states(result, options)]
@@ -60,8 +68,23 @@ def document(result: Learning, options: Options) -> Document:
     return [*blocks, *_experience(result), *map(paragraph, result.notes)]
 
 
-def _rounded(numbers: Array, bound: float = 0) -> list[Figure]:
-    return [figure(number, bound, DIGITS) for number in numbers.tolist()]
+def _verdict(result: Learning) -> str:
+    if result.comparison is None:
+        return "Nothing was compared, so it is not known whether this has converged."
+    letter, in_a_run = (
+        "V" if result.learner.predicts else "Q",
+        " in a typical run" * (result.runs > 1),
+    )
+    if count := result.comparison.unconverged:
+        share = f"{count:,} of the {int(result.is_reachable.sum()):,} estimates of {letter}"
+        return f"Not converged: {share} {'is' if count == 1 else 'are'} over 5% off{in_a_run}."
+    loses = ", but the greedy policy is not optimal" * bool(result.policy_loss)
+    return f"Every estimate of {letter} is within 5%{in_a_run}{loses}."
+
+
+def _rounded(numbers: Array, bounds: Array | float = 0) -> list[Figure]:
+    each = zip(numbers.tolist(), np.broadcast_to(bounds, len(numbers)).tolist(), strict=True)
+    return [figure(number, bound, DIGITS) for number, bound in each]
 
 
 def _decisions(result: Learning, states: Sequence[int]) -> dict[str, list[list[str]]]:
@@ -77,19 +100,22 @@ def _decisions(result: Learning, states: Sequence[int]) -> dict[str, list[list[s
     return decisions
 
 
-def _values(result: Learning, states: Array) -> Columns:
+def _values(result: Learning, states: Array, with_margins: bool = False) -> Columns:
     word = gain_word(result.model, "value")
     columns: Columns = {f"learned {word}": _rounded(result.values[states])}
+    if with_margins:
+        columns["±"] = margin_figures(result.value_margins[states])
     if result.comparison:
         best = result.comparison.solution
-        columns[f"exact {word}"] = _rounded(best.values[states], best.error_bound)
+        columns[f"exact {word}"] = _rounded(best.values[states], best.bounds[states])
     return columns
 
 
 def _states(result: Learning, options: Options) -> Table:
     model = result.model
     states = rows_to_show(len(model.states), options)
-    columns: Columns = {"state": model.states.labels(states), **_values(result, states)}
+    columns: Columns = {"state": model.states.labels(states)}
+    columns |= _values(result, states, with_margins=result.runs > 1)
     for name, decisions in _decisions(result, states.tolist()).items():
         columns[name] = [listing(actions, 4) or "(terminal)" for actions in decisions]
     if not _is_reachable(result).all():
@@ -123,9 +149,9 @@ def _q(result: Learning, options: Options) -> Table:
     pairs = rows_to_show(len(result.estimates), options)
     columns = entry_columns(result, pairs) | {"learned Q": _rounded(result.estimates[pairs])}
     if result.runs > 1:
-        columns["±"] = [figure(margin, significant=2) for margin in result.margins[pairs].tolist()]
+        columns["±"] = margin_figures(result.margins[pairs])
     if comparison := result.comparison:
-        columns["exact Q"] = _rounded(comparison.exact[pairs], comparison.solution.error_bound)
+        columns["exact Q"] = _rounded(comparison.exact[pairs], comparison.exact_bounds[pairs])
     columns["tries"] = _rounded(result.visits[pairs])
     return table(columns, len(result.estimates) - len(pairs))
 
@@ -134,7 +160,8 @@ def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
     letter, noun = ("V", "state") if result.learner.predicts else ("Q", "pair")
     scope = f"the {counted(int(result.is_reachable.sum()), noun)} that can be reached"
     parts: list[Cell] = [f"Largest error of {letter}, over {scope}: "]
-    parts.append(figure(comparison.max_error, comparison.solution.error_bound, significant=3))
+    bound = comparison.exact_bounds[result.is_reachable & np.isfinite(comparison.exact)]
+    parts.append(figure(comparison.max_error, bound.max(initial=0), significant=3))
     if result.runs > 1:
         parts += [" for the mean of the runs, and ", *estimate(comparison.largest_errors.at(-1))]
         parts.append(" for one run")
@@ -144,8 +171,13 @@ def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
     if (loss := comparison.policy_loss) is None:
         parts = ["The exact value of the greedy policy is out of reach"]
     else:
-        best = figure(comparison.solution.start_value, comparison.solution.error_bound)
-        parts = ["Loss of the greedy policy from the start: ", figure(loss, significant=3)]
+        best = figure(comparison.solution.start_value, comparison.solution.start_bound)
+        error = comparison.loss_bound or 0.0
+        parts = ["Loss of the greedy policy from the start: "]
+        if loss or not error:
+            parts.append(figure(loss, error, significant=3))
+        else:
+            parts += ["at most ", bound_figure(error)]
         parts += [", against an optimum of ", best]
     if losses := comparison.run_losses:
         parts.append(
@@ -167,8 +199,13 @@ def _experience(result: Learning) -> Iterator[Block]:
     limit = counted(result.budget.max_steps, "step")
     parts: list[Cell] = [f"Episodes in a run: {episodes}; the limit of {limit} cut {cut} short."]
     if not np.isnan(result.late_return.mean):
-        parts.append(f" Mean {gain_word(result.model, 'return')} in the last fifth: ")
-        parts += [*estimate(result.late_return), "."]
+        parts.append(f" Mean {gain_word(result.model, 'return')} while learning, in the last fifth")
+        parts += [
+            ", up to any cut" * bool(result.cut_short),
+            ": ",
+            *estimate(result.late_return),
+            ".",
+        ]
     yield paragraph(*parts)
 
 
@@ -182,12 +219,17 @@ def sheet(result: Learning, options: Options) -> Table:
     columns["margin"] = margin_cells(result.margins[entries])
     if result.comparison:
         columns[f"exact_{name}"] = in_full(result.comparison.exact[entries])
-    return table(columns | {"visits": in_full(result.visits[entries])})
+    columns["visits"] = in_full(result.visits[entries])
+    if result.comparison:
+        columns["exact_bound"] = in_full(result.comparison.exact_bounds[entries])
+    return table(columns)
 
 
 def record(result: Learning, options: Options) -> dict[str, Any]:
     model, comparison, predicts = result.model, result.comparison, result.learner.predicts
     states = state_records(result)
+    for state, margin in zip(states, result.value_margins.tolist(), strict=True):
+        state["value_margin"] = or_none(margin)
     untried = entry_columns(result, result.never_tried)
     data: dict[str, Any] = {
         "criterion": model.criterion.kind,
@@ -199,6 +241,7 @@ def record(result: Learning, options: Options) -> dict[str, Any]:
             for name in ("seed", "runs", "steps", "episodes", "cut_short")
         },
         "states": states,
+        "converged": result.converged,
         "max_q_error": result.max_q_error,
         "max_value_error": result.max_error if predicts else None,
         "policy_loss": or_none(result.policy_loss),
@@ -217,11 +260,16 @@ def record(result: Learning, options: Options) -> dict[str, Any]:
     if comparison:
         for index, value in enumerate(json_numbers(comparison.solution.values)):
             states[index]["exact_value"] = value
+            states[index]["exact_bound"] = or_none(comparison.solution.bounds[index])
             if not predicts:
                 states[index]["exact_q"] = by_action(model, index, comparison.exact)
+                states[index]["exact_q_bounds"] = by_action(model, index, comparison.exact_bounds)
+        data["policy_loss_bound"] = or_none(comparison.loss_bound)
         data["run_losses"] = [or_none(loss) for loss in comparison.run_losses]
         data["errors"] = {
-            "after_steps" if result.budget.in_steps else "after_episodes": result.marks.tolist(),
+            "after_steps"
+            if result.budget.in_steps
+            else "after_episodes": result.checkpoints.tolist(),
             "largest": json_numbers(comparison.largest_errors.mean),
             "largest_margins": margins(comparison.largest_errors),
             "rms": json_numbers(comparison.rms_errors.mean),

@@ -46,7 +46,7 @@ def _updates(result: Replay, shown: Array, written: Callable[[Array], Sequence[C
         "state": [model.states[state] for state, *_ in rows],
         "action": [model.action(choice) for _, choice, *_ in rows],
         gain_word(model, "reward"): written(np.array([reward for *_, reward, _ in rows])),
-        "next": [model.states[following] for *_, following in rows],
+        "next": [model.states[next_state] for *_, next_state in rows],
         **{amount: written(updates[amount]) for amount in AMOUNTS},
     }
 
@@ -58,14 +58,14 @@ def sheet(result: Replay, options: Options) -> Table:
 def record(result: Replay, options: Options) -> dict[str, Any]:
     model, updates = result.model, []
     for update in result.updates:
-        state, choice, reward, following = result.rows[update["step"]]
+        state, choice, reward, next_state = result.rows[update["step"]]
         updates.append(
             {
                 "row": int(update["step"]) + 1,
                 "state": str(model.states[state]),
                 "action": model.action(choice),
                 "reward": reward,
-                "next": str(model.states[following]),
+                "next": str(model.states[next_state]),
                 **{amount: float(update[amount]) for amount in AMOUNTS},
             }
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpdsl.arithmetic import Array
 from mdpdsl.learning.results import Estimates
-from mdpdsl.learning.tallies import Band
+from mdpdsl.learning.statistics import Band
 from mdpdsl.model import Model
 from mdpdsl.output.document import Cell, Figure, Table
 from mdpdsl.output.figures import figure, in_full, json_numbers
@@ -20,13 +20,17 @@ def table(columns: Mapping[str, Sequence[Cell]], left_out: int = 0) -> Table:
     return Table(list(columns), list(columns.values()), left_out)
 
 
-def estimate(band: Band) -> list[Cell]:
+def estimate(band: Band[Any]) -> list[Cell]:
     """Mean ± margin, to the margin's second digit."""
     if isnan(band.margin) or band.margin <= 1e-12 * abs(band.mean):
         return [figure(float(band.mean))]
-    unit = 10.0 ** (floor(log10(band.margin)) - 1)
-    mean = figure(float(band.mean), 0.4 * unit, significant=15)
-    return [mean, " ± ", figure(float(band.margin), significant=2)]
+    mean = round(float(band.mean), 1 - floor(log10(band.margin))) + 0.0
+    return [figure(mean, significant=15), " ± ", figure(float(band.margin), significant=2)]
+
+
+def margin_figures(margin: Array) -> list[Cell]:
+    """Runs that are all alike give no interval."""
+    return [figure(each, significant=2) if each > 0 else "" for each in margin.tolist()]
 
 
 def wholes(numbers: Array) -> list[Figure]:
@@ -38,7 +42,7 @@ def or_none(number: float | None) -> Any:
     return None if number is None or isnan(number) else json_numbers(np.array([float(number)]))[0]
 
 
-def margins(band: Band) -> list[float] | None:
+def margins(band: Band[Any]) -> list[float] | None:
     return None if np.isnan(band.margin).any() else json_numbers(band.margin)
 
 
@@ -77,7 +81,7 @@ def entry_columns(result: Estimates, entries: Array) -> Columns:
 def state_records(result: Estimates) -> list[dict[str, Any]]:
     model, records = result.model, []
     for index, (state, value) in enumerate(zip(model.states, result.values.tolist(), strict=True)):
-        record: dict[str, Any] = {"state": state, "value": value}
+        record: dict[str, Any] = {"state": state, "value": or_none(value)}
         if result.policy is not None:
             record["policy"] = result.policy.at(index)
         if not result.learner.predicts:

@@ -1,12 +1,13 @@
 """The result of `simulate`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.arithmetic import Array
 from mdpdsl.learning.results import Episode, Simulation
+from mdpdsl.learning.statistics import Band
 from mdpdsl.model import Model
 from mdpdsl.output.document import (
     Block,
@@ -36,36 +37,50 @@ def document(result: Simulation, options: Options) -> Document:
     policy = f" under {named_policy(result.policy_name)}" * bool(result.policy_name)
     title = f"{counted(result.episodes, 'episode')}{policy}, {model.criterion}, seed {result.seed}"
     blocks: list[Block] = [paragraph(title)]
-    amount = gain_word(model, "return")
-    if model.criterion.kind == "average":
-        amount = f"{gain_word(model, 'reward')} per step"
-    mean = estimate(result.mean_return)
-    spread = " (95% confidence)" if len(mean) > 1 else ", the same in every episode"
-    summary: list[Cell] = [f"Mean {amount}: ", *mean, spread]
     if episode:
-        times = rows_to_show(len(episode.states), options)
-        blocks.append(_steps(model, episode, times, figures))
-        summary = [f"{amount.capitalize()}: ", figure(result.mean_return.mean)]
-    if result.exact is not None:
-        summary += [". The exact mean is ", figure(result.exact)]
-    blocks.append(paragraph(*summary, "."))
+        blocks.append(_steps(model, episode, rows_to_show(len(episode.states), options), figures))
+    blocks.append(paragraph(*_mean(result), "."))
     limit = f"the limit of {counted(result.max_steps, 'step')}"
     if not episode:
-        length = figure(result.mean_length, significant=4)
+        length = estimate(Band(result.mean_length, result.length_margin))
         cut = f"{result.cut_short:,}" if result.cut_short else "none"
-        blocks.append(paragraph("Mean length: ", length, f" steps; {limit} cut {cut} short."))
+        blocks.append(paragraph("Mean length: ", *length, f" steps; {limit} cut {cut} short."))
     elif result.cut_short:
         blocks.append(paragraph(f"The episode was cut short by {limit}."))
-    if result.cut_short and model.criterion.kind != "average":
-        blocks.append(paragraph(*_what_is_missing(result)))
-    return [*blocks, *map(paragraph, result.notes)]
+    return [*blocks, *map(paragraph, _notes(result))]
 
 
-def _what_is_missing(result: Simulation) -> list[Cell]:
-    weight = float(result.model.criterion.discount) ** result.max_steps
-    if weight > 1e-6:
-        return ["A return leaves out all that would follow the cut: raise --max-steps to count it."]
-    return ["What would follow the cut is left out, but the discount has made it negligible."]
+def _mean(result: Simulation) -> list[Cell]:
+    amount, exact = gain_word(result.model, "return"), "value" if result.is_biased else "mean"
+    if result.model.criterion.kind == "average":
+        amount = f"{gain_word(result.model, 'reward')} per step"
+        amount += f" in the first {counted(result.max_steps, 'step')}" * result.is_biased
+    elif result.is_biased:
+        amount += " up to the cut"
+    parts = estimate(result.mean_return)
+    if result.episode:
+        parts = [f"{amount.capitalize()}: ", *parts]
+    else:
+        spread = " (95% confidence)" if len(parts) > 1 else ", the same in every episode"
+        parts = [f"Mean {amount}: ", *parts, ", in this sample" if result.is_biased else spread]
+    if result.exact is not None:
+        parts += [f". The exact {exact} is ", figure(result.exact, result.exact_bound or 0)]
+    return parts
+
+
+def _notes(result: Simulation) -> Iterator[str]:
+    (mean, margin), exact, bound = result.mean_return, result.exact, result.exact_bound or 0
+    if result.is_biased:
+        cause = (
+            "The start" if result.model.criterion.kind == "average" else "What the cut leaves out"
+        )
+        outcome = "" if result.episode else ", so no confidence interval is given"
+        yield f"{cause} may matter{outcome}. A higher step limit makes it matter less."
+    elif result.cut_short and result.model.criterion.kind != "average":
+        yield "What would follow the cut is left out, but it is negligible."
+    if exact is not None and abs(mean - exact) > 2 * margin + 1e-6 * abs(exact) + bound:
+        yield "The sample is far from the exact mean: it may have missed a rare outcome."
+    yield from result.notes
 
 
 def _steps(
@@ -86,7 +101,8 @@ def _steps(
 def sheet(result: Simulation, options: Options) -> Table:
     if episode := result.episode:
         return _steps(result.model, episode, np.arange(len(episode.states)), in_full)
-    return table({k: ["" if v is None else Figure(v)] for k, v in _summary(result).items()})
+    cells = _summary(result) | {"biased": int(result.is_biased)}
+    return table({name: ["" if cell is None else Figure(cell)] for name, cell in cells.items()})
 
 
 def _summary(result: Simulation) -> dict[str, Any]:
@@ -99,6 +115,8 @@ def _summary(result: Simulation) -> dict[str, Any]:
         "mean_length": result.mean_length,
         "max_steps": result.max_steps,
         "cut_short": result.cut_short,
+        "biased": result.is_biased,
+        "exact_bound": or_none(result.exact_bound),
     }
 
 
@@ -109,7 +127,7 @@ def record(result: Simulation, options: Options) -> dict[str, Any]:
         "objective": gain_word(model, "reward"),
         "policy": result.policy_name,
         **_summary(result),
-        "notes": result.notes,
+        "notes": list(_notes(result)),
     }
     if episode:
         columns: dict[str, Sequence[Any]] = {

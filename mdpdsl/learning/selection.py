@@ -1,27 +1,27 @@
-"""Ways to choose among `scores[low:high]`, for learners and bandits alike."""
+"""Action selection among `scores[low:high]`, for learners and bandits alike."""
 
 from math import exp
 
 from numpy.random import Generator
 
 from mdpdsl.arithmetic import Array
-from mdpdsl.learning.compiling import part
+from mdpdsl.learning.compiling import jitable
 
 
-@part
+@jitable
 def any_of(low: int, high: int, random: Generator) -> int:
     return low + int(random.random() * (high - low))
 
 
-@part
-def highest(scores: Array, low: int, high: int) -> float:
+@jitable
+def maximum(scores: Array, low: int, high: int) -> float:
     best: float = scores[low]
     for index in range(low + 1, high):
         best = scores[index] if scores[index] > best else best
     return best
 
 
-@part
+@jitable
 def greedy(scores: Array, low: int, high: int, random: Generator) -> int:
     """One of the best, at random."""
     best, ties, chosen = scores[low], 1, low
@@ -37,39 +37,35 @@ def greedy(scores: Array, low: int, high: int, random: Generator) -> int:
     return chosen
 
 
-@part
+@jitable
 def epsilon_greedy(scores: Array, low: int, high: int, epsilon: float, random: Generator) -> int:
     if epsilon > 0 and random.random() < epsilon:
         return any_of(low, high, random)
     return greedy(scores, low, high, random)
 
 
-@part
-def softmax(scores: Array, low: int, high: int, temperature: float, shares: Array) -> None:
-    """Fill `shares[low:high]` with probabilities in proportion to exp(score / temperature)."""
-    best, total = highest(scores, low, high), 0.0
+@jitable
+def softmax(scores: Array, low: int, high: int, temperature: float, probabilities: Array) -> None:
+    """Fill `probabilities[low:high]` in proportion to exp(score / temperature).
+
+    At a temperature of 0 the best scores share all the probability.
+    """
+    best, total = maximum(scores, low, high), 0.0
     for index in range(low, high):
         if scores[index] == best:
-            shares[index] = 1.0
+            probabilities[index] = 1.0
         else:
-            shares[index] = exp((scores[index] - best) / temperature) if temperature else 0.0
-        total += shares[index]
+            probabilities[index] = exp((scores[index] - best) / temperature) if temperature else 0.0
+        total += probabilities[index]
     for index in range(low, high):
-        shares[index] /= total
+        probabilities[index] /= total
 
 
-@part
-def by_shares(shares: Array, low: int, high: int, random: Generator) -> int:
-    luck = random.random()
+@jitable
+def by_probabilities(probabilities: Array, low: int, high: int, random: Generator) -> int:
+    uniform = random.random()
     for index in range(low, high - 1):
-        luck -= shares[index]
-        if luck < 0:
+        uniform -= probabilities[index]
+        if uniform < 0:
             return index
     return high - 1
-
-
-@part
-def climb(preferences: Array, shares: Array, low: int, high: int, taken: int, size: float) -> None:
-    """Move softmax preferences along the gradient of ln π(taken), given π in `shares`."""
-    for index in range(low, high):
-        preferences[index] += size * ((index == taken) - shares[index])

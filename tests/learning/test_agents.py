@@ -7,10 +7,10 @@ import pytest
 
 import mdpdsl
 from mdpdsl import MdpError
-from mdpdsl.learning import rules
+from mdpdsl.learning.agents.base import Step
 from mdpdsl.learning.batches import generator
 from mdpdsl.learning.schedules import rate, read_schedule
-from mdpdsl.learning.settings import chosen_learner, rule_of
+from mdpdsl.learning.settings import chosen_learner, hyperparameters
 
 MODEL = mdpdsl.parse(
     """
@@ -32,8 +32,9 @@ def replay(algorithm, rows, **settings):
 
 
 def agent_for(algorithm, **settings):
-    rule = rule_of(MODEL, chosen_learner(MODEL, algorithm, False, **settings), 10)
-    return rules.new_agent(MODEL.first_choice, rule), rule
+    learner, agent_class = chosen_learner(MODEL, algorithm, False, **settings)
+    settings = hyperparameters(MODEL, learner, agent_class, 10)
+    return agent_class.create(MODEL.first_choice, 0.5, settings, None)
 
 
 @pytest.mark.parametrize(
@@ -90,28 +91,19 @@ def test_two_step_sarsa_goes_through_an_exploring_action_and_q_learning_stops_at
 
 
 def test_dyna_q_learns_again_from_what_it_remembers():
-    agent, rule = agent_for("dyna-q", alpha=0.5, planning=2)
-    rules.observe(agent, rule, 0, 1, 4.0, 0, -1, False)
-    rules.plan(agent, rule, 1, 4.0, 0, generator(1, 0))
+    agent = agent_for("dyna-q", alpha=0.5, planning=2)
+    agent.observe(Step(0, 0, 1, 4.0, 0, False), generator(1, 0))
     # 0 → 2 → 2 + (4 + 1 − 2)/2 → 3.5 + (4 + 1.75 − 3.5)/2.
-    assert agent.q.value.tolist() == [0, 4.625, 0, 0]
+    assert agent.Q.tolist() == [0, 4.625, 0, 0]
 
 
 def test_reinforce_moves_the_preferences_and_the_baseline():
-    agent, rule = agent_for("reinforce", alpha=0.1, initial=1)
-    rules.observe(agent, rule, 0, 0, 2.0, 1, -1, False)
-    rules.observe(agent, rule, 1, 2, 6.0, 2, -1, True)
+    agent = agent_for("reinforce", alpha=0.1, initial=1)
+    agent.observe(Step(0, 0, 0, 2.0, 1, False), None)
+    agent.observe(Step(1, 1, 2, 6.0, 2, True), None)
     # The returns are 5 and 6, which are 4 and 5 above the baseline, and π is 1/2 everywhere.
-    assert agent.scores == pytest.approx([0.2, -0.2, 0.25, -0.25])
-    assert agent.v.value[:2].tolist() == [5, 6]
-
-
-def test_the_default_step_size():
-    agent, rule = agent_for("q-learning")
-    agent.clock.longest = 50
-    assert [rules.step_size(agent, rule, n) for n in (1, 3)] == [1, 2 / 4]
-    agent.clock.done = 1
-    assert rules.step_size(agent, rule, 3) == 1 / 3
+    assert agent.preferences() == pytest.approx([0.2, -0.2, 0.25, -0.25])
+    assert agent.V[:2].tolist() == [5, 6]
 
 
 @pytest.mark.parametrize(
@@ -128,10 +120,10 @@ def test_a_cut_episode_bootstraps_and_an_ended_one_does_not(algorithm):
 
 
 def shares_of_acts(q, **settings):
-    agent, rule = agent_for("q-learning", **settings)
-    agent.q.value[:2], random = q, generator(1, 0)
-    agent.q.about["visits"][:2] = [100, 4]
-    return np.mean([rules.act(agent, rule, 0, random) == 0 for _ in range(3000)])
+    agent = agent_for("q-learning", **settings)
+    agent.Q[:2], random = q, generator(1, 0)
+    agent.pairs["visits"][:2] = [100, 4]
+    return np.mean([agent.act(0, random) == 0 for _ in range(3000)])
 
 
 @pytest.mark.parametrize(

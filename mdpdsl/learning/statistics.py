@@ -2,42 +2,53 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from mdpdsl.arithmetic import Array
-from mdpdsl.learning.compiling import part
+from mdpdsl.learning.compiling import jitable
 
 CONFIDENCE = 0.95
+Mean = TypeVar("Mean", float, Array)
 
 
-class Band(NamedTuple):
+class Band(NamedTuple, Generic[Mean]):
     """A mean, or a curve of means, and half the width of its 95% confidence interval.
 
-    One sample gives no interval, and its margin is NaN.
+    Attributes
+    ----------
+    mean, margin : float or array
+        The margin is NaN where there is no interval, as for a single sample.
+    low, high : float or array
+        The ends of the interval.
+
+    Examples
+    --------
+    >>> Band(3.0, 0.5).low
+    2.5
     """
 
-    mean: Any
-    margin: Any
+    mean: Mean
+    margin: Mean
 
     @property
-    def low(self) -> Any:
+    def low(self) -> Mean:
         return self.mean - self.margin
 
     @property
-    def high(self) -> Any:
+    def high(self) -> Mean:
         return self.mean + self.margin
 
-    def at(self, index: Any) -> Band:
+    def at(self: Band[Array], index: Any) -> Band[Any]:
         mean, margin = self.mean[index], self.margin[index]
         return Band(mean, margin) if np.ndim(mean) else Band(float(mean), float(margin))
 
-    def times(self, factor: float) -> Band:
+    def times(self, factor: float) -> Band[Mean]:
         return Band(self.mean * factor + 0.0, self.margin * abs(factor))
 
 
-class Tally(NamedTuple):
+class RunningMoments(NamedTuple):
     """The mean of some samples, and the sum of their squared distances from it."""
 
     samples: int
@@ -45,17 +56,17 @@ class Tally(NamedTuple):
     squares: Array
 
     @staticmethod
-    def of(sample: Array) -> Tally:
-        return Tally(1, sample, np.zeros(sample.shape))
+    def of(sample: Array) -> RunningMoments:
+        return RunningMoments(1, sample, np.zeros(sample.shape))
 
-    def joined(self, other: Tally) -> Tally:
+    def merged(self, other: RunningMoments) -> RunningMoments:
         """Of two curves, only as much is kept as both have."""
         shared, samples = min(len(self.mean), len(other.mean)), self.samples + other.samples
         gap, share = other.mean[:shared] - self.mean[:shared], other.samples / samples
         squares = self.squares[:shared] + other.squares[:shared] + gap**2 * (self.samples * share)
-        return Tally(samples, self.mean[:shared] + gap * share, squares)
+        return RunningMoments(samples, self.mean[:shared] + gap * share, squares)
 
-    def band(self) -> Band:
+    def band(self) -> Band[Array]:
         if self.samples == 1:
             return Band(self.mean, np.full(self.mean.shape, np.nan))
         from scipy.special import stdtrit
@@ -64,9 +75,9 @@ class Tally(NamedTuple):
         return Band(self.mean, student * np.sqrt(self.squares / (self.samples - 1) / self.samples))
 
 
-@part
-def include(mean: Array, squares: Array, index: Any, sample: float, share: float) -> None:
-    """Welford's update. `share` is 1 over the number of samples, this one included."""
+@jitable
+def add_sample(mean: Array, squares: Array, index: Any, sample: float, weight: float) -> None:
+    """Welford's update. `weight` is 1 over the number of samples, this one included."""
     gap = sample - mean[index]
-    mean[index] += gap * share
+    mean[index] += gap * weight
     squares[index] += gap * (sample - mean[index])

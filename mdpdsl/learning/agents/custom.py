@@ -1,0 +1,123 @@
+"""A user's own agent, written in plain Python with the names of states and actions."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from numpy.random import Generator
+
+from mdpdsl.arithmetic import Array
+from mdpdsl.errors import MdpError, listing
+from mdpdsl.learning.agents.base import Step, TabularAgent
+from mdpdsl.model import Model
+
+
+class Transition(NamedTuple):
+    """One step, as `Agent.update` sees it.
+
+    Attributes
+    ----------
+    state, action, next_state
+        Keys of the agent's `Q`.
+    reward : float
+        A cost is negated. The discounted value of a terminal `next_state` is included.
+    terminated, truncated : bool
+        Whether the episode ends here, and whether it is cut short here.
+
+    Examples
+    --------
+    >>> Transition("high", "search", 2.0, "low", False, False).next_state
+    'low'
+    """
+
+    state: Hashable
+    action: str
+    reward: float
+    next_state: Hashable
+    terminated: bool
+    truncated: bool
+
+
+class Agent:
+    """The base of your own learner. Write `act` and `update`, and give the class to `learn`.
+
+    Parameters
+    ----------
+    Q : dict
+        `Q[state][action]` is the estimate that `learn` compares with the exact answer. A terminal
+        state has no actions. A state is its printed name, or under a horizon (time, name).
+    gamma : float
+        The discount.
+    random : numpy.random.Generator
+        Draw from this, so that the seed fixes the run. Each run makes a new agent.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> class Explorer(Agent):
+    ...     def act(self, state):
+    ...         return self.random.choice(list(self.Q[state]))
+    ...     def update(self, step):
+    ...         later = max(self.Q[step.next_state].values(), default=0)
+    ...         self.Q[step.state][step.action] = step.reward + self.gamma * later
+    >>> mdpdsl.learn(mdpdsl.example("mini_chain"), Explorer, steps=200, seed=1).q("s0")
+    {'right': 10.0, 'left': 9.0}
+    """
+
+    def __init__(self, Q: dict[Hashable, dict[str, float]], gamma: float, random: Generator):
+        self.Q, self.gamma, self.random = Q, gamma, random
+
+    def act(self, state: Hashable) -> str:
+        """Choose one of the actions in `self.Q[state]`."""
+        raise MdpError(f"{type(self).__name__} needs a method act(self, state)")
+
+    def update(self, step: Transition) -> None:
+        """Learn from one step, by changing `self.Q`."""
+        raise MdpError(f"{type(self).__name__} needs a method update(self, step)")
+
+
+class Adapter(TabularAgent):
+    """Stands between the runner's numbers and an `Agent`'s names. It is never compiled."""
+
+    can_replay = False
+
+    def act(self, state: int, random: Generator) -> int:
+        agent, states, actions = self.memory
+        action = agent.act(states[state])
+        if not isinstance(action, str) or action not in actions[state]:
+            message = f"{type(agent).__name__}.act chose {action!r:.60} in state {states[state]}"
+            raise MdpError(message, hint=f"its actions are {listing(actions[state])}")
+        return int(self.first[state] + actions[state].index(action))
+
+    def update(self, step: Step, random: Generator) -> None:
+        agent, states, actions = self.memory
+        action = actions[step.state][step.pair - self.first[step.state]]
+        ends = not actions[step.next_state]
+        seen = states[step.state], action, float(step.reward), states[step.next_state]
+        agent.update(Transition(*seen, ends, bool(step.is_last and not ends)))
+
+    def estimates(self) -> Array:
+        agent, states, actions = self.memory
+        self.Q[:] = [agent.Q[s][a] for s, own in zip(states, actions, strict=True) for a in own]
+        return self.Q
+
+
+def names_of(model: Model) -> tuple[list[Hashable], list[list[str]]]:
+    """The name of each of the simulator's states, and of its actions."""
+    states: list[Hashable] = list(model.states)
+    actions = [list(map(model.action, model.choices(state))) for state in range(len(states))]
+    if horizon := model.criterion.horizon:
+        timed: list[Hashable] = [(time, state) for time in range(horizon + 1) for state in states]
+        return timed, actions * horizon + [[]] * len(states)
+    return states, actions
+
+
+def attach(
+    agent_class: type[Agent],
+    names: tuple[list[Hashable], list[list[str]]],
+    adapter: TabularAgent,
+    random: Generator,
+) -> TabularAgent:
+    """The adapter, with a new agent of the user's class inside."""
+    initial = adapter.settings.initial
+    Q = {state: dict.fromkeys(own, initial) for state, own in zip(*names, strict=True)}
+    return adapter._replace(memory=(agent_class(Q, adapter.gamma, random), *names))

@@ -1,0 +1,50 @@
+"""Dyna-Q: Sutton & Barto, Reinforcement Learning, 2nd edition, section 8.2.
+
+The book's model keeps a pair's last outcome. This one keeps many, so that chance does not bias it.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from mdpdsl.learning.agents.base import Step, TabularAgent
+from mdpdsl.learning.agents.q_learning import QLearning
+from mdpdsl.learning.compiling import record_type
+from mdpdsl.learning.schedules import rate
+from mdpdsl.learning.selection import any_of
+
+MAX_OUTCOMES_PER_PAIR, MAX_OUTCOMES = 1024, 4_000_000
+OUTCOME = record_type("next_state", "reward")
+
+
+class DynaQ(TabularAgent):
+    options = QLearning.options | {"planning": 10}
+    can_replay = False
+
+    @staticmethod
+    def new_memory(pairs: int) -> Any:
+        """The model, the pairs that have been tried, and how many those are."""
+        kept = max(1, min(MAX_OUTCOMES_PER_PAIR, MAX_OUTCOMES // pairs))
+        return np.empty((kept, pairs), OUTCOME), np.empty(pairs, np.int64), np.zeros(1, np.int64)
+
+    def update(self, step: Step, random: Generator) -> None:
+        target = step.reward + self.gamma * self.max_q(step.next_state)
+        self.Q[step.pair] += self.step_size(step, target) * (target - self.Q[step.pair])
+
+        model, tried, count = self.memory
+        visits = self.pairs[step.pair].visits
+        if visits == 1:
+            tried[count[0]] = step.pair
+            count[0] += 1
+        outcome = model[(visits - 1) % len(model), step.pair]
+        outcome.next_state, outcome.reward = step.next_state, step.reward
+
+        for _ in range(self.settings.planning):
+            pair = tried[any_of(0, count[0], random)]
+            visits = self.pairs[pair].visits
+            outcome = model[any_of(0, min(visits, len(model)), random), pair]
+            target = outcome.reward + self.gamma * self.max_q(outcome.next_state)
+            # Planning brings no new sample, so only real steps make α fall.
+            alpha = rate(self.settings.alpha, visits, self.clock.progress)
+            self.Q[pair] += alpha * (target - self.Q[pair])

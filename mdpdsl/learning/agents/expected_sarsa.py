@@ -1,0 +1,23 @@
+"""Expected SARSA: Sutton & Barto, Reinforcement Learning, 2nd edition, section 6.6."""
+
+from numpy.random import Generator
+
+from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, Step, TabularAgent
+from mdpdsl.learning.agents.returns import n_step_returns
+
+
+class ExpectedSarsa(TabularAgent):
+    options = EXPLORATION | {"alpha": ALPHA, "epsilon": "10/n^0.5"}
+    is_on_policy = True
+
+    def update(self, step: Step, random: Generator) -> None:
+        target = step.reward + self.gamma * self.expected_q(step.next_state)
+        self.Q[step.pair] += self.step_size(step, target) * (target - self.Q[step.pair])
+
+
+class NStepExpectedSarsa(ExpectedSarsa):
+    """n-step Expected SARSA (section 7.2)."""
+
+    def update(self, step: Step, random: Generator) -> None:
+        for past in n_step_returns(self, step, self.expected_q(step.next_state)):
+            self.Q[past.pair] += self.step_size(past, past.G) * (past.G - self.Q[past.pair])

@@ -1,0 +1,37 @@
+"""SARSA: Sutton & Barto, Reinforcement Learning, 2nd edition, section 6.4."""
+
+from numpy.random import Generator
+
+from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, Step, TabularAgent
+from mdpdsl.learning.agents.returns import n_step_returns
+from mdpdsl.learning.simulator import is_terminal
+
+
+class Sarsa(TabularAgent):
+    options = EXPLORATION | {"alpha": ALPHA, "epsilon": "10/n^0.5"}
+    is_on_policy = True
+
+    def update(self, step: Step, random: Generator) -> None:
+        target = step.reward + self.gamma * self.next_q(step, random)
+        self.Q[step.pair] += self.step_size(step, target) * (target - self.Q[step.pair])
+
+    def next_q(self, step: Step, random: Generator) -> float:
+        """Choose the next action A′ now, and give Q(S′, A′)."""
+        if is_terminal(self.first, step.next_state):
+            return 0.0
+        pair = self.explore(step.next_state, random)
+        self.clock.next_pair = -1 if step.is_last else pair
+        return float(self.Q[pair])
+
+    def act(self, state: int, random: Generator) -> int:
+        """The action that the last update chose, if the episode has had one."""
+        pair, self.clock.next_pair = self.clock.next_pair, -1
+        return pair if pair >= 0 else self.explore(state, random)
+
+
+class NStepSarsa(Sarsa):
+    """n-step SARSA (section 7.2)."""
+
+    def update(self, step: Step, random: Generator) -> None:
+        for past in n_step_returns(self, step, self.next_q(step, random)):
+            self.Q[past.pair] += self.step_size(past, past.G) * (past.G - self.Q[past.pair])

@@ -1,0 +1,120 @@
+"""The exact answers that samples are measured against. No learner sees anything here."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.arithmetic import Array
+from mdpdsl.errors import MdpError
+from mdpdsl.learning.simulator import steps_of
+from mdpdsl.model import Model
+from mdpdsl.policy import Policy, PolicyLike, uniform_policy
+from mdpdsl.results import Solution, mean_bound, mean_from
+from mdpdsl.rows import reduce_segments
+from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.graphs import end_components, reached_from
+from mdpdsl.solvers.reporting import main_problem
+from mdpdsl.solvers.stationary import reachable_states
+
+MAX_TRANSITIONS = 50_000_000
+"""A larger model is not solved for the sake of a comparison."""
+
+
+class ExactAnswer(NamedTuple):
+    """A policy's V in each of the simulator's states, or Q* for each pair, with error bounds."""
+
+    solution: Solution
+    values: Array
+    bounds: Array
+
+
+def exact_answer(
+    model: Model, policy: Policy | None, compare: bool
+) -> tuple[ExactAnswer | None, list[str]]:
+    """The answer, if it is wanted and within reach, and notes on what it is compared with."""
+    notes = []
+    if not model.start_is_given and np.count_nonzero(model.start) > 1:
+        notes.append("The model has no start, so episodes begin in any state that is not terminal.")
+    if model.constraints:
+        notes.append("Only the reward is counted here; `evaluate` says if the constraints are met.")
+    try:
+        return _solved(model, policy) if compare else None, notes
+    except MdpError as error:
+        reason = (
+            f"The exact answer is out of reach, so nothing is compared with it: {error.message}."
+        )
+        return None, [reason, *notes]
+
+
+def _solved(model: Model, policy: Policy | None) -> ExactAnswer:
+    if len(model.transitions.target) > MAX_TRANSITIONS:
+        raise MdpError(f"the model has more than {MAX_TRANSITIONS:,} transitions")
+    solution = solve(model) if policy is None else evaluate(model, policy)
+    steps = [
+        (then.backup.q, then.backup.bounds) if policy is None else (then.values, then.bounds)
+        for then in (solution.steps if model.criterion.horizon else [solution])
+    ]
+    return ExactAnswer(solution, *np.concatenate(steps, axis=1))
+
+
+def policy_name(policy: PolicyLike) -> str | None:
+    return policy if policy is None or isinstance(policy, str) else "given"
+
+
+def reachable(model: Model, policy: Policy | None) -> Array:
+    """Which of the simulator's states an episode can act in, under the policy or under any."""
+    if not model.criterion.horizon:
+        if policy is None:
+            return np.asarray(reachable_states(model) & ~model.is_terminal)
+        return np.asarray(reached_from(model.start, policy.transitions()) & ~model.is_terminal)
+    steps, starts = steps_of(uniform_policy(model) if policy is None else policy), model.start > 0
+    reached = [starts]
+    for then in steps[:-1]:
+        rows = np.unique(model.row_of[then.choices[reached[-1][model.state_of[then.choices]]]])
+        reached.append(np.bincount(model.transitions.take(rows).target, minlength=len(starts)) > 0)
+    return np.concatenate([states & ~model.is_terminal for states in reached])
+
+
+def has_free_loop(model: Model) -> bool:
+    problem = main_problem(model)
+    return bool(end_components(problem, problem.reward == 0)[1].any())
+
+
+def greedy_weights(first: Array, scores: Array) -> Array:
+    """The probability of each pair, where those with a state's highest score share equally."""
+    counts = first[1:] - first[:-1]
+    is_best = (scores == reduce_segments(np.maximum, scores, first).repeat(counts)).astype(float)
+    return np.asarray(is_best / reduce_segments(np.add, is_best, first).repeat(counts))
+
+
+def greedy_values(first: Array, scores: Array, Q: Array) -> Array:
+    """Each state's Q at its highest score, for as many states as `first` has."""
+    if scores is Q:
+        return reduce_segments(np.maximum, Q[: first[-1]], first)
+    weights = greedy_weights(first, scores[: first[-1]])
+    return reduce_segments(np.add, weights * Q[: first[-1]], first)
+
+
+def greedy_policy(model: Model, scores: Array) -> Policy:
+    by_step = scores.reshape(-1, len(model.action_of))
+    (first,) = _greedy_steps(model, by_step[:1])
+    schedule = partial(_greedy_steps, model, by_step) if model.criterion.horizon else None
+    return Policy(model, first.choices, first.shares, schedule)
+
+
+def _greedy_steps(model: Model, by_step: Array) -> list[Policy]:
+    return [Policy.from_weights(model, greedy_weights(model.first_choice, s)) for s in by_step]
+
+
+def loss_of(policy: Policy, best: Solution) -> tuple[float, float] | tuple[None, None]:
+    """How much worse than the optimum the policy is from the start, and a bound on its error."""
+    try:
+        own = evaluate(policy.model, policy)
+    except MdpError:
+        return None, None
+    # Where the optimum is itself infinite, there is nothing to lose.
+    counted, start = np.isfinite(best.values), policy.model.start
+    gaps = abs(np.where(counted, best.values, 0) - np.where(counted, own.values, 0))
+    loss, bound = float(mean_from(start, gaps)), mean_bound(start, gaps, best.bounds + own.bounds)
+    return (loss, bound) if loss > bound else (0.0, loss + bound)

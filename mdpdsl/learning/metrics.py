@@ -1,0 +1,69 @@
+"""What is measured during a run. The agent sees none of it."""
+
+from math import isnan, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpdsl.arithmetic import Array
+from mdpdsl.learning.agents.base import TabularAgent
+from mdpdsl.learning.compiling import jitable, record_type
+from mdpdsl.learning.settings import Budget
+
+KEPT_RETURNS, KEPT_RETURNS_BY_STEPS = 1_000_000, 100_000
+LATE = 0.8
+"""The episodes that end after this share of a run show where its return has settled."""
+TOTALS = record_type("steps episodes cut_short checkpoint recent late", "recent_return late_return")
+CURVES = LARGEST_ERROR, RMS_ERROR, RECENT_RETURN = range(3)
+
+
+class RunMetrics(NamedTuple):
+    exact: Array
+    """The exact value of each estimate, or NaN where it does not count."""
+    checkpoints: Array
+    """After how much of the budget the curves get a point. The last is the whole budget."""
+    share: float
+    """The share of the budget that one step, or one episode, is."""
+    curves: Array
+    returns: Array
+    totals: Any
+
+
+def new_metrics(exact: Array, checkpoints: Array, budget: Budget) -> RunMetrics:
+    kept = min(budget.size, KEPT_RETURNS_BY_STEPS if budget.in_steps else KEPT_RETURNS)
+    curves, totals = np.zeros((len(CURVES), len(checkpoints))), np.zeros(1, TOTALS)[0]
+    return RunMetrics(exact, checkpoints, 1 / budget.size, curves, np.empty(kept), totals)
+
+
+@jitable
+def record_episode(metrics: RunMetrics, G: float, has_ended: bool, spent: int) -> None:
+    totals = metrics.totals
+    if totals.episodes < len(metrics.returns):
+        metrics.returns[totals.episodes] = G
+    totals.episodes, totals.cut_short = totals.episodes + 1, totals.cut_short + (not has_ended)
+    totals.recent, totals.recent_return = totals.recent + 1, totals.recent_return + G
+    if spent > LATE * metrics.checkpoints[-1]:
+        totals.late, totals.late_return = totals.late + 1, totals.late_return + G
+
+
+@jitable
+def record_progress(metrics: RunMetrics, agent: TabularAgent, spent: int, meter: Any) -> None:
+    """Move the schedules on, and at a checkpoint add a point to each curve."""
+    agent.clock.progress = meter.part = spent * metrics.share
+    totals = metrics.totals
+    if spent == metrics.checkpoints[totals.checkpoint]:
+        point = metrics.curves[:, totals.checkpoint]
+        point[LARGEST_ERROR], point[RMS_ERROR] = errors(agent.estimates(), metrics.exact)
+        point[RECENT_RETURN] = totals.recent_return / totals.recent if totals.recent else np.nan
+        totals.checkpoint, totals.recent, totals.recent_return = totals.checkpoint + 1, 0, 0.0
+
+
+@jitable
+def errors(estimates: Array, exact: Array) -> tuple[float, float]:
+    """The largest error, and the root mean square."""
+    largest, squares, count = 0.0, 0.0, 0
+    for index in range(len(exact)):
+        if not isnan(exact[index]):
+            error = abs(estimates[index] - exact[index])
+            largest, squares, count = max(largest, error), squares + error * error, count + 1
+    return largest, sqrt(squares / max(count, 1))
