@@ -99,7 +99,7 @@ def test_exit_status(call, line, status):
 
 
 def test_the_command_offers_every_algorithm():
-    assert ALGORITHMS == tuple(agents.CONTROL | agents.PREDICTION)
+    assert tuple(agents.CONTROL | agents.PREDICTION) == ALGORITHMS
 
 
 @pytest.mark.parametrize("line", [CALLS[5], CALLS[6], CALLS[-1]])

@@ -149,7 +149,11 @@ def test_the_report_says_whether_a_run_has_converged():
         mdpdsl.learn(ROBOT, steps=steps, compare=compare, seed=1)
         for steps, compare in [(20, True), (200_000, True), (20, False)]
     )
-    assert [json.loads(r.render("json"))["converged"] for r in (short, long, blind)] == [False, True, None]
+    assert [json.loads(r.render("json"))["converged"] for r in (short, long, blind)] == [
+        False,
+        True,
+        None,
+    ]
     assert "Not converged: 5 of the 5" in short.render()
     assert "not known whether" in blind.render()
 

@@ -11,7 +11,7 @@ from scipy import stats
 import mdpdsl
 from mdpdsl.learning import simulation
 from mdpdsl.learning.batches import generator
-from mdpdsl.learning.simulator import categorical_of, step, simulator_of
+from mdpdsl.learning.simulator import categorical_of, simulator_of, step
 from mdpdsl.rows import Rows
 
 SURPRISE = 1e-4
@@ -162,7 +162,9 @@ def test_plain_python_and_the_compiled_loop_draw_alike(monkeypatch):
     short = mdpdsl.simulate(mdpdsl.parse(text), seed=3).episode.rewards
     monkeypatch.setattr(simulation, "MAX_INTERPRETED_STEPS", 2)
     assert len(short) > 5
-    assert mdpdsl.simulate(mdpdsl.parse(text), seed=3).episode.rewards == pytest.approx(short, 1e-12)
+    assert mdpdsl.simulate(mdpdsl.parse(text), seed=3).episode.rewards == pytest.approx(
+        short, 1e-12
+    )
 
 
 SLOW_END = "discount 1\nstart s\nterminal t\ns --> s prob 0.99999 | t prob 0.00001\nreward s = 1"
@@ -186,7 +188,12 @@ def test_episodes_that_must_end_are_run_to_their_end():
 @pytest.mark.parametrize("compare", [True, False])
 @pytest.mark.parametrize(
     ("text", "limit"),
-    [(SLOW_END, 10_000), (SLOW_START, None), (LATE_PRIZE, None), ("horizon 9\ns --> s reward 1", 3)],
+    [
+        (SLOW_END, 10_000),
+        (SLOW_START, None),
+        (LATE_PRIZE, None),
+        ("horizon 9\ns --> s reward 1", 3),
+    ],
 )
 def test_no_format_gives_an_interval_where_a_cut_or_the_start_matters(text, limit, compare):
     model = mdpdsl.parse(text)

@@ -76,7 +76,9 @@ def pull_arms(
             agent.learn(arm, reward)
             regret += gaps[row, arm]
             add_sample(curves.mean, curves.squares, (time, 0), reward, weight)
-            add_sample(curves.mean, curves.squares, (time, 1), 0.0 if gaps[row, arm] else 1.0, weight)
+            add_sample(
+                curves.mean, curves.squares, (time, 1), 0.0 if gaps[row, arm] else 1.0, weight
+            )
             add_sample(curves.mean, curves.squares, (time, 2), regret, weight)
         for arm in range(count):
             add_sample(totals.mean, totals.squares, places[row, arm], agent.N[arm], weight)

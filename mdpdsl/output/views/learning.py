@@ -21,7 +21,7 @@ from mdpdsl.output.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.figures import bound_figure, figure, in_full, json_numbers
+from mdpdsl.output.figures import accuracy, figure, in_full, json_numbers
 from mdpdsl.output.views.samples import (
     Columns,
     by_action,
@@ -174,10 +174,9 @@ def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
         best = figure(comparison.solution.start_value, comparison.solution.start_bound)
         error = comparison.loss_bound or 0.0
         parts = ["Loss of the greedy policy from the start: "]
-        if loss or not error:
-            parts.append(figure(loss, error, significant=3))
-        else:
-            parts += ["at most ", bound_figure(error)]
+        parts.append(figure(loss, error if loss else 0, significant=3))
+        if error and not loss:
+            parts += [" (", *accuracy(False, error), ")"]
         parts += [", against an optimum of ", best]
     if losses := comparison.run_losses:
         parts.append(
