@@ -31,7 +31,8 @@ SLIPS = [
     (r"^constraint +\w+ *‸", "a constraint bounds one measure, as in `constraint lost <= 0.5 * "
         "mean`; do other arithmetic in the bound or in the `measure` line"),
     (r"^(param|def)\b(.*‸~|.*= *\{[^:]*‸:)|~ *\w+ *‸ *(#.*)?$", UNNAMED_DISTRIBUTIONS),
-    (rf"^‸?(?:{'|'.join(DISCOUNT_NAMES)})\b *‸?[=:]? *([^#=:]*[^#\s])", "write `discount \\1`"),
+    (rf"^‸(?:{'|'.join(DISCOUNT_NAMES)})(?: *[=:] *| +(?=[\d.]))([^#]*[^#\s])",
+        "write `discount \\1`"),
     (r"^\s+‸(\w+ *(?:[=!<>]=|[<>≤≥≠]|in\b)[^:]*):", "a condition follows `when`: `when \\1:`"),
     (r"^‸?(\w+) *‸?= *(.+)", "to name a number, write `param \\1 = \\2`"),
     (r"^\s*‸?(for|while)\b", "there are no loops: use an action's parameter, a draw, or "

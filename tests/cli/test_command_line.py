@@ -113,8 +113,14 @@ def test_latex_compiles(run, tmp_path):
 
 
 def test_only_digits_that_the_bound_supports():
-    assert [figure(16 / 3, bound) for bound in (0, 4e-3, 0.4, 6)] == ["5.33333", "5.33", "5", "0"]
-    assert [figure(1234567.8, bound) for bound in (0, 300)] == ["1234568", "1235000"]
+    assert [figure(16 / 3, bound) for bound in (0, 4e-4, 4e-3, 0.1)] == [
+        "5.33333",
+        "5.33",
+        "5.3",
+        "5",
+    ]
+    assert figure(1e-17, 1.5e-15) == "±2e-15"
+    assert [figure(1234567.8, bound) for bound in (0, 300)] == ["1234568", "1.23e+06"]
     assert [bound_figure(bound) for bound in (1.1e-9, 2e-9, 9.5e-9)] == ["2e-09", "2e-09", "1e-08"]
 
 

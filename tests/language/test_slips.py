@@ -42,6 +42,7 @@ def test_every_way_to_set_a_parameter_checks_its_use():
     [
         ("gamma = 0.9  # patient", "write `discount 0.9`"),
         ("γ: 9/10", "write `discount 9/10`"),
+        ("gamma -> beta", "an arrow reads"),
         ("a ---1--> a", '--"-1"-->'),
         ("a --−12----> a", '--"-12"-->'),
         ("a --go--> a\n" * 40 + "a ---1--> a\n" + "a --go--> a\n" * 5, '--"-1"-->'),

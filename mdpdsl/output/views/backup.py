@@ -270,6 +270,6 @@ def record(result: StateExplanation, options: Options) -> dict[str, Any]:
 def sheet(result: StateExplanation, options: Options) -> Table:
     (entry,) = record(result, options)["states"]
     headers, columns, _ = backup_sheet([entry])
-    q_bounds = [Figure(entry["backup"][action]["q_bound"]) for action in entry["q"]] or [""]
+    q_bounds = [Figure(entry["backup"][name]["q_bound"]) for name in entry["q"]] or [Figure("")]
     bounds = [Figure(entry["error_bound"])] * len(q_bounds)
     return Table([*headers, "error_bound", "q_bound"], [*columns, bounds, q_bounds])
