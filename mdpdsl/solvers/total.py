@@ -4,19 +4,23 @@ Free loops are collapsed to one state that may stop for 0. States that cannot ma
 stopping are *doomed*, and worth −inf.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array
+from mdpdsl.arithmetic import EPSILON, Array
 from mdpdsl.rows import first_in_segments, offsets
 from mdpdsl.solvers import graphs
 from mdpdsl.solvers.bellman import advantages
+from mdpdsl.solvers.certificate import known_exactly
 from mdpdsl.solvers.core import Optimum, optimise
 from mdpdsl.solvers.goal import Uncertain, UncertainSigns
 from mdpdsl.solvers.long_run import LongRun
 from mdpdsl.solvers.methods import rough_policy
-from mdpdsl.solvers.policy_iteration import Trapped, made_to_stop, never_stopping
+from mdpdsl.solvers.policy_iteration import Trapped, made_to_stop, never_stopping, policy_iteration
 from mdpdsl.solvers.problem import STOP, Problem
 
 
@@ -27,7 +31,9 @@ class NoTotal(Exception):
         self.state, self.is_unbounded = state, is_unbounded
 
 
-def optimise_total(problem: Problem, method: str, tolerance: float) -> Optimum:
+def optimise_total(
+    problem: Problem, method: str, tolerance: float, solve: Callable[..., Optimum] | None = None
+) -> Optimum:
     problem = replace(problem, origin=None)
     _require_known_signs(problem)
     if np.any((problem.reward > 0) & ~problem.stops):
@@ -42,7 +48,7 @@ def optimise_total(problem: Problem, method: str, tolerance: float) -> Optimum:
         return int(blocks[block].argmax())
 
     try:
-        best = _from_a_sound_start(core, method, tolerance, stopping)
+        best = (solve or best_attempt)(core, method, tolerance, stopping)
     except Trapped as trap:
         raise NoTotal(a_state_among(_gaining(trap.problem, trap.policy, core)), True) from None
     except Uncertain as doubt:
@@ -60,23 +66,75 @@ def optimise_total(problem: Problem, method: str, tolerance: float) -> Optimum:
     )
 
 
-def _from_a_sound_start(core: Problem, method: str, tolerance: float, stopping: Array) -> Optimum:
-    """A policy that stops may take too long for doubles. A slight discount finds a better one."""
-    try:
+def best_attempt(core: Problem, method: str, tolerance: float, stopping: Array) -> Optimum:
+    """A policy that stops may take too long for doubles. A slight discount finds a faster one."""
+    if core.is_exact or len(core.reward) == len(core):
         return _with_bounds(optimise(core, method, tolerance, stopping))
-    except (Trapped, Uncertain):
-        if core.is_exact or len(core.reward) == len(core):
-            raise
-    graph = graphs.ChoiceGraph(core)
-    leak = 0.02 / (1 + int(graph.distance_to(graphs.states_with(core, core.stops)).max()))
-    rough = rough_policy(replace(core, discount=1 - leak, leak=leak), stopping, 1e-4)
-    return _with_bounds(optimise(core, method, tolerance, made_to_stop(core, rough, stopping)))
+    found: list[Optimum] = []
+    faults: list[Exception] = []
+    for attempt in (
+        lambda: optimise(core, method, tolerance, stopping),
+        lambda: _by_plateaus(core, tolerance, stopping),
+        lambda: optimise(core, method, tolerance, _brisk_policy(core, stopping, [1e-2])),
+    ):
+        try:
+            found.append(_with_bounds(attempt()))
+            if found[-1].shortfall <= 100 * tolerance:
+                break
+        except (Trapped, Uncertain) as fault:
+            faults.append(fault)
+    if not found:
+        raise faults[-1]
+    return min(found, key=lambda best: best.shortfall)
 
 
 def _with_bounds(best: Optimum) -> Optimum:
     if not best.bounds.max() < np.inf:
         raise Uncertain
     return best
+
+
+def _brisk_policy(core: Problem, policy: Array, losses: list[float]) -> Array:
+    """The best under discounts that lose these shares of a value on the longest way out."""
+    stopping, graph = policy, graphs.ChoiceGraph(core)
+    distance = 1 + int(graph.distance_to(graphs.states_with(core, core.stops)).max())
+    for loss in losses:
+        discounted = replace(core, discount=1 - 2 * loss / distance, leak=2 * loss / distance)
+        if loss == losses[0]:
+            policy = rough_policy(discounted, policy, 1e-4)
+        else:
+            *_, (policy, _, _) = islice(policy_iteration(discounted, policy), 50)
+    return made_to_stop(core, policy, stopping)
+
+
+def _by_plateaus(core: Problem, tolerance: float, stopping: Array) -> Optimum:
+    """For models in which one can wait for ages at no cost, and lose almost nothing by it.
+
+    A brisk policy gives a bound from below. Free movement among the states of almost equal value
+    can only help, and makes each such plateau one state. That problem gives a bound from above.
+    """
+    is_free = (core.reward == 0) & (core.reward_error == 0) & ~core.stops
+    if not is_free.any():
+        raise Uncertain
+    policy = _brisk_policy(core, stopping, [1e-2, 1e-5, 1e-8, 1e-11])
+    below = _with_bounds(optimise(core.take(policy), "auto", tolerance))
+    order = np.argsort(below.values)
+    ranked, block = below.values[order], np.empty(len(core), np.int32)
+    for gap in (1e-12, 1e-9, 1e-6):
+        block[order] = np.cumsum(np.diff(ranked, prepend=ranked[0]) > gap * abs(ranked))
+        merged = _merged(replace(core, origin=None), block, is_free & graphs.staying(core, block))
+        with suppress(Uncertain, NoTotal):
+            above = optimise_total(merged, "auto", tolerance, _single_attempt)
+            ceiling = (above.values + above.bounds + EPSILON * abs(above.values))[block]
+            bounds = np.maximum(below.bounds, ceiling - below.values)
+            best = below._replace(policy=policy, bounds=bounds, method="pi")
+            known_exactly(core, best.values, policy, bounds)
+            return best
+    raise Uncertain
+
+
+def _single_attempt(core: Problem, method: str, tolerance: float, stopping: Array) -> Optimum:
+    return _with_bounds(optimise(core, method, tolerance, _brisk_policy(core, stopping, [1e-2])))
 
 
 def _require_known_signs(problem: Problem) -> None:
@@ -91,14 +149,17 @@ def _collapsed(problem: Problem, label: Array, free: Array) -> tuple[Array, Prob
     if not free.any():
         return np.arange(len(problem)), problem
     block = np.unique(label, return_inverse=True)[1].astype(np.int32)
-    kept = np.flatnonzero(~free)
+    loops = np.unique(block[problem.state_of[free]])
+    return block, _merged(problem, block, free).with_stops(loops, problem.zeros(len(loops)))
+
+
+def _merged(problem: Problem, block: Array, dropped: Array) -> Problem:
+    """One state for each block, which has its states' choices but for those that are dropped."""
+    kept = np.flatnonzero(~dropped)
     owner = block[problem.state_of[kept]]
     first = offsets(np.bincount(owner, minlength=block.max() + 1))
     merged = problem.take(kept[np.argsort(owner, kind="stable")], first)
-    targets = block[problem.rows.target]
-    merged = replace(merged, rows=replace(problem.rows, target=targets))
-    loops = np.unique(block[problem.state_of[free]])
-    return block, merged.with_stops(loops, problem.zeros(len(loops)))
+    return replace(merged, rows=replace(problem.rows, target=block[problem.rows.target]))
 
 
 def _without_doom(problem: Problem) -> tuple[Array, Problem, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from mdpdsl import progress
 from mdpdsl.arithmetic import EPSILON, Array
 from mdpdsl.solvers.bellman import Step, backup
-from mdpdsl.solvers.goal import Goal
+from mdpdsl.solvers.goal import NEGLIGIBLE, Goal
 from mdpdsl.solvers.policy_sweeps import PolicySweeps
 from mdpdsl.solvers.problem import Problem, largest
 
@@ -42,17 +42,18 @@ def value_iteration(problem: Problem, policy: Array, goal: Goal) -> Iterator[Ste
     for sweeps in count(1):
         step = backup(problem, values, policy)
         yield step
-        change = residual(problem, step)
-        # Small values may still be on the move when the large ones have come to rest.
-        if sweeps > most or (
-            is_stalled(problem, step) and np.allclose(step.values, values, 1e-15, 0)
-        ):
-            return
+        change, wanted = residual(problem, step), 0.0
+        if is_stalled(problem, step):
+            # Small values may still be on the move when the large ones have come to rest.
+            change = largest((step.values - values) / (abs(step.values) + NEGLIGIBLE))
+            wanted = 4 * EPSILON
         values, policy = step.values, step.policy
+        if change <= wanted or sweeps > most:
+            return
         # Value may first have to travel across all the states.
         if sweeps % 1000 == 0:
             progress.report(f"value iteration: sweep {sweeps:,}, change {change:.1e}")
-            needed = sweeps_needed(earlier, change, 1000, goal.residual(problem, step))
+            needed = sweeps_needed(earlier, change, 1000, wanted or goal.residual(problem, step))
             if sweeps > 2 * len(problem) and needed > most:
                 return
             earlier = change

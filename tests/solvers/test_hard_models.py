@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from mdpdsl import MdpError, parse, solve
+from mdpdsl import MdpError, evaluate, parse, solve
+from mdpdsl.solvers import total
 
 RARE_CRASH = """
 discount 1
@@ -98,20 +99,32 @@ def test_a_value_that_underflows_has_a_bound():
     assert abs(Fraction(result.value("a")) - Fraction(1, 10**999)) <= Fraction(result.error_bound)
 
 
-def test_a_lake_on_which_one_can_wait_for_very_long_is_proven_in_doubles():
-    draw = random.Random(1)
-    cells = ["S", *(draw.choices(".H", [9, 1], k=20 * 20 - 2)), "G"]
-    picture = "\n".join("".join(cells[first : first + 20]) for first in range(0, 400, 20))
-    model = parse(f'''discount 1\ngrid """\n{picture}\n"""
+def lake(side, seed):
+    draw = random.Random(seed)
+    cells = ["S", *(draw.choices(".H", [9, 1], k=side * side - 2)), "G"]
+    picture = "\n".join("".join(cells[first : first + side]) for first in range(0, side**2, side))
+    return parse(f'''discount 1\ngrid """\n{picture}\n"""
 terminal when cell(pos) == "G" value 1
 terminal when cell(pos) == "H"
 action go(d in directions):
     heading ~ uniform([d, left_of(d), right_of(d)])
     pos' = move(pos, heading)''')
-    result, exact = solve(model), solve(model, exact=True)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("by_plateaus", [False, True])
+def test_a_lake_on_which_one_can_wait_for_very_long_is_proven_in_doubles(
+    seed, by_plateaus, monkeypatch
+):
+    model = lake(20, seed)
+    exact = solve(model, exact=True)
+    if by_plateaus:
+        monkeypatch.setattr(total, "best_attempt", lambda p, _, *rest: total._by_plateaus(p, *rest))
+    result = solve(model, tolerance=1e-6)
     assert "exact" not in result.method
-    errors = [abs(Fraction(a) - b) for a, b in zip(result.values, exact.values, strict=True)]
-    assert max(errors) <= result.error_bound
+    for truth in (exact, evaluate(model, result.policy, exact=True)):
+        errors = [abs(Fraction(a) - b) for a, b in zip(result.values, truth.values, strict=True)]
+        assert np.all(np.array(errors) <= result.bounds)
 
 
 def test_a_short_cut_that_would_take_ages_does_not_spoil_the_start():
