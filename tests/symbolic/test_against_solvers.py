@@ -16,7 +16,8 @@ SEEDS = range(8)
 
 
 def exact_answer(model, policy, point):
-    there = model.with_params(point)
+    # A random model may not use every parameter, which `with_params` would refuse.
+    there = model.rebuilt(params={**model.settings.params, **point})
     if policy is None:
         return mdpdsl.solve(there, exact=True)
     return mdpdsl.evaluate(there, policy, exact=True)
