@@ -1,13 +1,20 @@
 """Solve a `Problem` to a proven bound: run a method, certify, and refine if need be."""
 
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from mdpdsl.arithmetic import EPSILON, Array, objects
 from mdpdsl.solvers.bellman import advantages
-from mdpdsl.solvers.certificate import estimated_scale, known_exactly, span_bound, state_bounds
+from mdpdsl.solvers.certificate import (
+    MOST_ROUNDS,
+    estimated_scale,
+    known_exactly,
+    span_bound,
+    state_bounds,
+)
 from mdpdsl.solvers.goal import Goal, common_scale, shortfall
 from mdpdsl.solvers.linear import Singular
 from mdpdsl.solvers.methods import METHODS, Method, finish_by_policies, with_policy_iteration
@@ -29,6 +36,8 @@ class Optimum(NamedTuple):
     method: str
     bias: Array | None = None
     bias_bounds: Array | None = None
+    worse: Array | None = None
+    """The model's choices that are proven not to be best, however wide the bounds are."""
 
     @property
     def shortfall(self) -> float:
@@ -117,12 +126,13 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
         rest, total = problem.paying(*advantages(problem, best.values)), best.values
     for _ in range(1 + REFINEMENTS):
         try:
-            *_, (improved, values, _) = policy_iteration(rest, policy, locally=True)
+            *_, (improved, values, _) = islice(policy_iteration(rest, policy, True), MOST_ROUNDS)
         except (Trapped, Singular):
             if best.bounds.max() < np.inf:
                 break
             raise
-        name = name if np.array_equal(improved, policy) else with_policy_iteration(name)
+        is_same = name.endswith("pi") or np.array_equal(improved, policy)
+        name = name if is_same else with_policy_iteration(name)
         total, policy = total + values, improved
         rounding = (1 + REFINEMENTS) * EPSILON * (abs(total) + abs(values))
         found = Optimum(total.copy(), policy, np.full(len(total), np.inf), total, name)

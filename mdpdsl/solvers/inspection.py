@@ -30,7 +30,7 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
     return Summary(
         model,
         states=len(model.states),
-        terminal_states=int(np.count_nonzero(model.is_terminal)),
+        terminal_states=int(np.count_nonzero(model.is_end)),
         choices=len(model.action_of),
         transitions=int(model.transitions.lengths[model.row_of].sum()),
         stored_transitions=len(model.transitions.target),

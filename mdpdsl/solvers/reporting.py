@@ -72,7 +72,12 @@ def with_softmax_bounds(result: Solution) -> Solution:
     return replace(result, policy_bounds=np.minimum(result.policy.weights * np.expm1(factor), 1))
 
 
-def backup_of(result: Solution, later: Array | None = None, errors: Array | None = None) -> Backup:
+def backup_of(
+    result: Solution,
+    later: Array | None = None,
+    errors: Array | None = None,
+    worse: Array | None = None,
+) -> Backup:
     """Q is the reward and then the values `later`, which are given only under a horizon."""
     model, policy, values = result.model, result.policy, result.values
     own_bounds = result.bounds
@@ -88,6 +93,8 @@ def backup_of(result: Solution, later: Array | None = None, errors: Array | None
         advantage = np.where(q == own, 0 * model.reward.mean, q - own)
         # A choice may be the best unless another is sure to be better.
         low, high = (merit, merit) if model.is_exact else (merit - bounds, merit + bounds)
+        if worse is not None:
+            low[worse] = high[worse] = -np.inf
         best = reduce_segments(np.maximum, low, model.first_choice)[model.state_of]
         is_best = ~np.asarray(high < best, bool)
     is_best[policy.choices] |= policy.is_deterministic
@@ -121,7 +128,7 @@ def _relative(result: Solution, q: Array, bounds: Array) -> tuple[Array, Array]:
     onward, slack = q_with_bounds(model, nothing, result.values, result.bounds)
     with np.errstate(invalid="ignore"):
         change, q = onward - gain, q - gain
-    if not model.is_exact:
-        slack, bounds = slack + gain_bounds, bounds + gain_bounds + EPSILON * abs(finite(q))
-    q = np.where(change > slack, np.inf, np.where(change < -slack, -np.inf, q))
-    return q, np.where(abs(change) > slack, 0, bounds)
+        if not model.is_exact:
+            slack, bounds = slack + gain_bounds, bounds + gain_bounds + EPSILON * abs(finite(q))
+        q = np.where(change > slack, np.inf, np.where(change < -slack, -np.inf, q))
+        return q, np.where(abs(change) > slack, 0, bounds)

@@ -118,9 +118,10 @@ def test_a_lake_on_which_one_can_wait_for_very_long_is_proven_in_doubles(
 ):
     model = lake(20, seed)
     exact = solve(model, exact=True)
-    if by_plateaus:
-        monkeypatch.setattr(total, "best_attempt", lambda p, _, *rest: total._by_plateaus(p, *rest))
-    result = solve(model, tolerance=1e-6)
+    with monkeypatch.context() as patch:
+        if by_plateaus:
+            patch.setattr(total, "best_attempt", lambda p, _, *rest: total._by_plateaus(p, *rest))
+        result = solve(model, tolerance=1e-6)
     assert "exact" not in result.method
     for truth in (exact, evaluate(model, result.policy, exact=True)):
         errors = [abs(Fraction(a) - b) for a, b in zip(result.values, truth.values, strict=True)]
