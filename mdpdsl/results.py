@@ -1,11 +1,12 @@
-"""What `solve`, `evaluate`, `chain` and `check` return."""
+"""What `solve`, `evaluate` and `check` return."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,32 @@ class Backup(NamedTuple):
     is_best: Array
     bounds: Array
     advantage_bounds: Array
+
+
+class SolverRun(NamedTuple):
+    """What a solver of linear programs was given, and how it ended.
+
+    Attributes
+    ----------
+    solver, status : str
+        As cvxpy names them.
+    variables, constraints : int
+        The size of the program. That variables are not negative does not count as a constraint.
+    iterations : int or None
+        None if the solver does not say.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> mdpdsl.solve(mdpdsl.example("recycling_robot"), "lp").program[:4]
+    ('HIGHS', 'optimal', 5, 2)
+    """
+
+    solver: str
+    status: str
+    variables: int
+    constraints: int
+    iterations: int | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +88,12 @@ class Solution(Showable):
     measure_bounds: Mapping[str, float] = field(default_factory=dict)
     shadow_prices: Mapping[str, float] = field(default_factory=dict)
     shadow_price_bounds: Mapping[str, float] = field(default_factory=dict)
+    shadow_price_ranges: Mapping[str, tuple[Number, Number]] = field(default_factory=dict)
+    """Where a price is not one number, as at a kink. `shadow_prices` has the end nearest to 0."""
+    is_borderline: bool = False
+    """Whether the constraints are met so narrowly that it is proven only to `measure_bounds`."""
+    program: SolverRun | None = None
+    """Under the method `lp`."""
     backwards: Callable[[], Iterator[Solution]] | None = None
     """Under a horizon, works through the steps again, from the last decision to the first."""
 
@@ -123,6 +156,16 @@ class Solution(Showable):
             return numbers.item(model.choice(index, action))
         return {model.action(choice): numbers.item(choice) for choice in model.choices(index)}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The functions that work out the rest cannot be pickled, so their results are."""
+        known = {each.name: getattr(self, each.name) for each in fields(self)}
+        known |= {"backup": self.backup, "find_backup": attrgetter("backup")}
+        if self.backwards:
+            schedule = partial(list, [step.policy for step in self.steps])
+            known["backwards"] = partial(reversed, self.steps)
+            known["policy"] = replace(self.policy, schedule=schedule)
+        return known
+
     def __repr__(self) -> str:
         return self.render()
 
@@ -142,41 +185,6 @@ def mean_bound(start: Array, values: Array, bounds: Array) -> float:
     rounding = 0 if len(possible) == 1 else (32 + np.log2(len(possible))) * EPSILON
     errors = bounds[possible] + rounding * abs(values[possible])
     return float((1 + rounding) * (start[possible] @ errors))
-
-
-class Classes(NamedTuple):
-    """Sets of states that can all reach each other. The closed ones, never left, come first."""
-
-    of_state: Array
-    is_closed: Array
-    period: Array
-    """0 for a single state that is never seen again."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Chain(Showable):
-    """The long-run behaviour of a Markov chain. A terminal state stays put."""
-
-    view = "chain"
-
-    model: Model
-    policy_name: str | None
-    classes: Classes
-    stationary: Array
-    """Each state's share in the stationary distribution of its class; 0 if that is not closed."""
-    absorption: Array | None
-    """Entry [s, k] is the chance of ending in closed class k from s. None past 200 classes."""
-    absorption_time: Array
-    """The mean number of steps until a closed class is entered."""
-    long_run: Array
-    """The share of time spent in each state, from the start."""
-    error_bound: float
-    """For the probabilities; for the times, as a share of the longest."""
-    steps: int | None = None
-    after_steps: Array | None = None
-
-    def __repr__(self) -> str:
-        return self.render()
 
 
 class Difference(NamedTuple):

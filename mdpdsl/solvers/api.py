@@ -5,13 +5,15 @@ from dataclasses import replace
 from functools import partial
 from numbers import Real
 
+import numpy as np
+
 from mdpdsl.arithmetic import EPSILON
 from mdpdsl.errors import MdpError
 from mdpdsl.model import Model
 from mdpdsl.policy import Policy, PolicyLike, given_policy
 from mdpdsl.results import Solution
-from mdpdsl.solvers import horizon, occupancy, precision, stationary
-from mdpdsl.solvers.goal import Uncertain, UncertainSigns
+from mdpdsl.solvers import horizon, precision, stationary
+from mdpdsl.solvers.goal import Uncertain, UncertainSigns, shortfall
 from mdpdsl.solvers.methods import METHODS
 from mdpdsl.solvers.precision import AIM
 from mdpdsl.solvers.reporting import main_problem
@@ -24,6 +26,7 @@ def solve(
     exact: bool = False,
     tolerance: float | None = None,
     temperature: float | None = None,
+    solver: str | None = None,
 ) -> Solution:
     """The optimal values, every optimal action, and a policy that attains the values.
 
@@ -31,16 +34,25 @@ def solve(
     `tolerance`, each is at most that share of its state's scale, or this raises `MdpError`.
     By default the aim is 1e-9, and an answer that falls short of it has the digits that are proven.
     With a `temperature` τ, the values are the soft ones, τ log Σ exp(Q / τ).
+    `solver` names any solver of linear programs that cvxpy has installed, and implies "lp".
     """
     _check(model, tolerance)
     if not isinstance(method, str) or method not in METHODS:
         raise MdpError(f"there is no method {method}", hint=f"the methods are {', '.join(METHODS)}")
+    if solver is not None and method in ("vi", "pi"):
+        raise MdpError(f"--solver does not go with --method {method}", hint="use --method lp")
+    method = method if solver is None else "lp"
     if model.constraints:
-        return _constrained(model, method, tolerance or AIM, exact or model.is_exact, temperature)
+        _require_honouring(model, method, temperature)
     if temperature is not None:
         return _soft(model, method, tolerance, exact or model.is_exact, temperature)
-    work = partial(_optimal, method=method, tolerance=tolerance or AIM)
-    return _precisely(model.exact() if exact else model, work, tolerance)
+    model = model.exact() if exact else model
+    if method != "lp":
+        return _solved(model, method, tolerance)
+    from mdpdsl.solvers import lp_solver
+
+    with lp_solver.using(solver) as runs:
+        return replace(_solved(model, method, tolerance), program=runs[-1] if runs else None)
 
 
 def evaluate(
@@ -54,7 +66,8 @@ def evaluate(
     """
     _check(model, tolerance)
     if isinstance(policy, str) and policy == "optimal" and not exact:
-        return replace(evaluate(model, solve(model), tolerance=tolerance), evaluated=policy)
+        best = solve(model, tolerance=tolerance)
+        return replace(evaluate(model, best, tolerance=tolerance), evaluated=policy)
     work = partial(_evaluated, policy=policy, tolerance=tolerance or AIM)
     return _precisely(model.exact() if exact else model, work, tolerance)
 
@@ -82,7 +95,23 @@ def _check(model: Model, tolerance: float | None) -> None:
 def _precisely(
     model: Model, work: Callable[[Model], Solution], tolerance: float | None
 ) -> Solution:
-    return precision.proven(model, partial(_with_known_signs, work=work), tolerance)
+    def checked(model: Model) -> Solution:
+        result = _with_known_signs(model, work)
+        if tolerance and (error := _measure_error(result)) > tolerance:
+            raise Uncertain(error)
+        return result
+
+    return precision.proven(model, checked, tolerance)
+
+
+def _measure_error(result: Solution) -> float:
+    """The worst bound of a measure, as a share of its total, or of its amounts if those cancel."""
+    sizes = []
+    for name, total in result.measures.items():
+        amounts = result.model.measures[name].mean
+        sizes.append(max(abs(total), abs(amounts).max() * (amounts.min() < 0 < amounts.max())))
+    bounds = np.array(list(result.measure_bounds.values()))
+    return shortfall(bounds, np.array(sizes, float)) if bounds.any() else 0
 
 
 def _with_known_signs(model: Model, work: Callable[[Model], Solution]) -> Solution:
@@ -93,6 +122,14 @@ def _with_known_signs(model: Model, work: Callable[[Model], Solution]) -> Soluti
     # Each payoff is added up in fractions, and only then rounded.
     measures = {name: precision.rounded_payoff(each) for name, each in exact.measures.items()}
     return work(replace(model, reward=precision.rounded_payoff(exact.reward), measures=measures))
+
+
+def _solved(model: Model, method: str, tolerance: float | None) -> Solution:
+    if model.constraints:
+        return _constrained(model, method, tolerance)
+    return _precisely(
+        model, partial(_optimal, method=method, tolerance=tolerance or AIM), tolerance
+    )
 
 
 def _optimal(model: Model, method: str, tolerance: float) -> Solution:
@@ -120,37 +157,58 @@ def _evaluated(model: Model, policy: PolicyLike, tolerance: float) -> Solution:
 
 
 def _measured(result: Solution, tolerance: float) -> Solution:
-    found = {
-        name: stationary.measured(result.policy, name, tolerance) for name in result.model.measures
-    }
+    if not result.model.measures:
+        return result
+    from mdpdsl.solvers import occupancy
+
+    # Where the occupancies come cheaply, they give every measure at once.
+    found, visits = {}, occupancy.by_elimination(result.policy)
+    for name, payoff in result.model.measures.items():
+        amount, bound = (0, np.inf) if visits is None else occupancy.total(visits, payoff)
+        is_close = bound <= tolerance * abs(amount)
+        found[name] = (
+            (amount, bound) if is_close else stationary.measured(result.policy, name, tolerance)
+        )
     amounts, bounds = ({name: pair[part] for name, pair in found.items()} for part in (0, 1))
-    return replace(result, measures=amounts, measure_bounds=bounds) if found else result
+    return replace(result, measures=amounts, measure_bounds=bounds)
 
 
 def _with_occupancy(result: Solution) -> Solution:
-    return replace(result, occupancy=occupancy.of_policy(result.policy))
+    from mdpdsl.solvers import occupancy
+
+    visits, bounds = occupancy.of_policy(result.policy)
+    return replace(result, occupancy=visits, occupancy_bounds=bounds)
 
 
-def _constrained(
-    model: Model, method: str, tolerance: float, exact: bool, temperature: float | None
-) -> Solution:
-    refused = {f"--method {method}": method in ("vi", "pi"), "--exact": exact}
-    for option, is_given in (refused | {"--temperature": temperature is not None}).items():
-        if is_given:
-            hint = "leave it out: constraints are solved by linear programming"
-            raise model.error(
-                f"{option} cannot honour a constraint", model.constraints[0].span, hint
-            )
+def _require_honouring(model: Model, method: str, temperature: float | None) -> None:
+    if method in ("vi", "pi") or temperature is not None:
+        option = "--temperature" if temperature is not None else f"--method {method}"
+        hint = "leave it out: constraints are solved by linear programming"
+        raise model.error(f"{option} cannot honour a constraint", model.constraints[0].span, hint)
+
+
+def _constrained(model: Model, method: str, tolerance: float | None) -> Solution:
+    from mdpdsl.solvers import constraints
     from mdpdsl.solvers.column_generation import Solvers
-    from mdpdsl.solvers.constraints import solve_constrained
 
-    solvers = Solvers(lambda priced, within: _optimal(priced, "auto", within), _evaluated)
-    try:
-        return _with_occupancy(
-            _with_known_signs(model, lambda m: solve_constrained(m, solvers, tolerance))
-        )
-    except Uncertain as doubt:
-        raise precision.unproven(model, doubt) from None
+    # Weights and prices come from differences of totals, so those need more digits.
+    aim = min((tolerance or AIM) / 64, 1e-11)
+    solvers = Solvers(
+        partial(_optimal, method="auto", tolerance=aim), partial(_evaluated, tolerance=aim)
+    )
+    given = []
+    if method == "lp":
+        from mdpdsl.solvers.lp_solver import SolverFailed
+        from mdpdsl.solvers.program import basic_policies
+
+        try:
+            given = basic_policies(model)
+        except SolverFailed:
+            # If the model is at fault, this says how, and proves it.
+            _constrained(model, "auto", None)
+            raise
+    work = partial(constraints.solve_constrained, solvers=solvers, given=given)
+    return constraints.with_rounded_ranges(_precisely(model, work, tolerance))
 
 
 def _soft(

@@ -23,6 +23,7 @@ from mdpdsl.solvers.core import optimise
 from mdpdsl.solvers.problem import Problem, choices_of, largest
 from mdpdsl.solvers.reporting import finite
 from mdpdsl.solvers.soft import soft_maximum, soft_range
+from mdpdsl.solvers.stationary import optimum
 
 Rule = Callable[[int, Array, Array | None], tuple[Array, Policy, Array | None]]
 """From a step, the values after it and their bounds, to the same before it, and its policy.
@@ -182,7 +183,7 @@ def unrolled(model: Model, problem: Problem) -> Problem:
         raise MdpError(
             f"a linear program over all steps would have {steps * problem.size:,} entries, "
             f"and the limit is {LARGEST_UNROLLED:,}",
-            hint="shorten the horizon, or leave out --method lp",
+            hint="shorten the horizon, or use backward induction, which is --method auto",
         )
 
     def copies(array: Array, stride: int) -> Array:
@@ -210,12 +211,12 @@ def scheduled(model: Model, weights: Array) -> Policy:
     steps = [
         Policy.from_weights(model, row) for row in weights.reshape(model.criterion.horizon, -1)
     ]
-    return replace(steps[0], schedule=lambda: steps)
+    return replace(steps[0], schedule=partial(list, steps))
 
 
 def by_linear_program(model: Model, problem: Problem, tolerance: float) -> Solution:
     whole = unrolled(model, problem)
-    best = optimise(whole, "lp", tolerance / 8, whole.first[:-1])
+    best = optimum(model, whole, lambda each: optimise(each, "lp", tolerance / 8))
     weights = whole.zeros(len(whole.reward))
     weights[best.policy] += 1
     policy = scheduled(model, reporting.model_weights(whole, weights))

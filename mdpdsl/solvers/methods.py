@@ -1,6 +1,8 @@
 """Each method, as a stream of ever better candidates. The caller stops once one is proven."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from mdpdsl.solvers import ordering
 from mdpdsl.solvers.bellman import Step, backup
 from mdpdsl.solvers.goal import Goal
 from mdpdsl.solvers.inexact_policy_iteration import inexact_policy_iteration
-from mdpdsl.solvers.linear import is_small
+from mdpdsl.solvers.linear import Singular, is_small
 from mdpdsl.solvers.policy_iteration import made_to_stop, policy_iteration
 from mdpdsl.solvers.problem import Problem
 from mdpdsl.solvers.value_iteration import (
@@ -59,12 +61,21 @@ def vi(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
 
 
 def lp(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
-    from mdpdsl.solvers.linear_program import by_constraint_generation
+    """The program gives a basis. Its values are then recomputed, for more digits."""
+    from mdpdsl.solvers.linear_program import optimal_policy
+    from mdpdsl.solvers.lp_solver import SolverFailed
 
-    promising = made_to_stop(problem, rough_policy(problem, policy), policy)
-    found = by_constraint_generation(problem, promising)
-    name, start = ("pi", promising) if found is None else ("lp", found)
-    yield from finish_by_policies(name, problem, start)
+    try:
+        found = optimal_policy(problem)
+    except SolverFailed as failure:
+        if not problem.leak and "unbounded" in failure.status:
+            # If some loop gains, this raises `Trapped`, which names the loop.
+            with suppress(Singular):
+                deque(policy_iteration(problem, policy), maxlen=0)
+        raise
+    stopping = made_to_stop(problem, found, policy)
+    name = "lp" if np.array_equal(stopping, found) else "lp+pi"
+    yield from finish_by_policies(name, problem, stopping)
 
 
 def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:

@@ -1,58 +1,121 @@
-"""How much a policy uses each choice, from the start."""
+"""How much a policy uses each choice, from the start, with a bound for each."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array
+from mdpdsl.arithmetic import EPSILON, Array, to_float
+from mdpdsl.model import Payoff
 from mdpdsl.policy import Policy
 from mdpdsl.rows import Rows, offsets
 from mdpdsl.solvers import graphs
-from mdpdsl.solvers.linear import linear_system, transposed
+from mdpdsl.solvers.absorbing import Bounded, ByResidual, Matrix, by_cheap_elimination, exactly
 from mdpdsl.solvers.long_run import LongRun
 
+WORTH_ELIMINATING = 20_000
+"""With fewer states, a general solver costs less than loading the compiled elimination."""
 
-def of_policy(policy: Policy) -> Array:
+
+def of_policy(policy: Policy) -> Bounded:
     """Under the model's criterion: the dual of the linear program whose basis is this policy."""
-    if policy.schedule:
-        return np.asarray(sum(by_step(policy)))
-    return long_run(policy) if policy.model.criterion.kind == "average" else discounted(policy)
+    if not policy.schedule:
+        return long_run(policy) if policy.model.criterion.kind == "average" else discounted(policy)
+    values, bounds = (np.sum(part, axis=0) for part in zip(*by_step(policy), strict=True))
+    return _rounded(Bounded(values, bounds), policy.model.criterion.horizon * EPSILON)
 
 
-def by_step(policy: Policy) -> Iterator[Array]:
+def by_step(policy: Policy) -> Iterator[Bounded]:
     assert policy.schedule is not None
-    present = policy.model.start
+    present = _start(policy)
     for step in policy.schedule():
         yield _of_choices(step, present)
-        present = policy.model.discount * step.transitions().spread(present, len(present))
+        present = _discounted_chain(step).transposed.times(present)
 
 
-def discounted(policy: Policy) -> Array:
+def discounted(policy: Policy) -> Bounded:
     """Expected discounted visits. Without a discount, they are infinite in a closed class."""
-    model, chain = policy.model, policy.transitions()
-    recurrent = np.zeros(len(chain), bool)
-    if model.criterion.discount == 1:
-        component = graphs.depth_first(chain)[0]
-        recurrent = graphs.closed_components(chain, component)[component]
-    system = linear_system(transposed(_leaving_only(chain, ~recurrent)), model.discount)
-    return _if_reached(policy, np.where(recurrent, np.inf, abs(system.solve(model.start))))
+    if (quick := by_elimination(policy)) is not None:
+        return quick
+    chain = _discounted_chain(policy)
+    recurrent = np.zeros(len(chain.rows), bool)
+    if policy.model.criterion.discount == 1:
+        component = graphs.depth_first(chain.rows)[0]
+        recurrent = graphs.closed_components(chain.rows, component)[component]
+    passing = replace(chain, rows=_leaving_only(chain.rows, ~recurrent))
+    visits, bounds = ByResidual(passing).bounded(_start(policy), transpose=True)
+    endless = recurrent & graphs.reached_from(policy.model.start, chain.rows)
+    return _of_choices(policy, Bounded(np.where(endless, np.inf, abs(visits)), bounds * ~endless))
 
 
-def long_run(policy: Policy) -> Array:
-    return _if_reached(policy, long_run_shares(LongRun(staying_put(policy)), policy.model.start))
+def by_elimination(policy: Policy) -> Bounded | None:
+    """The discounted visits, if the chain is large and its states are in a good order."""
+    model, count = policy.model, len(policy.model.states)
+    if model.is_exact or model.criterion.kind != "discounted" or count < WORTH_ELIMINATING:
+        return None
+    # To discount is to move, with the chance 1 − γ, to one more state that absorbs.
+    rows, is_live = _discounted_chain(policy).rows, ~model.is_terminal
+    ends, leak = rows.start[1:][is_live], to_float(1 - model.criterion.discount)
+    leaking = Rows(
+        offsets(np.append(rows.lengths + is_live, 0)),
+        np.insert(rows.target, ends, count),
+        np.insert(rows.probability, ends, leak),
+    )
+    if (system := by_cheap_elimination(Matrix(leaking, _error(policy)))) is None:
+        return None
+    # The residual gives closer bounds than those of the elimination, which grow with the states.
+    checked = ByResidual(system.matrix)
+    checked.systems[True] = SimpleNamespace(solve=partial(system.solve, transpose=True))
+    start = Bounded(*(np.append(part, 0) for part in _start(policy)))
+    visits, bounds = checked.bounded(start, transpose=True)
+    return _of_choices(policy, Bounded(abs(visits), bounds))
 
 
-def _if_reached(policy: Policy, visits: Array) -> Array:
-    start = policy.model.start
-    reached = graphs.reached_from(start, policy.transitions())
-    return _of_choices(policy, np.where(reached, visits, 0 * start))
+def total(visits: Bounded, payoff: Payoff) -> tuple[float, float]:
+    """The total of a payoff over these occupancies, and its bound."""
+    rounding = (32 + np.log2(len(payoff.mean))) * EPSILON
+    errors = visits.values * (payoff.error + rounding * abs(payoff.mean))
+    errors += visits.bounds * (payoff.error + abs(payoff.mean))
+    return float(np.sum(visits.values * payoff.mean)), float(errors.sum() * (1 + rounding))
 
 
-def _of_choices(policy: Policy, visits: Array) -> Array:
-    shares = policy.weights
-    shares[policy.choices] *= visits[policy.model.state_of[policy.choices]]
-    return shares
+def long_run(policy: Policy) -> Bounded:
+    chain = LongRun(staying_put(policy), _error(policy), careful=True)
+    return _of_choices(policy, chain.shares_from(policy.model.start))
+
+
+def _error(policy: Policy) -> float:
+    """Of the chain's probabilities, as a share of each."""
+    return policy.model.probability_error + (int(policy.rows.lengths.max()) + 4) * EPSILON
+
+
+def _discounted_chain(policy: Policy) -> Matrix:
+    chain = policy.transitions()
+    if not policy.model.discount:
+        chain = _leaving_only(chain, np.zeros(len(chain), bool))
+    scaled = replace(chain, probability=policy.model.discount * chain.probability)
+    return Matrix(scaled, _error(policy))
+
+
+def _start(policy: Policy) -> Bounded:
+    return _rounded(exactly(policy.model.start), _error(policy))
+
+
+def _rounded(numbers: Bounded, share: float) -> Bounded:
+    values, bounds = numbers
+    if values.dtype == object:
+        return exactly(values)
+    return Bounded(values, bounds + share * np.where(np.isfinite(values), values, 0))
+
+
+def _of_choices(policy: Policy, visits: Bounded) -> Bounded:
+    values, bounds = policy.weights, np.zeros(len(policy.model.action_of))
+    own = visits.at(policy.model.state_of[policy.choices])
+    values[policy.choices] *= own.values
+    bounds[policy.choices] = own.bounds * policy.shares.astype(float)
+    return _rounded(Bounded(values, bounds), EPSILON)
 
 
 def _leaving_only(chain: Rows, states: Array) -> Rows:
@@ -69,14 +132,3 @@ def staying_put(policy: Policy) -> Rows:
         np.insert(chain.target, at, terminal),
         np.insert(chain.probability, at, chain.probability[0] ** 0),
     )
-
-
-def long_run_shares(chain: LongRun, start: Array) -> Array:
-    """The share of all time that is spent in each state."""
-    if len(chain.anchors) == 1:
-        return chain.stationary
-    transient = _leaving_only(chain.rows, ~chain.is_recurrent)
-    entries = linear_system(transposed(transient), chain.one).solve(start)
-    by_component = np.full(len(chain.is_closed), 0 * chain.one)
-    np.add.at(by_component, chain.component, entries)
-    return np.asarray(chain.stationary * by_component[chain.component])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mdpdsl.arithmetic import Number, is_finite, objects
 from mdpdsl.errors import MdpError
+from mdpdsl.interop.arrays import require_finite_values
 from mdpdsl.model import Model
 from mdpdsl.policy import PolicyLike
 from mdpdsl.showing import Showable
@@ -20,6 +21,7 @@ from mdpdsl.symbolic.formulas import given_rules, refusal
 from mdpdsl.symbolic.linear import Linear, System
 from mdpdsl.symbolic.optimality import best_rules, verdict_on
 from mdpdsl.symbolic.process import Process, Shares
+from mdpdsl.symbolic.program_explanation import ProgramExplanation, explain_program
 from mdpdsl.symbolic.ratios import series, symbols_named
 
 MOST_STATES = 40
@@ -68,23 +70,32 @@ class Explanation(Showable):
         return self.evaluated is None and self.closed.process.has_choices
 
     def value(self, state: object) -> Number:
-        return self.stages[0].values[self.model.states.index(state)]
+        index, first = self.model.states.index(state), self.stages[0]
+        return float("nan") if index in first.missing else first.values[index]
 
     def __repr__(self) -> str:
         return self.render()
 
 
 def explain(
-    model: Model, policy: PolicyLike = None, *, state: object = None
-) -> Explanation | StateExplanation:
+    model: Model, policy: PolicyLike = None, *, state: object = None, method: str = "pi"
+) -> Explanation | StateExplanation | ProgramExplanation:
     """Set out Bellman's equations for the optimum or a `policy`, solve them, and check the answer.
 
-    With a `state`, show that state's backup alone, in a model of any size.
+    With a `state`, show that state's backup alone, in a model of any size. With `method="lp"`,
+    write out the linear program and its dual, and solve those.
     """
     require_model(model)
     model.require_no_hidden_values()
+    if method not in ("pi", "lp"):
+        raise MdpError(f"there is no method {method}", hint="the methods are pi and lp")
+    if method == "lp":
+        if policy is not None or state is not None:
+            raise MdpError("--method lp explains the whole optimum, so it takes no policy or state")
+        return explain_program(_in_fractions(model, "`solve --method lp` takes any size"))
     if state is not None:
         return explain_state(model, policy, state)
+    require_finite_values(model, "a worked solution")
     exact = _in_fractions(model)
     process = Process.of(exact)
     evaluated, given = given_rules(exact, exact, process, policy)
@@ -104,18 +115,18 @@ def explain(
     )
 
 
-def _in_fractions(model: Model) -> Model:
+def _in_fractions(model: Model, hint: str = ONE_STATE) -> Model:
     choices = len(model.action_of) * max(1, model.criterion.horizon)
     if len(model.states) > MOST_STATES or choices > MOST_CHOICES:
         raise model.error(
             f"{len(model.states):,} states and {choices:,} choices are too many to write out; "
             f"the limits are {MOST_STATES} and {MOST_CHOICES}",
-            hint=ONE_STATE,
+            hint=hint,
         )
     try:
         return model.exact()
     except MdpError as error:
-        error.hint = f"{ONE_STATE}, in decimals"
+        error.hint = f"{hint}, in decimals"
         raise
 
 
@@ -151,7 +162,7 @@ def _check(model: Model, stages: Sequence[Stage], closed: Stage) -> Check | None
     candidates = (is_finite(objects(values)) & ~model.is_terminal).nonzero()[0].tolist()
     if kind == "average" or not candidates:
         return None
-    state = max(candidates, key=lambda state: model.start[state])
+    state = max(sorted(set(candidates) - stages[0].missing), key=lambda state: model.start[state])
     rules = [stage.rule for stage in stages] if horizon else [stages[0].rule] * TERMS_CHECKED
     if horizon:
         rules.append([{}] * len(values))

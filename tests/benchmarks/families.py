@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtr
 
 
 class Arrays(NamedTuple):
@@ -183,3 +183,17 @@ def car_rental(states):
     matrix = (night1[cars1, :, None] * night2[cars2, None, :]).reshape(len(shift), -1)
     reward = 10 * (rented1[cars1] + rented2[cars2]) - 2 * abs(shift)
     return Arrays(matrix, reward, first * side + second, shift + 5)
+
+
+def savings(states, incomes=7):
+    """A household saves against an income whose logarithm is AR(1), on Tauchen's grid."""
+    wealth, top = np.linspace(0.01, 5, states // incomes), 0.3 / np.sqrt(1 - 0.9**2)
+    level = np.linspace(-top, top, incomes)
+    edges = np.concatenate([[-np.inf], (level[1:] + level[:-1]) / 2, [np.inf]])
+    income = np.diff(ndtr((edges - 0.9 * level[:, None]) / 0.1))
+    consumed = (1.01 * wealth[:, None] + np.exp(level)).reshape(-1, 1) - wealth
+    state, saved = np.nonzero(consumed > 0)
+    onward = sparse.csr_array(sparse.kron(sparse.eye_array(len(wealth)), income))
+    return Arrays(
+        onward[saved * incomes + state % incomes], -1 / consumed[state, saved], state, saved
+    )

@@ -135,9 +135,7 @@ def test_shadow_prices_of_costs_and_lower_bounds():
     assert (result.start_value, result.shadow_prices["q"]) == pytest.approx((4, 2))
 
 
-@pytest.mark.parametrize(
-    "way", [{"method": "vi"}, {"method": "pi"}, {"exact": True}, {"temperature": 1}]
-)
+@pytest.mark.parametrize("way", [{"method": "vi"}, {"method": "pi"}, {"temperature": 1}])
 def test_what_cannot_honour_a_constraint_refuses(way):
     with pytest.raises(MdpError, match="cannot honour"):
         solve(example("maintenance"), **way)

@@ -7,6 +7,8 @@ import pytest
 
 import mdpdsl
 
+from .test_own_scale import PARTIAL
+
 
 def assert_in_order(result, *lines):
     text = " ".join(result.render().split())
@@ -111,3 +113,10 @@ def test_a_terminal_state_has_no_backup():
 def test_refusals(name, options, said):
     with pytest.raises(mdpdsl.MdpError, match=said):
         mdpdsl.explain(mdpdsl.example(name), **options)
+
+
+def test_states_without_a_value_are_left_out():
+    worked = mdpdsl.explain(mdpdsl.parse(PARTIAL), "home")
+    assert "No value" in worked.render()
+    assert "7" not in worked.render()
+    assert json.loads(worked.render("json"))["no_value"] == ["b", "c"]

@@ -9,6 +9,12 @@ from mdpdsl.cli import options
 @click.command()
 @options.policy_option
 @click.option("--state", metavar="STATE", help="Show only this state's backup.")
+@click.option(
+    "--method",
+    type=click.Choice(["pi", "lp"]),
+    default="pi",
+    help="Bellman's equations and policy iteration (default), or the linear program and its dual.",
+)
 @options.prints_result()
 @options.reads_model
 def explain(model: "mdpdsl.Model", **settings: Any) -> Any:

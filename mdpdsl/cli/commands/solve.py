@@ -13,6 +13,9 @@ from mdpdsl.cli import options
     default="auto",
     help="The fastest way (default), linear programming, value or policy iteration.",
 )
+@click.option(
+    "--solver", metavar="NAME", help="One of cvxpy's solvers, such as HIGHS. Implies --method lp."
+)
 @options.exact_option
 @options.q_option
 @options.tolerance_option

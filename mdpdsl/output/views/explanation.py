@@ -39,7 +39,7 @@ from mdpdsl.output.views.backup import (
     with_decimal,
 )
 from mdpdsl.output.views.formula import policy_blocks
-from mdpdsl.output.wording import letter, of_state, separated, under
+from mdpdsl.output.wording import letter, of_state, separated, under, without_value
 from mdpdsl.symbolic.backups import backup_in
 from mdpdsl.symbolic.derivation import Step
 from mdpdsl.symbolic.evaluation import Stage
@@ -62,6 +62,7 @@ def document(result: Explanation, options: Options) -> Document:
         blocks += [Heading("Bellman equations"), *_bellman(result, sheet)]
         blocks += [Heading("Solving them"), *_solving(result, sheet)]
     blocks += _long_run(result, sheet) if kind == "average" else _answer(result, sheet)
+    blocks += without_value(result.model, first.missing, options)
     if kind != "horizon" and (result.is_optimum or kind == "average"):
         blocks.append(Heading("No action does better" if result.is_optimum else "Check"))
         blocks += _backups(first, sheet)
@@ -103,7 +104,7 @@ def _equations(result: Explanation, sheet: Worksheet, stage: Stage) -> list[Line
             lines += steps(
                 sheet.left_side(state), total(map(product, zip(shares, sides, strict=True)))
             )
-    ended = [state for state, taken in enumerate(stage.rule) if not taken]
+    ended = [s for s, taken in enumerate(stage.rule) if not taken and s not in stage.missing]
     return lines + [line for s in ended for line in steps(sheet.worth(s), show(stage.ahead[s]))]
 
 
@@ -289,6 +290,7 @@ def record(result: Explanation, options: Options) -> dict[str, Any]:
         backup_record(model, backup_in(stage, state), result.evaluated is None)
         | {"formula": written(formula).code}
         for state, formula in enumerate(result.closed.values)
+        if state not in stage.missing
     ]
     symbols = [model.discount_name] * (model.criterion.discount != 1)
     entry: dict[str, Any] = {
@@ -296,6 +298,8 @@ def record(result: Explanation, options: Options) -> dict[str, Any]:
         "symbols": symbols,
         "states": states,
     }
+    if stage.missing:
+        entry["no_value"] = [str(model.states[state]) for state in sorted(stage.missing)]
     if check := result.check:
         entry["check"] = {
             "state": str(model.states[check.state]),

@@ -1,6 +1,7 @@
 """The result of `solve` or `evaluate`, for people. `solution_data` has it for programs."""
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import groupby
 
 import numpy as np
@@ -21,9 +22,9 @@ from mdpdsl.output.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.output.figures import accuracy, explained_bounds, figure, figures
+from mdpdsl.output.figures import accuracy, bound_figure, explained_bounds, figure, figures
 from mdpdsl.output.views.solution_data import record, sheet
-from mdpdsl.results import Solution
+from mdpdsl.results import Solution, SolverRun
 
 __all__ = ["document", "record", "sheet"]
 
@@ -41,7 +42,8 @@ def document(result: Solution, options: Options) -> Document:
         blocks.append(_choices(result, options))
     if result.measures:
         blocks.append(_measures(result))
-    return [*blocks, *_notes(result), *explained_bounds(blocks)]
+    program = [_program(result.program)] if result.program else []
+    return [*blocks, *_notes(result), *program, *explained_bounds(blocks)]
 
 
 def _title(result: Solution) -> Block:
@@ -187,17 +189,32 @@ def _measures(result: Solution) -> Table:
             ", ".join(_verdict(each, result) for each in constraints if each.measure == name)
             for name in names
         ]
-    if prices := result.shadow_prices:
-        columns["shadow price"] = [figure(prices[name]) if name in prices else "" for name in names]
+    if result.shadow_prices:
+        columns["shadow price"] = [_shadow_price(result, name) for name in names]
     return Table(list(columns), list(columns.values()))
 
 
+def _shadow_price(result: Solution, name: str) -> Cell:
+    if name in result.shadow_price_ranges:
+        low, high = map(figure, result.shadow_price_ranges[name])
+        return f"{low} to {high}"
+    if name not in result.shadow_prices:
+        return ""
+    return figure(result.shadow_prices[name], result.shadow_price_bounds[name])
+
+
 def _verdict(constraint: Constraint, result: Solution) -> str:
-    excess = result.measures[constraint.measure] - constraint.bound
-    slack = 0 if result.model.is_exact else 1e-9 * abs(constraint.bound)
-    is_met = (excess if constraint.relation == "<=" else -excess) <= slack
     text = str(constraint).removeprefix(f"{constraint.measure} ")
-    return text if result.evaluated is None else f"{text} ({'met' if is_met else 'not met'})"
+    if result.evaluated is None:
+        return text
+    amount, error = result.measures[constraint.measure], result.measure_bounds[constraint.measure]
+    excess = (Fraction(amount) if abs(amount) < np.inf else amount) - constraint.bound
+    excess = excess if constraint.relation == "<=" else -excess
+    # A policy that is meant to sit on the bound has its probabilities rounded.
+    rounding = 0 if result.model.is_exact else 1e-12 * abs(constraint.bound)
+    if -error < excess <= error + rounding:
+        return f"{text} (on the bound, to within {bound_figure(abs(excess) + error)})"
+    return f"{text} ({'met' if excess <= 0 else 'not met'})"
 
 
 def _notes(result: Solution) -> Iterator[Block]:
@@ -211,6 +228,16 @@ def _notes(result: Solution) -> Iterator[Block]:
         )  # fmt: skip
     if model.constraints and result.evaluated is None:
         yield paragraph("Under constraints, the policy is optimal from the start only.")
+        if result.shadow_price_ranges:
+            yield paragraph(
+                "A shadow price that is not one number is given as a range. At a kink in the "
+                "optimum, loosening the bound gains less than tightening it loses."
+            )
+        if result.is_borderline:
+            yield paragraph(
+                "The constraints can be met only just, if at all. They are proven to hold only to "
+                "within the error bounds of the measures."
+            )
         mixed = np.flatnonzero(result.policy.rows.lengths > 1)
         if len(model.states) > LONGEST_UNCUT and not result.backwards:
             for state in mixed[:8].tolist():
@@ -224,6 +251,13 @@ def _notes(result: Solution) -> Iterator[Block]:
         yield paragraph(f"No value is given for {_named(model, undefined)}. {reason}.")
     if result.endless is not None and result.endless.any():
         yield paragraph(f"The policy may never end from {_named(model, result.endless)}")
+
+
+def _program(run: SolverRun) -> Block:
+    size = f"{counted(run.variables, 'variable')} and {counted(run.constraints, 'constraint')}"
+    steps = "" if run.iterations is None else f" in {counted(run.iterations, 'iteration')}"
+    status = "" if run.status == "optimal" else f", with the status {run.status}"
+    return paragraph(f"{run.solver} solved a linear program of {size}{steps}{status}.")
 
 
 def _named(model: Model, marked: Array) -> str:

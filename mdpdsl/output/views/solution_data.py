@@ -39,6 +39,14 @@ def record(result: Solution, options: Options) -> dict[str, Any]:
     for key in ("measures", "measure_bounds", "shadow_prices", "shadow_price_bounds"):
         if amounts := getattr(result, key):
             data[key] = {name: json_number(amount) for name, amount in amounts.items()}
+    if ranges := result.shadow_price_ranges:
+        data["shadow_price_ranges"] = {
+            name: list(map(json_number, ranges[name])) for name in ranges
+        }
+    if result.is_borderline:
+        data["borderline"] = True
+    if result.program:
+        data["program"] = result.program._asdict()
     if result.backwards and not options.first_step:
         steps = enumerate(result.steps, 1)
         data["steps"] = [{"step": n, "states": _states(step, labels, options)} for n, step in steps]

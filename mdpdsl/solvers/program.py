@@ -1,0 +1,338 @@
+"""A model's linear program as an object, for users to read and extend."""
+
+from collections.abc import Iterable
+from itertools import product
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from mdpdsl.arithmetic import Arithmetic, Array
+from mdpdsl.errors import MdpError, did_you_mean, listing
+from mdpdsl.model import Constraint, Model
+from mdpdsl.policy import Policy
+from mdpdsl.rows import first_in_segments, offsets, owners, reduce_segments
+from mdpdsl.solvers import horizon, lp_solver
+from mdpdsl.solvers.api import require_model
+from mdpdsl.solvers.linear_program import (
+    NEGLIGIBLE,
+    deciding_flow,
+    dual,
+    primal,
+    scaled_reward,
+    selection,
+    suited_solver,
+)
+from mdpdsl.solvers.problem import STOP, largest
+from mdpdsl.solvers.program_data import program_data
+
+MOST_EXTRA_ACTIONS = 6
+
+
+class LinearProgram:
+    """What both forms of the program have. `mdpdsl.linear_program` makes one.
+
+    Attributes
+    ----------
+    problem : cvxpy.Problem
+        The program, with the model's own constraints.
+    total : cvxpy.Expression
+        What the objective maximises or minimises.
+    constraints : list
+        Those of `problem`, to build another from.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> round(mdpdsl.linear_program(mdpdsl.example("two_state")).solve(), 4)
+    6.0
+    """
+
+    problem: Any
+    total: Any
+    constraints: list[Any]
+
+    def __init__(self, model: Model, weights: Array) -> None:
+        self.model, self.data = model, program_data(model, weights)
+        self._is_average = model.criterion.kind == "average"
+
+    def solve(
+        self, objective: Any = None, constraints: Iterable[Any] = (), solver: str | None = None
+    ) -> float:
+        """Solve the program, or a variant of it. `problem` itself stays as it is.
+
+        Parameters
+        ----------
+        objective : cvxpy.Maximize or cvxpy.Minimize, optional
+            Takes the place of the program's own.
+        constraints : list, optional
+            Are added to the program's own.
+        solver : str, optional
+            Any solver that cvxpy has installed. The default is Clarabel.
+
+        Returns
+        -------
+        float
+            The solver's optimum, which carries no proven bound. Without one, this raises
+            `MdpError` with the solver's status.
+        """
+        objective = self.problem.objective if objective is None else objective
+        variant = cp.Problem(objective, [*self.problem.constraints, *constraints])
+        try:
+            with lp_solver.using(solver):
+                lp_solver.run(variant, "CLARABEL", {})
+        except lp_solver.SolverFailed as failure:
+            is_verdict = failure.status in (cp.INFEASIBLE, cp.UNBOUNDED)
+            failure.hint = "" if is_verdict else "try another solver"
+            raise
+        return float(variant.value)
+
+    def policy(self) -> Policy:
+        """The policy of the latest solution: each action in proportion to its occupancy.
+
+        Returns
+        -------
+        Policy
+            For `evaluate`, `simulate` or `draw`. In a state with no occupancy it is uniform.
+        """
+        flows = self.flows()
+        if any(flow is None for flow in flows):
+            raise MdpError("the program has no solution yet", hint="solve it, and check its status")
+        problem, _, origin, _, is_free = self.data
+        flow, stops = deciding_flow(problem, *flows), origin == STOP
+
+        def of_state(amounts: Array) -> Array:
+            return reduce_segments(np.add, amounts, problem.first)[problem.state_of]
+
+        flow = np.where(flow > NEGLIGIBLE * of_state(flow), flow, 0)
+        # To stop in a free loop is to go round it.
+        flow = flow * ~stops + is_free * of_state(flow * stops) / of_state(1.0 * is_free).clip(1)
+        flow = np.where(of_state(flow) > 0, flow, is_free | (of_state(1.0 * is_free) == 0))
+        weights = (flow / of_state(flow))[~stops]
+        if self.model.criterion.horizon:
+            return horizon.scheduled(self.model, weights)
+        return Policy.from_weights(self.model, weights)
+
+    def flows(self) -> list[Any]:
+        """The solution's occupancies, and under `average` its transient flow too."""
+        raise NotImplementedError
+
+    def _step(self, step: int) -> int:
+        steps = self.model.criterion.horizon
+        if step not in range(1, steps + 1):
+            hint = f"the steps are 1 to {steps}" if steps else "only a horizon has steps"
+            raise MdpError(f"there is no step {step}", hint=hint)
+        return step - 1
+
+    def __repr__(self) -> str:
+        variables, constraints = lp_solver.size(self.problem)
+        size = f"{variables:,} variables, {constraints:,} constraints"
+        return f"<{type(self).__name__} of {self.model.name}: {size}>"
+
+
+class DualProgram(LinearProgram):
+    """The program over occupancies, from the model's start.
+
+    Attributes
+    ----------
+    occupancy : cvxpy.Variable
+        An entry for each choice, in the model's order. Under a horizon, a row for each step.
+    visits : cvxpy.Expression
+        The occupancy of each state, summed over its actions.
+    measures : dict
+        Each measure from the start, as an expression.
+    limits : list
+        The model's own constraints, whose duals are the shadow prices.
+    """
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model, model.start)
+        problem, weights, origin, measures, _ = self.data
+        steps, choices, stops = model.criterion.horizon, len(model.action_of), origin == STOP
+        shape = (steps, choices) if steps else (choices,)
+        self.occupancy = cp.Variable(shape, name="occupancy", nonneg=True)
+        self.visits = self.occupancy @ selection(model.state_of, len(model.states))
+        flow = sum(
+            selection(offsets(where)[:-1], part.size, where) @ cp.vec(part, order="C")
+            for part, where in self._parts(stops)
+        )
+        transient = cp.Variable(len(origin), "transient", nonneg=True) if self._is_average else None
+        self._expressions = [flow] if transient is None else [flow, transient]
+        self.total = (model.sign * problem.reward) @ flow
+        self.measures = {name: amounts @ flow for name, amounts in measures.items()}
+        self.limits = [self._limit(constraint) for constraint in model.constraints]
+        self._balance = dual(problem, weights, flow, transient)
+        self.constraints = [*self._balance, *self.limits]
+        aim = cp.Minimize if model.minimise else cp.Maximize
+        self.problem = cp.Problem(aim(self.total), self.constraints)
+
+    def _limit(self, constraint: Constraint, unit: float = 1) -> Any:
+        amount, bound = self.measures[constraint.measure] / unit, float(constraint.bound) / unit
+        return amount <= bound if constraint.relation == "<=" else amount >= bound
+
+    def rescaled(self) -> Any:
+        """The same program, with the reward and each measure in units that suit a solver."""
+        units = {name: largest(amounts) or 1 for name, amounts in self.data.measures.items()}
+        limits = [self._limit(each, units[each.measure]) for each in self.model.constraints]
+        objective = cp.Maximize(scaled_reward(self.data.problem) @ self._expressions[0])
+        return cp.Problem(objective, [*self._balance, *limits])
+
+    def _parts(self, stops: Array) -> Iterable[tuple[Any, Array]]:
+        yield self.occupancy, ~stops
+        if stops.any():
+            yield cp.Variable(np.count_nonzero(stops), name="stops", nonneg=True), stops
+
+    def flows(self) -> list[Any]:
+        return [expression.value for expression in self._expressions]
+
+    def occupancy_of(
+        self, state: object = None, action: object = None, step: int | None = None
+    ) -> Any:
+        """The sum of the entries of `occupancy` that match.
+
+        Parameters
+        ----------
+        state, action : optional
+            Names as results print them. `order` stands for all of `order(0)`, `order(1)`, ...
+        step : int, optional
+            Under a horizon, from 1.
+
+        Returns
+        -------
+        cvxpy.Expression
+        """
+        model, matches = self.model, np.ones(len(self.model.action_of), bool)
+        if action is not None:
+            name = str(action).replace(" ", "")
+            is_named = [name in (a.replace(" ", ""), a.partition("(")[0]) for a in model.actions]
+            if not any(is_named):
+                hint = did_you_mean(
+                    name, model.actions, f"the actions are {listing(model.actions)}"
+                )
+                raise MdpError(f"there is no action {action}", hint=hint)
+            matches &= np.array(is_named)[model.action_of]
+        if state is not None:
+            matches &= model.state_of == model.states.index(state)
+            if action is not None and not matches.any():
+                raise model.no_such_action(model.states.index(state), action)
+        entries = self.occupancy if step is None else self.occupancy[self._step(step)]
+        return cp.sum(entries @ (1.0 * matches))
+
+
+class PrimalProgram(LinearProgram):
+    """The program over values. Its objective is their mean over the states that are not terminal.
+
+    With constraints it is the optimum from the start, and each measure is charged at its price.
+
+    Attributes
+    ----------
+    values : cvxpy.Variable
+        An entry for each state. Under a horizon, a row for each step, and one for the end.
+    bias : cvxpy.Variable or None
+        Under `average`, where the values are gains.
+    prices : cvxpy.Variable or None
+        An entry for each of the model's constraints.
+    """
+
+    def __init__(self, model: Model) -> None:
+        is_live = ~model.is_terminal
+        super().__init__(model, model.start if model.constraints else is_live / is_live.sum())
+        problem, weights, _, measures, _ = self.data
+        steps, states, count = model.criterion.horizon, len(model.states), len(model.constraints)
+        self.values = cp.Variable((steps + 1, states) if steps else states, name="values")
+        self.bias = cp.Variable(states, name="bias") if self._is_average else None
+        self.prices = cp.Variable(count, name="prices", nonneg=True) if count else None
+        values, reward = cp.vec(self.values, order="C"), problem.reward
+        self.total = weights @ values
+        for k, (name, relation, bound, _) in enumerate(model.constraints):
+            price = (1 if relation == "<=" else -1) * self.prices[k]  # type: ignore[index]
+            reward = reward - price * measures[name]
+            self.total += model.sign * float(bound) * price
+        bias = None if self.bias is None else model.sign * self.bias
+        self.constraints = primal(problem, model.sign * values, reward, bias)
+        aim = cp.Maximize if model.minimise else cp.Minimize
+        self.problem = cp.Problem(aim(self.total), self.constraints)
+
+    def flows(self) -> list[Any]:
+        return [each.dual_value for each in self.constraints[: 1 + self._is_average]]
+
+    def value_of(self, state: object, step: int | None = None) -> Any:
+        """One entry of `values`.
+
+        Parameters
+        ----------
+        state
+            Its name as results print it.
+        step : int, optional
+            Under a horizon, from 1, which is the default.
+
+        Returns
+        -------
+        cvxpy.Expression
+        """
+        index = self.model.states.index(state)
+        if step is None and not self.model.criterion.horizon:
+            return self.values[index]
+        return self.values[self._step(1 if step is None else step), index]
+
+
+def linear_program(model: Model, form: str = "dual") -> DualProgram | PrimalProgram:
+    """The model's linear program in cvxpy, to solve as it is or to extend.
+
+    Parameters
+    ----------
+    model : Model
+    form : "dual" or "primal"
+        The dual's variable is `occupancy`, and the primal's is `values`.
+
+    Returns
+    -------
+    DualProgram or PrimalProgram
+        Its `problem` is a `cvxpy.Problem`. After a solve, `policy()` gives the policy.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.9\\ns --fast--> s reward 3\\ns --slow--> s reward 1")
+    >>> program = mdpdsl.linear_program(model)
+    >>> round(program.solve(constraints=[program.occupancy_of(action="fast") <= 5]), 4)
+    20.0
+    >>> round(program.policy()["s"]["fast"], 4)
+    0.5
+    """
+    require_model(model)
+    model.require_no_hidden_values()
+    if form not in ("dual", "primal"):
+        raise MdpError(f"there is no form {form}", hint="the forms are dual and primal")
+    return (DualProgram if form == "dual" else PrimalProgram)(_in_doubles(model))
+
+
+def _in_doubles(model: Model) -> Model:
+    return model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model
+
+
+def basic_policies(model: Model) -> list[Array]:
+    """Solve the whole program, and split its policy into the deterministic ones that it mixes.
+
+    A basic solution has at most one extra action for each constraint. Each policy is a mark on its
+    choices, with a row for each step.
+    """
+    program = DualProgram(_in_doubles(model))
+    lp_solver.run(program.rescaled(), *suited_solver(program.data.problem))
+    policy = program.policy()
+    steps = policy.schedule() if policy.schedule else [policy]
+    weights = np.concatenate([step.weights for step in steps])
+    first = offsets(np.tile(np.diff(model.first_choice)[~model.is_terminal], len(steps)))
+    state_of = owners(first)
+    main = first_in_segments(
+        weights == reduce_segments(np.maximum, weights, first)[state_of], first
+    )
+    flow = deciding_flow(program.data.problem, *program.flows())[program.data.origin != STOP]
+    extra = np.setdiff1d(np.flatnonzero(weights * flow), main)
+    extra = extra[np.argsort(-flow[extra])][: min(len(model.constraints), MOST_EXTRA_ACTIONS)]
+    policies = []
+    for is_taken in product((False, True), repeat=len(extra)):
+        choices, taken = main.copy(), extra[np.array(is_taken, bool)]
+        choices[state_of[taken]] = taken
+        policies.append(np.bincount(choices, minlength=len(weights)) > 0)
+    return policies

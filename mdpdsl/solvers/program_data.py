@@ -1,0 +1,64 @@
+"""What a model's linear program is made of, in the model's own choices and measures."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.arithmetic import Array, is_finite
+from mdpdsl.model import Model
+from mdpdsl.solvers import graphs, horizon
+from mdpdsl.solvers.problem import STOP, Problem
+from mdpdsl.solvers.reporting import main_problem
+
+
+class ProgramData(NamedTuple):
+    """Under a horizon, `problem` has a copy of the states for each step, and one for the end."""
+
+    problem: Problem
+    weights: Array
+    """Of each state in the objective."""
+    origin: Array
+    """The model's number for each choice, or `STOP`."""
+    measures: dict[str, Array]
+    """The amount for each choice."""
+    is_free: Array
+    """At discount 1, the choices of loops that pay nothing, where a policy may stay for ever."""
+
+
+def program_data(model: Model, weights: Array) -> ProgramData:
+    if not is_finite(model.terminal_values).all():
+        state = model.states[int(is_finite(model.terminal_values).argmin())]
+        raise model.error(f"a linear program cannot hold the infinite value of the state {state}")
+    problem = main_problem(model)
+    if model.criterion.kind == "horizon":
+        problem = horizon.unrolled(model, problem)
+        weights = np.append(weights, problem.zeros(len(problem) - len(weights)))
+    is_free = np.zeros(len(problem.reward), bool)
+    if model.criterion.kind == "total":
+        problem, is_free = _with_free_stops(model, problem)
+    origin = problem.origins(np.arange(len(problem.reward)))
+    measures = {name: _spread(each.mean, origin) for name, each in model.measures.items()}
+    if model.criterion.kind == "total":
+        # Flow could circle where it never arrives, so nothing may be earned there.
+        counts = graphs.reached_from(weights, graphs.ChoiceGraph(problem).forwards)[
+            problem.state_of
+        ]
+        problem = replace(problem, reward=problem.reward * counts)
+        measures = {name: amounts * counts for name, amounts in measures.items()}
+    return ProgramData(problem, weights, origin, measures, is_free)
+
+
+def _spread(amounts: Array, origin: Array) -> Array:
+    return np.asarray(amounts[origin] * (origin != STOP))
+
+
+def _with_free_stops(model: Model, problem: Problem) -> tuple[Problem, Array]:
+    """To stay in a loop for ever is to stop for 0, which keeps the occupancies finite."""
+    origin, is_idle = problem.origins(np.arange(len(problem.reward))), problem.reward == 0
+    for constraint in model.constraints:
+        is_idle &= _spread(model.measures[constraint.measure].mean, origin) == 0
+    is_free = graphs.end_components(problem, is_idle)[1]
+    states = np.flatnonzero(graphs.states_with(problem, is_free))
+    with_stops = problem.with_stops(states, problem.zeros(len(states)))
+    return with_stops, np.insert(is_free, problem.first[states + 1], False)
