@@ -14,5 +14,5 @@ def bundled():
 
 def assert_close(found, expected):
     expected = np.asarray(expected, float)
-    scale = max(1, abs(expected[np.isfinite(expected)]).max())
+    scale = abs(expected[np.isfinite(expected)]).max(initial=1)
     np.testing.assert_allclose(np.asarray(found, float), expected, rtol=0, atol=1e-8 * scale)
