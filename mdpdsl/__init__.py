@@ -27,13 +27,18 @@ if TYPE_CHECKING:
     from mdpdsl.output.notebook import load_ipython_extension as load_ipython_extension
     from mdpdsl.policy import Policy as Policy
     from mdpdsl.results import Solution as Solution
+    from mdpdsl.results import SolverRun as SolverRun
     from mdpdsl.solvers.api import evaluate as evaluate
     from mdpdsl.solvers.api import solve as solve
     from mdpdsl.solvers.chains import chain as chain
     from mdpdsl.solvers.inspection import check as check
+    from mdpdsl.solvers.program import DualProgram as DualProgram
+    from mdpdsl.solvers.program import PrimalProgram as PrimalProgram
+    from mdpdsl.solvers.program import linear_program as linear_program
     from mdpdsl.sweeping import sweep as sweep
     from mdpdsl.symbolic.explanation import explain as explain
     from mdpdsl.symbolic.formulas import formula as formula
+    from mdpdsl.symbolic.program_explanation import ProgramExplanation as ProgramExplanation
     from mdpdsl.symbolic.tracing import trace as trace
 
 _HOMES = {
@@ -41,10 +46,11 @@ _HOMES = {
     "loading": ["load", "parse", "example", "examples"],
     "model": ["Model"],
     "policy": ["Policy"],
-    "results": ["Solution"],
+    "results": ["Solution", "SolverRun"],
     "solvers.api": ["solve", "evaluate"],
     "solvers.chains": ["chain"],
     "solvers.inspection": ["check"],
+    "solvers.program": ["linear_program", "DualProgram", "PrimalProgram"],
     "interop.arrays": ["from_arrays", "to_arrays"],
     "interop.gym": ["from_gymnasium", "to_gymnasium"],
     "interop.text": ["dumps"],
@@ -56,6 +62,7 @@ _HOMES = {
     "sweeping": ["sweep"],
     "symbolic.explanation": ["explain"],
     "symbolic.formulas": ["formula"],
+    "symbolic.program_explanation": ["ProgramExplanation"],
     "symbolic.tracing": ["trace"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]

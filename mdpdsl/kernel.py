@@ -7,8 +7,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
-from mdpdsl.executors import cores as cores
-from mdpdsl.executors import in_threads
+from mdpdsl.executors import cores, in_threads
 
 WORTH_LOADING = 400_000
 """After this many interpreted steps in a process, loading Numba would have been cheaper."""

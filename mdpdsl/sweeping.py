@@ -115,6 +115,7 @@ def sweep(
     *,
     policy: str | None = None,
     method: str = "auto",
+    solver: str | None = None,
     exact: bool = False,
     tolerance: float | None = None,
     jobs: int | None = None,
@@ -130,7 +131,7 @@ def sweep(
         The values of each parameter. The last parameter varies fastest.
     policy : str, optional
         The name of a policy to evaluate. By default the model is solved.
-    method, exact, tolerance : optional
+    method, solver, exact, tolerance : optional
         As for `solve`.
     jobs : int, optional
         Share the points among up to this many local cores. The results are the same.
@@ -152,8 +153,8 @@ def sweep(
     """
     require_model(model)
     model.require_no_hidden_values()
-    if not (policy is None or (isinstance(policy, str) and method == "auto")):
-        raise MdpError("a sweep evaluates a policy by its name, and then takes no method")
+    if not (policy is None or (isinstance(policy, str) and method == "auto" and solver is None)):
+        raise MdpError("a sweep evaluates a policy by its name, and then takes no method or solver")
     grid = _grid(vary)
     known = [*model.parameters, model.discount_name]
     names = [parameter_named(name, known) for name in grid]
@@ -165,7 +166,7 @@ def sweep(
     numbers = np.arange(len(points)).reshape([len(values) for values in grid.values()])
     numbers = numbers.transpose(np.argsort(numbers.shape, kind="stable"))
     settings = [_settings(model, dict(zip(names, points[n], strict=True))) for n in numbers.flat]
-    work = partial(_answer, model.build, policy, method, exact, tolerance)
+    work = partial(_answer, model.build, policy, method, solver, exact, tolerance)
     runs = [Run()] * len(points)
     about: Mapping[str, bool] = {}
     for done, (number, answer) in enumerate(
@@ -228,6 +229,7 @@ def _answer(
     build: Callable[[Settings], Model],
     policy: str | None,
     method: str,
+    solver: str | None,
     exact: bool,
     tolerance: float | None,
     settings: Settings,
@@ -238,7 +240,7 @@ def _answer(
     try:
         model, best = build(settings), None
         if policy is None:
-            found = solve(model, method, exact=exact, tolerance=tolerance)
+            found = solve(model, method, solver=solver, exact=exact, tolerance=tolerance)
             # Under constraints it is the mixture that is optimal, not its actions one by one.
             is_mixed = bool(model.constraints)
             choices = found.policy.choices if is_mixed else np.flatnonzero(found.backup.is_best)

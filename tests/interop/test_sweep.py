@@ -69,6 +69,11 @@ def test_states_are_matched_by_name_when_the_parameter_changes_them():
     ]
 
 
+def test_the_solver_is_passed_on():
+    assert sweep(parse(TEXT), {"p": [0.75]}, solver="HIGHS").start_values == pytest.approx([1.5])
+    assert "NOWHERE" in sweep(parse(TEXT), {"p": [0.75]}, solver="NOWHERE").runs[0].error
+
+
 def test_a_policy_and_a_model_from_arrays():
     model = mdpdsl.from_arrays([[[1]], [[1]]], [[1, 3]], 0.5)
     assert sweep(model, {"γ": [0, 0.75]}, policy="uniform").start_values == pytest.approx([2, 8])
