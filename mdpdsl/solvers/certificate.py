@@ -48,14 +48,17 @@ def span_bound(problem: Problem, step: Step) -> tuple[float, float]:
 def state_bounds(problem: Problem, values: Array, policy: Array, thorough: bool) -> Iterator[Array]:
     """Bounds for each state, from ever more costly choices of W."""
     advantage, margin = advantages(problem, values)
-    advantage[policy] = abs(advantage[policy])
     needed, sizes = advantage + margin, abs(values)
-    # Where every step costs, or every step pays, what is still to come falls at each step.
-    weights = sizes + sizes.min(where=sizes > SPARE * sizes.max(), initial=sizes.max() or 1)
-    rise, error = advantages(problem.paying(np.zeros(len(needed))), weights)
-    yield _least_multiple(needed, -rise - error, policy) * weights
+    needed[policy] = abs(advantage[policy]) + margin[policy]
+    of_constant = np.where(problem.stops, 1, problem.leak) if problem.can_stop else problem.leak
+    # Where every step costs, or every step pays, what is still to come falls by the step's reward.
+    sign, most = np.sign(values[sizes.argmax()]), sizes.max()
+    least = sizes.min(where=sizes > SPARE * most, initial=most or 1)
+    fall = sign * (problem.reward - advantage) - 2 * margin + least / SAFETY * of_constant
+    multiple = _least_multiple(needed, fall, policy)
+    yield multiple * (sizes + least)
     if problem.leak:
-        fall = np.where(problem.stops, 1, problem.leak)
+        fall = np.broadcast_to(of_constant, len(needed))
         yield np.full(len(values), _least_multiple(needed, fall, policy))
     if thorough and (problem.leak or not never_stopping(problem, policy).any()):
         yield _optimal_total(problem, needed, margin, policy)
@@ -63,12 +66,11 @@ def state_bounds(problem: Problem, values: Array, policy: Array, thorough: bool)
 
 def _least_multiple(needed: Array, fall: Array, policy: Array) -> float:
     """The least multiple of a vector with this fall along each choice that will do as W."""
-    if not np.all(fall[policy] > 0):
-        return np.inf
     falls = fall > 0
-    with np.errstate(over="ignore", invalid="ignore"):
-        ratios = np.divide(needed, fall, out=np.zeros(len(fall)), where=falls)
-        multiple = SAFETY * max(EPSILON, ratios.max())
+    if not falls[policy].all():
+        return np.inf
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        multiple = SAFETY * (needed / fall).max(where=falls, initial=EPSILON)
         is_spoilt = not falls.all() and np.any(~falls & (needed >= SAFETY * multiple * fall))
     return np.inf if is_spoilt else float(SAFETY * multiple)
 
@@ -97,38 +99,44 @@ def q_bounds(problem: Problem, values: Array, bounds: Array) -> Array:
 
 
 def known_exactly(problem: Problem, values: Array, policy: Array, bounds: Array) -> None:
-    """Sharpen, in place, the states that can only stop, and those that are worth exactly 0.
-
-    A set of states is worth 0 if the policy stays in it and pays nothing, and so does every other
-    choice that might be worth more than 0.
-    """
+    """Sharpen, in place, the states that can only stop, and those that are worth exactly 0."""
     if problem.can_stop:
-        ends = np.flatnonzero(problem.stops[policy] & (np.diff(problem.first) == 1))
+        ends = (problem.stops[policy] & (problem.first[1:] - problem.first[:-1] == 1)).nonzero()
         values[ends] = problem.reward[policy[ends]]
         bounds[ends] = problem.reward_error[policy[ends]] + EPSILON * abs(values[ends])
-    states = np.flatnonzero((abs(values) <= bounds) & (bounds > 0) & (bounds < np.inf))
-    if not len(states):
-        return
+    near_zero = abs(values) <= bounds
+    states = (near_zero & (bounds > 0)).nonzero()[0]
+    if len(states) and bounds.max() < np.inf:
+        zeros = _worth_nothing(problem, values, policy, bounds, states, near_zero)
+        values[zeros] = bounds[zeros] = 0
+
+
+def _worth_nothing(
+    problem: Problem, values: Array, policy: Array, bounds: Array, states: Array, near_zero: Array
+) -> Array:
+    """The largest set among these states that no choice which may be best leaves, or is paid in."""
     counts = problem.first[states + 1] - problem.first[states]
-    choices, owner = runs(problem.first[states], counts), np.arange(len(states)).repeat(counts)
+    choices = runs(problem.first[states], counts)
     rows, reward = problem.chain(choices), problem.reward[choices]
-    is_taken, error = choices == policy[states][owner], problem.reward_error[choices]
+    error = problem.reward_error[choices]
+    if not (reward.any() or error.any()) and near_zero[rows.target].all():
+        return states
+    owner = np.arange(len(states)).repeat(counts)
     highest = values + bounds + SAFETY * problem.rounding * (abs(values) + bounds)
     onward = rows.expect(highest) + problem.underflow(values, bounds)
-    may_gain = reward + error + 2 * EPSILON * abs(reward) + problem.discount * onward >= 0
-    counted = np.flatnonzero(is_taken | may_gain)
-    pays = np.where(is_taken, reward != 0, reward > 0) | (error > np.maximum(-reward, 0))
-    # The candidates are renumbered. One more node stands for all else that is not 0.
-    node = np.where((values == 0) & (bounds == 0), -1, len(states))
+    is_taken = choices == policy[states][owner]
+    matters = is_taken | (
+        reward + error + 2 * EPSILON * abs(reward) + problem.discount * onward >= 0
+    )
+    pays = np.where(is_taken, (reward != 0) | (error > 0), reward + error > 0)
+    # The states are renumbered. One more node stands for all that is not 0, and -1 for what is.
+    node = np.where(near_zero, -1, len(states))
     node[states] = np.arange(len(states))
-    rows = rows.take(counted if problem.discount else counted[:0])
-    source = owner[counted[: len(rows)]].repeat(rows.lengths)
-    target = node[rows.target]
-    edges = (target[target >= 0], source[target >= 0])
-    backwards = Rows.from_entries(*edges, np.ones(len(edges[0])), len(states) + 1)
-    seeds = np.unique(np.append(owner[counted][pays[counted]], len(states)))
-    zeros = states[graphs.search(backwards, seeds)[0][:-1] < 0]
-    values[zeros] = bounds[zeros] = 0
+    source, target = owner.repeat(rows.lengths), node[rows.target]
+    edges = matters.repeat(rows.lengths) & (target >= 0) & (problem.discount > 0)
+    backwards = Rows.from_entries(target[edges], source[edges], source[edges], len(states) + 1)
+    seeds = np.unique(np.append(owner[matters & pays], len(states)))
+    return np.asarray(states[graphs.search(backwards, seeds)[0][:-1] < 0])
 
 
 def estimated_scale(chain: Rows, sizes: Array, discount: float, least: Array) -> Array:

@@ -71,10 +71,11 @@ def _first_proven(
         values, bound = step.values if solved is None else solved, np.inf
         if problem.leak:
             shift, bound = span_bound(problem, step)
-            if solved is None:
+            # A shift would blur the small values, so it is left out where it gains little.
+            if solved is None and (step.least > 0 or step.most < 0 or not _spans_scales(values)):
                 values = values + shift
             else:
-                bound += largest(step.values + shift - solved) + EPSILON * largest(solved)
+                bound += largest(step.values + shift - values) + EPSILON * largest(values)
         best = Optimum(values.copy(), step.policy, np.full(len(values), bound), abs(values), name)
         if bound <= goal.tolerance * (best.scale.min() - bound):
             return best, True
@@ -90,16 +91,22 @@ def _first_proven(
     return Optimum(step.values, step.policy, unproven, problem.zeros(), name), False
 
 
+def _spans_scales(values: Array, spread: float = 4) -> bool:
+    return not common_scale(values.min(), values.max(), spread)
+
+
 def _certified(problem: Problem, best: Optimum, tolerance: float, thorough: bool) -> Optimum:
     """Try ever more costly proofs, until the bounds meet the tolerance."""
-    if best.bounds[0] < np.inf and (best := _sharpened(problem, best)).shortfall <= tolerance:
+    shared = best.bounds[0]
+    is_enough = shared <= tolerance * best.scale.min(where=best.scale > shared, initial=np.inf)
+    if is_enough and shared < np.inf and (best := _sharpened(problem, best)).shortfall <= tolerance:
         return best
     for bounds in state_bounds(problem, best.values, best.policy, thorough):
         if bounds[0] < np.inf:
             bounds = np.minimum(bounds, best.bounds)
             if (best := _sharpened(problem, best._replace(bounds=bounds))).shortfall <= tolerance:
                 return best
-    return _with_scale(problem, best)
+    return _with_scale(problem, _sharpened(problem, best))
 
 
 def _sharpened(problem: Problem, best: Optimum) -> Optimum:
@@ -122,7 +129,7 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
     That gives more digits than one double holds.
     """
     rest, total, policy, name = problem, problem.zeros(), best.policy, best.method
-    if common_scale(best.values.min(), best.values.max(), spread=1000):
+    if not _spans_scales(best.values, spread=1000):
         rest, total = problem.paying(*advantages(problem, best.values)), best.values
     for _ in range(1 + REFINEMENTS):
         try:
