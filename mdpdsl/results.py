@@ -161,7 +161,7 @@ class Solution(Showable):
         known = {each.name: getattr(self, each.name) for each in fields(self)}
         known |= {"backup": self.backup, "find_backup": attrgetter("backup")}
         if self.backwards:
-            schedule = partial(list, [step.policy for step in self.steps])
+            schedule: Any = partial(list, [step.policy for step in self.steps])
             known["backwards"] = partial(reversed, self.steps)
             known["policy"] = replace(self.policy, schedule=schedule)
         return known

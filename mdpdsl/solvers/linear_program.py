@@ -126,7 +126,7 @@ def most_used(problem: Problem, flow: Array) -> Array:
 
 def deciding_flow(problem: Problem, occupancy: Array, transient: Array | None = None) -> Array:
     """The occupancy, or in states that have none, the transient flow."""
-    occupancy = np.maximum(np.nan_to_num(np.ravel(occupancy)), 0)
+    occupancy = np.asarray(np.maximum(np.ravel(occupancy), 0))
     if transient is None:
         return occupancy
     visits = reduce_segments(np.add, occupancy, problem.first)

@@ -1,6 +1,6 @@
 """One randomised policy that does what a mixture of policies does, with bounds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,8 @@ def randomised(generator: Generator, mixture: Mixture, moves: Array) -> Randomis
     """
     model, otherwise = generator.model, mixture.otherwise
     assert otherwise is not None
-    flows, errors = 0, 0
+    flows: Any = 0
+    errors: Any = 0
     for column, weight, move in zip(mixture.columns, mixture.vertex.x, moves, strict=False):
         if weight or move:
             own, own_errors = _flows(column)
@@ -51,7 +52,6 @@ def randomised(generator: Generator, mixture: Mixture, moves: Array) -> Randomis
             if not model.is_exact:
                 rounding = (len(mixture.vertex.basis) + 2) * EPSILON * weight
                 errors = errors + float(weight + move) * own_errors + float(move + rounding) * own
-    flows, errors = np.asarray(flows), np.broadcast_to(errors, np.shape(flows))
     steps = otherwise.schedule() if otherwise.schedule else [otherwise]
     weights = np.array([step.weights for step in steps])
     bounds = np.zeros(weights.shape)

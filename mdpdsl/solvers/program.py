@@ -152,7 +152,7 @@ class DualProgram(LinearProgram):
         shape = (steps, choices) if steps else (choices,)
         self.occupancy = cp.Variable(shape, name="occupancy", nonneg=True)
         self.visits = self.occupancy @ selection(model.state_of, len(model.states))
-        flow = sum(
+        flow: Any = sum(
             selection(offsets(where)[:-1], part.size, where) @ cp.vec(part, order="C")
             for part, where in self._parts(stops)
         )

@@ -31,7 +31,7 @@ def maximise(objective: Array, matrix: Array, right: Array) -> Vertex:
     is_feasible, table = table[-1, -1] == 0, table[:-1]
     for row in np.flatnonzero(basis >= width) if is_feasible else ():
         for column in np.flatnonzero(table[row, :width])[-1:]:
-            _pivot(table, basis, row, column)
+            _pivot(table, basis, int(row), int(column))
     is_bounded = is_feasible and _improve(table, basis, width)
     x = np.full(width + height, Fraction(0))
     x[basis] = table[:-1, -1]
@@ -51,7 +51,7 @@ def _improve(table: Array, basis: Array, width: int) -> bool:
             return False
         row = min(limiting, key=lambda row: (table[row, -1] / table[row, column], basis[row]))
         stalled = 0 if table[row, -1] else stalled + 1
-        _pivot(table, basis, row, column)
+        _pivot(table, basis, int(row), int(column))
     return True
 
 

@@ -18,7 +18,11 @@ from mdpdsl.solvers.problem import Problem, problem_of
 from mdpdsl.solvers.soft import optimise_softly
 from mdpdsl.solvers.total import NoTotal, optimise_total
 
-OPTIMISERS = {"discounted": optimise, "total": optimise_total, "average": optimise_average}
+OPTIMISERS: dict[str, Callable[[Problem, str, float], Optimum]] = {
+    "discounted": optimise,
+    "total": optimise_total,
+    "average": optimise_average,
+}
 
 
 class Unbounded(MdpError):

@@ -25,10 +25,14 @@ FAMILIES = {
     "tandem": ((49, 0.999), (10_000, 0.999), (90_000, 0.999)),
 }
 LP_CASES = (
-    ("random_sparse", 500, 0.95),
-    ("many_actions", 100, 0.9),
-    ("inventory", 150, 0.99),
-    ("maze", 2_500, 0.999),
+    # The states, the discount, and the target, which is higher where choices share rows.
+    ("car_rental", 441, 0.9, 3),
+    ("inventory", 150, 0.99, 3),
+    ("savings", 1_000, 0.98, 3),
+    ("maze", 10_000, 0.999, 0.8),
+    ("tandem", 10_000, 0.999, 0.8),
+    ("random_sparse", 500, 0.95, 0.8),
+    ("many_actions", 100, 0.9, 0.8),
 )
 FINALISTS = 3
 """At the large size only the methods that did best at the size before compete."""
@@ -39,9 +43,9 @@ LP_AGREEMENT = 1e-3
 def run(plan: Plan) -> None:
     for family in FAMILIES:
         _arrays_rows(plan, family)
-    for family, states, discount in LP_CASES:
+    for family, states, discount, target in LP_CASES:
         if plan.wants("lp", family):
-            _lp_row(plan, family, states // 5 if plan.quick else states, discount)
+            _lp_row(plan, family, states // 5 if plan.quick else states, discount, target)
     if plan.wants("formula", "walk"):
         _formula_rows(plan, *((2, 4) if plan.quick else (5, 10)))
 
@@ -113,19 +117,19 @@ def _warm_up(family):
         peers.quantecon_values(getattr(families, family)(9), 0.5, method, 0.1)
 
 
-def _lp_row(plan, family, states, discount):
+def _lp_row(plan, family, states, discount, target):
     peers.textbook_lp(families.dense(3), 0.5, None)
     arrays = getattr(families, family)(states)
     ours, error = _ours(arrays, discount, "lp", plan.tolerance)
-    solvers = {"cvxpy, its default": None, "cvxpy, HiGHS": "HIGHS"}
+    solvers = {"cvxpy, Clarabel": "CLARABEL", "cvxpy, HiGHS": "HIGHS"}
 
     def run_method(name, cap):
         work = partial(peers.textbook_lp, arrays, discount, solvers[name])
         return timing.call(name, lambda: (work, np.asarray), cap)
 
     agrees = partial(_within, error / plan.tolerance * LP_AGREEMENT, ours)
-    result = report.contest(ours, solvers, run_method, agrees, 3, plan.patience)
-    report.beside("lp", _case(family, arrays, discount), ours, result, 3)
+    result = report.contest(ours, solvers, run_method, agrees, target, plan.patience)
+    report.beside("lp", _case(family, arrays, discount), ours, result, target)
 
 
 def _formula_rows(plan, height, width):

@@ -185,7 +185,7 @@ def car_rental(states):
     return Arrays(matrix, reward, first * side + second, shift + 5)
 
 
-def savings(states, incomes=7):
+def savings(states, incomes=10):
     """A household saves against an income whose logarithm is AR(1), on Tauchen's grid."""
     wealth, top = np.linspace(0.01, 5, states // incomes), 0.3 / np.sqrt(1 - 0.9**2)
     level = np.linspace(-top, top, incomes)

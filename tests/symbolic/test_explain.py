@@ -118,5 +118,5 @@ def test_refusals(name, options, said):
 def test_states_without_a_value_are_left_out():
     worked = mdpdsl.explain(mdpdsl.parse(PARTIAL), "home")
     assert "No value" in worked.render()
-    assert "7" not in worked.render()
+    assert "V(b)" not in worked.render()
     assert json.loads(worked.render("json"))["no_value"] == ["b", "c"]
