@@ -103,7 +103,9 @@ class Generator:
         if not self.columns:
             self.price(master.objective, 0 * self.bounds)
         if all(column.is_loop for column in self.columns):
-            self.price(0 * master.objective, 0 * self.bounds)
+            # A mixture needs one policy. The loop will stand for all that this one earns.
+            unpaid = replace(self.model, reward=Payoff(*(0 * part for part in self.model.reward)))
+            self._added(self.columns[0].policy, unpaid).totals[0] = -INFINITE
         for _ in range(MOST_COLUMNS):
             progress.report(f"column generation: {len(self.columns)} policies")
             mixture = self.among_known(master)

@@ -52,6 +52,7 @@ def randomised(generator: Generator, mixture: Mixture, moves: Array) -> Randomis
             if not model.is_exact:
                 rounding = (len(mixture.vertex.basis) + 2) * EPSILON * weight
                 errors = errors + float(weight + move) * own_errors + float(move + rounding) * own
+    errors = np.broadcast_to(errors, flows.shape)
     steps = otherwise.schedule() if otherwise.schedule else [otherwise]
     weights = np.array([step.weights for step in steps])
     bounds = np.zeros(weights.shape)
