@@ -62,7 +62,7 @@ def _solution(model: Model, solvers: Solvers, given: Sequence[Array]) -> Solutio
     mixed = randomised(generator, mixture, moves)
     result = _evaluated(generator, mixture, moves, mixed)
     is_met = sure.is_feasible and sure.value > -HUGE
-    floor = sure.value if is_met else mixture.value
+    floor = sure.value if is_met else mixture.value - _worth_of_errors(generator, mixture)
     ranges = price_ranges(generator, master, mixture, floor)
     result = _with_prices(_with_gap(result, floor, mixture.ceiling), ranges)
     used = [c for c, weight in zip(mixture.columns, mixture.vertex.x, strict=False) if weight]
@@ -71,6 +71,12 @@ def _solution(model: Model, solvers: Solvers, given: Sequence[Array]) -> Solutio
         method = "lp"
     result = replace(result, is_borderline=not is_met)
     return _as_optimum(result, method, mixed.bounds)
+
+
+def _worth_of_errors(generator: Generator, mixture: Mixture) -> Number:
+    """What the mixture may have gained from the errors in its measures, at their prices."""
+    parts = zip(mixture.columns, mixture.vertex.x, strict=False)
+    return 2 * sum(mixture.prices @ c.errors[generator.places] for c, weight in parts if weight)
 
 
 def _deterministic(model: Model, marks: Array) -> Policy:

@@ -77,10 +77,14 @@ def test_every_bound_holds(seed, fractions, monkeypatch):
         for share in [(bound - m) / (n - m) if n > bound else 0]
     ]
     best, share, one, other = max(mixtures)
-    assert within(result.start_value, result.start_bound, case.sign * best)
     assert solve(model, exact=True).start_value == case.sign * best
     assert Fraction(result.measures["m"]) - Fraction(result.measure_bounds["m"]) <= bound
-    assert fractions == "out of reach" or not result.is_borderline
+    if result.is_borderline:
+        assert fractions == "out of reach"
+        assert case.sign * Fraction(result.start_value) + Fraction(result.start_bound) >= best
+        assert "can be met only just" in result.render()
+        return
+    assert within(result.start_value, result.start_bound, case.sign * best)
     loosening = max([0, *((v - best) / (m - bound) for m, v in points if m > bound)])
     tightening = min([inf, *((best - v) / (bound - m) for m, v in points if m < bound)])
     price, error = case.sign * result.shadow_prices["m"], result.shadow_price_bounds["m"]

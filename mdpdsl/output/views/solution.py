@@ -235,8 +235,8 @@ def _notes(result: Solution) -> Iterator[Block]:
             )
         if result.is_borderline:
             yield paragraph(
-                "The constraints can be met only just, if at all. They are proven to hold only to "
-                "within the error bounds of the measures."
+                "The constraints can be met only just, if at all. This is the optimum if they may "
+                "be missed by the error bounds of the measures. The strict one may be worse."
             )
         mixed = np.flatnonzero(result.policy.rows.lengths > 1)
         if len(model.states) > LONGEST_UNCUT and not result.backwards:
