@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def _around_infinities(
     else:
         policy = np.where(is_lost, problem.first[:-1], safe.origins(best.policy))
     values, bounds = np.where(is_lost, -np.inf, best.values), np.where(is_lost, 0, best.bounds)
-    return best._replace(values=values, policy=policy, bounds=bounds)
+    return best._replace(values=values, policy=policy, bounds=bounds, worse=None)
 
 
 def no_total(model: Model, fault: NoTotal) -> MdpError:
@@ -96,7 +97,8 @@ def _reported(best: Optimum, policy: Policy, **fields: Any) -> Solution:
     if bias is None and model.is_terminal.any():
         values, bounds = reporting.with_terminal_values(model, values, bounds)
     return Solution(
-        model, best.method, values, bounds, best.scale, policy, reporting.backup_of,
+        model, best.method, values, bounds, best.scale, policy,
+        partial(reporting.backup_of, worse=best.worse),
         bias=bias, bias_bounds=best.bias_bounds, **fields,
     )  # fmt: skip
 

@@ -55,9 +55,12 @@ class _Page:
     def weighted(self, terms: Iterable[tuple[Number, Term]]) -> Term:
         return total(product([self.show(weight), term]) for weight, term in terms if weight)
 
-    def discounted(self, terms: Iterable[tuple[Number, Term]]) -> Term:
-        mean = self.weighted(terms)
-        return mean if mean.code == "0" else self.weighted([(self.model.discount, mean)])
+    def discounted(self, terms: Iterable[tuple[Number, Term]]) -> list[Term]:
+        """Without a discount the terms stay apart, so that a long sum can break between them."""
+        parts = [self.weighted([term]) for term in terms if term[0]]
+        if self.model.discount == 1 or not parts:
+            return parts
+        return [self.weighted([(self.model.discount, total(parts))])]
 
     def primal_objective(self, with_numbers: bool = False) -> Term:
         result = self.result
@@ -104,7 +107,7 @@ class _Page:
             right = [
                 self.show(pair.reward),
                 self.weighted((-sign * amount, self.price(k)) for k, (sign, amount) in charges),
-                self.discounted((p, self.named(ahead, s)) for s, p in pair.successors.items()),
+                *self.discounted((p, self.named(ahead, s)) for s, p in pair.successors.items()),
             ]
             lines.append((total(left).math, related(relation, total(right))))
             later = self.weighted((p, self.value(s)) for s, p in pair.successors.items())
@@ -139,7 +142,7 @@ class _Page:
                 self.flow(pair, n) for n in names for pair in pairs if pair.unknown == k
             )
             entering = self.discounted((p.successors.get(k), self.flow(p, name)) for p in pairs)
-            right = total([self.show(unknown.weight * from_start), entering])
+            right = total([self.show(unknown.weight * from_start), *entering])
             yield leaving.math, related("=", right)
 
     def limits(self) -> Iterator[Line]:
