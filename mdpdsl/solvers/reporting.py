@@ -94,9 +94,11 @@ def backup_of(
         # A choice may be the best unless another is sure to be better.
         low, high = (merit, merit) if model.is_exact else (merit - bounds, merit + bounds)
         if worse is not None:
-            low[worse] = high[worse] = -np.inf
+            low[worse] = -np.inf
         best = reduce_segments(np.maximum, low, model.first_choice)[model.state_of]
         is_best = ~np.asarray(high < best, bool)
+    if worse is not None:
+        is_best[worse] = False
     is_best[policy.choices] |= policy.is_deterministic
     if policy.undefined is not None:
         is_best &= ~policy.undefined[model.state_of]
