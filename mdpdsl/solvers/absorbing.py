@@ -103,6 +103,15 @@ class ByElimination:
         self.error = float(np.expm1(error))
 
     @cached_property
+    def rarest_first(self) -> ByElimination | None:
+        """The same in the order of visits, if that is cheap: the order best for `differences`."""
+        rows = self.matrix.rows
+        order = np.argsort(self.magnitudes(np.ones(len(rows)), transpose=True), kind="stable")
+        with suppress(TooMuchWork):
+            return ByElimination(self.matrix, order, min(200 * len(rows.target), 100_000_000))
+        return None
+
+    @cached_property
     def _lowered(self) -> Elimination | None:
         """The same with each probability at its least, unless that cuts a way to absorption."""
         rows = self.matrix.rows

@@ -141,16 +141,21 @@ class Elimination:
         An entry of L stands for one update of a row, with five roundings that count twice.
         """
 
-    def _solve(self, given: Array, transpose: bool) -> tuple[Array, Array]:
+    def _through(self, x: Array, exponents: Array, transpose: bool, backwards: bool) -> None:
+        row, column, *numbers = self.lower if transpose == backwards else self.upper
+        factor = (column, row, *numbers) if transpose else (row, column, *numbers)
+        _substitute.suited_to(len(row))(factor, backwards, x, exponents)
+
+    def forwards(self, given: Array, transpose: bool = False) -> tuple[Array, Array]:
+        """In the order of elimination, each state's total until it reaches a later state."""
         x, exponents = np.frexp(given[self.order])
-        exponents, factors = exponents.astype(np.int64), [self.lower, self.upper]
-        if transpose:
-            factors = [[column, row, *numbers] for row, column, *numbers in factors[::-1]]
-        substitute = _substitute.suited_to(len(self.lower[0]) + len(self.upper[0]))
-        substitute(tuple(factors[0]), False, x, exponents)
+        self._through(x, exponents := exponents.astype(np.int64), transpose, backwards=False)
         x, shift = np.frexp(x / self.pivot)
-        exponents += shift - self.pivot_exponent
-        substitute(tuple(factors[1]), True, x, exponents)
+        return x, exponents + shift - self.pivot_exponent
+
+    def _solve(self, given: Array, transpose: bool) -> tuple[Array, Array]:
+        x, exponents = self.forwards(given, transpose)
+        self._through(x, exponents, transpose, backwards=True)
         return x[self.place], exponents[self.place]
 
     def solve(self, given: Array, transpose: bool = False) -> Array:

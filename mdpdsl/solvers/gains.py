@@ -1,19 +1,22 @@
-"""Proofs for the long-run average: a policy's gain and bias, and a ceiling on every policy's gain.
+"""A policy's gain, bias and advantages under the long-run average, each with its own bound.
 
 For any vector h, the gain on a set of states that is never left is a mean of r + P h − h there.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from mdpdsl.arithmetic import EPSILON, Array
-from mdpdsl.rows import Rows, offsets, owners, reduce_segments
+from mdpdsl.rows import offsets, owners, reduce_segments
 from mdpdsl.solvers import graphs
-from mdpdsl.solvers.absorbing import RAISED, Bounded
-from mdpdsl.solvers.bellman import advantages
+from mdpdsl.solvers.absorbing import Bounded, ByElimination, Matrix, exactly
+from mdpdsl.solvers.bellman import advantages, expect
+from mdpdsl.solvers.differences import differences
 from mdpdsl.solvers.goal import Uncertain
+from mdpdsl.solvers.linear import linear_system
 from mdpdsl.solvers.long_run import LongRun
 from mdpdsl.solvers.problem import Problem
-from mdpdsl.solvers.total import optimise_total
 
 
 def _closer(one: Bounded, other: Bounded) -> Bounded:
@@ -24,97 +27,148 @@ def _between(low: Array, high: Array) -> Bounded:
     return Bounded((low + high) / 2, (high - low) / 2 + EPSILON * (abs(low) + abs(high))).known()
 
 
-def bounded_gain(
-    problem: Problem, policy: Array, run: LongRun, bias: Array, tolerance: float
-) -> tuple[Bounded, Array]:
-    """The policy's gain, and its scale. `run` is its chain, and `bias` need only be a guess."""
-    chain, start = problem.take(policy), offsets(run.sizes)
-    reward, errors = chain.reward, chain.reward_error + 0.0
+class Evaluation:
+    """A policy's gain and bias: at once as estimates, and with bounds where those are asked for."""
 
-    def span(values: Array, margin: Array) -> Bounded:
-        low = reduce_segments(np.minimum, (values - margin)[run.members], start)
-        return _between(low, reduce_segments(np.maximum, (values + margin)[run.members], start))
+    def __init__(
+        self, problem: Problem, policy: Array, like: LongRun | None = None, careful: bool = False
+    ) -> None:
+        self.problem, self.policy, self.chain = problem, policy, problem.take(policy)
+        careful |= like is not None and like.careful
+        self.run = LongRun(problem.chain(policy), problem.probability_error, like, careful)
+        self.is_multichain = len(self.run.anchors) > 1
+        centred = self.is_multichain or problem.is_exact
+        self.rough_gain, self.rough_bias = self.run.gain_and_bias(self.chain.reward, centred)
+        if not (problem.is_exact or np.all(abs(self.rough_bias) < 1e250)):
+            # With a slight discount, the bias still points the way.
+            nearly = linear_system(self.run.rows, 1 - 1e-12)
+            self.rough_bias = nearly.solve(self.chain.reward - self.rough_gain)
 
-    earned, margin = advantages(chain, np.where(abs(bias) < 1e250, bias, 0))
-    gain = _closer(span(reward, errors), span(earned, margin))
-    paid = reward[run.members]
-    sizes = run.mean(abs(reward)).values[run.anchors] if paid.min() < 0 < paid.max() else None
-    aim = 0 if run.is_entrywise else tolerance / 100
-    if np.any(gain.bounds > aim * (abs(gain.values) if sizes is None else sizes)):
-        gain = _closer(gain, run.mean(reward, errors).at(run.anchors).known())
-        excess = earned - run.eventually(gain.values).values
-        rest, bounds = run.mean(excess, margin + EPSILON * abs(excess)).at(run.anchors)
-        total = gain.values + rest
-        gain = _closer(gain, Bounded(total, bounds + EPSILON * abs(total)).known())
-    if not gain.bounds.max() < np.inf:
-        raise Uncertain(reason="the chain mixes too slowly")
-    # However hard the way to them is to follow, every gain is a mean of the classes' gains.
-    everywhere = np.zeros(len(problem), int)
-    low, high = (gain.values - gain.bounds).min(), (gain.values + gain.bounds).max()
-    mixed = _closer(_between(low + everywhere, high + everywhere), run.eventually(*gain))
-    sizes = abs(gain.values) if sizes is None else np.maximum(sizes, abs(gain.values))
-    return mixed, abs(run.eventually(sizes).values)
+    @cached_property
+    def scale(self) -> Array:
+        """The gain with every reward made positive."""
+        paid = self.chain.reward[self.run.members]
+        is_mixed = paid.min() < 0 < paid.max()
+        return abs(self.run.mean(abs(self.chain.reward)).values if is_mixed else self.rough_gain)
+
+    @cached_property
+    def gain(self) -> Bounded:
+        run, reward, errors = self.run, self.chain.reward, self.chain.reward_error
+
+        def span(values: Array, margin: Array) -> Bounded:
+            start = offsets(run.sizes)
+            low = reduce_segments(np.minimum, (values - margin)[run.members], start)
+            return _between(low, reduce_segments(np.maximum, (values + margin)[run.members], start))
+
+        earned, margin = advantages(self.chain, self.rough_bias)
+        gain = _closer(span(reward, errors), span(earned, margin))
+        if np.any(gain.bounds > (0 if run.is_entrywise else 1e-11) * self.scale[run.anchors]):
+            gain = _closer(gain, run.mean(reward, errors).at(run.anchors).known())
+            excess = earned - run.eventually(gain.values).values
+            rest = run.mean(excess, margin + EPSILON * abs(excess)).at(run.anchors)
+            gain = _closer(gain, _corrected(gain.values, rest))
+        if not gain.bounds.max() < np.inf:
+            raise Uncertain(reason="the chain mixes too slowly")
+        # However hard the way to them is to follow, every gain is a mean of the classes' gains.
+        low = np.full(len(reward), (gain.values - gain.bounds).min())
+        return _closer(_between(low, (gain.values + gain.bounds).max()), run.eventually(*gain))
+
+    def _less_gain(self, values: Array, errors: Array, states: Array | slice) -> Bounded:
+        excess = values - self.gain.values[states]
+        return Bounded(excess, errors + self.gain.bounds[states] + EPSILON * abs(excess))
+
+    @cached_property
+    def _excess(self) -> Bounded:
+        return self._less_gain(self.chain.reward, self.chain.reward_error, np.s_[:])
+
+    @cached_property
+    def bias(self) -> Bounded:
+        """Where it overflows, it is NaN with an infinite bound."""
+        run = self.run
+        relative = run.relative_values(*self._excess)
+        is_known = abs(relative.values) + relative.bounds < 1e280
+        if is_known.all() and np.any(relative.bounds > 1e-10 * abs(relative.values)):
+            # One round of refinement, with a residual that rests on differences alone.
+            residual = self._less_gain(*advantages(self.chain, relative.values), np.s_[:])
+            rest = run.relative_values(*residual)
+            relative = _closer(relative, _corrected(relative.values, rest))
+        mean = run.mean(*np.where(is_known, relative, 0))
+        bias = relative.values - mean.values
+        if not is_known[run.members].all():
+            is_known &= ~graphs.can_reach(run.rows, ~is_known & run.is_recurrent)
+        bounds = relative.bounds + mean.bounds + EPSILON * abs(bias)
+        return Bounded(bias, np.where(is_known, bounds, np.inf)).known()
+
+    @cached_property
+    def advantages(self) -> Bounded:
+        """For each choice, r − gain + P h − h, where h is the true bias."""
+        problem, anchors = self.problem, self.run.anchors
+        found = self._less_gain(*_advantages(problem, self.bias), problem.state_of)
+        found.values[self.policy] = found.bounds[self.policy] = 0
+        given = Bounded(*np.array(self._excess))
+        # With one class, any constant may be added to h.
+        at_anchors = self.bias.at(anchors) if self.is_multichain else (0, 0)
+        given.values[anchors], given.bounds[anchors] = at_anchors
+        paid = self._less_gain(problem.reward, problem.reward_error, problem.state_of)
+        return self._sharpened(found, 1e-11, given, paid, np.arange(len(problem)))
+
+    @cached_property
+    def levelled(self) -> tuple[Bounded, Array]:
+        """The gain, if classes whose bounds overlap count as equal, with one anchor for them."""
+        run, merged = self.run, np.arange(len(self.problem))
+        gain, bounds = self.gain.at(run.anchors)
+        order = np.argsort(gain - bounds)
+        low, high = (gain - bounds)[order], np.maximum.accumulate((gain + bounds)[order])
+        start = np.flatnonzero(np.append(np.append(True, low[1:] > high[:-1]), True))
+        level = owners(start)[np.argsort(order)]
+        merged[run.anchors] = run.anchors[order[start[level]]]
+        levels = _between(low[start[:-1]], high[start[1:] - 1])
+        return run.eventually(*levels.at(level)), merged
+
+    @cached_property
+    def gain_changes(self) -> Bounded:
+        """For each choice, P g − g, whatever the levelled gains are within their bounds."""
+        problem, run, nothing = self.problem, self.run, exactly(0 * self.problem.reward)
+        gain, merged = self.levelled
+        if np.all(merged[run.anchors] == merged[run.anchors[0]]):
+            return nothing
+        found = _advantages(problem.paying(nothing.values), gain)
+        stays = graphs.staying(problem, run.component) & run.is_recurrent[problem.state_of]
+        stays[self.policy] = True
+        found.values[stays] = found.bounds[stays] = 0
+        given = Bounded(*np.where(run.moves, 0, gain))
+        return self._sharpened(found, 0, given, nothing, merged)
+
+    def _sharpened(
+        self, found: Bounded, share: float, given: Bounded, paid: Bounded, merged: Array
+    ) -> Bounded:
+        """Work out the doubtful choices again from `differences`, where that can be done."""
+        system = self.run.system
+        if not isinstance(system, ByElimination) or given.bounds.max() == np.inf:
+            return found
+        for is_first in (True, False):
+            choices = np.flatnonzero(self.in_doubt(found, share))
+            rows, states = self.problem.chain(choices), self.problem.state_of[choices]
+            if not len(choices) or system.matrix.raised or Matrix(rows, 0).raised:
+                break
+            if ordered := system if is_first else system.rarest_first:
+                again = differences(ordered, given, rows, paid.at(choices), states, merged)
+                found.values[choices], found.bounds[choices] = _closer(found.at(choices), again)
+        return found
+
+    def in_doubt(self, advantage: Bounded, share: float) -> Array:
+        """The choices that may be tied, with a bound above this share of the rewards at stake."""
+        problem = self.problem
+        sizes = abs(problem.reward) + (abs(self.chain.reward) + self.scale)[problem.state_of]
+        return np.asarray(advantage.bounds > np.maximum(abs(advantage.values), share * sizes))
 
 
-def bounded_bias(chain: Problem, run: LongRun, gain: Bounded) -> Bounded:
-    """Where the bias overflows, it is NaN with an infinite bound."""
-    excess = chain.reward - gain.values
-    errors = chain.reward_error + gain.bounds + EPSILON * abs(excess)
-    relative = run.relative_values(excess, errors)
-    is_known = relative.bounds < np.inf
-    if is_known.all() and np.any(relative.bounds > 1e-10 * abs(relative.values)):
-        # One round of refinement, with a residual that rests on differences alone.
-        earned, margin = advantages(chain, relative.values)
-        excess = earned - gain.values
-        rest, bounds = run.relative_values(excess, margin + gain.bounds + EPSILON * abs(excess))
-        total = relative.values + rest
-        relative = _closer(relative, Bounded(total, bounds + EPSILON * abs(total)))
-    mean = run.mean(*np.where(is_known, relative, 0))
-    bias = relative.values - mean.values
-    if not is_known[run.members].all():
-        is_known &= ~graphs.can_reach(run.rows, ~is_known & run.is_recurrent)
-    bounds = relative.bounds + mean.bounds + EPSILON * abs(bias)
-    return Bounded(bias, np.where(is_known, bounds, np.inf)).known()
+def _advantages(problem: Problem, h: Bounded) -> Bounded:
+    earned, margin = advantages(problem, np.nan_to_num(h.values))
+    errors = expect(problem.rows, h.bounds)[problem.row_of] + h.bounds[problem.state_of]
+    return Bounded(earned, margin + 2 * errors)
 
 
-def ceiling(problem: Problem, shaped: Array, enough: Array, tolerance: float) -> Array:
-    """An upper bound on the optimal gains, where `shaped` is one on r + P h − h for some h.
-
-    Every policy settles in an end component, whose gain is at most the greatest of those rewards
-    inside it. What remains is to choose where to settle, which is a problem of total reward.
-    """
-    if shaped.max() <= enough.min():
-        return np.full(len(problem), shaped.max())
-    label, inside = graphs.end_components(problem, np.ones(len(shaped), bool))
-    block = np.unique(label, return_inverse=True)[1].astype(np.int32)
-    owner, tops = block[problem.state_of], np.full((2, block.max() + 1), -np.inf)
-    plain = problem.reward + problem.reward_error * (1 + 4 * EPSILON)
-    for top, rewards in zip(tops, (shaped, plain), strict=True):
-        np.maximum.at(top, owner[inside], (rewards + EPSILON * abs(rewards))[inside])
-    top = tops.min(axis=0)
-    loops, highest = np.flatnonzero(top > -np.inf), np.full(len(problem), top.max())
-    if top.max() <= enough.min() or len(loops) == 1:
-        return highest
-    settling = _between_blocks(problem, block, ~inside).with_stops(loops, top[loops])
-    try:
-        best = optimise_total(settling, "auto", tolerance / 4)
-    except Uncertain:
-        return highest
-    return np.minimum(highest, (best.values + best.bounds + EPSILON * abs(best.values))[block])
-
-
-def _between_blocks(problem: Problem, block: Array, leaves: Array) -> Problem:
-    """One state for each block, with the choices that may leave it, and no rewards."""
-    choices = np.flatnonzero(leaves)
-    choices = choices[np.argsort(block[problem.state_of[choices]], kind="stable")]
-    owner, rows = block[problem.state_of[choices]], problem.chain(choices)
-    row, target = owners(rows.start), block[rows.target]
-    # A choice is repeated until it leaves, so that a slow exit costs no digits. But a probability
-    # that may have been raised to TINY must not be scaled up.
-    is_tiny = reduce_segments(np.minimum, rows.probability, rows.start) < RAISED / EPSILON
-    kept = (target != owner[row]) | is_tiny[row]
-    start, chances = offsets(kept)[rows.start], rows.probability[kept]
-    chances = chances / reduce_segments(np.add, chances, start)[row[kept]]
-    first, nothing = offsets(np.bincount(owner, minlength=block.max() + 1)), np.zeros(len(owner))
-    row_of, rows = np.arange(len(owner), dtype=np.int32), Rows(start, target[kept], chances)
-    return Problem(first, row_of, rows, nothing, nothing, 2 * problem.rounding, 1.0, 0.0)
+def _corrected(values: Array, rest: Bounded) -> Bounded:
+    total = values + rest.values
+    return Bounded(total, rest.bounds + EPSILON * abs(total)).known()

@@ -15,6 +15,7 @@ import mdpdsl
 from mdpdsl.output.figures import figure
 from mdpdsl.solvers import absorbing, average, precision
 from mdpdsl.solvers.average import optimise_average
+from mdpdsl.solvers.bellman import advantages
 from mdpdsl.solvers.long_run import LongRun
 from mdpdsl.solvers.reporting import main_problem
 from tests.solvers.oracle import Toy
@@ -101,6 +102,12 @@ def test_the_bounds_on_gain_and_bias_hold_in_doubles(seed):
     assert_proven(best.values, best.bounds, optimise_average(exact, "pi", 0).values)
     assert_proven(best.values, best.bounds, own.values)
     assert_proven(best.bias, best.bias_bounds, own.bias)
+    # A choice that is called worse lowers the gain, or else has a negative advantage.
+    change = advantages(exact.paying(0 * exact.reward), own.values)[0]
+    merit = advantages(exact, own.bias)[0] - own.values[exact.state_of]
+    for choice in [] if best.worse is None else best.worse:
+        (at,) = np.flatnonzero(exact.origins(np.arange(len(merit))) == choice)
+        assert (change[at], merit[at]) < (0, 0)
     alone = optimise_average(problem.take(best.policy), "pi", 1e-9)
     positive = exact.take(best.policy)
     scale = optimise_average(positive.paying(abs(positive.reward)), "pi", 0).values
@@ -288,3 +295,38 @@ def test_a_huge_gain_elsewhere_and_an_unpaid_penalty_change_nothing(method, doub
     assert_proven(result.values, result.bounds, truth, 1e-9)
     assert (result.actions("a"), result.actions("b")) == (["go"], ["stay"])
     assert method != "vi" or result.method == "vi"
+
+
+@pytest.mark.parametrize("size", [21, 101])
+def test_best_actions_are_told_apart_under_a_huge_bias(size, doubles_only):
+    model = mdpdsl.parse(WELLS.format(size, 1))
+    result, exact = mdpdsl.solve(model), mdpdsl.solve(model, exact=True)
+    assert abs(exact.bias).max() > 1e18
+    assert_proven(result.values, result.bounds, exact.values, 1e-9)
+    assert list(result.backup.is_best) == list(exact.backup.is_best)
+
+
+def test_the_optimum_is_proven_where_the_bias_overflows(doubles_only):
+    """Pushing up the left well, and never the right one, keeps the walker at the right end."""
+    result = mdpdsl.solve(mdpdsl.parse(WELLS.format(1001, 1)))
+    # There its distance from the end is geometric, with mean 1/98.
+    assert_proven(result.values, result.bounds, [1 - Fraction(1, 98 * 1001)] * 1002, 1e-9)
+    assert np.count_nonzero(result.backup.is_best) == 1002
+
+
+@pytest.mark.parametrize("eps", ["1e-7", "1e-15"])
+def test_weakly_coupled_regimes_have_the_best_actions_of_fractions(eps, doubles_only):
+    model = mdpdsl.parse(f"""
+        average
+        var m in 0..3
+        var x in 0..9
+        action go(k in 0..1):
+            e ~ {{1: 0.4 + 0.2 * k, -1: 0.6 - 0.2 * k}}
+            x' = max(0, min(9, x + e))
+            m' ~ {{m: 1 - {eps}, (m + 1) % 4: {eps}}}
+            reward m * x / 9 - 0.5 * k
+    """)
+    result, exact = mdpdsl.solve(model), mdpdsl.solve(model, exact=True)
+    assert_proven(result.values, result.bounds, exact.values, 1e-9)
+    assert_proven(result.bias, result.bias_bounds, exact.bias)
+    assert list(result.backup.is_best) == list(exact.backup.is_best)
