@@ -28,6 +28,8 @@ HIGHS = {
 PRIMAL_SIMPLEX = {"simplex_strategy": 4, "simplex_scale_strategy": 0, "presolve": "off"}
 CLARABEL = {"iterative_refinement_enable": False}
 """Only the basis is needed, because its digits are recomputed."""
+SPARSE_FACTORS = {"direct_solve_method": "qdldl"}
+"""The faster where steps lead to nearby states, and much the slower where they lead anywhere."""
 
 
 class Transitions:
@@ -115,7 +117,12 @@ def suited_solver(problem: Problem) -> tuple[str, dict[str, Any]]:
     """
     is_small = len(problem.reward) <= 2000
     is_wide = not is_small and len(problem.reward) >= 8 * len(problem) and problem.leak >= 1e-4
-    options = {"HIGHS": HIGHS | (PRIMAL_SIMPLEX if is_wide else {}), "CLARABEL": CLARABEL}
+    spread = reduce_segments(np.maximum, problem.rows.target, problem.rows.start).astype(float)
+    spread -= reduce_segments(np.minimum, problem.rows.target, problem.rows.start)
+    options = {
+        "HIGHS": HIGHS | (PRIMAL_SIMPLEX if is_wide else {}),
+        "CLARABEL": CLARABEL | (SPARSE_FACTORS if spread.mean() < len(problem) / 20 else {}),
+    }
     return "HIGHS" if is_small or is_wide else "CLARABEL", options
 
 

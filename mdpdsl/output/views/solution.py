@@ -230,8 +230,8 @@ def _notes(result: Solution) -> Iterator[Block]:
         yield paragraph("Under constraints, the policy is optimal from the start only.")
         if result.shadow_price_ranges:
             yield paragraph(
-                "A shadow price that is not one number is given as a range. At a kink in the "
-                "optimum, loosening the bound gains less than tightening it loses."
+                "A shadow price is a range where it is not known more closely, or at a kink, "
+                "where loosening the bound gains less than tightening it loses."
             )
         if result.is_borderline:
             yield paragraph(
