@@ -139,7 +139,3 @@ def deciding_flow(problem: Problem, occupancy: Array, transient: Array | None = 
     visits = reduce_segments(np.add, occupancy, problem.first)
     is_recurrent = visits > NEGLIGIBLE * visits.mean()
     return np.where(is_recurrent[problem.state_of], occupancy, np.maximum(np.ravel(transient), 0))
-
-
-def long_run_policy(problem: Problem) -> Array:
-    return optimal_policy(problem, average=True)
