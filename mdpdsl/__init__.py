@@ -15,8 +15,18 @@ if TYPE_CHECKING:
     from mdpdsl.interop.gym import from_gymnasium as from_gymnasium
     from mdpdsl.interop.gym import to_gymnasium as to_gymnasium
     from mdpdsl.interop.text import dumps as dumps
+    from mdpdsl.learning.agents.custom import Agent as Agent
+    from mdpdsl.learning.agents.custom import Transition as Transition
     from mdpdsl.learning.bandits import bandit as bandit
+    from mdpdsl.learning.results import BanditResult as BanditResult
+    from mdpdsl.learning.results import Comparison as Comparison
+    from mdpdsl.learning.results import Episode as Episode
+    from mdpdsl.learning.results import Learning as Learning
+    from mdpdsl.learning.results import Replay as Replay
+    from mdpdsl.learning.results import Simulation as Simulation
+    from mdpdsl.learning.results import StrategyResult as StrategyResult
     from mdpdsl.learning.simulation import simulate as simulate
+    from mdpdsl.learning.statistics import Band as Band
     from mdpdsl.learning.training import learn as learn
     from mdpdsl.loading import example as example
     from mdpdsl.loading import examples as examples
@@ -54,6 +64,17 @@ _HOMES = {
     "interop.arrays": ["from_arrays", "to_arrays"],
     "interop.gym": ["from_gymnasium", "to_gymnasium"],
     "interop.text": ["dumps"],
+    "learning.agents.custom": ["Agent", "Transition"],
+    "learning.results": [
+        "BanditResult",
+        "Comparison",
+        "Episode",
+        "Learning",
+        "Replay",
+        "Simulation",
+        "StrategyResult",
+    ],
+    "learning.statistics": ["Band"],
     "learning.bandits": ["bandit"],
     "learning.simulation": ["simulate"],
     "learning.training": ["learn"],

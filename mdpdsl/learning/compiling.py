@@ -60,4 +60,4 @@ def _compiled(loop: Callable[..., Any], agent_class: type) -> Callable[..., Any]
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     copy = FunctionType(loop.__code__, loop.__globals__)
     copy.__qualname__ = f"{loop.__name__}_{agent_class.__name__}_{zlib.crc32(sources):08x}"
-    return compile_kernel(copy)  # type: ignore[no-any-return]
+    return compile_kernel(copy)

@@ -1,14 +1,22 @@
-"""One run: an agent acts in the simulator, episode after episode, until its budget is spent."""
+"""The one runner: an agent acts in the simulator until its budget is spent, run after run."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
+from mdpdsl.arithmetic import Array
 from mdpdsl.learning.agents.base import Step, TabularAgent
-from mdpdsl.learning.compiling import borrowed
-from mdpdsl.learning.metrics import RunMetrics, record_episode, record_progress
+from mdpdsl.learning.batches import generator, merge
+from mdpdsl.learning.compiling import borrowed, compiled
+from mdpdsl.learning.exact import greedy_values
+from mdpdsl.learning.metrics import RunMetrics, new_metrics, record_episode, record_progress
+from mdpdsl.learning.selection import any_of
 from mdpdsl.learning.settings import Budget
 from mdpdsl.learning.simulator import Simulator, is_terminal, sample, step
+from mdpdsl.learning.statistics import RunningMoments
 
 
 def run_episodes(
@@ -20,20 +28,23 @@ def run_episodes(
     random: Generator,
 ) -> None:
     simulator, agent, metrics, random = borrowed((simulator, agent, metrics, random))
-    steps = episodes = spent = 0
+    first, steps, episodes, spent = simulator.first, 0, 0, 0
     while spent < budget.size and not meter.stop:
-        state, length, weight = sample(simulator.starts, 0, random), 0, 1.0
-        is_last = has_ended = is_terminal(simulator.first, state)
+        state, begin, weight = sample(simulator.starts, 0, random), steps, 1.0
+        limit = begin + budget.max_steps
+        last_step = min(limit, budget.size) if budget.in_steps else limit
+        is_last = has_ended = is_terminal(first, state)
         G = simulator.terminal_value[state] if has_ended else 0.0
         while not is_last:
-            pair = agent.act(state, random)
+            if budget.exploring_starts and steps == begin:
+                pair = any_of(first[state], first[state + 1], random)
+            else:
+                pair = agent.act(state, random)
             next_state, reward = step(simulator, pair, random)
-            has_ended = is_terminal(simulator.first, next_state)
+            steps, has_ended = steps + 1, is_terminal(first, next_state)
             if has_ended:
                 reward += agent.gamma * simulator.terminal_value[next_state]
-            steps, length = steps + 1, length + 1
-            is_spent = (budget.in_steps and steps == budget.size) or meter.stop
-            is_last = has_ended or length == budget.max_steps or is_spent
+            is_last = has_ended or steps == last_step or meter.stop
             agent.observe(Step(steps, state, pair, reward, next_state, is_last), random)
             state, G = next_state, G + weight * reward
             # Tiny numbers are slow to multiply, and add nothing.
@@ -42,7 +53,65 @@ def run_episodes(
                 record_progress(metrics, agent, steps, meter)
         episodes += 1
         spent = steps if budget.in_steps else episodes
-        if has_ended or length == budget.max_steps:
+        if has_ended or steps == limit:
             record_episode(metrics, G, has_ended, spent)
         record_progress(metrics, agent, spent, meter)
     metrics.totals.steps = steps
+
+
+class RunConfig(NamedTuple):
+    """All that a run needs, wherever it takes place."""
+
+    simulator: Simulator
+    new_agent: Callable[[], TabularAgent]
+    attach_custom: Callable[[TabularAgent, Generator], TabularAgent] | None
+    budget: Budget
+    exact: Array
+    checkpoints: Array
+    seed: int
+    states: int
+    """How many the model has. Under a horizon the simulator has more."""
+    evaluated_runs: int
+
+
+class Summary(NamedTuple):
+    """What some runs came to."""
+
+    estimates: RunningMoments
+    values: RunningMoments
+    preferences: RunningMoments
+    visits: RunningMoments
+    curves: RunningMoments
+    returns: RunningMoments
+    totals: RunningMoments
+    """Steps, episodes, episodes cut short, and the late return."""
+    own_preferences: list[Array]
+
+
+def run_batch(config: RunConfig, runs: range, meter: Any) -> Summary:
+    wanted = (run for run in runs if run == runs[0] or not meter.stop)
+    return reduce(merge, (_run(config, run, meter) for run in wanted))
+
+
+def _run(config: RunConfig, run: int, meter: Any) -> Summary:
+    agent, random = config.new_agent(), generator(config.seed, run)
+    metrics = new_metrics(config.exact, config.checkpoints, config.budget)
+    if config.attach_custom:
+        agent, loop = config.attach_custom(agent, random), run_episodes
+    else:
+        loop = compiled(run_episodes, type(agent))
+    loop(config.simulator, agent, config.budget, metrics, meter, random)
+    meter.runs, meter.part = meter.runs + 1, 0
+    estimates, preferences, totals = agent.estimates(), agent.preferences(), metrics.totals
+    if agent.policy is None:
+        # Each run's own maximum counts: the maximum of the mean Q would hide its bias.
+        values = greedy_values(agent.first[: config.states + 1], preferences, estimates)
+    else:
+        values = estimates[: config.states]
+    visits = (agent.pairs if agent.policy is None else agent.states)["visits"].astype(float)
+    late = totals.late_return / totals.late if totals.late else np.nan
+    counts = np.array([totals.steps, totals.episodes, totals.cut_short, late])
+    returns = metrics.returns[: totals.episodes]
+    samples = estimates, values, preferences, visits, metrics.curves, returns, counts
+    own = [preferences] * (run < config.evaluated_runs)
+    return Summary._make([*map(RunningMoments.of, samples), own])

@@ -30,7 +30,9 @@ class Schedule(NamedTuple):
 @jitable
 def rate(schedule: Schedule, n: int, progress: float) -> float:
     """The rate at the nth update or visit, when the share `progress` of the run is done."""
-    line = schedule.first + (schedule.last - schedule.first) * progress
+    line = schedule.first
+    if schedule.last != schedule.first:
+        line += (schedule.last - schedule.first) * progress
     if schedule.power == 0:
         return line
     # The usual powers have much faster forms.

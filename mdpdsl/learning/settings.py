@@ -9,7 +9,7 @@ import numpy as np
 from mdpdsl import limits
 from mdpdsl.errors import MdpError, did_you_mean
 from mdpdsl.learning.agents import CONTROL, N_STEP, PREDICTION
-from mdpdsl.learning.agents.base import EXPLORATION, Hyperparameters, TabularAgent
+from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, Hyperparameters, TabularAgent
 from mdpdsl.learning.agents.custom import Adapter, Agent
 from mdpdsl.learning.batches import whole_number
 from mdpdsl.learning.schedules import DECIMAL, read_schedule
@@ -17,7 +17,7 @@ from mdpdsl.model import Model
 
 MAX_STEPS, MAX_EPISODE_LENGTH, MAX_PLANNING = 10**15, 10_000_000, 100_000
 STEPS_PER_PAIR, MIN_DEFAULT_STEPS, MAX_DEFAULT_STEPS = 200_000, 10_000, 50_000_000
-MIN_DEFAULT_LENGTH, STEPS_PER_STATE = 1000, 10
+MIN_DEFAULT_LENGTH, STEPS_PER_STATE, STEPS_BETWEEN_STARTS = 1000, 10, 100
 
 
 class Learner(NamedTuple):
@@ -34,6 +34,7 @@ class Budget(NamedTuple):
     size: int
     in_steps: bool
     max_steps: int
+    exploring_starts: bool
 
 
 def chosen_learner(
@@ -56,11 +57,28 @@ def chosen_learner(
     if model.constraints and not predicts:
         hint = "remove it, or put its price into the reward"
         raise model.error(f"{name} cannot keep to a constraint", model.constraints[0].span, hint)
-    # Any way of exploring that is given replaces the default one.
-    chosen = agent_class.options | (EXPLORATION if given.keys() & EXPLORATION else {}) | given
+    chosen = _defaults(model, agent_class)
+    if given.keys() & {"epsilon", "temperature", "bonus"}:
+        chosen |= EXPLORATION  # A way of exploring that is given replaces the whole default.
+    chosen |= given
+    chosen["exploring_starts"] = bool(chosen.get("exploring_starts")) or None
     settings = {key: chosen[key] for key in arguments if chosen.get(key) is not None}
     is_n_step = whole_number("n", given.get("n", 1), MAX_EPISODE_LENGTH) > 1
     return Learner(name, predicts, settings), N_STEP[agent_class] if is_n_step else agent_class
+
+
+def _is_continuing(model: Model) -> bool:
+    return model.criterion.kind == "discounted" and not model.is_terminal.any()
+
+
+def _defaults(model: Model, agent_class: type[TabularAgent]) -> dict[str, Any]:
+    if not _is_continuing(model):
+        return dict(agent_class.options)
+    defaults = agent_class.options | agent_class.continuing_options
+    if defaults.get("alpha") == ALPHA:
+        # Values are sums over 1/(1 − γ) steps, which small updates would take too long to build.
+        defaults["alpha"] = f"{(1 - model.criterion.discount) ** -0.5:.3g}{ALPHA.removeprefix('1')}"
+    return defaults
 
 
 def _find(algorithm: object, has_policy: bool) -> tuple[str, type[TabularAgent]]:
@@ -110,23 +128,28 @@ def hyperparameters(
 
 
 def budget_of(
-    model: Model, cost: int, runs: int, steps: Any, episodes: Any, max_steps: Any
+    model: Model, learner: Learner, runs: int, steps: Any, episodes: Any, max_steps: Any
 ) -> Budget:
-    """An agent whose step costs `cost` times as much gets that many times fewer by default."""
+    explores = "exploring_starts" in learner.settings
+    is_custom = learner.algorithm not in CONTROL | PREDICTION
     if steps is not None and episodes is not None:
         raise MdpError("give a number of steps or of episodes, not both")
-    if max_steps is None:
+    if max_steps is None and explores and _is_continuing(model):
+        max_steps = STEPS_BETWEEN_STARTS
+    elif max_steps is None:
         by_size = max(MIN_DEFAULT_LENGTH, STEPS_PER_STATE * len(model.states))
         max_steps = model.criterion.horizon or min(by_size, MAX_EPISODE_LENGTH)
     max_steps = whole_number("max_steps", max_steps, MAX_EPISODE_LENGTH)
     if not np.any(model.start[~model.is_terminal]):
         raise model.error("every episode starts in a terminal state, so there is nothing to learn")
     if episodes is not None:
-        return Budget(whole_number("episodes", episodes, MAX_STEPS), False, max_steps)
+        return Budget(whole_number("episodes", episodes, MAX_STEPS), False, max_steps, explores)
     if steps is None:
+        # A step that takes longer, with planning or in plain Python, is given fewer times.
+        cost = 10 if learner.settings.get("planning") else 100 if is_custom else 1
         wanted = STEPS_PER_PAIR * len(model.action_of) * max(model.criterion.horizon, 1)
         steps = max(min(wanted + 1_000_000, MAX_DEFAULT_STEPS // runs) // cost, MIN_DEFAULT_STEPS)
-    return Budget(whole_number("steps", steps, MAX_STEPS), True, max_steps)
+    return Budget(whole_number("steps", steps, MAX_STEPS), True, max_steps, explores)
 
 
 def real_number(name: str, given: Any, least: float = -limits.LARGEST_REWARD) -> float:

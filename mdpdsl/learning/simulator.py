@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mdpdsl.arithmetic import Arithmetic, Array
+from mdpdsl.interop.arrays import require_finite_values
 from mdpdsl.learning.compiling import jitable
 from mdpdsl.model import Model
 from mdpdsl.outcomes import Noise
@@ -95,7 +96,9 @@ def is_terminal(first: Array, state: int) -> bool:
 
 
 def in_doubles(model: Model) -> Model:
+    """The model in floating point, if it can be simulated."""
     require_model(model)
+    require_finite_values(model, "a simulation")
     return model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model
 
 
@@ -114,11 +117,11 @@ def simulator_of(model: Model) -> Simulator:
         counts = np.append(np.tile(counts, horizon), np.zeros_like(counts))
         last = np.where(model.is_terminal, values, model.final_values)
         values = np.append(np.tile(values, horizon), last)
-    starts, sign = np.flatnonzero(model.start), float(model.sign)
+    sign = float(model.sign)
     return Simulator(
         first=_as(np.int64, offsets(counts)),
         terminal_value=_as(float, sign * values),
-        starts=categorical_of(Rows(np.array([0, len(starts)]), starts, model.start[starts])),
+        starts=categorical_over(model.start),
         branches=categorical_of(Rows(law.start, law.link, law.probability)),
         entry=_as(np.int64, law.entry),
         sure_reward=_as(float, law.sure_reward),
@@ -137,6 +140,12 @@ def categorical_of(rows: Rows) -> Categorical:
     running = np.cumsum(probability - (np.diff(row, prepend=row[:1]) != 0))
     before = (running - probability)[rows.start[row]]
     return Categorical(_as(np.int64, rows.start), _as(np.int64, rows.target), running - before)
+
+
+def categorical_over(probabilities: Array) -> Categorical:
+    """One row, whose outcomes are positions in the array."""
+    possible = np.flatnonzero(probabilities)
+    return categorical_of(Rows(np.array([0, len(possible)]), possible, probabilities[possible]))
 
 
 def steps_of(policy: Policy) -> list[Policy]:

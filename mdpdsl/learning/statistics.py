@@ -40,8 +40,8 @@ class Band(NamedTuple, Generic[Mean]):
     def high(self) -> Mean:
         return self.mean + self.margin
 
-    def at(self: Band[Array], index: Any) -> Band[Any]:
-        mean, margin = self.mean[index], self.margin[index]
+    def at(self, index: Any) -> Band[Any]:
+        mean, margin = np.asarray(self.mean)[index], np.asarray(self.margin)[index]
         return Band(mean, margin) if np.ndim(mean) else Band(float(mean), float(margin))
 
     def times(self, factor: float) -> Band[Mean]:

@@ -1,27 +1,29 @@
 """`learn`: run an agent many times, and compare what it learned with the exact answer."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Iterator, Sequence
+from functools import partial
 from os import PathLike
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from mdpdsl.arithmetic import Array
 from mdpdsl.errors import MdpError
 from mdpdsl.learning import exact
 from mdpdsl.learning.agents.base import TabularAgent
-from mdpdsl.learning.agents.custom import Adapter, Agent, attach, names_of
-from mdpdsl.learning.batches import chosen_seed, generator, in_batches, merge, whole_number
-from mdpdsl.learning.compiling import compiled
-from mdpdsl.learning.metrics import LARGEST_ERROR, RECENT_RETURN, RMS_ERROR, new_metrics
+from mdpdsl.learning.agents.custom import Agent, attach, names_of
+from mdpdsl.learning.batches import chosen_seed, in_batches, whole_number
+from mdpdsl.learning.metrics import LARGEST_ERROR, RECENT_RETURN, RMS_ERROR
 from mdpdsl.learning.replay import replayed
 from mdpdsl.learning.results import Comparison, Learning, Replay
-from mdpdsl.learning.runner import run_episodes
-from mdpdsl.learning.settings import Budget, Learner, budget_of, chosen_learner, hyperparameters
-from mdpdsl.learning.simulator import Simulator, in_doubles, policy_distribution, simulator_of
-from mdpdsl.learning.statistics import RunningMoments
+from mdpdsl.learning.runner import RunConfig, Summary, run_batch
+from mdpdsl.learning.settings import Learner, budget_of, chosen_learner, hyperparameters
+from mdpdsl.learning.simulator import (
+    categorical_over,
+    in_doubles,
+    policy_distribution,
+    simulator_of,
+    steps_of,
+)
 from mdpdsl.model import Model
 from mdpdsl.policy import Policy, PolicyLike
 from mdpdsl.solvers.api import resolve_policy
@@ -32,34 +34,6 @@ RUNS_EVALUATED, MAX_EVALUATED = 20, 1_000_000
 STEPS_IN_AN_EPISODE = 20
 """A guess, which only sizes the batches."""
 CONVERGED = 0.05
-
-
-class RunConfig(NamedTuple):
-    """All that a run needs, wherever it takes place."""
-
-    simulator: Simulator
-    new_agent: Callable[[], TabularAgent]
-    attach_custom: Callable[[TabularAgent, Generator], TabularAgent] | None
-    budget: Budget
-    exact: Array
-    checkpoints: Array
-    seed: int
-    states: int
-    evaluated_runs: int
-
-
-class Summary(NamedTuple):
-    """What some runs came to."""
-
-    estimates: RunningMoments
-    values: RunningMoments
-    preferences: RunningMoments
-    visits: RunningMoments
-    curves: RunningMoments
-    returns: RunningMoments
-    totals: RunningMoments
-    """Steps, episodes, episodes cut short, and the late return."""
-    own_preferences: list[Array]
 
 
 def learn(
@@ -79,6 +53,7 @@ def learn(
     n: int | None = None,
     planning: int | None = None,
     first_visit: bool = False,
+    exploring_starts: bool | None = None,
     max_steps: int | None = None,
     compare: bool = True,
     scheduler: str | None = None,
@@ -116,6 +91,8 @@ def learn(
         For dyna-q, the remembered steps for each real one; by default 10.
     first_visit : bool
         For monte-carlo, skip an episode's repeated visits.
+    exploring_starts : bool, optional
+        Begin each episode with a random state and action, of those that can be reached.
     max_steps : int, optional
         Cut an episode after so many steps.
     compare : bool
@@ -151,21 +128,24 @@ def learn(
         n=n,
         planning=planning,
         first_visit=first_visit or None,
+        exploring_starts=exploring_starts,
     )
     if replay is not None:
-        if runs != 1 or any(each is not None for each in (steps, episodes, max_steps, scheduler)):
-            raise MdpError("a replay takes no steps, episodes, runs, max_steps or scheduler")
+        if runs != 1 or exploring_starts or {steps, episodes, max_steps, scheduler} != {None}:
+            unused = "steps, episodes, runs, max_steps, exploring_starts or scheduler"
+            raise MdpError(f"a replay takes no {unused}")
         followed = None if policy is None else resolve_policy(model, policy)
         return replayed(model, learner, agent_class, followed, replay)
 
     runs, seed = whole_number("runs", runs, MAX_RUNS), chosen_seed(seed)
-    cost = 100 if agent_class is Adapter else 10 if learner.settings.get("planning") else 1
-    budget = budget_of(model, cost, runs, steps, episodes, max_steps)
+    budget = budget_of(model, learner, runs, steps, episodes, max_steps)
     settings = hyperparameters(model, learner, agent_class, budget.max_steps)
     simulator, gamma = simulator_of(model), float(model.criterion.discount)
     followed = resolve_policy(model, policy) if learner.predicts else None
     answer, notes = exact.exact_answer(model, followed, compare)
     is_reachable = exact.reachable(model, followed)
+    if budget.exploring_starts:
+        simulator = simulator._replace(starts=categorical_over(is_reachable / is_reachable.sum()))
     if followed is None:
         is_reachable = np.repeat(is_reachable, np.diff(simulator.first)[: len(is_reachable)])
     counted = np.zeros(0)
@@ -189,19 +169,20 @@ def learn(
     )
     work = budget.size * (1 if budget.in_steps else STEPS_IN_AN_EPISODE)
     task = f"still learning by {learner.algorithm}"
-    summary = in_batches(partial(_batch, config), runs, work, task, scheduler)
+    summary = in_batches(partial(run_batch, config), runs, work, task, scheduler)
 
     learned = summary.estimates.band().at(slice(len(is_reachable))).times(simulator.sign)
     values, totals = summary.values.band().times(simulator.sign), summary.totals.band()
     final = exact.greedy_policy(model, summary.preferences.mean) if followed is None else followed
-    state_values = np.where(model.is_terminal, model.terminal_values, values.mean)
-    if final.undefined is not None:
-        state_values[final.undefined] = np.nan
+    for time, then in enumerate(steps_of(followed) if followed else []):
+        if then.undefined is not None:
+            learned.mean[time * len(model.states) + np.flatnonzero(then.undefined)] = np.nan
+    state_values = learned.mean[: len(model.states)] if learner.predicts else values.mean
     return Learning(
         model=model,
         learner=learner,
         estimates=learned.mean,
-        values=state_values,
+        values=np.where(model.is_terminal, model.terminal_values, state_values),
         policy=final,
         policy_name=exact.policy_name(policy),
         seed=seed,
@@ -223,35 +204,6 @@ def learn(
     )
 
 
-def _batch(config: RunConfig, runs: range, meter: Any) -> Summary:
-    wanted = (run for run in runs if run == runs[0] or not meter.stop)
-    return reduce(merge, (_run(config, run, meter) for run in wanted))
-
-
-def _run(config: RunConfig, run: int, meter: Any) -> Summary:
-    agent, random = config.new_agent(), generator(config.seed, run)
-    metrics = new_metrics(config.exact, config.checkpoints, config.budget)
-    if config.attach_custom:
-        agent, loop = config.attach_custom(agent, random), run_episodes
-    else:
-        loop = compiled(run_episodes, type(agent))
-    loop(config.simulator, agent, config.budget, metrics, meter, random)
-    meter.runs, meter.part = meter.runs + 1, 0
-    estimates, preferences, totals = agent.estimates(), agent.preferences(), metrics.totals
-    if agent.policy is None:
-        # Each run's own maximum counts: the maximum of the mean Q would hide its bias.
-        values = exact.greedy_values(agent.first[: config.states + 1], preferences, estimates)
-    else:
-        values = estimates[: config.states]
-    visits = (agent.pairs if agent.policy is None else agent.states)["visits"].astype(float)
-    late = totals.late_return / totals.late if totals.late else np.nan
-    counts = np.array([totals.steps, totals.episodes, totals.cut_short, late])
-    returns = metrics.returns[: totals.episodes]
-    samples = estimates, values, preferences, visits, metrics.curves, returns, counts
-    own = [preferences] * (run < config.evaluated_runs)
-    return Summary._make([*map(RunningMoments.of, samples), own])
-
-
 def _comparison(
     learner: Learner, summary: Summary, answer: exact.ExactAnswer, counted: Array, policy: Policy
 ) -> Comparison:
@@ -259,7 +211,7 @@ def _comparison(
     gaps, sizes = abs(mean[: len(counted)] - counted), abs(counted)
     # An exact value near 0 is judged on the scale of the median one.
     typical = np.median(sizes[sizes > answer.bounds]) if (sizes > answer.bounds).any() else 0
-    errors = np.sqrt(gaps**2 + squares[: len(counted)] / runs)
+    errors = np.sqrt(gaps**2 + squares[: len(counted)] / runs) - answer.bounds
     own = [exact.greedy_policy(policy.model, each) for each in summary.own_preferences]
     losses = [exact.loss_of(each, answer.solution)[0] for each in own]
     loss, bound = (None, None) if learner.predicts else exact.loss_of(policy, answer.solution)
@@ -282,6 +234,8 @@ def _notes(
 ) -> Iterator[str]:
     if infinite := np.count_nonzero(np.isnan(reachable_exact)):
         yield f"Infinite exact values are left out of the errors: there are {infinite:,}."
+    if "exploring_starts" in learner.settings:
+        yield "Episodes begin with a random state and action, so returns are not from the start."
     if agent_class.is_on_policy:
         yield (
             f"{learner.algorithm} learns the values of the policy that it follows, exploring "

@@ -33,6 +33,11 @@ RATE = "a number, or a schedule such as 1/n^0.7 or 1..0.05"
     help="For dyna-q, remembered steps for each real one (10).",
 )
 @click.option("--first-visit", is_flag=True, help="For monte-carlo, skip an episode's repeats.")
+@click.option(
+    "--exploring-starts/--no-exploring-starts",
+    default=None,
+    help="Begin each episode with a random state and action.",
+)
 @click.option("--max-steps", type=sampling.COUNT, metavar="N", help="Cut an episode after N steps.")
 @click.option("--replay", metavar="FILE", help="Show the update for each row s, a, r, s' of FILE.")
 @click.option("--scheduler", metavar="ADDRESS", help="Do the runs on this Dask cluster.")

@@ -17,7 +17,13 @@ from mdpdsl.learning.selection import by_probabilities, epsilon_greedy, maximum,
 from mdpdsl.learning.simulator import Categorical, is_terminal, sample
 
 ALPHA = "1/n^0.5*(1..0)"
-EXPLORATION = {"epsilon": None, "temperature": None, "bonus": None}
+"""The default step size. In a continuing task it is multiplied by 1/√(1 − γ)."""
+EXPLORATION: dict[str, Any] = {
+    "epsilon": None,
+    "temperature": None,
+    "bonus": None,
+    "exploring_starts": None,
+}
 COUNTS = record_type("visits updates last_episode", "squared_errors standard_error")
 PAST_STEP = record_type("time state pair", "reward G")
 CLOCK = record_type("episode oldest end next_pair", "progress")
@@ -72,6 +78,8 @@ class TabularAgent(AgentData):
 
     options: ClassVar[dict[str, Any]] = {}
     """The arguments of `learn` that it takes besides `initial`, with their defaults or None."""
+    continuing_options: ClassVar[dict[str, Any]] = {}
+    """The defaults that differ in a discounted task that has no terminal state."""
     is_on_policy: ClassVar[bool] = False
     waits_for_the_return: ClassVar[bool] = False
     can_replay: ClassVar[bool] = True

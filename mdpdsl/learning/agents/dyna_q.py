@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import Step, TabularAgent
+from mdpdsl.learning.agents.base import Step
 from mdpdsl.learning.agents.q_learning import QLearning
 from mdpdsl.learning.compiling import record_type
 from mdpdsl.learning.schedules import rate
@@ -18,7 +18,7 @@ MAX_OUTCOMES_PER_PAIR, MAX_OUTCOMES = 1024, 4_000_000
 OUTCOME = record_type("next_state", "reward")
 
 
-class DynaQ(TabularAgent):
+class DynaQ(QLearning):
     options = QLearning.options | {"planning": 10}
     can_replay = False
 

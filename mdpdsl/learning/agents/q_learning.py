@@ -8,6 +8,7 @@ from mdpdsl.learning.agents.returns import n_step_returns, take_returns
 
 class QLearning(TabularAgent):
     options = EXPLORATION | {"alpha": ALPHA, "epsilon": "1..0.1"}
+    continuing_options = options | {"epsilon": 0.1, "exploring_starts": True}
 
     def update(self, step: Step, random: Generator) -> None:
         target = step.reward + self.gamma * self.max_q(step.next_state)

@@ -35,10 +35,14 @@ def _returns(result: Learning, axes: Axes) -> None:
     curve(axes, places, returns, color=COLOURS[0], label="while learning")
     drawn = axes.lines[-1].get_ydata()
     settled = drawn[int(EARLY * len(drawn)) :]
-    # The return of an episode that was cut cannot be held against the value.
+    # The return of an episode that was cut, or began anywhere, cannot be held against the value.
     left_out = result.cut_short * float(result.model.discount) ** result.budget.max_steps
     exact = result.comparison.solution.start_value if result.comparison else np.nan
-    if np.isfinite(exact) and left_out <= 0.05 * result.episodes:
+    if (
+        np.isfinite(exact)
+        and left_out <= 0.05 * result.episodes
+        and not result.budget.exploring_starts
+    ):
         label = "exact" if result.learner.predicts else "optimal"
         axes.axhline(exact, color=GREY, linestyle="--", linewidth=1, label=label)
         settled = np.append(settled, exact)
