@@ -25,7 +25,7 @@ MAX_BATCHES = 256
 MIN_STEPS_PER_BATCH = 100_000
 SECONDS_BETWEEN_REPORTS = 0.1
 # The padding keeps two threads' meters out of one line of the processor's cache.
-METER = np.dtype((np.record, [("stop", bool), ("runs", int), ("part", float), ("pad", "S128")]))
+METER = np.dtype((np.record, [("stop", int), ("runs", int), ("part", float), ("pad", "S128")]))
 """A running batch says how many runs it has done and what part of the next, and is told to stop."""
 
 

@@ -13,7 +13,7 @@ from mdpdsl.learning.settings import Budget
 KEPT_RETURNS, KEPT_RETURNS_BY_STEPS = 1_000_000, 100_000
 LATE = 0.8
 """The episodes that end after this share of a run show where its return has settled."""
-TOTALS = record_type("steps episodes cut_short checkpoint recent late", "recent_return late_return")
+TOTALS = record_type("steps episodes cut_short late recent checkpoint", "recent_return late_return")
 CURVES = LARGEST_ERROR, RMS_ERROR, RECENT_RETURN = range(3)
 
 
@@ -22,8 +22,6 @@ class RunMetrics(NamedTuple):
     """The exact value of each estimate, or NaN where it does not count."""
     checkpoints: Array
     """After how much of the budget the curves get a point. The last is the whole budget."""
-    share: float
-    """The share of the budget that one step, or one episode, is."""
     curves: Array
     returns: Array
     totals: Any
@@ -32,7 +30,7 @@ class RunMetrics(NamedTuple):
 def new_metrics(exact: Array, checkpoints: Array, budget: Budget) -> RunMetrics:
     kept = min(budget.size, KEPT_RETURNS_BY_STEPS if budget.in_steps else KEPT_RETURNS)
     curves, totals = np.zeros((len(CURVES), len(checkpoints))), np.zeros(1, TOTALS)[0]
-    return RunMetrics(exact, checkpoints, 1 / budget.size, curves, np.empty(kept), totals)
+    return RunMetrics(exact, checkpoints, curves, np.empty(kept), totals)
 
 
 @jitable
@@ -47,15 +45,13 @@ def record_episode(metrics: RunMetrics, G: float, has_ended: bool, spent: int) -
 
 
 @jitable
-def record_progress(metrics: RunMetrics, agent: TabularAgent, spent: int, meter: Any) -> None:
-    """Move the schedules on, and at a checkpoint add a point to each curve."""
-    agent.clock.progress = meter.part = spent * metrics.share
-    totals = metrics.totals
-    if spent == metrics.checkpoints[totals.checkpoint]:
-        point = metrics.curves[:, totals.checkpoint]
-        point[LARGEST_ERROR], point[RMS_ERROR] = errors(agent.estimates(), metrics.exact)
-        point[RECENT_RETURN] = totals.recent_return / totals.recent if totals.recent else np.nan
-        totals.checkpoint, totals.recent, totals.recent_return = totals.checkpoint + 1, 0, 0.0
+def record_checkpoint(metrics: RunMetrics, agent: TabularAgent) -> int:
+    """Add a point to each curve, and give the next checkpoint."""
+    totals, point = metrics.totals, metrics.curves[:, metrics.totals.checkpoint]
+    point[LARGEST_ERROR], point[RMS_ERROR] = errors(agent.estimates(), metrics.exact)
+    point[RECENT_RETURN] = totals.recent_return / totals.recent if totals.recent else np.nan
+    totals.checkpoint, totals.recent, totals.recent_return = totals.checkpoint + 1, 0, 0.0
+    return int(metrics.checkpoints[totals.checkpoint % len(metrics.checkpoints)])
 
 
 @jitable

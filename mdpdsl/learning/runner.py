@@ -12,7 +12,7 @@ from mdpdsl.learning.agents.base import Step, TabularAgent
 from mdpdsl.learning.batches import generator, merge
 from mdpdsl.learning.compiling import borrowed, compiled
 from mdpdsl.learning.exact import greedy_values
-from mdpdsl.learning.metrics import RunMetrics, new_metrics, record_episode, record_progress
+from mdpdsl.learning.metrics import RunMetrics, new_metrics, record_checkpoint, record_episode
 from mdpdsl.learning.selection import any_of
 from mdpdsl.learning.settings import Budget
 from mdpdsl.learning.simulator import Simulator, is_terminal, sample, step
@@ -29,6 +29,7 @@ def run_episodes(
 ) -> None:
     simulator, agent, metrics, random = borrowed((simulator, agent, metrics, random))
     first, steps, episodes, spent = simulator.first, 0, 0, 0
+    share, checkpoint = 1 / budget.size, metrics.checkpoints[0]
     while spent < budget.size and not meter.stop:
         state, begin, weight = sample(simulator.starts, 0, random), steps, 1.0
         limit = begin + budget.max_steps
@@ -44,19 +45,23 @@ def run_episodes(
             steps, has_ended = steps + 1, is_terminal(first, next_state)
             if has_ended:
                 reward += agent.gamma * simulator.terminal_value[next_state]
-            is_last = has_ended or steps == last_step or meter.stop
+            is_last = has_ended or steps == last_step or meter.stop > 0
             agent.observe(Step(steps, state, pair, reward, next_state, is_last), random)
-            state, G = next_state, G + weight * reward
-            # Tiny numbers are slow to multiply, and add nothing.
-            weight = weight * agent.gamma if weight > 1e-120 else 0.0
-            if budget.in_steps and not is_last:
-                record_progress(metrics, agent, steps, meter)
+            state = next_state
+            if weight > 1e-120:  # Tiny numbers are slow to multiply, and add nothing.
+                G, weight = G + weight * reward, weight * agent.gamma
+            if budget.in_steps:
+                agent.clock.progress = meter.part = steps * share
+                if steps == checkpoint and not is_last:
+                    checkpoint = record_checkpoint(metrics, agent)
         episodes += 1
         spent = steps if budget.in_steps else episodes
         if has_ended or steps == limit:
             record_episode(metrics, G, has_ended, spent)
-        record_progress(metrics, agent, spent, meter)
-    metrics.totals.steps = steps
+        agent.clock.progress = meter.part = spent * share
+        if spent == checkpoint:
+            checkpoint = record_checkpoint(metrics, agent)
+    metrics.totals.steps, meter.runs, meter.part = steps, meter.runs + 1, 0.0
 
 
 class RunConfig(NamedTuple):
@@ -89,7 +94,7 @@ class Summary(NamedTuple):
 
 
 def run_batch(config: RunConfig, runs: range, meter: Any) -> Summary:
-    wanted = (run for run in runs if run == runs[0] or not meter.stop)
+    wanted = (run for run in runs if run == runs[0] or not meter["stop"])
     return reduce(merge, (_run(config, run, meter) for run in wanted))
 
 
@@ -101,17 +106,16 @@ def _run(config: RunConfig, run: int, meter: Any) -> Summary:
     else:
         loop = compiled(run_episodes, type(agent))
     loop(config.simulator, agent, config.budget, metrics, meter, random)
-    meter.runs, meter.part = meter.runs + 1, 0
-    estimates, preferences, totals = agent.estimates(), agent.preferences(), metrics.totals
+    estimates, preferences = agent.estimates(), agent.preferences()
+    steps, episodes, cut_short, late, *_, late_return = metrics.totals.item()
     if agent.policy is None:
         # Each run's own maximum counts: the maximum of the mean Q would hide its bias.
         values = greedy_values(agent.first[: config.states + 1], preferences, estimates)
     else:
         values = estimates[: config.states]
     visits = (agent.pairs if agent.policy is None else agent.states)["visits"].astype(float)
-    late = totals.late_return / totals.late if totals.late else np.nan
-    counts = np.array([totals.steps, totals.episodes, totals.cut_short, late])
-    returns = metrics.returns[: totals.episodes]
-    samples = estimates, values, preferences, visits, metrics.curves, returns, counts
+    totals = np.array([steps, episodes, cut_short, late_return / late if late else np.nan])
+    returns = metrics.returns[:episodes]
+    samples = estimates, values, preferences, visits, metrics.curves, returns, totals
     own = [preferences] * (run < config.evaluated_runs)
     return Summary._make([*map(RunningMoments.of, samples), own])

@@ -62,9 +62,12 @@ class RunningMoments(NamedTuple):
     def merged(self, other: RunningMoments) -> RunningMoments:
         """Of two curves, only as much is kept as both have."""
         shared, samples = min(len(self.mean), len(other.mean)), self.samples + other.samples
-        gap, share = other.mean[:shared] - self.mean[:shared], other.samples / samples
-        squares = self.squares[:shared] + other.squares[:shared] + gap**2 * (self.samples * share)
-        return RunningMoments(samples, self.mean[:shared] + gap * share, squares)
+        mean, share = self.mean[:shared], other.samples / samples
+        gap = other.mean[:shared] - mean
+        squares = self.squares[:shared] + gap * gap * (self.samples * share)
+        if other.samples > 1:
+            squares += other.squares[:shared]
+        return RunningMoments(samples, mean + gap * share, squares)
 
     def band(self) -> Band[Array]:
         if self.samples == 1:

@@ -94,7 +94,7 @@ class TabularAgent(AgentData):
             gamma,
             settings,
             Q=np.full(pairs, settings.initial),
-            V=np.where(np.diff(first), settings.initial, 0.0),
+            V=np.where(first[1:] > first[:-1], settings.initial, 0.0),
             pairs=np.zeros(pairs, COUNTS),
             states=np.zeros(states, COUNTS),
             scores=np.empty(pairs),
