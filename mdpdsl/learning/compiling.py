@@ -27,6 +27,12 @@ def jitable(function: Function) -> Function:
     return function
 
 
+@jitable
+def as_index(number: int) -> int:
+    """The same number. Compiled code then knows that it is not negative, and indexes faster."""
+    return number & (2**62 - 1)
+
+
 def record_type(integers: str, reals: str) -> Any:
     """The NumPy type of a record with these fields, which compiled code can change in place."""
     fields = dict.fromkeys(integers.split(), "i8") | dict.fromkeys(reals.split(), "f8")

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from mdpdsl.arithmetic import Array
 from mdpdsl.learning.agents.base import Step, TabularAgent
 from mdpdsl.learning.batches import generator, merge
-from mdpdsl.learning.compiling import borrowed, compiled
+from mdpdsl.learning.compiling import as_index, borrowed, compiled
 from mdpdsl.learning.exact import greedy_values
 from mdpdsl.learning.metrics import RunMetrics, new_metrics, record_checkpoint, record_episode
 from mdpdsl.learning.selection import any_of
@@ -27,6 +27,7 @@ def run_episodes(
     meter: Any,
     random: Generator,
 ) -> None:
+    """One run. It is compiled for each built-in agent, and is plain Python for a user's own."""
     simulator, agent, metrics, random = borrowed((simulator, agent, metrics, random))
     first, steps, episodes, spent = simulator.first, 0, 0, 0
     share, checkpoint = 1 / budget.size, metrics.checkpoints[0]
@@ -42,6 +43,7 @@ def run_episodes(
             else:
                 pair = agent.act(state, random)
             next_state, reward = step(simulator, pair, random)
+            state, pair, next_state = as_index(state), as_index(pair), as_index(next_state)
             steps, has_ended = steps + 1, is_terminal(first, next_state)
             if has_ended:
                 reward += agent.gamma * simulator.terminal_value[next_state]

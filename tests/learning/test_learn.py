@@ -3,6 +3,7 @@
 import json
 import threading
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import mdpdsl
 from mdpdsl import MdpError, progress
 from mdpdsl.learning import batches
+from tests.interop.test_infeasible import P, R
 
 ROBOT, CLIFF, WALK = map(mdpdsl.example, ["recycling_robot", "cliff", "random_walk"])
 
@@ -274,3 +276,53 @@ def test_memory_does_not_grow_with_the_runs(monkeypatch):
     monkeypatch.setattr(batches, "cores", lambda: 1)
     peak(2)
     assert peak(900) < 1.3 * peak(300)
+
+
+def test_exploring_starts_try_every_pair_that_can_be_reached_alike():
+    text = (
+        "discount 1\nstart a\nterminal t\na --x--> b\na --y--> t reward 1\nb --x--> t\nc --x--> t"
+    )
+    settings = {"epsilon": 0, "episodes": 8000, "max_steps": 1, "seed": 1}
+    visits = mdpdsl.learn(mdpdsl.parse(text), exploring_starts=True, **settings).visits
+    assert sorted(visits) == pytest.approx([0, 2000, 2000, 4000], rel=0.06)
+
+
+def test_the_defaults_and_what_replaces_them():
+    def settings(model, **given):
+        return mdpdsl.learn(model, steps=1, **given).learner.settings
+
+    assert settings(CLIFF) == {"alpha": "1/n^0.5*(1..0)", "epsilon": "1..0.1"}
+    continuing = {"alpha": "3.16/n^0.5*(1..0)", "epsilon": 0.1}  # 1/√(1 − 0.9)
+    assert settings(ROBOT) == continuing | {"exploring_starts": True}
+    assert settings(ROBOT, epsilon=0.1) == settings(ROBOT, exploring_starts=False) == continuing
+
+
+def test_the_defaults_learn_a_value_that_takes_ten_thousand_steps_to_build():
+    model = mdpdsl.example("bus_engine")
+    learned, exact = mdpdsl.learn(model, seed=1).values, mdpdsl.solve(model).values
+    assert learned == pytest.approx(exact, rel=0.1)
+
+
+def test_a_state_in_which_the_policy_has_no_value_gets_none():
+    text = "discount 0.5\nstart s\ns --a--> s reward 1\nfar --a--> far\nfar --b--> s"
+    result = mdpdsl.learn(mdpdsl.parse(text), policy={"s": "a"}, steps=1000, seed=1)
+    values = {
+        state["state"]: state["value"] for state in json.loads(result.render("json"))["states"]
+    }
+    assert values == {"s": pytest.approx(2), "far": None}
+    assert result.converged
+    assert "nan" not in result.render() + result.render("csv")
+
+
+def test_exact_values_are_shown_to_the_digits_that_are_proven():
+    result = mdpdsl.learn(ROBOT, steps=1, seed=1)
+    assert "14.34" in result.render()  # Q(low, search)
+    rough = result.comparison._replace(exact_bounds=np.full(5, 0.1))
+    assert "14.3" not in replace(result, comparison=rough).render()
+
+
+def test_a_state_without_a_feasible_action_is_refused():
+    model = mdpdsl.from_arrays(P, R, 0.5)
+    for call in (mdpdsl.learn, lambda model: mdpdsl.simulate(model, "optimal")):
+        with pytest.raises(MdpError, match="no feasible action"):
+            call(model)

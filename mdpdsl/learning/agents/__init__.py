@@ -3,7 +3,8 @@
 from mdpdsl.learning.agents.base import TabularAgent
 from mdpdsl.learning.agents.dyna_q import DynaQ
 from mdpdsl.learning.agents.expected_sarsa import ExpectedSarsa, NStepExpectedSarsa
-from mdpdsl.learning.agents.monte_carlo import MonteCarlo, MonteCarloPrediction
+from mdpdsl.learning.agents.monte_carlo import MonteCarlo
+from mdpdsl.learning.agents.monte_carlo_prediction import MonteCarloPrediction
 from mdpdsl.learning.agents.q_learning import QLearning, TreeBackup
 from mdpdsl.learning.agents.reinforce import Reinforce
 from mdpdsl.learning.agents.sarsa import NStepSarsa, Sarsa

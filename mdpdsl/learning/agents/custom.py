@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from mdpdsl.arithmetic import Array
@@ -88,8 +89,9 @@ class Adapter(TabularAgent):
             raise MdpError(message, hint=f"its actions are {listing(actions[state])}")
         return int(self.first[state] + actions[state].index(action))
 
-    def update(self, step: Step, random: Generator) -> None:
+    def observe(self, step: Step, random: Generator) -> None:
         agent, states, actions = self.memory
+        self.pairs["visits"][step.pair] += 1
         action = actions[step.state][step.pair - self.first[step.state]]
         ends = not actions[step.next_state]
         seen = states[step.state], action, float(step.reward), states[step.next_state]
@@ -98,6 +100,8 @@ class Adapter(TabularAgent):
     def estimates(self) -> Array:
         agent, states, actions = self.memory
         self.Q[:] = [agent.Q[s][a] for s, own in zip(states, actions, strict=True) for a in own]
+        if not np.isfinite(self.Q).all():
+            raise MdpError(f"{type(agent).__name__}.Q holds a value that is not a finite number")
         return self.Q
 
 

@@ -1,5 +1,7 @@
 """Returns over several steps, for the n-step and Monte Carlo methods."""
 
+from typing import Any
+
 from mdpdsl.arithmetic import Array
 from mdpdsl.learning.agents.base import Step, TabularAgent
 from mdpdsl.learning.compiling import jitable
@@ -43,3 +45,10 @@ def n_step_returns(agent: TabularAgent, step: Step, bootstrap_value: float) -> A
     oldest = take_returns(agent, bootstrap_value)[:1]
     agent.clock.oldest = 1
     return oldest
+
+
+@jitable
+def visit_counts(agent: TabularAgent, counts: Any) -> bool:
+    """Every visit counts, or with `first_visit` only the first of each episode."""
+    is_first, counts.last_episode = counts.last_episode != agent.clock.episode, agent.clock.episode
+    return is_first or not agent.settings.first_visit

@@ -5,8 +5,9 @@ from math import nan
 from mdpdsl import limits
 from mdpdsl.errors import MdpError, did_you_mean
 from mdpdsl.learning.bandits.base import BanditAgent
+from mdpdsl.learning.bandits.epsilon_greedy import EpsilonGreedy
 from mdpdsl.learning.bandits.gradient import Gradient
-from mdpdsl.learning.bandits.greedy import EpsilonGreedy, Greedy
+from mdpdsl.learning.bandits.greedy import Greedy
 from mdpdsl.learning.bandits.optimistic import Optimistic
 from mdpdsl.learning.bandits.softmax import Softmax
 from mdpdsl.learning.bandits.thompson import Thompson
