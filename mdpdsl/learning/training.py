@@ -1,6 +1,7 @@
 """`learn`: run an agent many times, and compare what it learned with the exact answer."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 
@@ -120,7 +121,7 @@ def learn(
         model,
         algorithm,
         policy is not None,
-        alpha="1/n" if alpha is None and replay is not None else alpha,
+        alpha=alpha,
         epsilon=epsilon,
         temperature=temperature,
         bonus=bonus,
@@ -134,6 +135,8 @@ def learn(
         if runs != 1 or exploring_starts or {steps, episodes, max_steps, scheduler} != {None}:
             unused = "steps, episodes, runs, max_steps, exploring_starts or scheduler"
             raise MdpError(f"a replay takes no {unused}")
+        if alpha is None:
+            learner.settings["alpha"] = "1/n"
         followed = None if policy is None else resolve_policy(model, policy)
         return replayed(model, learner, agent_class, followed, replay)
 
@@ -174,7 +177,10 @@ def learn(
     learned = summary.estimates.band().at(slice(len(is_reachable))).times(simulator.sign)
     values, totals = summary.values.band().times(simulator.sign), summary.totals.band()
     final = exact.greedy_policy(model, summary.preferences.mean) if followed is None else followed
-    for time, then in enumerate(steps_of(followed) if followed else []):
+    schedule = steps_of(final) if learner.predicts else []
+    if schedule and final.schedule:
+        final = replace(final, schedule=partial(list, schedule))  # This can be pickled.
+    for time, then in enumerate(schedule):
         if then.undefined is not None:
             learned.mean[time * len(model.states) + np.flatnonzero(then.undefined)] = np.nan
     state_values = learned.mean[: len(model.states)] if learner.predicts else values.mean

@@ -29,6 +29,7 @@ LIBRARIES = (
 PARTS = {
     "processes": ("startup", "storm", "numpy", "exact", "learn", "read", "huge"),
     "calls": ("arrays", "lp", "formula"),
+    "learning": ("loop",),
     "commands": ("commands",),
 }
 

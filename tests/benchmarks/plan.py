@@ -9,6 +9,7 @@ ROWS = {
     "numpy": "`mdpdsl solve FILE` beside NumPy and QuantEcon",
     "exact": "`--exact` beside Storm's exact mode",
     "learn": "`mdpdsl learn` beside pymdptoolbox",
+    "loop": "Q-learning beside a plain Numba loop on the same simulator",
     "read": "reading arrow lines",
     "huge": "ten million states",
     "arrays": "`from_arrays` and `solve` beside QuantEcon and mdpsolver",

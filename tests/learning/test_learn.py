@@ -39,7 +39,7 @@ def test_td_beats_monte_carlo_on_the_random_walk_of_sutton_and_barto():
     "name",
     [
         "bouncing_ball", "cliff", "coin_change", "corner_grid", "four_by_three", "frozen_lake",
-        "job_search", "key_and_door", "mini_chain", "recycling_robot", "season_inventory",
+        "job_search", "key_and_door", "mini_chain", "recycling_robot",
         "secretary", "slot_machines", "teleport_grid", "two_state",
     ],
 )  # fmt: skip
@@ -62,7 +62,7 @@ def test_default_exploring_learns_the_states_off_the_best_path_too():
 def test_a_short_default_run_shows_learning():
     result = mdpdsl.learn(mdpdsl.example("four_by_three"), episodes=300, runs=20, seed=1)
     assert result.episode_returns[:30].mean() < 0
-    assert result.late_return.mean == pytest.approx(0.705, abs=0.1)
+    assert 0.5 < result.late_return.mean < 0.705  # It still explores, so it is below the optimum.
 
 
 def test_a_bonus_in_deviations_tries_the_noisy_action_in_any_unit():

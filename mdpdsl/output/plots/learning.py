@@ -35,14 +35,8 @@ def _returns(result: Learning, axes: Axes) -> None:
     curve(axes, places, returns, color=COLOURS[0], label="while learning")
     drawn = axes.lines[-1].get_ydata()
     settled = drawn[int(EARLY * len(drawn)) :]
-    # The return of an episode that was cut, or began anywhere, cannot be held against the value.
-    left_out = result.cut_short * float(result.model.discount) ** result.budget.max_steps
     exact = result.comparison.solution.start_value if result.comparison else np.nan
-    if (
-        np.isfinite(exact)
-        and left_out <= 0.05 * result.episodes
-        and not result.budget.exploring_starts
-    ):
+    if np.isfinite(exact) and _returns_are_like_the_value(result):
         label = "exact" if result.learner.predicts else "optimal"
         axes.axhline(exact, color=GREY, linestyle="--", linewidth=1, label=label)
         settled = np.append(settled, exact)
@@ -51,6 +45,13 @@ def _returns(result: Learning, axes: Axes) -> None:
         axes.set_ylim(low if drawn.min() < low else None, high if drawn.max() > high else None)
     axes.set(xlabel=unit, ylabel=f"{word} of an episode")
     legend_below(axes)
+
+
+def _returns_are_like_the_value(result: Learning) -> bool:
+    """Not so if episodes begin anywhere, or if most are cut while later rewards still count."""
+    weight = float(result.model.discount) ** result.budget.max_steps
+    is_cut = weight > 0.05 and result.cut_short > result.episodes / 2
+    return not (is_cut or result.budget.exploring_starts)
 
 
 def _errors(result: Learning, comparison: Comparison, axes: Axes) -> None:
