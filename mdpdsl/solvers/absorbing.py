@@ -15,7 +15,7 @@ import numpy as np
 
 from mdpdsl import progress
 from mdpdsl.arithmetic import EPSILON, TINY, UNDERFLOW, Array
-from mdpdsl.rows import Rows, offsets
+from mdpdsl.rows import Rows, offsets, reduce_segments
 from mdpdsl.solvers import graphs, linear
 from mdpdsl.solvers.bellman import expect
 from mdpdsl.solvers.certificate import SAFETY
@@ -104,11 +104,18 @@ class ByElimination:
 
     @cached_property
     def rarest_first(self) -> ByElimination | None:
-        """The same in the order of visits, if that is cheap: the order best for `differences`."""
-        rows = self.matrix.rows
-        order = np.argsort(self.magnitudes(np.ones(len(rows)), transpose=True), kind="stable")
-        with suppress(TooMuchWork):
-            return ByElimination(self.matrix, order, min(200 * len(rows.target), 100_000_000))
+        """The same with the most visited states last, which is the order best for `differences`.
+
+        If to sort all states by their visits fills the factors, only the local peaks are moved.
+        """
+        rows, order = self.matrix.rows, self.factors.order
+        visits = self.magnitudes(np.ones(len(rows)), transpose=True)
+        likely = np.where(rows.probability > 1e-3, visits[rows.target], -np.inf)
+        is_peak = visits >= reduce_segments(np.maximum, likely, rows.start)
+        for rank in (visits, np.where(is_peak, visits, -np.inf)):
+            with suppress(TooMuchWork):
+                moved = order[np.argsort(rank[order], kind="stable")]
+                return ByElimination(self.matrix, moved, min(300 * len(rows.target), 100_000_000))
         return None
 
     @cached_property
