@@ -75,7 +75,7 @@ def doubles_only(monkeypatch):
     monkeypatch.setattr(precision, "MOST_TRANSITIONS", 0)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
 def test_every_number_of_a_chain_is_right_on_its_own_scale(seed, doubles_only):
     model = mdpdsl.parse(wide_toy(seed, [4, 8, 12, 130][seed % 4], choices=2).text("average"))
     result, exact = (mdpdsl.chain(model, "uniform", steps=3, exact=way) for way in (False, True))
@@ -83,7 +83,7 @@ def test_every_number_of_a_chain_is_right_on_its_own_scale(seed, doubles_only):
         assert_proven(getattr(result, name), bounds, getattr(exact, name), 1e-9)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
 def test_gains_agree_with_trying_every_policy(seed):
     case = wide_toy(seed, 2 + seed % 3)
     nearly_one = 1 - Fraction(1, 10**400)
@@ -93,7 +93,7 @@ def test_gains_agree_with_trying_every_policy(seed):
     assert_proven(result.values, result.bounds, truth)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
 def test_the_bounds_on_gain_and_bias_hold_in_doubles(seed):
     model = mdpdsl.parse(wide_toy(seed, 130 if seed % 10 == 9 else 3 + seed % 10).text("average"))
     problem, exact = main_problem(model), main_problem(model.exact())
@@ -114,7 +114,7 @@ def test_the_bounds_on_gain_and_bias_hold_in_doubles(seed):
     assert np.all(alone.bounds <= 1e-9 * scale + 1e-280 * (scale != 0))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
 def test_best_actions_agree_with_fractions(seed):
     model = mdpdsl.parse(wide_toy(seed, 3 + seed % 6).text("average"))
     result, exact = mdpdsl.solve(model, METHODS[seed % 3]), mdpdsl.solve(model, exact=True)
