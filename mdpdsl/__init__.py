@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from mdpdsl.errors import MdpError as MdpError
+    from mdpdsl.analysis.chain import chain as chain
+    from mdpdsl.analysis.check import check as check
+    from mdpdsl.analysis.sweep import sweep as sweep
+    from mdpdsl.analysis.trace import trace as trace
+    from mdpdsl.compiler.loading import example as example
+    from mdpdsl.compiler.loading import examples as examples
+    from mdpdsl.compiler.loading import load as load
+    from mdpdsl.compiler.loading import parse as parse
     from mdpdsl.interop.arrays import from_arrays as from_arrays
     from mdpdsl.interop.arrays import to_arrays as to_arrays
     from mdpdsl.interop.gym import from_gymnasium as from_gymnasium
@@ -28,38 +35,31 @@ if TYPE_CHECKING:
     from mdpdsl.learning.simulation import simulate as simulate
     from mdpdsl.learning.statistics import Band as Band
     from mdpdsl.learning.training import learn as learn
-    from mdpdsl.loading import example as example
-    from mdpdsl.loading import examples as examples
-    from mdpdsl.loading import load as load
-    from mdpdsl.loading import parse as parse
-    from mdpdsl.model import Model as Model
-    from mdpdsl.output.drawing import draw as draw
-    from mdpdsl.output.notebook import load_ipython_extension as load_ipython_extension
-    from mdpdsl.policy import Policy as Policy
-    from mdpdsl.results import Solution as Solution
-    from mdpdsl.results import SolverRun as SolverRun
+    from mdpdsl.model.model import Model as Model
+    from mdpdsl.model.policy import Policy as Policy
+    from mdpdsl.pictures.drawing import draw as draw
+    from mdpdsl.report.notebook import load_ipython_extension as load_ipython_extension
+    from mdpdsl.runtime.errors import MdpError as MdpError
     from mdpdsl.solvers.api import evaluate as evaluate
     from mdpdsl.solvers.api import solve as solve
-    from mdpdsl.solvers.chains import chain as chain
-    from mdpdsl.solvers.inspection import check as check
     from mdpdsl.solvers.program import DualProgram as DualProgram
     from mdpdsl.solvers.program import PrimalProgram as PrimalProgram
     from mdpdsl.solvers.program import linear_program as linear_program
-    from mdpdsl.sweeping import sweep as sweep
+    from mdpdsl.solvers.results import Solution as Solution
+    from mdpdsl.solvers.results import SolverRun as SolverRun
     from mdpdsl.symbolic.explanation import explain as explain
     from mdpdsl.symbolic.formulas import formula as formula
     from mdpdsl.symbolic.program_explanation import ProgramExplanation as ProgramExplanation
-    from mdpdsl.symbolic.tracing import trace as trace
 
 _HOMES = {
-    "errors": ["MdpError"],
-    "loading": ["load", "parse", "example", "examples"],
-    "model": ["Model"],
-    "policy": ["Policy"],
-    "results": ["Solution", "SolverRun"],
+    "runtime.errors": ["MdpError"],
+    "compiler.loading": ["load", "parse", "example", "examples"],
+    "model.model": ["Model"],
+    "model.policy": ["Policy"],
+    "solvers.results": ["Solution", "SolverRun"],
     "solvers.api": ["solve", "evaluate"],
-    "solvers.chains": ["chain"],
-    "solvers.inspection": ["check"],
+    "analysis.chain": ["chain"],
+    "analysis.check": ["check"],
     "solvers.program": ["linear_program", "DualProgram", "PrimalProgram"],
     "interop.arrays": ["from_arrays", "to_arrays"],
     "interop.gym": ["from_gymnasium", "to_gymnasium"],
@@ -78,13 +78,13 @@ _HOMES = {
     "learning.bandits": ["bandit"],
     "learning.simulation": ["simulate"],
     "learning.training": ["learn"],
-    "output.drawing": ["draw"],
-    "output.notebook": ["load_ipython_extension"],
-    "sweeping": ["sweep"],
+    "pictures.drawing": ["draw"],
+    "report.notebook": ["load_ipython_extension"],
+    "analysis.sweep": ["sweep"],
     "symbolic.explanation": ["explain"],
     "symbolic.formulas": ["formula"],
     "symbolic.program_explanation": ["ProgramExplanation"],
-    "symbolic.tracing": ["trace"],
+    "analysis.trace": ["trace"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

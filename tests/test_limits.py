@@ -3,7 +3,7 @@
 import pytest
 
 import mdpdsl
-from mdpdsl import limits
+from mdpdsl.runtime import limits
 
 
 def parse(text):

@@ -11,7 +11,7 @@ import click
 
 from mdpdsl import __version__
 from mdpdsl.cli.terminal import abandon_output, prepare_streams, tell
-from mdpdsl.errors import MdpError
+from mdpdsl.runtime.errors import MdpError
 
 COMMANDS = (
     *("check", "solve", "evaluate", "chain", "formula", "explain", "trace"),

@@ -11,7 +11,7 @@ import click
 from mdpdsl.cli.terminal import emit, showing_progress, warn
 
 if TYPE_CHECKING:
-    from mdpdsl.model import Model
+    from mdpdsl.model.model import Model
 
 Command = Callable[..., Any]
 FORMATS = ("table", "json", "csv", "markdown", "latex")
@@ -77,7 +77,7 @@ def warn_of_slips(model: "Model") -> None:
 
 
 def _load(path: str, params: dict[str, str], **criterion: Any) -> "Model":
-    from mdpdsl.loading import decode, load, parse
+    from mdpdsl.compiler.loading import decode, load, parse
 
     if path == "-":
         return parse(
@@ -97,11 +97,13 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
         def run(
             format: str, whole: bool, standalone: bool, plot: str | None = None, **rest: Any
         ) -> None:
-            from mdpdsl.output import render
+            from mdpdsl.report import render
 
             shown = {name: rest[name] for name in ("q", "first_step") if name in rest}
             save = (
-                import_module("mdpdsl.output.plots").saver(plot, rest.get("path")) if plot else None
+                import_module("mdpdsl.pictures.plots").saver(plot, rest.get("path"))
+                if plot
+                else None
             )
             with showing_progress():
                 result = command(**rest)

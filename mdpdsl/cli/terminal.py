@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from mdpdsl import progress
-from mdpdsl.errors import printable
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import printable
 
 QUIET_SECONDS = 1.0
 SECONDS_BETWEEN_LINES = 15.0

@@ -3,20 +3,25 @@
 from collections.abc import Callable
 from functools import partial
 
-from mdpdsl.arithmetic import Array
-from mdpdsl.compiler.arrows import ArrowCompiler
-from mdpdsl.compiler.criterion import constraints_of, criterion_of
-from mdpdsl.compiler.grid import as_shown
-from mdpdsl.compiler.layers import REWARD
-from mdpdsl.compiler.parameters import Globals, UnsetParameter, parameter_named, require_used
-from mdpdsl.compiler.policies import PolicyCompiler
-from mdpdsl.compiler.structure import uniform_over
-from mdpdsl.compiler.variables import VariableCompiler
-from mdpdsl.errors import Caution, located_in
+from mdpdsl.compiler.evaluation.layers import REWARD
+from mdpdsl.compiler.lowering.criterion import constraints_of, criterion_of
+from mdpdsl.compiler.lowering.grid import as_shown
+from mdpdsl.compiler.lowering.parameters import (
+    Globals,
+    UnsetParameter,
+    parameter_named,
+    require_used,
+)
+from mdpdsl.compiler.lowering.policies import PolicyCompiler
+from mdpdsl.compiler.state_space.arrows import ArrowCompiler
+from mdpdsl.compiler.state_space.structure import uniform_over
+from mdpdsl.compiler.state_space.variables import VariableCompiler
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
-from mdpdsl.model import Model, OpenModel, Settings, zeros
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model, OpenModel, Settings, zeros
+from mdpdsl.runtime.errors import ModelWarning, located_in
 
 __all__ = ["compile_program", "parameter_named", "require_used"]
 
@@ -48,7 +53,7 @@ def _compile(program: Program, settings: Settings) -> Model:
     has_actions = parts.first_choice[1:] > parts.first_choice[:-1]
     is_timed = criterion.kind == "horizon"
     unused = [
-        Caution(f"the parameter {name} is never used", is_urgent=name in DISCOUNT_NAMES)
+        ModelWarning(f"the parameter {name} is never used", is_urgent=name in DISCOUNT_NAMES)
         for name in program.unused_parameters
     ]
     policies: dict[str, Callable[[], Array]] = {}

@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.arithmetic import Arithmetic, Array, Symbolic, is_finite
-from mdpdsl.errors import MdpError
 from mdpdsl.interop import layouts
 from mdpdsl.interop.layouts import Layout, numbers
 from mdpdsl.interop.matrices import CopiedRows, copy_rows
@@ -21,9 +19,11 @@ from mdpdsl.interop.table import (
     checked_distributions,
     criterion_from,
 )
-from mdpdsl.model import Model, Settings
-from mdpdsl.rows import Rows, owners
-from mdpdsl.states import States
+from mdpdsl.model.arithmetic import Arithmetic, Array, Symbolic, is_finite
+from mdpdsl.model.model import Model, Settings
+from mdpdsl.model.states import States
+from mdpdsl.model.transitions import Rows, owners
+from mdpdsl.runtime.errors import MdpError
 
 MAX_CELLS = 50_000_000
 """The most states times actions in the layout by action, where every pair has a row."""
@@ -119,7 +119,9 @@ def from_arrays(
         return f"state {names[int(state)]}, action {labels[choices.action_of[choice]]}"
 
     def branch(k: int) -> str:
-        return f"{pair(owners(rows.given.start)[k])}, next state {names[int(rows.given.target[k])]}"
+        return (
+            f"{pair(owners(rows.given.indptr)[k])}, next state {names[int(rows.given.indices[k])]}"
+        )
 
     rows, row_of = _distinct_rows(choices, pair, names)
     branch_reward = None
@@ -234,13 +236,13 @@ def _feasible(layout: Layout, ends: Array, states: States, infeasible: float) ->
 
 def _branch_rewards(layout: Layout, rows: Rows) -> Array:
     """The reward of each transition that can happen. The others do not count."""
-    row = owners(rows.start) if layout.order is None else np.repeat(layout.order, rows.lengths)
+    row = owners(rows.indptr) if layout.order is None else np.repeat(layout.order, rows.lengths)
     stacked, *others = layout.reward_matrices
     if others:
         from scipy.sparse import csr_array, vstack
 
         stacked = vstack([csr_array(each) for each in layout.reward_matrices], format="csr")
-    return np.asarray(stacked[row, rows.target]).ravel()
+    return np.asarray(stacked[row, rows.indices]).ravel()
 
 
 def to_arrays(model: Model, layout: str = "pairs") -> dict[str, Any]:
@@ -280,7 +282,7 @@ def to_arrays(model: Model, layout: str = "pairs") -> dict[str, Any]:
         model.terminal_values,
     )
     loops = Rows(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count))
-    rows, loop_of = Rows.stack([model.transitions, loops]), len(model.transitions) + loops.target
+    rows, loop_of = Rows.stack([model.transitions, loops]), len(model.transitions) + loops.indices
     state = np.append(model.state_of, ends)
     action = np.append(model.action_of, np.zeros_like(ends))
     row = np.append(model.row_of, loop_of[ends])

@@ -8,11 +8,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from mdpdsl.arithmetic import Array
-from mdpdsl.errors import MdpError
 from mdpdsl.interop.arrays import in_doubles, require_finite_values
-from mdpdsl.model import Model
-from mdpdsl.outcomes import Noise
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model
+from mdpdsl.model.outcomes import Noise
+from mdpdsl.runtime.errors import MdpError
 
 ID = "mdpdsl/Model-v0"
 gymnasium.register(ID, f"{__name__}:ModelEnv")

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array, Number, objects
-from mdpdsl.errors import MdpError
-from mdpdsl.extras import require
 from mdpdsl.interop.arrays import start_distribution
 from mdpdsl.interop.matrices import CopiedRows
 from mdpdsl.interop.table import Table, check_rewards, checked_distributions, criterion_from
-from mdpdsl.model import Model, Settings
-from mdpdsl.rows import Rows, offsets, owners
-from mdpdsl.states import States
+from mdpdsl.model.arithmetic import Array, Number, objects
+from mdpdsl.model.model import Model, Settings
+from mdpdsl.model.states import States
+from mdpdsl.model.transitions import Rows, offsets, owners
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.extras import require
 
 END = "end"
 SIMPLE_DENOMINATOR = 1000

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl import limits
-from mdpdsl.arithmetic import Array, objects
-from mdpdsl.errors import MdpError
 from mdpdsl.interop.matrices import Matrix, require_at_most, rises_within
-from mdpdsl.rows import offsets, owners, runs
+from mdpdsl.model.arithmetic import Array, objects
+from mdpdsl.model.transitions import offsets, owners, runs
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError
 
 SHAPES = {"actions": "(actions, states, states)", "states": "(states, actions, states)"}
 

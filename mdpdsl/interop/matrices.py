@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl import limits
-from mdpdsl.arithmetic import EPSILON, TINY, Array
-from mdpdsl.errors import MdpError
-from mdpdsl.kernel import Kernel
-from mdpdsl.rows import Rows, offsets
+from mdpdsl.model.arithmetic import EPSILON, TINY, Array
+from mdpdsl.model.transitions import Rows, offsets
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.kernels import Kernel
 
 FEW_ENTRIES = 1500
 """NumPy copies this many as fast as a kernel that is already loaded."""
@@ -64,7 +64,7 @@ def _small_rows(matrix: Matrix) -> Rows:
     if len(target) and not 0 <= target.min() <= target.max() < matrix.shape[1]:
         raise MdpError(OUTSIDE)
     rows = Rows(matrix.indptr.astype(np.int32), target.astype(np.int32), probability.copy())
-    if rises_within(rows.target, rows.start) and probability.all():
+    if rises_within(rows.indices, rows.indptr) and probability.all():
         return rows
     return Rows.from_matrix(_canonical(rows, matrix.shape[1]))
 
@@ -93,7 +93,13 @@ def _copy_large(matrices: Sequence[Matrix], order: Array | None) -> CopiedRows:
     for matrix, destination in zip(matrices, destinations, strict=True):
         source = stored_arrays(matrix)
         checks += _copy_and_check.in_parts(
-            matrix.shape[0], matrix.size, *source, width, destination, rows.target, rows.probability
+            matrix.shape[0],
+            matrix.size,
+            *source,
+            width,
+            destination,
+            rows.indices,
+            rows.probability,
         )
     excess, smallest, is_canonical, is_inside = zip(*checks, strict=True)
     if not all(is_inside):
@@ -107,7 +113,7 @@ def _copy_large(matrices: Sequence[Matrix], order: Array | None) -> CopiedRows:
 
 def is_rounding(excess: float, rows: Rows) -> bool:
     """Whether sums this far from 1 are only as wrong as adding them up in doubles would be."""
-    return excess <= (16 + len(rows.target) / len(rows) / 8) * EPSILON
+    return excess <= (16 + len(rows.indices) / len(rows) / 8) * EPSILON
 
 
 def _destinations(matrices: Sequence[Matrix], order: Array | None) -> tuple[Array, list[Array]]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.interop.matrices import Matrix, require_valid, stored_arrays
-from mdpdsl.kernel import Kernel
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.runtime.kernels import Kernel
 
 MIN_ENTRIES, MIN_ROW_LENGTH, SAMPLE = 300_000, 8, 3000
 

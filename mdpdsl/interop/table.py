@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl import limits
-from mdpdsl.arithmetic import EPSILON, TINY, Arithmetic, Array, objects, rational, to_float
-from mdpdsl.errors import MOST_ERRORS, MdpError, raise_together
 from mdpdsl.interop.matrices import CopiedRows, is_rounding
-from mdpdsl.model import Criterion, Model, Payoff, Settings, chosen_criterion, zeros
-from mdpdsl.outcomes import Outcomes
-from mdpdsl.rows import Rows, owners, reduce_segments
-from mdpdsl.states import States
+from mdpdsl.model.arithmetic import EPSILON, TINY, Arithmetic, Array, objects, rational, to_float
+from mdpdsl.model.model import Criterion, Model, Payoff, Settings, chosen_criterion, zeros
+from mdpdsl.model.outcomes import Outcomes
+from mdpdsl.model.states import States
+from mdpdsl.model.transitions import Rows, owners, reduce_segments
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, raise_together
 
 SUM_TOLERANCE = 1e-9
 WIDE_EPSILON = float(np.finfo(np.longdouble).eps)
@@ -31,7 +31,7 @@ class Distributions(NamedTuple):
     """No double is further than this share from its given number, scaled exactly."""
 
     def rows(self, arithmetic: Arithmetic) -> Rows:
-        start, target = self.given.start, self.given.target
+        start, target = self.given.indptr, self.given.indices
         if arithmetic is Arithmetic.FLOAT:
             return Rows(start, target, self.rounded)
         if len(target) > limits.EXACT_TRANSITIONS:
@@ -56,10 +56,10 @@ def checked_distributions(
     probabilities, lengths = _in(Arithmetic.FLOAT, rows.probability), rows.lengths
     smallest = probabilities.min(initial=1)
     with np.errstate(all="ignore"):
-        totals = reduce_segments(np.add, probabilities.astype(np.longdouble), rows.start)
+        totals = reduce_segments(np.add, probabilities.astype(np.longdouble), rows.indptr)
     excess = float(abs(totals - 1).max())
     if not (smallest >= 0 and excess <= SUM_TOLERANCE + EPSILON):
-        _refuse(Rows(rows.start, rows.target, probabilities), totals, subject, states)
+        _refuse(Rows(rows.indptr, rows.indices, probabilities), totals, subject, states)
     if not is_rounding(excess, rows):
         probabilities, excess = probabilities / np.repeat(totals.astype(float), lengths), EPSILON
     error = excess + 2 * EPSILON + int(lengths.max()) * WIDE_EPSILON
@@ -69,10 +69,10 @@ def checked_distributions(
 
 
 def _refuse(rows: Rows, totals: Array, subject: Callable[[int], str], states: States) -> None:
-    lowest = reduce_segments(np.minimum, rows.probability, rows.start)
+    lowest = reduce_segments(np.minimum, rows.probability, rows.indptr)
     faulty = np.flatnonzero(~((lowest >= 0) & (abs(totals - 1) <= SUM_TOLERANCE + EPSILON)))
     errors = []
-    for row in faulty[:MOST_ERRORS].tolist():
+    for row in faulty[:MAX_ERRORS].tolist():
         total, hint = float(totals[row]), ""
         message = f"the probabilities of {subject(row)} sum to {total:.12g}, not 1"
         if total == 0:
@@ -87,7 +87,7 @@ def _refuse(rows: Rows, totals: Array, subject: Callable[[int], str], states: St
                 "",
             )
         errors.append(MdpError(message, hint=hint))
-    if len(faulty) > MOST_ERRORS:
+    if len(faulty) > MAX_ERRORS:
         errors[-1].context = f"{len(faulty):,} rows are faulty in all"
     raise_together(errors)
 
@@ -134,7 +134,7 @@ class Table:
         adds_branches = error and self.branch_reward is not None
         sum_error = (int(branches.lengths.max()) + 2) * EPSILON if adds_branches else 0.0
         if self.repeats_targets:
-            entries = owners(branches.start), branches.target, branches.probability
+            entries = owners(branches.indptr), branches.indices, branches.probability
             transitions = Rows.from_entries(*entries, len(branches))
         final_values = self.final_values if criterion.horizon else np.zeros(len(self.states))
         has_discount = criterion.kind in ("discounted", "total") or criterion.discount != 1
@@ -180,21 +180,21 @@ class Table:
             assert self.sure_reward is not None
             return Payoff(_in(arithmetic, self.sure_reward), no_error)
         rewards = _in(arithmetic, self.branch_reward)
-        mean = reduce_segments(np.add, branches.probability * rewards, branches.start)
+        mean = reduce_segments(np.add, branches.probability * rewards, branches.indptr)
         if arithmetic is not Arithmetic.FLOAT:
             return Payoff(mean, no_error)
         sizes = abs(rewards)
-        size = reduce_segments(np.add, branches.probability * sizes, branches.start)
+        size = reduce_segments(np.add, branches.probability * sizes, branches.indptr)
         # What underflowed, or was raised to TINY, is wrong by less than this.
-        underflow = np.maximum(reduce_segments(np.add, sizes, branches.start), 1) * TINY
-        pays = reduce_segments(np.logical_or, rewards != 0, branches.start)
+        underflow = np.maximum(reduce_segments(np.add, sizes, branches.indptr), 1) * TINY
+        pays = reduce_segments(np.logical_or, rewards != 0, branches.indptr)
         return Payoff(mean, relative_error * size + pays * underflow)
 
     def _start(self, arithmetic: Arithmetic) -> Array:
         count = len(self.states)
         if self.start is not None:
             given, start = self.start.rows(arithmetic), zeros(count, arithmetic)
-            start[given.target] = given.probability
+            start[given.indices] = given.probability
             return start
         is_nonterminal = self.first_choice[1:] > self.first_choice[:-1]
         starts = int(np.count_nonzero(is_nonterminal))
@@ -206,14 +206,14 @@ class Table:
         def paid(rewards: Array | None, count: int) -> Array:
             return zeros(count, arithmetic) if rewards is None else _in(arithmetic, rewards)
 
-        size = len(branches.target)
+        size = len(branches.indices)
         return Outcomes(
             sure_reward=paid(self.sure_reward, len(self.action_of)),
             entry=self.row_of,
-            start=branches.start,
+            start=branches.indptr,
             probability=branches.probability,
             reward=paid(self.branch_reward, size),
-            link=branches.target,
+            link=branches.indices,
             noise=np.zeros(size, np.int8),
             shape=np.zeros((size, 2)),
         )

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl import progress
-from mdpdsl.arithmetic import Array, Number, as_written, rational
 from mdpdsl.compiler import parameter_named
-from mdpdsl.errors import MdpError, Source
 from mdpdsl.interop.arrays import require_finite_values, require_numbers
 from mdpdsl.language import read_program, syntax
 from mdpdsl.language.parser import tidy
-from mdpdsl.model import Model
-from mdpdsl.outcomes import Noise, Outcomes
-from mdpdsl.policy import Policy
+from mdpdsl.model.arithmetic import Array, Number, as_written, rational
+from mdpdsl.model.model import Model
+from mdpdsl.model.outcomes import Noise, Outcomes
+from mdpdsl.model.policy import Policy
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError, Source
 
 MAX_OUTCOMES_WITH_SOURCE = 200_000
 """A model with more outcomes than this is better off with its own text."""

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from mdpdsl.errors import MdpError, Source, located_in, raise_together
 from mdpdsl.language import syntax
 from mdpdsl.language.checks import check_declarations, check_style
 from mdpdsl.language.names import NameChecker
 from mdpdsl.language.parser import parse_declarations, tidy
 from mdpdsl.language.program import Program, gather
+from mdpdsl.runtime.errors import MdpError, Source, located_in, raise_together
 
 
 def read_program(text: str, name: str) -> Program:

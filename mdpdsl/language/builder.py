@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from lark import Token, Transformer, v_args
 from lark.tree import Meta
 
-from mdpdsl.errors import MdpError, Span
 from mdpdsl.language import literals, pictures, syntax
 from mdpdsl.language.literals import span_of
 from mdpdsl.language.syntax import Declaration, Expression, Name
 from mdpdsl.language.vocabulary import KEYWORDS
+from mdpdsl.runtime.errors import MdpError, Span
 
 SLIDE_SIGNS = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "^": "**"}

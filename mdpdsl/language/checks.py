@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from mdpdsl.errors import MdpError, Span, did_you_mean
 from mdpdsl.language import syntax
 from mdpdsl.language.labels import check_states
 from mdpdsl.language.program import Program
 from mdpdsl.language.vocabulary import BUILT_IN_POLICIES, KEYWORDS
+from mdpdsl.runtime.errors import MdpError, Span, did_you_mean
 
 ARROW_KINDS = (
     *(syntax.Arrow, syntax.StateReward, syntax.StateList),

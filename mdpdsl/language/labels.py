@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from mdpdsl.errors import MOST_ERRORS, Caution, MdpError, did_you_mean
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
+from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, ModelWarning, did_you_mean
 
-MOST_SUGGESTIONS = 2000
+MAX_SUGGESTIONS = 2000
 NUMBERS = re.compile(r"-?\d+")
 
 
 def check_states(program: Program) -> Iterator[MdpError]:
-    return islice(_faults(program), MOST_ERRORS)
+    return islice(_faults(program), MAX_ERRORS)
 
 
 def _faults(program: Program) -> Iterator[MdpError]:
@@ -32,7 +32,7 @@ def _faults(program: Program) -> Iterator[MdpError]:
     unknown = {s.text: s for s in reversed(mentioned) if s.text not in known}
     for text, span in reversed(unknown.values()):
         declare = f"give it an arrow, or end there with `terminal {text}`"
-        hint = did_you_mean(text, islice(known, MOST_SUGGESTIONS), "" if listed else declare)
+        hint = did_you_mean(text, islice(known, MAX_SUGGESTIONS), "" if listed else declare)
         fault = (
             "is not among the listed `states`" if listed else "has no arrow, and is not terminal"
         )
@@ -52,7 +52,7 @@ def _faults(program: Program) -> Iterator[MdpError]:
             yield MdpError(f"{text} is terminal, so it is worth only its value", span, hint=hint)
 
 
-def misspelt_sources(program: Program) -> Iterator[Caution]:
+def misspelt_sources(program: Program) -> Iterator[ModelWarning]:
     """A slip in an arrow's source makes a new state, which takes the arrow from the right one."""
     start, arrows = program.one(syntax.StartList), program.all(syntax.Arrow)
     if not start or program.all(syntax.StateList):
@@ -65,13 +65,13 @@ def misspelt_sources(program: Program) -> Iterator[Caution]:
         if outcome.target.text != arrow.source.text
     }
     strays = {a.source.text: a.source for a in reversed(arrows) if a.source.text not in entered}
-    for text, span in islice(reversed(strays.values()), MOST_ERRORS):
+    for text, span in islice(reversed(strays.values()), MAX_ERRORS):
         # Names that differ in their numbers, such as s1 and s2, are alike on purpose.
         digits = NUMBERS.findall(text)
-        alike = (s for s in islice(entered, MOST_SUGGESTIONS) if NUMBERS.findall(s) == digits)
+        alike = (s for s in islice(entered, MAX_SUGGESTIONS) if NUMBERS.findall(s) == digits)
         if hint := did_you_mean(text, alike):
             line = program.source.line_of(span)
-            yield Caution(f"line {line}: no arrow leads to the state {text}; {hint}", True)
+            yield ModelWarning(f"line {line}: no arrow leads to the state {text}; {hint}", True)
 
 
 def _repeats(states: list[syntax.Name]) -> Iterator[MdpError]:

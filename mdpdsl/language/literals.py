@@ -7,13 +7,13 @@ from functools import lru_cache
 
 from lark import Token
 
-from mdpdsl import limits
-from mdpdsl.arithmetic import as_written
-from mdpdsl.errors import MdpError, Span
 from mdpdsl.language.syntax import Arrow, Literal, Name, Outcome, Reward
+from mdpdsl.model.arithmetic import as_written
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError, Span
 
 QUOTES = '"“”„'
-MOST_DIGITS = limits.NUMBER_BITS * 3 // 10
+MAX_DIGITS = limits.NUMBER_BITS * 3 // 10
 ARROW_PARTS = re.compile(r"[-−–—]*\s*(.*?)\s*[-−–—]*[>→⟶]")
 MAYBE_NEGATIVE = re.compile(r"((?:[-−]{2,}|[–—][-–—]*)[-−])([0-9]+)\s*([-−–—]*)[>→⟶]")
 
@@ -25,14 +25,14 @@ def span_of(token: Token) -> Span:
 def number(text: str, span: Span) -> Literal:
     value = _value(text)
     if value is None:
-        raise MdpError(f"this number has more than {MOST_DIGITS:,} digits", span)
+        raise MdpError(f"this number has more than {MAX_DIGITS:,} digits", span)
     return Literal(value, span)
 
 
 @lru_cache(maxsize=4096)
 def _value(text: str) -> int | Fraction | None:
     text = text.replace("−", "-").lower()
-    if len(text) > MOST_DIGITS or abs(int(text.partition("e")[2] or 0)) + len(text) > MOST_DIGITS:
+    if len(text) > MAX_DIGITS or abs(int(text.partition("e")[2] or 0)) + len(text) > MAX_DIGITS:
         return None
     top, bottom = (Fraction(text) if "/" in text else Decimal(text)).as_integer_ratio()
     return top if bottom == 1 else Fraction(top, bottom)

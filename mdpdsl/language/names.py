@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from mdpdsl.errors import MdpError, Span, did_you_mean
 from mdpdsl.language import syntax, vocabulary
 from mdpdsl.language.program import HORIZON, Program
+from mdpdsl.runtime.errors import MdpError, Span, did_you_mean
 
 Scope = frozenset[str]
 FOREIGN_WORDS = {

@@ -12,12 +12,12 @@ from lark.exceptions import VisitError
 from lark.lark import PostLex
 from platformdirs import user_cache_path
 
-from mdpdsl import limits, resources
-from mdpdsl.errors import MdpError, Span
 from mdpdsl.language.builder import Builder
 from mdpdsl.language.literals import span_of
 from mdpdsl.language.syntax import Declaration
 from mdpdsl.language.syntax_errors import explain
+from mdpdsl.runtime import limits, resources
+from mdpdsl.runtime.errors import MdpError, Span
 
 LINE_ENDS = re.compile("\r\n?|[\v\f\x85\u2028\u2029]")
 WIDE_AND_NARROW_SPACES = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")

@@ -5,9 +5,9 @@ from fractions import Fraction
 
 from lark import Token
 
-from mdpdsl.errors import MdpError, Span
 from mdpdsl.language import syntax
 from mdpdsl.language.literals import span_of
+from mdpdsl.runtime.errors import MdpError, Span
 
 NUMBER = re.compile(
     r"[-+−–]?(?=\.?[0-9])(?:0|[1-9][0-9]{0,99})?"

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
-from mdpdsl.errors import Source, Span
 from mdpdsl.language import syntax
 from mdpdsl.language.vocabulary import DIRECTIONS
+from mdpdsl.runtime.errors import Source, Span
 
 Kind = TypeVar("Kind")
 HORIZON = "the horizon"

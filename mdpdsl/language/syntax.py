@@ -5,7 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import NamedTuple
 
-from mdpdsl.errors import Span
+from mdpdsl.runtime.errors import Span
 
 # Expressions
 

@@ -6,9 +6,9 @@ from fractions import Fraction
 
 from lark import UnexpectedInput, UnexpectedToken
 
-from mdpdsl.errors import MdpError, Span, did_you_mean
 from mdpdsl.language.literals import percent_hint
 from mdpdsl.language.vocabulary import DECLARATIONS, DISCOUNT_NAMES, UNNAMED_DISTRIBUTIONS
+from mdpdsl.runtime.errors import MdpError, Span, did_you_mean
 
 # A pattern for the faulty line, where ‸ marks the fault, and the hint that it earns.
 SLIPS = [

@@ -15,10 +15,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import SFC64, Generator, SeedSequence
 
-from mdpdsl import progress
-from mdpdsl.errors import MdpError
-from mdpdsl.executors import cores, executor
 from mdpdsl.learning.statistics import RunningMoments
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.executors import cores, executor
 
 Result = TypeVar("Result")
 MAX_BATCHES = 256

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mdpdsl.kernel import compile_kernel
+from mdpdsl.runtime.kernels import compile_kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array
-from mdpdsl.errors import MdpError
 from mdpdsl.learning.simulator import steps_of
-from mdpdsl.model import Model
-from mdpdsl.policy import Policy, PolicyLike, uniform_policy
-from mdpdsl.results import Solution, mean_bound, mean_from
-from mdpdsl.rows import reduce_segments
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy, PolicyLike, uniform_policy
+from mdpdsl.model.transitions import reduce_segments
+from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.api import evaluate, solve
-from mdpdsl.solvers.graphs import end_components, reached_from
+from mdpdsl.solvers.criteria.stationary import reachable_states
+from mdpdsl.solvers.numerics.graphs import end_components, reached_from
 from mdpdsl.solvers.reporting import main_problem
-from mdpdsl.solvers.stationary import reachable_states
+from mdpdsl.solvers.results import Solution, mean_bound, mean_from
 
 MAX_TRANSITIONS = 50_000_000
 """A larger model is not solved for the sake of a comparison."""
@@ -48,7 +48,7 @@ def exact_answer(
 
 
 def _solved(model: Model, policy: Policy | None) -> ExactAnswer:
-    if len(model.transitions.target) > MAX_TRANSITIONS:
+    if len(model.transitions.indices) > MAX_TRANSITIONS:
         raise MdpError(f"the model has more than {MAX_TRANSITIONS:,} transitions")
     solution = solve(model) if policy is None else evaluate(model, policy)
     steps = [
@@ -72,7 +72,7 @@ def reachable(model: Model, policy: Policy | None) -> Array:
     reached = [starts]
     for then in steps[:-1]:
         rows = np.unique(model.row_of[then.choices[reached[-1][model.state_of[then.choices]]]])
-        reached.append(np.bincount(model.transitions.take(rows).target, minlength=len(starts)) > 0)
+        reached.append(np.bincount(model.transitions.take(rows).indices, minlength=len(starts)) > 0)
     return np.concatenate([states & ~model.is_terminal for states in reached])
 
 
@@ -100,7 +100,7 @@ def greedy_policy(model: Model, scores: Array) -> Policy:
     by_step = scores.reshape(-1, len(model.action_of))
     (first,) = _greedy_steps(model, by_step[:1])
     schedule = partial(_greedy_steps, model, by_step) if model.criterion.horizon else None
-    return Policy(model, first.choices, first.shares, schedule)
+    return Policy(model, first.choices, first.probabilities, schedule)
 
 
 def _greedy_steps(model: Model, by_step: Array) -> list[Policy]:

@@ -6,11 +6,11 @@ from itertools import pairwise
 from os import PathLike
 from typing import Any, NamedTuple
 
-from mdpdsl import limits
-from mdpdsl.errors import MOST_ERRORS, MdpError, Source, Span, located_in, raise_together
+from mdpdsl.compiler.loading import read_text
 from mdpdsl.language.parser import tidy
-from mdpdsl.loading import read_text
-from mdpdsl.model import Model
+from mdpdsl.model.model import Model
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, Source, Span, located_in, raise_together
 
 MAX_ROWS = 200_000
 COLUMN_NAMES = {
@@ -115,7 +115,7 @@ def _rows(model: Model, lines: list[list[Cell]]) -> list[Row]:
         except MdpError as error:
             error.context = "" if error.span else f"in row {number}"
             errors.append(error)
-        if len(errors) == MOST_ERRORS:
+        if len(errors) == MAX_ERRORS:
             break
     raise_together(errors)
     return rows

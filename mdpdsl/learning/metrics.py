@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.agents.base import TabularAgent
 from mdpdsl.learning.compiling import jitable, record_type
 from mdpdsl.learning.settings import Budget
+from mdpdsl.model.arithmetic import Array
 
 KEPT_RETURNS, KEPT_RETURNS_BY_STEPS = 1_000_000, 100_000
 LATE = 0.8

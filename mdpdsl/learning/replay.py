@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl import progress
-from mdpdsl.errors import MdpError, located_in
 from mdpdsl.learning.agents.base import EXPLORATION, Step, TabularAgent
 from mdpdsl.learning.batches import generator
 from mdpdsl.learning.compiling import record_type
@@ -14,8 +12,10 @@ from mdpdsl.learning.exact import greedy_policy
 from mdpdsl.learning.experience import Row, read_rows
 from mdpdsl.learning.results import Replay
 from mdpdsl.learning.settings import Learner, hyperparameters
-from mdpdsl.model import Model
-from mdpdsl.policy import Policy
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError, located_in
 
 UPDATE = record_type("step entry", "old target alpha new")
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.settings import Budget, Learner
 from mdpdsl.learning.statistics import Band
-from mdpdsl.model import Model
-from mdpdsl.policy import Policy
-from mdpdsl.results import Solution
-from mdpdsl.showing import Showable
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy
+from mdpdsl.runtime.showing import Showable
+from mdpdsl.solvers.results import Solution
 
 
 class Episode(NamedTuple):

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.agents.base import Step, TabularAgent
 from mdpdsl.learning.batches import generator, merge
 from mdpdsl.learning.compiling import as_index, borrowed, compiled
@@ -17,6 +16,7 @@ from mdpdsl.learning.selection import any_of
 from mdpdsl.learning.settings import Budget
 from mdpdsl.learning.simulator import Simulator, is_terminal, sample, step
 from mdpdsl.learning.statistics import RunningMoments
+from mdpdsl.model.arithmetic import Array
 
 
 def run_episodes(

@@ -4,8 +4,8 @@ import re
 from math import sqrt
 from typing import NamedTuple
 
-from mdpdsl.errors import MdpError
 from mdpdsl.learning.compiling import jitable
+from mdpdsl.runtime.errors import MdpError
 
 DECIMAL = r"(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d{1,2})?"
 CONSTANT = re.compile(rf"({DECIMAL})(?:/({DECIMAL}))?")

@@ -4,8 +4,8 @@ from math import exp
 
 from numpy.random import Generator
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.compiling import jitable
+from mdpdsl.model.arithmetic import Array
 
 
 @jitable

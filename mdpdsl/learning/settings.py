@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl import limits
-from mdpdsl.errors import MdpError, did_you_mean
 from mdpdsl.learning.agents import CONTROL, N_STEP, PREDICTION
 from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, Hyperparameters, TabularAgent
 from mdpdsl.learning.agents.custom import Adapter, Agent
 from mdpdsl.learning.batches import whole_number
 from mdpdsl.learning.schedules import DECIMAL, read_schedule
-from mdpdsl.model import Model
+from mdpdsl.model.model import Model
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError, did_you_mean
 
 MAX_STEPS, MAX_EPISODE_LENGTH, MAX_PLANNING = 10**15, 10_000_000, 100_000
 STEPS_PER_PAIR, MIN_DEFAULT_STEPS, MAX_DEFAULT_STEPS = 200_000, 10_000, 50_000_000

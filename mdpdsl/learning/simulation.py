@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.batches import chosen_seed, generator, in_batches, new_meter, whole_number
 from mdpdsl.learning.compiling import borrowed, compiled
 from mdpdsl.learning.exact import ExactAnswer, exact_answer, policy_name
@@ -24,11 +23,12 @@ from mdpdsl.learning.simulator import (
     step,
 )
 from mdpdsl.learning.statistics import RunningMoments, add_sample
-from mdpdsl.model import Model
-from mdpdsl.policy import Policy, PolicyLike
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.solvers.api import resolve_policy
-from mdpdsl.solvers.graphs import reached_from
-from mdpdsl.solvers.stationary import never_ending
+from mdpdsl.solvers.criteria.stationary import never_ending
+from mdpdsl.solvers.numerics.graphs import reached_from
 
 MAX_EPISODES, MAX_INTERPRETED_STEPS = 10**12, 50_000
 DEFAULT_LIMIT, MAX_DISCOUNTED_LIMIT = 10_000, 1_000_000

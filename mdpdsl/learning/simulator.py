@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.arithmetic import Arithmetic, Array
 from mdpdsl.interop.arrays import require_finite_values
 from mdpdsl.learning.compiling import jitable
-from mdpdsl.model import Model
-from mdpdsl.outcomes import Noise
-from mdpdsl.policy import Policy
-from mdpdsl.rows import Rows, offsets, owners
+from mdpdsl.model.arithmetic import Arithmetic, Array
+from mdpdsl.model.model import Model
+from mdpdsl.model.outcomes import Noise
+from mdpdsl.model.policy import Policy
+from mdpdsl.model.transitions import Rows, offsets, owners
 from mdpdsl.solvers.api import require_model
 
 MAX_TIMED_PAIRS = 50_000_000
@@ -136,10 +136,10 @@ def simulator_of(model: Model) -> Simulator:
 def categorical_of(rows: Rows) -> Categorical:
     # Taking 1 off after each row keeps the running total small, and so keeps its digits.
     probability = _as(float, rows.probability)
-    row = owners(rows.start)
+    row = owners(rows.indptr)
     running = np.cumsum(probability - (np.diff(row, prepend=row[:1]) != 0))
-    before = (running - probability)[rows.start[row]]
-    return Categorical(_as(np.int64, rows.start), _as(np.int64, rows.target), running - before)
+    before = (running - probability)[rows.indptr[row]]
+    return Categorical(_as(np.int64, rows.indptr), _as(np.int64, rows.indices), running - before)
 
 
 def categorical_over(probabilities: Array) -> Categorical:
@@ -161,7 +161,7 @@ def policy_distribution(policy: Policy) -> Categorical:
     """A row for each state, whose outcomes are pairs."""
     choices = len(policy.model.action_of)
     each = [
-        Rows(then.rows.start, then.choices + time * choices, then.shares)
+        Rows(then.rows.indptr, then.choices + time * choices, then.probabilities)
         for time, then in enumerate(steps_of(policy))
     ]
     return categorical_of(Rows.stack(each))

@@ -6,8 +6,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.compiling import jitable
+from mdpdsl.model.arithmetic import Array
 
 CONFIDENCE = 0.95
 Mean = TypeVar("Mean", float, Array)

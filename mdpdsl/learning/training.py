@@ -7,8 +7,6 @@ from os import PathLike
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array
-from mdpdsl.errors import MdpError
 from mdpdsl.learning import exact
 from mdpdsl.learning.agents.base import TabularAgent
 from mdpdsl.learning.agents.custom import Agent, attach, names_of
@@ -25,8 +23,10 @@ from mdpdsl.learning.simulator import (
     simulator_of,
     steps_of,
 )
-from mdpdsl.model import Model
-from mdpdsl.policy import Policy, PolicyLike
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy, PolicyLike
+from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.api import resolve_policy
 
 MAX_RUNS, MAX_CHECKPOINTS, MAX_MEASURED = 10_000_000, 100, 20_000_000
@@ -156,7 +156,7 @@ def learn(
         is_counted = is_reachable & np.isfinite(answer.values)
         counted = np.where(is_counted, simulator.sign * answer.values, np.nan)
 
-    size = len(model.transitions.target) * max(model.criterion.horizon, 1)
+    size = len(model.transitions.indices) * max(model.criterion.horizon, 1)
     count = min(MAX_CHECKPOINTS, budget.size, max(1, MAX_MEASURED // len(is_reachable)))
     distribution = None if followed is None else policy_distribution(followed)
     config = RunConfig(

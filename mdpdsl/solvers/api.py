@@ -7,16 +7,17 @@ from numbers import Real
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON
-from mdpdsl.errors import MdpError
-from mdpdsl.model import Model
-from mdpdsl.policy import Policy, PolicyLike, given_policy
-from mdpdsl.results import Solution
-from mdpdsl.solvers import horizon, precision, stationary
-from mdpdsl.solvers.goal import Uncertain, UncertainSigns, shortfall
-from mdpdsl.solvers.methods import METHODS
+from mdpdsl.model.arithmetic import EPSILON
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy, PolicyLike, given_policy
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers import precision
+from mdpdsl.solvers.criteria import horizon, stationary
+from mdpdsl.solvers.methods.auto import METHODS
+from mdpdsl.solvers.numerics.goal import Uncertain, UncertainSigns, shortfall
 from mdpdsl.solvers.precision import AIM
 from mdpdsl.solvers.reporting import main_problem
+from mdpdsl.solvers.results import Solution
 
 
 def solve(
@@ -49,7 +50,7 @@ def solve(
     model = model.exact() if exact else model
     if method != "lp":
         return _solved(model, method, tolerance)
-    from mdpdsl.solvers import lp_solver
+    from mdpdsl.solvers.methods import lp_solver
 
     with lp_solver.using(solver) as runs:
         return replace(_solved(model, method, tolerance), program=runs[-1] if runs else None)
@@ -188,8 +189,8 @@ def _require_honouring(model: Model, method: str, temperature: float | None) -> 
 
 
 def _constrained(model: Model, method: str, tolerance: float | None) -> Solution:
-    from mdpdsl.solvers import constraints
-    from mdpdsl.solvers.column_generation import Solvers
+    from mdpdsl.solvers.criteria.constrained import constraints
+    from mdpdsl.solvers.criteria.constrained.column_generation import Solvers
 
     # Weights and prices come from differences of totals, so those need more digits.
     aim = min((tolerance or AIM) / 64, 1e-11)
@@ -198,7 +199,7 @@ def _constrained(model: Model, method: str, tolerance: float | None) -> Solution
     )
     given = []
     if method == "lp":
-        from mdpdsl.solvers.lp_solver import SolverFailed
+        from mdpdsl.solvers.methods.lp_solver import SolverFailed
         from mdpdsl.solvers.program import basic_policies
 
         try:

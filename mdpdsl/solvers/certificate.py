@@ -12,13 +12,17 @@ from itertools import islice
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, UNDERFLOW, Array
-from mdpdsl.rows import Rows, runs
-from mdpdsl.solvers import graphs
-from mdpdsl.solvers.bellman import Step, advantages, expect
-from mdpdsl.solvers.linear import Singular
-from mdpdsl.solvers.policy_iteration import Trapped, never_stopping, policy_iteration
-from mdpdsl.solvers.problem import Problem, largest
+from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
+from mdpdsl.model.transitions import Rows, runs
+from mdpdsl.solvers.methods.policy_iteration import (
+    ImproperPolicy,
+    improper_states,
+    policy_iteration,
+)
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.bellman import Step, advantages, expect
+from mdpdsl.solvers.numerics.linear import Singular
+from mdpdsl.solvers.numerics.problem import Problem, max_norm
 
 SAFETY = 1 + 1e-6
 """Covers the rounding in working out a bound."""
@@ -26,7 +30,7 @@ SAFETY = 1 + 1e-6
 SPARE = 256 * EPSILON
 """Room for the rounding in W itself, as a share of it."""
 
-MOST_ROUNDS = 60
+MAX_ROUNDS = 60
 SCALE_SWEEPS = 6
 
 
@@ -38,10 +42,17 @@ def span_bound(problem: Problem, step: Step) -> tuple[float, float]:
     """
     most = max(step.most, -step.least) if problem.can_stop else step.most
     least = -most if problem.can_stop else step.least
-    horizon, size = problem.discount / problem.leak, largest(step.values) + max(most, -least)
+    horizon, size = (
+        problem.discount / problem.one_minus_discount,
+        max_norm(step.values) + max(most, -least),
+    )
     shift = horizon * (most + least) / 2
     rounding = (problem.rounding + 16 * EPSILON) * size + problem.worst_reward_error
-    error = horizon * (most - least) / 2 + rounding / problem.leak + 4 * EPSILON * abs(shift)
+    error = (
+        horizon * (most - least) / 2
+        + rounding / problem.one_minus_discount
+        + 4 * EPSILON * abs(shift)
+    )
     return shift, SAFETY * error
 
 
@@ -50,17 +61,21 @@ def state_bounds(problem: Problem, values: Array, policy: Array, thorough: bool)
     advantage, margin = advantages(problem, values)
     needed, sizes = advantage + margin, abs(values)
     needed[policy] = abs(advantage[policy]) + margin[policy]
-    of_constant = np.where(problem.stops, 1, problem.leak) if problem.can_stop else problem.leak
+    of_constant = (
+        np.where(problem.stops, 1, problem.one_minus_discount)
+        if problem.can_stop
+        else problem.one_minus_discount
+    )
     # Where every step costs, or every step pays, what is still to come falls by the step's reward.
     sign, most = np.sign(values[sizes.argmax()]), sizes.max()
     least = sizes.min(where=sizes > SPARE * most, initial=most or 1)
     fall = sign * (problem.reward - advantage) - 2 * margin + least / SAFETY * of_constant
     multiple = _least_multiple(needed, fall, policy)
     yield multiple * (sizes + least)
-    if problem.leak:
+    if problem.one_minus_discount:
         fall = np.broadcast_to(of_constant, len(needed))
         yield np.full(len(values), _least_multiple(needed, fall, policy))
-    if thorough and (problem.leak or not never_stopping(problem, policy).any()):
+    if thorough and (problem.one_minus_discount or not improper_states(problem, policy).any()):
         yield _optimal_total(problem, needed, margin, policy)
 
 
@@ -81,12 +96,12 @@ def _optimal_total(problem: Problem, needed: Array, margin: Array, policy: Array
     try:
         for _ in range(3):
             rounds = policy_iteration(problem.paying(needed + extra), policy, locally=True)
-            *_, (policy, total, _) = islice(rounds, MOST_ROUNDS)
+            *_, (policy, total, _) = islice(rounds, MAX_ROUNDS)
             excess, error = advantages(problem.paying(needed), total)
             if np.all(excess + error < 0):
                 return np.asarray(SAFETY * total)
             extra = extra + SPARE * abs(total)[problem.state_of]
-    except (Trapped, Singular):
+    except (ImproperPolicy, Singular):
         pass
     return np.full(len(problem), np.inf)
 
@@ -119,7 +134,7 @@ def _worth_nothing(
     choices = runs(problem.first[states], counts)
     rows, reward = problem.chain(choices), problem.reward[choices]
     error = problem.reward_error[choices]
-    if not (reward.any() or error.any()) and near_zero[rows.target].all():
+    if not (reward.any() or error.any()) and near_zero[rows.indices].all():
         return states
     owner = np.arange(len(states)).repeat(counts)
     highest = values + bounds + SAFETY * problem.rounding * (abs(values) + bounds)
@@ -132,7 +147,7 @@ def _worth_nothing(
     # The states are renumbered. One more node stands for all that is not 0, and -1 for what is.
     node = np.where(near_zero, -1, len(states))
     node[states] = np.arange(len(states))
-    source, target = owner.repeat(rows.lengths), node[rows.target]
+    source, target = owner.repeat(rows.lengths), node[rows.indices]
     edges = matters.repeat(rows.lengths) & (target >= 0) & (problem.discount > 0)
     backwards = Rows.from_entries(target[edges], source[edges], source[edges], len(states) + 1)
     seeds = np.unique(np.append(owner[matters & pays], len(states)))

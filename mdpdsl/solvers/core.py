@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, Array, objects
-from mdpdsl.solvers.bellman import advantages
+from mdpdsl.model.arithmetic import EPSILON, Array, objects
 from mdpdsl.solvers.certificate import (
-    MOST_ROUNDS,
+    MAX_ROUNDS,
     estimated_scale,
     known_exactly,
     span_bound,
     state_bounds,
 )
-from mdpdsl.solvers.goal import Goal, common_scale, shortfall
-from mdpdsl.solvers.linear import Singular
-from mdpdsl.solvers.methods import METHODS, Method, finish_by_policies, with_policy_iteration
-from mdpdsl.solvers.policy_iteration import Trapped, made_to_stop, policy_iteration
-from mdpdsl.solvers.problem import Problem, largest
-from mdpdsl.solvers.value_iteration import residual
+from mdpdsl.solvers.methods.auto import METHODS, Method, finish_by_policies, with_policy_iteration
+from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, make_proper, policy_iteration
+from mdpdsl.solvers.methods.value_iteration import residual
+from mdpdsl.solvers.numerics.bellman import advantages
+from mdpdsl.solvers.numerics.goal import Goal, common_scale, shortfall
+from mdpdsl.solvers.numerics.linear import Singular
+from mdpdsl.solvers.numerics.problem import Problem, max_norm
 
 REFINEMENTS = 2
 
@@ -57,7 +57,7 @@ def optimise(
     best, is_proven = _first_proven(problem, METHODS[method], Goal(tolerance), policy)
     if is_proven:
         return best
-    best = best._replace(policy=made_to_stop(problem, best.policy, policy))
+    best = best._replace(policy=make_proper(problem, best.policy, policy))
     return _refined(problem, best, tolerance)
 
 
@@ -69,17 +69,17 @@ def _first_proven(
         if solved is None and residual(problem, step) > goal.residual(problem, step):
             continue
         values, bound = step.values if solved is None else solved, np.inf
-        if problem.leak:
+        if problem.one_minus_discount:
             shift, bound = span_bound(problem, step)
             # A shift would blur the small values, so it is left out where it gains little.
             if solved is None and (step.least > 0 or step.most < 0 or not _spans_scales(values)):
                 values = values + shift
             else:
-                bound += largest(step.values + shift - values) + EPSILON * largest(values)
+                bound += max_norm(step.values + shift - values) + EPSILON * max_norm(values)
         best = Optimum(values.copy(), step.policy, np.full(len(values), bound), abs(values), name)
         if bound <= goal.tolerance * (best.scale.min() - bound):
             return best, True
-        best = _certified(problem, best, goal.tolerance, thorough=not problem.leak)
+        best = _certified(problem, best, goal.tolerance, thorough=not problem.one_minus_discount)
         if (missed_by := best.shortfall / goal.tolerance) <= 1:
             return best, True
         tighter = 2 * missed_by if best.bounds.max() < np.inf else 100
@@ -133,8 +133,8 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
         rest, total = problem.paying(*advantages(problem, best.values)), best.values
     for _ in range(1 + REFINEMENTS):
         try:
-            *_, (improved, values, _) = islice(policy_iteration(rest, policy, True), MOST_ROUNDS)
-        except (Trapped, Singular):
+            *_, (improved, values, _) = islice(policy_iteration(rest, policy, True), MAX_ROUNDS)
+        except (ImproperPolicy, Singular):
             if best.bounds.max() < np.inf:
                 break
             raise
@@ -155,18 +155,18 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
 
 def _exactly(problem: Problem, method: str, stopping: Array) -> Optimum:
     """Find a policy in doubles, and let policy iteration in fractions confirm or improve it."""
-    from mdpdsl.rationals import to_flint, to_fraction
+    from mdpdsl.model.rationals import to_flint, to_fraction
 
     name, policy = "pi", stopping
     if method != "auto" or len(problem.reward) > len(problem):
         rounded, goal = problem.rounded(), Goal(1e-12)
-        with suppress(Singular, Trapped):
+        with suppress(Singular, ImproperPolicy):
             for name, step, _ in METHODS[method](rounded, stopping, goal):
                 policy = step.policy
                 if name != "pi" and residual(rounded, step) <= goal.residual(rounded, step):
                     break
     fast = problem.converted(to_flint, object)
-    *_, (name, step, _) = finish_by_policies(name, fast, made_to_stop(problem, policy, stopping))
+    *_, (name, step, _) = finish_by_policies(name, fast, make_proper(problem, policy, stopping))
     return exact_optimum(objects(map(to_fraction, step.values)), step.policy, name)
 
 

@@ -7,13 +7,19 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, Array, to_float
-from mdpdsl.model import Payoff
-from mdpdsl.policy import Policy
-from mdpdsl.rows import Rows, offsets
-from mdpdsl.solvers import graphs
-from mdpdsl.solvers.absorbing import Bounded, ByResidual, Matrix, by_cheap_elimination, exactly
-from mdpdsl.solvers.long_run import LongRun
+from mdpdsl.model.arithmetic import EPSILON, Array, to_float
+from mdpdsl.model.model import Payoff
+from mdpdsl.model.policy import Policy
+from mdpdsl.model.transitions import Rows, offsets
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.absorbing import (
+    Bounded,
+    ByResidual,
+    Matrix,
+    by_cheap_elimination,
+    exactly,
+)
+from mdpdsl.solvers.numerics.long_run import LongRun
 
 WORTH_ELIMINATING = 20_000
 """With fewer states, a general solver costs less than loading the compiled elimination."""
@@ -57,11 +63,11 @@ def by_elimination(policy: Policy) -> Bounded | None:
         return None
     # To discount is to move, with the chance 1 − γ, to one more state that absorbs.
     rows, is_live = _discounted_chain(policy).rows, ~model.is_terminal
-    ends, leak = rows.start[1:][is_live], to_float(1 - model.criterion.discount)
+    ends, one_minus_discount = rows.indptr[1:][is_live], to_float(1 - model.criterion.discount)
     leaking = Rows(
         offsets(np.append(rows.lengths + is_live, 0)),
-        np.insert(rows.target, ends, count),
-        np.insert(rows.probability, ends, leak),
+        np.insert(rows.indices, ends, count),
+        np.insert(rows.probability, ends, one_minus_discount),
     )
     if (system := by_cheap_elimination(Matrix(leaking, _error(policy)))) is None:
         return None
@@ -114,21 +120,21 @@ def _of_choices(policy: Policy, visits: Bounded) -> Bounded:
     values, bounds = policy.weights, np.zeros(len(policy.model.action_of))
     own = visits.at(policy.model.state_of[policy.choices])
     values[policy.choices] *= own.values
-    bounds[policy.choices] = own.bounds * policy.shares.astype(float)
+    bounds[policy.choices] = own.bounds * policy.probabilities.astype(float)
     return _rounded(Bounded(values, bounds), EPSILON)
 
 
 def _leaving_only(chain: Rows, states: Array) -> Rows:
     """The chain, with the rows of all other states emptied."""
-    return replace(chain.take(np.flatnonzero(states)), start=offsets(chain.lengths * states))
+    return replace(chain.take(np.flatnonzero(states)), indptr=offsets(chain.lengths * states))
 
 
 def staying_put(policy: Policy) -> Rows:
     """The policy's chain, in which a terminal state leads to itself."""
     chain, terminal = policy.transitions(), np.flatnonzero(policy.model.is_terminal)
-    at = chain.start[terminal]
+    at = chain.indptr[terminal]
     return Rows(
         offsets(chain.lengths + policy.model.is_terminal),
-        np.insert(chain.target, at, terminal),
+        np.insert(chain.indices, at, terminal),
         np.insert(chain.probability, at, chain.probability[0] ** 0),
     )

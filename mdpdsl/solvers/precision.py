@@ -8,22 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl import progress
-from mdpdsl.arithmetic import EPSILON, TINY, Arithmetic, Array, Number, is_finite, objects, to_float
-from mdpdsl.errors import MdpError
-from mdpdsl.model import Model, Payoff
-from mdpdsl.policy import Policy
-from mdpdsl.results import Backup, Solution
-from mdpdsl.solvers.budget import SECOND, TooLargeForFractions, budget
-from mdpdsl.solvers.goal import Uncertain, shortfall
-from mdpdsl.solvers.problem import largest
+from mdpdsl.model.arithmetic import (
+    EPSILON,
+    TINY,
+    Arithmetic,
+    Array,
+    Number,
+    is_finite,
+    objects,
+    to_float,
+)
+from mdpdsl.model.model import Model, Payoff
+from mdpdsl.model.policy import Policy
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers.numerics.budget import SECOND, TooLargeForFractions, budget
+from mdpdsl.solvers.numerics.goal import Uncertain, shortfall
+from mdpdsl.solvers.numerics.problem import max_norm
+from mdpdsl.solvers.results import Backup, Solution
 
 AIM = 1e-9
 SIX_DIGITS = 1e-7
 TWO_DIGITS = 5e-3
 """By default, an answer is refused only if some value has fewer digits than this on its scale."""
 
-MOST_TRANSITIONS = 400_000
+MAX_TRANSITIONS = 400_000
 CHEAP_TRANSITIONS = 30_000
 PATIENCE, WHEN_OPTIONAL = 4 * SECOND, 2 * SECOND
 
@@ -32,7 +41,7 @@ def proven(model: Model, work: Callable[[Model], Solution], tolerance: float | N
     """The result of `work`: to the tolerance if one is given, or else with the digits proven."""
     if model.is_exact:
         return work(model)
-    size = len(model.transitions.target) + len(model.action_of)
+    size = len(model.transitions.indices) + len(model.action_of)
     try:
         result: Solution | None = work(model)
     except Uncertain as caught:
@@ -44,7 +53,7 @@ def proven(model: Model, work: Callable[[Model], Solution], tolerance: float | N
                 with suppress(MdpError), budget(WHEN_OPTIONAL):
                     return rounded(work(model.exact()), model)
             return result
-    if size <= MOST_TRANSITIONS:
+    if size <= MAX_TRANSITIONS:
         with suppress(TooLargeForFractions, Uncertain), budget(PATIENCE):
             return rounded(work(precise(model)), model)
     if result is not None and tolerance is None and doubt.error <= TWO_DIGITS:
@@ -57,7 +66,7 @@ def relative_error(result: Solution) -> float:
     if result.error_bound <= AIM * (least := result.scale.min()):
         return result.error_bound / least if least else 0
     # Probabilities below TINY are not kept, so nothing this far below the rest can be known.
-    negligible = 1e20 * TINY * max(1, largest(result.scale[is_finite(result.scale)]))
+    negligible = 1e20 * TINY * max(1, max_norm(result.scale[is_finite(result.scale)]))
     return shortfall(result.bounds, result.scale, negligible)
 
 
@@ -134,7 +143,7 @@ def rounded_payoff(payoff: Payoff) -> Payoff:
 def rounded_policy(policy: Policy, model: Model) -> Policy:
     steps = policy.schedule
     schedule = (lambda: [rounded_policy(each, model) for each in steps()]) if steps else None
-    return Policy(model, policy.choices, floats(policy.shares), schedule, policy.undefined)
+    return Policy(model, policy.choices, floats(policy.probabilities), schedule, policy.undefined)
 
 
 def rounded(exact: Solution, model: Model) -> Solution:

@@ -7,14 +7,15 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from mdpdsl.arithmetic import Arithmetic, Array
-from mdpdsl.errors import MdpError, did_you_mean, listing
-from mdpdsl.model import Constraint, Model
-from mdpdsl.policy import Policy
-from mdpdsl.rows import first_in_segments, offsets, owners, reduce_segments
-from mdpdsl.solvers import horizon, lp_solver
+from mdpdsl.model.arithmetic import Arithmetic, Array
+from mdpdsl.model.model import Constraint, Model
+from mdpdsl.model.policy import Policy
+from mdpdsl.model.transitions import first_in_segments, offsets, owners, reduce_segments
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 from mdpdsl.solvers.api import require_model
-from mdpdsl.solvers.linear_program import (
+from mdpdsl.solvers.criteria import horizon
+from mdpdsl.solvers.methods import lp_solver
+from mdpdsl.solvers.methods.linear_program import (
     NEGLIGIBLE,
     deciding_flow,
     dual,
@@ -23,10 +24,10 @@ from mdpdsl.solvers.linear_program import (
     selection,
     suited_solver,
 )
-from mdpdsl.solvers.problem import STOP, largest
+from mdpdsl.solvers.numerics.problem import STOP, max_norm
 from mdpdsl.solvers.program_data import program_data
 
-MOST_EXTRA_ACTIONS = 6
+MAX_EXTRA_ACTIONS = 6
 
 
 class LinearProgram:
@@ -172,7 +173,7 @@ class DualProgram(LinearProgram):
 
     def rescaled(self) -> Any:
         """The same program, with the reward and each measure in units that suit a solver."""
-        units = {name: largest(amounts) or 1 for name, amounts in self.data.measures.items()}
+        units = {name: max_norm(amounts) or 1 for name, amounts in self.data.measures.items()}
         limits = [self._limit(each, units[each.measure]) for each in self.model.constraints]
         objective = cp.Maximize(scaled_reward(self.data.problem) @ self._expressions[0])
         return cp.Problem(objective, [*self._balance, *limits])
@@ -329,7 +330,7 @@ def basic_policies(model: Model) -> list[Array]:
     )
     flow = deciding_flow(program.data.problem, *program.flows())[program.data.origin != STOP]
     extra = np.setdiff1d(np.flatnonzero(weights * flow), main)
-    extra = extra[np.argsort(-flow[extra])][: min(len(model.constraints), MOST_EXTRA_ACTIONS)]
+    extra = extra[np.argsort(-flow[extra])][: min(len(model.constraints), MAX_EXTRA_ACTIONS)]
     policies = []
     for is_taken in product((False, True), repeat=len(extra)):
         choices, taken = main.copy(), extra[np.array(is_taken, bool)]

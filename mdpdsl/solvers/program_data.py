@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array, is_finite
-from mdpdsl.model import Model
-from mdpdsl.solvers import graphs, horizon
-from mdpdsl.solvers.problem import STOP, Problem
+from mdpdsl.model.arithmetic import Array, is_finite
+from mdpdsl.model.model import Model
+from mdpdsl.solvers.criteria import horizon
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.problem import STOP, Problem
 from mdpdsl.solvers.reporting import main_problem
 
 

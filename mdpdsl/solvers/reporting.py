@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, TINY, Array
-from mdpdsl.model import Model, Payoff
-from mdpdsl.policy import Policy
-from mdpdsl.results import Backup, Solution
-from mdpdsl.rows import reduce_segments
-from mdpdsl.solvers.bellman import expect
+from mdpdsl.model.arithmetic import EPSILON, TINY, Array
+from mdpdsl.model.model import Model, Payoff
+from mdpdsl.model.policy import Policy
+from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.solvers.certificate import q_bounds
-from mdpdsl.solvers.problem import STOP, Problem, choices_of, problem_of
+from mdpdsl.solvers.numerics.bellman import expect
+from mdpdsl.solvers.numerics.problem import STOP, Problem, choices_of, problem_of
+from mdpdsl.solvers.results import Backup, Solution
 
 
 def signed(model: Model, values: Array) -> Array:

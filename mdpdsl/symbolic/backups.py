@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import EPSILON, Array, Number, is_finite
-from mdpdsl.errors import MdpError
 from mdpdsl.interop.arrays import require_finite_values
-from mdpdsl.model import Model
-from mdpdsl.policy import PolicyLike
-from mdpdsl.results import Solution
-from mdpdsl.showing import Showable
+from mdpdsl.model.arithmetic import EPSILON, Array, Number, is_finite
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import PolicyLike
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.results import Solution
 from mdpdsl.symbolic.checks import require_no_constraints
 from mdpdsl.symbolic.evaluation import Stage, look_ahead
 
-MOST_EXACT_STATES = 200
-MOST_EXACT_WORK = 20_000
+MAX_EXACT_STATES = 200
+MAX_EXACT_WORK = 20_000
 """Past these many stored transitions, times the steps of a horizon, fractions grow unreadable."""
 
 
@@ -152,8 +152,8 @@ def values_ahead(solution: Solution) -> tuple[Array, Array]:
 
 
 def _is_worth_fractions(model: Model) -> bool:
-    work = len(model.transitions.target) * max(1, model.criterion.horizon)
-    if len(model.states) > MOST_EXACT_STATES or work > MOST_EXACT_WORK:
+    work = len(model.transitions.indices) * max(1, model.criterion.horizon)
+    if len(model.states) > MAX_EXACT_STATES or work > MAX_EXACT_WORK:
         return False
     try:
         model.exact()

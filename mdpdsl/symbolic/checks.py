@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from mdpdsl.arithmetic import EPSILON, UNDERFLOW, Number, is_finite, rational
-from mdpdsl.errors import MdpError
-from mdpdsl.model import Model
-from mdpdsl.policy import Policy
+from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Number, is_finite, rational
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy
+from mdpdsl.runtime.errors import MdpError
 
-MOST_DIGITS = 200
+MAX_DIGITS = 200
 
 
 def read_number(given: object) -> Fraction:
     """A number, or its text, such as 0.1, 1e-3 or 1/3."""
     text = str(given).strip().replace("−", "-")
     try:
-        if max(len(text), abs(int(text.lower().partition("e")[2] or 0))) <= MOST_DIGITS:
+        if max(len(text), abs(int(text.lower().partition("e")[2] or 0))) <= MAX_DIGITS:
             return rational(text)
     except (ValueError, ZeroDivisionError):
         pass

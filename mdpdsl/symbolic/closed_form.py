@@ -9,10 +9,10 @@ from itertools import groupby, pairwise
 from math import inf, nan
 from typing import Any
 
-from mdpdsl.arithmetic import Number
-from mdpdsl.errors import MdpError
-from mdpdsl.model import Model
-from mdpdsl.showing import Showable
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.model import Model
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.showing import Showable
 from mdpdsl.symbolic.evaluation import Stage
 from mdpdsl.symbolic.pieces import Gap, Piece
 from mdpdsl.symbolic.ratios import Point, Ratio, whole_parts

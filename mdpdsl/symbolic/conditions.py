@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from mdpdsl import progress
-from mdpdsl.arithmetic import Number
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.runtime import progress
 from mdpdsl.symbolic.optimality import Condition
-from mdpdsl.symbolic.ratios import MOST_TERMS, Point, Polynomial, Ratio, factors_of, value_at
+from mdpdsl.symbolic.ratios import MAX_TERMS, Point, Polynomial, Ratio, factors_of, value_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Region:
         variables, degrees = factor.top.context().gens(), factor.top.degrees()
         used = [factor.quotient(x) for x, degree in zip(variables, degrees, strict=True) if degree]
         in_unit_box = all(x in self.probabilities and 1 - x in self.probabilities for x in used)
-        if not in_unit_box or prod(degree + 1 for degree in degrees) > MOST_TERMS:
+        if not in_unit_box or prod(degree + 1 for degree in degrees) > MAX_TERMS:
             return 0
         # With u / (1 + u) for each symbol, every u is positive. Terms of one sign then settle it.
         stretched: Polynomial = sum(

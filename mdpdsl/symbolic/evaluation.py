@@ -8,9 +8,9 @@ from fractions import Fraction
 from functools import cached_property
 from math import inf
 
-from mdpdsl import progress
-from mdpdsl.arithmetic import Number
-from mdpdsl.errors import MdpError
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError
 from mdpdsl.symbolic.linear import Linear, System, solve_system
 from mdpdsl.symbolic.process import Process, Rule, Shares, components
 from mdpdsl.symbolic.ratios import Ratio

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from mdpdsl.arithmetic import Number, is_finite, objects
-from mdpdsl.errors import MdpError
 from mdpdsl.interop.arrays import require_finite_values
-from mdpdsl.model import Model
-from mdpdsl.policy import PolicyLike
-from mdpdsl.showing import Showable
+from mdpdsl.model.arithmetic import Number, is_finite, objects
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import PolicyLike
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import require_model
 from mdpdsl.symbolic.backups import StateExplanation, explain_state
 from mdpdsl.symbolic.derivation import Step, substitutions
@@ -24,10 +24,10 @@ from mdpdsl.symbolic.process import Process, Shares
 from mdpdsl.symbolic.program_explanation import ProgramExplanation, explain_program
 from mdpdsl.symbolic.ratios import series, symbols_named
 
-MOST_STATES = 40
-MOST_CHOICES = 400
+MAX_STATES = 40
+MAX_CHOICES = 400
 """Under a horizon, those of all steps together."""
-MOST_BY_HAND = 4
+MAX_BY_HAND = 4
 TERMS_CHECKED = 5
 GAIN = -1
 """Under `average`, the gain is one more unknown."""
@@ -109,7 +109,7 @@ def explain(
         criterion = process.criterion._replace(discount=discount)
         closed = stages_of(replace(process, criterion=criterion), rules)[0]
     system = _equations(closed)
-    steps = substitutions(system) if len(system) <= MOST_BY_HAND else None
+    steps = substitutions(system) if len(system) <= MAX_BY_HAND else None
     return Explanation(
         exact, evaluated, stages, closed, system, steps, _check(exact, stages, closed)
     )
@@ -117,10 +117,10 @@ def explain(
 
 def _in_fractions(model: Model, hint: str = ONE_STATE) -> Model:
     choices = len(model.action_of) * max(1, model.criterion.horizon)
-    if len(model.states) > MOST_STATES or choices > MOST_CHOICES:
+    if len(model.states) > MAX_STATES or choices > MAX_CHOICES:
         raise model.error(
             f"{len(model.states):,} states and {choices:,} choices are too many to write out; "
-            f"the limits are {MOST_STATES} and {MOST_CHOICES}",
+            f"the limits are {MAX_STATES} and {MAX_CHOICES}",
             hint=hint,
         )
     try:

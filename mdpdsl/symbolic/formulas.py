@@ -7,12 +7,12 @@ from fractions import Fraction
 from math import inf
 from typing import Any
 
-from mdpdsl import progress
-from mdpdsl.arithmetic import as_written
-from mdpdsl.errors import MdpError, listing
 from mdpdsl.interop.arrays import require_finite_values
-from mdpdsl.model import Model, OpenModel
-from mdpdsl.policy import PolicyLike, given_policy
+from mdpdsl.model.arithmetic import as_written
+from mdpdsl.model.model import Model, OpenModel
+from mdpdsl.model.policy import PolicyLike, given_policy
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.solvers.api import require_model, resolve_policy
 from mdpdsl.symbolic.checks import read_number, require_no_constraints
 from mdpdsl.symbolic.closed_form import Formula

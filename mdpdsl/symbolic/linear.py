@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 from flint import fmpq, fmpq_mat, fmpq_poly
 
-from mdpdsl import progress
-from mdpdsl.arithmetic import Number
-from mdpdsl.errors import MdpError
-from mdpdsl.rationals import to_flint, to_fraction
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.rationals import to_flint, to_fraction
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError
 from mdpdsl.symbolic.process import components
 from mdpdsl.symbolic.ratios import Polynomial, Ratio
 
 FEW_UNKNOWNS = 5
-MOST_COUPLED = 400
+MAX_COUPLED = 400
 """States that all depend on each other. Their formulas have about as many terms each."""
 
 
@@ -61,13 +61,13 @@ def solve_system(system: System) -> dict[int, Number]:
         part = {k: system[k].with_values(values) for k in group}
         weights = [weight for right in part.values() for weight in right.terms.values()]
         symbolic = {weight for weight in weights if isinstance(weight, Ratio)}
-        if symbolic and len(part) > MOST_COUPLED:
+        if symbolic and len(part) > MAX_COUPLED:
             raise MdpError(
                 f"{len(part):,} states depend on each other; the limit for a formula is "
-                f"{MOST_COUPLED}",
+                f"{MAX_COUPLED}",
                 hint="make the model smaller with --set, or get numbers with `sweep`",
             )
-        is_tangled = FEW_UNKNOWNS < len(part) <= MOST_COUPLED and len(weights) > len(part)
+        is_tangled = FEW_UNKNOWNS < len(part) <= MAX_COUPLED and len(weights) > len(part)
         values |= _by_matrices(part) if is_tangled and _is_pencil(symbolic) else _eliminated(part)
     return values
 

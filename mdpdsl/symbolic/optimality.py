@@ -7,7 +7,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from mdpdsl.arithmetic import Number
+from mdpdsl.model.arithmetic import Number
 from mdpdsl.symbolic.evaluation import Stage, look_ahead, stages_of, step_back
 from mdpdsl.symbolic.process import Process, Rule, shares_at
 from mdpdsl.symbolic.ratios import Point, Ratio, value_at

@@ -10,10 +10,10 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
-from mdpdsl import progress
-from mdpdsl.arithmetic import Number
-from mdpdsl.errors import MdpError
-from mdpdsl.rationals import to_flint
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.rationals import to_flint
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError
 from mdpdsl.symbolic.evaluation import Stage
 from mdpdsl.symbolic.optimality import Condition, Verdict, best_rules, verdict_at, verdict_on
 from mdpdsl.symbolic.process import Process, Rule

@@ -11,11 +11,11 @@ from itertools import cycle
 
 import numpy as np
 
-from mdpdsl.arithmetic import Number
-from mdpdsl.model import Criterion, Model, chosen_criterion
-from mdpdsl.policy import Policy
-from mdpdsl.rows import Rows, offsets
-from mdpdsl.solvers.graphs import NO_WEIGHTS, depth_first
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.model import Criterion, Model, chosen_criterion
+from mdpdsl.model.policy import Policy
+from mdpdsl.model.transitions import Rows, offsets
+from mdpdsl.solvers.numerics.graphs import NO_WEIGHTS, depth_first
 from mdpdsl.symbolic.checks import schedule_of
 from mdpdsl.symbolic.ratios import Point, Ratio, value_at
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array, Number, objects
-from mdpdsl.model import Model
-from mdpdsl.showing import Showable
-from mdpdsl.solvers import graphs
+from mdpdsl.model.arithmetic import Array, Number, objects
+from mdpdsl.model.model import Model
+from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import solve
-from mdpdsl.solvers.column_generation import direction
-from mdpdsl.solvers.problem import STOP
+from mdpdsl.solvers.criteria.constrained.column_generation import direction
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.problem import STOP
+from mdpdsl.solvers.numerics.simplex import maximise
 from mdpdsl.solvers.program_data import program_data
-from mdpdsl.solvers.simplex import maximise
 
 
 class Unknown(NamedTuple):

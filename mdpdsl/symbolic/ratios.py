@@ -9,9 +9,9 @@ from typing import Any
 
 from flint import fmpq, fmpq_mpoly_ctx, fmpq_poly
 
-from mdpdsl.arithmetic import Number, Symbolic
-from mdpdsl.errors import MdpError
-from mdpdsl.rationals import to_flint, to_fraction
+from mdpdsl.model.arithmetic import Number, Symbolic
+from mdpdsl.model.rationals import to_flint, to_fraction
+from mdpdsl.runtime.errors import MdpError
 
 Polynomial = Any
 """FLINT's `fmpq_mpoly`. Its variables are numbered; a `Ratio` knows their names."""
@@ -19,7 +19,7 @@ Polynomial = Any
 Point = Mapping[str, Fraction]
 """A value for each symbol."""
 
-MOST_TERMS = 5_000
+MAX_TERMS = 5_000
 
 
 def symbols_named(names: Sequence[str]) -> list[Ratio]:
@@ -44,9 +44,9 @@ class Ratio(Symbolic):
             top, bottom = top / common, bottom / common
         if top.is_constant() and bottom.is_one():
             return Fraction(0) if top.is_zero() else to_fraction(top.leading_coefficient())
-        if (size := max(len(top), len(bottom))) > MOST_TERMS:
+        if (size := max(len(top), len(bottom))) > MAX_TERMS:
             raise MdpError(
-                f"a formula on the way has {size:,} terms; the limit is {MOST_TERMS:,}",
+                f"a formula on the way has {size:,} terms; the limit is {MAX_TERMS:,}",
                 hint="use fewer symbols or a smaller model, or get numbers with `sweep`",
             )
         return Ratio(top, bottom, self.names)

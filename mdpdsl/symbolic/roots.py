@@ -11,7 +11,7 @@ from typing import Any
 
 from flint import fmpq_poly
 
-from mdpdsl.rationals import to_flint, to_fraction
+from mdpdsl.model.rationals import to_flint, to_fraction
 from mdpdsl.symbolic.ratios import Polynomial, univariate
 
 Real = Any

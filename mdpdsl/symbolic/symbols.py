@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from fractions import Fraction
 
-from mdpdsl.arithmetic import Arithmetic
 from mdpdsl.compiler import parameter_named
-from mdpdsl.errors import MdpError
-from mdpdsl.model import Model, OpenModel
+from mdpdsl.model.arithmetic import Arithmetic
+from mdpdsl.model.model import Model, OpenModel
+from mdpdsl.runtime.errors import MdpError
 from mdpdsl.symbolic.ratios import symbols_named
 
-MOST_STATES = 5_000
-MOST_CHOICES = 100_000
+MAX_STATES = 5_000
+MAX_CHOICES = 100_000
 """Under a horizon, those of all steps together."""
 LONGEST_HORIZON = 200
 
@@ -71,9 +71,9 @@ def declared_point(model: Model, names: list[str]) -> dict[str, Fraction]:
 def _check_size(model: Model) -> None:
     horizon = model.criterion.horizon
     for size, most, what in (
-        (len(model.states), MOST_STATES, "states"),
+        (len(model.states), MAX_STATES, "states"),
         (horizon, LONGEST_HORIZON, "steps"),
-        (len(model.action_of) * max(1, horizon), MOST_CHOICES, "choices to weigh"),
+        (len(model.action_of) * max(1, horizon), MAX_CHOICES, "choices to weigh"),
     ):
         if size > most:
             raise model.error(

@@ -14,7 +14,7 @@ from .report import Timing
 
 OUR_CAP = 120.0
 SECONDS_OF_REPEATS = 0.3
-MOST_REPEATS = 200
+MAX_REPEATS = 200
 
 
 def _memory(field: str) -> float:
@@ -58,7 +58,7 @@ def _repeated(name: str, work: Callable, read: Callable, cap: float, least: int)
     gc.freeze()  # Or collecting would copy the parent's pages, on the clock.
     before, times = _memory("VmRSS"), []
     Path("/proc/self/clear_refs").write_text("5")  # Forget the peak so far.
-    while len(times) < least or (sum(times) < SECONDS_OF_REPEATS and len(times) < MOST_REPEATS):
+    while len(times) < least or (sum(times) < SECONDS_OF_REPEATS and len(times) < MAX_REPEATS):
         result = None
         # Nothing handles the alarm, so it ends this process even inside compiled code.
         signal.setitimer(signal.ITIMER_REAL, OUR_CAP if times else cap)

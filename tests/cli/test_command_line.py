@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from mdpdsl import resources
 from mdpdsl.cli import COMMANDS
-from mdpdsl.output.figures import bound_figure, figure
+from mdpdsl.report.figures import bound_figure, figure
+from mdpdsl.runtime import resources
 
 MODELS = resources.example_paths()
 AWKWARD = """

@@ -8,8 +8,8 @@ import sys
 import click
 import pytest
 
-from mdpdsl import resources
 from mdpdsl.cli import COMMANDS, program
+from mdpdsl.runtime import resources
 
 MODEL = resources.example_paths()["two_state"]
 

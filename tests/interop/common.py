@@ -3,7 +3,7 @@
 import numpy as np
 
 import mdpdsl
-from mdpdsl.model import OpenModel
+from mdpdsl.model.model import OpenModel
 
 
 def bundled():

@@ -126,7 +126,7 @@ def test_stored_zeros_are_no_edges_and_repeats_add_up(either_path):
     matrix = sparse.csr_array(stored, shape=(3, 3))
     rows = from_arrays([matrix], np.zeros(3), 1).transitions
     assert [dict(rows[row]) for row in range(3)] == [{0: 0.5, 2: 0.5}, {1: 1}, {2: 1}]
-    assert len(rows.target) == 4
+    assert len(rows.indices) == 4
     assert matrix.nnz == 7
 
 
@@ -237,7 +237,7 @@ def test_sparse_input_stays_sparse():
     count = 400_000  # A dense matrix would take over a terabyte.
     stay = sparse.eye_array(count, format="csr")
     model = from_arrays([stay, stay[::-1]], [stay, 3 * stay[::-1]], 0.5)
-    assert len(model.transitions.target) == 2 * count
+    assert len(model.transitions.indices) == 2 * count
     assert (model.reward.mean.reshape(-1, 2) == [1, 3]).all()
 
 

@@ -12,7 +12,10 @@ import numpy as np
 import pytest
 
 import mdpdsl
-from mdpdsl import MdpError, executors, kernel, rows
+from mdpdsl import MdpError
+from mdpdsl.model import transitions as rows
+from mdpdsl.runtime import executors
+from mdpdsl.runtime import kernels as kernel
 
 ROOT = Path(mdpdsl.__file__).parent.parent
 

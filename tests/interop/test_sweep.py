@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import mdpdsl
-from mdpdsl import MdpError, executors, parse, sweep
+from mdpdsl import MdpError, parse, sweep
+from mdpdsl.runtime import executors
 
 # Stopping earns 1. Going on earns p a step, so p / (1 - γ), which wins from p = 1/2 at γ = 1/2.
 TEXT = """

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from lark import Lark
 
 import mdpdsl
-from mdpdsl import resources
 from mdpdsl.language.parser import Blocks, grammar
+from mdpdsl.runtime import resources
 
 MODELS = [
     text

@@ -11,8 +11,8 @@ from lark.lexer import Lexer
 from scipy import stats
 
 import mdpdsl
-from mdpdsl import resources
 from mdpdsl.language.parser import Blocks, grammar
+from mdpdsl.runtime import resources
 
 
 def reward_of(expression, header=""):
@@ -75,7 +75,7 @@ def test_counts_match_scipy_and_lose_no_probability(law, reference):
     rows = mdpdsl.parse(f"var n in 0..1500\naction a:\n  n' ~ {law}").transitions
     assert len(rows) == 1
     assert math.fsum(rows.probability) == pytest.approx(1, abs=1e-15)
-    assert rows.probability == pytest.approx(reference.pmf(rows.target), rel=1e-10, abs=1e-16)
+    assert rows.probability == pytest.approx(reference.pmf(rows.indices), rel=1e-10, abs=1e-16)
 
 
 def test_underflow_deletes_no_edge():

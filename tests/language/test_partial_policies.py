@@ -4,7 +4,7 @@ import pytest
 
 import mdpdsl
 from mdpdsl import MdpError
-from mdpdsl.policy import given_policy
+from mdpdsl.model.policy import given_policy
 
 STOCK = """
 discount 1/2

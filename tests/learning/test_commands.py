@@ -9,7 +9,7 @@ import pytest
 import mdpdsl
 from mdpdsl.cli.commands.learn import ALGORITHMS
 from mdpdsl.learning import agents
-from mdpdsl.resources import example_path
+from mdpdsl.runtime.resources import example_path
 
 CALLS = [
     "simulate four_by_three --policy optimal",

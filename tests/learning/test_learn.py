@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import mdpdsl
-from mdpdsl import MdpError, progress
+from mdpdsl import MdpError
 from mdpdsl.learning import batches
+from mdpdsl.runtime import progress
 from tests.interop.test_infeasible import P, R
 
 ROBOT, CLIFF, WALK = map(mdpdsl.example, ["recycling_robot", "cliff", "random_walk"])

@@ -12,7 +12,7 @@ import mdpdsl
 from mdpdsl.learning import simulation
 from mdpdsl.learning.batches import generator
 from mdpdsl.learning.simulator import categorical_of, simulator_of, step
-from mdpdsl.rows import Rows
+from mdpdsl.model.transitions import Rows
 
 SURPRISE = 1e-4
 """A test fails at this p-value. The seeds are fixed, so it fails always or never."""

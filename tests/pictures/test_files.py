@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from mdpdsl import MdpError
-from mdpdsl.output import files
+from mdpdsl.report import files
 
 MODEL = "discount 0.5\na --go--> b reward 2\nb --go--> a\n"
 

@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 import pygraphviz
 import pytest
 
-from mdpdsl import draw, example, parse, resources, solve
+from mdpdsl import draw, example, parse, solve
+from mdpdsl.runtime import resources
 
 ROBOT = resources.example_path("recycling_robot")
 AWKWARD = ["$x^$", r"\input{secret}", "<b>&amp;", r"50% #1 \N", "_é~", "back\\"]

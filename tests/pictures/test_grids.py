@@ -1,9 +1,9 @@
 import pytest
 
 from mdpdsl import MdpError, draw, example, parse
-from mdpdsl.output.drawing.grids import CELL, WALL
-from mdpdsl.output.drawing.scene import Box, Curve, Raster, Text
-from mdpdsl.output.drawing.shades import as_code
+from mdpdsl.pictures.drawing.grids import CELL, WALL
+from mdpdsl.pictures.drawing.scene import Box, Curve, Raster, Text
+from mdpdsl.pictures.drawing.shades import as_code
 
 WAYS = {1j: "↑", 1: "→", -1j: "↓", -1: "←"}
 

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.token import Comment, Error, Keyword, Name, Number, Operator, String, Text
 
-from mdpdsl import resources
-from mdpdsl.output.highlighting import MdpLexer
+from mdpdsl.report.highlighting import MdpLexer
+from mdpdsl.runtime import resources
 
 
 def tokens(text):

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from mdpdsl import MdpError, example, formula, load, resources, sweep, trace
+from mdpdsl import MdpError, example, formula, load, sweep, trace
+from mdpdsl.runtime import resources
 
 
 def test_a_formula_has_a_title_and_exact_breakpoints(axes):

@@ -10,7 +10,7 @@ from math import inf
 import pytest
 
 from mdpdsl import MdpError, evaluate, example, parse, solve
-from mdpdsl.arithmetic import as_fraction
+from mdpdsl.model.arithmetic import as_fraction
 from mdpdsl.solvers import precision
 
 from .oracle import Toy
@@ -58,7 +58,7 @@ def test_every_bound_holds(seed, fractions, monkeypatch):
     limit = f"constraint m <= {as_fraction(bound)}"
     model = parse(case.text(f"discount {discount}", "start s0", limit, measures=True))
     if fractions == "out of reach":
-        monkeypatch.setattr(precision, "MOST_TRANSITIONS", 0)
+        monkeypatch.setattr(precision, "MAX_TRANSITIONS", 0)
         monkeypatch.setattr(precision, "CHEAP_TRANSITIONS", 0)
     if bound < least:
         with pytest.raises(MdpError, match="no policy meets"):
@@ -179,7 +179,7 @@ def test_a_miss_that_doubles_cannot_see_is_infeasible():
 
 
 def test_a_given_tolerance_is_strict(monkeypatch):
-    monkeypatch.setattr(precision, "MOST_TRANSITIONS", 0)
+    monkeypatch.setattr(precision, "MAX_TRANSITIONS", 0)
     with pytest.raises(MdpError, match="tolerance was not met"):
         solve(example("maintenance"), tolerance=3e-16)
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import linprog
 
 from mdpdsl import MdpError, evaluate, parse, solve
-from mdpdsl.solvers import total
+from mdpdsl.solvers.criteria import total
 
 RARE_CRASH = """
 discount 1

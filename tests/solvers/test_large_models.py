@@ -9,7 +9,7 @@ from scipy.sparse import eye_array
 from scipy.sparse.linalg import spsolve
 
 import mdpdsl
-from mdpdsl.kernel import always_compile
+from mdpdsl.runtime.kernels import always_compile
 from tests.solvers.test_properties import SEEDS
 
 SHAPES = {

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 from mdpdsl import MdpError, draw, evaluate, example, explain, parse, simulate, solve
-from mdpdsl.solvers import methods, policy_iteration, value_iteration
+from mdpdsl.solvers.methods import auto as methods
+from mdpdsl.solvers.methods import policy_iteration, value_iteration
 from mdpdsl.solvers.program import linear_program
 from mdpdsl.solvers.reporting import main_problem
 

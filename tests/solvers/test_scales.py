@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mdpdsl
-from mdpdsl.output.figures import figure, figures
+from mdpdsl.report.figures import figure, figures
 from tests.solvers.oracle import Toy, shares_of
 from tests.solvers.test_properties import SEEDS
 
@@ -37,7 +37,7 @@ def wide(seed, count, reach):
 
 
 def assert_printed(text, truth):
-    """Each digit is that of the truth, rounded; or else the text gives an interval that holds it."""
+    """Each digit is that of the truth, rounded, or the text is an interval that holds it."""
     centre, has_bound, bound = text.partition("±")
     if has_bound:
         assert abs(Fraction(centre or 0) - truth) <= Fraction(bound)

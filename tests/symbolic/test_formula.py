@@ -10,7 +10,7 @@ import sympy
 from sympy import Rational
 
 import mdpdsl
-from mdpdsl import progress
+from mdpdsl.runtime import progress
 
 MODELS = Path(__file__).parents[2] / "models"
 α, β, γ, p, r, θ = sympy.symbols("α β γ p r θ")

@@ -8,7 +8,8 @@ import pytest
 import sympy
 
 import mdpdsl
-from mdpdsl.symbolic import backups, tracing
+from mdpdsl.analysis import trace as tracing
+from mdpdsl.symbolic import backups
 
 PENALTY = """
 discount 1/2
@@ -45,8 +46,8 @@ action rest:
 
 @pytest.fixture
 def in_doubles(monkeypatch):
-    monkeypatch.setattr(tracing, "MOST_SWEEPS_IN_FRACTIONS", 0)
-    monkeypatch.setattr(backups, "MOST_EXACT_STATES", 0)
+    monkeypatch.setattr(tracing, "MAX_SWEEPS_IN_FRACTIONS", 0)
+    monkeypatch.setattr(backups, "MAX_EXACT_STATES", 0)
 
 
 def test_a_penalty_elsewhere_hides_no_digit(in_doubles):
@@ -81,7 +82,7 @@ def test_a_sweeps_bounds_hold(in_doubles, seed):
 def test_a_zero_by_cancellation(monkeypatch):
     model = mdpdsl.parse("discount 1\nterminal t\na --> b reward 0.3\nb --> t reward -0.3")
     assert "±" not in mdpdsl.trace(model).render()
-    monkeypatch.setattr(tracing, "MOST_SWEEPS_IN_FRACTIONS", 0)
+    monkeypatch.setattr(tracing, "MAX_SWEEPS_IN_FRACTIONS", 0)
     assert "±" in mdpdsl.trace(model).render()
     assert r"{\pm}" in mdpdsl.trace(model).render("latex")
 

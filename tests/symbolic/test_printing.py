@@ -10,7 +10,7 @@ import pytest
 import sympy
 
 import mdpdsl
-from mdpdsl.output.algebra import exactly, written
+from mdpdsl.report.algebra import exactly, written
 from mdpdsl.symbolic.closed_form import to_sympy
 from mdpdsl.symbolic.ratios import Ratio, symbols_named, whole_parts
 from mdpdsl.symbolic.roots import roots_between

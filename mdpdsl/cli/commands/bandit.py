@@ -4,7 +4,7 @@ import click
 
 import mdpdsl
 from mdpdsl.cli import options, sampling
-from mdpdsl.errors import printable
+from mdpdsl.runtime.errors import printable
 
 
 def _checked(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:

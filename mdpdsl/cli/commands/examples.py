@@ -1,8 +1,8 @@
 import click
 
 import mdpdsl
-from mdpdsl import resources
 from mdpdsl.cli.terminal import emit
+from mdpdsl.runtime import resources
 
 
 @click.command()

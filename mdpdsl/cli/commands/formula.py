@@ -4,7 +4,7 @@ import click
 
 import mdpdsl
 from mdpdsl.cli import options
-from mdpdsl.errors import MdpError
+from mdpdsl.runtime.errors import MdpError
 
 
 def _range(_: click.Context, __: click.Parameter, given: str | None) -> str | None:

@@ -11,7 +11,7 @@ from mdpdsl.cli import options
 from mdpdsl.cli.terminal import tidy_interrupts
 
 if TYPE_CHECKING:
-    from mdpdsl.sweeping import Sweep
+    from mdpdsl.analysis.sweep import Sweep
 
 NUMBER = r"\s*(-?\d{1,30}/[1-9]\d{0,30}|-?\d{0,30}\.?\d{1,30})\s*"
 STEPS = re.compile(rf"{NUMBER}\.\.{NUMBER}(?::{NUMBER})?")
@@ -41,15 +41,13 @@ def _items(text: str) -> list[str]:
 
 
 def _values(item: str) -> list[Any]:
-    from mdpdsl.sweeping import MOST_POINTS
+    from mdpdsl.analysis.sweep import MAX_POINTS
 
     if not (match := STEPS.fullmatch(item)):
         return [item]
     low, high, step = map(Fraction, match.groups("1"))
-    if step <= 0 or not 0 <= (high - low) / step < MOST_POINTS:
-        raise click.BadParameter(
-            f"{item.strip()} must rise, through at most {MOST_POINTS:,} values"
-        )
+    if step <= 0 or not 0 <= (high - low) / step < MAX_POINTS:
+        raise click.BadParameter(f"{item.strip()} must rise, through at most {MAX_POINTS:,} values")
     return [low + step * index for index in range((high - low) // step + 1)]
 
 

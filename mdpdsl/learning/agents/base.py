@@ -10,11 +10,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.compiling import record_type
 from mdpdsl.learning.schedules import Schedule, rate
 from mdpdsl.learning.selection import by_probabilities, epsilon_greedy, maximum, softmax
 from mdpdsl.learning.simulator import Categorical, is_terminal, sample
+from mdpdsl.model.arithmetic import Array
 
 ALPHA = "1/n^0.5*(1..0)"
 """The default step size. In a continuing task it is multiplied by 1/√(1 − γ)."""

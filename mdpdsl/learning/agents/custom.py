@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.arithmetic import Array
-from mdpdsl.errors import MdpError, listing
 from mdpdsl.learning.agents.base import Step, TabularAgent
-from mdpdsl.model import Model
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model
+from mdpdsl.runtime.errors import MdpError, listing
 
 
 class Transition(NamedTuple):

@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.agents.base import ALPHA, Step, TabularAgent
 from mdpdsl.learning.agents.returns import remember, take_returns
 from mdpdsl.learning.schedules import rate, read_schedule
 from mdpdsl.learning.selection import by_probabilities, softmax
+from mdpdsl.model.arithmetic import Array
 
 POLICY_STEP, VALUE_STEP = 0.01, read_schedule("alpha", ALPHA)
 

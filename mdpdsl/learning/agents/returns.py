@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.agents.base import Step, TabularAgent
 from mdpdsl.learning.compiling import jitable
+from mdpdsl.model.arithmetic import Array
 
 
 @jitable

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.arithmetic import Array
-from mdpdsl.errors import MdpError
 from mdpdsl.learning.bandits.runner import Arms, run_batch
 from mdpdsl.learning.bandits.strategies import read_strategy
 from mdpdsl.learning.batches import chosen_seed, in_batches, whole_number
@@ -16,8 +14,10 @@ from mdpdsl.learning.results import BanditResult, StrategyResult
 from mdpdsl.learning.settings import real_number
 from mdpdsl.learning.simulator import Simulator, in_doubles, simulator_of
 from mdpdsl.learning.statistics import Band
-from mdpdsl.model import Criterion, Model
-from mdpdsl.rows import runs as consecutive
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Criterion, Model
+from mdpdsl.model.transitions import runs as consecutive
+from mdpdsl.runtime.errors import MdpError
 
 DEFAULT_STRATEGIES = ("greedy", "epsilon:0.1", "ucb:2", "thompson", "gradient:0.1")
 DEFAULT_STEPS = 1000

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.compiling import record_type
+from mdpdsl.model.arithmetic import Array
 
 OVERALL = record_type("pulls", "mean squares")
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.arithmetic import Array
 from mdpdsl.learning.bandits.base import BanditAgent
 from mdpdsl.learning.batches import generator
 from mdpdsl.learning.compiling import borrowed, compiled
 from mdpdsl.learning.simulator import Simulator, step
 from mdpdsl.learning.statistics import RunningMoments, add_sample
+from mdpdsl.model.arithmetic import Array
 
 
 class Arms(NamedTuple):

@@ -2,8 +2,6 @@
 
 from math import nan
 
-from mdpdsl import limits
-from mdpdsl.errors import MdpError, did_you_mean
 from mdpdsl.learning.bandits.base import BanditAgent
 from mdpdsl.learning.bandits.epsilon_greedy import EpsilonGreedy
 from mdpdsl.learning.bandits.gradient import Gradient
@@ -12,6 +10,8 @@ from mdpdsl.learning.bandits.optimistic import Optimistic
 from mdpdsl.learning.bandits.softmax import Softmax
 from mdpdsl.learning.bandits.thompson import Thompson
 from mdpdsl.learning.bandits.ucb import UCB
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError, did_you_mean
 
 STRATEGIES: dict[str, type[BanditAgent]] = {
     "greedy": Greedy,

@@ -1,0 +1,1 @@
+"""Questions that are answered with the solvers: `chain`, `check`, `sweep` and `trace`."""

@@ -1,0 +1,119 @@
+"""`check`: a model's size, its oddities, and whether fewer variables make a Markov state."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.model.model import Model, OpenModel
+from mdpdsl.model.transitions import Rows, owners, runs
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+from mdpdsl.solvers.api import require_model
+from mdpdsl.solvers.criteria.stationary import reachable_states
+from mdpdsl.solvers.results import Difference, Summary
+
+
+def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
+    """Compile the model's policies too, and count what it has.
+
+    `markov` names variables. They are a Markov state if reachable states that agree on them also
+    agree on their actions, their mean rewards and measures, and the law of those variables next.
+    """
+    require_model(model)
+    if isinstance(model, OpenModel):
+        raise model.refusal
+    for compile_policy in model.policies.values():
+        compile_policy()
+    reachable = reachable_states(model)
+    variables = [name.strip() for name in markov.split(",")] if isinstance(markov, str) else markov
+    differences = iter(()) if variables is None else _differences(model, variables, reachable)
+    return Summary(
+        model,
+        states=len(model.states),
+        terminal_states=int(np.count_nonzero(model.is_end)),
+        choices=len(model.action_of),
+        transitions=int(model.transitions.lengths[model.row_of].sum()),
+        stored_transitions=len(model.transitions.indices),
+        warnings=list(_warnings(model, reachable)),
+        variables=variables,
+        difference=next(differences, None),
+    )
+
+
+def _warnings(model: Model, reachable: Array) -> Iterator[str]:
+    if len(lost := np.flatnonzero(~reachable)):
+        names = ", ".join(model.states.labels(lost[:5])) + ", ..." * (len(lost) > 5)
+        yield f"{len(lost):,} of the states cannot be reached from the start: {names}"
+    yield from (warning.message for warning in model.warnings)
+
+
+def _look_alike(model: Model, names: Sequence[str]) -> Array:
+    """A number that states share if they agree on these variables."""
+    known = {variable.name: variable for variable in model.states.variables}
+    block = np.zeros(model.states.combinations, np.int64)
+    for name in names:
+        if name not in known:
+            hint = f"the variables are {listing(list(known))}" if known else "it has no variables"
+            raise MdpError(
+                f"the model has no variable {name}", hint=did_you_mean(name, known, hint)
+            )
+        position = np.unique(known[name].position, return_inverse=True)[1]
+        block = np.unique(block * len(block) + position, return_inverse=True)[1]
+    return np.append(block, len(block) + np.arange(len(model.states.named)))
+
+
+def _differences(model: Model, names: Sequence[str], reachable: Array) -> Iterator[Difference]:
+    """Compare each reachable state with the first that looks like it."""
+    block, states = _look_alike(model, names), np.flatnonzero(reachable)
+    _, first, inverse = np.unique(block[states], return_index=True, return_inverse=True)
+    twins, counts = states[first][inverse], np.diff(model.first_choice)
+
+    def found(state: int, choice: int | None, reason: str) -> Difference:
+        twin, action = (
+            twins[np.searchsorted(states, state)],
+            None if choice is None else model.action(choice),
+        )
+        return Difference(model.states[int(twin)], model.states[int(state)], action, reason)
+
+    # Pair off the choices of the two, in the order of their actions.
+    ordered, even = np.lexsort((model.action_of, model.state_of)), counts[states] == counts[twins]
+    own, other = (
+        ordered[runs(model.first_choice[each[even]], counts[each[even]])]
+        for each in (states, twins)
+    )
+    unmatched = np.append(
+        states[~even], model.state_of[own[model.action_of[own] != model.action_of[other]]]
+    )
+    for state in unmatched[:1]:
+        pair = (state, twins[np.searchsorted(states, state)])
+        offered = [{model.action_of[c]: c for c in model.choices(each)} for each in pair]
+        only = min(offered[0].keys() ^ offered[1].keys())
+        yield found(state, (offered[0] | offered[1])[only], "only one of them has this action")
+    subject = ",".join(names)
+    tests = {f"the next {subject} differs": _laws_differ(model, block, own, other)}
+    payoffs = {"cost" if model.minimise else "reward": model.reward} | dict(model.measures)
+    for name, (mean, error) in payoffs.items():
+        slack = error[own] + error[other] + 2 * EPSILON * abs(mean[own])
+        tests[f"the mean {name} differs"] = abs(mean[own] - mean[other]) > slack
+    for reason, differs in tests.items():
+        for choice in own[differs][:1]:
+            yield found(model.state_of[choice], choice, reason)
+    ends = model.terminal_values + model.final_values
+    for state in states[ends[states] != ends[twins]][:1]:
+        yield found(state, None, "their values at the end differ")
+
+
+def _laws_differ(model: Model, block: Array, own: Array, other: Array) -> Array:
+    rows = model.transitions
+    seen = Rows.from_entries(owners(rows.indptr), block[rows.indices], rows.probability, len(rows))
+    pairs, pair_of = np.unique(
+        model.row_of[own].astype(np.int64) << 32 | model.row_of[other], return_inverse=True
+    )
+    first, second = pairs >> 32, pairs & 0xFFFFFFFF
+    differs = seen.lengths[first] != seen.lengths[second]
+    even = np.flatnonzero(~differs)
+    one, two = seen.take(first[even]), seen.take(second[even])
+    slack = 2 * (model.probability_error + EPSILON * rows.lengths.max()) * one.probability
+    unequal = (one.indices != two.indices) | (abs(one.probability - two.probability) > slack)
+    differs[even[owners(one.indptr)[unequal]]] = True
+    return np.asarray(differs[pair_of])

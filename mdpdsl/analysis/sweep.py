@@ -1,0 +1,327 @@
+"""Solve one model over a grid of parameter values."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import partial
+from itertools import islice, product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpdsl.compiler import parameter_named
+from mdpdsl.model.arithmetic import Array, Number
+from mdpdsl.model.model import Model, Settings
+from mdpdsl.model.states import States
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.executors import InProcess, WorkerLost, executor
+from mdpdsl.runtime.kernels import always_compile
+from mdpdsl.runtime.showing import Showable
+from mdpdsl.solvers.api import evaluate, require_model, solve
+
+MAX_POINTS = 100_000
+MAX_CHANGES_NAMED = 20
+POINTS_AHEAD = 256
+"""How many points a pool has in hand, since finished ones wait in memory for their turn."""
+PLAIN_NUMBER = re.compile(r"[-+]?(\d{1,99}/[1-9]\d{0,99}|\d{0,99}\.?\d{1,99}(e[-+]?\d{1,2})?)")
+
+
+class Change(NamedTuple):
+    state: str
+    before: list[str]
+    after: list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One point: an answer, or else an `error`."""
+
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    start_value: Number = None
+    error_bound: float | None = None
+    measures: Mapping[str, Number] = field(default_factory=dict)
+    error: str | None = None
+    compared_with: int | None = None
+    """The index of the neighbouring run, in which one parameter has an earlier value."""
+    changed_states: int = 0
+    """How many of the states in both runs have other optimal actions than they had there."""
+    changes: Sequence[Change] = ()
+    """The first few of them."""
+    start_bound: float | None = None
+    """How far `start_value` may be from the true one. `error_bound` covers every state."""
+    measure_bounds: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Showable):
+    """A run for each combination of values, the last parameter varying fastest."""
+
+    view = "sweep"
+
+    name: str
+    vary: Mapping[str, Sequence[Any]]
+    own_names: Mapping[str, str]
+    """The model's name for each key of `vary`: γ for `gamma`."""
+    runs: Sequence[Run]
+    minimise: bool = False
+    is_gain: bool = False
+    start_is_given: bool = True
+    policy: str | None = None
+
+    @property
+    def start_values(self) -> Array:
+        """Doubles, with an axis for each parameter, and NaN where a point failed."""
+        values = [np.nan if run.error else float(run.start_value) for run in self.runs]
+        return np.reshape(values, [len(each) for each in self.vary.values()])
+
+    @property
+    def measure_names(self) -> list[str]:
+        return list(dict.fromkeys(name for run in self.runs for name in run.measures))
+
+    def __repr__(self) -> str:
+        return self.render()
+
+
+class Best(NamedTuple):
+    """The optimal actions at one point, as pairs of indices into its own names."""
+
+    states: States
+    actions: Sequence[str]
+    state: Array
+    action: Array
+    unknown: Array
+    """The states from which the model does not look as far as the horizon."""
+
+    def at(self, state: int) -> list[str]:
+        first, last = np.searchsorted(self.state, [state, state + 1])
+        return [self.actions[action] for action in self.action[first:last]]
+
+
+class Answer(NamedTuple):
+    """What a worker sends back. A `Solution` would bring its whole model along."""
+
+    run: Run
+    best: Best | None = None
+    about: Mapping[str, bool] | None = None
+
+
+def sweep(
+    model: Model,
+    vary: Mapping[str, Iterable[Any]],
+    *,
+    policy: str | None = None,
+    method: str = "auto",
+    solver: str | None = None,
+    exact: bool = False,
+    tolerance: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Sweep:
+    """Solve a model, or evaluate a policy, at every combination of some parameters' values.
+
+    Parameters
+    ----------
+    model : Model
+        The model whose parameters are varied.
+    vary : dict
+        The values of each parameter. The last parameter varies fastest.
+    policy : str, optional
+        The name of a policy to evaluate. By default the model is solved.
+    method, solver, exact, tolerance : optional
+        As for `solve`.
+    jobs : int, optional
+        Share the points among up to this many local cores. The results are the same.
+    scheduler : str, optional
+        Share them among the workers of the Dask cluster at this address instead.
+
+    Returns
+    -------
+    Sweep
+        Its ``runs`` hold each point's start value and measures with their error bounds, and the
+        states whose optimal actions changed. A point that fails has its ``error`` there instead.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.9\\ns --> s reward 1")
+    >>> mdpdsl.sweep(model, {"gamma": [0, 0.5, 0.75]}).start_values.round(6)
+    array([1., 2., 4.])
+    """
+    require_model(model)
+    model.require_no_hidden_values()
+    if not (policy is None or (isinstance(policy, str) and method == "auto" and solver is None)):
+        raise MdpError("a sweep evaluates a policy by its name, and then takes no method or solver")
+    grid = _grid(vary)
+    known = [*model.parameters, model.discount_name]
+    names = [parameter_named(name, known) for name in grid]
+    if len(set(names)) < len(names):
+        raise MdpError(f"{max(names, key=names.count)} is varied twice")
+    model.require_used(names)
+    points = list(product(*grid.values()))
+    # The parameter with the most values moves fastest, so it is along it that changes are found.
+    numbers = np.arange(len(points)).reshape([len(values) for values in grid.values()])
+    numbers = numbers.transpose(np.argsort(numbers.shape, kind="stable"))
+    settings = [_settings(model, dict(zip(names, points[n], strict=True))) for n in numbers.flat]
+    work = partial(_answer, model.build, policy, method, solver, exact, tolerance)
+    runs = [Run()] * len(points)
+    about: Mapping[str, bool] = {}
+    for done, (number, answer) in enumerate(
+        _with_changes(_answers(work, settings, jobs, scheduler), numbers), 1
+    ):
+        runs[number] = replace(answer.run, parameters=dict(zip(grid, points[number], strict=True)))
+        about = answer.about or about
+        progress.report("sweeping", done / len(points))
+    return Sweep(
+        model.name, grid, dict(zip(grid, names, strict=True)), runs, policy=policy, **about
+    )
+
+
+def _with_changes(answers: Iterator[Answer], numbers: Array) -> Iterator[tuple[int, Answer]]:
+    """Compare each point with the one before it, along the last axis that has such a point."""
+    # For each axis, the latest point with an answer that is at the beginning of all later axes.
+    latest: list[tuple[int, Best] | None] = [None] * numbers.ndim
+    for answer, place in zip(answers, np.ndindex(numbers.shape), strict=True):
+        axis = max((axis for axis, step in enumerate(place) if step), default=0)
+        number, run, earlier = int(numbers[place]), answer.run, latest[axis]
+        if earlier and answer.best:
+            run = _compared(replace(run, compared_with=earlier[0]), earlier[1], answer.best)
+        own = (number, answer.best) if answer.best else None
+        latest[axis:] = [own or earlier, *[own] * (numbers.ndim - axis - 1)]
+        yield number, answer._replace(run=run)
+
+
+def _grid(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+    if not isinstance(vary, Mapping) or not vary:
+        raise MdpError('a sweep needs parameters and their values, as {"p": [0.1, 0.2]}')
+    grid = {}
+    for name, values in vary.items():
+        is_list = isinstance(values, Iterable) and not isinstance(values, str)
+        grid[name] = list(map(_plain, islice(values, MAX_POINTS + 1))) if is_list else []
+        if not grid[name]:
+            raise MdpError(f"{name} needs a list of values, with at least one in it")
+    if prod(map(len, grid.values())) > MAX_POINTS:
+        raise MdpError(f"the grid has more than {MAX_POINTS:,} points", hint="sweep it in parts")
+    return grid
+
+
+def _plain(value: Any) -> Any:
+    """Numbers as Python's own. Other text stays an expression for the model to read."""
+    if isinstance(value, str):
+        return Fraction(value) if PLAIN_NUMBER.fullmatch(value.strip()) else value.strip()
+    if isinstance(value, np.floating):
+        return float(str(value))
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _settings(model: Model, point: dict[str, Any]) -> Settings:
+    """A varied value replaces one that was set, under whichever spelling."""
+    settings, known = model.settings, [*model.parameters, model.discount_name]
+    params = {parameter_named(name, known): value for name, value in settings.params.items()}
+    discount = point.get(model.discount_name, settings.discount)
+    return replace(settings, params=params | point, discount=discount)
+
+
+def _answer(
+    build: Callable[[Settings], Model],
+    policy: str | None,
+    method: str,
+    solver: str | None,
+    exact: bool,
+    tolerance: float | None,
+    settings: Settings,
+) -> Answer:
+    if not exact:
+        always_compile()
+    listening = progress.listener.set(None)
+    try:
+        model, best = build(settings), None
+        if policy is None:
+            found = solve(model, method, solver=solver, exact=exact, tolerance=tolerance)
+            # Under constraints it is the mixture that is optimal, not its actions one by one.
+            is_mixed = bool(model.constraints)
+            choices = found.policy.choices if is_mixed else np.flatnonzero(found.backup.is_best)
+            pairs = model.state_of[choices], model.action_of[choices]
+            unknown = model.unknown(model.criterion.horizon)
+            left_out = np.flatnonzero([] if unknown is None else unknown)
+            best = Best(model.states, model.actions, *pairs, left_out)
+        else:
+            found = evaluate(model, policy, exact=exact, tolerance=tolerance)
+        about = {"minimise": model.minimise, "start_is_given": model.start_is_given}
+        run = Run({}, found.start_value, found.error_bound, dict(found.measures))
+        run = replace(run, start_bound=found.start_bound, measure_bounds=dict(found.measure_bounds))
+        return Answer(run, best, about | {"is_gain": model.criterion.kind == "average"})
+    except MdpError as error:
+        return _failure(error)
+    except MemoryError:
+        return _failure(MdpError("this point ran out of memory"))
+    finally:
+        progress.listener.reset(listening)
+
+
+def _failure(error: MdpError) -> Answer:
+    line = f"line {error.line}: " if error.line else ""
+    return Answer(Run(error=line + error.message + (f", {error.context}" if error.context else "")))
+
+
+def _answers(
+    work: Callable[[Settings], Answer], points: list[Settings], jobs: int | None, scheduler: Any
+) -> Iterator[Answer]:
+    """In order. When a worker dies, the next point runs alone, to see if it is the cause."""
+    done, is_alone = 0, False
+    while done < len(points):
+        try:
+            with executor(jobs, scheduler) as pool:
+                waiting = iter(points[done : done + 1 if is_alone else None])
+                ahead = 1 if isinstance(pool, InProcess) else POINTS_AHEAD
+                futures = deque(pool.submit(work, point) for point in islice(waiting, ahead))
+                while futures:
+                    yield futures.popleft().result()
+                    done += 1
+                    futures.extend(pool.submit(work, point) for point in islice(waiting, 1))
+            is_alone = False
+        except WorkerLost as error:
+            if is_alone:
+                yield _failure(error)
+            done, is_alone = done + is_alone, not is_alone
+        except MdpError as error:
+            if not done:
+                raise
+            # The cluster is gone, but the points that it finished are kept.
+            yield from [_failure(error)] * (len(points) - done)
+            return
+
+
+def _compared(run: Run, before: Best, after: Best) -> Run:
+    """Parameters may add and remove states and actions, so both are matched by name."""
+    state_now = _positions(before.states, after.states)
+    action_now, width = _positions(before.actions, after.actions), len(after.actions) + 1
+    old = state_now[before.state] * width + action_now[before.action] % width
+    new = after.state.astype(np.int64) * width + after.action
+    changed = np.unique(np.setxor1d(old, new) // width)
+    changed = changed[np.isin(changed, state_now) & (changed >= 0)]
+    changed = np.setdiff1d(changed, np.append(state_now[before.unknown], after.unknown))
+    changes = [
+        Change(str(after.states[s]), before.at(int(np.argmax(state_now == s))), after.at(s))
+        for s in changed[:MAX_CHANGES_NAMED].tolist()
+    ]
+    return replace(run, changed_states=len(changed), changes=changes)
+
+
+def _positions(names: Sequence[str], among: Sequence[str]) -> Array:
+    """The place of each name among the others, or -1."""
+    if isinstance(names, States) and isinstance(among, States) and _are_same(names, among):
+        return np.arange(len(names))
+    places = {name: place for place, name in enumerate(among)}
+    return np.array([places.get(name, -1) for name in names], np.int64)
+
+
+def _are_same(first: States, second: States) -> bool:
+    """Without making a name for every state."""
+    return first.named == second.named and all(
+        one[:2] == other[:2] and np.array_equal(one.position, other.position)
+        for one, other in zip(first.variables, second.variables, strict=True)
+    )

@@ -1,0 +1,1 @@
+"""Evaluate a graph of operations on whole columns of states at once."""

@@ -1,0 +1,208 @@
+"""What each operator and built-in function means, on single values."""
+
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation import shortcuts, values
+from mdpdsl.compiler.evaluation.columns import Column
+from mdpdsl.compiler.evaluation.operations import Operation, Shortcut
+from mdpdsl.compiler.evaluation.values import (
+    Value,
+    amount,
+    described,
+    kind_of,
+    number,
+    shown,
+    whole,
+)
+from mdpdsl.model.arithmetic import Arithmetic, Symbolic
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError
+
+HIGHEST_SYMBOLIC_POWER = 1000
+
+
+def _arithmetic(function: Callable[..., Value], check: Callable[[Value], Value]) -> Value:
+    return lambda *operands: function(*map(check, operands))
+
+
+def _divide(top: Value, bottom: Value) -> Value:
+    return (Fraction(top) if isinstance(top, int) else top) / bottom
+
+
+def _whole_power(base: Value, exponent: int) -> Value:
+    if isinstance(base, Symbolic):
+        if abs(exponent) > HIGHEST_SYMBOLIC_POWER:
+            raise MdpError(f"a symbol's power can be at most {HIGHEST_SYMBOLIC_POWER:,}")
+        return base**exponent  # type: ignore[operator]
+    base = Fraction(base)
+    bits = max(base.numerator.bit_length(), base.denominator.bit_length()) - 1
+    if bits * abs(exponent) > limits.NUMBER_BITS:
+        raise values.too_large()
+    return base**exponent
+
+
+def _comb(n: Value, k: Value) -> int:
+    if min(whole(n), whole(k)) < 0:
+        raise MdpError(f"comb needs numbers that are not negative, not {shown(n)} and {shown(k)}")
+    fewer = min(k, n - k)
+    if fewer > 0 and fewer * (int(n // fewer).bit_length() - 1) > limits.NUMBER_BITS:
+        raise values.too_large()
+    return math.comb(int(n), int(k))
+
+
+def _comparison(function: Callable[..., Value], ordered: bool) -> Operation:
+    def compare(left: Value, right: Value) -> int:
+        if kind_of(values.known(left)) != kind_of(values.known(right)):
+            is_slip = isinstance(left, str) and isinstance(right, str)
+            hint = "write a name without quotes, and a string with them" if is_slip else ""
+            raise MdpError(
+                f"{described(left)} cannot be compared with {described(right)}", hint=hint
+            )
+        if ordered and kind_of(left) != "number":
+            raise MdpError(f"only numbers have an order, and this is {described(left)}")
+        if isinstance(left, float) or isinstance(right, float):
+            left, right = float(left), float(right)
+        return int(function(left, right))
+
+    return Operation(compare, shortcuts.comparison(function))
+
+
+def _contains(value: Value, items: Value) -> int:
+    kinds = items.kinds if isinstance(values.domain(items), values.Table) else {"number"}
+    if items and kind_of(value) not in kinds:
+        raise MdpError(f"{described(value)} cannot be compared with the items of {shown(items)}")
+    for item in items if isinstance(items, values.Table) else ():
+        values.known(item)
+    return int(values.position_in(items, value) is not None)
+
+
+def _truth(value: Value) -> int:
+    if kind_of(value) != "number":
+        hint = "compare it with something, as in x == a or x == b"
+        raise MdpError(f"a condition is needed here, not {described(value)}", hint=hint)
+    return int(values.known(value) != 0)
+
+
+def _interval(low: Value, high: Value) -> range:
+    if whole(high) - whole(low) >= limits.VARIABLE_VALUES:
+        raise MdpError(f"this range has more than {limits.VARIABLE_VALUES:.0e} values")
+    return range(int(low), int(high) + 1)
+
+
+def _index(items: Value, index: Value) -> Value:
+    if not 0 <= whole(index) < len(values.domain(items)):
+        raise MdpError(f"the index {shown(index)} is outside 0..{len(items) - 1}")
+    return items[int(index)]
+
+
+def _extreme(function: Callable[..., Value]) -> Callable[..., Value]:
+    def extreme(*operands: Value) -> Value:
+        items = values.domain(operands[0]) if len(operands) == 1 else operands
+        if not items:
+            raise MdpError(f"an empty table has no {function.__name__}")
+        return function(map(number, (items[0], items[-1]) if isinstance(items, range) else items))
+
+    return extreme
+
+
+def _total(items: Value) -> Value:
+    if isinstance(values.domain(items), range):
+        return Fraction(len(items) * (items.start + items.stop - 1), 2)
+    return sum(map(amount, items))
+
+
+def _payoff(value: Value) -> Value:
+    if not isinstance(amount(value), Symbolic) and abs(value) > limits.LARGEST_REWARD:
+        hint = "use larger units; to forbid an action, leave it out"
+        raise MdpError(f"this amount is beyond {limits.LARGEST_REWARD:.0e}", hint=hint)
+    return value
+
+
+def _modest(column: Column) -> Shortcut:
+    if column.is_double:
+        return column, abs(column.data) > limits.LARGEST_REWARD
+    return shortcuts.already_numbers(column)
+
+
+def refuse_if_exact(what: str, arithmetic: Arithmetic) -> None:
+    if arithmetic is Arithmetic.EXACT:
+        raise MdpError(
+            f"{what} is computed in double precision, so no exact answer can rest on it",
+            hint="solve without --exact, or write the numbers as fractions",
+        )
+
+
+def _rounded(name: str, function: Callable[..., Value], arithmetic: Arithmetic) -> Operation:
+    def scalar(*operands: Value) -> float:
+        refuse_if_exact(name, arithmetic)
+        with np.errstate(all="ignore"):
+            result = float(function(*(float(number(operand)) for operand in operands)))
+        if math.isnan(result) or (math.isinf(result) and not operands[0]):
+            raise MdpError(f"{name} of {shown(operands[0])} is not a real number")
+        return result
+
+    is_exact = arithmetic is Arithmetic.EXACT
+    return Operation(scalar, None if is_exact else shortcuts.in_doubles(function))
+
+
+def _power(arithmetic: Arithmetic) -> Operation:
+    fractional = _rounded("a fractional power", np.power, arithmetic).scalar
+
+    def scalar(base: Value, exponent: Value) -> Value:
+        if number(exponent) % 1 or isinstance(base, float) or isinstance(exponent, float):
+            return fractional(base, exponent)
+        return _whole_power(amount(base), exponent)
+
+    return Operation(scalar, shortcuts.power)
+
+
+EXACT_OPERATIONS = {
+    "+": Operation(_arithmetic(operator.add, amount), shortcuts.keeping_scale(np.add)),
+    "-": Operation(_arithmetic(operator.sub, amount), shortcuts.keeping_scale(np.subtract)),
+    "*": Operation(_arithmetic(operator.mul, amount), shortcuts.multiply),
+    "/": Operation(_arithmetic(_divide, amount), shortcuts.divide),
+    "//": Operation(_arithmetic(operator.floordiv, number), shortcuts.whole_division(False)),
+    "%": Operation(_arithmetic(operator.mod, number), shortcuts.whole_division(True)),
+    "negative": Operation(lambda x: 0 - amount(x), shortcuts.keeping_scale(np.negative)),
+    "positive": Operation(amount, shortcuts.already_numbers),
+    "<": _comparison(operator.lt, ordered=True),
+    "<=": _comparison(operator.le, ordered=True),
+    ">": _comparison(operator.gt, ordered=True),
+    ">=": _comparison(operator.ge, ordered=True),
+    "==": _comparison(operator.eq, ordered=False),
+    "!=": _comparison(operator.ne, ordered=False),
+    "in": Operation(_contains),
+    "not in": Operation(lambda value, items: 1 - _contains(value, items)),
+    "..": Operation(_interval),
+    "index": Operation(_index),
+    "table": Operation(lambda *items: values.table(items)),
+    "truths": Operation(lambda *items: values.table(items, values.Truths)),
+    "abs": Operation(_arithmetic(abs, number), shortcuts.keeping_scale(np.abs)),
+    "floor": Operation(_arithmetic(math.floor, number), shortcuts.rounding(1)),
+    "ceil": Operation(_arithmetic(math.ceil, number), shortcuts.rounding(-1)),
+    "min": Operation(_extreme(min), shortcuts.extreme(np.minimum)),
+    "max": Operation(_extreme(max), shortcuts.extreme(np.maximum)),
+    "len": Operation(lambda items: len(values.domain(items))),
+    "sum": Operation(_total),
+    "comb": Operation(_comb),
+}
+
+# Checks of what a value is used as.
+TRUTH = Operation(_truth, shortcuts.truth)
+PAYOFF = Operation(_payoff, _modest)
+DOMAIN = Operation(values.domain)
+DISTINCT_DOMAIN = Operation(values.distinct_domain)
+
+
+def operations(arithmetic: Arithmetic) -> dict[str, Operation]:
+    return EXACT_OPERATIONS | {
+        "**": _power(arithmetic),
+        "sqrt": _rounded("sqrt", np.sqrt, arithmetic),
+        "exp": _rounded("exp", np.exp, arithmetic),
+        "log": _rounded("log", np.log, arithmetic),
+    }

@@ -1,0 +1,252 @@
+"""One value for each row of a table, held so that NumPy can do the work.
+
+A column with a single row stands for that value in every row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from math import lcm
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation.values import Value
+from mdpdsl.model.arithmetic import TINY, Arithmetic, Array, objects, to_float
+from mdpdsl.runtime.errors import MdpError
+
+SAFE = 2**62
+"""Two integers below this can be added without overflow."""
+
+
+class RowError(Exception):
+    """An error that one row of a table has reached."""
+
+    def __init__(self, error: MdpError, row: int) -> None:
+        self.error, self.row = error, row
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`data` holds codes into `values` if there are any, or else doubles or exact numerators.
+
+    A row whose evaluation failed holds a stand-in, and its error in `faults`. The error is raised
+    only if the row's value is needed, which is how a branch not taken goes unevaluated.
+    """
+
+    data: Array
+    values: Sequence[Value] | None = None
+    denominator: int = 1
+    faults: Array | None = None
+
+    @staticmethod
+    def of(values: Sequence[Value]) -> Column:
+        kinds = set(map(type, values))
+        if kinds == {float}:
+            return Column(np.array(values))
+        if kinds <= {int, Fraction}:
+            denominator = 1
+            for each in {value.denominator for value in values}:
+                denominator = lcm(denominator, each) if denominator < SAFE else SAFE
+            numerators = [v.numerator * (denominator // v.denominator) for v in values]
+            if max([denominator, *map(abs, numerators)]) < SAFE:
+                return Column(np.array(numerators, np.int64), None, denominator)
+        if len(values) == 1:
+            return Column(np.zeros(1, np.int64), values)
+        codes: dict[tuple[type, Value], int] = {}
+        data = [codes.setdefault((type(value), value), len(codes)) for value in values]
+        return Column(np.array(data, np.int64), [value for _, value in codes])
+
+    @staticmethod
+    def failed(error: MdpError) -> Column:
+        return Column(np.zeros(1, np.int64), faults=objects([error]))
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.values is None and self.data.dtype != float
+
+    @property
+    def is_double(self) -> bool:
+        return bool(self.data.dtype == float)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.is_exact and self.denominator == 1
+
+    @cached_property
+    def extremes(self) -> tuple[int, int]:
+        return (int(self.data.min()), int(self.data.max())) if len(self) else (0, 0)
+
+    @property
+    def magnitude(self) -> int:
+        return max(1, -self.extremes[0], self.extremes[1])
+
+    def take(self, rows: Array) -> Column:
+        if len(self) == 1:
+            return self
+        return Column(self.data[rows], self.values, self.denominator).failing(
+            None if self.faults is None else self.faults[rows]
+        )
+
+    def spread(self, count: int) -> Array:
+        """`data`, with an entry for every row."""
+        return np.broadcast_to(self.data, count)
+
+    def failing(self, faults: Array | None) -> Column:
+        if faults is None or not faults.astype(bool).any():
+            return self if self.faults is None else replace(self, faults=None)
+        data, faults = np.broadcast_arrays(self.data, faults)
+        return Column(data, self.values, self.denominator, faults)
+
+    def require(self) -> Column:
+        """Raise the first fault, now that every row's value is needed."""
+        if self.faults is not None:
+            row = int(self.faults.astype(bool).argmax())
+            raise RowError(self.faults[row], row)
+        return self
+
+    def tolist(self) -> list[Value]:
+        items: list[Value] = self.data.tolist()
+        if self.values is not None:
+            return [self.values[code] for code in items]
+        if self.denominator == 1:
+            return items
+        whole = self.denominator
+        return [Fraction(n, whole) if n % whole else n // whole for n in items]
+
+    def distinct(self) -> tuple[list[Value], Array]:
+        """The values that occur, and each row's place among them."""
+        codes, examples = group([self], len(self))
+        return self.take(examples).tolist(), codes
+
+    def numbers(self, arithmetic: Arithmetic, count: int) -> Array:
+        """The column as it goes into a model: doubles, or fractions and symbols."""
+        if arithmetic is Arithmetic.FLOAT and self.is_exact:
+            array = self.data / self.denominator
+        elif arithmetic is Arithmetic.FLOAT and self.is_double:
+            array = np.sign(self.data) * np.maximum(abs(self.data), TINY)
+        else:
+            values, codes = self.distinct()
+            array = as_numbers(values, arithmetic)[codes]
+        return array if len(array) == count else np.repeat(array, count)
+
+
+def as_numbers(values: Sequence[Value], arithmetic: Arithmetic) -> Array:
+    if arithmetic is Arithmetic.FLOAT:
+        return np.array([to_float(value) for value in values], float)
+    return objects(Fraction(v) if isinstance(v, int | float) else v for v in values)
+
+
+def first_faults(columns: Sequence[Column]) -> Array | None:
+    faults = None
+    for column in columns:
+        if faults is None:
+            faults = column.faults
+        elif column.faults is not None:
+            faults = np.where(faults.astype(bool), faults, column.faults)
+    return faults
+
+
+def aligned(columns: Sequence[Column]) -> tuple[list[Array], Column] | None:
+    """Arrays on one scale, and a column of that scale, if they can be had without any loss."""
+    first = columns[0]
+    if all(column.is_exact for column in columns):
+        denominator = lcm(*(column.denominator for column in columns))
+        factors = [denominator // column.denominator for column in columns]
+        pairs = list(zip(columns, factors, strict=True))
+        if denominator >= SAFE or any(c.magnitude * factor >= SAFE for c, factor in pairs):
+            return None
+        arrays = [c.data if factor == 1 else c.data * factor for c, factor in pairs]
+        return arrays, Column(first.data, None, denominator)
+    if all(c.values is first.values and c.is_double == first.is_double for c in columns):
+        return [column.data for column in columns], Column(first.data, first.values)
+    return None
+
+
+def unified(columns: Sequence[Column]) -> tuple[list[Array], Column]:
+    """As `aligned`, recoding the values where that is the only way."""
+    if direct := aligned(columns):
+        return direct
+    parts = [column.distinct() for column in columns]
+    scale = Column.of([value for values, _ in parts for value in values])
+    starts = np.cumsum([0, *(len(values) for values, _ in parts)])
+    return [
+        scale.data[start + codes] for start, (_, codes) in zip(starts, parts, strict=False)
+    ], scale
+
+
+def select(condition: Column, yes: Column, no: Column) -> Column:
+    """`yes if condition else no`, with only the faults of the side taken."""
+    holds = condition.data != 0
+    (if_so, if_not), scale = unified([yes, no])
+    chosen = Column(np.where(holds, if_so, if_not), scale.values, scale.denominator)
+    if yes.faults is not None or no.faults is not None:
+        chosen = chosen.failing(np.where(holds, yes.faults, no.faults))  # type: ignore[arg-type]
+    return chosen.failing(first_faults([condition, chosen]))
+
+
+def interleave(columns: Sequence[Column], count: int) -> Column:
+    """Row 0 of each column, then row 1 of each, and so on."""
+
+    def woven(arrays: Sequence[Array]) -> Array:
+        return np.stack([np.broadcast_to(array, count) for array in arrays], axis=1).ravel()
+
+    arrays, scale = unified(columns)
+    result = Column(woven(arrays), scale.values, scale.denominator)
+    if all(column.faults is None for column in columns):
+        return result
+    return result.failing(
+        woven([objects([None]) if c.faults is None else c.faults for c in columns])
+    )
+
+
+def group(columns: Sequence[Column], count: int) -> tuple[Array, Array]:
+    """Number the distinct rows. Returns each row's group, and the first row of each group."""
+    key, size = np.zeros(count, np.int64), 1
+    for column in columns:
+        for codes, variety in _codes(column):
+            if size * variety > _table_size(count):
+                key, examples = _renumber(key, size)
+                size = len(examples)
+                if size == count:
+                    return key, examples
+                # Often a column only repeats what those before it have said.
+                if np.array_equal(codes[examples][key], codes):
+                    continue
+            key, size = key * variety + codes if size > 1 else codes, size * variety
+    return _renumber(key, size)
+
+
+def _codes(column: Column) -> list[tuple[Array, int]]:
+    """Small integers that tell the column's rows apart, each array with its bound."""
+    if len(column) <= 1:
+        return []
+    failed = [] if column.faults is None else [(column.faults.astype(bool).astype(np.int64), 2)]
+    if not column.is_double:
+        low, high = column.extremes
+        if high - low < _table_size(len(column)):
+            return [(column.data - low, high - low + 1), *failed]
+    values, codes = np.unique(column.data, return_inverse=True)
+    return [(codes, len(values)), *failed]
+
+
+def _table_size(count: int) -> int:
+    return 8 * count + 1024
+
+
+def _renumber(key: Array, size: int) -> tuple[Array, Array]:
+    if size > _table_size(len(key)):
+        _, examples, groups = np.unique(key, return_index=True, return_inverse=True)
+        return groups, examples
+    # A table with a slot for each possible key is much faster than sorting.
+    slots = np.full(size, len(key), np.int32)
+    np.minimum.at(slots, key, np.arange(len(key), dtype=np.int32))
+    used = np.flatnonzero(slots < len(key))
+    examples = slots[used].astype(np.int64)
+    slots[used] = np.arange(len(used))
+    return slots[key].astype(np.int64), examples

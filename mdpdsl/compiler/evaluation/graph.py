@@ -1,0 +1,81 @@
+"""Expressions as a graph of operations on columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation import columns
+from mdpdsl.compiler.evaluation.columns import Column
+from mdpdsl.compiler.evaluation.values import Value
+
+
+@dataclass(eq=False)
+class Node:
+    """An input, a constant, or `compute` of other nodes.
+
+    `stage` counts the draws that must be made before its value is known. A sum whose terms are
+    known at different stages lists them in `terms`, one for each stage, earliest first.
+    """
+
+    compute: Callable[..., Column] | None = None
+    arguments: tuple[Node, ...] = ()
+    stage: int = 0
+    constant: Column | None = None
+    terms: tuple[Node, ...] = field(default=(), repr=False)
+
+    @property
+    def summands(self) -> tuple[Node, ...]:
+        return self.terms or (self,)
+
+
+def constant(value: Value) -> Node:
+    return Node(constant=Column.of([value]))
+
+
+FALSE, TRUE = constant(0), constant(1)
+
+
+def derived(compute: Callable[..., Column], *arguments: Node) -> Node:
+    if all(argument.constant is not None for argument in arguments):
+        return Node(constant=compute(*(argument.constant for argument in arguments)))
+    return Node(compute, arguments, max(argument.stage for argument in arguments))
+
+
+def select(condition: Node, yes: Node, no: Node) -> Node:
+    """`condition` holds 0 or 1."""
+    if condition.constant is not None and condition.constant.faults is None:
+        return yes if condition.constant.data[0] else no
+    return derived(columns.select, condition, yes, no)
+
+
+def faults_of(node: Node) -> Node:
+    """Zeros that fail where the node does. Unlike its values, they never keep rows apart."""
+    return derived(lambda column: Column(np.zeros(1, np.int64)).failing(column.faults), node)
+
+
+def in_order(wanted: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
+    """The nodes that `wanted` rest on, and they themselves, each after its arguments."""
+    order: dict[Node, None] = {}
+    waiting = list(wanted)[::-1]
+    while waiting:
+        node = waiting[-1]
+        missing = [each for each in node.arguments if each not in order and each not in known]
+        if missing and node not in known:
+            waiting += missing[::-1]
+        else:
+            order[waiting.pop()] = None
+    return list(order)
+
+
+def evaluate(wanted: Iterable[Node], known: dict[Node, Column]) -> list[Column]:
+    """The columns of these nodes. All that is computed on the way is added to `known`."""
+    wanted = list(wanted)
+    for node in in_order(wanted, known):
+        if node.constant is not None:
+            known[node] = node.constant
+        elif node not in known and node.compute:
+            known[node] = node.compute(*(known[argument] for argument in node.arguments))
+    return [known[node] for node in wanted]

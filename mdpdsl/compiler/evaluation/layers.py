@@ -1,0 +1,160 @@
+"""A step as layers of chance, and its reduction to what solvers need.
+
+Each choice leads into the first layer. A layer's branches lead to nodes of the next one, and
+those of the last layer to states. Paths that meet share all that follows.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, TINY, Arithmetic, Array
+from mdpdsl.model.model import Payoff, zeros
+from mdpdsl.model.outcomes import Noise, Outcomes
+from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
+
+REWARD = ""
+"""The key of the reward, among those of the measures."""
+
+
+class Gain(NamedTuple):
+    """A sum of terms, and the sum of their sizes, which its rounding error is in proportion to."""
+
+    total: Array
+    size: Array
+
+    @staticmethod
+    def of(terms: Sequence[Array]) -> "Gain":
+        total = sum(terms[1:], terms[0])
+        return Gain(
+            total, total if total.dtype == object else sum(map(np.abs, terms[1:]), abs(terms[0]))
+        )
+
+
+class Layer(NamedTuple):
+    branches: Rows
+    gains: Mapping[str, Gain]
+    noise: Array | None = None
+    shape: Array | None = None
+
+
+class Steps(NamedTuple):
+    """Choice c earns `gains` for sure, and enters node `entry[c]` of the first layer."""
+
+    entry: Array
+    gains: Mapping[str, Gain]
+    layers: Sequence[Layer]
+    terms: int
+    """The most terms that any gain adds up."""
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """What some choices do."""
+
+    row_of: Array
+    transitions: Rows
+    probability_error: float
+    payoffs: Mapping[str, Payoff]
+    outcomes: Outcomes | None
+
+
+def reduce_steps(
+    steps: Steps, keys: Sequence[str], arithmetic: Arithmetic, keep_outcomes: bool
+) -> Dynamics:
+    last = steps.layers[-1].branches
+    rows = Rows.from_entries(owners(last.indptr), last.indices, last.probability, len(last))
+    for layer in reversed(steps.layers[:-1]):
+        rows = layer.branches.then(rows)
+    # A branch's probability may take three roundings for each of its node's branches, as the
+    # binomial's do; scaling to 1 and adding up take one more each.
+    roundings = sum(3 * int(layer.branches.lengths.max()) + 4 for layer in steps.layers)
+    error = 0.0 if arithmetic is not Arithmetic.FLOAT else roundings * EPSILON
+    payoffs = {key: _expected(steps, key, arithmetic, error) for key in keys}
+    outcomes = _outcomes(steps, arithmetic) if keep_outcomes else None
+    return Dynamics(steps.entry, rows, error, payoffs, outcomes)
+
+
+def _expected(steps: Steps, key: str, arithmetic: Arithmetic, probability_error: float) -> Payoff:
+    def mean(part: int) -> Array:
+        later = None
+        for layer in reversed(steps.layers):
+            amounts = [layer.gains[key][part]] if key in layer.gains else []
+            amounts += [] if later is None else [later[layer.branches.indices]]
+            if amounts:
+                weighted = layer.branches.probability * sum(amounts[1:], amounts[0])
+                later = reduce_segments(np.add, weighted, layer.branches.indptr)
+                if part and arithmetic is Arithmetic.FLOAT:
+                    np.maximum(later, TINY, out=later, where=later > 0)
+        return zeros(len(steps.entry), arithmetic) if later is None else later[steps.entry]
+
+    sure = steps.gains.get(key) or Gain(*[zeros(len(steps.entry), arithmetic)] * 2)
+    if arithmetic is not Arithmetic.FLOAT:
+        return Payoff(sure.total + mean(0), np.zeros(len(steps.entry)))
+    by_chance, adding = mean(1), (steps.terms + 2) * EPSILON
+    error = adding * sure.size + (adding + probability_error) * by_chance
+    # What was raised to TINY is wrong by less than this.
+    largest = max([1.0, *(x.gains[key].size.max() for x in steps.layers if key in x.gains)])
+    return Payoff(sure.total + mean(0), np.where(error > 0, error + largest * TINY * 1e10, 0))
+
+
+def _outcomes(steps: Steps, arithmetic: Arithmetic) -> Outcomes:
+    def rewards(gains: Mapping[str, Gain], count: int) -> Array:
+        return gains[REWARD].total if REWARD in gains else zeros(count, arithmetic)
+
+    layers = steps.layers
+    sizes = [len(layer.branches.indices) for layer in layers]
+    first_node = np.cumsum([len(layer.branches) for layer in layers])
+    links = [
+        ~(x.branches.indices + first) for x, first in zip(layers[:-1], first_node, strict=False)
+    ]
+    joined = Rows.stack([layer.branches for layer in layers])
+    pairs = list(zip(layers, sizes, strict=True))
+    return Outcomes(
+        sure_reward=rewards(steps.gains, len(steps.entry)),
+        entry=steps.entry,
+        start=joined.indptr,
+        probability=joined.probability,
+        reward=np.concatenate([rewards(layer.gains, size) for layer, size in pairs]),
+        link=np.concatenate([*links, layers[-1].branches.indices]).astype(np.int32),
+        noise=np.concatenate(
+            [np.full(n, Noise.NONE) if x.noise is None else x.noise for x, n in pairs]
+        ).astype(np.int8),
+        shape=np.concatenate([np.zeros((n, 2)) if x.shape is None else x.shape for x, n in pairs]),
+    )
+
+
+def join(parts: Sequence[Dynamics], order: Array | slice) -> Dynamics:
+    """Put the parts' choices together, in this order."""
+
+    def gathered(arrays: Sequence[Array]) -> Array:
+        return (np.concatenate(arrays) if len(arrays) > 1 else arrays[0])[order]
+
+    first_row = offsets(np.array([len(part.transitions) for part in parts]))
+    payoffs = {
+        key: Payoff(*map(gathered, zip(*(part.payoffs[key] for part in parts), strict=True)))
+        for key in parts[0].payoffs
+    }
+    outcomes = None
+    if laws := [part.outcomes for part in parts if part.outcomes]:
+        first_node = offsets(np.array([len(law.start) - 1 for law in laws]))
+        shifted = list(zip(laws, first_node, strict=False))
+        outcomes = Outcomes(
+            gathered([law.sure_reward for law in laws]),
+            gathered([law.entry + first for law, first in shifted]),
+            offsets(np.concatenate([np.diff(law.start) for law in laws])),
+            np.concatenate([law.probability for law in laws]),
+            np.concatenate([law.reward for law in laws]),
+            np.concatenate([law.link - first * (law.link < 0) for law, first in shifted]),
+            np.concatenate([law.noise for law in laws]),
+            np.concatenate([law.shape for law in laws]),
+        )
+    return Dynamics(
+        gathered([part.row_of + first for part, first in zip(parts, first_row, strict=False)]),
+        Rows.stack([part.transitions for part in parts]),
+        max(part.probability_error for part in parts),
+        payoffs,
+        outcomes,
+    )

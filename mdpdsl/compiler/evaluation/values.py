@@ -1,0 +1,138 @@
+"""The values of the language, and the checks of their kinds.
+
+A number is an `int`, a `Fraction`, a `Symbolic`, or a `float` where it came from `sqrt`, `exp`,
+`log` or a fractional power. Truth values are 0 and 1. A domain is a `range` or a `Table`.
+"""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import cached_property
+from math import isfinite
+from typing import Any
+
+from mdpdsl.model.arithmetic import Symbolic
+from mdpdsl.model.states import Place, label_of
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError, listing
+
+Value = Any
+
+
+class Word(str):
+    """A name that a set declared, such as `sun`."""
+
+
+class Table(tuple[Value, ...]):
+    @cached_property
+    def entries(self) -> int:
+        return sum(item.entries if isinstance(item, Table) else 1 for item in self)
+
+    @cached_property
+    def positions(self) -> dict[tuple[str, Value], int]:
+        return {(kind_of(item), item): index for index, item in enumerate(self)}
+
+    @cached_property
+    def kinds(self) -> set[str]:
+        return {kind for kind, _ in self.positions}
+
+
+class Truths(Table):
+    """A domain whose 0 and 1 are written `false` and `true`."""
+
+
+def table(items: Iterable[Value], kind: type[Table] = Table) -> Table:
+    made = kind(items)
+    if made.entries > limits.TABLE_ENTRIES:
+        raise MdpError(f"this table has more than {limits.TABLE_ENTRIES:,} entries")
+    return made
+
+
+def kind_of(value: Value) -> str:
+    kinds = {Word: "name", str: "string", Place: "place", Table: "table", Truths: "table"}
+    return "range" if isinstance(value, range) else kinds.get(type(value), "number")
+
+
+def shown(value: Value) -> str:
+    if isinstance(value, range):
+        return f"{shown(value.start)}..{shown(value.stop - 1)}"
+    if isinstance(value, Table):
+        return f"[{listing([shown(item) for item in value[:9]], 8)}]".replace("and 1 more", "...")
+    text = f'"{value}"' if type(value) is str else label_of(value)
+    return text if len(text) < 50 else f"{text[:20]}...{text[-20:]}"
+
+
+def described(value: Value) -> str:
+    return f"the {kind_of(value)} {shown(value)}"
+
+
+def normal_form(value: Value) -> Value:
+    """Whole fractions become integers, and numbers beyond the limits are refused."""
+    if isinstance(value, int | Fraction):
+        if max(value.numerator.bit_length(), value.denominator.bit_length()) > limits.NUMBER_BITS:
+            raise too_large()
+        return int(value) if value.denominator == 1 else value
+    if isinstance(value, float) and not isfinite(value):
+        raise MdpError("this number is beyond the range of double precision")
+    return value
+
+
+def too_large() -> MdpError:
+    return MdpError(
+        f"this number needs more than {limits.NUMBER_BITS * 3 // 10:,} digits",
+        hint="numbers are exact; for a rounded power write exp(n * log(x))",
+    )
+
+
+def amount(value: Value) -> Value:
+    """A number or a symbol."""
+    if kind_of(value) != "number":
+        raise MdpError(f"a number is needed here, not {described(value)}")
+    return value
+
+
+def known(value: Value) -> Value:
+    """Anything but a symbol."""
+    if isinstance(value, Symbolic):
+        raise MdpError(
+            f"this needs a definite value, but {shown(value)} is symbolic",
+            hint="symbols may reach only probabilities, rewards, values and the discount, "
+            "by + - * / and whole powers",
+        )
+    return value
+
+
+def number(value: Value) -> Value:
+    return known(amount(value))
+
+
+def whole(value: Value) -> int:
+    if number(value) % 1:
+        hint = "round it with floor or ceil, or divide with //"
+        raise MdpError(f"a whole number is needed here, not {shown(value)}", hint=hint)
+    return int(value)
+
+
+def domain(value: Value) -> Sequence[Value]:
+    if not isinstance(known(value), range | Table):
+        raise MdpError(f"a range, a set or a table is needed here, not {described(value)}")
+    return value  # type: ignore[no-any-return]
+
+
+def distinct_domain(value: Value) -> Sequence[Value]:
+    if isinstance(domain(value), Table):
+        for index, item in enumerate(map(known, value)):
+            if value.positions[kind_of(item), item] != index:
+                raise MdpError(f"{shown(item)} is listed twice, and these values must differ")
+    return value  # type: ignore[no-any-return]
+
+
+def position_in(items: Sequence[Value], value: Value) -> int | None:
+    kind = kind_of(known(value))
+    if isinstance(items, Table):
+        return items.positions.get((kind, value))
+    is_whole = kind == "number" and not value % 1
+    return items.index(int(value)) if is_whole and int(value) in items else None
+
+
+def for_labels(items: Sequence[Value]) -> Sequence[Value]:
+    return [bool(item) for item in items] if isinstance(items, Truths) else items

@@ -1,0 +1,1 @@
+"""Turn the syntax tree into a graph of operations."""

@@ -1,0 +1,57 @@
+"""What a model optimises, once the caller's settings are laid over its text."""
+
+from mdpdsl.compiler.evaluation import builtins, values
+from mdpdsl.compiler.evaluation.operations import Operation
+from mdpdsl.compiler.lowering.parameters import Globals, is_average
+from mdpdsl.language import syntax
+from mdpdsl.language.vocabulary import DISCOUNT_NAMES
+from mdpdsl.model.model import Constraint, Criterion, Settings, chosen_criterion
+from mdpdsl.runtime.errors import MdpError
+
+
+def criterion_of(names: Globals, settings: Settings) -> Criterion:
+    program = names.program
+    if is_average(program, settings):
+        return chosen_criterion(settings.discount, settings.horizon, average=True)
+    discount_line, horizon_line = program.one(syntax.Discount), program.one(syntax.Horizon)
+    is_set = program.discount_name in names.given
+    discount = names.parameters[program.discount_name] if discount_line or is_set else None
+    horizon = settings.horizon
+    if horizon is None and horizon_line:
+        horizon = names.value(horizon_line.steps, Operation(values.whole))
+    if discount is None and horizon is None:
+        discount = _default_discount(names)
+    try:
+        return chosen_criterion(None if discount is None else values.amount(discount), horizon)
+    except MdpError as error:
+        if horizon_line and "horizon" in error.message and settings.horizon is None:
+            error.span = horizon_line.span
+        elif discount_line and "horizon" not in error.message and not is_set:
+            error.span = discount_line.span
+        raise
+
+
+def _default_discount(names: Globals) -> int:
+    """Only a model with nothing to add up can do without a criterion."""
+    program = names.program
+    if program.is_bandit:
+        return 0
+    paid = [s.span for s in program.statements if isinstance(s, syntax.Reward | syntax.Measure)]
+    paid += [line.span for line in program.all(syntax.TerminalList) if line.value]
+    paid += [line.span for line in program.all(syntax.TerminalWhen) if line.value]
+    if paid:
+        discount = next((name for name in names.parameters if name in DISCOUNT_NAMES), "0.9")
+        raise MdpError(
+            "the model does not say how amounts add up over time",
+            min(paid),
+            hint=f"add a line: `discount {discount}`, `discount 1` for the plain total, "
+            "`horizon 10` or `average`",
+        )
+    return 1
+
+
+def constraints_of(names: Globals) -> tuple[Constraint, ...]:
+    return tuple(
+        Constraint(measure.text, relation, names.value(bound, builtins.PAYOFF), span)  # type: ignore[arg-type]
+        for measure, relation, bound, span in names.program.all(syntax.Constraint)
+    )

@@ -1,0 +1,175 @@
+"""The names that hold throughout a model: parameters, functions and declared values."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from decimal import Decimal
+from graphlib import TopologicalSorter
+from math import isfinite
+from numbers import Real
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation import builtins, graph, values
+from mdpdsl.compiler.evaluation.graph import Node
+from mdpdsl.compiler.evaluation.operations import Operation
+from mdpdsl.compiler.evaluation.values import Value
+from mdpdsl.compiler.lowering.expressions import Scope
+from mdpdsl.compiler.lowering.grid import Grid
+from mdpdsl.language import read_expression, syntax
+from mdpdsl.language.parser import tidy
+from mdpdsl.language.program import HORIZON, Program
+from mdpdsl.language.vocabulary import DISCOUNT_NAMES
+from mdpdsl.model.arithmetic import Symbolic, rational
+from mdpdsl.model.model import Settings
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing, located_in
+
+
+class UnsetParameter(MdpError):
+    pass
+
+
+class Globals:
+    def __init__(self, program: Program, settings: Settings) -> None:
+        self.program = program
+        self.arithmetic = settings.arithmetic
+        self.symbolic_probabilities: set[Symbolic] = set()
+        self.operations = builtins.operations(settings.arithmetic)
+        self.functions = {function.name.text: function for function in program.all(syntax.Function)}
+        names: dict[str, Value] = {"bool": values.Truths((0, 1))}
+        if picture := program.one(syntax.Grid):
+            grid = Grid(picture)
+            self.operations |= grid.operations()
+            names |= grid.names()
+        names |= {name: values.Word(name) for name in program.value_names}
+        self._nodes = {name: graph.constant(value) for name, value in names.items()}
+        self.parameters: dict[str, Value] = {}
+        self._set_parameters(settings)
+
+    def lookup(self, name: str) -> Node:
+        return self._nodes[name]
+
+    def value(self, expression: syntax.Expression, check: Operation | None = None) -> Value:
+        """The value of an expression that does not depend on the state."""
+        scope = Scope(self)
+        return value_of(scope.checked(check, expression) if check else scope.lower(expression))
+
+    def _set_parameters(self, settings: Settings) -> None:
+        declared = {parameter.name.text: parameter for parameter in self.program.parameters}
+        discount = self.program.discount_name
+        self.given = given = {
+            parameter_named(name, [*declared, discount]): value
+            for name, value in settings.params.items()
+        }
+        if settings.discount is not None:
+            given[discount] = settings.discount
+        for name, value in given.items():
+            self._define(name, self._given_value(name, value))
+        uses, needed = self.program.uses, needed_names(self.program, settings, given)
+        # What nothing uses cannot be set, so it may go without a value.
+        unset = {name for name in declared.keys() - given if declared[name].default is None}
+        for name in TopologicalSorter(dict.fromkeys(declared, ()) | uses).static_order():
+            if name not in needed and name not in given and unset & {name, *uses.get(name, ())}:
+                unset.add(name)
+                self.parameters |= dict.fromkeys({name} & declared.keys())
+            elif name in declared and name not in given:
+                self._define(name, self._default(declared[name]))
+
+    def _define(self, name: str, value: Value) -> None:
+        self.parameters[name] = value
+        self._nodes[name] = graph.constant(value)
+
+    def _default(self, parameter: syntax.Parameter) -> Value:
+        if parameter.default is None:
+            name = parameter.name.text
+            hint = f"give it one with --set {name}=VALUE, or use it as a symbol in `formula`"
+            raise UnsetParameter(f"the parameter {name} has no value", parameter.span, hint=hint)
+        return self.value(parameter.default)
+
+    def _given_value(self, name: str, value: object) -> Value:
+        """A Python value as one of the language. A string is read as an expression."""
+        try:
+            if isinstance(value, str):
+                return self.value(read_expression(value, self.program))
+            return _from_python(value)
+        except MdpError as error:
+            message = f"{name} cannot be set to {str(value)[:60]}: {error.message}"
+            raise MdpError(message, hint=error.hint) from None
+
+
+def is_average(program: Program, settings: Settings) -> bool:
+    replaced = settings.discount is not None or settings.horizon is not None
+    return settings.average or (bool(program.all(syntax.Average)) and not replaced)
+
+
+def needed_names(program: Program, settings: Settings, given: Collection[str]) -> set[str]:
+    """The parameters and functions that count, under these settings."""
+    users = [""]
+    if not is_average(program, settings):
+        users += [program.discount_name, *[HORIZON] * (settings.horizon is None)]
+    return program.needed_by(users, given)
+
+
+def require_used(program: Program, settings: Settings, names: Iterable[str]) -> list[str]:
+    """The parameters that these names mean. One whose value changes nothing is refused."""
+    discount = program.discount_name
+    known = [*(parameter.name.text for parameter in program.parameters), discount]
+    new = [parameter_named(name, known) for name in names]
+    given = {*new, *(parameter_named(name, known) for name in settings.params)}
+    has_discount = settings.discount is not None
+    needed = needed_names(program, settings, given | {discount} if has_discount else given)
+    for name in new:
+        if new.count(name) > 1:
+            raise MdpError(f"the parameter {name} is given twice")
+        if name in needed:
+            continue
+        if name == discount:
+            hint = "`average` has no discount; --discount replaces it"
+        elif name not in program.unused_parameters:
+            hint = "it serves only what another setting replaces"
+        elif name in DISCOUNT_NAMES:
+            hint = f"it is not the discount: write `discount {name}`, or use --discount"
+        else:
+            hint = "use it in the model, or leave it out"
+        span = next((each.name.span for each in program.parameters if each.name.text == name), None)
+        with located_in(program.source):
+            message = f"nothing uses the parameter {name}, so its value changes nothing"
+            raise MdpError(message, span, hint=hint)
+    return new
+
+
+def value_of(node: Node) -> Value:
+    assert node.constant is not None
+    if node.constant.faults is not None:
+        raise node.constant.faults[0]
+    return node.constant.tolist()[0]
+
+
+def _from_python(value: object) -> Value:
+    if isinstance(value, Symbolic) or (isinstance(value, range) and value.step == 1):
+        return value
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return values.table(item if type(item) is str else _from_python(item) for item in value)
+    if isinstance(value, Real | Decimal | np.bool_):
+        if isinstance(value, float | np.floating | Decimal) and not isfinite(value):
+            raise MdpError("numbers are finite")
+        return values.normal_form(rational(value))
+    raise MdpError("it is not a number or a list")
+
+
+def parameter_named(name: str, known: Iterable[str]) -> str:
+    """The parameter that a caller means: `gamma` finds γ where nothing is called gamma."""
+    known, name = list(dict.fromkeys(known)), tidy(str(name)).strip()
+    by_spelling = {_in_latin(each): each for each in known} | {each: each for each in known}
+    if name not in by_spelling:
+        hint = did_you_mean(name, by_spelling, f"the parameters are {listing(known)}")
+        raise MdpError(f"the model has no parameter {name}", hint=hint)
+    return by_spelling[name]
+
+
+def _in_latin(name: str) -> str:
+    def spelt(letter: re.Match[str]) -> str:
+        word = unicodedata.name(letter[0], "?").split()[-1].replace("LAMDA", "LAMBDA")
+        return word.lower() if letter[0].islower() else word.title()
+
+    return re.sub("[Α-Ωα-ω]", spelt, unicodedata.normalize("NFKC", name))

@@ -1,0 +1,147 @@
+"""Compile a named policy to the probability of each choice."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation import graph
+from mdpdsl.compiler.evaluation.columns import Column, RowError, first_faults
+from mdpdsl.compiler.evaluation.graph import TRUE, Node
+from mdpdsl.compiler.lowering.distributions import normalised, probability_check
+from mdpdsl.compiler.lowering.expressions import Scope
+from mdpdsl.compiler.lowering.parameters import Globals
+from mdpdsl.language import syntax
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model, zeros
+from mdpdsl.model.policy import completed
+from mdpdsl.model.transitions import first_in_segments, offsets, runs
+from mdpdsl.runtime.errors import MdpError, located_in
+
+
+class PolicyTerms(NamedTuple):
+    """What a policy's lines can speak of."""
+
+    scope: Callable[[], Scope]
+    columns: Callable[[Array], dict[Node, Column]]
+    """The variables of some states."""
+    labels: Callable[[str, Sequence[Column], int], tuple[Array, list[str]]]
+    """From an action's name and arguments, to each row's place among the labels, and those."""
+
+
+class PolicyCompiler(NamedTuple):
+    model: Model
+    names: Globals
+    terms: PolicyTerms
+    needed: int | None = None
+    """The state in which a fault is raised. In any other, it leaves a gap in the policy."""
+
+    def weights(self, policy: syntax.Policy) -> Array:
+        def fault(state: int) -> MdpError:
+            self._replace(needed=state)._weights(policy)
+            name = self.model.states[state]
+            message = f"the policy {policy.name.text} does not say what to do in state {name}"
+            return MdpError(message, policy.span, hint="add a line for it, or `otherwise: ACTION`")
+
+        with located_in(self.model.source):
+            weights = self._weights(policy)
+            completed(self.model, weights, fault)
+        return weights
+
+    def _weights(self, policy: syntax.Policy) -> Array:
+        model = self.model
+        weights = zeros(len(model.action_of), self.names.arithmetic)
+        undecided, failed = ~model.is_terminal, np.zeros(len(model.states), bool)
+        for line in policy.lines:
+            states = self._candidates(line, undecided)
+            if line.condition and len(states):
+                condition = self.terms.scope().condition(line.condition)
+                states, (holds,) = self._columns([condition], states, failed)
+                states = states[holds.spread(len(states)) != 0] if len(states) else states
+            if len(states):
+                self._follow(line, states, weights, failed)
+            undecided[states] = False
+            undecided &= ~failed
+        weights[model.first_choice[:-1][undecided & (np.diff(model.first_choice) == 1)]] += 1
+        weights[failed[model.state_of]] *= 0
+        return weights
+
+    def _candidates(self, line: syntax.PolicyLine, undecided: Array) -> Array:
+        states = self.model.states
+        if line.state is None or (
+            line.state.text == "otherwise" and "otherwise" not in states.named
+        ):
+            return np.flatnonzero(undecided)
+        if self.model.is_too_far(line.state.text):
+            return np.arange(0)
+        try:
+            state = states.index(line.state.text)
+        except MdpError as error:
+            error.span = line.state.span
+            raise
+        if self.model.is_terminal[state]:
+            raise MdpError(f"{line.state.text} is terminal, so it has no actions", line.state.span)
+        return np.array([state] if undecided[state] else [], int)
+
+    def _columns(
+        self, nodes: Sequence[Node], states: Array, failed: Array
+    ) -> tuple[Array, list[Column]]:
+        """The states in which all nodes have values, and those values. The rest have `failed`."""
+        columns = graph.evaluate(nodes, self.terms.columns(states))
+        if (faults := first_faults(columns)) is None:
+            return states, columns
+        faults = np.broadcast_to(faults, len(states))
+        is_faulty = faults.astype(bool)
+        for row in np.flatnonzero(is_faulty & (states == self.needed)):
+            raise self._blamed(faults[row], states[row])
+        failed[states[is_faulty]] = True
+        return states[~is_faulty], [column.take(np.flatnonzero(~is_faulty)) for column in columns]
+
+    def _blamed(self, error: MdpError, state: int) -> MdpError:
+        error.context = f"in state {self.model.states[int(state)]}"
+        return error
+
+    def _follow(
+        self, line: syntax.PolicyLine, states: Array, weights: Array, failed: Array
+    ) -> None:
+        scope, check = self.terms.scope(), probability_check(self.names)
+        nodes = [
+            scope.checked(check, c.probability) if c.probability else TRUE for c in line.choices
+        ]
+        states, columns = self._columns(nodes, states, failed)
+        if not len(states):
+            return
+        shares = [column.numbers(self.names.arithmetic, len(states)) for column in columns]
+        start = np.arange(len(states) + 1) * len(shares)
+        try:
+            table = normalised(np.stack(shares, 1).ravel(), start, line.span)
+        except RowError as failure:
+            raise self._blamed(failure.error, states[failure.row]) from None
+        for choice, share in zip(line.choices, table.reshape(len(states), -1).T, strict=True):
+            if (share != 0).any():
+                taking, choices = self._choices(choice, states[share != 0], failed)
+                weights[choices] += share[np.searchsorted(states, taking)]
+
+    def _choices(self, choice: syntax.Choice, states: Array, failed: Array) -> tuple[Array, Array]:
+        """The states in which this choice is legal, and the model's choice that it means there."""
+        model, scope = self.model, self.terms.scope()
+        states, arguments = self._columns(list(map(scope.lower, choice.arguments)), states, failed)
+        if not len(states):
+            return states, states
+        label, labels = self.terms.labels(choice.action.text, arguments, len(states))
+        numbers = {name: number for number, name in enumerate(model.actions)}
+        wanted = np.array([numbers.get(name, -1) for name in labels])[label]
+        counts = np.diff(model.first_choice)[states]
+        available = runs(model.first_choice[states], counts)
+        matches = model.action_of[available] == np.repeat(wanted, counts)
+        found = first_in_segments(matches, offsets(counts))
+        for row in np.flatnonzero((found < 0) & (states == self.needed)):
+            error = model.no_such_action(int(states[row]), labels[label[row]])
+            error.span = choice.span
+            if model.states.variables:
+                error.hint += "; guard this line with `when`, or cover that state in a line above"
+            else:
+                error.hint += "; give that state one of them, in a line above any `otherwise`"
+            raise error
+        failed[states[found < 0]] = True
+        return states[found >= 0], available[found[found >= 0]]

@@ -1,0 +1,1 @@
+"""List the states and their choices, and run each action over them."""

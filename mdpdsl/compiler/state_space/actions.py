@@ -1,0 +1,98 @@
+"""One declared action: the choices that it gives some states, and what they do."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation import builtins, graph
+from mdpdsl.compiler.evaluation.columns import Column, RowError, group
+from mdpdsl.compiler.evaluation.graph import Node
+from mdpdsl.compiler.evaluation.layers import Steps
+from mdpdsl.compiler.evaluation.loops import each_value
+from mdpdsl.compiler.evaluation.values import Truths, Value
+from mdpdsl.compiler.lowering.bodies import Body
+from mdpdsl.compiler.state_space.space import Space
+from mdpdsl.compiler.state_space.stages import Locate, Stages
+from mdpdsl.language import syntax
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.states import label_of
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError
+
+
+class Choices(NamedTuple):
+    """For each choice: its state, among those given, and its label, among `labels`."""
+
+    state: Array
+    label: Array
+    labels: list[str]
+    steps: Steps
+
+
+class Action:
+    def __init__(self, action: syntax.Action, space: Space, generator: Any) -> None:
+        self.declared, self.space = action, space
+        scope = space.scope()
+        self.bindings: list[tuple[Node, Node]] = []
+        for name, domain in action.bindings:
+            self.bindings.append((Node(), scope.checked(builtins.DISTINCT_DOMAIN, domain)))
+            scope.names[name.text] = self.bindings[-1][0]
+        self.guard = scope.condition(action.guard)
+        self.body = Body(space.names, scope, space.slots, generator)
+        self.body.run(action.body)
+        self.stages = Stages(self.body, space.names.arithmetic)
+
+    def label(self, arguments: Sequence[Value]) -> str:
+        written = [
+            label_of(bool(value) if _holds_truths(domain) and value in (0, 1) else value)
+            for value, (_, domain) in zip(arguments, self.bindings, strict=True)
+        ]
+        return self.declared.name.text + (f"({','.join(written)})" if written else "")
+
+    def labelled(self, arguments: Sequence[Column], count: int) -> tuple[Array, list[str]]:
+        """Each row's place among the distinct labels, and those labels."""
+        groups, examples = group(arguments, count)
+        if len(examples) > limits.ACTION_LABELS:
+            message = f"this action has more than {limits.ACTION_LABELS:,} forms"
+            raise MdpError(message, self.declared.span, hint="use coarser units")
+        lists = [
+            c.take(examples).tolist() * (len(examples) if len(c) == 1 else 1) for c in arguments
+        ]
+        return groups, [self.label(each) for each in (zip(*lists, strict=True) if lists else [()])]
+
+    def choices(self, keys: Array, locate: Locate) -> Choices | None:
+        state, known = self._available(keys)
+        if not len(state):
+            return None
+        label, labels = self.labelled([known[node] for node, _ in self.bindings], len(state))
+        try:
+            return Choices(state, label, labels, self.stages.run(known, len(state), locate))
+        except RowError as failure:
+            raise self.space.blamed(failure, keys[state], labels[label[failure.row]]) from None
+
+    def _available(self, keys: Array) -> tuple[Array, dict[Node, Column]]:
+        """A row for each state and each set of arguments that meets the guard."""
+        state, known = np.arange(len(keys)), self.space.columns(keys)
+
+        def keep(rows: Array) -> tuple[Array, dict[Node, Column]]:
+            return state[rows], {node: column.take(rows) for node, column in known.items()}
+
+        try:
+            for (argument, domain), binding in zip(
+                self.bindings, self.declared.bindings, strict=True
+            ):
+                domains = graph.evaluate([domain], dict(known))[0].require()
+                parent, value = each_value(domains, len(state), binding.domain.span)
+                state, known = keep(parent)
+                known[argument] = value
+                if not len(state):
+                    return state, known
+            allowed = graph.evaluate([self.guard], dict(known))[0].require().spread(len(state))
+        except RowError as failure:
+            raise self.space.blamed(failure, keys[state], self.declared.name.text) from None
+        return (state, known) if allowed.all() else keep(np.flatnonzero(allowed))
+
+
+def _holds_truths(domain: Node) -> bool:
+    return domain.constant is not None and isinstance(domain.constant.tolist()[0], Truths)

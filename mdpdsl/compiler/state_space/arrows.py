@@ -1,0 +1,231 @@
+"""Compile a model that lists its transitions."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation import builtins, graph
+from mdpdsl.compiler.evaluation.columns import RowError, as_numbers
+from mdpdsl.compiler.evaluation.layers import REWARD, Gain, Layer, Steps, reduce_steps
+from mdpdsl.compiler.evaluation.operations import Operation
+from mdpdsl.compiler.evaluation.values import Value
+from mdpdsl.compiler.lowering.distributions import (
+    Branches,
+    lower_distribution,
+    normalised,
+    probability_check,
+)
+from mdpdsl.compiler.lowering.expressions import Scope
+from mdpdsl.compiler.lowering.parameters import Globals
+from mdpdsl.compiler.lowering.policies import PolicyTerms
+from mdpdsl.compiler.state_space.structure import Structure
+from mdpdsl.language import syntax
+from mdpdsl.language.labels import misspelt_sources
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Settings, zeros
+from mdpdsl.model.states import States
+from mdpdsl.model.transitions import Rows, offsets, runs
+from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, Span, did_you_mean, raise_together
+
+
+class ArrowCompiler:
+    def __init__(self, names: Globals, settings: Settings) -> None:
+        self.names, self.program, self.settings = names, names.program, settings
+        self.numbers = partial(as_numbers, arithmetic=names.arithmetic)
+        self.is_probability = probability_check(names)
+        self.errors: list[MdpError] = []
+        self.index = {state: index for index, state in enumerate(self.program.arrow_states)}
+        by_state: list[dict[str, list[syntax.Outcome]]] = [{} for _ in self.index]
+        for source, action, outcomes, _ in self.program.all(syntax.Arrow):
+            by_state[self.index[source.text]].setdefault(action, []).extend(outcomes)
+        self.by_state = by_state
+        self.first_choice = offsets(np.array([len(actions) for actions in by_state]))
+
+    def structure(self) -> Structure:
+        labels: dict[str, int] = {}
+        action_of = [
+            labels.setdefault(a, len(labels)) for actions in self.by_state for a in actions
+        ]
+        layer = self._layer()
+        entry = np.arange(len(action_of), dtype=np.int32)
+        sure = self._state_rewards()
+        terminal_values = self._listed_values(self.program.all(syntax.TerminalList))
+        start = self._start()
+        raise_together(self.errors)
+        keys = [REWARD, *self.program.measure_names]
+        steps = Steps(entry, {REWARD: sure}, [layer], terms=2)
+        return Structure(
+            States((), list(self.index)),
+            list(labels),
+            self.first_choice,
+            np.array(action_of, np.int32),
+            reduce_steps(steps, keys, self.names.arithmetic, self.settings.keep_outcomes),
+            terminal_values,
+            self._final_values,
+            start,
+            PolicyTerms(
+                lambda: Scope(self.names),
+                lambda states: {},
+                lambda name, arguments, count: (np.zeros(count, int), [name]),
+            ),
+            list(misspelt_sources(self.program)),
+        )
+
+    def _value(self, expression: syntax.Expression | None, check: Operation, default: int) -> Value:
+        if expression is None:
+            return default
+        # Files of a hundred thousand lines hold little but plain, harmless numbers.
+        if isinstance(expression, syntax.Literal) and type(expression.value) not in (str, bool):
+            top, bottom = expression.value.as_integer_ratio()  # type: ignore[union-attr]
+            if 0 <= top <= bottom or (check is builtins.PAYOFF and abs(top) < 10**50):
+                return expression.value
+        try:
+            return self.names.value(expression, check)
+        except MdpError as error:
+            self.errors.append(error)
+            return default
+
+    def _possible(self, outcomes: Sequence[syntax.Outcome]) -> list[tuple[syntax.Outcome, Value]]:
+        chances = [(o, self._value(o.probability, self.is_probability, 1)) for o in outcomes]
+        return [(outcome, chance) for outcome, chance in chances if chance != 0]
+
+    def _normalised(
+        self,
+        chances: list[Value],
+        start: Array,
+        blame: Sequence[tuple[str, Sequence[syntax.Outcome]]],
+    ) -> Array:
+        raise_together(self.errors)
+        probability, done = self.numbers(chances), 0
+        while len(self.errors) <= MAX_ERRORS:
+            try:
+                return normalised(
+                    probability[start[done] :], start[done:] - start[done], Span(0, 0)
+                )
+            except RowError as failure:
+                done += failure.row + 1
+                self.errors.append(_blamed(failure.error, *blame[done - 1]))
+        return probability
+
+    def _layer(self) -> Layer:
+        choices = [
+            (f"{state} --{action}-->", outcomes)
+            for state, actions in zip(self.index, self.by_state, strict=True)
+            for action, outcomes in actions.items()
+        ]
+        possible = [self._possible(outcomes) for _, outcomes in choices]
+        start = offsets(np.array([len(each) for each in possible]))
+        outcomes = [outcome for each in possible for outcome, _ in each]
+        chances = [chance for each in possible for _, chance in each]
+        probability = self._normalised(chances, start, choices)
+        raise_together(self.errors)
+        target = np.array([self.index[outcome.target.text] for outcome in outcomes], np.int32)
+        gains = {REWARD: self._gain([[_amount(outcome)] for outcome in outcomes])}
+        for name in self.program.measure_names:
+            amounts = [[m.amount for m in o.measures if m.name.text == name] for o in outcomes]
+            gains[name] = self._gain(amounts)
+        return self._with_random_rewards(Layer(Rows(start, target, probability), gains), outcomes)
+
+    def _gain(self, amounts: Sequence[Sequence[syntax.Expression | None]]) -> Gain:
+        check = builtins.PAYOFF
+        totals = [
+            self._value(each[0], check, 0)
+            if len(each) == 1
+            else sum(self._value(amount, check, 0) for amount in each)
+            for each in amounts
+        ]
+        return Gain.of([self.numbers(totals)])
+
+    def _with_random_rewards(self, layer: Layer, outcomes: Sequence[syntax.Outcome]) -> Layer:
+        """Split each outcome whose reward is drawn into one branch for every value."""
+        drawn = {
+            index: self._branches(outcome.reward.amount)
+            for index, outcome in enumerate(outcomes)
+            if outcome.reward and isinstance(outcome.reward.amount, syntax.Distribution)
+        }
+        if not drawn:
+            return layer
+        counts = np.ones(len(outcomes), int)
+        counts[list(drawn)] = [len(branches.parent) for branches in drawn.values()]
+        source, first = np.repeat(np.arange(len(outcomes)), counts), offsets(counts)
+        probability = layer.branches.probability[source]
+        gains = {key: Gain.of([gain.total[source]]) for key, gain in layer.gains.items()}
+        reward, noise = gains[REWARD].total, np.zeros(len(source), np.int8)
+        shape = zeros(2 * len(source), self.names.arithmetic).reshape(-1, 2)
+        for index, branches in drawn.items():
+            own = runs(first[[index]], counts[[index]])
+            probability[own] *= branches.probability
+            reward[own] = branches.value.numbers(self.names.arithmetic, len(own))
+            noise[own], shape[own] = branches.noise, 0 if branches.shape is None else branches.shape
+        rows = Rows(first[layer.branches.indptr], layer.branches.indices[source], probability)
+        return Layer(rows, gains | {REWARD: Gain.of([reward])}, noise, shape)
+
+    def _branches(self, distribution: syntax.Distribution) -> Branches:
+        law = lower_distribution(distribution, Scope(self.names), self.names)
+        try:
+            branches = law.branch(graph.evaluate(law.arguments, {}), 1)
+            builtins.PAYOFF.apply(distribution.span, branches.value).require()
+        except RowError as failure:
+            raise failure.error from None
+        return branches
+
+    def _state_rewards(self) -> Gain:
+        """R(s) and R(s, a), added up exactly."""
+        totals: list[Value] = [0] * self.first_choice[-1]
+        for state, action, reward, _ in self.program.all(syntax.StateReward):
+            index = self.index[state.text]
+            actions = self.by_state[index]
+            if action and action.text not in actions:
+                hint = did_you_mean(action.text, actions, f"its actions are {', '.join(actions)}")
+                message = f"the state {state.text} has no action {action.text}"
+                self.errors.append(MdpError(message, action.span, hint=hint))
+            amount = self._value(reward.amount, builtins.PAYOFF, 0)  # type: ignore[arg-type]
+            for choice, name in enumerate(actions, self.first_choice[index]):
+                if not action or action.text == name:
+                    totals[choice] += amount
+        return Gain.of([self.numbers(totals)])
+
+    def _listed_values(self, lines: Sequence[syntax.TerminalList | syntax.FinalList]) -> Array:
+        values: list[Value] = [0] * len(self.index)
+        for states, expression, _ in lines:
+            value = self._value(expression, builtins.PAYOFF, 0)
+            for state in states:
+                values[self.index[state.text]] = value
+        return self.numbers(values)
+
+    def _final_values(self) -> Array:
+        lines = self.program.all(syntax.FinalList)
+        if rest := self.program.one(syntax.FinalValue):
+            live = [state for state, index in self.index.items() if self.by_state[index]]
+            states = tuple(syntax.Name(state, rest.span) for state in live)
+            lines = [syntax.FinalList(states, rest.value, rest.span), *lines]
+        values = self._listed_values(lines)
+        raise_together(self.errors)
+        return values
+
+    def _start(self) -> Array | None:
+        line = self.program.one(syntax.StartList)
+        if line is None:
+            return None
+        possible = self._possible(line.outcomes)
+        chances, whole = [chance for _, chance in possible], np.array([0, len(possible)])
+        probability = self._normalised(chances, whole, [("the start", line.outcomes)])
+        raise_together(self.errors)
+        start = zeros(len(self.index), self.names.arithmetic)
+        np.add.at(start, [self.index[outcome.target.text] for outcome, _ in possible], probability)
+        return start
+
+
+def _amount(outcome: syntax.Outcome) -> syntax.Expression | None:
+    if outcome.reward is None or isinstance(outcome.reward.amount, syntax.Distribution):
+        return None
+    return outcome.reward.amount
+
+
+def _blamed(error: MdpError, subject: str, outcomes: Sequence[syntax.Outcome]) -> MdpError:
+    message = error.message.replace("these probabilities", f"the probabilities of {subject}")
+    hint = error.hint
+    if len(outcomes) > 1 and any(outcome.probability is None for outcome in outcomes):
+        hint = "an outcome without `prob` has probability 1; arrows with the same action add up"
+    return MdpError(message, Span(outcomes[0].span.start, outcomes[-1].span.end), hint=hint)

@@ -1,0 +1,131 @@
+"""The combinations of a model's variables. Each has a *key*: its rank among them all."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation import builtins, graph, shortcuts, values
+from mdpdsl.compiler.evaluation.columns import SAFE, Column, RowError
+from mdpdsl.compiler.evaluation.graph import Node
+from mdpdsl.compiler.lowering.bodies import Slot
+from mdpdsl.compiler.lowering.expressions import Scope
+from mdpdsl.compiler.lowering.parameters import Globals
+from mdpdsl.language import syntax
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.states import States, Variable
+from mdpdsl.runtime import limits, progress
+from mdpdsl.runtime.errors import MdpError, Span
+
+BLOCK = 1 << 16
+"""States are worked on this many at a time, so that the columns stay small."""
+
+RUN = "run"
+
+
+class Space:
+    def __init__(self, names: Globals, runs: int) -> None:
+        self.names = names
+        declared = names.program.all(syntax.Variable)
+        self.slots = [Slot(v.name.text, self._domain(v), Node(), Node()) for v in declared]
+        self.span = declared[-1].span if declared else None
+        self.is_nameless = not declared and runs == 1
+        if not declared:
+            # A bandit's only variable, which no expression can name, tells its runs apart.
+            self.slots = [Slot(f"({RUN})", range(runs), Node(), Node())]
+        self.size = prod(len(slot.domain) for slot in self.slots)
+        self.key_type = np.int64 if self.size < SAFE else object
+
+    def _domain(self, variable: syntax.Variable) -> Sequence[values.Value]:
+        domain: Sequence[values.Value] = self.names.value(variable.domain, builtins.DISTINCT_DOMAIN)
+        if not domain:
+            raise MdpError(f"{variable.name.text} has no values to take", variable.domain.span)
+        return domain
+
+    def scope(self) -> Scope:
+        return Scope(self.names, {slot.name: slot.value for slot in self.slots})
+
+    def positions(self, keys: Array) -> list[Array]:
+        found = []
+        for slot in self.slots[:0:-1]:
+            rest = keys // len(slot.domain)
+            found.append(keys - rest * len(slot.domain))
+            keys = rest
+        return [position.astype(np.int64, copy=False) for position in (keys, *reversed(found))]
+
+    def keys(self, positions: Sequence[Column], count: int) -> Array:
+        keys: Array = np.zeros(count, self.key_type)
+        for slot, position in zip(self.slots, positions, strict=True):
+            keys *= len(slot.domain)
+            keys += position.data.astype(self.key_type, copy=False)
+        return keys
+
+    def columns(self, keys: Array) -> dict[Node, Column]:
+        known = {}
+        for slot, position in zip(self.slots, self.positions(keys), strict=True):
+            known[slot.position] = Column(position)
+            known[slot.value] = shortcuts.items_at(slot.domain, position)
+        return known
+
+    def states(self, keys: Array, named: Sequence[str] = ()) -> States:
+        if self.is_nameless:
+            return States((), ["bandit" if self.names.program.is_bandit else "state", *named])
+        variables = (
+            Variable(slot.name, values.for_labels(slot.domain), position)
+            for slot, position in zip(self.slots, self.positions(keys), strict=True)
+        )
+        return States(tuple(variables), named)
+
+    def label(self, key: int) -> str:
+        return self.states(np.array([key], self.key_type))[0]
+
+    def blamed(self, failure: RowError, keys: Array, action: str = "") -> MdpError:
+        """The failed row's error, with its state."""
+        place = f"in state {self.label(keys[failure.row])}" + (
+            f", action {action}" if action else ""
+        )
+        failure.error.context = place + failure.error.context
+        return failure.error
+
+    def evaluate(self, node: Node, keys: Array) -> Iterator[tuple[Column, int]]:
+        """A function of the state, block by block, with each block's length."""
+        for first in range(0, len(keys), BLOCK):
+            block = keys[first : first + BLOCK]
+            try:
+                known = self.columns(block) if node.constant is None else {}
+                yield graph.evaluate([node], known)[0].require(), len(block)
+            except RowError as failure:
+                raise self.blamed(failure, block) from None
+
+    def holds(self, condition: Node, keys: Array) -> Array:
+        blocks = (column.spread(count) != 0 for column, count in self.evaluate(condition, keys))
+        return np.concatenate([np.zeros(0, bool), *blocks])
+
+    def numbers(self, node: Node, keys: Array) -> Array:
+        arithmetic = self.names.arithmetic
+        return np.concatenate([c.numbers(arithmetic, n) for c, n in self.evaluate(node, keys)])
+
+    def where(self, condition: Node, span: Span | None) -> Array:
+        """The keys of all combinations that meet a condition."""
+        limit = limits.STATES if condition is graph.TRUE else limits.COMBINATIONS
+        if self.size > limit:
+            raise _too_many(
+                f"the variables have {values.shown(self.size)} combinations", limit, span
+            )
+        found, count = [], 0
+        for first in range(0, self.size, 16 * BLOCK):
+            progress.report("listing states", first / self.size)
+            keys = np.arange(first, min(first + 16 * BLOCK, self.size))
+            found.append(keys[self.holds(condition, keys)])
+            count += len(found[-1])
+            if count > limits.STATES:
+                raise _too_many("too many states meet this condition", limits.STATES, span)
+        return np.concatenate(found)
+
+
+def _too_many(fact: str, limit: int, span: Span | None) -> MdpError:
+    return MdpError(
+        f"{fact}, and the limit is {limit:,}",
+        span,
+        hint="use smaller ranges, or add `states reachable` and a start such as `start x = 0`",
+    )

@@ -1,0 +1,137 @@
+"""Run a lowered body over a table of choices, one draw at a time.
+
+Before each draw, rows that agree on all that is still needed are merged. That is why the car
+rental's hundred million paths take a few thousand rows, and why choices share distributions.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation import graph
+from mdpdsl.compiler.evaluation.columns import Column, RowError, group
+from mdpdsl.compiler.evaluation.graph import TRUE, Node
+from mdpdsl.compiler.evaluation.layers import Gain, Layer, Steps
+from mdpdsl.compiler.evaluation.values import shown
+from mdpdsl.compiler.lowering.bodies import Body, Draw
+from mdpdsl.compiler.lowering.distributions import Branches
+from mdpdsl.model.arithmetic import Arithmetic, Array
+from mdpdsl.model.model import zeros
+from mdpdsl.model.transitions import Rows, offsets
+
+Locate = Callable[[Sequence[Column], Column, int], Array]
+"""From the columns of next positions, that of `ended`, and a count of rows, to next states."""
+
+
+class Expansion(NamedTuple):
+    """How one table became the next: merged into `groups`, and then split into `branches`."""
+
+    draw: Draw | None
+    groups: Array
+    examples: Array
+    branches: Branches
+    reached: Array
+
+
+class Stages:
+    def __init__(self, body: Body, arithmetic: Arithmetic) -> None:
+        self.body, self.arithmetic = body, arithmetic
+        self.results = [body.ended, *body.positions]
+        # A body with no draws still gets one layer, which holds its next states.
+        self.draws: list[Draw | None] = [*body.draws] or [None]
+        uses = [(node.stage, node) for node in (*body.checks, *(n for _, n in body.payoffs))]
+        uses += [(len(self.draws), node) for node in self.results]
+        for stage, draw in enumerate(body.draws):
+            uses += [(stage, node) for node in (draw.reached, *draw.law.arguments)]
+        nodes = graph.in_order(node for _, node in uses)
+        uses += [(node.stage, argument) for node in nodes for argument in node.arguments]
+        self.kept: list[dict[Node, None]] = [{} for _ in self.draws]
+        """What each draw, or anything after it, needs from before it."""
+        for stage, node in uses:
+            for crossed in range(node.stage, stage if node.constant is None else 0):
+                self.kept[crossed][node] = None
+
+    def run(self, known: dict[Node, Column], count: int, locate: Locate) -> Steps:
+        """Raises `RowError` for the row of `known` from which a fault can be reached."""
+        history: list[Expansion] = []
+        gains: list[dict[str, Gain]] = []
+        try:
+            for stage, draw in enumerate(self.draws):
+                gains.append(self._settle(stage, known, count))
+                known, expansion = self._expand(draw, list(self.kept[stage]), known, count)
+                history.append(expansion)
+                count = len(expansion.branches.parent)
+            gains.append(self._settle(len(self.draws), known, count))
+            ended, *positions = (column.require() for column in graph.evaluate(self.results, known))
+            targets = locate(positions, ended, count)
+        except RowError as failure:
+            raise _traced_back(failure, history) from None
+        links = [*(expansion.groups for expansion in history[1:]), targets]
+        layers = [_layer(*each) for each in zip(history, links, gains[1:], strict=True)]
+        entry = history[0].groups.astype(np.int32)
+        return Steps(entry, gains[0], layers, len(self.body.payoffs))
+
+    def _settle(self, stage: int, known: dict[Node, Column], count: int) -> dict[str, Gain]:
+        """Make the checks, and add up the payoffs, that this stage is the first to allow."""
+        for column in graph.evaluate((n for n in self.body.checks if n.stage == stage), known):
+            column.require()
+        terms: dict[str, list[Array]] = {}
+        for key, node in self.body.payoffs:
+            if node.stage == stage:
+                (column,) = graph.evaluate([node], known)
+                terms.setdefault(key, []).append(column.require().numbers(self.arithmetic, count))
+        return {key: Gain.of(amounts) for key, amounts in terms.items()}
+
+    def _expand(
+        self, draw: Draw | None, kept: list[Node], known: dict[Node, Column], count: int
+    ) -> tuple[dict[Node, Column], Expansion]:
+        needed = [draw.reached, *draw.law.arguments] if draw else [TRUE]
+        columns = dict(zip(needed + kept, graph.evaluate(needed + kept, known), strict=True))
+        groups, examples = group(list(columns.values()), count)
+        reached = columns[needed[0]].require().take(examples).spread(len(examples)) != 0
+        drawing = examples[reached]
+        branches = Branches(np.arange(0), Column.of([0]), zeros(0, self.arithmetic))
+        if draw and len(drawing):
+            try:
+                arguments = [columns[node].take(drawing) for node in needed[1:]]
+                branches = draw.law.branch(arguments, len(drawing))
+            except RowError as failure:
+                raise RowError(failure.error, int(drawing[failure.row])) from None
+        reached &= draw is not None
+        branches = branches if reached.all() else self._with_idle_rows(branches, reached)
+        rows = examples[branches.parent]
+        following = {node: columns[node].take(rows) for node in kept}
+        following |= {draw.node: branches.value} if draw else {}
+        return following, Expansion(draw, groups, examples, branches, reached)
+
+    def _with_idle_rows(self, drawn: Branches, reached: Array) -> Branches:
+        """A row that does not reach the draw gets one certain branch, whose value is not used."""
+        counts = np.ones(len(reached), np.int64)
+        counts[reached] = np.bincount(drawn.parent)
+        parent = np.repeat(np.arange(len(reached)), counts)
+        real = reached[parent]
+        source = np.zeros(len(parent), np.int64)
+        source[real] = np.arange(len(drawn.parent))
+        probability = zeros(len(parent), self.arithmetic) + 1
+        probability[real] = drawn.probability
+        shape = None if drawn.shape is None else drawn.shape[source]
+        return Branches(parent, drawn.value.take(source), probability, drawn.noise, shape)
+
+
+def _layer(expansion: Expansion, links: Array, gains: dict[str, Gain]) -> Layer:
+    parent, _, probability, noise, shape = expansion.branches
+    rows = Rows(offsets(np.bincount(parent)), links.astype(np.int32), probability)
+    return Layer(rows, gains, expansion.reached[parent] * noise if noise else None, shape)
+
+
+def _traced_back(failure: RowError, history: list[Expansion]) -> RowError:
+    """Find a choice, and draws, that lead to the failed row."""
+    row, drawn = failure.row, []
+    for draw, _, examples, branches, reached in reversed(history):
+        merged = branches.parent[row]
+        if draw and reached[merged]:
+            drawn.append(f"{draw.name}={shown(branches.value.take(np.array([row])).tolist()[0])}")
+        row = int(examples[merged])
+    failure.error.context = f", after drawing {', '.join(reversed(drawn))}" if drawn else ""
+    return RowError(failure.error, row)

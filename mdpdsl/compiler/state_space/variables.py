@@ -1,0 +1,329 @@
+"""Compile a model of variables and actions, or of arms."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation import graph
+from mdpdsl.compiler.evaluation.columns import Column, RowError
+from mdpdsl.compiler.evaluation.graph import FALSE, TRUE
+from mdpdsl.compiler.evaluation.layers import REWARD, Dynamics, join, reduce_steps
+from mdpdsl.compiler.evaluation.loops import TooManyRows
+from mdpdsl.compiler.lowering.bodies import Body
+from mdpdsl.compiler.lowering.expressions import Scope
+from mdpdsl.compiler.lowering.parameters import Globals
+from mdpdsl.compiler.lowering.policies import PolicyTerms
+from mdpdsl.compiler.state_space.actions import Action, Choices
+from mdpdsl.compiler.state_space.reachable import LABEL, Search, Successors
+from mdpdsl.compiler.state_space.space import BLOCK, Space
+from mdpdsl.compiler.state_space.stages import Locate, Stages
+from mdpdsl.compiler.state_space.structure import Structure, uniform_over
+from mdpdsl.language import syntax
+from mdpdsl.model.arithmetic import Arithmetic, Array
+from mdpdsl.model.distances import distances
+from mdpdsl.model.model import Settings, zeros
+from mdpdsl.model.transitions import Rows, offsets, owners
+from mdpdsl.runtime import limits, progress
+from mdpdsl.runtime.errors import MdpError, ModelWarning, Span, raise_together
+
+END = "end"
+CHOICES_IN_A_BLOCK = 1_000_000
+
+
+class VariableCompiler:
+    def __init__(self, names: Globals, settings: Settings, horizon: int) -> None:
+        self.names, self.program, self.settings = names, names.program, settings
+        self.space = Space(names, settings.hidden_runs)
+        self.generator = (
+            np.random.default_rng(settings.hidden_seed) if self.program.hidden else None
+        )
+        self.actions = [
+            Action(a, self.space, self.generator) for a in self.program.all(syntax.Action)
+        ]
+        scope = self.space.scope()
+        self.allowed, self.is_terminal, self.terminal_value = TRUE, FALSE, FALSE
+        for where in self.program.all(syntax.StatesWhere):
+            self.allowed = graph.select(self.allowed, scope.condition(where.condition), FALSE)
+        for condition, value, _ in reversed(self.program.all(syntax.TerminalWhen)):
+            holds = scope.condition(condition)
+            self.is_terminal = graph.select(holds, TRUE, self.is_terminal)
+            self.terminal_value = graph.select(holds, scope.payoff(value), self.terminal_value)
+        self.has_end = any(isinstance(each, syntax.End) for each in self.program.statements)
+        self.keys, self.farthest = self._state_keys(horizon)
+
+    def structure(self) -> Structure:
+        space, keys = self.space, self.keys
+        is_terminal = space.holds(self.is_terminal, keys)
+        is_held = self._held(is_terminal)
+        live = np.flatnonzero(~is_terminal & ~is_held)
+        if not len(live):
+            span = self.program.all(syntax.TerminalWhen)[0].span
+            raise MdpError("every state is terminal, so there is nothing to decide", span)
+        state, action_of, labels, dynamics = self._all_choices(live)
+        counts = np.bincount(state, minlength=len(keys) + self.has_end)
+        by_name = {action.declared.name.text: action for action in self.actions}
+        terminal_values = space.numbers(self.terminal_value, keys)
+        final_values, steps_known = self._final_values, None
+        if is_held.any():
+            held, finals = np.flatnonzero(is_held), self._final_values()
+            terminal_values[held] = finals[held]
+            finals[held] *= 0
+            final_values, steps_known = finals.copy, _steps_to(held, offsets(counts), dynamics)
+        return Structure(
+            space.states(keys, [END] * self.has_end),
+            labels,
+            offsets(counts),
+            action_of,
+            dynamics,
+            self._and_end(terminal_values),
+            final_values,
+            self._start(),
+            PolicyTerms(
+                space.scope,
+                lambda states: space.columns(keys[states]),
+                lambda name, arguments, count: by_name[name].labelled(arguments, count),
+            ),
+            list(self._idle_lines(keys[is_terminal], labels)),
+            steps_known,
+        )
+
+    def _held(self, is_terminal: Array) -> Array:
+        """The states that are met only when time is up, if their actions lead any further."""
+        is_held = np.zeros(len(self.keys), bool)
+        is_held[np.searchsorted(self.keys, self.farthest)] = True
+        is_held &= ~is_terminal
+        if is_held.any():
+            with suppress(MdpError):
+                self._all_choices(np.flatnonzero(is_held))
+                is_held[:] = False
+        return is_held
+
+    def _idle_lines(self, ends: Array, labels: list[str]) -> Iterator[ModelWarning]:
+        source, unmatched = self.program.source, ends
+        for line in self.program.all(syntax.TerminalWhen):
+            holds = self.space.holds(self.space.scope().condition(line.condition), unmatched)
+            if not holds.any():
+                which = "no state" if len(unmatched) == len(ends) else "no further state"
+                yield ModelWarning(
+                    f"line {source.line_of(line.span)}: `terminal when` matches {which}"
+                )
+            unmatched = unmatched[~holds]
+        offered = {label.partition("(")[0] for label in labels}
+        for name, span in (action.declared.name for action in self.actions):
+            if name not in offered:
+                yield ModelWarning(f"line {source.line_of(span)}: no state has the action {name}")
+
+    def _and_end(self, numbers: Array) -> Array:
+        return np.concatenate([numbers, zeros(int(self.has_end), self.names.arithmetic)])
+
+    def _final_values(self) -> Array:
+        final = self.program.one(syntax.FinalValue)
+        value = self.space.scope().payoff(final.value if final else None)
+        return self._and_end(
+            self.space.numbers(graph.select(self.is_terminal, FALSE, value), self.keys)
+        )
+
+    # States
+
+    def _state_keys(self, horizon: int) -> tuple[Array, Array]:
+        """All keys, and those at which the horizon stopped a search."""
+        where = self.program.one(syntax.StatesWhere)
+        if line := self.program.one(syntax.StatesReachable):
+            search = Search(self._start_keys(), self._successors, self.space, len(self.actions))
+            if horizon:
+                return search.within(horizon, line.span)
+            keys = search.keys(line.span)
+            return keys, keys[:0]
+        keys = self.space.where(self.allowed, where.span if where else self.space.span)
+        if where and not len(keys):
+            raise MdpError("no state meets this condition", where.span)
+        return keys, keys[:0]
+
+    def _require_allowed(self, keys: Array, is_allowed: Array, span: Span, which: str) -> None:
+        if not is_allowed.all():
+            row = int(is_allowed.argmin())
+            message = f"the {which} state {self.space.label(keys[row])} is outside `states where`"
+            raise RowError(MdpError(message, span), row)
+
+    def _locate(
+        self, span: Span, which: str, positions: Sequence[Column], ended: Column, count: int
+    ) -> Array:
+        """Number the next states."""
+        index = keys = self.space.keys(positions, count)
+        has_ended = ended.spread(count) != 0
+        if len(self.keys) < self.space.size:
+            index = self._nearest(keys)
+            self._require_allowed(keys, (self.keys[index] == keys) | has_ended, span, which)
+        return np.where(has_ended, len(self.keys), index) if self.has_end else index
+
+    def _nearest(self, keys: Array) -> Array:
+        """The state that has each key, if any has it."""
+        if self.space.size > 8 * len(self.keys):
+            return np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        return np.asarray(self._state_by_key[keys])
+
+    @cached_property
+    def _state_by_key(self) -> Array:
+        states = np.zeros(self.space.size, np.int32)
+        states[self.keys] = np.arange(len(self.keys))
+        return states
+
+    def _collect(
+        self, found: list[Array], span: Span, which: str,
+        positions: Sequence[Column], ended: Column, count: int,
+    ) -> Array:  # fmt: skip
+        """While the states are still unknown, number the next ones by their place in `found`."""
+        keys = np.where(ended.spread(count) != 0, -1, self.space.keys(positions, count))
+        distinct, index = np.unique(keys, return_inverse=True)
+        is_allowed = distinct < 0
+        is_allowed[~is_allowed] = self.space.holds(self.allowed, distinct[~is_allowed])
+        self._require_allowed(keys, is_allowed[index], span, which)
+        found.append(distinct)
+        return index
+
+    def _successors(self, keys: Array, traced: bool) -> Successors:
+        sources, targets, work = [np.arange(0)], [keys[:0]], 0
+        live = np.flatnonzero(~self.space.holds(self.is_terminal, keys))
+        for action in self.actions:
+            found: list[Array] = []
+            locate = partial(self._collect, found, action.declared.span, "next")
+            for block, choices in _in_blocks(action, keys, live, locate):
+                steps, target = choices.steps, found.pop()
+                work += len(steps.entry) + LABEL * len(choices.labels)
+                work += sum(len(each.branches.indices) for each in steps.layers)
+                if traced:
+                    dynamics = reduce_steps(steps, [], self.names.arithmetic, False)
+                    rows = dynamics.transitions.take(dynamics.row_of)
+                    target = target[rows.indices]
+                    sources.append(block[choices.state][owners(rows.indptr)][target >= 0])
+                targets.append(target[target >= 0])
+        return Successors(np.concatenate(targets), np.concatenate(sources), work)
+
+    # The start
+
+    def _start_row(self, line: syntax.StartValues, locate: Locate) -> Rows:
+        body = Body(self.names, Scope(self.names), self.space.slots, None)
+        body.start_with(line.assignments)
+        try:
+            steps = Stages(body, self.names.arithmetic).run({}, 1, locate)
+        except RowError as failure:
+            failure.error.context = failure.error.context.removeprefix(", ")
+            raise failure.error from None
+        return reduce_steps(steps, [], self.names.arithmetic, False).transitions
+
+    def _start_keys(self) -> Array:
+        if line := self.program.one(syntax.StartValues):
+            found: list[Array] = []
+            self._start_row(line, partial(self._collect, found, line.span, "starting"))
+            return found[0]
+        when = self.program.all(syntax.StartWhen)[0]
+        matches = graph.select(self.allowed, self.space.scope().condition(when.condition), FALSE)
+        keys = self.space.where(matches, when.span)
+        if not len(keys):
+            raise MdpError("no state meets this condition", when.span)
+        return keys
+
+    def _start(self) -> Array | None:
+        if line := self.program.one(syntax.StartValues):
+            row = self._start_row(line, partial(self._locate, line.span, "starting"))
+            start = zeros(len(self.keys) + self.has_end, self.names.arithmetic)
+            start[row.indices] = row.probability
+            return start
+        if when := self.program.one(syntax.StartWhen):
+            matches = self.space.holds(self.space.scope().condition(when.condition), self.keys)
+            if not matches.any():
+                raise MdpError("no state meets this condition", when.span)
+            return self._and_end(uniform_over(matches, self.names.arithmetic))
+        return None
+
+    # Choices
+
+    def _all_choices(self, live: Array) -> tuple[Array, Array, list[str], Dynamics]:
+        """The state, the action and the dynamics of every choice, and the actions' labels."""
+        states, actions, errors = [], [], []
+        parts: list[Dynamics] = []
+        labels: dict[str, int] = {}
+        keys, arithmetic = [REWARD, *self.program.measure_names], self.names.arithmetic
+        for action in self.actions:
+            locate = partial(self._locate, action.declared.span, "next")
+            first_part = len(parts)
+            try:
+                for block, choices in _in_blocks(action, self.keys, live, locate):
+                    numbers = [labels.setdefault(label, len(labels)) for label in choices.labels]
+                    states.append(block[choices.state].astype(np.int32))
+                    actions.append(np.array(numbers, np.int32)[choices.label])
+                    parts.append(
+                        reduce_steps(choices.steps, keys, arithmetic, self.settings.keep_outcomes)
+                    )
+                    share = (np.searchsorted(live, block[-1]) + 1) / len(live)
+                    progress.report(f"compiling {action.declared.name.text}", share)
+                    _limit_size(parts, first_part, share, arithmetic, action.declared.span)
+            except MdpError as error:
+                errors.append(error)
+        raise_together(errors)
+        state = np.concatenate([np.zeros(0, np.int32), *states])
+        self._require_actions(live[np.bincount(state, minlength=len(self.keys))[live] == 0])
+        order = np.argsort(state, kind="stable") if len(self.actions) > 1 else slice(None)
+        return state[order], np.concatenate(actions)[order], list(labels), join(parts, order)
+
+    def _require_actions(self, stuck: Array) -> None:
+        if len(stuck):
+            others = f", and so have {len(stuck) - 1:,} more" * (len(stuck) > 1)
+            last = self.actions[-1].declared
+            raise MdpError(
+                f"the state {self.space.label(self.keys[stuck[0]])} has no action{others}",
+                last.guard.span if last.guard else last.span,
+                hint="give it one, end there with `terminal when`, or drop it with `states where`",
+            )
+
+
+def _steps_to(goals: Array, first_choice: Array, dynamics: Dynamics) -> Array:
+    """The fewest steps from each state to a goal. A step leads to a shared row, and on from it."""
+    count = len(first_choice) - 1
+    to_rows = Rows(first_choice, dynamics.row_of + count, np.ones(len(dynamics.row_of)))
+    both = Rows.stack([to_rows, dynamics.transitions])
+    return distances(both, np.isin(np.arange(len(both)), goals), backwards=True)[:count] / 2
+
+
+def _in_blocks(
+    action: Action, keys: Array, live: Array, locate: Locate
+) -> Iterator[tuple[Array, Choices]]:
+    """The choices of the live states, in blocks that shrink until their tables fit.
+
+    Small blocks stay in the processor's cache, but only within a block can choices share a row.
+    """
+    done, size, most = 0, min(BLOCK // 8, len(live)), BLOCK
+    while done < len(live):
+        block = live[done : done + size]
+        try:
+            choices = action.choices(keys[block], locate)
+        except TooManyRows:
+            if size == 1:
+                raise
+            size = most = max(1, size // 4)
+            continue
+        done += len(block)
+        if choices:
+            yield block, choices
+            if 2 * len(choices.steps.layers[0].branches) <= len(choices.state):
+                size = min(most, max(size, CHOICES_IN_A_BLOCK * len(block) // len(choices.state)))
+
+
+def _limit_size(
+    parts: list[Dynamics], first_of_action: int, share: float, arithmetic: Arithmetic, span: Span
+) -> None:
+    """Refuse a model that is too large, or that its first states show will be by far."""
+    most = limits.TRANSITIONS if arithmetic is Arithmetic.FLOAT else limits.EXACT_TRANSITIONS
+    for what, limit, counts in (
+        ("choices", limits.CHOICES, [len(part.row_of) for part in parts]),
+        ("transitions", most, [len(part.transitions.indices) for part in parts]),
+    ):
+        expected = sum(counts[:first_of_action]) + sum(counts[first_of_action:]) / share
+        if sum(counts) > limit or expected > 2 * limit:
+            raise MdpError(
+                f"the model would have about {expected:,.0f} {what}, and the limit is {limit:,}",
+                span,
+                hint="use smaller ranges or coarser units",
+            )

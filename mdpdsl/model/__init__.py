@@ -1,0 +1,1 @@
+"""A finite Markov decision process, and what describes one: states, transitions and policies."""

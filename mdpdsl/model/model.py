@@ -1,0 +1,279 @@
+"""A finite Markov decision process, whatever it was made from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Arithmetic, Array, Number, Symbolic, as_written, rational
+from mdpdsl.model.outcomes import Outcomes
+from mdpdsl.model.states import States
+from mdpdsl.model.transitions import Rows, owners
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError, ModelWarning, Source, Span, listing
+from mdpdsl.runtime.showing import Showable
+
+
+class Criterion(NamedTuple):
+    """What is optimised. The discount is exact, and 1 under `total` and `average`."""
+
+    kind: Literal["discounted", "total", "horizon", "average"]
+    discount: Number = Fraction(1)
+    horizon: int = 0
+
+    def __str__(self) -> str:
+        discount = f"discount {as_written(self.discount)}"
+        if self.kind == "horizon":
+            return f"horizon {self.horizon}" + (f", {discount}" if self.discount != 1 else "")
+        return "average" if self.kind == "average" else discount
+
+
+def chosen_criterion(discount: Number, horizon: Any, average: bool = False) -> Criterion:
+    """Check a criterion's parts. The discount and the horizon may each be None."""
+    if average:
+        if discount is not None or horizon is not None:
+            raise MdpError("`average` does not go with a discount or a horizon")
+        return Criterion("average")
+    if discount is None and horizon is None:
+        raise MdpError("there is no default criterion: give a discount, a horizon or average")
+    if not isinstance(discount, Symbolic):
+        if not (
+            discount is None or (isinstance(discount, Real) and not discount < 0 and discount <= 1)
+        ):
+            raise MdpError(f"the discount must lie between 0 and 1, and is {as_written(discount)}")
+        discount = rational(1 if discount is None else discount)
+    if horizon is None:
+        return Criterion("total" if discount == 1 else "discounted", discount)
+    if not (isinstance(horizon, Integral) and 1 <= int(horizon) <= limits.HORIZON):
+        raise MdpError(f"the horizon must be a whole number in 1..{limits.HORIZON}, not {horizon}")
+    return Criterion("horizon", discount, int(horizon))
+
+
+class Payoff(NamedTuple):
+    """The mean reward, or measure, of each choice, and how far rounding may have moved it."""
+
+    mean: Array
+    error: Array
+
+
+class Constraint(NamedTuple):
+    measure: str
+    relation: Literal["<=", ">="]
+    bound: Number
+    span: Span | None = None
+
+    def __str__(self) -> str:
+        return f"{self.measure} {self.relation} {as_written(self.bound)}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the caller lays over a model's text."""
+
+    params: Mapping[str, Any] = field(default_factory=dict)
+    discount: Any = None
+    horizon: int | None = None
+    average: bool = False
+    arithmetic: Arithmetic = Arithmetic.FLOAT
+    keep_outcomes: bool = False
+    hidden_runs: int = 1
+    hidden_seed: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Showable):
+    """States, and one *choice* for each action that a state has.
+
+    The choices of state s are `first_choice[s]:first_choice[s + 1]`; a terminal state has none.
+    Choice c takes the action `actions[action_of[c]]`, pays `reward.mean[c]`, and draws the next
+    state from row `row_of[c]` of `transitions`. Choices may share a row.
+    """
+
+    view = "model"
+
+    states: States
+    actions: Sequence[str]
+    first_choice: Array
+    action_of: Array
+    row_of: Array
+    transitions: Rows
+    probability_error: float
+    """How far rounding may have moved a probability, as a share of it."""
+    reward: Payoff
+    minimise: bool
+    """Whether `reward` and the values below are costs."""
+    terminal_values: Array
+    final_values: Array
+    start: Array
+    start_is_given: bool
+    criterion: Criterion
+    settings: Settings
+    build: Callable[[Settings], Model]
+    """Makes this model again under other settings."""
+    require_used: Callable[[Iterable[str]], list[str]] = list
+    """Gives the parameters that some names mean, and refuses those that change nothing."""
+    measures: Mapping[str, Payoff] = field(default_factory=dict)
+    constraints: tuple[Constraint, ...] = ()
+    policies: Mapping[str, Callable[[], Array]] = field(default_factory=dict)
+    """Each gives the probability of every choice: all 0 in a state that it does not cover."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    discount_name: str = "γ"
+    warnings: tuple[ModelWarning, ...] = ()
+    symbolic_probabilities: Set[Any] = frozenset()
+    """Expressions that must not be negative, for a symbolic model to be valid."""
+    grid: tuple[tuple[str, ...], ...] = ()
+    """The cells of the picture, row by row, with # for a wall. Its variable is called `pos`."""
+    hidden: Span | None = None
+    """Where the arms draw hidden values, if they do."""
+    steps_known: Array | None = None
+    """Where `states reachable` stopped at the horizon: how many steps from each state are known.
+    A state with none cannot be reached before the end. It is held as terminal, at its final value.
+    """
+    source: Source | None = None
+    kept_outcomes: Outcomes | None = None
+
+    @property
+    def name(self) -> str:
+        return self.source.name if self.source else "model"
+
+    @property
+    def is_exact(self) -> bool:
+        return self.settings.arithmetic is not Arithmetic.FLOAT
+
+    @property
+    def sign(self) -> int:
+        """Minimising is maximising the negative."""
+        return -1 if self.minimise else 1
+
+    @property
+    def discount(self) -> Number:
+        """The criterion's discount, in the model's own kind of number."""
+        return self.criterion.discount if self.is_exact else float(self.criterion.discount)
+
+    @cached_property
+    def is_terminal(self) -> Array:
+        return np.asarray(self.first_choice[1:] == self.first_choice[:-1])
+
+    @cached_property
+    def is_end(self) -> Array:
+        """The terminal states, without those that are only held so at the horizon."""
+        known = self.steps_known
+        return self.is_terminal if known is None else self.is_terminal & (known > 0)
+
+    @cached_property
+    def state_of(self) -> Array:
+        """The state of each choice."""
+        return owners(self.first_choice)
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return self.kept_outcomes or self.rebuilt(keep_outcomes=True).outcomes
+
+    def unknown(self, steps: int) -> Array | None:
+        """Marks the states whose value is not known with so many steps left, if there are any.
+
+        The start cannot reach them so early.
+        """
+        return None if self.steps_known is None or not steps else self.steps_known < steps
+
+    @property
+    def why_no_value(self) -> str:
+        if self.steps_known is None:
+            return "the policy does not cover all that can follow"
+        return "the start does not lead there in time"
+
+    def is_too_far(self, label: object) -> bool:
+        """Whether this names values of the variables that no decision meets before the horizon."""
+        if self.steps_known is None:
+            return False
+        state = self.states.find(label)
+        return self.states.could_have(label) if state is None else not self.steps_known[state]
+
+    def choices(self, state: int) -> range:
+        return range(self.first_choice[state], self.first_choice[state + 1])
+
+    def action(self, choice: int) -> str:
+        return self.actions[int(self.action_of[choice])]
+
+    def choice(self, state: int, action: object) -> int:
+        """The choice that takes the named action in this state."""
+        available = {self.action(choice): choice for choice in self.choices(state)}
+        for spelling in (str(action), str(action).replace(" ", "")):
+            if spelling in available:
+                return available[spelling]
+        raise self.no_such_action(state, action)
+
+    def no_such_action(self, state: int, action: object) -> MdpError:
+        available = [self.action(choice) for choice in self.choices(state)]
+        hint = f"its actions are {listing(available)}" if available else "it is terminal"
+        return MdpError(f"the state {self.states[state]} has no action {action}", hint=hint)
+
+    def rebuilt(self, **changes: Any) -> Model:
+        """This model with some of its `Settings` changed."""
+        return self.build(replace(self.settings, **changes))
+
+    def with_params(self, params: Mapping[str, Any]) -> Model:
+        given = dict(zip(self.require_used(params), params.values(), strict=True))
+        discount = self.settings.discount
+        if discount is not None:
+            discount = given.get(self.discount_name, discount)
+        # The newest value comes last, and so wins over another spelling of its name.
+        kept = {name: value for name, value in self.settings.params.items() if name not in given}
+        return self.rebuilt(params=kept | given, discount=discount)
+
+    def exact(self) -> Model:
+        """This model in fractions."""
+        if self.settings.arithmetic is Arithmetic.EXACT:
+            return self
+        return self.rebuilt(arithmetic=Arithmetic.EXACT)
+
+    def with_hidden_values(self, runs: int, seed: int) -> Model:
+        """A bandit with one state for each run, in which the arms' hidden values are drawn."""
+        return self.rebuilt(hidden_runs=runs, hidden_seed=seed, keep_outcomes=True)
+
+    def require_no_hidden_values(self) -> None:
+        if self.hidden:
+            raise self.error(
+                "these arms differ from run to run, so there is no one model to work on",
+                self.hidden,
+                hint="run it with the bandit command, or give the hidden value as a param",
+            )
+
+    def error(self, message: str, span: Span | None = None, hint: str = "") -> MdpError:
+        error = MdpError(message, span, hint=hint)
+        error.source = self.source
+        return error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.build, (self.settings,)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.states):,} states, {len(self.action_of):,} choices"
+        return f"<Model {self.name}: {sizes}, {self.criterion}>"
+
+
+class OpenModel(Model):
+    """A model with parameters that have no value yet. They can be set, or made symbols."""
+
+    def __init__(self, refusal: MdpError, **known: Any) -> None:
+        self.__dict__.update(known, refusal=refusal)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise self.__dict__["refusal"]
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {self.refusal.message}>"
+
+
+def zeros(count: int, arithmetic: Arithmetic) -> Array:
+    if arithmetic is Arithmetic.FLOAT:
+        return np.zeros(count)
+    return np.full(count, Fraction(0), dtype=object)

@@ -1,0 +1,252 @@
+"""What to do in each state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cache, cached_property
+from math import inf, isfinite
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array, Number, rational, to_float
+from mdpdsl.model.distances import distances
+from mdpdsl.model.model import Model, zeros
+from mdpdsl.model.transitions import Rows, reduce_segments
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+
+PolicyLike = Any
+"""A policy's name, a `Policy`, a result, a dict by state, or a function of the state."""
+
+Fault = Callable[[int], Exception]
+"""Why a policy has no legal action in a state."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy(Mapping[str, dict[str, Number]]):
+    """Takes the model's `choices`, in rising order, with these `probabilities`.
+
+    As a mapping, it gives each state that is not terminal or `undefined` a dict from action to
+    probability.
+    Under a horizon this is the first decision, and `schedule()` gives the policy of every step.
+    """
+
+    model: Model
+    choices: Array
+    probabilities: Array
+    schedule: Callable[[], Sequence[Policy]] | None = None
+    undefined: Array | None = None
+    """Marks the states that have no value, because the policy has no legal action there or can
+    get to such a state. `choices` holds a stand-in for them, which must never be shown."""
+
+    @staticmethod
+    def from_weights(model: Model, weights: Array) -> Policy:
+        choices = np.flatnonzero(weights != 0)
+        return Policy(model, choices, weights[choices])
+
+    @staticmethod
+    def deterministic(model: Model, choices: Array) -> Policy:
+        return Policy(model, choices, zeros(len(choices), model.settings.arithmetic) + 1)
+
+    @property
+    def weights(self) -> Array:
+        """The probability of every choice of the model."""
+        weights = zeros(len(self.model.action_of), self.model.settings.arithmetic)
+        weights[self.choices] = self.probabilities
+        return weights
+
+    @cached_property
+    def rows(self) -> Rows:
+        """A row for each state, whose targets are choices."""
+        start = np.searchsorted(self.choices, self.model.first_choice).astype(np.int32)
+        return Rows(start, self.choices, self.probabilities)
+
+    @property
+    def is_deterministic(self) -> bool:
+        return len(self.choices) == np.count_nonzero(~self.model.is_terminal)
+
+    @cached_property
+    def decided(self) -> Array:
+        """The states in which the policy has something to show."""
+        live = ~self.model.is_terminal
+        return np.flatnonzero(live if self.undefined is None else live & ~self.undefined)
+
+    def with_steps_left(self, steps: int) -> Policy:
+        """Also `undefined` wherever so many steps could pass the states that the model has."""
+        unknown = self.model.unknown(steps)
+        if unknown is None:
+            return self
+        return replace(
+            self, undefined=unknown if self.undefined is None else unknown | self.undefined
+        )
+
+    def transitions(self) -> Rows:
+        """The Markov chain that the policy makes. A terminal state's row is empty."""
+        rows, taken = self.model.transitions, self.model.row_of[self.choices]
+        if not self.is_deterministic:
+            return Rows(self.rows.indptr, taken, self.probabilities).then(rows)
+        chosen = rows.take(taken)
+        return Rows(chosen.indptr[self.rows.indptr], chosen.indices, chosen.probability)
+
+    def at(self, state: int) -> dict[str, Number]:
+        if self.undefined is not None and self.undefined[state]:
+            return {}
+        return {self.model.action(choice): share for choice, share in self.rows[state]}
+
+    def __getitem__(self, state: str) -> dict[str, Number]:
+        try:
+            index = self.model.states.index(state)
+        except MdpError:
+            raise KeyError(state) from None
+        if self.undefined is not None and self.undefined[index]:
+            raise KeyError(state)
+        return self.at(index)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.model.states.labels(self.decided))
+
+    def __len__(self) -> int:
+        return len(self.decided)
+
+    def __repr__(self) -> str:
+        states = self.decided
+        shown = [f"{self.model.states[s]}: {' | '.join(self.at(s))}" for s in states[:8].tolist()]
+        return f"<Policy {', '.join(shown)}{', ...' * (len(states) > 8)}>"
+
+
+def uniform_policy(model: Model) -> Policy:
+    counts = np.diff(model.first_choice)[model.state_of]
+    shares = Fraction(1) / counts.astype(object) if model.is_exact else 1 / counts
+    return Policy(model, np.arange(len(counts)), shares)
+
+
+def given_policy(model: Model, policy: PolicyLike) -> Policy:
+    """Any policy but `optimal`, which takes a solver, in the model's own arithmetic."""
+    policy = getattr(policy, "policy", policy)
+    if policy is None and len(model.action_of) > np.count_nonzero(~model.is_terminal):
+        hint = f"name one with --policy: {listing([*model.policies, 'uniform', 'optimal'])}"
+        raise model.error("this model has choices to make, so it needs a policy", hint=hint)
+    if policy is None or (isinstance(policy, str) and policy == "uniform"):
+        return uniform_policy(model)
+    if isinstance(policy, str):
+        if policy not in model.policies:
+            known = [*model.policies, "uniform", "optimal"]
+            hint = did_you_mean(policy, known, f"the policies are {listing(known)}")
+            raise model.error(f"there is no policy {policy}", hint=hint)
+        return completed(model, model.policies[policy]())
+    if isinstance(policy, Policy):
+        return _carried_over(model, policy)
+    if isinstance(policy, Mapping):
+        answers = _by_state(model, policy)
+        return completed(model, *_weights(model, answers.get))
+    if callable(policy):
+        return completed(model, *_weights(model, lambda state: policy(model.states.at(state))))
+    raise MdpError("a policy is a name, a result's policy, a dict, or a function of the state")
+
+
+def completed(model: Model, weights: Array, fault: Fault | None = None) -> Policy:
+    """A policy may leave gaps, where all weights are 0, that a given start cannot reach."""
+    policy, gaps = _filled(model, weights)
+    if not gaps.any():
+        return policy
+    graph, horizon = policy.transitions(), model.criterion.horizon
+    away = distances(graph, model.start != 0) if model.start_is_given else np.zeros(len(gaps))
+    nearest = int(np.where(gaps, away, inf).argmin())
+    if gaps[nearest] and away[nearest] < (horizon or inf):
+        raise fault(nearest) if fault else _silence(model, nearest)
+    to_gap = distances(graph, gaps, backwards=True)
+    if not (model.start[to_gap < inf] != 0).any():
+        return replace(policy, undefined=to_gap < inf)
+    # Only the horizon keeps the start from a gap, so it matters how many steps are left.
+    enough = int(to_gap[to_gap < inf].max()) + 1
+    with_left = cache(lambda steps: replace(policy, undefined=to_gap < steps))
+    schedule = [with_left(min(steps, enough)) for steps in range(horizon, 0, -1)]
+    return replace(schedule[0], schedule=lambda: schedule)
+
+
+def _filled(model: Model, weights: Array) -> tuple[Policy, Array]:
+    """The policy with the first action standing in at its gaps, and those gaps."""
+    gaps = ~reduce_segments(np.logical_or, weights != 0, model.first_choice, True)
+    weights = weights.copy()
+    weights[model.first_choice[:-1][gaps]] += 1
+    return Policy.from_weights(model, weights), gaps
+
+
+def _silence(model: Model, state: int) -> MdpError:
+    return MdpError(f"the policy does not say what to do in state {model.states[state]}")
+
+
+def _carried_over(model: Model, policy: Policy) -> Policy:
+    """A policy of this model, or of one like it, such as the same under other parameters."""
+    if policy.model is model:
+        return policy
+    if not policy.schedule:
+        return completed(model, *_carried_weights(model, policy))
+    steps: list[Policy] = []
+    undefined = np.zeros(len(model.states), bool)
+    refusal = None
+    for each in reversed(policy.schedule()):
+        weights, fault = _carried_weights(model, each)
+        step, gaps = _filled(model, weights)
+        if gaps.any():
+            refusal = fault(int(gaps.argmax()))
+        if refusal:
+            graph = step.transitions()
+            undefined = gaps | reduce_segments(
+                np.logical_or, undefined[graph.indices], graph.indptr
+            )
+        steps.insert(0, replace(step, undefined=undefined if undefined.any() else None))
+    if refusal and (not model.start_is_given or (model.start[undefined] != 0).any()):
+        raise refusal
+    return replace(steps[0], schedule=lambda: steps)
+
+
+def _carried_weights(model: Model, policy: Policy) -> tuple[Array, Fault]:
+    answers = _by_state(model, policy)
+    if policy.undefined is not None:
+        labels = policy.model.states.labels(np.flatnonzero(policy.undefined))
+        answers |= {model.states.index(label): {} for label in labels if label in model.states}
+    return _weights(model, answers.get)
+
+
+def _by_state(model: Model, answers: Mapping[Any, Any]) -> dict[int, Any]:
+    return {model.states.index(s): said for s, said in answers.items() if not model.is_too_far(s)}
+
+
+def _weights(model: Model, answer_in: Callable[[int], Any]) -> tuple[Array, Fault]:
+    """Each answer is an action, or a dict from action to probability. A bad one leaves a gap."""
+    weights = zeros(len(model.action_of), model.settings.arithmetic)
+    faults: dict[int, Exception] = {}
+    for state in np.flatnonzero(~model.is_terminal).tolist():
+        try:
+            shares = _choices(model, state, answer_in(state))
+        except Exception as error:  # The caller's function may fail in any way.
+            faults[state] = error
+            continue
+        for choice, share in shares:
+            weights[choice] += share if model.is_exact else to_float(share)
+    return weights, faults.__getitem__
+
+
+def _choices(model: Model, state: int, answer: Any) -> list[tuple[int, Fraction]]:
+    if answer is None and len(model.choices(state)) == 1:
+        answer = model.action(model.first_choice[state])
+    if answer is None or (isinstance(answer, Mapping) and not answer):
+        raise _silence(model, state)
+    shares = _shares(answer if isinstance(answer, Mapping) else {answer: 1}, model, state)
+    return [(model.choice(state, action), share) for action, share in shares.items()]
+
+
+def _shares(answer: Mapping[Any, Any], model: Model, state: int) -> dict[Any, Fraction]:
+    valid = all(isinstance(p, Real) and isfinite(p) and not p < 0 for p in answer.values())
+    if not valid or abs(sum(answer.values()) - 1) > 1e-9:
+        raise MdpError(
+            f"in state {model.states[state]}, the policy's probabilities must not be negative "
+            f"and must sum to 1, but they are {listing([str(p) for p in answer.values()])}"
+        )
+    shares = {action: rational(share) for action, share in answer.items() if share}
+    total = sum(shares.values())
+    return {action: share / total for action, share in shares.items()}

@@ -1,0 +1,146 @@
+"""The names of a model's states, made only when they are asked for."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array, as_written, objects
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+
+MAX_SUGGESTIONS = 2000
+BETWEEN_VARIABLES = re.compile(r",(?=[^,=]+=)")
+
+
+class Place(NamedTuple):
+    row: int
+    col: int
+
+
+def label_of(value: Any) -> str:
+    """A value as it is written in the name of a state or an action."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Place):
+        return f"({value.row},{value.col})"
+    if isinstance(value, tuple):
+        return f"[{','.join(map(label_of, value))}]"
+    return str(value) if isinstance(value, int | str) else as_written(value)
+
+
+class Variable(NamedTuple):
+    """A state variable, which in state s has the value `values[position[s]]`."""
+
+    name: str
+    values: Sequence[Any]
+    position: Array
+
+
+class State(str):
+    """A state's name, with its variables as attributes: `state.stock`."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"the state {self} has no variable {name}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class States(Sequence[str]):
+    """First the combinations of `variables`, then the states that have only a name."""
+
+    variables: tuple[Variable, ...] = ()
+    named: Sequence[str] | range = ()
+
+    @property
+    def combinations(self) -> int:
+        return len(self.variables[0].position) if self.variables else 0
+
+    def __len__(self) -> int:
+        return self.combinations + len(self.named)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        chosen = range(len(self))[index]
+        return self.labels(np.array(chosen, int)) if isinstance(chosen, range) else self.at(chosen)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.labels(np.arange(len(self))))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __contains__(self, label: object) -> bool:
+        return label in self._by_label
+
+    def __repr__(self) -> str:
+        return f"States({listing(self)})"
+
+    def at(self, index: int) -> State:
+        """One state, with the values of its variables."""
+        if index >= self.combinations:
+            return State(self.named[index - self.combinations])
+        values = {v.name: v.values[v.position[index]] for v in self.variables}
+        state = State(",".join(f"{name}={label_of(value)}" for name, value in values.items()))
+        state.__dict__.update(values)
+        return state
+
+    def labels(self, indices: Array) -> list[str]:
+        """The names of many states at once."""
+        combined = indices < self.combinations
+        parts = []
+        for name, values, position in self.variables:
+            used, codes = np.unique(position[indices[combined]], return_inverse=True)
+            parts.append(objects(f"{name}={label_of(values[i])}" for i in used.tolist())[codes])
+        labels = np.empty(len(indices), object)
+        labels[combined] = objects(map(",".join, zip(*parts, strict=True)))
+        named = (indices[~combined] - self.combinations).tolist()
+        labels[~combined] = objects(str(self.named[index]) for index in named)
+        return list(labels)
+
+    @cached_property
+    def _by_label(self) -> dict[str, int]:
+        return {label: index for index, label in enumerate(self)}
+
+    def find(self, label: object) -> int | None:
+        text = unicodedata.normalize("NFC", str(label))
+        compact = text.replace(" ", "")
+        for spelling in (text, compact, self._in_declared_order(compact)):
+            if spelling in self._by_label:
+                return self._by_label[spelling]
+        return None
+
+    def index(self, label: object, start: int = 0, stop: int | None = None) -> int:
+        """The position of the state with this name."""
+        if (state := self.find(label)) is not None:
+            return state
+        text = unicodedata.normalize("NFC", str(label))
+        hint = did_you_mean(text, self[:MAX_SUGGESTIONS], f"the states are {listing(self)}")
+        raise MdpError(f"there is no state {text}", hint=hint)
+
+    def could_have(self, label: object) -> bool:
+        """Whether the name gives each variable one of its values, be that a state or not."""
+        parts = BETWEEN_VARIABLES.split(self._in_declared_order(str(label).replace(" ", "")))
+        given = [part.partition("=") for part in parts]
+        return len(given) == len(self.variables) and all(
+            name == variable.name and _is_among(value, variable.values)
+            for (name, _, value), variable in zip(given, self.variables, strict=True)
+        )
+
+    def _in_declared_order(self, label: str) -> str:
+        rank = {variable.name: index for index, variable in enumerate(self.variables)}
+        parts = BETWEEN_VARIABLES.split(label)
+        return ",".join(sorted(parts, key=lambda part: rank.get(part.partition("=")[0], 0)))
+
+
+def _is_among(label: str, values: Sequence[Any]) -> bool:
+    if isinstance(values, range):
+        return bool(re.fullmatch(r"-?[0-9]{1,30}", label)) and int(label) in values
+    return label in map(label_of, values)

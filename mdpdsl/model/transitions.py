@@ -1,0 +1,147 @@
+"""Sparse rows of probabilities, in doubles or in exact numbers, on NumPy alone.
+
+Throughout, `start` marks consecutive segments: segment i is `start[i]:start[i + 1]`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import TINY, Array
+
+WORTH_SCIPY = 3_000_000
+"""Products with more terms than this repay the import of SciPy."""
+
+
+def offsets(counts: Array) -> Array:
+    """The `start` of segments with these lengths."""
+    start = np.zeros(len(counts) + 1, np.int32)
+    counts.cumsum(out=start[1:])
+    return start
+
+
+def owners(start: Array) -> Array:
+    """The segment of each item."""
+    return np.arange(len(start) - 1, dtype=np.int32).repeat(start[1:] - start[:-1])
+
+
+def runs(firsts: Array, counts: Array) -> Array:
+    """`counts[i]` consecutive numbers from each `firsts[i]`, joined."""
+    numbers: Array = (firsts + counts - counts.cumsum()).repeat(counts)
+    numbers += np.arange(len(numbers))
+    return numbers
+
+
+def reduce_segments(operation: np.ufunc, items: Array, start: Array, empty: Any = 0) -> Array:
+    """Reduce each segment, as by `np.add` or `np.maximum`."""
+    filled = start[1:] > start[:-1]
+    if len(items) and filled.all():
+        return np.asarray(operation.reduceat(items, start[:-1]))
+    result = np.full(len(filled), empty, dtype=items.dtype)
+    if len(items):
+        result[filled] = operation.reduceat(items, start[:-1][filled])
+    return result
+
+
+def first_in_segments(marked: Array, start: Array) -> Array:
+    """The first marked item of each segment, or -1."""
+    found = np.append(np.flatnonzero(marked), len(marked))
+    first = found[np.searchsorted(found, start[:-1])]
+    return np.where(first < start[1:], first, -1).astype(np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """As in SciPy: row i gives `probability[k]` to `indices[k]`, for k in `indptr[i:i + 2]`."""
+
+    indptr: Array
+    indices: Array
+    probability: Array
+
+    @staticmethod
+    def from_entries(row: Array, target: Array, probability: Array, count: int) -> Rows:
+        """Collect entries in any order. Those with the same row and target add up."""
+        key = row.astype(np.int64) << 32 | target
+        order = np.argsort(key, kind="stable")
+        key = key[order]
+        start = np.append(np.flatnonzero(np.diff(key, prepend=-1)), len(key))
+        kept = order[start[:-1]]
+        return Rows(
+            offsets(np.bincount(row[kept], minlength=count)),
+            target[kept].astype(np.int32),
+            reduce_segments(np.add, probability[order], start),
+        )
+
+    @staticmethod
+    def stack(parts: Sequence[Rows]) -> Rows:
+        if len(parts) == 1:
+            return parts[0]
+        return Rows(
+            offsets(np.concatenate([part.lengths for part in parts])),
+            np.concatenate([part.indices for part in parts]),
+            np.concatenate([part.probability for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def __getitem__(self, row: int) -> list[tuple[int, Any]]:
+        """One row, as pairs of target and probability."""
+        entries = slice(self.indptr[row], self.indptr[row + 1])
+        targets, probabilities = self.indices[entries].tolist(), self.probability[entries].tolist()
+        return list(zip(targets, probabilities, strict=True))
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.asarray(self.indptr[1:] - self.indptr[:-1])
+
+    def take(self, rows: Array) -> Rows:
+        lengths = self.indptr[rows + 1] - self.indptr[rows]
+        entries = runs(self.indptr[rows], lengths)
+        return Rows(offsets(lengths), self.indices[entries], self.probability[entries])
+
+    def expect(self, values: Array) -> Array:
+        """The mean of the targets' values, for each row: P @ values."""
+        return reduce_segments(np.add, self.probability * values[self.indices], self.indptr)
+
+    def spread(self, weights: Array, width: int) -> Array:
+        """Where the rows carry their weights: weights @ P."""
+        total = np.zeros(width, np.result_type(self.probability, weights))
+        np.add.at(total, self.indices, self.probability * np.repeat(weights, self.lengths))
+        return total
+
+    def then(self, other: Rows) -> Rows:
+        """A step by these rows and then one by `other`: the matrix product."""
+        lengths = other.lengths[self.indices]
+        if self.probability.dtype != object and lengths.sum(dtype=float) > WORTH_SCIPY:
+            # SciPy drops an entry that comes out as 0, but the transition can still happen.
+            first, second = self._at_least_tiny(), other._at_least_tiny()
+            product = first.matrix(len(other)) @ second.matrix(int(other.indices.max()) + 1)
+            result = Rows.from_matrix(product)
+        else:
+            onward = other.take(self.indices)
+            row = np.repeat(owners(self.indptr), lengths)
+            probability = np.repeat(self.probability, lengths) * onward.probability
+            result = Rows.from_entries(row, onward.indices, probability, len(self))
+        return result._at_least_tiny()
+
+    def _at_least_tiny(self) -> Rows:
+        if self.probability.dtype == object or self.probability.min(initial=1) >= TINY:
+            return self
+        return Rows(self.indptr, self.indices, np.maximum(self.probability, TINY))
+
+    def matrix(self, width: int) -> Any:
+        """The same arrays as a SciPy matrix."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.probability, self.indices, self.indptr), shape=(len(self), width))
+
+    @staticmethod
+    def from_matrix(matrix: Any) -> Rows:
+        start, target = (np.asarray(part, np.int32) for part in (matrix.indptr, matrix.indices))
+        return Rows(start, target, matrix.data)

@@ -1,0 +1,1 @@
+"""Models and results as pictures: drawings of graphs and grids, and plots."""

@@ -1,0 +1,114 @@
+"""What a picture takes from a solution."""
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array, Number
+from mdpdsl.model.model import Model
+from mdpdsl.pictures.drawing import labels
+from mdpdsl.pictures.drawing.labels import Label
+from mdpdsl.report.figures import bound_figure
+from mdpdsl.solvers.results import Solution
+
+VISIBLE = 1e-3
+"""An error of this share of the largest value could be seen in a plot."""
+
+
+def is_greedy(solution: Solution) -> bool:
+    """Whether any action with the best Q is optimal. Otherwise the policy's shares matter."""
+    return not (
+        solution.evaluated is not None or solution.temperature or solution.model.constraints
+    )
+
+
+def marks(solution: Solution) -> Array:
+    """For each choice: 1 if it is optimal, or else the probability that the policy takes it."""
+    return solution.backup.is_best.astype(int) if is_greedy(solution) else shares(solution)
+
+
+def shares(solution: Solution) -> Array:
+    """The policy's probability of each choice, and 0 in a state that has no value."""
+    weights, undefined = solution.policy.weights, solution.policy.undefined
+    return (
+        weights if undefined is None else np.where(undefined[solution.model.state_of], 0, weights)
+    )
+
+
+def share_bound(solution: Solution, choice: int) -> float:
+    return 0 if solution.policy_bounds is None else float(solution.policy_bounds[choice])
+
+
+def heights(solution: Solution) -> Array:
+    """The number to show for each state. Where all have one gain, the bias tells them apart."""
+    return solution.bias if shows_bias(solution) and solution.bias is not None else solution.values
+
+
+def height_bounds(solution: Solution) -> Array:
+    bounds = solution.bias_bounds if shows_bias(solution) else None
+    return solution.bounds if bounds is None else bounds
+
+
+def shows_bias(solution: Solution) -> bool:
+    if solution.bias_bounds is None or not np.isfinite(solution.bias_bounds).all():
+        return False
+    known = solution.values == solution.values
+    gains, bounds = solution.values[known], 0 if solution.model.is_exact else solution.bounds[known]
+    return bool((gains - bounds).max() <= (gains + bounds).min())
+
+
+def letter(solution: Solution) -> str:
+    return "V" if solution.bias is None else "h" if shows_bias(solution) else "g"
+
+
+def quantity(solution: Solution) -> str:
+    """What `heights` are, in words."""
+    if solution.bias is not None:
+        return "bias" if shows_bias(solution) else "gain"
+    kind = "cost" if solution.model.minimise else "value"
+    if solution.temperature:
+        return f"soft {kind}"
+    return f"optimal {kind}" if is_greedy(solution) else kind
+
+
+def amount(value: Number, bound: float) -> Label:
+    return labels.number(value, fractions=True, bound=float(bound))
+
+
+def amounts(solution: Solution) -> list[Label]:
+    """The `heights` of all states."""
+    return list(map(amount, heights(solution), height_bounds(solution)))
+
+
+def marked_actions(solution: Solution) -> str:
+    if solution.evaluated is not None:
+        return f"policy {solution.evaluated}"
+    if solution.temperature:
+        return f"softmax policy at temperature {solution.temperature:g}"
+    return "optimal actions" if is_greedy(solution) else "optimal policy"
+
+
+def setting(model: Model, solution: Solution | None, stage: bool = True) -> list[str]:
+    """The phrases that say which problem this is."""
+    criterion = model.criterion
+    phrases = [str(criterion).replace("average", "average per step")]
+    if solution and solution.bias is not None and shows_bias(solution):
+        first = int((solution.values == solution.values).argmax())
+        phrases.append(f"gain {amount(solution.values[first], solution.bounds[first]).text}")
+    if solution:
+        phrases += _doubts(solution)
+    if solution and criterion.kind == "horizon" and stage:
+        phrases.append("first decision" if solution.backwards else "one decision")
+    limits = [str(each).replace("<=", "≤").replace(">=", "≥") for each in model.constraints]
+    return phrases + [f"subject to {limit}" for limit in limits]
+
+
+def _doubts(solution: Solution) -> list[str]:
+    """A point or a shade has no digits, so the caption says what it cannot."""
+    values, bound = as_doubles(heights(solution)), float(height_bounds(solution).max())
+    phrases = ["some states have no value"] * bool(np.isnan(values).any())
+    if bound > VISIBLE * abs(values[np.isfinite(values)]).max(initial=0) > 0:
+        phrases.append(f"error at most {bound_figure(bound)}" if bound < np.inf else "some unknown")
+    return phrases
+
+
+def as_doubles(values: Array) -> Array:
+    return np.asarray(values, dtype=float)

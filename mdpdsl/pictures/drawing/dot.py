@@ -1,0 +1,45 @@
+"""A graph as DOT source, for Graphviz to lay out."""
+
+from collections.abc import Sequence
+
+from mdpdsl.pictures.drawing.graphs import FILLS, Edge, Graph, Node
+from mdpdsl.pictures.drawing.labels import Label, words
+
+
+def write(graph: Graph, downwards: bool = False) -> str:
+    caption = _quoted([words(", ".join(graph.caption))])
+    lines = [
+        f'graph [rankdir={"TB" if downwards else "LR"}, fontname="Helvetica", fontsize=10, '
+        f"label={caption}]",
+        'node [fontname="Helvetica", fontsize=12]',
+        'edge [fontname="Helvetica", fontsize=10, arrowsize=0.8]',
+        *map(_node, graph.nodes),
+        *map(_edge, graph.edges),
+    ]
+    return "\n".join(["digraph mdp {", *(f"  {line};" for line in lines), "}", ""])
+
+
+def _quoted(lines: Sequence[Label]) -> str:
+    """Graphviz reads escapes and HTML entities even between quotes."""
+    special = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(line.text.translate(special) for line in lines) + '"'
+
+
+def _node(node: Node) -> str:
+    label = _quoted(node.lines)
+    if node.kind == "action":
+        look = f'shape=point, width=0.14, color="{node.colour}"'
+        look += f", xlabel={label}, fontsize=10" * bool(node.lines)
+    elif node.kind == "entry":
+        look = f"label={label}, shape=plain, fontsize=10"
+    else:
+        shape = "doublecircle" if node.kind == "terminal" else "circle"
+        look = f'label={label}, shape={shape}, style=filled, fillcolor="{FILLS[node.kind]}"'
+    return f"{node.name} [{look}]"
+
+
+def _edge(edge: Edge) -> str:
+    look = [f"label={_quoted(edge.lines)}"] * bool(edge.lines)
+    look += [f'color="{edge.colour}"', f"penwidth={edge.weight:g}"]
+    look += ["dir=none", "weight=8"] * (not edge.is_arrow)
+    return f"{edge.tail} -> {edge.head} [{', '.join(look)}]"

@@ -1,0 +1,203 @@
+"""The transition graph and the backup diagram, before they are laid out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array, Number
+from mdpdsl.model.model import Model
+from mdpdsl.pictures.drawing import answers, labels
+from mdpdsl.pictures.drawing.branches import Branch, branches_of
+from mdpdsl.pictures.drawing.labels import Label, equation, joined
+from mdpdsl.pictures.plots.style import COLOURS, GREY, INK
+from mdpdsl.solvers.results import Solution
+
+MARKED, UNMARKED, REWARD = COLOURS[0], "#9A9A9A", "#B84E00"
+FILLS = {"state": "#EAF3FA", "terminal": "#EEEEEE"}
+
+
+class Node(NamedTuple):
+    name: str
+    kind: Literal["state", "terminal", "action", "entry"]
+    lines: Sequence[Label] = ()
+    colour: str = INK
+
+
+class Edge(NamedTuple):
+    tail: str
+    head: str
+    lines: Sequence[Label] = ()
+    colour: str = INK
+    is_arrow: bool = True
+
+    @property
+    def weight(self) -> float:
+        """Marked edges are also heavier, for those who print in grey."""
+        return (1.6 if self.is_arrow else 2.6) if self.colour == MARKED else 1.0
+
+
+class Graph(NamedTuple):
+    nodes: Sequence[Node]
+    edges: Sequence[Edge]
+    caption: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """Makes the parts of a graph. The model may be an exact or symbolic twin of the solution's."""
+
+    model: Model
+    solution: Solution | None
+    fractions: bool
+
+    def transition_graph(self) -> Graph:
+        model = self.model
+        values = _heights(self.solution) if self.solution else None
+        nodes = [self.state(f"s{s}", s, values) for s in range(len(model.states))]
+        edges = []
+        for state in np.flatnonzero(model.start != 0).tolist() if model.start_is_given else []:
+            lines = [labels.words("start", GREY), *self.chance(model.start[state])]
+            nodes.append(Node(f"start{state}", "entry", lines))
+            edges.append(Edge(f"start{state}", f"s{state}", colour=GREY))
+        for choice, branches in branches_of(model, list(range(len(model.action_of)))).items():
+            tail = f"s{model.state_of[choice]}"
+            if not self.is_chain:
+                nodes.append(Node(f"a{choice}", "action", colour=self.colour(choice)))
+                edges.append(self.decision(tail, choice, branches))
+                tail = f"a{choice}"
+            edges += self.outcomes(tail, [f"s{b.target}" for b in branches], choice, branches)
+        return Graph(nodes, edges, self.caption(edges))
+
+    def backup_diagram(self, state: int, choices: list[int]) -> Graph:
+        """A tree: the state, its actions, and under each of them its own next states."""
+        solution = self.solution
+        now, then = (_heights(solution), _next_values(solution)) if solution else (None, None)
+        nodes, edges = [self.state("root", state, now)], []
+        for choice, branches in branches_of(self.model, choices).items():
+            dot, colour = f"a{choice}", self.colour(choice)
+            worth = []
+            if solution and (solution.bias is None or answers.shows_bias(solution)):
+                backup = solution.backup
+                worth = [_worth("Q", backup.q[choice], backup.bounds[choice], _ink(colour))]
+            nodes.append(Node(dot, "action", worth, colour))
+            edges.append(self.decision("root", choice, branches))
+            leaves = [self.state(f"{dot}s{i}", b.target, then) for i, b in enumerate(branches)]
+            nodes += leaves
+            edges += self.outcomes(dot, [leaf.name for leaf in leaves], choice, branches)
+        return Graph(nodes, edges, self.caption(edges))
+
+    @cached_property
+    def is_chain(self) -> bool:
+        return list(self.model.actions) == ["step"] and not self.model.measures
+
+    @cached_property
+    def marks(self) -> Array | None:
+        return answers.marks(self.solution) if self.solution and not self.is_chain else None
+
+    def colour(self, choice: int) -> str:
+        return INK if self.marks is None else MARKED if self.marks[choice] else UNMARKED
+
+    def number(self, value: Number, bound: float = 0) -> Label:
+        return labels.number(value, self.fractions, bound)
+
+    def chance(self, probability: Number) -> list[Label]:
+        return [] if probability == 1 else [self.number(probability)]
+
+    def state(self, name: str, state: int, values: tuple[Array, Array] | None) -> Node:
+        model, lines = self.model, labels.state_names(self.model, [state])
+        last = (model.terminal_values if model.is_terminal[state] else model.final_values)[state]
+        if self.solution and values is not None:
+            value, bound = (each[state] for each in values)
+            lines.append(_worth(answers.letter(self.solution), value, bound, MARKED))
+        elif model.is_end[state] and last != 0:
+            lines.append(equation("V", self.number(last), REWARD))
+        elif last != 0:
+            lines.append(joined("final ", self.number(last), colour=REWARD))
+        return Node(name, "terminal" if model.is_end[state] else "state", lines)
+
+    def decision(self, tail: str, choice: int, branches: list[Branch]) -> Edge:
+        colour = self.colour(choice)
+        ink = _ink(colour)
+        lines = [labels.name(self.model.action(choice), ink)]
+        if self.solution and self.marks is not None and self.marks[choice] not in (0, 1):
+            share = self.number(self.marks[choice], answers.share_bound(self.solution, choice))
+            lines.append(equation("π", share, ink))
+        lines += self.payment(choice, branches[0]) if self.pays_alike(branches) else []
+        for name, (means, errors) in self.model.measures.items():
+            if means[choice] != 0:
+                mean = self.number(means[choice], errors[choice])
+                lines.append(joined(f"{name} = ", mean, colour=REWARD))
+        return Edge(tail, f"a{choice}", lines, colour, is_arrow=False)
+
+    def outcomes(
+        self, tail: str, heads: list[str], choice: int, branches: list[Branch]
+    ) -> list[Edge]:
+        colour, is_said = self.colour(choice), self.pays_alike(branches)
+        return [
+            Edge(
+                tail,
+                head,
+                self.chance(b.probability) + self.payment(choice, b) * (not is_said),
+                colour,
+            )
+            for head, b in zip(heads, branches, strict=True)
+        ]
+
+    def pays_alike(self, branches: list[Branch]) -> bool:
+        """Whether one reward, written by the action, can stand for those of several arrows."""
+        rewards = {(branch.reward, branch.is_mean) for branch in branches}
+        return len(branches) > len(rewards) == 1 and not self.is_chain
+
+    def payment(self, choice: int, branch: Branch) -> list[Label]:
+        if branch.reward == 0 and not branch.is_mean:
+            return []
+        letter = "c" if self.model.minimise else "r"
+        amount = self.number(branch.reward, self.model.reward.error[choice])
+        return [equation(f"E[{letter}]" if branch.is_mean else letter, amount, REWARD)]
+
+    def caption(self, edges: Sequence[Edge]) -> list[str]:
+        model, solution = self.model, self.solution
+        is_paid = any(line.colour == REWARD for edge in edges for line in edge.lines)
+        has_aim = is_paid or model.terminal_values.any() or model.final_values.any()
+        phrases = answers.setting(model, solution) if has_aim or solution else []
+        phrases += labels.state_key(model) + ["c: cost"] * (is_paid and model.minimise)
+        if solution and solution.bias is not None:
+            phrases.append(f"{answers.letter(solution)}: {answers.quantity(solution)}")
+        if solution and (point := _point(model, solution.model)):
+            phrases.append(f"solved at {point}")
+        if solution and not self.is_chain:
+            phrases.append(f"bold: {answers.marked_actions(solution)}")
+        return phrases
+
+
+def _ink(colour: str) -> str:
+    """A line may be paler than text."""
+    return GREY if colour == UNMARKED else colour
+
+
+def _point(shown: Model, solved: Model) -> str:
+    """The numbers for which the symbols stand in a solution."""
+    symbols = {shown.discount_name: shown.criterion.discount, **shown.settings.params}
+    numbers = {solved.discount_name: solved.criterion.discount, **solved.parameters}
+    names = [name for name, value in symbols.items() if labels.is_symbolic(value)]
+    return ", ".join(f"{name} = {labels.number(numbers[name]).text}" for name in names)
+
+
+def _heights(solution: Solution) -> tuple[Array, Array]:
+    return answers.heights(solution), answers.height_bounds(solution)
+
+
+def _next_values(solution: Solution) -> tuple[Array, Array]:
+    """What a backup reads: under a horizon, the values with one step fewer left."""
+    from mdpdsl.symbolic.backups import values_ahead
+
+    return values_ahead(solution) if solution.model.criterion.horizon else _heights(solution)
+
+
+def _worth(letter: str, value: Number, bound: float, colour: str) -> Label:
+    if value != value:
+        return labels.words("no value", GREY)
+    return equation(letter, answers.amount(value, bound), colour)

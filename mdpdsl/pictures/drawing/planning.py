@@ -1,0 +1,210 @@
+"""Choose the picture that suits a model, and refuse one that could not be read."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from mdpdsl.compiler import parameter_named
+from mdpdsl.language import read_program
+from mdpdsl.model.model import Model, OpenModel
+from mdpdsl.model.policy import PolicyLike
+from mdpdsl.pictures.drawing import grids
+from mdpdsl.pictures.drawing.graphs import Graph, Sketch
+from mdpdsl.pictures.drawing.picture import (
+    DOT_FORMATS,
+    FORMATS,
+    TIKZ_FORMATS,
+    Picture,
+    check_format,
+)
+from mdpdsl.report import files
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+from mdpdsl.solvers.results import Solution
+
+KINDS = ("auto", "graph", "grid", "values", "backup")
+MAX_STATES, MAX_ARROWS = 50, 150
+MAX_ARROWS_IN_DOT = 1000
+MAX_LEAVES = 60
+FEW_ARROWS = 30
+"""A solved model of variables with more arrows than this reads better as plots than as a graph."""
+MAX_EXACT_ENTRIES = 20_000
+"""A larger model is not built again in fractions just for the labels."""
+
+
+def draw(
+    model: Model | Solution,
+    output: files.PathLike | None = None,
+    *,
+    solution: bool = False,
+    policy: PolicyLike = None,
+    kind: str = "auto",
+    state: object = None,
+    actions: Sequence[str] = (),
+    symbols: str | Sequence[str] = (),
+    exact: bool = False,
+    format: str | None = None,
+) -> Picture:
+    """Draw a model, or the result of `solve` or `evaluate`, and save it if `output` is given.
+
+    `solution` adds the optimal values and actions, and `policy` those of a policy. `kind` is
+    graph, grid, values or backup; `state` chooses the backup diagram, of all its `actions` unless
+    some are named. The parameters in `symbols`, and any without a value, are shown by name.
+    `exact` writes fractions. `format` is the one that the picture will be rendered in, if known.
+    """
+    answer, model = (model, model.model) if isinstance(model, Solution) else (None, model)
+    if not isinstance(model, Model):
+        raise MdpError("draw takes a model, or the result of solve or evaluate")
+    if output is not None:
+        format = files.format_of(output, FORMATS)
+        files.check_destination(output, model.name)
+    asks_answer = solution or policy is not None or (kind == "values" and answer is None)
+    is_solved = asks_answer or answer is not None
+    is_symbolic = bool(symbols) or (isinstance(model, OpenModel) and not is_solved)
+    shown = _in_symbols(model, symbols) if is_symbolic else model
+    shown.require_no_hidden_values()
+
+    kind = _kind(shown, kind, state, actions, is_solved, bool(symbols), format)
+    check_format(kind, format or "")
+    origin = None if state is None else shown.states.index(state)
+    if kind == "graph":
+        _check_graph(shown, _arrows(shown), format)
+    elif kind == "grid":
+        grids.check_grid(shown)
+    if asks_answer and (answer is None or policy is not None):
+        answer = _solved(model, policy, exact)
+    if answer and is_symbolic and not _is_twin(shown, answer.model):
+        raise MdpError("with these symbols the model has other states than the one that is solved")
+
+    graph = None
+    if kind in ("graph", "backup"):
+        shown = shown if is_symbolic else _in_fractions(shown, exact)
+        sketch = Sketch(shown, answer, exact or bool(answer and answer.model.is_exact))
+        graph = _graph(sketch, format) if origin is None else _backup(sketch, origin, actions)
+    picture = Picture(kind, shown, answer, graph)
+    if output is not None:
+        picture.save(output)
+    return picture
+
+
+def _kind(
+    model: Model,
+    kind: str,
+    state: object,
+    actions: Sequence[str],
+    is_solved: bool,
+    has_symbols: bool,
+    format: str | None,
+) -> str:
+    if kind not in KINDS:
+        hint = did_you_mean(str(kind), KINDS, f"the kinds are {listing(KINDS)}")
+        raise MdpError(f"there is no kind of picture {kind}", hint=hint)
+    if state is None and (kind == "backup" or actions):
+        hint = f"name one with --state: {listing(model.states)}"
+        raise MdpError("a backup diagram needs a state", hint=hint)
+    if state is not None:
+        if kind not in ("auto", "backup"):
+            raise MdpError(f"--state draws a backup diagram, and does not go with --kind {kind}")
+        return "backup"
+    if kind == "values" and has_symbols:
+        raise MdpError("value plots hold only numbers", hint="`formula --plot` plots by a symbol")
+    if kind != "auto":
+        return kind
+    if format in DOT_FORMATS or has_symbols:
+        return "graph"
+    if 0 < grids.panel_count(model) <= grids.MAX_PANELS:
+        return "grid"
+    if is_solved and format not in TIKZ_FORMATS:
+        most = FEW_ARROWS if model.states.variables else MAX_ARROWS
+        if _arrows(model) > most or len(model.states) > MAX_STATES:
+            return "values"
+    return "graph"
+
+
+def _solved(model: Model, policy: PolicyLike, exact: bool) -> Solution:
+    from mdpdsl.solvers.api import evaluate, solve
+
+    return solve(model, exact=exact) if policy is None else evaluate(model, policy, exact=exact)
+
+
+def _arrows(model: Model) -> int:
+    return int(model.transitions.lengths[model.row_of].sum(dtype=np.int64))
+
+
+def _is_twin(first: Model, second: Model) -> bool:
+    return first.states == second.states and np.array_equal(first.action_of, second.action_of)
+
+
+def _in_symbols(model: Model, symbols: str | Sequence[str]) -> Model:
+    from mdpdsl.symbolic.symbols import symbol_names, with_symbols
+
+    names = symbol_names(model, symbols)
+    if isinstance(model, OpenModel) and model.source:
+        known = [*model.parameters, model.discount_name]
+        given = [*names, *(parameter_named(name, known) for name in model.settings.params)]
+        given += [model.discount_name] * (model.settings.discount is not None)
+        declared = read_program(model.source.text, model.name).parameters
+        names += [p.name.text for p in declared if p.default is None and p.name.text not in given]
+    return with_symbols(model, names)
+
+
+def _in_fractions(model: Model, insist: bool) -> Model:
+    """So that a label reads 1/3 and not 0.333. Poisson draws and the like stay in doubles."""
+    if insist:
+        return model.exact()
+    if (
+        not model.is_exact
+        and len(model.row_of) + len(model.transitions.indices) <= MAX_EXACT_ENTRIES
+    ):
+        with suppress(MdpError):
+            return model.exact()
+    return model
+
+
+def _check_graph(model: Model, arrows: int, format: str | None) -> None:
+    is_dot, states = format in DOT_FORMATS, len(model.states)
+    if is_dot and max(arrows, states) <= MAX_ARROWS_IN_DOT:
+        return
+    if arrows <= MAX_ARROWS and states <= MAX_STATES:
+        return
+    limit = f"{MAX_ARROWS_IN_DOT:,} of each" if is_dot else f"{MAX_STATES} and {MAX_ARROWS}"
+    ways = [
+        "draw the grid to a .png with --kind grid"
+        if model.grid
+        else "plot the values with --solution --kind values"
+    ]
+    ways += ["draw one state's backup with --state NAME"]
+    ways += ["make the model smaller with --set"] * bool(model.parameters)
+    ways += ["write it to a .dot"] * (max(arrows, states) <= MAX_ARROWS_IN_DOT)
+    raise model.error(
+        f"a graph of {states:,} states and {arrows:,} arrows is too large to read; "
+        f"the limit is {limit}",
+        hint=", or ".join(ways),
+    )
+
+
+def _graph(sketch: Sketch, format: str | None) -> Graph:
+    """Different rewards split an arrow, so the true count is known only now."""
+    graph = sketch.transition_graph()
+    arrows = sum(edge.is_arrow and not edge.tail.startswith("start") for edge in graph.edges)
+    _check_graph(sketch.model, arrows, format)
+    return graph
+
+
+def _backup(sketch: Sketch, state: int, actions: Sequence[str]) -> Graph:
+    model = sketch.model
+    names = [actions] if isinstance(actions, str) else actions
+    choices = sorted({model.choice(state, name) for name in names} or model.choices(state))
+    if not choices:
+        raise MdpError(f"the state {model.states[state]} is terminal, so it has no backup")
+    leaves = int(model.transitions.lengths[model.row_of[choices]].sum())
+    if leaves > MAX_LEAVES:
+        some = listing([model.action(choice) for choice in choices], 4)
+        raise MdpError(
+            f"the backup of {model.states[state]} has {leaves:,} next states, too many to read; "
+            f"the limit is {MAX_LEAVES}",
+            hint=f"choose among its actions with --action: {some}"
+            if len(choices) > 1
+            else "make the model smaller with --set, or see its Q-values with `solve --q`",
+        )
+    return sketch.backup_diagram(state, choices)

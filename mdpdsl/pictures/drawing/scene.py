@@ -1,0 +1,115 @@
+"""A picture as plain shapes, for Matplotlib or TikZ to paint. Units are points, and y is up."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.pictures.drawing.labels import Label, words
+from mdpdsl.pictures.plots.style import GREY, INK
+
+Point = complex
+"""x + yj, so that points add, scale and turn by plain arithmetic."""
+
+WHITE = "#FFFFFF"
+FONT, SMALL_FONT, LEADING = 12.0, 10.0, 1.25
+POINTS_AN_INCH = 72
+MARGIN = 6.0
+NARROWEST_CAPTION = 300.0
+
+
+class Oval(NamedTuple):
+    centre: Point
+    size: Point
+    fill: str | None
+    stroke: str = INK
+    weight: float = 1.2
+
+
+class Box(NamedTuple):
+    centre: Point
+    size: Point
+    fill: str | None
+    stroke: str = INK
+    weight: float = 1.2
+
+
+class Raster(NamedTuple):
+    """Rows, from the top, of red, green and blue shares."""
+
+    centre: Point
+    size: Point
+    pixels: Array
+
+
+class Curve(NamedTuple):
+    """A start and three points for each cubic piece, and then the tip of any arrowhead."""
+
+    points: Sequence[Point]
+    tip: Point | None
+    colour: str = INK
+    weight: float = 1.0
+
+
+class Text(NamedTuple):
+    centre: Point
+    lines: Sequence[Label]
+    font: float = SMALL_FONT
+    backed: bool = False
+    """Whether it hides the lines that pass behind it."""
+
+    @property
+    def size(self) -> Point:
+        return extent(self.lines, self.font) + 3 * self.backed
+
+    def placed(self) -> Iterator[tuple[Point, Label]]:
+        """Each line, with the middle of its baseline."""
+        for index, line in enumerate(self.lines):
+            height = ((len(self.lines) - 1) / 2 - index) * LEADING - 0.35
+            yield self.centre + 1j * height * self.font, line
+
+
+Shape = Oval | Box | Raster | Curve | Text
+Scene = Sequence[Shape]
+"""Later shapes cover earlier ones."""
+
+
+def extent(lines: Sequence[Label], font: float = SMALL_FONT) -> Point:
+    return complex(max((line.ems for line in lines), default=0), len(lines) * LEADING) * font
+
+
+def line(start: Point, end: Point, colour: str = INK, weight: float = 1, head: float = 0) -> Curve:
+    """A straight line, whose last `head` points are an arrowhead."""
+    base = end - head * (end - start) / abs(end - start)
+    return Curve([start, start, base, base], end if head else None, colour, weight)
+
+
+def corners(scene: Scene) -> tuple[Point, Point]:
+    """The lower left and upper right of a frame round everything."""
+    points: list[Point] = []
+    for shape in scene:
+        if isinstance(shape, Curve):
+            points += [*shape.points[::3], *_middles(shape.points)]
+        else:
+            points += [shape.centre - shape.size / 2, shape.centre + shape.size / 2]
+    xs, ys = [point.real for point in points], [point.imag for point in points]
+    margin = complex(MARGIN, MARGIN)
+    return complex(min(xs), min(ys)) - margin, complex(max(xs), max(ys)) + margin
+
+
+def _middles(p: Sequence[Point]) -> Iterator[Point]:
+    return ((p[i] + 3 * p[i + 1] + 3 * p[i + 2] + p[i + 3]) / 8 for i in range(0, len(p) - 1, 3))
+
+
+def captioned(scene: Scene, phrases: Sequence[str]) -> Scene:
+    """Put a key under the scene, in as many lines as its width needs."""
+    low, high = corners(scene)
+    room = max((high - low).real, NARROWEST_CAPTION)
+    lines: list[str] = []
+    for phrase in phrases:
+        if lines and words(longer := f"{lines[-1]}  ·  {phrase}").ems * SMALL_FONT <= room:
+            lines[-1] = longer
+        else:
+            lines.append(phrase)
+    labels = [words(text, GREY) for text in lines]
+    centre = complex((low + high).real / 2, low.imag - MARGIN - extent(labels).imag / 2)
+    return [*scene, Text(centre, labels)]

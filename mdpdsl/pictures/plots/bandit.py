@@ -1,0 +1,28 @@
+"""Reward, optimal pulls and regret against the step, with a line for each strategy."""
+
+import numpy as np
+
+from mdpdsl.learning.results import BanditResult
+from mdpdsl.pictures.plots.curves import caption, curve
+from mdpdsl.pictures.plots.style import Axes, line_style, panels, plain, resize
+from mdpdsl.report.views.samples import gain_word
+
+
+def draw(result: BanditResult, axes: Axes) -> Axes:
+    resize(axes, 8.5, 8)
+    titles = (f"mean {gain_word(result.model, 'reward')}", "% optimal pulls", "total regret")
+    rooms, steps = panels(axes, 3, stacked=True), np.arange(1, result.steps + 1)
+    for index, one in enumerate(result.strategies.values()):
+        bands = (one.reward, one.optimal.times(100), one.regret)
+        for room, band in zip(rooms, bands, strict=False):
+            curve(room, steps, band, label=plain(one.name), **line_style(index))
+    for room, title in zip(rooms, titles, strict=False):
+        room.set_ylabel(title)
+        room.tick_params(labelbottom=room is rooms[-1])
+    if len(rooms) > 1:
+        rooms[1].set_ylim(0, 100)
+    rooms[-1].set_xlabel("step")
+    for room in rooms:
+        room.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    axes.set_title(caption(result.model, result.runs))
+    return axes

@@ -1,0 +1,128 @@
+"""The values against the one symbol, with the breakpoints marked."""
+
+from fractions import Fraction
+from itertools import pairwise
+from math import inf, nan
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.pictures.plots.style import INK, Axes, plain
+from mdpdsl.pictures.plots.trace import plot_states
+from mdpdsl.report.algebra import decimal, exactly
+from mdpdsl.report.stretches import digits_apart, is_short
+from mdpdsl.report.views.formula import subject
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.symbolic.closed_form import Formula
+from mdpdsl.symbolic.pieces import Piece, Reason
+from mdpdsl.symbolic.ratios import value_at
+from mdpdsl.symbolic.roots import Real
+
+POINTS = 200
+CLEAR_OF_A_POLE = 0.08
+"""Values within this share of the range from a pole do not set the scale."""
+ROOM_FOR_A_LABEL = 0.035
+"""As a share of the width of the axes."""
+
+
+def draw(result: Formula, axes: Axes) -> Axes:
+    if len(result.symbols) != 1:
+        raise MdpError(
+            f"a formula is plotted against one symbol, and this has {len(result.symbols)}",
+            hint="name one with --symbols, or use `sweep`",
+        )
+    model, (name,) = result.model, result.symbols
+    low, high = _window(result)
+    samples = [(x, piece) for piece in result.pieces for x in _samples(piece, low, high)]
+    xs = np.array([x for x, _ in samples])
+    curves = []
+
+    def curve(state: int) -> tuple[np.ndarray, list[float]]:
+        curves.append([_height(piece.stages[0].values[state], name, x) for x, piece in samples])
+        return xs, curves[-1]
+
+    live = np.flatnonzero([bool(taken) for taken in result.pieces[0].stages[0].rule])
+    plot_states(axes, model, live, curve)
+    _keep_poles_off_the_scale(result, axes, xs, np.array(curves), high - low)
+    labels_height = _mark_breakpoints(result, axes, low, high)
+    axes.set_title(plain(subject(result)), y=1, pad=8 + labels_height)
+    what = "gain" if model.criterion.kind == "average" else "cost" if model.minimise else "value"
+    axes.set(xlim=(low, high), xlabel=plain(name), ylabel="optimal " * result.is_optimum + what)
+    return axes
+
+
+def _window(result: Formula) -> tuple[float, float]:
+    """An endless range is cut a little beyond its last breakpoint."""
+    ends = [float(end) for piece in result.pieces for end in (piece.low, piece.high)]
+    finite = [end for end in ends if abs(end) < inf] or [0.0]
+    margin = (finite[-1] - finite[0]) / 4 or max(1, abs(finite[0]))
+    return finite[0] - margin * (ends[0] == -inf), finite[-1] + margin * (ends[-1] == inf)
+
+
+def _samples(piece: Piece, low: float, high: float) -> list[float]:
+    """The gap after the last lifts the pen, as values may jump between pieces."""
+    first, last = max(low, float(piece.low)), min(high, float(piece.high))
+    count = 10 + int(POINTS * (last - first) / ((high - low) or 1))
+    return [*np.linspace(first, last, count).tolist(), nan]
+
+
+def _height(formula: Number, name: str, x: float) -> float:
+    """In fractions, since the terms of a long formula cancel."""
+    try:
+        return float(value_at(formula, {name: Fraction(x)}))
+    except (ValueError, ZeroDivisionError, OverflowError):
+        return nan
+
+
+def _keep_poles_off_the_scale(
+    result: Formula, axes: Axes, xs: np.ndarray, curves: np.ndarray, width: float
+) -> None:
+    poles = [float(gap.low) for gap in result.gaps if gap.reason in (Reason.POLE, Reason.UNDEFINED)]
+    is_clear = np.array([all(abs(x - p) > CLEAR_OF_A_POLE * width for p in poles) for x in xs])
+    heights = curves[:, is_clear][np.isfinite(curves[:, is_clear])]
+    if poles and len(heights) and (spread := np.ptp(heights)):
+        axes.set_ylim(heights.min() - spread / 20, heights.max() + spread / 20)
+
+
+def _mark_breakpoints(result: Formula, axes: Axes, low: float, high: float) -> float:
+    """A dashed line for each, and a label above the axes. Returns the labels' height in points."""
+    points = [a.high for a, b in pairwise(result.pieces) if a.high == b.low]
+    if not points:
+        return 0
+    names = _names(points)
+    shares = (np.array(points, float) - low) / (high - low)
+    is_upright = bool((np.diff(shares) > 4 * ROOM_FOR_A_LABEL).all())
+    room = min(ROOM_FOR_A_LABEL, 1 / len(points))
+    look = {"rotation": 0 if is_upright else 90, "fontsize": 9 * room / ROOM_FOR_A_LABEL}
+    leader = {"arrowstyle": "-", "linewidth": 0.6, "relpos": (0.5, 0), "shrinkA": 5, "shrinkB": 0}
+    for point, name, place in zip(points, names, _spread(shares, room), strict=True):
+        axes.axvline(float(point), color=INK, linewidth=0.9, dashes=(5, 3))
+        axes.annotate(
+            name,
+            (float(point), 1),
+            (place, 18),
+            xycoords=("data", "axes fraction"),
+            textcoords=("axes fraction", "offset points"),
+            arrowprops=leader | {"patchA": None},
+            ha="center",
+            va="bottom",
+            **look,
+        )
+    return 18 + (10 if is_upright else 5.5 * max(map(len, names)))
+
+
+def _names(points: list[Real]) -> list[str]:
+    """Exact where that is short, and otherwise in enough digits to tell them apart."""
+    digits = digits_apart(points, 4)
+    return [
+        exactly(point).text if is_short(point) else decimal(point, digits)[1].text
+        for point in points
+    ]
+
+
+def _spread(places: np.ndarray, room: float) -> np.ndarray:
+    """Move rising places in 0..1 until they are `room` apart, by pushing both ways equally."""
+    steps = room * np.arange(len(places))
+    slack = places - steps
+    middle = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
+    return np.asarray(steps + np.clip(middle, 0, 1 - steps[-1]))

@@ -1,0 +1,101 @@
+"""A sweep: the start value and each measure, against the parameter with the most values."""
+
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.analysis.sweep import Run, Sweep
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.pictures.plots.style import (
+    GREY,
+    INK,
+    SIZE,
+    Axes,
+    legend_beside,
+    line_style,
+    panels,
+    plain,
+    resize,
+)
+from mdpdsl.report.views.sweep import is_number, quantity, written
+from mdpdsl.runtime.errors import MdpError
+
+MAX_LINES = 16
+MAX_MEASURES = 5
+MAX_DOTS = 60
+RING = {"marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "none"}
+CROSS = {"marker": "x", "linestyle": "none", "clip_on": False, "in_layout": False}
+
+
+def draw(sweep: Sweep, axes: Axes) -> Axes:
+    names = list(sweep.vary)
+    across = max(reversed(names), key=lambda name: len(sweep.vary[name]))
+    shape = [len(values) for values in sweep.vary.values()]
+    lines = np.moveaxis(np.arange(len(sweep.runs)).reshape(shape), names.index(across), -1)
+    lines = lines.reshape(-1, len(sweep.vary[across]))
+    if len(lines) > MAX_LINES:
+        hint = "give the other parameters fewer values, or plot from --format csv"
+        raise MdpError(f"the plot would have {len(lines):,} lines, over {MAX_LINES}", hint=hint)
+    measures = sweep.measure_names[:MAX_MEASURES]
+    resize(axes, SIZE[0], SIZE[1] + 1.2 * len(measures))
+    rooms = panels(axes, 1 + len(measures), stacked=True)
+    x = _positions(sweep.vary[across], rooms[-1])
+    order = np.argsort(x, kind="stable")
+    others = [
+        _settings(sweep.own_names[name], sweep.vary[name]) for name in names if name != across
+    ]
+    for room, measure in zip(rooms, [None, *measures], strict=False):
+        for index, (line, settings) in enumerate(zip(lines, product(*others), strict=True)):
+            runs = [sweep.runs[run] for run in line[order]]
+            style = line_style(index) | {"label": plain(", ".join(settings))}
+            _curve(room, x[order], runs, measure, style, set(line.tolist()))
+        room.set_ylabel(plain(measure or quantity(sweep)))
+        room.tick_params(labelbottom=room is rooms[-1])
+    rooms[-1].set_xlabel(plain(sweep.own_names[across]))
+    axes.set_title(
+        plain(Path(sweep.name).stem + (f", policy {sweep.policy}" if sweep.policy else ""))
+    )
+    _legend(sweep, lines, axes)
+    return axes
+
+
+def _settings(name: str, values: Sequence[Any]) -> list[str]:
+    return [f"{name} = {written(value)}" for value in values]
+
+
+def _positions(values: Sequence[Any], axes: Axes) -> Array:
+    if not all(map(is_number, values)):
+        axes.set_xticks(range(len(values)), [plain(written(value)) for value in values])
+        return np.arange(len(values))
+    if all(value % 1 == 0 for value in values):
+        axes.xaxis.get_major_locator().set_params(integer=True)
+    return np.array(values, float)
+
+
+def _curve(
+    axes: Axes, x: Array, runs: list[Run], measure: str | None, style: Any, line: set[int]
+) -> None:
+    """A failed point leaves a gap, and a cross on the axis; so does an infinite one."""
+    amounts = [run.measures.get(measure) if measure else run.start_value for run in runs]
+    y = np.array([np.nan if amount is None else float(amount) for amount in amounts])
+    axes.plot(x, y, marker="." if len(x) <= MAX_DOTS else "", **style)
+    changed = np.array([_changes_along(run, line) for run in runs])
+    axes.plot(x[changed], y[changed], color=style["color"], **RING)
+    lost = x[~np.isfinite(y)]
+    axes.plot(lost, 0 * lost, color=style["color"], transform=axes.get_xaxis_transform(), **CROSS)
+
+
+def _changes_along(run: Run, line: set[int]) -> bool:
+    return run.changed_states > 0 and run.compared_with in line
+
+
+def _legend(sweep: Sweep, lines: Array, axes: Axes) -> None:
+    if any(_changes_along(sweep.runs[run], set(line)) for line in lines.tolist() for run in line):
+        axes.plot([], [], color=INK, label="the policy changes", **RING)
+    if not np.isfinite(sweep.start_values).all():
+        axes.plot([], [], color=GREY, label="no finite answer", **CROSS)
+    if axes.get_legend_handles_labels()[0]:
+        legend_beside(axes)

@@ -1,0 +1,102 @@
+"""The values from step to step, and for discounted sweeps the change beside its bound."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from mdpdsl.analysis.trace import Trace
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model
+from mdpdsl.pictures.plots import scales
+from mdpdsl.pictures.plots.style import (
+    GREY,
+    INK,
+    Axes,
+    legend_beside,
+    line_style,
+    panels,
+    plain,
+    resize,
+)
+from mdpdsl.report.views.trace import method_name
+
+MAX_LINES = 12
+MAX_MARKERS = 40
+MAX_CURVES = 7
+
+
+def plot_states(
+    axes: Axes, model: Model, live: Array, curve: Callable[[int], Any], **style: Any
+) -> None:
+    """A line for each state, or for some that are evenly spread. `curve` gives its x and y."""
+    shown = live[np.linspace(0, len(live) - 1, min(MAX_LINES, len(live))).round().astype(int)]
+    for index, state in enumerate(shown.tolist()):
+        axes.plot(*curve(state), label=plain(model.states[state]), **style, **line_style(index))
+    some = f"{len(shown)} of {len(live):,} states" if len(shown) < len(live) else None
+    legend_beside(axes, title=some)
+
+
+def draw(result: Trace, axes: Axes) -> Axes:
+    model, values = result.model, result.values.astype(float)
+    steps, unit = np.arange(len(values)), "policy" if result.method == "pi" else "sweep"
+    dots = {"marker": "o" if len(steps) <= MAX_MARKERS else "", "markersize": 3}
+    line = _line_of_states(model)
+    has_bound = result.bounds(1) is not None and bool(result.rounds[1].change)
+    axes, *below = panels(axes, 1 + has_bound, stacked=True, shared=line is None)
+    if line:
+        _plot_steps(axes, model, line, values, unit)
+    else:
+        live = np.flatnonzero(~model.is_terminal & ~np.isnan(values[0]))
+        plot_states(axes, model, live, lambda state: (steps, values[:, state]), **dots)
+    axes.set(title=method_name(result), ylabel="value" if result.rounds[0].bias is None else "gain")
+    for lower in below:
+        resize(axes, 7, 6)
+        _plot_changes(lower, result, dots)
+    if below or not line:
+        last = [axes, *below][-1]
+        last.set_xlabel(unit)
+        last.xaxis.get_major_locator().set_params(integer=True)
+    return axes
+
+
+def _line_of_states(model: Model) -> scales.Scale | None:
+    """The scale of the one numeric variable, if there are too many states for a line each."""
+    if len(model.states) <= MAX_LINES:
+        return None
+    varying = scales.varying(model)
+    return varying[0] if len(varying) == 1 and varying[0].numbers is not None else None
+
+
+def _plot_steps(axes: Axes, model: Model, line: scales.Scale, values: Array, unit: str) -> None:
+    """Values move most at first, so the steps that are shown grow further and further apart."""
+    last = len(values) - 1
+    shown = list(range(last + 1))
+    if len(shown) > MAX_CURVES:
+        shown = sorted({1, 2, 3, *np.geomspace(3, last, MAX_CURVES - 2).round().astype(int)})
+    live = np.flatnonzero(~model.is_terminal[: len(line.level)])
+    live = live[np.argsort(line.level[live])]
+    for index, step in enumerate(shown):
+        style = {"color": INK} if step == last else line_style(index)
+        axes.plot(line.places[line.level[live]], values[step, live], label=str(step), **style)
+    line.label(axes.xaxis)
+    legend_beside(axes, title=unit)
+
+
+def _plot_changes(axes: Axes, result: Trace, dots: dict[str, Any]) -> None:
+    steps = range(1, len(result.rounds))
+    changes = [
+        float(each.change) if each.change > each.change_bound else np.nan
+        for each in result.rounds[1:]
+    ]
+    bounds = [float(pair[0]) or np.nan for step in steps if (pair := result.bounds(step))]
+    axes.semilogy(steps, bounds, "--", color=GREY, label="contraction bound")
+    axes.semilogy(steps, changes, color=INK, label="largest change", **dots)
+    low, high = axes.get_ylim()
+    if high < 1000 * low:
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 10 * low else "all"))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda height, _: f"{height:g}"))
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.set_ylabel("change")
+    legend_beside(axes)

@@ -1,0 +1,97 @@
+"""What a view says, before it takes a format. A plain string is text, and is always escaped."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+
+HEAD, TAIL, LONGEST_UNCUT = 25, 10, 60
+LINE_WIDTH = 66
+"""Characters of a formula that fit beside its name on a line."""
+
+
+class Options(NamedTuple):
+    whole: bool = False
+    """Show every row of a long table."""
+    q: bool = False
+    first_step: bool = False
+    standalone: bool = False
+
+
+class Figure(str):
+    """A number in digits, such as `-2.5`, `16/3`, `1e-09` or `inf`."""
+
+
+class Math(NamedTuple):
+    text: str
+    latex: str
+
+
+Cell = str | Math
+
+
+class Heading(NamedTuple):
+    text: str
+
+
+class Paragraph(NamedTuple):
+    parts: Sequence[Cell]
+
+
+class Equations(NamedTuple):
+    """Lines of a left side and a right side, which starts with its relation, aligned between."""
+
+    lines: Sequence[tuple[Math, Math]]
+
+
+class Cases(NamedTuple):
+    """A name, and the formula that it equals under each condition."""
+
+    name: Math
+    rows: Sequence[tuple[Math, Math]]
+
+    @property
+    def is_long(self) -> bool:
+        """Whether a formula leaves no room for a column of conditions."""
+        return any(len(formula.text) > LINE_WIDTH for formula, _ in self.rows)
+
+
+class Table(NamedTuple):
+    """Columns under headers. A table without headers is a grid."""
+
+    headers: Sequence[Cell]
+    columns: Sequence[Sequence[Cell]]
+    left_out: int = 0
+    """How many rows are missing after the first `HEAD`."""
+
+    @property
+    def omission(self) -> str:
+        return f"... {self.left_out:,} more rows: add --all, or use --format csv"
+
+
+Block = Heading | Paragraph | Equations | Cases | Table
+Document = Sequence[Block]
+
+
+def paragraph(*parts: Cell) -> Paragraph:
+    return Paragraph(parts)
+
+
+def rows_to_show(count: int, options: Options) -> Array:
+    if options.whole or count <= LONGEST_UNCUT:
+        return np.arange(count)
+    return np.concatenate([np.arange(HEAD), np.arange(count - TAIL, count)])
+
+
+def text_of(cell: Cell) -> str:
+    return cell.text if isinstance(cell, Math) else cell
+
+
+def is_numeric(column: Sequence[Cell]) -> bool:
+    return any(isinstance(cell, Figure) for cell in column[:LONGEST_UNCUT])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

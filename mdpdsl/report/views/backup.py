@@ -1,0 +1,275 @@
+"""One state's backup: each action's Q-value worked out, and then their maximum or their mean."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.model import Model
+from mdpdsl.report.algebra import Printer, decimal, is_short_decimal
+from mdpdsl.report.document import (
+    Block,
+    Cell,
+    Document,
+    Equations,
+    Figure,
+    Math,
+    Options,
+    Table,
+    paragraph,
+)
+from mdpdsl.report.figures import json_number
+from mdpdsl.report.notation import (
+    Term,
+    chained,
+    extreme,
+    kept,
+    product,
+    related,
+    subscripted,
+    total,
+)
+from mdpdsl.report.wording import NOTHING, letter, of_choice, of_state, separated, under
+from mdpdsl.symbolic.backups import Backup, Option, StateExplanation
+from mdpdsl.symbolic.checks import rounding_error
+
+MAX_SUCCESSORS = {False: 8, True: 40}
+"""By whether the whole is asked for. A longer sum shows its likeliest terms."""
+MAX_OPTIONS = 12
+LONGEST_FRACTION = 24
+"""In the backup of one state, fractions with more digits give way to decimals."""
+
+Line = tuple[Math, Math]
+
+
+def printer_for(numbers: Sequence[Number]) -> Printer:
+    """In decimals, if all of the model's numbers are short ones."""
+    exact = [number for number in numbers if not isinstance(number, float)]
+    return Printer(decimals=all(map(is_short_decimal, exact)))
+
+
+def steps(left: Term, *rights: Term, relation: str = "=") -> list[Line]:
+    """A chain of equal things, a line for each, without those that add nothing."""
+    distinct = {right.text: right for right in rights}.values()
+    return [(NOTHING if k else left.math, related(relation, r)) for k, r in enumerate(distinct)]
+
+
+def with_decimal(line: Line, number: Number) -> Line:
+    """Follow a fraction with its decimal."""
+    if not isinstance(number, Fraction) or "/" not in line[1].text.rpartition("=")[2]:
+        return line
+    return line[0], chained(line[1], *decimal(number))
+
+
+class Worksheet(NamedTuple):
+    """How one model's backups are written."""
+
+    model: Model
+    is_optimum: bool
+    show: Printer
+    options: Options
+    steps_left: int = 0
+
+    def named(self, name: str, later: int = 0) -> Term:
+        """V, Q, g or h. Under a horizon it carries the number of steps left."""
+        if not self.steps_left:
+            return letter(name, self.is_optimum and name != "h")
+        return subscripted(letter(name), self.steps_left - later)
+
+    def worth(self, state: int, later: int = 0) -> Term:
+        name = "h" if self.model.criterion.kind == "average" else "V"
+        return of_state(self.named(name, later), self.model, state)
+
+    def left_side(self, state: int) -> Term:
+        if self.model.criterion.kind != "average":
+            return self.worth(state)
+        return total([of_state(self.named("g"), self.model, state), self.worth(state)])
+
+    def best_of(self, terms: Sequence[Term]) -> Term:
+        return extreme("min" if self.model.minimise else "max", terms)
+
+    def look_ahead(self, option: Option, discount: Term, with_numbers: bool = False) -> Term:
+        """Such as 2 + γ(0.8 V(high) + 0.2 V(low))."""
+        successors = sorted(option.successors)
+        most = MAX_SUCCESSORS[self.options.whole]
+        if is_cut := len(successors) > most:
+            likeliest = sorted(successors, key=lambda each: -each.probability)
+            successors = sorted(likeliest[: most // 2])
+        show = self.show
+        terms = [
+            product([show(p), kept(show(worth, bound)) if with_numbers else self.worth(state, 1)])
+            for state, p, worth, bound in successors
+        ]
+        mean = total(terms + [Term("…", r"\dots")] * is_cut)
+        return total([show(option.reward, option.reward_bound), product([discount, mean])])
+
+    def worked(self, backup: Backup, relation: str = "=", with_names: bool = False) -> list[Line]:
+        """Every number of a backup. `with_names` writes it first with the successors' names."""
+        discount = self.show(self.model.criterion.discount)
+        options = self.relevant(backup)
+        is_alone = len(backup.options) == 1
+        lines = []
+        for option in options:
+            name = self.left_side(backup.state) if is_alone else self.action_value(option)
+            lines += steps(name, self.look_ahead(option, discount)) * with_names
+            numbers = [self.look_ahead(option, discount, True), self.total_of(option)]
+            if with_names:
+                lines += steps(Term("", ""), *numbers, relation=relation)
+            else:
+                lines += [_in_one_line(name, numbers, relation)]
+            lines[-1] = with_decimal(lines[-1], option.total)
+        if is_alone:
+            return lines
+        if self.is_optimum:
+            combined = self.best_of([self.total_of(option) for option in options])
+        else:
+            combined = total(product([self.show(o.share), kept(self.total_of(o))]) for o in options)
+        result = backup.value + (backup.bias or 0)
+        shown = self.show(result, backup.bound + backup.bias_bound)
+        last = _in_one_line(self.left_side(backup.state), [combined, shown], relation)
+        return [*lines, with_decimal(last, result)]
+
+    def total_of(self, option: Option) -> Term:
+        return self.show(option.total, option.bound)
+
+    def action_value(self, option: Option) -> Term:
+        q = of_choice(self.named("Q"), self.model, option.choice)
+        if self.model.criterion.kind != "average":
+            return q
+        state = int(self.model.state_of[option.choice])
+        return total([of_state(self.named("g"), self.model, state), q])
+
+    def relevant(self, backup: Backup) -> list[Option]:
+        """The actions that a policy takes. For an optimum all, or the best of very many."""
+        if not self.is_optimum:
+            return [option for option in backup.options if option.share]
+        sense = 1 if self.model.minimise else -1
+        ranked = sorted((o for o in backup.options if o.keeps_gain), key=lambda o: sense * o.total)
+        return sorted(ranked if self.options.whole else ranked[:MAX_OPTIONS])
+
+    def conclusion(self, backup: Backup) -> Iterator[Block]:
+        if not self.is_optimum or len(backup.options) == 1:
+            return
+        best = [self.model.action(o.choice) for o in backup.options if o.is_best]
+        worse = [self.model.action(o.choice) for o in backup.options if not o.keeps_gain]
+        lead = f"So in state {self.model.states[backup.state]} the best "
+        parts: list[Cell] = [lead + ("actions are " if len(best) > 1 else "action is ")]
+        parts += separated(best, self.options)
+        if worse:
+            parts += [". Left out for leading to a worse gain: ", *separated(worse, self.options)]
+        if len(best) > 1 and self.model.criterion.kind == "total":
+            taken = next(self.model.action(o.choice) for o in backup.options if o.share)
+            parts.append(f". Without a discount a tied action may loop for ever; {taken} is safe")
+        yield paragraph(*parts, ".")
+        if hidden := len(backup.options) - len(worse) - len(self.relevant(backup)):
+            yield paragraph(f"{hidden:,} actions that are no better are not shown: add --all.")
+
+
+def _in_one_line(name: Term, terms: Sequence[Term], relation: str) -> Line:
+    first, *rest = {term.text: term for term in terms}.values()
+    return name.math, chained(relation, first, *(part for t in rest for part in (relation, t)))
+
+
+def document(result: StateExplanation, options: Options) -> Document:
+    model, backup = result.model, _readable(result.backup)
+    name, criterion = model.states[backup.state], model.criterion
+    given = [x for o in backup.options for x in (o.reward, *(s.probability for s in o.successors))]
+    show = printer_for([criterion.discount, *given])
+    is_optimum = result.evaluated is None and len(model.action_of) > (~model.is_terminal).sum()
+    sheet = Worksheet(model, bool(is_optimum), show, options, criterion.horizon)
+    relation = "≈" if isinstance(backup.value, float) and abs(backup.value) < float("inf") else "="
+    if not backup.options:
+        value = chained(sheet.left_side(backup.state), "=", show(backup.value, backup.bound))
+        return [paragraph(f"State {name} is terminal, so there is no backup: ", value, ".")]
+    blocks: list[Block] = [
+        paragraph(f"The backup of state {name}{under(result.evaluated)}, with {criterion}:"),
+        Equations(sheet.worked(backup, relation, with_names=True)),
+        *sheet.conclusion(backup),
+    ]
+    if backup.bias is not None:
+        gain = chained(
+            of_state(sheet.named("g"), model, backup.state),
+            relation,
+            show(backup.value, backup.bound),
+        )
+        bias = chained(sheet.worth(backup.state), relation, show(backup.bias, backup.bias_bound))
+        blocks.append(paragraph("The gain is ", gain, ", and the bias ", bias, "."))
+    if criterion.horizon:
+        blocks.append(paragraph("An index counts the steps that are left."))
+    return blocks
+
+
+def _readable(backup: Backup) -> Backup:
+    totals = [option.total for option in backup.options if isinstance(option.total, Fraction)]
+    if all(abs(each.numerator) * each.denominator < 10**LONGEST_FRACTION for each in totals):
+        return backup
+    options = [
+        option._replace(
+            total=float(option.total),
+            bound=rounding_error(option.total),
+            successors=[
+                each._replace(worth=float(each.worth), bound=rounding_error(each.worth))
+                for each in option.successors
+            ],
+        )
+        for option in backup.options
+    ]
+    bias = None if backup.bias is None else float(backup.bias)
+    bounds = rounding_error(backup.value), rounding_error(backup.bias or 0)
+    return Backup(backup.state, options, float(backup.value), bias, *bounds)
+
+
+def backup_record(model: Model, backup: Backup, is_optimum: bool) -> dict[str, Any]:
+    """Under `average`, Q leaves out the gain, and an action that changes the gain has none."""
+    gain = 0 if backup.bias is None else backup.value
+    entry = {"state": str(model.states[backup.state]), "value": json_number(backup.value)}
+    if backup.bias is not None:
+        entry["bias"] = json_number(backup.bias)
+    named = [(model.action(option.choice), option) for option in backup.options]
+    return entry | {
+        "actions": [name for name, o in named if (o.is_best if is_optimum else o.share)],
+        "policy": {name: json_number(o.share) for name, o in named if o.share},
+        "q": {name: json_number(o.total - gain) for name, o in named if o.keeps_gain},
+    }
+
+
+def backup_sheet(records: Sequence[dict[str, Any]]) -> Table:
+    rows = [
+        (entry["state"], Figure(entry["value"]), action, Figure(q))
+        for entry in records
+        for action, q in entry["q"].items() or [("", "")]
+    ]
+    return Table(["state", "value", "action", "q"], list(zip(*rows, strict=True)))
+
+
+def record(result: StateExplanation, options: Options) -> dict[str, Any]:
+    model = result.model
+    entry = backup_record(model, result.backup, result.evaluated is None)
+    entry["error_bound"] = json_number(float(result.backup.bound))
+    if result.backup.bias is not None:
+        entry["bias_bound"] = json_number(float(result.backup.bias_bound))
+    entry["backup"] = {
+        model.action(option.choice): {
+            "reward": json_number(option.reward),
+            "q_bound": json_number(float(option.bound)),
+            "next": [
+                {
+                    "state": str(model.states[s]),
+                    "probability": json_number(p),
+                    "value": json_number(v),
+                    "error_bound": json_number(float(bound)),
+                }
+                for s, p, v, bound in option.successors
+            ],
+        }
+        for option in result.backup.options
+    }
+    return {"criterion": model.criterion.kind, "error_bound": result.error_bound, "states": [entry]}
+
+
+def sheet(result: StateExplanation, options: Options) -> Table:
+    (entry,) = record(result, options)["states"]
+    headers, columns, _ = backup_sheet([entry])
+    q_bounds = [Figure(entry["backup"][name]["q_bound"]) for name in entry["q"]] or [Figure("")]
+    bounds = [Figure(entry["error_bound"])] * len(q_bounds)
+    return Table([*headers, "error_bound", "q_bound"], [*columns, bounds, q_bounds])

@@ -1,0 +1,314 @@
+"""A worked solution: the equations, their solution, the numbers, and a check."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.report.algebra import decimal, written
+from mdpdsl.report.document import (
+    LINE_WIDTH,
+    Block,
+    Document,
+    Equations,
+    Heading,
+    Options,
+    Table,
+    counted,
+    paragraph,
+)
+from mdpdsl.report.figures import json_number
+from mdpdsl.report.notation import (
+    Level,
+    Term,
+    bracketed,
+    chained,
+    kept,
+    power,
+    product,
+    symbol,
+    total,
+)
+from mdpdsl.report.views.backup import (
+    Line,
+    Worksheet,
+    backup_record,
+    backup_sheet,
+    printer_for,
+    steps,
+    with_decimal,
+)
+from mdpdsl.report.views.formula import policy_blocks
+from mdpdsl.report.wording import letter, of_state, separated, under, without_value
+from mdpdsl.symbolic.backups import backup_in
+from mdpdsl.symbolic.derivation import Step
+from mdpdsl.symbolic.evaluation import Stage
+from mdpdsl.symbolic.explanation import GAIN, Check, Explanation
+from mdpdsl.symbolic.linear import Linear
+from mdpdsl.symbolic.ratios import Ratio
+
+DOTS = Term("…", r"\dots")
+
+
+def document(result: Explanation, options: Options) -> Document:
+    first, kind = result.stages[0], result.model.criterion.kind
+    shares = [share for taken in first.rule for share in taken.values()]
+    show = printer_for([*first.process.numbers(), *shares])
+    sheet = Worksheet(result.model, result.is_optimum, show, options._replace(whole=True))
+    blocks: list[Block] = []
+    if kind == "horizon":
+        blocks += _backward_induction(result, sheet)
+    else:
+        blocks += [Heading("Bellman equations"), *_bellman(result, sheet)]
+        blocks += [Heading("Solving them"), *_solving(result, sheet)]
+    blocks += _long_run(result, sheet) if kind == "average" else _answer(result, sheet)
+    blocks += without_value(result.model, first.missing, options)
+    if kind != "horizon" and (result.is_optimum or kind == "average"):
+        blocks.append(Heading("No action does better" if result.is_optimum else "Check"))
+        blocks += _backups(first, sheet)
+    if result.check:
+        blocks += [Heading("Check against the rewards"), *_check(result, result.check, sheet)]
+    return blocks
+
+
+def _live(stage: Stage) -> list[int]:
+    return [state for state, taken in enumerate(stage.rule) if taken]
+
+
+def _bellman(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
+    model, pay = result.model, _pay(result)
+    ahead = {"average": "the bias h", "total": "the value"}.get(model.criterion.kind)
+    subject = "The gain g plus a state's bias" if model.criterion.kind == "average" else "A value"
+    best = f"for the best action, the {pay}" if result.is_optimum else f"the {pay}"
+    yield paragraph(
+        f"{subject}{under(result.evaluated)} is{',' * result.is_optimum} {best} expected now "
+        f"plus {ahead or 'the discounted value'} expected next:"
+    )
+    stage = result.stages[0]
+    yield Equations(_equations(result, sheet, stage))
+    options = (option for state in _live(stage) for option in backup_in(stage, state).options)
+    if result.is_optimum and not all(option.keeps_gain for option in options):
+        yield paragraph("Gain comes first, so actions that lead to a worse gain are left out.")
+
+
+def _equations(result: Explanation, sheet: Worksheet, stage: Stage) -> list[Line]:
+    show, lines = sheet.show, []
+    discount = show(result.closed.process.criterion.discount)
+    for state in _live(stage):
+        options = sheet.relevant(backup_in(stage, state))
+        sides = [sheet.look_ahead(option, discount) for option in options]
+        if result.is_optimum:
+            lines += steps(sheet.left_side(state), sheet.best_of(sides))
+        else:
+            shares = (show(option.share) for option in options)
+            lines += steps(
+                sheet.left_side(state), total(map(product, zip(shares, sides, strict=True)))
+            )
+    ended = [s for s, taken in enumerate(stage.rule) if not taken and s not in stage.missing]
+    return lines + [line for s in ended for line in steps(sheet.worth(s), show(stage.ahead[s]))]
+
+
+def _pay(result: Explanation) -> str:
+    return "cost" if result.model.minimise else "reward"
+
+
+def _solving(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
+    model, stage, system = result.model, result.closed, result.system
+    if result.is_optimum or result.evaluated == "optimal":
+        yield from policy_blocks(model, stage.rule, ["Policy iteration picks:"], sheet.options)
+    outside = [state for state in _live(stage) if state not in system]
+    if model.criterion.kind == "average" and not system:
+        yield paragraph(
+            "Each class of states that the policy never leaves has its own gain, and a terminal "
+            "state has gain 0. Elsewhere, the gain is the one expected at the next state."
+        )
+        return
+    if model.criterion.kind == "average":
+        origin = chained(sheet.worth(outside[0]), "=", "0")
+        yield paragraph(
+            "All states share one gain. Only differences in bias matter: take ", origin, "."
+        )
+    elif outside:
+        yield paragraph(
+            "From some states the policy may never end. A loop that pays nothing is worth 0, "
+            "and one that loses does so without bound:"
+        )
+        known = (steps(sheet.worth(s), sheet.show(stage.values[s])) for s in outside)
+        yield Equations([line for lines in known for line in lines])
+    lines = [
+        line for k, r in system.items() for line in steps(_unknown(sheet, k), _linear(sheet, r))
+    ]
+    if not set(lines) <= set(_equations(result, sheet, result.stages[0])):
+        lead = "For this policy the equations are linear" if result.is_optimum else "Multiplied out"
+        yield from (paragraph(f"{lead}:"), Equations(lines))
+    if result.steps == []:
+        yield paragraph("Nothing is left to solve.")
+    if result.steps is None:
+        yield paragraph(f"Gaussian elimination solves these {len(system)} equations.")
+    for step in result.steps or ():
+        yield from _substitution(sheet, step)
+
+
+def _unknown(sheet: Worksheet, unknown: int) -> Term:
+    return sheet.named("g")._replace(before=" ") if unknown == GAIN else sheet.worth(unknown)
+
+
+def _linear(sheet: Worksheet, right: Linear, inserted: Mapping[int, Linear] | None = None) -> Term:
+    terms = [sheet.show(right.constant)]
+    for unknown, weight in right.terms.items():
+        value = _unknown(sheet, unknown)
+        if inserted and unknown in inserted:
+            value = kept(_linear(sheet, inserted[unknown]))
+            if weight != 1 and value.level >= Level.PRODUCT and not value.text[-1].isdecimal():
+                value = bracketed(value)
+        terms.append(product([sheet.show(weight), value]))
+    return total(terms)
+
+
+def _substitution(sheet: Worksheet, step: Step) -> Iterator[Block]:
+    name, after = _unknown(sheet, step.unknown), _linear(sheet, step.after)
+    if step.inserted:
+        names = separated([_unknown(sheet, k).math for k in step.inserted], sheet.options, " and ")
+        yield paragraph("Substitute ", *names, " into ", name.math, ":")
+        yield Equations(steps(name, _linear(sheet, step.before, step.inserted), after))
+        return
+    left = product([sheet.show(1 - step.before.terms[step.unknown]), name])
+    rest = _linear(sheet, step.before.with_values({step.unknown: 0}))
+    yield paragraph("Collect ", name.math, " on the left, and divide:")
+    yield Equations(steps(left, rest) + steps(name, after))
+
+
+def _answer(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
+    model, stage, closed = result.model, result.stages[0], result.closed
+    sheet = sheet._replace(steps_left=model.criterion.horizon)
+    discount, name = sheet.show(model.criterion.discount), model.discount_name
+    filled = replace(written, stand_ins={name: kept(discount)})
+    forms = {state: written(closed.values[state]) for state in _live(stage)}
+    if model.criterion.discount != 1:
+        yield Heading("Closed form")
+        if result.is_optimum:
+            yield paragraph("This policy's values, which are optimal as long as it stays the best:")
+        yield Equations([line for s, form in forms.items() for line in steps(sheet.worth(s), form)])
+    yield Heading("In numbers")
+    if model.criterion.discount != 1:
+        yield paragraph("With ", chained(symbol(name), "=", discount), ":")
+    lines = []
+    for state, form in forms.items():
+        formula, value = closed.values[state], stage.values[state]
+        is_short = isinstance(formula, Ratio) and len(form.text) <= LINE_WIDTH
+        lines += steps(sheet.worth(state), *[filled(formula)] * is_short, sheet.show(value))
+        lines[-1] = with_decimal(lines[-1], value)
+    yield Equations(lines)
+
+
+def _long_run(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
+    model, stage, show = result.model, result.stages[0], sheet.show
+    assert stage.long_run
+    yield Heading("Gain and bias")
+    for shares, gain in zip(stage.long_run.classes, stage.long_run.class_gains, strict=True):
+        times = [chained(of_state(letter("μ"), model, s), "=", show(p)) for s, p in shares.items()]
+        chain = stage.long_run.chain
+        mean = total(product([show(p), kept(show(chain[s].constant))]) for s, p in shares.items())
+        lead = "In the long run, the shares of time are "
+        yield paragraph(
+            lead, *separated(times, sheet.options), f". They weigh the {_pay(result)}s:"
+        )
+        yield Equations(steps(of_state(sheet.named("g"), model, min(shares)), mean, show(gain)))
+    yield paragraph("With the bias shifted so that its long-run mean is 0:")
+    lines: list[Line] = []
+    for state in _live(stage):
+        gain = of_state(sheet.named("g"), model, state)
+        for name, value in ((gain, stage.values[state]), (sheet.worth(state), stage.ahead[state])):
+            lines.append(with_decimal(steps(name, show(value))[0], value))
+    yield Equations(lines)
+
+
+def _backups(stage: Stage, sheet: Worksheet) -> Iterator[Block]:
+    for state in _live(stage):
+        backup = backup_in(stage, state)
+        yield Equations(sheet.worked(backup))
+        yield from sheet.conclusion(backup)
+
+
+def _backward_induction(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
+    last = result.stages[-1]
+    yield Heading("Bellman equations")
+    yield paragraph(
+        f"An index counts the steps that are left. Each value{under(result.evaluated)} follows "
+        "from those with one step fewer. With all steps left:"
+    )
+    first = sheet._replace(steps_left=len(result.stages))
+    yield Equations(_equations(result, first, result.stages[0]))
+    final = sheet._replace(steps_left=1)
+    ends = [
+        chained(final.worth(s, 1), "=", sheet.show(value)) for s, value in enumerate(last.ahead)
+    ]
+    yield paragraph("With no step left, ", *separated(ends, sheet.options), ".")
+    for left, stage in enumerate(reversed(result.stages), 1):
+        yield Heading(f"{counted(left, 'step')} left")
+        yield from _backups(stage, sheet._replace(steps_left=left))
+
+
+def _check(result: Explanation, check: Check, sheet: Worksheet) -> Iterator[Block]:
+    model, show, horizon = result.model, sheet.show, result.model.criterion.horizon
+    name = sheet._replace(steps_left=horizon).worth(check.state)
+    discount = show(result.closed.process.criterion.discount)
+
+    term = printer_for(check.rewards) if show.decimals else show
+
+    def series(coefficients: Sequence[Number]) -> Term:
+        terms = (term.monomial(c, [power(discount, k)]) for k, c in enumerate(coefficients) if c)
+        return total([*terms, *[DOTS] * (not horizon)])
+
+    rewards = separated([term(reward).math for reward in check.rewards], sheet.options)
+    aside = " (a value at the end counts as one more)" * any(result.closed.process.resting)
+    lead = f"From state {model.states[check.state]}, the {_pay(result)}s expected step by step"
+    yield paragraph(
+        f"{lead}{aside} are ", *rewards, "." if horizon else ", and so on.", " Their sum is"
+    )
+    yield Equations(steps(name, series(check.rewards)))
+    if check.expansion and not horizon:
+        yield paragraph("Long division of the closed form gives the same series:")
+        yield Equations(steps(name, series(check.expansion)))
+    whole = check.partial_sum + check.rest
+    parts = (check.partial_sum, check.rest)
+    yield paragraph(
+        "In numbers, as before:"
+        if horizon
+        else f"In numbers, these {len(check.rewards)} terms and the value that is still to come "
+        "after them make"
+    )
+    lines = steps(name, total(map(printer_for(parts), parts)), show(whole))
+    if all(parts) and not printer_for(parts).decimals:
+        lines[0] = name.math, chained(lines[0][1], "≈", total(decimal(x)[1] for x in parts))
+    yield Equations([*lines[:-1], with_decimal(lines[-1], whole)])
+
+
+def record(result: Explanation, options: Options) -> dict[str, Any]:
+    model, stage = result.model, result.stages[0]
+    states = [
+        backup_record(model, backup_in(stage, state), result.evaluated is None)
+        | {"formula": written(formula).code}
+        for state, formula in enumerate(result.closed.values)
+        if state not in stage.missing
+    ]
+    symbols = [model.discount_name] * (model.criterion.discount != 1)
+    entry: dict[str, Any] = {
+        "criterion": model.criterion.kind,
+        "symbols": symbols,
+        "states": states,
+    }
+    if stage.missing:
+        entry["no_value"] = [str(model.states[state]) for state in sorted(stage.missing)]
+    if check := result.check:
+        entry["check"] = {
+            "state": str(model.states[check.state]),
+            "rewards": [json_number(reward) for reward in check.rewards],
+            "partial_sum": json_number(check.partial_sum),
+            "rest": json_number(check.rest),
+        }
+    return entry
+
+
+def sheet(result: Explanation, options: Options) -> Table:
+    return backup_sheet(record(result, options)["states"])

@@ -1,0 +1,240 @@
+"""Closed forms: the formulas, where they break, and the policy of each piece."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import groupby, pairwise
+
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.model import Model
+from mdpdsl.report.algebra import written
+from mdpdsl.report.document import (
+    LINE_WIDTH,
+    Block,
+    Cases,
+    Cell,
+    Document,
+    Equations,
+    Heading,
+    Math,
+    Options,
+    counted,
+    paragraph,
+    rows_to_show,
+)
+from mdpdsl.report.grids import as_policy_grid, fits_grid
+from mdpdsl.report.notation import Term, chained, flowing, related, symbol
+from mdpdsl.report.stretches import Axis, inequality, validity
+from mdpdsl.report.views.formula_data import record as record
+from mdpdsl.report.views.formula_data import sheet as sheet
+from mdpdsl.report.wording import (
+    action_cells,
+    letter,
+    of_choice,
+    of_state,
+    separated,
+    under,
+    without_value,
+)
+from mdpdsl.symbolic.closed_form import Formula, joined
+from mdpdsl.symbolic.evaluation import Stage
+from mdpdsl.symbolic.pieces import Piece
+from mdpdsl.symbolic.process import Rule
+
+LONGEST_UNCUT = 600
+Quantity = tuple[Term, Callable[[Stage], Number]]
+
+
+def document(result: Formula, options: Options) -> Document:
+    model, axis = result.model, Axis(result) if len(result.symbols) == 1 else None
+    first = result.pieces[0].stages[0]
+    live = [state for state, taken in enumerate(first.rule) if taken]
+    shown = [live[row] for row in rows_to_show(len(live), options)]
+    is_average = model.criterion.kind == "average"
+    value = letter("g" if is_average else "V", result.is_optimum)
+    values = [(of_state(value, model, state), partial(_value, state)) for state in shown]
+    blocks: list[Block] = [_title(result, axis, options), *_formulas(result, axis, values, options)]
+    if len(shown) < len(live):
+        blocks.append(paragraph(f"{len(live) - len(shown):,} more states are left out: add --all."))
+    ended = [
+        chained(of_state(value, model, state), "=", written(first.values[state]))
+        for state in map(int, model.is_terminal.nonzero()[0])
+        if state not in first.missing
+    ]
+    if ended:
+        blocks.append(paragraph("Terminal: ", *separated(ended, options), "."))
+    blocks += without_value(model, first.missing, options)
+    blocks += _remarks(result, axis)
+    if axis:
+        blocks += _breakpoints(result, axis, options)
+    if result.is_optimum or result.evaluated == "optimal":
+        blocks += [Heading("Policy"), *_policies(result, axis, options)]
+    blocks += _conditions(result, options)
+    if options.q:
+        narrowed = result.for_backups()
+        for title, quantities in _backups(result, shown).items():
+            blocks += [Heading(title), *_formulas(narrowed, axis, quantities, options)]
+        odd = {point for piece in result.pieces for point in piece.odd_backups}
+        for point in sorted(odd):
+            if axis and not any(piece.holds_at(point) for piece in narrowed.pieces):
+                blocks.append(paragraph("At ", *axis.defined(point), " only the values hold."))
+    return blocks
+
+
+def _value(state: int, stage: Stage) -> Number:
+    return stage.values[state]
+
+
+def subject(result: Formula) -> str:
+    model, criterion = result.model, result.model.criterion
+    noun = "gains" if criterion.kind == "average" else "values"
+    noun = "costs per step" if model.minimise and noun == "gains" else noun
+    noun = "expected costs" if model.minimise and noun == "values" else noun
+    words = (f"Optimal {noun}" if result.is_optimum else noun.capitalize()) + under(
+        result.evaluated
+    )
+    if criterion.kind == "horizon":
+        words += f" with {counted(criterion.horizon, 'step')} left"
+    return words
+
+
+def _title(result: Formula, axis: Axis | None, options: Options) -> Block:
+    bounds = [axis.interval(each) for each in joined(result.pieces)] if axis else validity(result)
+    parts: list[Cell] = [subject(result)]
+    if len(result.symbols) > 1:
+        parts += [", in ", *separated([symbol(name).math for name in result.symbols], options)]
+    if bounds:
+        parts += [", for ", *separated(bounds, options, " or " if axis else ", ")]
+    return paragraph(*parts, ":")
+
+
+def _formulas(
+    result: Formula, axis: Axis | None, quantities: Sequence[Quantity], options: Options
+) -> Iterator[Block]:
+    """Short formulas are aligned together. A long one stands alone, so that pages can break."""
+    short: list[tuple[Math, Math]] = []
+    for name, of in quantities:
+        cases = result.cases(of)
+        if len({formula for formula, _ in cases}) == 1:
+            cases = cases[:1]
+        terms = [_cut(written(formula), options) for formula, _ in cases]
+        if len(terms) == 1 and len(terms[0].text) <= LINE_WIDTH:
+            short.append((name.math, related("=", terms[0])))
+            continue
+        yield from [Equations(short)] * bool(short)
+        short = []
+        if axis and len(terms) > 1:
+            pairs = zip(terms, cases, strict=True)
+            yield Cases(name.math, [(t.math, axis.interval(piece)) for t, (_, piece) in pairs])
+        else:
+            yield Equations([(name.math, related("=", terms[0]))])
+    yield from [Equations(short)] * bool(short)
+
+
+def _cut(term: Term, options: Options) -> Term:
+    if options.whole or len(term.text) <= LONGEST_UNCUT:
+        return term
+    words = f"a formula of {len(term.text):,} characters"
+    return Term(f"({words}: add --all)", rf"\text{{({words})}}")
+
+
+def _remarks(result: Formula, axis: Axis | None) -> Iterator[Block]:
+    if axis:
+        yield from axis.exclusions()
+    model = result.model
+    if model.constraints:
+        yield paragraph("These formulas do not say whether the policy meets the constraints.")
+    if not result.symbols and model.criterion.kind == "average":
+        yield paragraph("The average has no discount: name parameters with --symbols.")
+    runs = [piece.stages[0].long_run for piece in result.pieces]
+    endless = [min(each) for run in runs if run for each in run.classes]
+    if endless and model.criterion.kind == "total":
+        where = " in some pieces" * (len(result.pieces) > 1)
+        yield paragraph(f"From {model.states[min(endless)]}, the policy never ends{where}.")
+
+
+def _breakpoints(result: Formula, axis: Axis, options: Options) -> Iterator[Block]:
+    seams = {a.high: (a, b) for a, b in pairwise(result.pieces) if a.high == b.low}
+    excluded = [gap.low for gap in result.gaps if gap.low == gap.high]
+    for point in axis.names:
+        if point not in seams and point not in excluded:
+            yield paragraph("Here ", *axis.defined(point), ".")
+    if seams:
+        yield Heading("Breakpoints")
+    for point, (left, right) in seams.items():
+        changes = list(_changes(result.model, left, right)) or ["the formula changes"]
+        yield paragraph("At ", *axis.defined(point), ", ", *separated(changes, options, "; "), ".")
+
+
+def _changes(model: Model, left: Piece, right: Piece) -> Iterator[str]:
+    for step, (before, after) in enumerate(zip(left.rules, right.rules, strict=True), 1):
+        when = f" at step {step}" * (model.criterion.kind == "horizon")
+        for state, (old, new) in enumerate(zip(before, after, strict=True)):
+            if old != new:
+                first, second = action_cells(model, [list(old), list(new)], as_grid=False)
+                yield f"state {model.states[state]} switches from {first} to {second}{when}"
+
+
+def _policies(result: Formula, axis: Axis | None, options: Options) -> Iterator[Block]:
+    for piece in result.pieces:
+        where: list[Cell] = ["For ", axis.interval(piece)] if axis else []
+        if result.point:
+            values = [chained(symbol(name), "=", written(x)) for name, x in result.point.items()]
+            where = ["At ", *separated(values, options)]
+        if result.evaluated or not where:
+            where = ["At the declared values"]
+        for rule, run in groupby(enumerate(piece.rules, 1), lambda numbered: numbered[1]):
+            first, *later = (step for step, _ in run)
+            steps = f", steps {first} to {later[-1]}" if later else f", step {first}"
+            when = steps * (result.model.criterion.kind == "horizon")
+            yield from policy_blocks(result.model, rule, [*where, f"{when}:"], options)
+
+
+def policy_blocks(model: Model, rule: Rule, lead: list[Cell], options: Options) -> list[Block]:
+    is_grid = fits_grid(model, options)
+    cells = action_cells(model, [list(taken) for taken in rule], is_grid)
+    if is_grid:
+        return [paragraph(*lead), as_policy_grid(model, cells)]
+    deciding = [
+        state for state in range(len(rule)) if rule[state] and len(model.choices(state)) > 1
+    ]
+    choices = [f"{cells[state]} in state {model.states[state]}" for state in deciding]
+    return [paragraph(*lead, " ", *separated(choices or ["no choice to make"], options, "; "), ".")]
+
+
+def _conditions(result: Formula, options: Options) -> Iterator[Block]:
+    conditions, model = result.pieces[0].conditions, result.model
+    claim = "It stays optimal" if result.is_optimum else "The formulas hold"
+    if result.point and not conditions and result.is_optimum:
+        yield paragraph(f"{claim} wherever the model is valid.")
+    if conditions:
+        yield paragraph(f"{claim} as long as:")
+    rows = rows_to_show(len(conditions), options)
+    for condition in (conditions[row] for row in rows):
+        rival = condition.choice
+        against = "so that no loop gains"
+        if rival is not None:
+            state = model.states[int(model.state_of[rival])]
+            against = f"against {model.action(rival)} in state {state}"
+        yield paragraph("  ", flowing(inequality(condition)), f"   ({against})")
+    if len(rows) < len(conditions):
+        yield paragraph(f"{len(conditions) - len(rows):,} more are left out: add --all.")
+
+
+def _backups(result: Formula, states: Sequence[int]) -> dict[str, list[Quantity]]:
+    model = result.model
+    first = result.pieces[0].stages[0]
+    pairs = [(state, choice) for state in states for choice in first.valued_choices(state)]
+    parts: dict[str, list[Quantity]] = {}
+    if model.criterion.kind == "average":
+        bias = letter("h")
+        parts["Bias"] = [(of_state(bias, model, s), partial(_ahead, s)) for s in states]
+    for title, name, of in (("Action values", "Q", Stage.q), ("Advantages", "A", Stage.advantage)):
+        function = letter(name, result.is_optimum)
+        parts[title] = [
+            (of_choice(function, model, c), partial(of, state=s, choice=c)) for s, c in pairs
+        ]
+    return parts
+
+
+def _ahead(state: int, stage: Stage) -> Number:
+    return stage.ahead[state]

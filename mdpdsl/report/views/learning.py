@@ -1,0 +1,277 @@
+"""The result of `learn`: what was learned, beside the exact answer."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.learning.results import Comparison, Learning
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.report import grids
+from mdpdsl.report.document import (
+    LONGEST_UNCUT,
+    Block,
+    Cell,
+    Document,
+    Figure,
+    Options,
+    Table,
+    counted,
+    paragraph,
+    rows_to_show,
+)
+from mdpdsl.report.figures import accuracy, figure, in_full, json_numbers
+from mdpdsl.report.views.samples import (
+    Columns,
+    by_action,
+    described,
+    entry_columns,
+    estimate,
+    gain_word,
+    margin_cells,
+    margin_figures,
+    margins,
+    named_policy,
+    or_none,
+    state_records,
+    table,
+)
+from mdpdsl.runtime.errors import listing
+
+DIGITS = 4
+"""Learned values seldom deserve more."""
+
+
+def document(result: Learning, options: Options) -> Document:
+    model, predicts = result.model, result.learner.predicts
+    unit = "step" if result.budget.in_steps else "episode"
+    length = f"{counted(result.runs, 'run')} of {counted(result.budget.size, unit)}"
+    subject = f" for {named_policy(result.policy_name)}" * bool(result.policy_name)
+    title = f"{described(result)}{subject}, {model.criterion}: {length}, seed {result.seed}"
+    blocks: list[Block] = [paragraph(title)]
+    blocks.append(paragraph(_verdict(result)))
+    if result.runs > 1:
+        means = (
+            "Learned numbers are means over the runs, and ± is for those means, at 95% confidence."
+        )
+        greedy = " A learned value is the mean of each run's own; greedy is for the mean Q."
+        blocks.append(paragraph(means + greedy * (not predicts)))
+    if model.criterion.horizon:
+        blocks.append(paragraph("At the first decision:"))
+    blocks += _grids(result) if grids.fits_grid(model, options) else [_states(result, options)]
+    if not predicts and (options.q or options.whole or len(result.estimates) <= LONGEST_UNCUT):
+        blocks.append(_q(result, options))
+    elif not predicts:
+        blocks.append(paragraph(f"Add --q to list the {len(result.estimates):,} values of Q."))
+    if result.comparison:
+        blocks += _errors(result, result.comparison)
+    return [*blocks, *_experience(result), *map(paragraph, result.notes)]
+
+
+def _verdict(result: Learning) -> str:
+    if result.comparison is None:
+        return "Nothing was compared, so it is not known whether this has converged."
+    letter, in_a_run = (
+        "V" if result.learner.predicts else "Q",
+        " in a typical run" * (result.runs > 1),
+    )
+    if count := result.comparison.unconverged:
+        share = f"{count:,} of the {int(result.is_reachable.sum()):,} estimates of {letter}"
+        return f"Not converged: {share} {'is' if count == 1 else 'are'} over 5% off{in_a_run}."
+    loses = ", but the greedy policy is not optimal" * bool(result.policy_loss)
+    return f"Every estimate of {letter} is within 5%{in_a_run}{loses}."
+
+
+def _rounded(numbers: Array, bounds: Array | float = 0) -> list[Figure]:
+    each = zip(numbers.tolist(), np.broadcast_to(bounds, len(numbers)).tolist(), strict=True)
+    return [figure(number, bound, DIGITS) for number, bound in each]
+
+
+def _decisions(result: Learning, states: Sequence[int]) -> dict[str, list[list[str]]]:
+    model, policy, comparison = result.model, result.policy, result.comparison
+    if result.learner.predicts or policy is None:
+        return {}
+    decisions = {"greedy": [list(policy.at(state)) for state in states]}
+    if comparison:
+        is_best = comparison.solution.backup.is_best
+        decisions["optimal"] = [
+            [model.action(c) for c in model.choices(state) if is_best[c]] for state in states
+        ]
+    return decisions
+
+
+def _values(result: Learning, states: Array, with_margins: bool = False) -> Columns:
+    word = gain_word(result.model, "value")
+    columns: Columns = {f"learned {word}": _rounded(result.values[states])}
+    if with_margins:
+        columns["±"] = margin_figures(result.value_margins[states])
+    if result.comparison:
+        best = result.comparison.solution
+        columns[f"exact {word}"] = _rounded(best.values[states], best.bounds[states])
+    return columns
+
+
+def _states(result: Learning, options: Options) -> Table:
+    model = result.model
+    states = rows_to_show(len(model.states), options)
+    columns: Columns = {"state": model.states.labels(states)}
+    columns |= _values(result, states, with_margins=result.runs > 1)
+    for name, decisions in _decisions(result, states.tolist()).items():
+        columns[name] = [listing(actions, 4) or "(terminal)" for actions in decisions]
+    if not _is_reachable(result).all():
+        columns[""] = [
+            "" if each else "cannot be reached" for each in _is_reachable(result)[states]
+        ]
+    return table(columns, len(model.states) - len(states))
+
+
+def _is_reachable(result: Learning) -> Array:
+    """For each state, at the first decision; a terminal state needs no remark."""
+    model = result.model
+    entries = np.arange(len(model.states)) if result.learner.predicts else model.first_choice[:-1]
+    return np.asarray(result.is_reachable.take(entries, mode="clip") | model.is_terminal)
+
+
+def _grids(result: Learning) -> Iterator[Block]:
+    model = result.model
+    states, arrows = range(model.states.combinations), grids.arrows_for(model)
+    for name, cells in _values(result, np.array(states)).items():
+        yield paragraph(f"{name.capitalize()}s:")
+        yield grids.as_grid(model, cells)
+    marks = [model.grid[place.row][place.col] for place in (model.states.at(s).pos for s in states)]
+    for name, decisions in _decisions(result, states).items():
+        yield paragraph(f"{name.capitalize()} actions:")
+        pairs = zip(decisions, marks, strict=True)
+        yield grids.as_grid(model, [grids.as_arrows(each, arrows) or mark for each, mark in pairs])
+
+
+def _q(result: Learning, options: Options) -> Table:
+    pairs = rows_to_show(len(result.estimates), options)
+    columns = entry_columns(result, pairs) | {"learned Q": _rounded(result.estimates[pairs])}
+    if result.runs > 1:
+        columns["±"] = margin_figures(result.margins[pairs])
+    if comparison := result.comparison:
+        columns["exact Q"] = _rounded(comparison.exact[pairs], comparison.exact_bounds[pairs])
+    columns["tries"] = _rounded(result.visits[pairs])
+    return table(columns, len(result.estimates) - len(pairs))
+
+
+def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
+    letter, noun = ("V", "state") if result.learner.predicts else ("Q", "pair")
+    scope = f"the {counted(int(result.is_reachable.sum()), noun)} that can be reached"
+    parts: list[Cell] = [f"Largest error of {letter}, over {scope}: "]
+    bound = comparison.exact_bounds[result.is_reachable & np.isfinite(comparison.exact)]
+    parts.append(figure(comparison.max_error, bound.max(initial=0), significant=3))
+    if result.runs > 1:
+        parts += [" for the mean of the runs, and ", *estimate(comparison.largest_errors.at(-1))]
+        parts.append(" for one run")
+    yield paragraph(*parts, ".")
+    if result.learner.predicts:
+        return
+    if (loss := comparison.policy_loss) is None:
+        parts = ["The exact value of the greedy policy is out of reach"]
+    else:
+        best = figure(comparison.solution.start_value, comparison.solution.start_bound)
+        error = comparison.loss_bound or 0.0
+        parts = ["Loss of the greedy policy from the start: "]
+        parts.append(figure(loss, error if loss else 0, significant=3))
+        if error and not loss:
+            parts += [" (", *accuracy(False, error), ")"]
+        parts += [", against an optimum of ", best]
+    if losses := comparison.run_losses:
+        parts.append(
+            f". On their own, {losses.count(0)} of the first {len(losses)} runs lose nothing"
+        )
+    yield paragraph(*parts, ".")
+
+
+def _experience(result: Learning) -> Iterator[Block]:
+    untried = result.never_tried
+    heading = "States never visited" if result.learner.predicts else "Pairs never tried"
+    columns = entry_columns(result, untried[:4]).values()
+    names = "; ".join(" ".join(map(str, row)) for row in zip(*columns, strict=True))
+    listed = f"{len(untried):,} ({names}{'; ...' * (len(untried) > 4)})" if len(untried) else "none"
+    yield paragraph(f"{heading}: {listed}.")
+    episodes, cut = (
+        f"{count:,.1f}".removesuffix(".0") for count in (result.episodes, result.cut_short)
+    )
+    limit = counted(result.budget.max_steps, "step")
+    parts: list[Cell] = [f"Episodes in a run: {episodes}; the limit of {limit} cut {cut} short."]
+    if not np.isnan(result.late_return.mean):
+        parts.append(f" Mean {gain_word(result.model, 'return')} while learning, in the last fifth")
+        parts += [
+            ", up to any cut" * bool(result.cut_short),
+            ": ",
+            *estimate(result.late_return),
+            ".",
+        ]
+    yield paragraph(*parts)
+
+
+def sheet(result: Learning, options: Options) -> Table:
+    """A row for each estimate, apart from those of terminal states."""
+    entries = np.arange(len(result.estimates))
+    if result.learner.predicts:
+        entries = entries[~result.model.is_terminal[entries % len(result.model.states)]]
+    name = "value" if result.learner.predicts else "q"
+    columns = entry_columns(result, entries) | {name: in_full(result.estimates[entries])}
+    columns["margin"] = margin_cells(result.margins[entries])
+    if result.comparison:
+        columns[f"exact_{name}"] = in_full(result.comparison.exact[entries])
+    columns["visits"] = in_full(result.visits[entries])
+    if result.comparison:
+        columns["exact_bound"] = in_full(result.comparison.exact_bounds[entries])
+    return table(columns)
+
+
+def record(result: Learning, options: Options) -> dict[str, Any]:
+    model, comparison, predicts = result.model, result.comparison, result.learner.predicts
+    states = state_records(result)
+    for state, margin in zip(states, result.value_margins.tolist(), strict=True):
+        state["value_margin"] = or_none(margin)
+    untried = entry_columns(result, result.never_tried)
+    data: dict[str, Any] = {
+        "criterion": model.criterion.kind,
+        "objective": gain_word(model, "reward"),
+        "algorithm": result.learner.algorithm,
+        "settings": {name: str(value) for name, value in result.learner.settings.items()},
+        **{
+            name: getattr(result, name)
+            for name in ("seed", "runs", "steps", "episodes", "cut_short")
+        },
+        "states": states,
+        "converged": result.converged,
+        "max_q_error": result.max_q_error,
+        "max_value_error": result.max_error if predicts else None,
+        "policy_loss": or_none(result.policy_loss),
+        "never_tried": [
+            {
+                key: int(cell) if key == "step" else cell
+                for key, cell in zip(untried, map(str, row), strict=True)
+            }
+            for row in zip(*untried.values(), strict=True)
+        ],
+        "episode_returns": json_numbers(result.episode_returns),
+        "episode_return_margins": margins(result.returns),
+        "late_return": or_none(result.late_return.mean),
+        "notes": result.notes,
+    }
+    if comparison:
+        for index, value in enumerate(json_numbers(comparison.solution.values)):
+            states[index]["exact_value"] = value
+            states[index]["exact_bound"] = or_none(comparison.solution.bounds[index])
+            if not predicts:
+                states[index]["exact_q"] = by_action(model, index, comparison.exact)
+                states[index]["exact_q_bounds"] = by_action(model, index, comparison.exact_bounds)
+        data["policy_loss_bound"] = or_none(comparison.loss_bound)
+        data["run_losses"] = [or_none(loss) for loss in comparison.run_losses]
+        data["errors"] = {
+            "after_steps"
+            if result.budget.in_steps
+            else "after_episodes": result.checkpoints.tolist(),
+            "largest": json_numbers(comparison.largest_errors.mean),
+            "largest_margins": margins(comparison.largest_errors),
+            "rms": json_numbers(comparison.rms_errors.mean),
+            "rms_margins": margins(comparison.rms_errors),
+        }
+    return data

@@ -1,0 +1,49 @@
+"""A model itself: a row for each choice."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mdpdsl.model.model import Model, OpenModel
+from mdpdsl.report.document import Cell, Document, Options, Table, counted, paragraph, rows_to_show
+from mdpdsl.report.figures import figure, json_number
+from mdpdsl.runtime.errors import listing
+
+
+def document(model: Model, options: Options) -> Document:
+    if isinstance(model, OpenModel):
+        return [paragraph(f"{model.name}: {model.refusal.message}")]
+    sizes = f"{counted(len(model.states), 'state')}, {counted(len(model.action_of), 'choice')}"
+    title = paragraph(f"{model.name}: {sizes}; {model.criterion}")
+    return [title] if model.hidden else [title, sheet(model, options)]
+
+
+def sheet(model: Model, options: Options) -> Table:
+    choices = rows_to_show(len(model.action_of), options)
+
+    def law(choice: int) -> str:
+        row = model.transitions[model.row_of[choice]]
+        outcomes = [f"{model.states[target]} ({figure(chance)})" for target, chance in row]
+        return listing(outcomes, len(outcomes) if options.whole else 4)
+
+    columns: list[Sequence[Cell]] = [
+        model.states.labels(model.state_of[choices]),
+        [model.action(choice) for choice in choices.tolist()],
+        [figure(model.reward.mean.item(c), model.reward.error[c]) for c in choices.tolist()],
+        [law(choice) for choice in choices.tolist()],
+    ]
+    headers = ["state", "action", "cost" if model.minimise else "reward", "next state"]
+    return Table(headers, columns, len(model.action_of) - len(choices))
+
+
+def record(model: Model, options: Options) -> dict[str, Any]:
+    labels = list(model.states)
+    choices = [
+        {
+            "state": labels[model.state_of[choice]],
+            "action": model.action(choice),
+            "cost" if model.minimise else "reward": json_number(model.reward.mean[choice]),
+            "next": {labels[target]: json_number(p) for target, p in model.transitions[row]},
+        }
+        for choice, row in enumerate(model.row_of.tolist())
+    ]
+    return {"criterion": model.criterion.kind, "states": labels, "choices": choices}

@@ -1,0 +1,240 @@
+"""A linear program and its dual, their solutions, and why those are optimal."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.report.document import Block, Document, Equations, Heading, Options, Table, paragraph
+from mdpdsl.report.figures import figures, in_full, json_number
+from mdpdsl.report.notation import (
+    Term,
+    applied,
+    chained,
+    kept,
+    product,
+    related,
+    subscripted,
+    total,
+)
+from mdpdsl.report.views.backup import Line, printer_for, steps, with_decimal
+from mdpdsl.report.wording import letter
+from mdpdsl.symbolic.program_explanation import Pair, ProgramExplanation
+
+
+def document(result: ProgramExplanation, options: Options) -> Document:
+    page = _Page(result)
+    return [
+        Heading("The primal"), *page.primal(),
+        Heading("The dual"), *page.dual(),
+        Heading("Their solutions"), *page.solutions(),
+        Heading("The objectives agree"), *page.objectives(),
+    ]  # fmt: skip
+
+
+class _Page:
+    def __init__(self, result: ProgramExplanation) -> None:
+        self.result, self.model = result, result.model
+        self.is_average = result.model.criterion.kind == "average"
+        given = [n for pair in result.pairs for n in (pair.reward, *pair.successors.values())]
+        self.show = printer_for([*given, result.model.discount])
+        self.pay = "cost" if result.model.minimise else "reward"
+
+    def named(self, name: str, unknown: int, *action: str) -> Term:
+        state, left, _ = self.result.unknowns[unknown]
+        return applied(subscripted(letter(name), left) if left else letter(name), state, *action)
+
+    def value(self, unknown: int) -> Term:
+        return self.named("g" if self.is_average else "V", unknown)
+
+    def flow(self, pair: Pair, name: str = "x") -> Term:
+        return self.named(name, pair.unknown, *[pair.action] * bool(pair.action))
+
+    def price(self, k: int) -> Term:
+        return subscripted(letter("λ"), k + 1) if len(self.result.prices) > 1 else letter("λ")
+
+    def weighted(self, terms: Iterable[tuple[Number, Term]]) -> Term:
+        return total(product([self.show(weight), term]) for weight, term in terms if weight)
+
+    def discounted(self, terms: Iterable[tuple[Number, Term]]) -> list[Term]:
+        """Without a discount the terms stay apart, so that a long sum can break between them."""
+        parts = [self.weighted([term]) for term in terms if term[0]]
+        if self.model.discount == 1 or not parts:
+            return parts
+        return [self.weighted([(self.model.discount, total(parts))])]
+
+    def primal_objective(self, with_numbers: bool = False) -> Term:
+        result = self.result
+        weights = [unknown.weight for unknown in result.unknowns]
+        weights += [
+            s * c.bound for s, c in zip(result.charges, self.model.constraints, strict=True)
+        ]
+        terms = [
+            *map(self.value, range(len(result.values))),
+            *map(self.price, range(len(result.prices))),
+        ]
+        if with_numbers:
+            terms = [kept(self.show(number)) for number in (*result.values, *result.prices)]
+        return total([self.weighted(zip(weights, terms, strict=True)), self.show(result.constant)])
+
+    def dual_objective(self, with_numbers: bool = False) -> Term:
+        terms = (
+            (pair.reward, kept(self.show(x)) if with_numbers else self.flow(pair))
+            for pair, x in zip(self.result.pairs, self.result.occupancy, strict=True)
+            if x or not with_numbers
+        )
+        return total([self.weighted(terms), self.show(self.result.constant)])
+
+    def primal(self) -> Iterator[Block]:
+        result, model = self.result, self.model
+        relation, aim = ("≤", "Maximise") if model.minimise else ("≥", "Minimise")
+        subject = "a gain g and a bias h" if self.is_average else "a value V"
+        notes = [f"There is {subject} for each state, weighted by its chance of being the start."]
+        if model.criterion.horizon:
+            notes.append("An index counts the steps that are left.")
+        if not self.is_average and (model.terminal_values.any() or model.final_values.any()):
+            notes.append(f"Values at the end are known, and count as part of the {self.pay}s.")
+        if any(pair.action == "(stay)" for pair in result.pairs):
+            notes.append("The action (stay) is to go on for ever, for nothing.")
+        if model.constraints:
+            notes.append("Each constraint's measure is charged at a price λ ≥ 0.")
+        yield paragraph(" ".join(notes), f" {aim}")
+        yield Equations(steps(letter("z"), self.primal_objective()))
+        yield paragraph("subject to one constraint for each state and action:")
+        lines, gains, ahead = [], [], "h" if self.is_average else "V"
+        for pair in result.pairs:
+            left = [self.value(pair.unknown), *[self.named("h", pair.unknown)] * self.is_average]
+            charges = enumerate(zip(result.charges, pair.amounts, strict=True))
+            right = [
+                self.show(pair.reward),
+                self.weighted((-sign * amount, self.price(k)) for k, (sign, amount) in charges),
+                *self.discounted((p, self.named(ahead, s)) for s, p in pair.successors.items()),
+            ]
+            lines.append((total(left).math, related(relation, total(right))))
+            later = self.weighted((p, self.value(s)) for s, p in pair.successors.items())
+            gains.append((left[0].math, related(relation, later)))
+        yield Equations(lines)
+        if self.is_average:
+            yield paragraph("and no action may lead to a better gain:")
+            yield Equations(list(dict.fromkeys(gains)))
+
+    def dual(self) -> Iterator[Block]:
+        meaning = "the expected " + "discounted " * (self.model.discount != 1) + "number of times"
+        meaning = "the long-run share of steps in which" if self.is_average else f"{meaning} that"
+        yield paragraph(
+            f"There is an occupancy x ≥ 0 for each state and action: {meaning} it is taken. "
+            f"{'Minimise' if self.model.minimise else 'Maximise'}"
+        )
+        yield Equations(steps(letter("w"), self.dual_objective()))
+        yield paragraph("subject to the flow out of each state being the flow into it:")
+        yield Equations(list(self.balances("x", from_start=not self.is_average)))
+        if self.is_average:
+            yield paragraph("and a transient flow y ≥ 0 carrying the start to those shares:")
+            yield Equations(list(self.balances("y", from_start=True)))
+        if self.model.constraints:
+            yield paragraph("and to the constraints on the measures:")
+            yield Equations(list(self.limits()))
+
+    def balances(self, name: str, from_start: bool) -> Iterator[Line]:
+        pairs = self.result.pairs
+        for k, unknown in enumerate(self.result.unknowns):
+            names = dict.fromkeys(["x", name])
+            leaving = total(
+                self.flow(pair, n) for n in names for pair in pairs if pair.unknown == k
+            )
+            entering = self.discounted((p.successors.get(k), self.flow(p, name)) for p in pairs)
+            right = total([self.show(unknown.weight * from_start), *entering])
+            yield leaving.math, related("=", right)
+
+    def limits(self) -> Iterator[Line]:
+        for k, constraint in enumerate(self.model.constraints):
+            left = self.weighted((pair.amounts[k], self.flow(pair)) for pair in self.result.pairs)
+            relation = "≤" if constraint.relation == "<=" else "≥"
+            yield left.math, related(relation, self.show(constraint.bound))
+
+    def solutions(self) -> Iterator[Block]:
+        result = self.result
+        known = [(self.value(k), value) for k, value in enumerate(result.values)]
+        known += [(self.named("h", k), bias) for k, bias in enumerate(result.bias)]
+        known += [(self.price(k), price) for k, price in enumerate(result.prices)]
+        yield paragraph("The simplex method gives an optimal solution of the primal:")
+        yield Equations([with_decimal(steps(name, self.show(x))[0], x) for name, x in known])
+        yield paragraph(
+            "and one of the dual. A constraint of the primal is tight if it has no slack, and "
+            "only a tight one has an occupancy (complementary slackness):"
+        )
+        columns = _columns(result, figures)
+        yield Table(list(columns), list(columns.values()))
+        for k, constraint in enumerate(self.model.constraints):
+            amount = _amount(result, k)
+            verdict = "tight" if amount == constraint.bound else "slack"
+            yield paragraph(
+                f"The constraint {constraint} is {verdict}: the total is ", self.show(amount).math,
+                ", and ", chained(self.price(k), "=", self.show(result.prices[k])), ".",
+            )  # fmt: skip
+
+    def objectives(self) -> Iterator[Block]:
+        result = self.result
+        for name, terms, value in (
+            ("z", self.primal_objective(with_numbers=True), result.primal_objective),
+            ("w", self.dual_objective(with_numbers=True), result.dual_objective),
+        ):
+            *lines, last = steps(letter(name), terms, self.show(value))
+            yield Equations([*lines, with_decimal(last, value)])
+        yield paragraph(
+            f"Every feasible w is {'at least' if self.model.minimise else 'at most'} every "
+            "feasible z. These two are equal, so both solutions are optimal."
+        )
+
+
+def _amount(result: ProgramExplanation, k: int) -> Number:
+    return sum(pair.amounts[k] * x for pair, x in zip(result.pairs, result.occupancy, strict=True))
+
+
+def _columns(result: ProgramExplanation, written: Any) -> dict[str, list[Any]]:
+    owners = [result.unknowns[pair.unknown] for pair in result.pairs]
+    columns: dict[str, list[Any]] = {}
+    if result.model.criterion.horizon:
+        columns["steps left"] = [str(owner.steps_left) for owner in owners]
+    columns["state"] = [owner.state for owner in owners]
+    columns["action"] = [pair.action for pair in result.pairs]
+    columns["slack"] = written(result.slacks)
+    columns["tight"] = ["no" if slack else "yes" for slack in result.slacks]
+    columns["occupancy"] = written(result.occupancy)
+    return columns | ({"transient": written(result.transient)} if len(result.transient) else {})
+
+
+def sheet(result: ProgramExplanation, options: Options) -> Table:
+    columns = _columns(result, in_full)
+    return Table(list(columns), list(columns.values()))
+
+
+def record(result: ProgramExplanation, options: Options) -> dict[str, Any]:
+    states: list[dict[str, Any]] = []
+    for k, (state, left, weight) in enumerate(result.unknowns):
+        numbers = {"weight": weight, "value": result.values[k]}
+        numbers |= {"bias": result.bias[k]} if len(result.bias) else {}
+        states.append({"state": state} | ({"steps_left": left} if left else {}))
+        states[k] |= {key: json_number(number) for key, number in numbers.items()}
+    of_pairs = {
+        "slack": result.slacks,
+        "occupancy": result.occupancy,
+        "transient": result.transient,
+    }
+    for key, each in of_pairs.items():
+        for pair, number in zip(result.pairs, each, strict=False):
+            states[pair.unknown].setdefault(key, {})[pair.action] = json_number(number)
+    constraints = [
+        {
+            "constraint": str(c),
+            "total": json_number(_amount(result, k)),
+            "price": json_number(price),
+        }
+        for k, (c, price) in enumerate(zip(result.model.constraints, result.prices, strict=True))
+    ]
+    return {
+        "criterion": result.model.criterion.kind,
+        "primal_objective": json_number(result.primal_objective),
+        "dual_objective": json_number(result.dual_objective),
+        "states": states,
+        "constraints": constraints,
+    }

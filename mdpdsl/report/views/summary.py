@@ -1,0 +1,49 @@
+"""The result of `check`."""
+
+from typing import Any
+
+from mdpdsl.report.document import Block, Cell, Document, Figure, Options, Table, counted, paragraph
+from mdpdsl.solvers.results import Summary
+
+COUNTS = ("states", "terminal_states", "choices", "transitions", "stored_transitions")
+
+
+def document(result: Summary, options: Options) -> Document:
+    states = counted(result.states, "state") + f" ({result.terminal_states:,} terminal)" * bool(
+        result.terminal_states
+    )
+    transitions = counted(result.transitions, "transition")
+    if result.stored_transitions < result.transitions:
+        transitions += f" ({result.stored_transitions:,} stored)"
+    sizes = f"{states}, {counted(result.choices, 'choice')}, {transitions}"
+    blocks: list[Block] = [
+        paragraph(f"{result.model.name} is valid: {sizes}; {result.model.criterion}.")
+    ]
+    if result.variables is not None:
+        blocks.append(paragraph(_verdict(result)))
+    return blocks
+
+
+def _verdict(result: Summary) -> str:
+    subject = ",".join(result.variables or ())
+    if result.difference is None:
+        return f"{subject} is a Markov state."
+    first, second, action, reason = result.difference
+    under = f"under {action} " if action else ""
+    return f"{subject} is not a Markov state: {first} and {second} look alike, but {under}{reason}."
+
+
+def sheet(result: Summary, options: Options) -> Table:
+    cells: dict[str, Cell] = {name: Figure(getattr(result, name)) for name in COUNTS}
+    if result.variables is not None:
+        cells["markov"] = _verdict(result)
+    return Table(list(cells), [[cell] for cell in cells.values()])
+
+
+def record(result: Summary, options: Options) -> dict[str, Any]:
+    data: dict[str, Any] = {"valid": True, "criterion": result.model.criterion.kind}
+    data |= {name: getattr(result, name) for name in COUNTS} | {"warnings": result.warnings}
+    if result.variables is not None:
+        witness = result.difference and result.difference._asdict()
+        data |= {"variables": result.variables, "markov": result.is_markov, "difference": witness}
+    return data

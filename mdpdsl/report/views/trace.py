@@ -1,0 +1,313 @@
+"""The table of each sweep or improvement, as an exercise asks for it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.analysis.trace import Trace
+from mdpdsl.analysis.traced_sweep import Round
+from mdpdsl.model.arithmetic import Array, Number
+from mdpdsl.model.model import Model
+from mdpdsl.report.document import (
+    Block,
+    Cell,
+    Document,
+    Figure,
+    Heading,
+    Math,
+    Options,
+    Table,
+    paragraph,
+    rows_to_show,
+    text_of,
+)
+from mdpdsl.report.figures import (
+    explained_bounds,
+    figure,
+    figures,
+    in_full,
+    json_number,
+    json_numbers,
+)
+from mdpdsl.report.grids import as_grid, as_policy_grid, fits_grid
+from mdpdsl.report.notation import Term, subscripted
+from mdpdsl.report.wording import action_cells, has_choices, letter, of_state, under
+
+STATES_ACROSS = 4
+"""Up to this many states make the columns. More make the rows."""
+PAGE_WIDTH = 90
+STEP = Math("k", "k")
+CHANGE = Math("change Δₖ", r"\text{change } \Delta_k")
+BOUNDS = (
+    Math("bound γᵏ⁻¹Δ₁", r"\text{bound } \gamma^{k-1}\Delta_1"),
+    Math("error ≤ γΔₖ/(1−γ)", r"\text{error} \le \gamma\Delta_k/(1-\gamma)"),
+)
+
+
+def method_name(result: Trace) -> str:
+    if result.model.criterion.horizon:
+        return "Backward induction"
+    names = {"vi": "Value iteration", "pi": "Policy iteration"}
+    return names.get(result.method, "Iterative policy evaluation")
+
+
+def document(result: Trace, options: Options) -> Document:
+    shown = rows_to_show(len(result.rounds), options).tolist()
+    blocks: list[Block] = [paragraph(_introduction(result))]
+    if fits_grid(result.model, options):
+        blocks += _grids(result, shown, options)
+    elif result.method == "pi":
+        blocks += _improvements(result, shown, options)
+    else:
+        blocks += _sweeps(result, shown, options)
+    if result.method != "pi" and not result.model.criterion.horizon:
+        blocks += [Heading("Convergence"), _convergence(result, shown)]
+    if options.q and (result.method != "pi" or fits_grid(result.model, options)):
+        blocks += [Heading("Action values"), *_action_values(result, shown, options)]
+    return [*blocks, *explained_bounds(blocks), *map(paragraph, _conclusion(result))]
+
+
+def _introduction(result: Trace) -> str:
+    model, name = result.model, method_name(result)
+    if result.method == "pi":
+        first = (
+            f"the policy {result.policy_name}"
+            if result.policy_name
+            else "each state's first action"
+        )
+        return f"{name} with {model.criterion}, from {first}. A tie keeps the action in use."
+    words = f"{name}{under(result.policy_name)} with {model.criterion}"
+    if model.criterion.horizon:
+        return f"{words}: k counts the steps that are left."
+    if result.in_place:
+        return f"{words}, in place: states are swept in order, each reading the newest values."
+    return f"{words}, with two arrays: sweep k reads only the values of sweep k − 1."
+
+
+def _conclusion(result: Trace) -> Iterator[str]:
+    last = len(result.rounds) - 1
+    if any((each.values != each.values).any() for each in result.rounds):
+        yield f"A state shown as `none` has no value, since {result.model.why_no_value}."
+    if result.falls_short:
+        yield (
+            f"No improvement changes policy {last}, but it is not optimal: at discount 1, a loop "
+            "can hide a better policy. Compare with `solve`."
+        )
+    elif result.method == "pi" and result.is_settled:
+        yield f"No improvement changes policy {last}, so it is optimal."
+    elif result.method == "pi":
+        yield f"Policy {last} can still be improved: ask for more --steps."
+    elif result.is_settled:
+        yield f"Sweep {last} changes nothing{' in doubles' * bool(result.rounds[-1].change_bound)}."
+
+
+def _figures(
+    numbers: Array, bounds: Array | float, rows: Array | slice = slice(None)
+) -> list[Figure]:
+    return figures(numbers[rows], np.broadcast_to(bounds, len(numbers))[rows])
+
+
+def _value_name(result: Trace) -> Term:
+    return letter("g" if result.rounds[0].bias is not None else "V")
+
+
+def _taken(model: Model, each: Round, states: Sequence[int], is_grid: bool = False) -> list[str]:
+    marks = each.taken
+    choices = [[c for c in model.choices(s) if marks is not None and marks[c]] for s in states]
+    return action_cells(model, choices, is_grid)
+
+
+def _shows_actions(result: Trace) -> bool:
+    return has_choices(result.model) and result.method != "evaluation"
+
+
+def _grids(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Block]:
+    model = result.model
+    for step in shown:
+        each = result.rounds[step]
+        yield Heading(f"Policy {step}" if result.method == "pi" else f"k = {step}")
+        yield as_grid(model, _figures(each.values, each.bounds))
+        if each.taken is not None and _shows_actions(result):
+            yield as_policy_grid(model, _taken(model, each, range(len(model.states)), is_grid=True))
+    if hidden := len(result.rounds) - len(shown):
+        yield paragraph(f"{hidden:,} steps are left out: add --all.")
+
+
+def _sweeps(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Block]:
+    model, count = result.model, len(result.model.states)
+    states = rows_to_show(count, options)
+    values = [_figures(*result.rounds[step][:2], states) for step in shown]
+    actions = [_taken(model, result.rounds[step], states.tolist()) for step in shown]
+    if count <= STATES_ACROSS:
+        headers: list[Cell] = [of_state(letter("V"), model, s).math for s in range(count)]
+        columns: list[Sequence[Cell]] = list(zip(*values, strict=True))
+        for state in range(count):
+            if _shows_actions(result) and len(model.choices(state)) > 1:
+                headers.append(f"best in {model.states[state]}")
+                columns.append([row[state] for row in actions])
+        labels = Table([STEP], [list(map(Figure, shown))], len(result.rounds) - len(shown))
+        tables = list(_in_pages(labels, headers, columns))
+        if len(tables) > 1 and len(headers) > count:
+            tables = list(_in_pages(labels, headers[:count], columns[:count]))
+            tables += _in_pages(labels, headers[count:], columns[count:])
+        yield from tables
+        return
+    labels = Table(["state"], [model.states.labels(states)], count - len(states))
+    yield from _in_pages(labels, [subscripted(letter("V"), k).math for k in shown], values)
+    if _shows_actions(result):
+        yield Heading("Best actions")
+        yield from _in_pages(labels, [f"k = {k}" for k in shown[1:]], actions[1:])
+
+
+def _in_pages(
+    labels: Table, headers: Sequence[Cell], columns: Sequence[Sequence[Cell]]
+) -> Iterator[Table]:
+    """As many tables as it takes for the columns to fit a page, each with the labels."""
+
+    def width(cells: Sequence[Cell]) -> int:
+        return 2 + max(len(text_of(cell)) for cell in cells)
+
+    table = labels
+    for header, column in zip(headers, columns, strict=True):
+        wider = Table([*table.headers, header], [*table.columns, column], labels.left_out)
+        used = sum(width([h, *c]) for h, c in zip(wider.headers, wider.columns, strict=True))
+        if used > PAGE_WIDTH and table is not labels:
+            yield table
+            wider = Table([*labels.headers, header], [*labels.columns, column], labels.left_out)
+        table = wider
+    yield table
+
+
+def _convergence(result: Trace, shown: Sequence[int]) -> Table:
+    headers: list[Cell] = [STEP, CHANGE]
+    if result.bounds(1):
+        headers += BOUNDS
+    if result.gain_bounds(1):
+        headers += ["least gain", "greatest gain"]
+    rows = []
+    for step in shown[1:]:
+        each = result.rounds[step]
+        numbers = (each.change, *(result.bounds(step) or result.gain_bounds(step) or ()))
+        rows.append(
+            [Figure(step), *map(figure, numbers, (each.change_bound, *_slack(result, step)))]
+        )
+    return Table(headers, list(zip(*rows, strict=True)), len(result.rounds) - len(shown))
+
+
+def _slack(result: Trace, step: int) -> tuple[float, float]:
+    """What rounding leaves in doubt of the two `bounds`, or of the two `gain_bounds`."""
+    each, discount = result.rounds[step], result.model.criterion.discount
+    if result.model.is_exact:
+        return 0, 0
+    if result.gain_bounds(step):
+        rises, errors = each.rises(result.rounds[step - 1])
+        least, greatest = (errors - abs(rises - end) for end in (rises.min(), rises.max()))
+        return float(least.max()), float(greatest.max())
+    if result.bounds(step):
+        first = float(discount) ** (step - 1) * result.rounds[1].change_bound
+        return first, float(discount / (1 - discount)) * each.change_bound
+    return 0, 0
+
+
+def _improvements(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Block]:
+    model = result.model
+    states = rows_to_show(len(model.states), options)
+    for step in shown:
+        each = result.rounds[step]
+        headers: list[Cell] = ["state", "action", subscripted(_value_name(result), step).math]
+        columns: list[Sequence[Cell]] = [
+            model.states.labels(states),
+            _taken(model, each, states.tolist()),
+            _figures(each.values, each.bounds, states),
+        ]
+        if each.bias is not None:
+            headers.append(subscripted(letter("h"), step).math)
+            columns.append(_figures(each.bias, each.bias_bounds, states))
+        if step + 1 < len(result.rounds):
+            headers.append("improved")
+            after = _taken(model, result.rounds[step + 1], states.tolist())
+            columns.append([new * (new != old) for old, new in zip(columns[1], after, strict=True)])
+        yield from (
+            Heading(f"Policy {step}"),
+            Table(headers, columns, len(model.states) - len(states)),
+        )
+        if options.q:
+            yield from _action_values(result, [step], options)
+
+
+def _action_values(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Table]:
+    model, count = result.model, len(result.model.action_of)
+    choices = rows_to_show(count, options)
+    names = [model.states.labels(model.state_of[choices]), [model.action(c) for c in choices]]
+    known = {step: q for step in shown if (q := result.rounds[step].q) is not None}
+    yield from _in_pages(
+        Table(["state", "action"], names, count - len(choices)),
+        [subscripted(letter("Q"), step).math for step in known],
+        [_figures(q, result.rounds[step].q_bounds, choices) for step, q in known.items()],
+    )
+
+
+def _optional(number: Number) -> Any:
+    return None if number is None else json_number(number)
+
+
+def record(result: Trace, options: Options) -> dict[str, Any]:
+    steps = []
+    for step, each in enumerate(result.rounds):
+        entry = {"step": step, "change": _optional(each.change)}
+        for keys, pair in (
+            (("change_bound", "error_bound"), result.bounds(step)),
+            (("least_gain", "greatest_gain"), result.gain_bounds(step)),
+        ):
+            entry |= dict(zip(keys, map(json_number, pair or ()), strict=False))
+        if (pair := result.bounds(step)) and not result.model.is_exact:
+            entry["error_bound"] = json_number(
+                pair[1] + _slack(result, step)[1] + each.bounds.max()
+            )
+        steps.append(entry | {"states": _state_records(result.model, each, options)})
+    return {
+        "criterion": result.model.criterion.kind,
+        "method": method_name(result).lower(),
+        "in_place": result.in_place,
+        "settled": result.is_settled,
+        "falls_short": result.falls_short,
+        "steps": steps,
+    }
+
+
+def _state_records(model: Model, each: Round, options: Options) -> list[dict[str, Any]]:
+    records = []
+    for state, (name, value) in enumerate(
+        zip(model.states, json_numbers(each.values), strict=True)
+    ):
+        choices = model.choices(state)
+        entry = {
+            "state": str(name),
+            "value": value,
+            "rounding_bound": json_number(each.bounds[state]),
+        }
+        if each.taken is not None:
+            entry["actions"] = [model.action(c) for c in choices if each.taken[c]]
+        if each.bias is not None:
+            entry["bias"] = json_number(each.bias.item(state))
+        if options.q and each.q is not None:
+            entry["q"] = {model.action(c): json_number(each.q.item(c)) for c in choices}
+        records.append(entry)
+    return records
+
+
+def sheet(result: Trace, options: Options) -> Table:
+    """A row for each step and state."""
+    model, rounds = result.model, result.rounds
+    states = range(len(model.states))
+    changes = ["" if each.change is None else Figure(json_number(each.change)) for each in rounds]
+    columns: list[Sequence[Cell]] = [
+        [Figure(step) for step in range(len(rounds)) for _ in states],
+        list(model.states) * len(rounds),
+        in_full(result.values.ravel()),
+        [cell for each in rounds for cell in _taken(model, each, states)],
+        [change for change in changes for _ in states],
+        in_full(np.concatenate([each.bounds for each in rounds])),
+    ]
+    return Table(["step", "state", "value", "actions", "change", "rounding_bound"], columns)

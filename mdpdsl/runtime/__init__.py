@@ -1,0 +1,1 @@
+"""What any program needs: errors, limits, progress, compiled kernels and workers."""

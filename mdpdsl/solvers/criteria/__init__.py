@@ -1,0 +1,1 @@
+"""Each criterion, reduced to the one form of problem that the methods solve."""

@@ -1,0 +1,1 @@
+"""Optimising under constraints on measures."""

@@ -1,0 +1,101 @@
+"""One randomised policy that does what a mixture of policies does, with bounds."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy
+from mdpdsl.model.transitions import reduce_segments
+from mdpdsl.solvers import occupancy
+from mdpdsl.solvers.criteria import horizon
+from mdpdsl.solvers.criteria.constrained.column_generation import Column, Generator, Master, Mixture
+from mdpdsl.solvers.numerics.absorbing import Bounded
+
+
+class Randomised(NamedTuple):
+    policy: Policy
+    bounds: Array
+    """Of its probabilities, with a row for each step."""
+    occupancy: Bounded
+    """The mixture's."""
+
+
+def weight_errors(generator: Generator, master: Master, mixture: Mixture) -> Array:
+    """How far each variable of the master may move, if the true totals are put in its basis."""
+    vertex, places = mixture.vertex, generator.places[list(master.kept)]
+    errors = np.zeros((len(vertex.basis), len(vertex.x)), object)
+    for j, column in enumerate(mixture.columns):
+        errors[:-1, j] = column.errors[places]
+    spread = abs(vertex.inverse) @ errors[:, vertex.basis]
+    first = spread @ vertex.x[vertex.basis]
+    # Any vector u with u ≥ first + spread @ u is a bound.
+    bound, moves = 2 * (first + spread @ first), 0 * vertex.x
+    is_bound = np.all(bound >= first + spread @ bound)
+    moves[vertex.basis] = bound if is_bound else 1 + vertex.x[vertex.basis]
+    return moves
+
+
+def randomised(generator: Generator, mixture: Mixture, moves: Array) -> Randomised:
+    """Act in each state in proportion to the mixture's occupancies, which then stay the same.
+
+    Only where no flow stays for ever does passing flow count, and where none passes, the prices.
+    """
+    model, otherwise = generator.model, mixture.otherwise
+    assert otherwise is not None
+    flows: Any = 0
+    errors: Any = 0
+    for column, weight, move in zip(mixture.columns, mixture.vertex.x, moves, strict=False):
+        if weight or move:
+            own, own_errors = _flows(column)
+            flows = flows + (weight if model.is_exact else float(weight)) * own
+            if not model.is_exact:
+                rounding = (len(mixture.vertex.basis) + 2) * EPSILON * weight
+                errors = errors + float(weight + move) * own_errors + float(move + rounding) * own
+    errors = np.broadcast_to(errors, flows.shape)
+    steps = otherwise.schedule() if otherwise.schedule else [otherwise]
+    weights = np.array([step.weights for step in steps])
+    bounds = np.zeros(weights.shape)
+    for kind, step in np.ndindex(flows.shape[:2]):
+        flow = flows[kind, step]
+        through = _by_state(model, flow)
+        np.divide(flow, through, out=weights[step], where=through > 0)
+        if not model.is_exact:
+            own = _share_bounds(model, weights[step], flow, errors[kind, step])
+            bounds[step] = np.where(through > 0, own, bounds[step])
+    policy = (
+        horizon.scheduled(model, weights)
+        if otherwise.schedule
+        else Policy.from_weights(model, weights[0])
+    )
+    kind = int(model.criterion.kind == "average")
+    return Randomised(policy, bounds, Bounded(flows[kind].sum(axis=0), errors[kind].sum(axis=0)))
+
+
+def _by_state(model: Model, amounts: Array) -> Array:
+    """For each choice, the total over its state's choices."""
+    return np.asarray(reduce_segments(np.add, amounts, model.first_choice)[model.state_of])
+
+
+def _share_bounds(model: Model, share: Array, flow: Array, error: Array) -> Array:
+    """The errors of `share`, which is each choice's flow over that of its state."""
+    through, doubt = _by_state(model, flow), _by_state(model, error)
+    spread = (1 - share) * error + share * (doubt - error) + 8 * EPSILON * flow
+    bounds = np.divide(spread, through - doubt, out=np.ones(len(flow)), where=through > 2 * doubt)
+    is_used = flow + error > 0
+    return np.asarray(bounds * is_used * (_by_state(model, 1 * is_used) > 1))
+
+
+def _flows(column: Column) -> tuple[Array, Array]:
+    """The passing and the lasting flow for each step and choice, and their bounds."""
+    policy = column.policy
+    if policy.schedule:
+        values, bounds = zip(*occupancy.by_step(policy), strict=True)
+        return np.array([values]), np.array([bounds])
+    visits, none = occupancy.discounted(policy), Bounded(0 * policy.weights, 0.0 * policy.weights)
+    is_endless = visits.values == np.inf
+    passing = Bounded(np.where(is_endless, none.values, visits.values), visits.bounds)
+    staying = occupancy.long_run(policy) if is_endless.any() else none
+    values, bounds = zip(*((staying, none) if column.is_loop else (passing, staying)), strict=True)
+    return np.array(values)[:, None], np.array(bounds, float)[:, None]

@@ -1,0 +1,174 @@
+"""A policy's gain, bias and advantages under the long-run average, each with its own bound.
+
+For any vector h, the gain on a set of states that is never left is a mean of r + P h − h there.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.model.transitions import offsets, owners, reduce_segments
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.absorbing import Bounded, ByElimination, Matrix, exactly
+from mdpdsl.solvers.numerics.bellman import advantages, expect
+from mdpdsl.solvers.numerics.differences import differences
+from mdpdsl.solvers.numerics.goal import Uncertain
+from mdpdsl.solvers.numerics.linear import linear_system
+from mdpdsl.solvers.numerics.long_run import LongRun
+from mdpdsl.solvers.numerics.problem import Problem
+
+
+def _closer(one: Bounded, other: Bounded) -> Bounded:
+    return Bounded(*np.where(other.bounds < one.bounds, other, one))
+
+
+def _between(low: Array, high: Array) -> Bounded:
+    return Bounded((low + high) / 2, (high - low) / 2 + EPSILON * (abs(low) + abs(high))).known()
+
+
+class Evaluation:
+    """A policy's gain and bias: at once as estimates, and with bounds where those are asked for."""
+
+    def __init__(
+        self, problem: Problem, policy: Array, like: LongRun | None = None, careful: bool = False
+    ) -> None:
+        self.problem, self.policy, self.chain = problem, policy, problem.take(policy)
+        careful |= like is not None and like.careful
+        self.run = LongRun(problem.chain(policy), problem.probability_error, like, careful)
+        self.is_multichain = len(self.run.anchors) > 1
+        centred = self.is_multichain or problem.is_exact
+        self.rough_gain, self.rough_bias = self.run.gain_and_bias(self.chain.reward, centred)
+        if not (problem.is_exact or np.all(abs(self.rough_bias) < 1e250)):
+            # With a slight discount, the bias still points the way.
+            nearly = linear_system(self.run.rows, 1 - 1e-12)
+            self.rough_bias = nearly.solve(self.chain.reward - self.rough_gain)
+
+    @cached_property
+    def scale(self) -> Array:
+        """The gain with every reward made positive."""
+        paid = self.chain.reward[self.run.members]
+        is_mixed = paid.min() < 0 < paid.max()
+        return abs(self.run.mean(abs(self.chain.reward)).values if is_mixed else self.rough_gain)
+
+    @cached_property
+    def gain(self) -> Bounded:
+        run, reward, errors = self.run, self.chain.reward, self.chain.reward_error
+
+        def span(values: Array, margin: Array) -> Bounded:
+            start = offsets(run.sizes)
+            low = reduce_segments(np.minimum, (values - margin)[run.members], start)
+            return _between(low, reduce_segments(np.maximum, (values + margin)[run.members], start))
+
+        earned, margin = advantages(self.chain, self.rough_bias)
+        gain = _closer(span(reward, errors), span(earned, margin))
+        if np.any(gain.bounds > (0 if run.is_entrywise else 1e-11) * self.scale[run.anchors]):
+            gain = _closer(gain, run.mean(reward, errors).at(run.anchors).known())
+            excess = earned - run.eventually(gain.values).values
+            rest = run.mean(excess, margin + EPSILON * abs(excess)).at(run.anchors)
+            gain = _closer(gain, _corrected(gain.values, rest))
+        if not gain.bounds.max() < np.inf:
+            raise Uncertain(reason="the chain mixes too slowly")
+        # However hard the way to them is to follow, every gain is a mean of the classes' gains.
+        low = np.full(len(reward), (gain.values - gain.bounds).min())
+        return _closer(_between(low, (gain.values + gain.bounds).max()), run.eventually(*gain))
+
+    def _less_gain(self, values: Array, errors: Array, states: Array | slice) -> Bounded:
+        excess = values - self.gain.values[states]
+        return Bounded(excess, errors + self.gain.bounds[states] + EPSILON * abs(excess))
+
+    @cached_property
+    def _excess(self) -> Bounded:
+        return self._less_gain(self.chain.reward, self.chain.reward_error, np.s_[:])
+
+    @cached_property
+    def bias(self) -> Bounded:
+        """Where it overflows, it is NaN with an infinite bound."""
+        run = self.run
+        relative = run.relative_values(*self._excess)
+        is_known = abs(relative.values) + relative.bounds < 1e280
+        if is_known.all() and np.any(relative.bounds > 1e-10 * abs(relative.values)):
+            # One round of refinement, with a residual that rests on differences alone.
+            residual = self._less_gain(*advantages(self.chain, relative.values), np.s_[:])
+            rest = run.relative_values(*residual)
+            relative = _closer(relative, _corrected(relative.values, rest))
+        mean = run.mean(*np.where(is_known, relative, 0))
+        bias = relative.values - mean.values
+        if not is_known[run.members].all():
+            is_known &= ~graphs.can_reach(run.rows, ~is_known & run.is_recurrent)
+        bounds = relative.bounds + mean.bounds + EPSILON * abs(bias)
+        return Bounded(bias, np.where(is_known, bounds, np.inf)).known()
+
+    @cached_property
+    def advantages(self) -> Bounded:
+        """For each choice, r − gain + P h − h, where h is the true bias."""
+        problem, anchors = self.problem, self.run.anchors
+        found = self._less_gain(*_advantages(problem, self.bias), problem.state_of)
+        found.values[self.policy] = found.bounds[self.policy] = 0
+        given = Bounded(*np.array(self._excess))
+        # With one class, any constant may be added to h.
+        at_anchors = self.bias.at(anchors) if self.is_multichain else (0, 0)
+        given.values[anchors], given.bounds[anchors] = at_anchors
+        paid = self._less_gain(problem.reward, problem.reward_error, problem.state_of)
+        return self._sharpened(found, 1e-11, given, paid, np.arange(len(problem)))
+
+    @cached_property
+    def levelled(self) -> tuple[Bounded, Array]:
+        """The gain, if classes whose bounds overlap count as equal, with one anchor for them."""
+        run, merged = self.run, np.arange(len(self.problem))
+        gain, bounds = self.gain.at(run.anchors)
+        order = np.argsort(gain - bounds)
+        low, high = (gain - bounds)[order], np.maximum.accumulate((gain + bounds)[order])
+        start = np.flatnonzero(np.append(np.append(True, low[1:] > high[:-1]), True))
+        level = owners(start)[np.argsort(order)]
+        merged[run.anchors] = run.anchors[order[start[level]]]
+        levels = _between(low[start[:-1]], high[start[1:] - 1])
+        return run.eventually(*levels.at(level)), merged
+
+    @cached_property
+    def gain_changes(self) -> Bounded:
+        """For each choice, P g − g, whatever the levelled gains are within their bounds."""
+        problem, run, nothing = self.problem, self.run, exactly(0 * self.problem.reward)
+        gain, merged = self.levelled
+        if np.all(merged[run.anchors] == merged[run.anchors[0]]):
+            return nothing
+        found = _advantages(problem.paying(nothing.values), gain)
+        stays = graphs.staying(problem, run.component) & run.is_recurrent[problem.state_of]
+        stays[self.policy] = True
+        found.values[stays] = found.bounds[stays] = 0
+        given = Bounded(*np.where(run.moves, 0, gain))
+        return self._sharpened(found, 0, given, nothing, merged)
+
+    def _sharpened(
+        self, found: Bounded, share: float, given: Bounded, paid: Bounded, merged: Array
+    ) -> Bounded:
+        """Work out the doubtful choices again from `differences`, where that can be done."""
+        system = self.run.system
+        if not isinstance(system, ByElimination) or given.bounds.max() == np.inf:
+            return found
+        for is_first in (True, False):
+            choices = np.flatnonzero(self.in_doubt(found, share))
+            rows, states = self.problem.chain(choices), self.problem.state_of[choices]
+            if not len(choices) or system.matrix.raised or Matrix(rows, 0).raised:
+                break
+            if ordered := system if is_first else system.rarest_first:
+                again = differences(ordered, given, rows, paid.at(choices), states, merged)
+                found.values[choices], found.bounds[choices] = _closer(found.at(choices), again)
+        return found
+
+    def in_doubt(self, advantage: Bounded, share: float) -> Array:
+        """The choices that may be tied, with a bound above this share of the rewards at stake."""
+        problem = self.problem
+        sizes = abs(problem.reward) + (abs(self.chain.reward) + self.scale)[problem.state_of]
+        return np.asarray(advantage.bounds > np.maximum(abs(advantage.values), share * sizes))
+
+
+def _advantages(problem: Problem, h: Bounded) -> Bounded:
+    earned, margin = advantages(problem, np.nan_to_num(h.values))
+    errors = expect(problem.rows, h.bounds)[problem.row_of] + h.bounds[problem.state_of]
+    return Bounded(earned, margin + 2 * errors)
+
+
+def _corrected(values: Array, rest: Bounded) -> Bounded:
+    total = values + rest.values
+    return Bounded(total, rest.bounds + EPSILON * abs(total)).known()

@@ -1,0 +1,142 @@
+"""The criteria without a horizon, under which one policy serves for all time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array, Number, is_finite
+from mdpdsl.model.model import Model, Payoff, zeros
+from mdpdsl.model.policy import Policy
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers import reporting
+from mdpdsl.solvers.core import Optimum, optimise
+from mdpdsl.solvers.criteria.average import optimise_average
+from mdpdsl.solvers.criteria.soft import optimise_softly
+from mdpdsl.solvers.criteria.total import NoTotal, optimise_total
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.problem import Problem, problem_of
+from mdpdsl.solvers.results import Solution, mean_bound, mean_from
+
+OPTIMISERS: dict[str, Callable[[Problem, str, float], Optimum]] = {
+    "discounted": optimise,
+    "total": optimise_total,
+    "average": optimise_average,
+}
+
+
+class Unbounded(MdpError):
+    """At discount 1, some policy gains without bound."""
+
+
+def optimum(model: Model, problem: Problem, optimiser: Callable[[Problem], Optimum]) -> Optimum:
+    try:
+        if model.is_terminal.any() and not is_finite(model.terminal_values).all():
+            return _around_infinities(problem, optimiser, model.criterion.kind == "average")
+        return optimiser(problem)
+    except NoTotal as fault:
+        raise no_total(model, fault) from None
+
+
+def _around_infinities(
+    problem: Problem, optimiser: Callable[[Problem], Optimum], stay: bool
+) -> Optimum:
+    """Optimise over the choices that keep clear of every state that is worth −inf."""
+    allowed = is_finite(problem.reward)
+    if problem.discount:
+        allowed = graphs.ChoiceGraph(problem, allowed).avoiding(np.zeros(len(problem), bool))
+    is_lost = ~graphs.states_with(problem, allowed)
+    lost, kept = np.flatnonzero(is_lost), np.flatnonzero(allowed)
+    safe = replace(problem, origin=None).take(kept).with_stops(lost, problem.zeros(len(lost)), stay)
+    best = optimiser(safe)
+    if best.policy.dtype == float:
+        policy = np.zeros(len(allowed))
+        policy[kept], policy[problem.first[lost]] = reporting.model_weights(safe, best.policy), 1
+    else:
+        policy = np.where(is_lost, problem.first[:-1], safe.origins(best.policy))
+    values, bounds = np.where(is_lost, -np.inf, best.values), np.where(is_lost, 0, best.bounds)
+    return best._replace(values=values, policy=policy, bounds=bounds, worse=None)
+
+
+def no_total(model: Model, fault: NoTotal) -> MdpError:
+    word = "cost" if model.minimise else "reward"
+    total = f"from state {model.states[fault.state]}, the total {word}"
+    if fault.is_unbounded:
+        message = f"{total} can {'fall' if model.minimise else 'grow'} without bound"
+    else:
+        message = f"{total} has no limit: it can go up and down for ever"
+    hint = "use `average` (or --average) for the amount per step, or a discount below 1"
+    error = (Unbounded if fault.is_unbounded else MdpError)(message, hint=hint)
+    error.source = model.source
+    return error
+
+
+def solution(
+    model: Model, problem: Problem, method: str, tolerance: float, evaluated: Policy | None = None
+) -> Solution:
+    """`problem` is the model's own, or that of the `evaluated` policy."""
+    kind = model.criterion.kind
+    best = optimum(model, problem, lambda each: OPTIMISERS[kind](each, method, tolerance))
+    policy = evaluated or reporting.policy_from_choices(model, problem, best.policy)
+    endless = never_ending(policy) if kind == "total" else None
+    return reporting.without_undefined(_reported(best, policy, endless=endless))
+
+
+def soft_solution(model: Model, method: str, tolerance: float, temperature: float) -> Solution:
+    problem = reporting.main_problem(model)
+    best = optimum(model, problem, lambda p: optimise_softly(p, method, tolerance, temperature))
+    policy = Policy.from_weights(model, reporting.model_weights(problem, best.policy))
+    return reporting.with_softmax_bounds(_reported(best, policy, temperature=temperature))
+
+
+def _reported(best: Optimum, policy: Policy, **fields: Any) -> Solution:
+    model = policy.model
+    values, bounds = reporting.signed(model, best.values), best.bounds
+    bias = None if best.bias is None else reporting.signed(model, best.bias)
+    if bias is None and model.is_terminal.any():
+        values, bounds = reporting.with_terminal_values(model, values, bounds)
+    return Solution(
+        model, best.method, values, bounds, best.scale, policy,
+        partial(reporting.backup_of, worse=best.worse),
+        bias=bias, bias_bounds=best.bias_bounds, **fields,
+    )  # fmt: skip
+
+
+def never_ending(policy: Policy) -> Array:
+    backwards = graphs.reverse(policy.transitions())
+    stuck = graphs.search(backwards, np.flatnonzero(policy.model.is_terminal))[0] < 0
+    return np.asarray(graphs.search(backwards, np.flatnonzero(stuck))[0] >= 0)
+
+
+def reachable_states(model: Model) -> Array:
+    """The states that some policy can reach from the start."""
+    problem = reporting.main_problem(model)
+    graph = graphs.ChoiceGraph(problem)
+    return graphs.reached_from(model.start, graph.forwards)[: len(problem)]
+
+
+def measure_problem(policy: Policy, measure: Payoff, sign: int) -> Problem:
+    """Only the states that the policy can reach from the start count."""
+    model = policy.model
+    problem = problem_of(
+        model, measure, zeros(len(model.states), model.settings.arithmetic), sign, policy
+    )
+    counts = graphs.reached_from(model.start, policy.transitions())
+    return problem.paying(problem.reward * counts, problem.reward_error * counts)
+
+
+def measured(policy: Policy, name: str, tolerance: float) -> tuple[Number, float]:
+    """The measure from the start, and its bound. At discount 1 it may be infinite, or nan."""
+    model = policy.model
+    # A total can be −inf but not inf, so try the measure both ways up.
+    for sign in (-1, 1):
+        problem = measure_problem(policy, model.measures[name], sign)
+        try:
+            best = OPTIMISERS[model.criterion.kind](problem, "auto", tolerance)
+        except NoTotal:
+            continue
+        amount = sign * mean_from(model.start, best.values) + 0
+        return amount, mean_bound(model.start, best.values, best.bounds)
+    return np.nan, 0.0

@@ -1,0 +1,1 @@
+"""The algorithms of dynamic programming, and the linear program."""

@@ -1,0 +1,106 @@
+"""Each method, as a stream of ever better candidates. The caller stops once one is proven."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.solvers.methods.inexact_policy_iteration import inexact_policy_iteration
+from mdpdsl.solvers.methods.policy_iteration import make_proper, policy_iteration
+from mdpdsl.solvers.methods.value_iteration import (
+    is_stalled,
+    modified_policy_iteration,
+    residual,
+    value_iteration,
+)
+from mdpdsl.solvers.numerics import ordering
+from mdpdsl.solvers.numerics.bellman import Step, backup
+from mdpdsl.solvers.numerics.goal import Goal
+from mdpdsl.solvers.numerics.linear import Singular, is_small
+from mdpdsl.solvers.numerics.problem import Problem
+
+
+class Candidate(NamedTuple):
+    """`step` is a backup. `solved` holds the values of its policy, if they came by linear solve."""
+
+    method: str
+    step: Step
+    solved: Array | None = None
+
+
+Method = Callable[[Problem, Array, Goal], Iterator[Candidate]]
+"""It starts from a policy, which at discount 1 stops."""
+
+
+def with_policy_iteration(name: str) -> str:
+    return name if name.split("+")[-1] == "pi" else f"{name}+pi"
+
+
+def finish_by_policies(name: str, problem: Problem, policy: Array) -> Iterator[Candidate]:
+    """Policy iteration, named as a method only once it has had to change something."""
+    for evaluated, values, step in policy_iteration(problem, policy):
+        is_stable = np.array_equal(evaluated, step.policy)
+        yield Candidate(name, step, values if is_stable else None)
+        name = with_policy_iteration(name)
+
+
+def pi(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
+    if problem.one_minus_discount:
+        policy = backup(problem, problem.zeros(), policy).policy
+    yield from finish_by_policies("pi", problem, policy)
+
+
+def vi(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
+    for step in value_iteration(problem, policy, goal):
+        yield Candidate("vi", step)
+    name = "vi" if is_stalled(problem, step) else "vi+pi"
+    yield from finish_by_policies(name, problem, make_proper(problem, step.policy, policy))
+
+
+def lp(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
+    """The program gives a basis. Its values are then recomputed, for more digits."""
+    from mdpdsl.solvers.methods.linear_program import optimal_policy
+    from mdpdsl.solvers.methods.lp_solver import SolverFailed
+
+    try:
+        found = optimal_policy(problem)
+    except SolverFailed as failure:
+        if not problem.one_minus_discount and "unbounded" in failure.status:
+            # If some loop gains, this raises `ImproperPolicy`, which names the loop.
+            with suppress(Singular):
+                deque(policy_iteration(problem, policy), maxlen=0)
+        raise
+    stopping = make_proper(problem, found, policy)
+    name = "lp" if np.array_equal(stopping, found) else "lp+pi"
+    yield from finish_by_policies(name, problem, stopping)
+
+
+def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
+    """The cheapest sweeps first, and heavier tools only where those are seen to crawl."""
+    if is_small(len(problem)):
+        yield from pi(problem, policy, goal)
+        return
+    step = Step(problem.zeros(), policy, 0, 0)
+    if problem.one_minus_discount:
+        for step in modified_policy_iteration(problem, policy, goal):
+            yield Candidate("mpi", step)
+    order = ordering.for_sweeps(problem, step.values)
+    for inner in inexact_policy_iteration(order.problem, order.policy(policy), order.step(step)):
+        step = order.restore(inner)
+        yield Candidate("krylov pi", step)
+    yield from finish_by_policies("pi", problem, make_proper(problem, step.policy, policy))
+
+
+def rough_policy(problem: Problem, policy: Array, tolerance: float = 1e-6) -> Array:
+    """A policy that is probably optimal, or nearly so, with no proof."""
+    goal = Goal(tolerance)
+    for _, step, _ in auto(problem, policy, goal):
+        if residual(problem, step) <= goal.residual(problem, step):
+            break
+    return step.policy
+
+
+METHODS: dict[str, Method] = {"auto": auto, "lp": lp, "vi": vi, "pi": pi}

@@ -1,0 +1,80 @@
+"""For chains that mix slowly: sweeps in place improve the policy, and Krylov steps evaluate it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.runtime import progress
+from mdpdsl.solvers.methods.policy_iteration import make_proper
+from mdpdsl.solvers.numerics.bellman import Step, backup, sweep_in_place
+from mdpdsl.solvers.numerics.krylov import Krylov
+from mdpdsl.solvers.numerics.linear import (
+    PATIENT_ITERATIONS,
+    QUICK_ITERATIONS,
+    FactoredSystem,
+    cost_of_factoring,
+)
+from mdpdsl.solvers.numerics.policy_sweeps import PolicySweeps
+from mdpdsl.solvers.numerics.problem import Problem, max_norm
+
+REDUCTION = 0.01
+"""Each evaluation removes all but this share of its residual."""
+
+TOO_LITTLE = 0.3
+MAX_ROUNDS = 200
+
+
+class RoughEvaluator:
+    """Krylov steps, until they fail on a chain that is narrow enough to factor."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.factors = problem, False
+        self.iterations = 2 * QUICK_ITERATIONS
+
+    def correction(self, policy: Array, residual: Array, reduction: float) -> Array | None:
+        problem = self.problem
+        if not self.factors:
+            krylov = Krylov(problem.rows, problem.row_of[policy], problem.discount)
+            correction, left = krylov.improve(residual, reduction, self.iterations)
+            if left <= min(TOO_LITTLE, 30 * reduction):
+                return correction
+            if cost_of_factoring(problem.chain(policy)) > PATIENT_ITERATIONS:
+                self.iterations = 2 * PATIENT_ITERATIONS
+                correction, left = krylov.improve(residual, reduction, self.iterations)
+                return correction if left <= TOO_LITTLE else None
+        self.factors = True
+        return FactoredSystem(problem.chain(policy), problem.discount).solve(residual)
+
+
+def inexact_policy_iteration(problem: Problem, stopping: Array, step: Step) -> Iterator[Step]:
+    """Ends where rounding stalls it, or an evaluation fails.
+
+    The values start below the optimum, from where a good one spreads at once to every state that
+    can reach it. At discount 1 they start as those of a policy that stops, which also keeps each
+    later policy from taking much longer to.
+    """
+    # The sweeps of a round cost about as much as its evaluation.
+    sweeps = 2 * min(3, 20 * len(problem) // len(problem.row_of))
+    values, policy, evaluator = step.values, step.policy.astype(np.int32), RoughEvaluator(problem)
+    if sweeps and problem.one_minus_discount:
+        worst = np.maximum.reduceat(problem.reward, problem.first[:-1]).min()
+        values = np.full(len(problem), min(0, worst) / problem.one_minus_discount)
+    for rounds in range(1, MAX_ROUNDS):
+        progress.report(f"inexact policy iteration: round {rounds}")
+        if problem.one_minus_discount or rounds > 1:
+            for sweep in range(sweeps):
+                sweep_in_place(problem, values, policy, forwards=sweep % 2 == 0)
+            policy = make_proper(problem, policy, stopping)
+        residual = PolicySweeps(problem).follow(policy)(values).values - values
+        reduction = REDUCTION if sweeps else REDUCTION**2
+        if not problem.one_minus_discount and residual.any():
+            # What is left must be small beside a reward, or a loop might seem to pay.
+            reduction = min(reduction, REDUCTION * problem.largest_reward / max_norm(residual))
+        if (correction := evaluator.correction(policy, residual, reduction)) is None:
+            return
+        step = backup(problem, values + correction, policy)
+        yield step
+        if max(step.most, -step.least) <= 8 * EPSILON * max_norm(step.values):
+            return
+        values, policy = step.values.copy(), step.policy.copy()

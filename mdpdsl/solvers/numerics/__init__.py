@@ -1,0 +1,1 @@
+"""Backups, linear systems and graphs: what the methods are built from."""

@@ -1,0 +1,223 @@
+"""Totals and visits until a chain is absorbed, each with a bound of its own.
+
+Both come from the fundamental matrix N = (I − P)⁻¹, where an absorbing state's row of P is empty.
+The totals of a reward b are N b, and the visits from a start b are b N.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array
+from mdpdsl.model.transitions import Rows, offsets, reduce_segments
+from mdpdsl.runtime import progress
+from mdpdsl.solvers.certificate import SAFETY
+from mdpdsl.solvers.numerics import graphs, linear
+from mdpdsl.solvers.numerics.bellman import expect
+from mdpdsl.solvers.numerics.elimination import Elimination, TooMuchWork
+
+RAISED = 1e10 * TINY
+"""Probabilities that were raised to TINY have added less than this to an entry of P."""
+
+MAX_UPDATES = 4_000_000_000
+
+
+class Bounded(NamedTuple):
+    values: Array
+    bounds: Array
+
+    def at(self, places: Any) -> Bounded:
+        return Bounded(self.values[places], self.bounds[places])
+
+    def known(self) -> Bounded:
+        """What has overflowed is NaN, with an infinite bound."""
+        if self.values.dtype == object:
+            return self
+        finite = np.isfinite(self.values) & np.isfinite(self.bounds)
+        return Bounded(np.where(finite, self.values, np.nan), np.where(finite, self.bounds, np.inf))
+
+    def over(self, other: Bounded) -> Bounded:
+        """The quotient by positive numbers."""
+        ratio = self.values / other.values
+        if ratio.dtype == object:
+            return exactly(ratio)
+        least = np.maximum(other.values - other.bounds, 0)
+        with np.errstate(all="ignore"):
+            bounds = (self.bounds + abs(ratio) * other.bounds) / least + EPSILON * abs(ratio)
+        return Bounded(ratio, SAFETY * bounds + UNDERFLOW * (self.bounds > 0))
+
+
+def exactly(values: Array) -> Bounded:
+    return Bounded(values, np.zeros(values.shape))
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Probabilities, each within a share `error` of the true one, or else raised to TINY."""
+
+    rows: Rows
+    error: float
+
+    @cached_property
+    def transposed(self) -> Matrix:
+        return Matrix(linear.transposed(self.rows), self.error)
+
+    @cached_property
+    def raised(self) -> Rows | None:
+        """The entries for which RAISED is more than rounding."""
+        small = self.rows.probability < RAISED / EPSILON
+        if not small.any():
+            return None
+        start = offsets(small)[self.rows.indptr]
+        return Rows(start, self.rows.indices[small], np.full(start[-1], RAISED))
+
+    def doubt(self, sizes: Array) -> Array:
+        """The most that P x can be off, where |x| is `sizes`."""
+        rounding = self.error + (self.rows.lengths + 4) * EPSILON
+        doubt = rounding * expect(self.rows, sizes)
+        return np.asarray(doubt if self.raised is None else doubt + expect(self.raised, sizes))
+
+    def times(self, x: Bounded) -> Bounded:
+        values = expect(self.rows, x.values)
+        if values.dtype == object:
+            return exactly(values)
+        sizes = abs(x.values) + x.bounds
+        terms = np.diff(offsets(sizes[self.rows.indices] > 0)[self.rows.indptr])
+        return Bounded(values, expect(self.rows, x.bounds) + self.doubt(sizes) + UNDERFLOW * terms)
+
+
+class ByElimination:
+    """The bounds are known in advance, and do not depend on how long the chain runs."""
+
+    def __init__(self, matrix: Matrix, order: Array, budget: int) -> None:
+        order = order[np.argsort(matrix.rows.lengths[order] == 0, kind="stable")]
+        self.matrix, self.budget = matrix, budget
+        self.factors = Elimination(matrix.rows, order, budget)
+        self.solve, self.magnitudes = self.factors.solve, self.factors.magnitudes
+        error = self.factors.rounding + 2 * len(order) * (matrix.error + EPSILON)
+        self.error = float(np.expm1(error))
+
+    @cached_property
+    def rarest_first(self) -> ByElimination | None:
+        """The same with the most visited states last, which is the order best for `differences`.
+
+        If to sort all states by their visits fills the factors, only the local peaks are moved.
+        """
+        rows, order = self.matrix.rows, self.factors.order
+        visits = self.magnitudes(np.ones(len(rows)), transpose=True)
+        likely = np.where(rows.probability > 1e-3, visits[rows.indices], -np.inf)
+        is_peak = visits >= reduce_segments(np.maximum, likely, rows.indptr)
+        for rank in (visits, np.where(is_peak, visits, -np.inf)):
+            with suppress(TooMuchWork):
+                moved = order[np.argsort(rank[order], kind="stable")]
+                return ByElimination(self.matrix, moved, min(300 * len(rows.indices), 100_000_000))
+        return None
+
+    @cached_property
+    def _lowered(self) -> Elimination | None:
+        """The same with each probability at its least, unless that cuts a way to absorption."""
+        rows = self.matrix.rows
+        least = replace(rows, probability=np.maximum(rows.probability - RAISED, 0))
+        with suppress(TooMuchWork):
+            return Elimination(least, self.factors.order, self.budget)
+        return None
+
+    @cached_property
+    def time(self) -> Array:
+        return self.solve(np.ones(len(self.matrix.rows)))
+
+    def bounded(self, given: Bounded, transpose: bool = False) -> Bounded:
+        x, sizes = self.solve(given.values, transpose), abs(given.values)
+        size = self.solve(sizes, transpose) if given.values.min() < 0 else x
+        extra = self.solve(given.bounds, transpose) if given.bounds.any() else 0
+        bounds = self.error * size + (1 + self.error) * extra
+        if self.matrix.raised is not None:
+            # An entry of N is a ratio of two polynomials, which both grow with every probability.
+            if self._lowered is None:
+                return Bounded(x, np.where(size + extra > 0, np.inf, 0)).known()
+            spread = self.factors.determinant_over(self._lowered) * (1 + self.error) ** 3
+            with np.errstate(all="ignore"):
+                bounds += (size + extra) * spread - self._lowered.solve(sizes, transpose) / spread
+        return Bounded(x, SAFETY * bounds + UNDERFLOW * (size + extra > 0)).known()
+
+
+class ByResidual:
+    """Any linear solver will do. The error is N times the residual, which a second solve bounds."""
+
+    def __init__(self, matrix: Matrix, like: ByResidual | None = None, careful: bool = False):
+        self.matrix, self.careful = matrix, careful
+        self.systems: dict[bool, linear.System] = {}
+        self.earlier = like.systems if like else {}
+
+    def solve(self, given: Array, transpose: bool = False, refine: bool = False) -> Array:
+        rows = (self.matrix.transposed if transpose else self.matrix).rows
+        if transpose not in self.systems:
+            like = self.earlier.get(transpose, self.systems.get(not transpose))
+            self.systems[transpose] = linear.linear_system(rows, 1, like)
+        if refine or self.careful:
+            return linear.refined_solve(self.systems[transpose], rows, 1, given)
+        return self.systems[transpose].solve(given)
+
+    @cached_property
+    def time(self) -> Array:
+        probability = self.matrix.rows.probability
+        return self.solve(np.ones(len(self.matrix.rows), probability.dtype))
+
+    def bounded(self, given: Bounded, transpose: bool = False) -> Bounded:
+        if given.values.dtype == object:
+            return exactly(self.solve(given.values, transpose))
+        matrix = self.matrix.transposed if transpose else self.matrix
+        rows, sources = self.matrix.rows, abs(given.values) + given.bounds != 0
+        # All other entries are exactly 0.
+        support = (
+            graphs.reached_from(sources, rows) if transpose else graphs.can_reach(rows, sources)
+        )
+
+        def residual(b: Array, x: Array) -> Array:
+            doubt = matrix.doubt(abs(x)) + 2 * EPSILON * (abs(b) + abs(x)) + UNDERFLOW * support
+            return np.asarray(abs(b + expect(matrix.rows, x) - x) + doubt)
+
+        @cache
+        def time() -> Array:
+            """An upper bound on N times ones."""
+            x = support * (self.solve(1.0 * support, True) if transpose else self.time)
+            return 2 * x if residual(1.0 * support, x).max() < 0.5 else np.where(support, np.inf, 0)
+
+        x = support * self.solve(given.values, transpose, refine=given.values.min() >= 0)
+        error = residual(given.values, x) + given.bounds
+        if not (transpose or np.any((bounds := error.max() * time()) > 1e-10 * abs(x))):
+            return Bounded(x, bounds).known()
+        # Any w with w − P w ≥ error is a bound. What this one lacks is made up at every step.
+        is_wide = error.max() > 1e6 * error.min(where=support, initial=np.inf)
+        bounds = support * self.solve(1.25 * error, transpose, refine=is_wide)
+        if (lacking := (residual(1.25 * error, bounds) - 0.25 * error).max()) > 0:
+            bounds += lacking * time()
+        return Bounded(x, SAFETY * bounds).known()
+
+
+def by_cheap_elimination(matrix: Matrix) -> ByElimination | None:
+    """In the states' own order, if that costs about as much as a few sweeps."""
+    rows = matrix.rows
+    degree = np.maximum(np.bincount(rows.indices, minlength=len(rows)), rows.lengths)
+    order = np.argsort(degree > linear.hub_degree(len(rows)), kind="stable")
+    with suppress(TooMuchWork):
+        return ByElimination(matrix, order, 5 * (len(rows.indices) + len(rows)))
+    return None
+
+
+def by_elimination(matrix: Matrix) -> ByElimination | None:
+    """In an order that keeps the factors sparse, if that can be done in seconds."""
+    rows, order = matrix.rows, np.arange(len(matrix.rows))
+    progress.report("eliminating states")
+    if len(rows) ** 2 > 100_000 + 10 * len(rows.indices):
+        if linear.cost_of_factoring(rows) * (len(rows.indices) + len(rows)) > MAX_UPDATES:
+            return None
+        order = np.argsort(linear.FactoredSystem(rows, 0.5).factors.perm_c)
+    with suppress(TooMuchWork):
+        return ByElimination(matrix, order, MAX_UPDATES)
+    return None

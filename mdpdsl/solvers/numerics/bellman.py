@@ -1,0 +1,189 @@
+"""The Bellman operators, each a loop that runs interpreted, compiled, or on exact numbers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array, Number
+from mdpdsl.model.transitions import Rows
+from mdpdsl.runtime.kernels import Kernel, reordering_kernel
+from mdpdsl.solvers.numerics.problem import Problem
+
+
+class Step(NamedTuple):
+    """New values, the policy behind them, and the least and greatest change."""
+
+    values: Array
+    policy: Array
+    least: float
+    most: float
+
+
+def unsigned(indices: Array) -> Array:
+    """Spares compiled code the test for a negative index."""
+    return np.ascontiguousarray(indices, np.int32).view(np.uint32)
+
+
+def arrays_of(rows: Rows) -> tuple[Array, Array, Array]:
+    return unsigned(rows.indptr), unsigned(rows.indices), rows.probability
+
+
+@reordering_kernel
+def _expect(
+    low: int,
+    high: int,
+    start: Array,
+    target: Array,
+    probability: Array,
+    values: Array,
+    means: Array,
+) -> None:
+    for row in range(low, high):
+        mean = 0.0
+        for entry in range(start[row], start[row + 1]):
+            mean += probability[entry] * values[target[entry]]
+        means[row] = mean
+
+
+def expect(rows: Rows, values: Array) -> Array:
+    """P @ values."""
+    if values.dtype == object or not _expect.is_worth_compiling(len(rows.indices) // 20):
+        return rows.expect(values)
+    means = np.empty(len(rows))
+    _expect.in_parts(len(rows), len(rows.indices), *arrays_of(rows), values, means)
+    return means
+
+
+def q_values(problem: Problem, values: Array) -> Array:
+    return np.asarray(
+        problem.reward + problem.discount * expect(problem.rows, values)[problem.row_of]
+    )
+
+
+@Kernel
+def _greedy(
+    low: int, high: int, first: Array, row_of: Array, reward: Array, discount: Number,
+    means: Array, slack: Number, values: Array, policy: Array,
+) -> None:  # fmt: skip
+    for state in range(low, high):
+        best = policy[state]
+        value = held = reward[best] + discount * means[row_of[best]]
+        for choice in range(first[state], first[state + 1]):
+            q = reward[choice] + discount * means[row_of[choice]]
+            if q > value:
+                value, best = q, choice
+        values[state] = value
+        if value > held + slack:
+            policy[state] = best
+
+
+def backup(problem: Problem, values: Array, policy: Array, slack: Number = 0.0) -> Step:
+    """One sweep of value iteration. A state keeps its choice unless another gains over `slack`."""
+    new, policy = np.empty_like(values), policy.astype(np.int32)
+    means = expect(problem.rows, values) if values.any() else problem.zeros(len(problem.rows))
+    choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
+    if problem.is_exact:
+        _greedy.interpreted(0, len(new), *choices, problem.discount, means, 0, new, policy)
+        return Step(new, policy, 0, 0)
+    arguments = (*choices, problem.discount, means, slack, new, unsigned(policy))
+    _greedy.in_parts(len(new), len(problem.reward), *arguments)
+    change = new - values
+    return Step(new, policy, float(change.min()), float(change.max()))
+
+
+@Kernel
+def _in_place(
+    forwards: bool, first: Array, row_of: Array, reward: Array, discount: float,
+    one_minus_discount: float,
+    start: Array, target: Array, probability: Array, values: Array, policy: Array,
+) -> float:  # fmt: skip
+    change, count = 0.0, len(values)
+    for turn in range(count):
+        state = turn if forwards else count - 1 - turn
+        value, best = -np.inf, policy[state]
+        for choice in range(first[state], first[state + 1]):
+            mean, staying, row = 0.0, 0.0, row_of[choice]
+            for entry in range(start[row], start[row + 1]):
+                if target[entry] == state:
+                    staying += probability[entry]
+                else:
+                    mean += probability[entry] * values[target[entry]]
+            q = reward[choice] + discount * mean
+            if staying > 0:
+                leaving = one_minus_discount + discount * (1 - staying)
+                q = q / leaving if leaving > 1e-12 else q + discount * staying * values[state]
+            if q > value:
+                value, best = q, choice
+        change = max(change, abs(value - values[state]))
+        values[state], policy[state] = value, best
+    return change
+
+
+def sweep_in_place(problem: Problem, values: Array, policy: Array, forwards: bool) -> float:
+    """A Gauss-Seidel sweep, with self-loops divided out. Returns the largest change."""
+    choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
+    rest = (
+        problem.discount,
+        problem.one_minus_discount,
+        *arrays_of(problem.rows),
+        values,
+        unsigned(policy),
+    )
+    return float(_in_place.suited_to(problem.size)(forwards, *choices, *rest))
+
+
+@Kernel
+def _deviations(
+    low: int, high: int, start: Array, target: Array, probability: Array, rounding: float,
+    values: Array, rows: Array,
+) -> None:  # fmt: skip
+    for row in range(low, high):
+        # The likeliest next value is the centre, so that a rare, huge one costs no digits.
+        centre = likeliest = 0.0
+        for entry in range(start[row], start[row + 1]):
+            if probability[entry] > likeliest:
+                centre, likeliest = values[target[entry]], probability[entry]
+        mean = size = spread = 0.0
+        for entry in range(start[row], start[row + 1]):
+            deviation = values[target[entry]] - centre
+            mean += probability[entry] * deviation
+            size += probability[entry] * abs(deviation)
+            spread += abs(deviation)
+        # Probabilities may have been raised to TINY, and products may underflow.
+        error = rounding * size + 1e10 * TINY * spread + (UNDERFLOW if spread > 0 else 0.0)
+        rows[row, 0], rows[row, 1], rows[row, 2] = centre, mean, error
+
+
+@Kernel
+def _advantages(
+    low: int, high: int, first: Array, row_of: Array, reward: Array, discount: float,
+    one_minus_discount: float,
+    values: Array, rows: Array, advantage: Array, margin: Array,
+) -> None:  # fmt: skip
+    for state in range(low, high):
+        lost = one_minus_discount * values[state]
+        for choice in range(first[state], first[state + 1]):
+            row = row_of[choice]
+            jump = rows[row, 0] - values[state]
+            advantage[choice] = reward[choice] - lost + discount * (jump + rows[row, 1])
+            sizes = abs(reward[choice]) + abs(lost) + abs(jump)
+            is_zero = sizes == 0 and (one_minus_discount == 0 or values[state] == 0)
+            margin[choice] += 3 * EPSILON * sizes + rows[row, 2] + (0.0 if is_zero else UNDERFLOW)
+
+
+def advantages(problem: Problem, values: Array) -> tuple[Array, Any]:
+    """Q − V for each choice, and a margin within which the true model's lies.
+
+    True probabilities sum to exactly 1, so only *differences* of values need be weighted by
+    them. The margin then scales with those differences, and not with the values themselves.
+    """
+    if problem.is_exact:
+        return q_values(problem, values) - values[problem.state_of], 0
+    rows, count = np.empty((len(problem.rows), 3)), len(problem.reward)
+    arguments = (*arrays_of(problem.rows), problem.rounding + 3 * EPSILON, values, rows)
+    _deviations.in_parts(len(rows), len(problem.rows.indices), *arguments)
+    advantage, margin = np.empty(count), problem.reward_error + 0.0
+    choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
+    numbers = (problem.discount, problem.one_minus_discount)
+    _advantages.in_parts(len(values), count, *choices, *numbers, values, rows, advantage, margin)
+    return advantage, margin

@@ -1,0 +1,65 @@
+"""How accurate an answer must be, and the signal that doubles cannot get there.
+
+A value's error is judged against its state's *scale*: the value that the state would have, under
+the same policy, if every reward were made positive. It is |V|, unless terms cancel.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
+from mdpdsl.solvers.numerics.bellman import Step
+from mdpdsl.solvers.numerics.problem import Problem, max_norm
+
+NEGLIGIBLE = 1e20 * UNDERFLOW
+"""Doubles can do no better than a bound this small, whatever the scale."""
+
+STEPS_TO_STOP = 1000
+"""At discount 1, a first guess at the error for each unit of residual."""
+
+
+class Uncertain(Exception):
+    """Double precision could prove no better than this error, as a share of a state's scale."""
+
+    def __init__(self, error: float = np.inf, reason: str = "") -> None:
+        self.error, self.reason = error, reason
+
+
+class UncertainSigns(Uncertain):
+    """A reward in a loop may or may not be exactly 0."""
+
+
+def shortfall(bounds: Array, scale: Array, negligible: float = NEGLIGIBLE) -> float:
+    """The worst bound, as a share of its own scale."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        shares = (bounds - negligible) / (scale + UNDERFLOW)
+    return float(np.fmax.reduce(shares, initial=0))
+
+
+def common_scale(least: float, most: float, spread: float) -> float:
+    """The least size of values in this range; or 0, if their sizes differ by more than `spread`."""
+    size = max(least, -most, 0)
+    return size if max(most, -least) <= spread * size else 0
+
+
+@dataclass
+class Goal:
+    """Tells a method which residual is likely to prove the tolerance."""
+
+    tolerance: float
+    ceiling: float = np.inf
+    """Lowered each time that a candidate turns out not to be good enough."""
+
+    def residual(self, problem: Problem, step: Step) -> float:
+        is_shifted = problem.one_minus_discount and not problem.can_stop
+        shift = (step.most + step.least) / 2 / problem.one_minus_discount if is_shifted else 0
+        least, most = step.values.min() + shift, step.values.max() + shift
+        # Where the values differ widely, so do their errors, and the largest is tried first.
+        size = common_scale(least, most, spread=4) or max(most, -least)
+        per_error = 0.9 * problem.one_minus_discount or 1 / STEPS_TO_STOP
+        return float(min(self.ceiling, self.tolerance * size * per_error))
+
+    def is_out_of_reach(self, values: Array) -> bool:
+        """Whether the rounding of the largest value hides a residual as small as is wanted."""
+        return self.ceiling < 8 * EPSILON * max_norm(values)

@@ -1,0 +1,173 @@
+"""Solve x = b + γ P x, by whichever method suits P."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array, Number
+from mdpdsl.model.transitions import Rows, owners
+from mdpdsl.runtime import kernels as kernel
+from mdpdsl.runtime import progress
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.bellman import expect
+from mdpdsl.solvers.numerics.goal import Uncertain
+from mdpdsl.solvers.numerics.krylov import Krylov
+
+QUICK_ITERATIONS, PATIENT_ITERATIONS = 60, 500
+MAX_ITERATIONS = 20_000
+ACCURACY = 4e-15
+MAX_REFINEMENTS = 40
+
+
+class Singular(Uncertain):
+    """In double precision, at least."""
+
+
+class System(Protocol):
+    def solve(self, given: Array) -> Array: ...
+
+
+def is_small(states: int) -> bool:
+    """Whether dense solves cost less than compiled loops do, counting the time to load those."""
+    return states <= (120 if kernel.is_warm() else 1200)
+
+
+def linear_system(rows: Rows, discount: Number, like: System | None = None) -> System:
+    """`like` is an earlier system with nearly the same rows, whose choice of method is followed."""
+    if rows.probability.dtype == object:
+        from mdpdsl.solvers.numerics.fractions_system import FractionSystem
+
+        return FractionSystem(rows, discount)
+    if is_small(len(rows)):
+        return DenseSystem(rows, discount)
+    return SparseSystem(rows, discount, like if isinstance(like, SparseSystem) else None)
+
+
+def refined_solve(system: System, rows: Rows, discount: float, given: Array) -> Array:
+    """A solution whose residual is small in each equation, beside that equation's own terms.
+
+    A solver's error is in proportion to the largest entry. So each round solves again for only
+    the residuals that are still too large, and reaches entries some 14 digits smaller.
+    """
+    x, earlier, is_zero = system.solve(given), np.inf, None
+    for _ in range(MAX_REFINEMENTS):
+        residual = given + discount * expect(rows, x) - x
+        terms = abs(given) + discount * expect(rows, abs(x)) + abs(x)
+        residual[abs(residual) <= 16 * EPSILON * terms + UNDERFLOW] = 0
+        if not 0 < (size := abs(residual).max()) < earlier / 2:
+            break
+        if is_zero is None:
+            is_zero = ~graphs.can_reach(rows, given != 0)
+        x, earlier = np.where(is_zero, 0, x + system.solve(residual)), size
+    return x
+
+
+def transposed(rows: Rows) -> Rows:
+    return Rows.from_entries(rows.indices, owners(rows.indptr), rows.probability, len(rows))
+
+
+def _finite(solution: Array) -> Array:
+    if not np.all(abs(solution) < 1e250):
+        raise Singular
+    return solution
+
+
+class DenseSystem:
+    def __init__(self, rows: Rows, discount: float) -> None:
+        count = len(rows)
+        cells = owners(rows.indptr) * count + rows.indices
+        weights = np.bincount(cells, rows.probability, count * count).reshape(count, count)
+        self.matrix = np.identity(count) - discount * weights
+
+    def solve(self, given: Array) -> Array:
+        try:
+            return _finite(np.linalg.solve(self.matrix, given))
+        except np.linalg.LinAlgError:
+            raise Singular from None
+
+
+class SparseSystem:
+    """Takes Krylov steps until they have cost as much as factoring would, and then factors."""
+
+    def __init__(self, rows: Rows, discount: float, like: SparseSystem | None) -> None:
+        self.rows, self.discount = rows, discount
+        self.factors: FactoredSystem | None = None
+        self.krylov = (
+            None if like and like.factors else Krylov(rows, np.arange(len(rows)), discount)
+        )
+        self.is_slow: bool = like is not None and like.is_slow
+
+    def solve(self, given: Array) -> Array:
+        x = self._iterate(self.krylov, given) if self.krylov else None
+        if x is not None:
+            return _finite(x)
+        self.krylov, self.factors = None, self.factors or FactoredSystem(self.rows, self.discount)
+        return self.factors.solve(given)
+
+    @cached_property
+    def _patience(self) -> float:
+        return cost_of_factoring(self.rows)
+
+    def _iterate(self, krylov: Krylov, given: Array) -> Array | None:
+        x, spent, scale = 0 * given, 0, abs(given).max()
+        while True:
+            progress.report("solving a linear system")
+            residual = given + self.discount * expect(self.rows, x) - x
+            size = abs(residual).max()
+            enough = min(ACCURACY * max(scale, abs(x).max()), 1e-4 * scale)
+            if size <= enough:
+                return x
+            if self.is_slow and self._patience < min(spent + PATIENT_ITERATIONS, MAX_ITERATIONS):
+                return None
+            if spent > MAX_ITERATIONS:
+                raise Singular(reason="the chain mixes too slowly for a linear solve")
+            most = PATIENT_ITERATIONS if self.is_slow else QUICK_ITERATIONS
+            correction, left = krylov.improve(residual, max(enough / size / 10, 1e-13), most)
+            x = x + correction
+            # Steps that gain nothing would only be repeated.
+            spent += MAX_ITERATIONS if self.is_slow and left >= 1 else most
+            self.is_slow |= (left > 1e-7 and left * size > enough) or spent > 3 * QUICK_ITERATIONS
+
+
+class FactoredSystem:
+    def __init__(self, rows: Rows, discount: float) -> None:
+        from scipy.sparse import eye_array
+        from scipy.sparse.linalg import splu
+
+        progress.report("factoring a linear system")
+        count = len(rows)
+        matrix = (eye_array(count) - discount * rows.matrix(count)).tocsc()
+        has_hubs = max(np.diff(matrix.indptr).max(), rows.lengths.max()) > hub_degree(count)
+        try:
+            # The diagonal dominates, so no pivoting need spoil the order that keeps fill low.
+            self.factors = splu(
+                matrix, permc_spec="COLAMD" if has_hubs else "MMD_AT_PLUS_A", diag_pivot_thresh=0,
+                relax=1, panel_size=2, options={"SymmetricMode": True},
+            )  # fmt: skip
+        except (RuntimeError, ValueError):
+            raise Singular from None
+
+    def solve(self, given: Array) -> Array:
+        return _finite(self.factors.solve(given))
+
+
+def hub_degree(count: int) -> float:
+    return 10 * float(np.sqrt(count))
+
+
+def cost_of_factoring(rows: Rows) -> float:
+    """In Krylov iterations. It grows with the cube of how many states cut the chain in two."""
+    component = graphs.depth_first(rows)[0]
+    inside = component == np.bincount(component).argmax()
+    entering = np.bincount(rows.indices, minlength=len(rows))
+    hubs = np.maximum(entering, rows.lengths) > hub_degree(len(rows))
+    ordinary = inside & ~hubs
+    seeds = np.flatnonzero(ordinary)[:1]
+    depths = [graphs.search(way, seeds, ordinary)[0] for way in (rows, graphs.reverse(rows))]
+    widest = max(np.bincount(depth[depth >= 0], minlength=1).max() for depth in depths)
+    return (
+        3 * float(widest + np.count_nonzero(hubs & inside)) ** 3 / (len(rows.indices) + len(rows))
+    )

@@ -1,0 +1,237 @@
+"""Where a Markov chain spends its time in the long run."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
+from mdpdsl.model.transitions import Rows, first_in_segments, offsets, reduce_segments
+from mdpdsl.solvers.numerics import absorbing, graphs
+from mdpdsl.solvers.numerics.absorbing import Bounded, ByElimination, ByResidual, Matrix, exactly
+from mdpdsl.solvers.numerics.bellman import expect
+from mdpdsl.solvers.numerics.linear import Singular, is_small, linear_system, transposed
+
+RARE = 1e4
+SLOW = 1e9
+"""Past so many steps to an anchor, a solver that subtracts has lost too many digits."""
+
+
+class LongRun:
+    """Each closed class gets an *anchor* state, and the chain is stopped where it enters one.
+
+    A class's mean of anything is its total over one cycle, from the anchor back to it, divided by
+    the cycle's length. `error` is that of the probabilities, as a share of each. `like` is an
+    earlier run with nearly the same rows. A `careful` run spends more time for closer bounds.
+    """
+
+    system: ByElimination | ByResidual
+
+    def __init__(
+        self, rows: Rows, error: float = 0, like: LongRun | None = None, careful: bool = False
+    ) -> None:
+        self.rows, self.error, self.is_exact = rows, error, rows.probability.dtype == object
+        self.one, self.careful = rows.probability[0] ** 0, careful
+        self.component = graphs.depth_first(rows)[0]
+        self.is_closed = graphs.closed_components(rows, self.component)
+        self.is_recurrent = self.is_closed[self.component]
+        members = np.flatnonzero(self.is_recurrent)
+        self.members = members[np.argsort(self.component[members], kind="stable")]
+        self.sizes = np.bincount(self.component)[self.is_closed]
+        if self.is_exact:
+            self._anchor_at(np.zeros(len(rows)))
+            self.system = ByResidual(self.stopped)
+            return
+        self._anchor_at(
+            np.bincount(like.anchors, minlength=len(rows)) if like else self._arrivals()
+        )
+        earlier = like.system if like and isinstance(like.system, ByResidual) else None
+        if (careful or not (earlier or is_small(len(rows)))) and self._eliminate(careful):
+            return
+        longest = self._iterate(earlier)
+        if not (longest < SLOW or careful):
+            self.careful = True
+            if self._eliminate(at_any_cost=True):
+                return
+            longest = self._iterate(earlier)
+        if longest == np.inf:
+            raise Singular(reason="the chain mixes too slowly")
+
+    def _arrivals(self) -> Array:
+        share = np.ones(len(self.rows))
+        for _ in range(10):
+            share += self.rows.spread(share, len(share))
+        return share
+
+    def _anchor_at(self, preference: Array) -> None:
+        start, scores = offsets(self.sizes), preference[self.members]
+        best = np.repeat(reduce_segments(np.maximum, scores, start), self.sizes)
+        self.anchors = self.members[first_in_segments(scores == best, start)]
+        self.moves = np.bincount(self.anchors, minlength=len(self.rows)) == 0
+        kept = self.rows.take(np.flatnonzero(self.moves))
+        stopped = replace(kept, indptr=offsets(self.rows.lengths * self.moves))
+        self.stopped = Matrix(stopped, self.error)
+        self.leaving = Matrix(self.rows.take(self.anchors), self.error)
+
+    def _eliminate(self, at_any_cost: bool) -> bool:
+        """Whether it can be done. Totals over a long cycle cancel, so rare anchors are moved."""
+        for is_first in (True, False):
+            system = absorbing.by_cheap_elimination(self.stopped)
+            system = system or (absorbing.by_elimination(self.stopped) if at_any_cost else None)
+            if system is None:
+                return False
+            self.system = system
+            if is_first and len(self.members) > len(self.anchors):
+                powers = system.magnitudes(self._first_step(), transpose=True)
+                if powers.max() > np.log2(RARE):
+                    self._anchor_at(powers)
+                    continue
+            break
+        return True
+
+    def _iterate(self, earlier: ByResidual | None) -> float:
+        """Set up a general linear solver, and return the longest time to an anchor."""
+        longest = np.inf
+        for is_first in (True, False):
+            self.system = ByResidual(self.stopped, earlier, self.careful)
+            with suppress(Singular):
+                time = self.system.time
+                longest = time.max() if time.min() > 0.5 else np.inf
+                lengths = expect(self.leaving.rows, time)
+                if longest < np.inf and np.all(lengths < RARE * self.sizes):
+                    break
+            if is_first:
+                nearly = linear_system(transposed(self.rows), 1 - 1e-9)
+                self._anchor_at(nearly.solve(np.ones(len(self.rows))))
+                longest = np.inf
+        return float(longest)
+
+    def _first_step(self) -> Array:
+        return self.leaving.rows.spread(np.full(len(self.anchors), self.one), len(self.rows))
+
+    def _on(self, states: Array, values: Array) -> Array:
+        """These values in these states, and 0 elsewhere."""
+        spread = np.full(len(self.rows), 0 * self.one if values.dtype == object else 0.0)
+        spread[states] = values
+        return spread
+
+    def _totals(self, given: Array, errors: Array | None, states: Array) -> Bounded:
+        """From each state, the total of what is given in these states. No errors, no bounds."""
+        given = self._on(states, given[states])
+        if errors is None:
+            return exactly(self.system.solve(given))
+        return self.system.bounded(Bounded(given, self._on(states, errors[states])))
+
+    def eventually(self, by_class: Array, errors: Array | None = None) -> Bounded:
+        """From each state, the mean of a number that goes with the class where the chain ends."""
+        own = Bounded(by_class, np.zeros(len(by_class)) if errors is None else errors)
+        if len(by_class) == 1:
+            return own.at(np.zeros(len(self.rows), int))
+        values, bounds = (self._on(self.members, np.repeat(part, self.sizes)) for part in own)
+        if len(self.members) == len(self.rows):
+            return Bounded(values, bounds)
+        means = self._totals(values, None if errors is None else bounds, self.anchors)
+        means.values[self.members] = values[self.members]
+        means.bounds[self.members] = bounds[self.members]
+        return means
+
+    def _per_cycle(self, values: Array, errors: Array | None) -> Bounded:
+        totals = self._totals(values, errors, self.moves & self.is_recurrent)
+        if errors is None or self.is_exact:
+            return exactly(values[self.anchors] + expect(self.leaving.rows, totals.values))
+        later, bounds = self.leaving.times(totals)
+        total = values[self.anchors] + later
+        return Bounded(total, bounds + errors[self.anchors] + EPSILON * abs(total))
+
+    @property
+    def time(self) -> Array:
+        """The mean number of states on the way to an anchor, with both ends."""
+        return self.system.time
+
+    @property
+    def is_entrywise(self) -> bool:
+        """Whether small entries of a solution are as accurate as large ones."""
+        return self.careful or isinstance(self.system, ByElimination)
+
+    @cached_property
+    def _cycle_length(self) -> Array:
+        return expect(self.leaving.rows, self.time)
+
+    @cached_property
+    def _bounded_cycle_length(self) -> Bounded:
+        return self._per_cycle(*exactly(np.full(len(self.rows), self.one)))
+
+    def mean(self, values: Array, errors: Array | None = None) -> Bounded:
+        """From each state, the long-run mean per step. It has bounds if `errors` are given."""
+        totals = self._per_cycle(values, errors)
+        if errors is None:
+            return self.eventually(totals.values / self._cycle_length)
+        return self.eventually(*totals.over(self._bounded_cycle_length))
+
+    def relative_values(self, excess: Array, errors: Array | None = None) -> Bounded:
+        """The total of the reward's `excess` over the gain, until an anchor is reached."""
+        return self._totals(excess, errors, self.moves)
+
+    def gain_and_bias(self, reward: Array, centred: bool = True) -> tuple[Array, Array]:
+        """The bias has stationary mean 0 if `centred`, or else is 0 at the anchors.
+
+        Where it overflows, it is infinite or NaN.
+        """
+        gain = self.mean(reward).values
+        bias = self.relative_values(reward - gain).values
+        if not (self.is_exact or np.isfinite(bias).all()):
+            return gain, bias
+        if not self.is_exact:
+            # A cycle should total 0. What it does total shows the rounding in the gain.
+            total = (reward - gain)[self.anchors] + expect(self.leaving.rows, bias)
+            excess = self.eventually(total / self._cycle_length).values
+            gain, is_uniform = gain + excess, len(self.anchors) == 1 and self.time.max() < np.inf
+            bias -= excess * (self.time - 1) if is_uniform else self.relative_values(excess).values
+        return gain, bias - self.mean(bias).values if centred else bias
+
+    def absorption_time(self) -> Bounded:
+        if self.is_recurrent.all():
+            return exactly(np.full(len(self.rows), 0 * self.one))
+        return self._totals(*exactly(np.full(len(self.rows), self.one)), ~self.is_recurrent)
+
+    def _visits(self, start: Array) -> Bounded:
+        if self.is_exact:
+            return self.system.bounded(exactly(start), transpose=True)
+        is_raised = (start > 0) & (start < absorbing.RAISED / EPSILON)
+        bounds = (self.error + 4 * EPSILON) * start + absorbing.RAISED * is_raised
+        return self.system.bounded(Bounded(start, bounds), transpose=True)
+
+    @cached_property
+    def shares(self) -> Bounded:
+        """Each state's share of the time in its own class, or 0 if it is transient."""
+        shares = exactly(np.full(len(self.members), self.one))
+        if len(self.members) > len(self.anchors):
+            visits = self._visits(self._first_step())
+            visits.values[self.anchors], visits.bounds[self.anchors] = self.one, 0
+            visits = Bounded(abs(visits.values), visits.bounds).at(self.members)
+            totals, bounds = (reduce_segments(np.add, a, offsets(self.sizes)) for a in visits)
+            if not self.is_exact:
+                bounds += EPSILON * self.sizes * totals
+            owner = np.repeat(np.arange(len(self.sizes)), self.sizes)
+            shares = visits.over(Bounded(totals, bounds).at(owner))
+        return Bounded(*(self._on(self.members, part) for part in shares)).known()
+
+    @property
+    def stationary(self) -> Array:
+        return self.shares.values
+
+    def shares_from(self, start: Array) -> Bounded:
+        """The share of all time that is spent in each state."""
+        if len(self.anchors) == 1:
+            return self.shares
+        ends = self._visits(start).at(self.anchors)
+        chance, doubt = (self._on(self.members, np.repeat(a, self.sizes)) for a in ends)
+        shares, bounds = self.shares
+        if self.is_exact:
+            return exactly(chance * shares)
+        most = abs(chance) + doubt
+        bounds = most * (bounds + EPSILON * shares) + doubt * shares
+        return Bounded(abs(chance) * shares, bounds + UNDERFLOW * (most > 0)).known()

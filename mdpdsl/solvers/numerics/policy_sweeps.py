@@ -1,0 +1,80 @@
+"""Sweeps of iterative policy evaluation, for a policy that changes a little at a time."""
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.transitions import Rows
+from mdpdsl.runtime.kernels import Kernel, reordering_kernel
+from mdpdsl.solvers.numerics.bellman import Step, arrays_of, unsigned
+from mdpdsl.solvers.numerics.problem import Problem
+
+FITS_IN_CACHE, STREAMS_WELL = 200_000, 64
+
+
+@reordering_kernel
+def _follow(
+    low: int, high: int, chosen_row: Array, reward: Array, discount: float,
+    start: Array, target: Array, probability: Array, values: Array, new: Array,
+) -> tuple[float, float]:  # fmt: skip
+    least, most = np.inf, -np.inf
+    for state in range(low, high):
+        mean, row = 0.0, chosen_row[state]
+        for entry in range(start[row], start[row + 1]):
+            mean += probability[entry] * values[target[entry]]
+        new[state] = reward[state] + discount * mean
+        least, most = min(least, new[state] - values[state]), max(most, new[state] - values[state])
+    return least, most
+
+
+@Kernel
+def _pack(
+    low: int, high: int, chosen_row: Array, packed_row: Array, start: Array, target: Array,
+    probability: Array, packed_target: Array, packed_probability: Array,
+) -> None:  # fmt: skip
+    for state in range(low, high):
+        row = chosen_row[state]
+        if row != packed_row[state]:
+            for k in range(packed_target.shape[1]):
+                is_entry = start[row] + k < start[row + 1]
+                packed_target[state, k] = target[start[row] + k] if is_entry else 0
+                packed_probability[state, k] = probability[start[row] + k] if is_entry else 0.0
+            packed_row[state] = row
+
+
+class PolicySweeps:
+    """Short rows that lie far apart are slow to fetch. With `pack`, they are kept side by side."""
+
+    def __init__(self, problem: Problem, pack: bool = False) -> None:
+        self.problem, count = problem, len(problem)
+        mean, longest = len(problem.rows.indices) / len(problem.rows), problem.longest_row
+        self.size = int(count * (1 + mean))
+        self.packed: Rows | None = None
+        is_worth_it = problem.size > max(FITS_IN_CACHE, 2 * self.size)
+        if pack and is_worth_it and longest <= min(STREAMS_WELL, 1.5 * mean):
+            start = np.arange(count + 1, dtype=np.int32) * np.int32(longest)
+            self.packed = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1]))
+            self.packed_row, self.in_order = (
+                np.full(count, -1, np.int32),
+                np.arange(count, dtype=np.int32),
+            )
+
+    def follow(self, policy: Array) -> "PolicySweeps":
+        problem, self.policy = self.problem, policy
+        chosen, rows = problem.row_of[policy], problem.rows
+        if self.packed:
+            slots = (
+                part.reshape(len(policy), -1)
+                for part in (self.packed.indices, self.packed.probability)
+            )
+            _pack.in_parts(
+                len(policy), self.size, chosen, self.packed_row, *arrays_of(rows), *slots
+            )
+            chosen, rows = self.in_order, self.packed
+        self.fixed = (unsigned(chosen), problem.reward[policy], problem.discount, *arrays_of(rows))
+        return self
+
+    def __call__(self, values: Array) -> Step:
+        new = np.empty_like(values)
+        changes = _follow.in_parts(len(new), self.size, *self.fixed, values, new)
+        least, most = zip(*changes, strict=True)
+        return Step(new, self.policy, float(min(least)), float(max(most)))

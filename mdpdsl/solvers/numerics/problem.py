@@ -1,0 +1,211 @@
+"""The one form that every criterion is reduced to: maximise, with a choice in every state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array, Number, is_finite, to_float
+from mdpdsl.model.model import Model, Payoff
+from mdpdsl.model.policy import Policy
+from mdpdsl.model.transitions import Rows, offsets, owners
+
+STOP = -1
+"""The `origin` of a choice that the model does not have."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """As in `Model`, but a row may be empty: its choice pays its reward and *stops*.
+
+    A policy here is an array that holds one choice for each state.
+    """
+
+    first: Array
+    row_of: Array
+    rows: Rows
+    reward: Array
+    reward_error: Array
+    probability_error: float
+    discount: Number
+    one_minus_discount: Number
+    """1 − discount, rounded on its own, because near 1 the difference would lose its digits."""
+    origin: Array | None = None
+    """The model's number for each choice, where that is not its number here."""
+
+    def __len__(self) -> int:
+        return len(self.first) - 1
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.reward.dtype == object)
+
+    @cached_property
+    def state_of(self) -> Array:
+        return owners(self.first)
+
+    @cached_property
+    def stops(self) -> Array:
+        return np.asarray((self.rows.lengths == 0)[self.row_of])
+
+    @cached_property
+    def can_stop(self) -> bool:
+        return not self.rows.lengths.all()
+
+    @cached_property
+    def longest_row(self) -> int:
+        return int(self.rows.lengths.max())
+
+    @cached_property
+    def rounding(self) -> float:
+        """The error of one backup, as a share of the largest value."""
+        return self.probability_error + (self.longest_row + 4) * EPSILON
+
+    @cached_property
+    def worst_reward_error(self) -> float:
+        return max_norm(self.reward_error) + EPSILON * self.largest_reward
+
+    @cached_property
+    def largest_reward(self) -> float:
+        return max_norm(self.reward)
+
+    @cached_property
+    def has_raised_probabilities(self) -> bool:
+        return bool(self.rows.probability.min(initial=1) < 1e20 * TINY)
+
+    def underflow(self, values: Array, bounds: Array) -> float:
+        """What the probabilities that were raised to `TINY` may add to a mean of these values."""
+        if not self.has_raised_probabilities:
+            return 0
+        return 1e10 * TINY * (max_norm(values) + max_norm(bounds)) + UNDERFLOW
+
+    def reward_sizes(self, choices: Array) -> Array:
+        """The mean size of each reward. Where its terms cancel, its error shows their size."""
+        by_error = self.reward_error[choices] / (2 * self.rounding + 1e-13)
+        return np.asarray(np.maximum(abs(self.reward[choices]), by_error))
+
+    @property
+    def size(self) -> int:
+        """The work in one backup."""
+        return len(self.rows.indices) + len(self.row_of)
+
+    def origins(self, choices: Array) -> Array:
+        return choices if self.origin is None else self.origin[choices]
+
+    def zeros(self, count: int | None = None) -> Array:
+        return np.full(
+            len(self) if count is None else count, self.one_minus_discount * 0, self.reward.dtype
+        )
+
+    def paying(self, reward: Array, error: Array | None = None) -> Problem:
+        error = np.broadcast_to(0.0, len(reward)) if error is None else error
+        return replace(self, reward=reward, reward_error=error)
+
+    def take(self, choices: Array, first: Array | None = None) -> Problem:
+        """Only these choices, which are in the order of their states."""
+        return replace(
+            self,
+            first=np.searchsorted(choices, self.first).astype(np.int32) if first is None else first,
+            row_of=self.row_of[choices],
+            reward=self.reward[choices],
+            reward_error=self.reward_error[choices],
+            origin=self.origins(choices),
+        )
+
+    def with_stops(self, states: Array, reward: Array, stay: bool = False) -> Problem:
+        """Give each of these states a last choice, which stops, or else stays put."""
+        if not len(states):
+            return self
+        ones = np.ones(len(states), np.int32)
+        added = Rows(offsets(ones), states.astype(np.int32), self.zeros(len(states)) + 1)
+        with_empty = replace(self.rows, indptr=np.append(self.rows.indptr, self.rows.indptr[-1]))
+        at, numbers = self.first[states + 1], np.arange(len(self.row_of), dtype=np.int32)
+        return replace(
+            self,
+            first=self.first + offsets(np.bincount(states, minlength=len(self))),
+            row_of=np.insert(self.row_of, at, len(self.rows) + stay * np.arange(len(states))),
+            rows=Rows.stack([self.rows, added]) if stay else with_empty,
+            reward=np.insert(self.reward, at, reward),
+            reward_error=np.insert(self.reward_error, at, TINY * (abs(reward) == TINY)),
+            origin=np.insert(self.origins(numbers), at, STOP),
+        )
+
+    def chain(self, policy: Array) -> Rows:
+        return self.rows.take(self.row_of[policy])
+
+    def converted(self, convert: Callable[[Number], Any], dtype: type) -> Problem:
+        def each(numbers: Array) -> Array:
+            return np.fromiter(map(convert, numbers), dtype)
+
+        return replace(
+            self,
+            rows=replace(self.rows, probability=each(self.rows.probability)),
+            reward=each(self.reward),
+            discount=convert(self.discount),
+            one_minus_discount=convert(self.one_minus_discount),
+        )
+
+    def rounded(self) -> Problem:
+        """An exact problem in doubles, to find a good policy fast."""
+        return self.converted(to_float, float)
+
+
+def max_norm(numbers: Array) -> float:
+    # An array that repeats one number, as many errors do, need not be read through.
+    numbers = numbers[:1] if numbers.strides == (0,) else numbers
+    return float(max(numbers.max(), -numbers.min())) if len(numbers) else 0.0
+
+
+def choices_of(model: Model, payoff: Payoff) -> Problem:
+    """The model's own choices, in which a terminal state has none yet."""
+    discount = model.criterion.discount
+    convert = (lambda number: number) if model.is_exact else to_float
+    return Problem(
+        model.first_choice, model.row_of, model.transitions, *payoff, model.probability_error,
+        convert(discount), convert(1 - discount),
+    )  # fmt: skip
+
+
+def problem_of(
+    model: Model, payoff: Payoff, ends: Array, sign: int, policy: Policy | None = None
+) -> Problem:
+    """Maximise `sign * payoff`, where terminal states are worth `ends`.
+
+    Under a policy, each state has one choice: the mixture of those that the policy takes.
+    """
+    problem = choices_of(model, payoff if sign > 0 else Payoff(-payoff.mean, payoff.error))
+    if policy is not None:
+        problem = _mixed(problem, policy)
+    terminal = np.flatnonzero(model.is_terminal)
+    if policy is not None and policy.undefined is not None:
+        # No other state leads to these, so they may as well be terminal.
+        problem = problem.take(np.flatnonzero(~policy.undefined[problem.state_of]))
+        terminal = np.flatnonzero(model.is_terminal | policy.undefined)
+    if model.criterion.kind == "average":
+        gains = np.where(is_finite(ends[terminal]), problem.zeros(1), sign * ends[terminal])
+        return problem.with_stops(terminal, gains, stay=True)
+    return problem.with_stops(terminal, sign * ends[terminal])
+
+
+def _mixed(problem: Problem, policy: Policy) -> Problem:
+    if policy.is_deterministic:
+        live, rows = np.arange(len(policy.choices)), problem.chain(policy.choices)
+        taken = problem.take(policy.choices)
+        return replace(taken, rows=rows, row_of=live.astype(np.int32))
+    live = np.flatnonzero(policy.rows.lengths).astype(np.int32)
+    mixing, error = (2 * int(policy.rows.lengths.max()) + 4) * EPSILON, np.zeros(len(live))
+    if not problem.is_exact:
+        error = policy.rows.expect(problem.reward_error + mixing * abs(problem.reward))[live]
+    return replace(
+        problem,
+        first=offsets(policy.rows.lengths > 0),
+        row_of=np.arange(len(live), dtype=np.int32),
+        rows=policy.transitions().take(live),
+        reward=policy.rows.expect(problem.reward)[live],
+        reward_error=error,
+        probability_error=problem.probability_error + mixing,
+    )

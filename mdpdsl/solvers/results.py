@@ -1,0 +1,220 @@
+"""What `solve`, `evaluate` and `check` return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, Array, Number, is_finite
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.showing import Showable
+
+
+class Backup(NamedTuple):
+    """For each choice: Q, Q − V, whether Q may be the best, and the error bounds of the two."""
+
+    q: Array
+    advantage: Array
+    is_best: Array
+    bounds: Array
+    advantage_bounds: Array
+
+
+class SolverRun(NamedTuple):
+    """What a solver of linear programs was given, and how it ended.
+
+    Attributes
+    ----------
+    solver, status : str
+        As cvxpy names them.
+    variables, constraints : int
+        The size of the program. That variables are not negative does not count as a constraint.
+    iterations : int or None
+        None if the solver does not say.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> mdpdsl.solve(mdpdsl.example("recycling_robot"), "lp").program[:4]
+    ('HIGHS', 'optimal', 5, 2)
+    """
+
+    solver: str
+    status: str
+    variables: int
+    constraints: int
+    iterations: int | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Showable):
+    """Values of the states, in the model's order, and the policy that attains them.
+
+    No value is further than its entry of `bounds` from the true one. Under `average` a value is the
+    state's gain, and under a horizon it is the value with all steps left.
+    """
+
+    view = "solution"
+
+    model: Model
+    method: str
+    values: Array
+    bounds: Array
+    scale: Array
+    """What each bound is judged against: at most the value with every reward made positive."""
+    policy: Policy
+    find_backup: Callable[[Solution], Backup]
+    evaluated: str | None = None
+    """The name of the policy that was evaluated, or None for an optimum."""
+    bias: Array | None = None
+    bias_bounds: Array | None = None
+    occupancy: Array | None = None
+    """For each choice, the expected discounted visits from the start: the LP's dual."""
+    occupancy_bounds: Array | None = None
+    policy_bounds: Array | None = None
+    """For each choice, the error of its probability, where the optimal policy is random."""
+    endless: Array | None = None
+    """At discount 1, the states from which the policy may never end."""
+    temperature: float | None = None
+    measures: Mapping[str, Number] = field(default_factory=dict)
+    measure_bounds: Mapping[str, float] = field(default_factory=dict)
+    shadow_prices: Mapping[str, float] = field(default_factory=dict)
+    shadow_price_bounds: Mapping[str, float] = field(default_factory=dict)
+    shadow_price_ranges: Mapping[str, tuple[Number, Number]] = field(default_factory=dict)
+    """Where a price is not one number, as at a kink. `shadow_prices` has the end nearest to 0."""
+    is_borderline: bool = False
+    """Whether the constraints are met so narrowly that it is proven only to `measure_bounds`."""
+    program: SolverRun | None = None
+    """Under the method `lp`."""
+    backwards: Callable[[], Iterator[Solution]] | None = None
+    """Under a horizon, works through the steps again, from the last decision to the first."""
+
+    @property
+    def criterion(self) -> str:
+        return self.model.criterion.kind
+
+    @cached_property
+    def error_bound(self) -> float:
+        """No value is further than this from the true one."""
+        return float(self.bounds.max())
+
+    @cached_property
+    def start_bound(self) -> float:
+        return mean_bound(self.model.start, self.values, self.bounds)
+
+    @cached_property
+    def backup(self) -> Backup:
+        return self.find_backup(self)
+
+    @cached_property
+    def start_value(self) -> Number:
+        return mean_from(self.model.start, self.values)
+
+    @cached_property
+    def steps(self) -> list[Solution]:
+        """Under a horizon, the solution of each step, first decision first."""
+        size = self.model.criterion.horizon * len(self.values)
+        if size > limits.REPORTED_STEPS:
+            raise MdpError(
+                f"all steps together have {size:,} values; the limit is {limits.REPORTED_STEPS:,}",
+                hint="ask for the first decision alone, with --first-step",
+            )
+        return list(self.backwards())[::-1] if self.backwards else []
+
+    def value(self, state: object) -> Number:
+        return self.values.item(self.model.states.index(state))
+
+    def bound(self, state: object) -> float:
+        """How far `value(state)` may be from the true value."""
+        return float(self.bounds[self.model.states.index(state)])
+
+    def actions(self, state: object) -> list[str]:
+        """Every optimal action; for an evaluated policy, those that it takes."""
+        index = self.model.states.index(state)
+        if self.evaluated is not None:
+            return list(self.policy.at(index))
+        return [self.model.action(c) for c in self.model.choices(index) if self.backup.is_best[c]]
+
+    def q(self, state: object, action: object = None) -> Number:
+        """Q(state, action), or without an action a dict of them all."""
+        return self._of_choices(self.backup.q, state, action)
+
+    def advantage(self, state: object, action: object = None) -> Number:
+        return self._of_choices(self.backup.advantage, state, action)
+
+    def _of_choices(self, numbers: Array, state: object, action: object) -> Number:
+        model, index = self.model, self.model.states.index(state)
+        if action is not None:
+            return numbers.item(model.choice(index, action))
+        return {model.action(choice): numbers.item(choice) for choice in model.choices(index)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The functions that work out the rest cannot be pickled, so their results are."""
+        known = {each.name: getattr(self, each.name) for each in fields(self)}
+        known |= {"backup": self.backup, "find_backup": attrgetter("backup")}
+        if self.backwards:
+            schedule: Any = partial(list, [step.policy for step in self.steps])
+            known["backwards"] = partial(reversed, self.steps)
+            known["policy"] = replace(self.policy, schedule=schedule)
+        return known
+
+    def __repr__(self) -> str:
+        return self.render()
+
+
+def mean_from(start: Array, values: Array) -> Number:
+    """States that cannot be the start do not count, even if their value is infinite."""
+    possible = np.flatnonzero(start != 0)
+    total = (start[possible] * values[possible]).sum()
+    return total if values.dtype == object else float(total)
+
+
+def mean_bound(start: Array, values: Array, bounds: Array) -> float:
+    """The error of `mean_from`, given those of the values."""
+    possible = np.flatnonzero(start != 0)
+    if values.dtype == object or not is_finite(values[possible]).all():
+        return 0.0
+    rounding = 0 if len(possible) == 1 else (32 + np.log2(len(possible))) * EPSILON
+    errors = bounds[possible] + rounding * abs(values[possible])
+    return float((1 + rounding) * (start[possible] @ errors))
+
+
+class Difference(NamedTuple):
+    """Two states that look alike, an action under which they differ, and how."""
+
+    first: str
+    second: str
+    action: str | None
+    reason: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary(Showable):
+    """The size of a valid model, what is odd about it, and the answer to a Markov test."""
+
+    view = "summary"
+
+    model: Model
+    states: int
+    terminal_states: int
+    choices: int
+    transitions: int
+    stored_transitions: int
+    warnings: Sequence[str]
+    variables: Sequence[str] | None = None
+    difference: Difference | None = None
+
+    @property
+    def is_markov(self) -> bool | None:
+        return None if self.variables is None else self.difference is None
+
+    def __repr__(self) -> str:
+        return self.render()
