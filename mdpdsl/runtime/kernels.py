@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import pairwise
+from types import FunctionType
 from typing import Any
 
 from mdpdsl.runtime.executors import cores, in_threads
@@ -12,6 +13,7 @@ from mdpdsl.runtime.executors import cores, in_threads
 WORTH_LOADING = 400_000
 """After this many interpreted steps in a process, loading Numba would have been cheaper."""
 
+WORTH_REORDERING = 300_000
 WORTH_A_THREAD = 150_000
 _interpreted_steps = 0
 
@@ -19,18 +21,24 @@ _interpreted_steps = 0
 class Kernel:
     """One text serves small models, which then never import Numba, and large ones.
 
-    A kernel calls no other function of ours, and gives the same result either way, apart from
-    the order in which it adds where `reorder` allows that.
+    A kernel calls no other function of ours, and gives the same digits either way. With `reorder`,
+    large inputs may be added up in a faster order. That depends on their size alone, so a result
+    never depends on what the process did before.
     """
 
     def __init__(self, function: Callable[..., Any], reorder: bool = False) -> None:
         self.interpreted, self.reorder = function, reorder
 
     @cached_property
-    def compiled(self) -> Any:
-        return compile_kernel(
-            self.interpreted, fastmath={"reassoc", "contract"} if self.reorder else False
-        )
+    def compiled(self) -> Callable[..., Any]:
+        return compile_kernel(self.interpreted)
+
+    @cached_property
+    def reordered(self) -> Callable[..., Any]:
+        # Numba's cache tells functions apart by their names, and not by their options.
+        twin = FunctionType(self.interpreted.__code__, self.interpreted.__globals__)
+        twin.__qualname__ += "_reordered"
+        return compile_kernel(twin, fastmath={"reassoc", "contract"})
 
     def is_worth_compiling(self, steps: int) -> bool:
         """Whether, with this many more steps to do, the compiled form is likely to be faster."""
@@ -39,8 +47,14 @@ class Kernel:
         worth = WORTH_LOADING // 10 if "numba" in sys.modules else WORTH_LOADING
         return "compiled" in self.__dict__ or _interpreted_steps > worth
 
+    def is_reordered(self, steps: int) -> bool:
+        return self.reorder and steps > WORTH_REORDERING
+
     def suited_to(self, steps: int) -> Callable[..., Any]:
-        return self.compiled if self.is_worth_compiling(steps) else self.interpreted
+        is_worth_it = self.is_worth_compiling(steps)
+        if self.is_reordered(steps):
+            return self.reordered
+        return self.compiled if is_worth_it else self.interpreted
 
     def in_parts(self, count: int, steps: int, *arguments: Any) -> list[Any]:
         """Call `function(low, high, *arguments)` over parts of `range(count)`, in threads."""
@@ -53,12 +67,11 @@ class Kernel:
 
 
 def is_warm() -> bool:
-    """Whether this process has loaded Numba, or is bound to."""
     return "numba" in sys.modules or _interpreted_steps > WORTH_LOADING
 
 
 def always_compile() -> None:
-    """From now on, so that the last digits of a result do not depend on what ran before it."""
+    """From now on, for a caller that knows that much work is coming."""
     global _interpreted_steps
     _interpreted_steps += WORTH_LOADING + 1
 
