@@ -19,8 +19,8 @@ from mdpdsl.compiler.state_space.variables import VariableCompiler
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
-from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.model import Model, OpenModel, Settings, zeros
+from mdpdsl.model.arithmetic import Array, zeros
+from mdpdsl.model.model import Model, OpenModel, Settings
 from mdpdsl.runtime.errors import ModelWarning, located_in
 
 __all__ = ["compile_program", "parameter_named", "require_used"]
@@ -51,7 +51,6 @@ def _compile(program: Program, settings: Settings) -> Model:
         parts = VariableCompiler(names, settings, criterion.horizon).structure()
     dynamics, count = parts.dynamics, len(parts.states)
     has_actions = parts.first_choice[1:] > parts.first_choice[:-1]
-    is_timed = criterion.kind == "horizon"
     unused = [
         ModelWarning(f"the parameter {name} is never used", is_urgent=name in DISCOUNT_NAMES)
         for name in program.unused_parameters
@@ -68,7 +67,7 @@ def _compile(program: Program, settings: Settings) -> Model:
         reward=dynamics.payoffs[REWARD],
         minimise=any(reward.word == "cost" for reward in program.rewards[:1]),
         terminal_values=parts.terminal_values,
-        final_values=parts.final_values() if is_timed else zeros(count, names.arithmetic),
+        final_values=parts.final_values() if criterion.horizon else zeros(count, names.arithmetic),
         start=uniform_over(has_actions, names.arithmetic) if parts.start is None else parts.start,
         start_is_given=parts.start is not None,
         criterion=criterion,

@@ -23,11 +23,34 @@ def parse(
     average: bool = False,
     name: str = "<text>",
 ) -> Model:
-    """Compile a model.
+    """Compile a model from its text.
 
-    `params` overrides its parameters: a float counts as its printed decimal, a list as a table,
-    and a string as an expression, such as "1/3". `average` replaces the model's criterion;
-    `discount` and `horizon` replace `average`, and combine with each other.
+    Parameters
+    ----------
+    text : str
+        The model, in the language of `.mdp` files.
+    params : dict, optional
+        New values for its parameters. A float counts as its printed decimal, a list as a table,
+        and a string as an expression, such as "1/3".
+    discount : float, Fraction or str, optional
+        Replaces the model's discount, or its `average`.
+    horizon : int, optional
+        Replaces the model's horizon, or its `average`. It combines with a discount.
+    average : bool, default False
+        Whether to replace the criterion by the long-run reward per step.
+    name : str, optional
+        What error messages call the text.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("param r = 1\\na --work--> a reward r", {"r": 3}, discount=0.5)
+    >>> round(mdpdsl.solve(model).value("a"), 6)
+    6.0
     """
     if not isinstance(text, str) or not isinstance(params, Mapping | None):
         raise MdpError("parse takes a model's text, and a dict of parameters")
@@ -55,7 +78,30 @@ def _without_collection() -> Iterator[None]:
 def load(
     path: str | PathLike[str], params: Mapping[str, Any] | None = None, **criterion: Any
 ) -> Model:
-    """Compile a `.mdp` file. The options are those of `parse`."""
+    """Compile a model from a file.
+
+    Parameters
+    ----------
+    path : str or path
+        A `.mdp` file, in UTF-8.
+    params : dict, optional
+        New values for its parameters, as in `parse`.
+    **criterion
+        `discount`, `horizon` or `average`, as in `parse`.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import mdpdsl, pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "weather.mdp")
+    ...     _ = path.write_text("sun --> rain\\nrain --> sun")
+    ...     mdpdsl.load(path).states
+    States(sun, rain)
+    """
     return parse(read_text(path), params, name=str(path), **criterion)
 
 
@@ -87,7 +133,19 @@ def decode(file: BinaryIO, name: str) -> str:
 
 
 def examples() -> dict[str, str]:
-    """The name of each bundled model, with the first line of its story."""
+    """List the bundled models.
+
+    Returns
+    -------
+    dict
+        The name of each, with the first line of its story.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> "gambler" in mdpdsl.examples()
+    True
+    """
     return {
         name: read_text(path).partition("\n")[0].removeprefix("# ")
         for name, path in resources.example_paths().items()
@@ -95,6 +153,26 @@ def examples() -> dict[str, str]:
 
 
 def example(name: str, params: Mapping[str, Any] | None = None, **criterion: Any) -> Model:
-    """A bundled model. The options are those of `parse`."""
+    """Compile a bundled model.
+
+    Parameters
+    ----------
+    name : str
+        One of the names that `examples` lists.
+    params : dict, optional
+        New values for its parameters, as in `parse`.
+    **criterion
+        `discount`, `horizon` or `average`, as in `parse`.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> mdpdsl.example("recycling_robot", discount=0.5).states
+    States(high, low)
+    """
     path = resources.example_path(name)
     return parse(read_text(path), params, name=path.name, **criterion)

@@ -13,13 +13,13 @@ from mdpdsl.interop.layouts import Layout, numbers
 from mdpdsl.interop.matrices import CopiedRows, copy_rows
 from mdpdsl.interop.sharing import shared_rows
 from mdpdsl.interop.table import (
+    ArrayModel,
     Distributions,
-    Table,
     check_rewards,
     checked_distributions,
     criterion_from,
 )
-from mdpdsl.model.arithmetic import Arithmetic, Array, Symbolic, is_finite
+from mdpdsl.model.arithmetic import Arithmetic, Array, Symbolic
 from mdpdsl.model.model import Model, Settings
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, owners
@@ -130,7 +130,7 @@ def from_arrays(
         check_rewards(branch_reward, lambda k: f"the reward of {branch(k)}")
     else:
         check_rewards(choices.sure_reward, lambda choice: f"the reward of {pair(choice)}")
-    return Table(
+    return ArrayModel(
         names,
         labels,
         choices.first_choice,
@@ -276,11 +276,8 @@ def to_arrays(model: Model, layout: str = "pairs") -> dict[str, Any]:
         raise MdpError(f"there is no layout {layout}", hint="the layouts are pairs and actions")
     model = in_doubles(model, "arrays")
     kind, discount, horizon = model.criterion
-    ends, count, values = (
-        np.flatnonzero(model.is_terminal),
-        len(model.states),
-        model.terminal_values,
-    )
+    ends, values = np.flatnonzero(model.is_terminal), model.terminal_values
+    count = len(model.states)
     loops = Rows(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count))
     rows, loop_of = Rows.stack([model.transitions, loops]), len(model.transitions) + loops.indices
     state = np.append(model.state_of, ends)
@@ -337,9 +334,4 @@ def require_numbers(model: Model, target: str) -> None:
         raise model.error(f"{target} cannot hold symbols", hint="give each parameter a value")
 
 
-def require_finite_values(model: Model, target: str) -> None:
-    for state in np.flatnonzero(~is_finite(model.terminal_values))[:1].tolist():
-        message = (
-            f"{target} cannot hold the state {model.states[state]}, which has no feasible action"
-        )
-        raise MdpError(message, hint="give it a large finite penalty, or use to_arrays")
+require_finite_values = Model.require_finite_values

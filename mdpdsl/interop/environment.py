@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from mdpdsl.interop.arrays import in_doubles, require_finite_values
+from mdpdsl.interop.arrays import in_doubles
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.model.outcomes import Noise
@@ -35,7 +35,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         if render_mode not in (None, "ansi"):
             raise MdpError(f"there is no render mode {render_mode}", hint='the only one is "ansi"')
         model = in_doubles(model, "a Gymnasium environment")
-        require_finite_values(model, "a Gymnasium environment")
+        model.require_finite_values("a Gymnasium environment")
         self.model, self.render_mode = model, render_mode
         self.discount = float(model.criterion.discount)
         self._count, self._horizon = len(model.states), model.criterion.horizon
@@ -126,7 +126,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
     def _end_value(self, observation: int) -> float:
         model, state = self.model, observation % self._count
         values = model.terminal_values if model.is_terminal[state] else model.final_values
-        return 0.0 if model.criterion.kind == "average" else float(values[state])
+        return 0.0 if model.criterion.is_average else float(values[state])
 
     def _arrival(self, origin: int, state: int, paid: float) -> tuple[int, float, bool]:
         observation = state + ((origin // self._count + 1) * self._count if self._horizon else 0)
@@ -143,18 +143,16 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
     def _draw(self, choice: int) -> tuple[int, float]:
         """Walk through the chance nodes, to a next state and a reward."""
-        law = self.model.outcomes
-        link, paid = ~law.entry[choice], law.sure_reward[choice]
-        while link < 0:
-            first, last = law.start[~link], law.start[~link + 1]
-            branch = first + self._sample(law.probability[first:last].cumsum())
-            link, paid = law.link[branch], paid + law.reward[branch]
-            a, b = law.shape[branch]
-            if law.noise[branch] == Noise.NORMAL:
-                paid += self.np_random.normal(0, b)
-            elif law.noise[branch] == Noise.BETA:
-                paid += self.np_random.beta(a, b) - a / (a + b)
-        return int(link), float(paid)
+        outcomes = self.model.outcomes
+
+        def follow(first: int, last: int) -> list[int]:
+            return [first + self._sample(outcomes.probability[first:last].cumsum())]
+
+        ((state, paid, draws),) = outcomes.walk(follow)(choice)
+        for noise, a, b in draws:
+            is_beta, random = noise is Noise.BETA, self.np_random
+            paid += random.beta(a, b) - a / (a + b) if is_beta else random.normal(0, b)
+        return state, float(paid + outcomes.sure_reward[choice])
 
 
 class Transitions(Mapping[int, dict[int, list[Branch]]]):

@@ -10,7 +10,7 @@ import numpy as np
 
 from mdpdsl.interop.arrays import start_distribution
 from mdpdsl.interop.matrices import CopiedRows
-from mdpdsl.interop.table import Table, check_rewards, checked_distributions, criterion_from
+from mdpdsl.interop.table import ArrayModel, check_rewards, checked_distributions, criterion_from
 from mdpdsl.model.arithmetic import Array, Number, objects
 from mdpdsl.model.model import Model, Settings
 from mdpdsl.model.states import States
@@ -119,7 +119,7 @@ def from_gymnasium(
     initial = getattr(core, "initial_state_distrib", getattr(core, "isd", None))
     if initial is not None:
         initial = start_distribution(_simplified(np.append(initial, [0.0] * has_end)), states)
-    return Table(
+    return ArrayModel(
         states,
         list(map(str, actions.tolist())),
         offsets(np.array([*map(len, table), *[0] * has_end])),

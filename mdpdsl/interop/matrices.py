@@ -1,23 +1,28 @@
 """Copy the rows of a caller's matrices, dense or sparse, reading a large one only once."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, TINY, Array
-from mdpdsl.model.transitions import Rows, offsets
+from mdpdsl.model.transitions import Rows, offsets, reduce_segments
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.kernels import Kernel
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 FEW_ENTRIES = 1500
 """NumPy copies this many as fast as a kernel that is already loaded."""
 ENTRIES_A_STEP = 10
 """NumPy handles about this many entries in the time of an interpreted step."""
+FINE = 2.0**-28
+"""Adding this and taking it away rounds a tiny number to a multiple of 2⁻⁸¹."""
 OUTSIDE = "a sparse matrix is damaged: it has an entry outside its columns"
 
-Matrix = Any
+Matrix: TypeAlias = "Array | csr_array"
 """A two-dimensional array, or a SciPy matrix in CSR form."""
 
 
@@ -107,8 +112,20 @@ def _copy_large(matrices: Sequence[Matrix], order: Array | None) -> CopiedRows:
     if not all(is_canonical):
         return _copy_large([_canonical(rows, width)], None)
     if is_rounding(max(excess), rows) and min(smallest) >= TINY:
-        return CopiedRows(rows, max(excess) + (width * EPSILON) ** 2)
+        return CopiedRows(rows, max(excess))
     return CopiedRows(rows)
+
+
+def row_excess(probability: Array, start: Array) -> Array:
+    """Each row's sum less 1, to within EPSILON / 16.
+
+    An entry is split into a coarse and a fine part, which each add up without rounding. So the
+    order of adding does not matter, and `_copy_and_check` gets the very same number.
+    """
+    with np.errstate(all="ignore"):
+        coarse = (probability + 1) - 1
+        fine = (probability - coarse + FINE) - FINE
+        return reduce_segments(np.add, coarse, start) - 1 + reduce_segments(np.add, fine, start)
 
 
 def is_rounding(excess: float, rows: Rows) -> bool:
@@ -178,20 +195,19 @@ def _copy_and_check(
         # Unsigned indices spare Numba its test for negative ones.
         first, to = np.uint64(start[row]), np.uint64(destination[row])
         shift = first if is_dense else np.uint64(0)
-        # From 1 up the total is never less than an entry, so `lost` is just what rounding took.
-        total, lost, previous = 1.0, 0.0, -1
+        coarse, fine, previous = 0.0, 0.0, -1
         for k in range(first, np.uint64(start[row + 1])):
             entry, column = entries[k], columns[k - shift]
             if is_dense and entry == 0:
                 continue
             target[to], probability[to] = column, entry
             to += np.uint64(1)
-            lost += entry - ((total + entry) - total)
-            total += entry
+            coarse += (entry + 1) - 1
+            fine += (entry - ((entry + 1) - 1) + FINE) - FINE
             smallest = min(smallest, entry)
             is_canonical &= (column > previous) & (entry != 0)
             is_inside &= (column >= 0) & (column < width)
             previous = column
-        excess = abs(total - 2 + lost)
+        excess = abs(coarse - 1 + fine)
         worst = max(worst, excess) if excess == excess else np.inf
     return worst, smallest, is_canonical, is_inside

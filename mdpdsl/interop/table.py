@@ -8,9 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.interop.matrices import CopiedRows, is_rounding
-from mdpdsl.model.arithmetic import EPSILON, TINY, Arithmetic, Array, objects, rational, to_float
-from mdpdsl.model.model import Criterion, Model, Payoff, Settings, chosen_criterion, zeros
+from mdpdsl.interop.matrices import CopiedRows, is_rounding, row_excess
+from mdpdsl.model.actions import Action
+from mdpdsl.model.arithmetic import (
+    EPSILON,
+    TINY,
+    Arithmetic,
+    Array,
+    objects,
+    rational,
+    to_float,
+    zeros,
+)
+from mdpdsl.model.criterion import Criterion, chosen_criterion
+from mdpdsl.model.model import Model, Payoff, Settings
 from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, owners, reduce_segments
@@ -18,7 +29,6 @@ from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, raise_together
 
 SUM_TOLERANCE = 1e-9
-WIDE_EPSILON = float(np.finfo(np.longdouble).eps)
 DISCOUNT = "γ"
 
 
@@ -55,22 +65,21 @@ def checked_distributions(
         return Distributions(rows, rows.probability, excess + 2 * EPSILON)
     probabilities, lengths = _in(Arithmetic.FLOAT, rows.probability), rows.lengths
     smallest = probabilities.min(initial=1)
-    with np.errstate(all="ignore"):
-        totals = reduce_segments(np.add, probabilities.astype(np.longdouble), rows.indptr)
-    excess = float(abs(totals - 1).max())
+    over = row_excess(probabilities, rows.indptr)
+    excess = float(abs(over).max())
     if not (smallest >= 0 and excess <= SUM_TOLERANCE + EPSILON):
-        _refuse(Rows(rows.indptr, rows.indices, probabilities), totals, subject, states)
+        _refuse(Rows(rows.indptr, rows.indices, probabilities), over, subject, states)
     if not is_rounding(excess, rows):
-        probabilities, excess = probabilities / np.repeat(totals.astype(float), lengths), EPSILON
-    error = excess + 2 * EPSILON + int(lengths.max()) * WIDE_EPSILON
-    return Distributions(
-        rows, np.maximum(probabilities, TINY) if smallest < TINY else probabilities, error
-    )
+        probabilities, excess = probabilities / np.repeat(1 + over, lengths), EPSILON
+    rounded = np.maximum(probabilities, TINY) if smallest < TINY else probabilities
+    return Distributions(rows, rounded, excess + 2 * EPSILON)
 
 
-def _refuse(rows: Rows, totals: Array, subject: Callable[[int], str], states: States) -> None:
+def _refuse(rows: Rows, over: Array, subject: Callable[[int], str], states: States) -> None:
     lowest = reduce_segments(np.minimum, rows.probability, rows.indptr)
-    faulty = np.flatnonzero(~((lowest >= 0) & (abs(totals - 1) <= SUM_TOLERANCE + EPSILON)))
+    with np.errstate(all="ignore"):
+        totals = reduce_segments(np.add, rows.probability, rows.indptr)
+    faulty = np.flatnonzero(~((lowest >= 0) & (abs(over) <= SUM_TOLERANCE + EPSILON)))
     errors = []
     for row in faulty[:MAX_ERRORS].tolist():
         total, hint = float(totals[row]), ""
@@ -79,13 +88,8 @@ def _refuse(rows: Rows, totals: Array, subject: Callable[[int], str], states: St
             hint = "an unavailable action has the reward -inf, and an end is listed in `terminal`"
         elif abs(total - 1) < 1e-5:
             hint = "if single precision did this, make them doubles and divide each row by its sum"
-        for target, probability in [
-            (t, probability) for t, probability in rows[row] if not probability >= 0
-        ][:1]:
-            message, hint = (
-                f"{subject(row)} gives {states[target]} the probability {probability}",
-                "",
-            )
+        for target, wrong in [entry for entry in rows[row] if not entry[1] >= 0][:1]:
+            message, hint = f"{subject(row)} gives {states[target]} the probability {wrong}", ""
         errors.append(MdpError(message, hint=hint))
     if len(faulty) > MAX_ERRORS:
         errors[-1].context = f"{len(faulty):,} rows are faulty in all"
@@ -103,7 +107,7 @@ def check_rewards(rewards: Array, subject: Callable[[int], str]) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ArrayModel:
     """Choice c pays `sure_reward[c]` and takes a branch k of its row, for `branch_reward[k]`.
 
     Numbers are doubles, which count as their printed decimals, or fractions.
@@ -140,7 +144,7 @@ class Table:
         has_discount = criterion.kind in ("discounted", "total") or criterion.discount != 1
         return Model(
             states=self.states,
-            actions=self.actions,
+            actions=list(map(Action.from_label, self.actions)),
             first_choice=self.first_choice,
             action_of=self.action_of,
             row_of=self.row_of,
@@ -222,6 +226,7 @@ class Table:
 def criterion_from(discount: Any, horizon: Any, average: bool = False) -> Criterion:
     """As `chosen_criterion`, but the discount may be written out, as "9/10"."""
     if isinstance(discount, str):
+        # Imported here, since a model of arrays otherwise does without the parser.
         from mdpdsl.compiler import compile_program
         from mdpdsl.language import read_program
 

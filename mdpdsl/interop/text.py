@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.compiler import parameter_named
-from mdpdsl.interop.arrays import require_finite_values, require_numbers
+from mdpdsl.interop.arrays import require_numbers
 from mdpdsl.language import read_program, syntax
 from mdpdsl.language.parser import tidy
 from mdpdsl.model.arithmetic import Array, Number, as_written, rational
 from mdpdsl.model.model import Model
-from mdpdsl.model.outcomes import Noise, Outcomes
+from mdpdsl.model.outcomes import Law, Noise
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError, Source
@@ -25,10 +25,6 @@ MAX_OUTCOMES_WITH_SOURCE = 200_000
 MAX_OUTCOMES = 3_000_000
 """More would not fit in a file that `load` takes."""
 MAX_DENOMINATOR = 10**12
-
-Draw = tuple[Noise, Number, Number]
-Law = dict[tuple[int, Number, Draw | None], Number]
-"""The probability of each next state, mean reward, and continuous draw about that mean."""
 
 
 class NoArrows(MdpError):
@@ -61,7 +57,7 @@ def dumps(model: Model) -> str:
     <BLANKLINE>
     """
     require_numbers(model, "text")
-    require_finite_values(model, "text")
+    model.require_finite_values("text")
     try:
         if model.hidden or model.steps_known is not None:
             raise NoArrows("arrows have no hidden values, and no states left open at the horizon")
@@ -102,10 +98,7 @@ def _arrow_text(model: Model) -> Iterator[str]:
         yield f"\npolicy {_label(name)}:"
         rows = Policy.from_weights(model, weights()).rows
         for state in np.flatnonzero(rows.lengths).tolist():
-            taken = [
-                (actions[model.action_of[choice]], probability)
-                for choice, probability in rows[state]
-            ]
+            taken = [(actions[model.action_of[choice]], p) for choice, p in rows[state]]
             yield f"    {states[state]}: {_alternatives(taken)}"
 
 
@@ -126,16 +119,21 @@ def _in_fractions(model: Model) -> Model:
 
 
 def _arrows(model: Model, states: list[str], actions: list[str], most: int) -> Iterator[str]:
-    outcomes = model.outcomes
-    laws, entries = _laws(outcomes, most), outcomes.entry.tolist()
-    _require_at_most(sum(len(laws[node]) for node in entries), most)
-    word = "cost" if model.minimise else "reward"
+    outcomes, work = model.outcomes, 0
+
+    def counting(law: Law) -> Law:
+        nonlocal work
+        _require_at_most(work := work + len(law), 5 * most)
+        return law
+
+    laws = list(map(outcomes.walk(simplify=counting), range(len(model.action_of))))
+    _require_at_most(sum(map(len, laws)), most)
     measures = {name: payoff.mean.tolist() for name, payoff in model.measures.items()}
-    choices = zip(model.state_of.tolist(), model.action_of.tolist(), entries, strict=True)
-    for choice, (state, action, node) in enumerate(choices):
+    choices = zip(model.state_of.tolist(), model.action_of.tolist(), laws, strict=True)
+    for choice, (state, action, law) in enumerate(choices):
         if choice % 10_000 == 0:
-            progress.report("writing arrows", choice / len(entries))
-        law, sure = laws[node], outcomes.sure_reward.item(choice)
+            progress.report("writing arrows", choice / len(laws))
+        sure = outcomes.sure_reward.item(choice)
         # The first arrow says everything, even if it is 0, so that every name is declared.
         counted = "".join(
             f" measure {name} = {_number(means[choice])}"
@@ -147,36 +145,19 @@ def _arrows(model: Model, states: list[str], actions: list[str], most: int) -> I
         written = [
             states[target]
             + (f" prob {_number(probability)}" if len(law) > 1 else "")
-            + (f" {word} {_amount(sure + reward, draw)}" if pays else "")
+            + (f" {model.reward_word} {_amount(sure + reward, draw)}" if pays else "")
             + counted
             for (target, reward, draw), probability in law.items()
         ]
         yield f"{states[state]} --{actions[action]}--> " + "\n    | ".join(written)
 
 
-def _laws(outcomes: Outcomes, most: int) -> dict[int, Law]:
-    """All that follows each chance node. A node leads only to later ones."""
-    start, noise, shape = outcomes.start.tolist(), outcomes.noise.tolist(), outcomes.shape
-    link, reward = outcomes.link.tolist(), outcomes.reward.tolist()
-    probabilities, laws, work = outcomes.probability.tolist(), dict[int, Law](), 0
-    for node in reversed(range(len(start) - 1)):
-        law = laws[node] = {}
-        for b in range(start[node], start[node + 1]):
-            own = (Noise(noise[b]), shape.item(b, 0), shape.item(b, 1)) if noise[b] else None
-            onward = laws[~link[b]] if link[b] < 0 else {(link[b], 0, None): 1}
-            _require_at_most(work := work + len(onward), 5 * most)
-            for (target, later, draw), probability in onward.items():
-                if own and draw:
-                    raise NoArrows("an arrow has only one continuous draw")
-                key = target, reward[b] + later, own or draw
-                law[key] = law.get(key, 0) + probabilities[b] * probability
-    return laws
-
-
-def _amount(mean: Number, draw: Draw | None) -> str:
-    if draw is None:
+def _amount(mean: Number, draws: Sequence[tuple[Noise, Number, Number]]) -> str:
+    if not draws:
         return _number(mean)
-    noise, first, second = draw
+    if len(draws) > 1:
+        raise NoArrows("an arrow has only one continuous draw")
+    noise, first, second = draws[0]
     if noise is Noise.NORMAL:
         return f"~ normal({_number(mean)}, {_number(second)})"
     if mean != first / (first + second):

@@ -34,8 +34,8 @@ def _value(text: str) -> int | Fraction | None:
     text = text.replace("−", "-").lower()
     if len(text) > MAX_DIGITS or abs(int(text.partition("e")[2] or 0)) + len(text) > MAX_DIGITS:
         return None
-    top, bottom = (Fraction(text) if "/" in text else Decimal(text)).as_integer_ratio()
-    return top if bottom == 1 else Fraction(top, bottom)
+    numerator, denominator = (Fraction(text) if "/" in text else Decimal(text)).as_integer_ratio()
+    return numerator if denominator == 1 else Fraction(numerator, denominator)
 
 
 def label(text: str, span: Span) -> Name:

@@ -67,8 +67,8 @@ def digits(whole: int) -> str:
 
 
 def as_fraction(number: Number) -> str:
-    top, bottom = int(number.numerator), int(number.denominator)
-    return digits(top) if bottom == 1 else f"{digits(top)}/{digits(bottom)}"
+    numerator, denominator = int(number.numerator), int(number.denominator)
+    return digits(numerator) if denominator == 1 else f"{digits(numerator)}/{digits(denominator)}"
 
 
 def as_written(number: Number) -> str:
@@ -80,3 +80,9 @@ def as_written(number: Number) -> str:
             text = digits(abs(int(number * 10**places))).rjust(places + 1, "0")
             return f"{'-' * (number < 0)}{text[:-places]}.{text[-places:]}"
     return as_fraction(number)
+
+
+def zeros(count: int, arithmetic: Arithmetic) -> Array:
+    if arithmetic is Arithmetic.FLOAT:
+        return np.zeros(count)
+    return np.full(count, Fraction(0), dtype=object)

@@ -4,55 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import cached_property
-from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Arithmetic, Array, Number, Symbolic, as_written, rational
+from mdpdsl.model.actions import Action
+from mdpdsl.model.arithmetic import (
+    Arithmetic,
+    Array,
+    Number,
+    is_finite,
+)
+from mdpdsl.model.arithmetic import zeros as zeros
+from mdpdsl.model.criterion import Constraint as Constraint
+from mdpdsl.model.criterion import Criterion as Criterion
+from mdpdsl.model.criterion import chosen_criterion as chosen_criterion
 from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, owners
-from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, ModelWarning, Source, Span, listing
 from mdpdsl.runtime.showing import Showable
-
-
-class Criterion(NamedTuple):
-    """What is optimised. The discount is exact, and 1 under `total` and `average`."""
-
-    kind: Literal["discounted", "total", "horizon", "average"]
-    discount: Number = Fraction(1)
-    horizon: int = 0
-
-    def __str__(self) -> str:
-        discount = f"discount {as_written(self.discount)}"
-        if self.kind == "horizon":
-            return f"horizon {self.horizon}" + (f", {discount}" if self.discount != 1 else "")
-        return "average" if self.kind == "average" else discount
-
-
-def chosen_criterion(discount: Number, horizon: Any, average: bool = False) -> Criterion:
-    """Check a criterion's parts. The discount and the horizon may each be None."""
-    if average:
-        if discount is not None or horizon is not None:
-            raise MdpError("`average` does not go with a discount or a horizon")
-        return Criterion("average")
-    if discount is None and horizon is None:
-        raise MdpError("there is no default criterion: give a discount, a horizon or average")
-    if not isinstance(discount, Symbolic):
-        if not (
-            discount is None or (isinstance(discount, Real) and not discount < 0 and discount <= 1)
-        ):
-            raise MdpError(f"the discount must lie between 0 and 1, and is {as_written(discount)}")
-        discount = rational(1 if discount is None else discount)
-    if horizon is None:
-        return Criterion("total" if discount == 1 else "discounted", discount)
-    if not (isinstance(horizon, Integral) and 1 <= int(horizon) <= limits.HORIZON):
-        raise MdpError(f"the horizon must be a whole number in 1..{limits.HORIZON}, not {horizon}")
-    return Criterion("horizon", discount, int(horizon))
 
 
 class Payoff(NamedTuple):
@@ -60,16 +32,6 @@ class Payoff(NamedTuple):
 
     mean: Array
     error: Array
-
-
-class Constraint(NamedTuple):
-    measure: str
-    relation: Literal["<=", ">="]
-    bound: Number
-    span: Span | None = None
-
-    def __str__(self) -> str:
-        return f"{self.measure} {self.relation} {as_written(self.bound)}"
 
 
 @dataclass(frozen=True)
@@ -88,17 +50,40 @@ class Settings:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Showable):
-    """States, and one *choice* for each action that a state has.
+    """A finite Markov decision process, as `load`, `parse` and `from_arrays` return it.
 
-    The choices of state s are `first_choice[s]:first_choice[s + 1]`; a terminal state has none.
-    Choice c takes the action `actions[action_of[c]]`, pays `reward.mean[c]`, and draws the next
-    state from row `row_of[c]` of `transitions`. Choices may share a row.
+    There is one *choice* for each action that a state has. The choices of state s are
+    ``first_choice[s]:first_choice[s + 1]``; a terminal state has none. Choice c takes the action
+    ``actions[action_of[c]]``, pays ``reward.mean[c]``, and draws the next state from row
+    ``row_of[c]`` of ``transitions``. Choices may share a row.
+
+    Attributes
+    ----------
+    states : sequence of str
+        The names. Each has its variables as attributes, and ``states.index(x=0)`` finds one.
+    actions : sequence of str
+        The labels. Each has a ``name``, its ``arguments``, and the names of its ``parameters``.
+    criterion : Criterion
+        Its ``kind``, ``discount`` and ``horizon``.
+    parameters : dict
+        The value of each parameter.
+    start : ndarray
+        The probability of starting in each state.
+    minimise : bool
+        Whether the rewards and values are costs.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.example("gambler")
+    >>> model.states[3].capital, model.actions[1].name, model.actions[1].arguments
+    (3, 'stake', (2,))
     """
 
     view = "model"
 
     states: States
-    actions: Sequence[str]
+    actions: Sequence[Action]
     first_choice: Array
     action_of: Array
     row_of: Array
@@ -152,6 +137,15 @@ class Model(Showable):
         return -1 if self.minimise else 1
 
     @property
+    def reward_word(self) -> str:
+        return "cost" if self.minimise else "reward"
+
+    @property
+    def value_word(self) -> str:
+        """What a solution gives for each state."""
+        return "gain" if self.criterion.is_average else "cost" if self.minimise else "value"
+
+    @property
     def discount(self) -> Number:
         """The criterion's discount, in the model's own kind of number."""
         return self.criterion.discount if self.is_exact else float(self.criterion.discount)
@@ -174,6 +168,10 @@ class Model(Showable):
     @cached_property
     def outcomes(self) -> Outcomes:
         return self.kept_outcomes or self.rebuilt(keep_outcomes=True).outcomes
+
+    def at_step(self, time: int) -> Model:
+        """The model of the decision that follows `time` others, with the same states."""
+        return self
 
     def unknown(self, steps: int) -> Array | None:
         """Marks the states whose value is not known with so many steps left, if there are any.
@@ -198,12 +196,12 @@ class Model(Showable):
     def choices(self, state: int) -> range:
         return range(self.first_choice[state], self.first_choice[state + 1])
 
-    def action(self, choice: int) -> str:
+    def action(self, choice: int) -> Action:
         return self.actions[int(self.action_of[choice])]
 
     def choice(self, state: int, action: object) -> int:
         """The choice that takes the named action in this state."""
-        available = {self.action(choice): choice for choice in self.choices(state)}
+        available = {str(self.action(choice)): choice for choice in self.choices(state)}
         for spelling in (str(action), str(action).replace(" ", "")):
             if spelling in available:
                 return available[spelling]
@@ -245,6 +243,12 @@ class Model(Showable):
                 hint="run it with the bandit command, or give the hidden value as a param",
             )
 
+    def require_finite_values(self, target: str) -> None:
+        for index in np.flatnonzero(~is_finite(self.terminal_values))[:1].tolist():
+            fault = f"cannot hold the state {self.states[index]}, which has no feasible action"
+            hint = "give it a large finite penalty, or use to_arrays"
+            raise MdpError(f"{target} {fault}", hint=hint)
+
     def error(self, message: str, span: Span | None = None, hint: str = "") -> MdpError:
         error = MdpError(message, span, hint=hint)
         error.source = self.source
@@ -271,9 +275,3 @@ class OpenModel(Model):
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {self.refusal.message}>"
-
-
-def zeros(count: int, arithmetic: Arithmetic) -> Array:
-    if arithmetic is Arithmetic.FLOAT:
-        return np.zeros(count)
-    return np.full(count, Fraction(0), dtype=object)

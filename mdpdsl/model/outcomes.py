@@ -1,15 +1,28 @@
 """The joint law of next state and reward, which simulation needs and solvers do not."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
-from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.arithmetic import Array, Number
 
 
 class Noise(IntEnum):
     NONE = 0
     NORMAL = 1
     BETA = 2
+
+
+class Outcome(NamedTuple):
+    next_state: int
+    reward: Number
+    draws: tuple[tuple[Noise, Number, Number], ...] = ()
+    """The continuous draws on the way, with their shapes. `reward` includes their means."""
+
+
+Law = dict[Outcome, Number]
+"""The probability of each outcome."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,3 +46,33 @@ class Outcomes:
     link: Array
     noise: Array
     shape: Array
+
+    def walk(
+        self,
+        follow: Callable[[int, int], Iterable[int]] = range,
+        simplify: Callable[[Law], Law] = dict,
+    ) -> Callable[[int], Law]:
+        """A function from a choice to its law, before `sure_reward`. It visits a node once.
+
+        `follow(first, last)` picks the branches to take from a node, and `simplify` may merge
+        what follows a node.
+        """
+        known: dict[int, Law] = {}
+
+        def onward(link: int) -> Law:
+            if link >= 0:
+                return {Outcome(link, 0): 1}
+            if link not in known:
+                law: Law = {}
+                for b in follow(self.start.item(~link), self.start.item(~link + 1)):
+                    chance, paid = self.probability.item(b), self.reward.item(b)
+                    own = (
+                        ((Noise(self.noise[b]), *self.shape[b].tolist()),) if self.noise[b] else ()
+                    )
+                    for (state, reward, draws), probability in onward(self.link.item(b)).items():
+                        outcome = Outcome(state, paid + reward, own + draws)
+                        law[outcome] = law.get(outcome, 0) + chance * probability
+                known[link] = simplify(law)
+            return known[link]
+
+        return lambda choice: onward(~self.entry.item(choice))

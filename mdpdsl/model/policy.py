@@ -5,21 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import inf, isfinite
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Number, rational, to_float
+from mdpdsl.model.arithmetic import Array, Number, rational, to_float, zeros
 from mdpdsl.model.distances import distances
-from mdpdsl.model.model import Model, zeros
+from mdpdsl.model.model import Model
+from mdpdsl.model.states import State
 from mdpdsl.model.transitions import Rows, reduce_segments
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 
-PolicyLike = Any
-"""A policy's name, a `Policy`, a result, a dict by state, or a function of the state."""
+
+class HasPolicy(Protocol):
+    @property
+    def policy(self) -> Policy | None: ...
+
+
+PolicyLike: TypeAlias = "str | Mapping[Any, Any] | HasPolicy | Callable[[State], object] | None"
+"""A policy's name, a `Policy`, a dict by state, a result, or a function of the state."""
 
 Fault = Callable[[int], Exception]
 """Why a policy has no legal action in a state."""
@@ -27,11 +34,25 @@ Fault = Callable[[int], Exception]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy(Mapping[str, dict[str, Number]]):
-    """Takes the model's `choices`, in rising order, with these `probabilities`.
+    """What to do in each state: a mapping from state to a dict from action to probability.
 
-    As a mapping, it gives each state that is not terminal or `undefined` a dict from action to
-    probability.
-    Under a horizon this is the first decision, and `schedule()` gives the policy of every step.
+    It leaves out the states that are terminal or `undefined`.
+
+    Attributes
+    ----------
+    model : Model
+    choices, probabilities : ndarray
+        The model's choices that it takes, in rising order, and the probability of each.
+    schedule : callable or None
+        Under a horizon the mapping is the first decision, and ``schedule()`` lists the policy of
+        every step. It is None if they are all the same.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.9\\na --work--> a reward 1\\na --rest--> a")
+    >>> mdpdsl.solve(model).policy["a"]
+    {'work': 1.0}
     """
 
     model: Model
@@ -111,6 +132,10 @@ class Policy(Mapping[str, dict[str, Number]]):
     def __len__(self) -> int:
         return len(self.decided)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        steps = self.schedule and partial(list, self.schedule())
+        return Policy, (self.model, self.choices, self.probabilities, steps, self.undefined)
+
     def __repr__(self) -> str:
         states = self.decided
         shown = [f"{self.model.states[s]}: {' | '.join(self.at(s))}" for s in states[:8].tolist()]
@@ -119,8 +144,8 @@ class Policy(Mapping[str, dict[str, Number]]):
 
 def uniform_policy(model: Model) -> Policy:
     counts = np.diff(model.first_choice)[model.state_of]
-    shares = Fraction(1) / counts.astype(object) if model.is_exact else 1 / counts
-    return Policy(model, np.arange(len(counts)), shares)
+    probabilities = Fraction(1) / counts.astype(object) if model.is_exact else 1 / counts
+    return Policy(model, np.arange(len(counts)), probabilities)
 
 
 def given_policy(model: Model, policy: PolicyLike) -> Policy:
@@ -222,11 +247,11 @@ def _weights(model: Model, answer_in: Callable[[int], Any]) -> tuple[Array, Faul
     faults: dict[int, Exception] = {}
     for state in np.flatnonzero(~model.is_terminal).tolist():
         try:
-            shares = _choices(model, state, answer_in(state))
+            probabilities = _choices(model, state, answer_in(state))
         except Exception as error:  # The caller's function may fail in any way.
             faults[state] = error
             continue
-        for choice, share in shares:
+        for choice, share in probabilities:
             weights[choice] += share if model.is_exact else to_float(share)
     return weights, faults.__getitem__
 
@@ -236,17 +261,19 @@ def _choices(model: Model, state: int, answer: Any) -> list[tuple[int, Fraction]
         answer = model.action(model.first_choice[state])
     if answer is None or (isinstance(answer, Mapping) and not answer):
         raise _silence(model, state)
-    shares = _shares(answer if isinstance(answer, Mapping) else {answer: 1}, model, state)
-    return [(model.choice(state, action), share) for action, share in shares.items()]
+    probabilities = _probabilities(
+        answer if isinstance(answer, Mapping) else {answer: 1}, model, state
+    )
+    return [(model.choice(state, action), share) for action, share in probabilities.items()]
 
 
-def _shares(answer: Mapping[Any, Any], model: Model, state: int) -> dict[Any, Fraction]:
+def _probabilities(answer: Mapping[Any, Any], model: Model, state: int) -> dict[Any, Fraction]:
     valid = all(isinstance(p, Real) and isfinite(p) and not p < 0 for p in answer.values())
     if not valid or abs(sum(answer.values()) - 1) > 1e-9:
         raise MdpError(
             f"in state {model.states[state]}, the policy's probabilities must not be negative "
             f"and must sum to 1, but they are {listing([str(p) for p in answer.values()])}"
         )
-    shares = {action: rational(share) for action, share in answer.items() if share}
-    total = sum(shares.values())
-    return {action: share / total for action, share in shares.items()}
+    probabilities = {action: rational(share) for action, share in answer.items() if share}
+    total = sum(probabilities.values())
+    return {action: share / total for action, share in probabilities.items()}

@@ -7,11 +7,12 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isfinite
 from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, as_written, objects
+from mdpdsl.model.arithmetic import Array, as_written, objects, rational
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 
 MAX_SUGGESTIONS = 2000
@@ -117,13 +118,27 @@ class States(Sequence[str]):
                 return self._by_label[spelling]
         return None
 
-    def index(self, label: object, start: int = 0, stop: int | None = None) -> int:
-        """The position of the state with this name."""
+    def index(self, label: object = None, /, *_: object, **values: Any) -> int:
+        """The position of the state with this name, or with these values: `index(x=0, y=1)`."""
+        if values:
+            if label is not None:
+                raise MdpError("give a state's name or the values of its variables, not both")
+            label = ",".join(f"{name}={self._written(name, v)}" for name, v in values.items())
         if (state := self.find(label)) is not None:
             return state
         text = unicodedata.normalize("NFC", str(label))
         hint = did_you_mean(text, self[:MAX_SUGGESTIONS], f"the states are {listing(self)}")
         raise MdpError(f"there is no state {text}", hint=hint)
+
+    def _written(self, name: str, value: Any) -> str:
+        if isinstance(value, list | tuple | np.ndarray):
+            items = ",".join(self._written(name, item) for item in value)
+            is_place = any(
+                v.name == name and isinstance(v.values[0], Place) for v in self.variables
+            )
+            return f"({items})" if is_place else f"[{items}]"
+        value = value.item() if isinstance(value, np.generic) else value
+        return label_of(rational(value) if isinstance(value, float) and isfinite(value) else value)
 
     def could_have(self, label: object) -> bool:
         """Whether the name gives each variable one of its values, be that a state or not."""

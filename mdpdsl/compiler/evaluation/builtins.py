@@ -30,8 +30,8 @@ def _arithmetic(function: Callable[..., Value], check: Callable[[Value], Value])
     return lambda *operands: function(*map(check, operands))
 
 
-def _divide(top: Value, bottom: Value) -> Value:
-    return (Fraction(top) if isinstance(top, int) else top) / bottom
+def _divide(dividend: Value, divisor: Value) -> Value:
+    return (Fraction(dividend) if isinstance(dividend, int) else dividend) / divisor
 
 
 def _whole_power(base: Value, exponent: int) -> Value:

@@ -45,12 +45,12 @@ def poisson(mean: Value, arithmetic: Arithmetic) -> Counts:
     reach = 10 * sqrt(rate) + 30  # Far beyond the cut below.
     _limit(min(rate, reach) + reach)
     least = max(0, int(rate - reach))
-    chances = _from_ratios(rate / np.arange(least + 1, int(rate + reach)))
-    up_to, from_on = np.cumsum(chances), np.cumsum(chances[::-1])[::-1]
+    probabilities = _from_ratios(rate / np.arange(least + 1, int(rate + reach)))
+    up_to, from_on = np.cumsum(probabilities), np.cumsum(probabilities[::-1])[::-1]
     low = int(np.argmax(up_to >= EPSILON / 4))
     high = max(1, int(np.flatnonzero(from_on >= EPSILON / 4)[-1]))
-    chances[low], chances[high] = up_to[low], from_on[high]
-    return least + low, _in(arithmetic, np.maximum(chances[low : high + 1], TINY))
+    probabilities[low], probabilities[high] = up_to[low], from_on[high]
+    return least + low, _in(arithmetic, np.maximum(probabilities[low : high + 1], TINY))
 
 
 def _from_ratios(ratios: Array) -> Array:
@@ -61,10 +61,10 @@ def _from_ratios(ratios: Array) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def _in(arithmetic: Arithmetic, chances: Array) -> Array:
+def _in(arithmetic: Arithmetic, probabilities: Array) -> Array:
     if arithmetic is Arithmetic.FLOAT:
-        return chances
-    exact = objects(map(Fraction, chances.tolist()))
+        return probabilities
+    exact = objects(map(Fraction, probabilities.tolist()))
     return np.asarray(exact / exact.sum())
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, TINY, Arithmetic, Array
-from mdpdsl.model.model import Payoff, zeros
+from mdpdsl.model.arithmetic import EPSILON, TINY, Arithmetic, Array, zeros
+from mdpdsl.model.model import Payoff
 from mdpdsl.model.outcomes import Noise, Outcomes
 from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
 
@@ -19,35 +19,35 @@ REWARD = ""
 """The key of the reward, among those of the measures."""
 
 
-class Gain(NamedTuple):
+class Amount(NamedTuple):
     """A sum of terms, and the sum of their sizes, which its rounding error is in proportion to."""
 
     total: Array
     size: Array
 
     @staticmethod
-    def of(terms: Sequence[Array]) -> "Gain":
+    def of(terms: Sequence[Array]) -> "Amount":
         total = sum(terms[1:], terms[0])
-        return Gain(
+        return Amount(
             total, total if total.dtype == object else sum(map(np.abs, terms[1:]), abs(terms[0]))
         )
 
 
 class Layer(NamedTuple):
     branches: Rows
-    gains: Mapping[str, Gain]
+    amounts: Mapping[str, Amount]
     noise: Array | None = None
     shape: Array | None = None
 
 
 class Steps(NamedTuple):
-    """Choice c earns `gains` for sure, and enters node `entry[c]` of the first layer."""
+    """Choice c earns `amounts` for sure, and enters node `entry[c]` of the first layer."""
 
     entry: Array
-    gains: Mapping[str, Gain]
+    amounts: Mapping[str, Amount]
     layers: Sequence[Layer]
     terms: int
-    """The most terms that any gain adds up."""
+    """The most terms that any amount adds up."""
 
 
 @dataclass(frozen=True)
@@ -81,28 +81,28 @@ def _expected(steps: Steps, key: str, arithmetic: Arithmetic, probability_error:
     def mean(part: int) -> Array:
         later = None
         for layer in reversed(steps.layers):
-            amounts = [layer.gains[key][part]] if key in layer.gains else []
-            amounts += [] if later is None else [later[layer.branches.indices]]
-            if amounts:
-                weighted = layer.branches.probability * sum(amounts[1:], amounts[0])
+            parts = [layer.amounts[key][part]] if key in layer.amounts else []
+            parts += [] if later is None else [later[layer.branches.indices]]
+            if parts:
+                weighted = layer.branches.probability * sum(parts[1:], parts[0])
                 later = reduce_segments(np.add, weighted, layer.branches.indptr)
                 if part and arithmetic is Arithmetic.FLOAT:
                     np.maximum(later, TINY, out=later, where=later > 0)
         return zeros(len(steps.entry), arithmetic) if later is None else later[steps.entry]
 
-    sure = steps.gains.get(key) or Gain(*[zeros(len(steps.entry), arithmetic)] * 2)
+    sure = steps.amounts.get(key) or Amount(*[zeros(len(steps.entry), arithmetic)] * 2)
     if arithmetic is not Arithmetic.FLOAT:
         return Payoff(sure.total + mean(0), np.zeros(len(steps.entry)))
     by_chance, adding = mean(1), (steps.terms + 2) * EPSILON
     error = adding * sure.size + (adding + probability_error) * by_chance
     # What was raised to TINY is wrong by less than this.
-    largest = max([1.0, *(x.gains[key].size.max() for x in steps.layers if key in x.gains)])
+    largest = max([1.0, *(x.amounts[key].size.max() for x in steps.layers if key in x.amounts)])
     return Payoff(sure.total + mean(0), np.where(error > 0, error + largest * TINY * 1e10, 0))
 
 
 def _outcomes(steps: Steps, arithmetic: Arithmetic) -> Outcomes:
-    def rewards(gains: Mapping[str, Gain], count: int) -> Array:
-        return gains[REWARD].total if REWARD in gains else zeros(count, arithmetic)
+    def rewards(amounts: Mapping[str, Amount], count: int) -> Array:
+        return amounts[REWARD].total if REWARD in amounts else zeros(count, arithmetic)
 
     layers = steps.layers
     sizes = [len(layer.branches.indices) for layer in layers]
@@ -113,11 +113,11 @@ def _outcomes(steps: Steps, arithmetic: Arithmetic) -> Outcomes:
     joined = Rows.stack([layer.branches for layer in layers])
     pairs = list(zip(layers, sizes, strict=True))
     return Outcomes(
-        sure_reward=rewards(steps.gains, len(steps.entry)),
+        sure_reward=rewards(steps.amounts, len(steps.entry)),
         entry=steps.entry,
         start=joined.indptr,
         probability=joined.probability,
-        reward=np.concatenate([rewards(layer.gains, size) for layer, size in pairs]),
+        reward=np.concatenate([rewards(layer.amounts, size) for layer, size in pairs]),
         link=np.concatenate([*links, layers[-1].branches.indices]).astype(np.int32),
         noise=np.concatenate(
             [np.full(n, Noise.NONE) if x.noise is None else x.noise for x, n in pairs]

@@ -89,11 +89,13 @@ def whole_division(keep_remainder: bool) -> Route:
         scaled = _on_one_scale(left, right)
         if scaled is None:
             return None
-        (top, bottom), denominator = scaled
+        (dividend, divisor), denominator = scaled
         result = (
-            Column(top % bottom, None, denominator) if keep_remainder else Column(top // bottom)
+            Column(dividend % divisor, None, denominator)
+            if keep_remainder
+            else Column(dividend // divisor)
         )
-        return result, bottom == 0
+        return result, divisor == 0
 
     return shortcut
 

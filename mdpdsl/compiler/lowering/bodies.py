@@ -13,7 +13,7 @@ from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.layers import REWARD
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value, shown
-from mdpdsl.compiler.lowering.distributions import Law, lower_distribution, sample
+from mdpdsl.compiler.lowering.distributions import Distribution, lower_distribution, sample
 from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.language import syntax
@@ -32,7 +32,7 @@ class Slot(NamedTuple):
 class Draw(NamedTuple):
     name: str
     node: Node
-    law: Law
+    law: Distribution
     reached: Node
     span: Span
 
@@ -52,9 +52,9 @@ class Body:
         self._globals, self._generator = names, generator
         self._slots = {slot.name: slot for slot in slots}
         self._inputs = [node for node in scope.names.values() if node.constant is None]
-        following = {f"{slot.name}'": slot.value for slot in slots}
-        following |= {_position_of(slot.name): slot.position for slot in slots}
-        self._scope = replace(scope, names=scope.names | following)
+        primed = {f"{slot.name}'": slot.value for slot in slots}
+        primed |= {_position_of(slot.name): slot.position for slot in slots}
+        self._scope = replace(scope, names=scope.names | primed)
         self._reached = TRUE
 
     @property

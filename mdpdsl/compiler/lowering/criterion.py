@@ -5,7 +5,8 @@ from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.lowering.parameters import Globals, is_average
 from mdpdsl.language import syntax
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
-from mdpdsl.model.model import Constraint, Criterion, Settings, chosen_criterion
+from mdpdsl.model.criterion import Constraint, Criterion, chosen_criterion
+from mdpdsl.model.model import Settings
 from mdpdsl.runtime.errors import MdpError
 
 

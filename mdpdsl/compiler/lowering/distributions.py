@@ -35,7 +35,7 @@ class Branches(NamedTuple):
     shape: Array | None = None
 
 
-class Law(NamedTuple):
+class Distribution(NamedTuple):
     arguments: Sequence[Node]
     branch: Callable[[Sequence[Column], int], Branches]
     """Takes the columns of the arguments, and the number of rows."""
@@ -79,7 +79,7 @@ def normalised(probability: Array, start: Array, span: Span) -> Array:
     return np.asarray(probability / np.repeat(totals, np.diff(start)))
 
 
-def lower_distribution(law: syntax.Distribution, scope: Scope, names: Globals) -> Law:
+def lower_distribution(law: syntax.Distribution, scope: Scope, names: Globals) -> Distribution:
     span, arithmetic = law.span, names.arithmetic
     if isinstance(law, syntax.ListedDistribution):
         is_probability = probability_check(names)
@@ -89,29 +89,31 @@ def lower_distribution(law: syntax.Distribution, scope: Scope, names: Globals) -
             return [node for pair in lowered for node in pair]
 
         if law.loop is None:
-            return Law(pairs(scope), partial(_listed, span, arithmetic))
+            return Distribution(pairs(scope), partial(_listed, span, arithmetic))
         body, arguments = scope.loop(law.loop, span, pairs)
-        return Law(arguments, partial(_looped, body, arithmetic))
+        return Distribution(arguments, partial(_looped, body, arithmetic))
     first, last = law.arguments[0], law.arguments[-1]
     match law.name.text:
         case "uniform":
-            return Law([scope.checked(builtins.DOMAIN, first)], partial(_uniform, span, arithmetic))
+            return Distribution(
+                [scope.checked(builtins.DOMAIN, first)], partial(_uniform, span, arithmetic)
+            )
         case "bernoulli":
             chance = scope.checked(probability_check(names, at_most_one=True), first)
             outcomes = [FALSE, scope.apply("-", span, TRUE, chance), TRUE, chance]
-            return Law(outcomes, partial(_listed, span, arithmetic))
+            return Distribution(outcomes, partial(_listed, span, arithmetic))
         case "binomial":
             chance = scope.checked(probability_check(names, at_most_one=True), last)
             table = partial(counts.binomial, arithmetic=arithmetic)
-            return Law([scope.lower(first), chance], partial(_counted, span, table))
+            return Distribution([scope.lower(first), chance], partial(_counted, span, table))
         case "poisson":
             table = partial(counts.poisson, arithmetic=arithmetic)
-            return Law([scope.lower(first)], partial(_counted, span, table))
+            return Distribution([scope.lower(first)], partial(_counted, span, table))
     noise = Noise[law.name.text.upper()]
     shape = [scope.payoff(first), scope.payoff(last)]
     mean_of = partial(_normal_mean if noise is Noise.NORMAL else _beta_mean, names)
     mean = scope.apply(Operation(mean_of), span, *shape)
-    return Law([mean, *shape], partial(_continuous, noise, arithmetic))
+    return Distribution([mean, *shape], partial(_continuous, noise, arithmetic))
 
 
 def _needed(column: Column, parent: Array) -> Column:
@@ -155,8 +157,10 @@ def _uniform(span: Span, arithmetic: Arithmetic, given: Sequence[Column], count:
         raise RowError(
             MdpError("there is nothing to draw: the domain is empty", span), int(sizes.argmin())
         )
-    shares = 1 / sizes if arithmetic is Arithmetic.FLOAT else Fraction(1) / sizes.astype(object)
-    return Branches(parent, value, shares[parent])
+    probabilities = (
+        1 / sizes if arithmetic is Arithmetic.FLOAT else Fraction(1) / sizes.astype(object)
+    )
+    return Branches(parent, value, probabilities[parent])
 
 
 def _counted(
@@ -207,7 +211,9 @@ def _continuous(
     return Branches(np.arange(count), mean, certain, noise, both)
 
 
-def sample(law: Law, generator: "np.random.Generator", rows: Column, *arguments: Column) -> Column:
+def sample(
+    law: Distribution, generator: "np.random.Generator", rows: Column, *arguments: Column
+) -> Column:
     """One value for each of the rows: an arm's hidden value."""
     branches = law.branch(arguments, len(rows))
     if branches.shape is not None:

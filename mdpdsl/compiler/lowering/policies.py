@@ -12,8 +12,8 @@ from mdpdsl.compiler.lowering.distributions import normalised, probability_check
 from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.language import syntax
-from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.model import Model, zeros
+from mdpdsl.model.arithmetic import Array, zeros
+from mdpdsl.model.model import Model
 from mdpdsl.model.policy import completed
 from mdpdsl.model.transitions import first_in_segments, offsets, runs
 from mdpdsl.runtime.errors import MdpError, located_in
@@ -25,7 +25,7 @@ class PolicyTerms(NamedTuple):
     scope: Callable[[], Scope]
     columns: Callable[[Array], dict[Node, Column]]
     """The variables of some states."""
-    labels: Callable[[str, Sequence[Column], int], tuple[Array, list[str]]]
+    labels: Callable[[str, Sequence[Column], int], tuple[Array, Sequence[str]]]
     """From an action's name and arguments, to each row's place among the labels, and those."""
 
 
@@ -111,10 +111,10 @@ class PolicyCompiler(NamedTuple):
         states, columns = self._columns(nodes, states, failed)
         if not len(states):
             return
-        shares = [column.numbers(self.names.arithmetic, len(states)) for column in columns]
-        start = np.arange(len(states) + 1) * len(shares)
+        probabilities = [column.numbers(self.names.arithmetic, len(states)) for column in columns]
+        start = np.arange(len(states) + 1) * len(probabilities)
         try:
-            table = normalised(np.stack(shares, 1).ravel(), start, line.span)
+            table = normalised(np.stack(probabilities, 1).ravel(), start, line.span)
         except RowError as failure:
             raise self._blamed(failure.error, states[failure.row]) from None
         for choice, share in zip(line.choices, table.reshape(len(states), -1).T, strict=True):
@@ -129,7 +129,7 @@ class PolicyCompiler(NamedTuple):
         if not len(states):
             return states, states
         label, labels = self.terms.labels(choice.action.text, arguments, len(states))
-        numbers = {name: number for number, name in enumerate(model.actions)}
+        numbers = {str(name): number for number, name in enumerate(model.actions)}
         wanted = np.array([numbers.get(name, -1) for name in labels])[label]
         counts = np.diff(model.first_choice)[states]
         available = runs(model.first_choice[states], counts)

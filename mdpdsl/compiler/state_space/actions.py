@@ -15,8 +15,8 @@ from mdpdsl.compiler.lowering.bodies import Body
 from mdpdsl.compiler.state_space.space import Space
 from mdpdsl.compiler.state_space.stages import Locate, Stages
 from mdpdsl.language import syntax
+from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.states import label_of
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError
 
@@ -26,11 +26,11 @@ class Choices(NamedTuple):
 
     state: Array
     label: Array
-    labels: list[str]
+    labels: list[Action]
     steps: Steps
 
 
-class Action:
+class CompiledAction:
     def __init__(self, action: syntax.Action, space: Space, generator: Any) -> None:
         self.declared, self.space = action, space
         scope = space.scope()
@@ -43,23 +43,19 @@ class Action:
         self.body.run(action.body)
         self.stages = Stages(self.body, space.names.arithmetic)
 
-    def label(self, arguments: Sequence[Value]) -> str:
-        written = [
-            label_of(bool(value) if _holds_truths(domain) and value in (0, 1) else value)
-            for value, (_, domain) in zip(arguments, self.bindings, strict=True)
-        ]
-        return self.declared.name.text + (f"({','.join(written)})" if written else "")
-
-    def labelled(self, arguments: Sequence[Column], count: int) -> tuple[Array, list[str]]:
+    def labelled(self, arguments: Sequence[Column], count: int) -> tuple[Array, list[Action]]:
         """Each row's place among the distinct labels, and those labels."""
         groups, examples = group(arguments, count)
         if len(examples) > limits.ACTION_LABELS:
             message = f"this action has more than {limits.ACTION_LABELS:,} forms"
             raise MdpError(message, self.declared.span, hint="use coarser units")
         lists = [
-            c.take(examples).tolist() * (len(examples) if len(c) == 1 else 1) for c in arguments
+            _arguments(column.take(examples), domain) * (len(examples) if len(column) == 1 else 1)
+            for column, (_, domain) in zip(arguments, self.bindings, strict=True)
         ]
-        return groups, [self.label(each) for each in (zip(*lists, strict=True) if lists else [()])]
+        name, names = self.declared.name.text, tuple(b.name.text for b in self.declared.bindings)
+        forms = zip(*lists, strict=True) if lists else [()]
+        return groups, [Action.of(name, each, names) for each in forms]
 
     def choices(self, keys: Array, locate: Locate) -> Choices | None:
         state, known = self._available(keys)
@@ -94,5 +90,7 @@ class Action:
         return (state, known) if allowed.all() else keep(np.flatnonzero(allowed))
 
 
-def _holds_truths(domain: Node) -> bool:
-    return domain.constant is not None and isinstance(domain.constant.tolist()[0], Truths)
+def _arguments(column: Column, domain: Node) -> list[Value]:
+    if domain.constant is not None and isinstance(domain.constant.tolist()[0], Truths):
+        return [bool(value) if value in (0, 1) else value for value in column.tolist()]
+    return column.tolist()

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpdsl.compiler.evaluation import builtins, graph
 from mdpdsl.compiler.evaluation.columns import RowError, as_numbers
-from mdpdsl.compiler.evaluation.layers import REWARD, Gain, Layer, Steps, reduce_steps
+from mdpdsl.compiler.evaluation.layers import REWARD, Amount, Layer, Steps, reduce_steps
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value
 from mdpdsl.compiler.lowering.distributions import (
@@ -22,8 +22,9 @@ from mdpdsl.compiler.lowering.policies import PolicyTerms
 from mdpdsl.compiler.state_space.structure import Structure
 from mdpdsl.language import syntax
 from mdpdsl.language.labels import misspelt_sources
-from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.model import Settings, zeros
+from mdpdsl.model.actions import Action
+from mdpdsl.model.arithmetic import Array, zeros
+from mdpdsl.model.model import Settings
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, offsets, runs
 from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, Span, did_you_mean, raise_together
@@ -57,7 +58,7 @@ class ArrowCompiler:
         steps = Steps(entry, {REWARD: sure}, [layer], terms=2)
         return Structure(
             States((), list(self.index)),
-            list(labels),
+            list(map(Action.from_label, labels)),
             self.first_choice,
             np.array(action_of, np.int32),
             reduce_steps(steps, keys, self.names.arithmetic, self.settings.keep_outcomes),
@@ -77,8 +78,10 @@ class ArrowCompiler:
             return default
         # Files of a hundred thousand lines hold little but plain, harmless numbers.
         if isinstance(expression, syntax.Literal) and type(expression.value) not in (str, bool):
-            top, bottom = expression.value.as_integer_ratio()  # type: ignore[union-attr]
-            if 0 <= top <= bottom or (check is builtins.PAYOFF and abs(top) < 10**50):
+            numerator, denominator = expression.value.as_integer_ratio()  # type: ignore[union-attr]
+            if 0 <= numerator <= denominator or (
+                check is builtins.PAYOFF and abs(numerator) < 10**50
+            ):
                 return expression.value
         try:
             return self.names.value(expression, check)
@@ -121,13 +124,13 @@ class ArrowCompiler:
         probability = self._normalised(chances, start, choices)
         raise_together(self.errors)
         target = np.array([self.index[outcome.target.text] for outcome in outcomes], np.int32)
-        gains = {REWARD: self._gain([[_amount(outcome)] for outcome in outcomes])}
+        amounts = {REWARD: self._summed([[_amount(outcome)] for outcome in outcomes])}
         for name in self.program.measure_names:
-            amounts = [[m.amount for m in o.measures if m.name.text == name] for o in outcomes]
-            gains[name] = self._gain(amounts)
-        return self._with_random_rewards(Layer(Rows(start, target, probability), gains), outcomes)
+            counted = [[m.amount for m in o.measures if m.name.text == name] for o in outcomes]
+            amounts[name] = self._summed(counted)
+        return self._with_random_rewards(Layer(Rows(start, target, probability), amounts), outcomes)
 
-    def _gain(self, amounts: Sequence[Sequence[syntax.Expression | None]]) -> Gain:
+    def _summed(self, amounts: Sequence[Sequence[syntax.Expression | None]]) -> Amount:
         check = builtins.PAYOFF
         totals = [
             self._value(each[0], check, 0)
@@ -135,7 +138,7 @@ class ArrowCompiler:
             else sum(self._value(amount, check, 0) for amount in each)
             for each in amounts
         ]
-        return Gain.of([self.numbers(totals)])
+        return Amount.of([self.numbers(totals)])
 
     def _with_random_rewards(self, layer: Layer, outcomes: Sequence[syntax.Outcome]) -> Layer:
         """Split each outcome whose reward is drawn into one branch for every value."""
@@ -150,8 +153,8 @@ class ArrowCompiler:
         counts[list(drawn)] = [len(branches.parent) for branches in drawn.values()]
         source, first = np.repeat(np.arange(len(outcomes)), counts), offsets(counts)
         probability = layer.branches.probability[source]
-        gains = {key: Gain.of([gain.total[source]]) for key, gain in layer.gains.items()}
-        reward, noise = gains[REWARD].total, np.zeros(len(source), np.int8)
+        amounts = {key: Amount.of([each.total[source]]) for key, each in layer.amounts.items()}
+        reward, noise = amounts[REWARD].total, np.zeros(len(source), np.int8)
         shape = zeros(2 * len(source), self.names.arithmetic).reshape(-1, 2)
         for index, branches in drawn.items():
             own = runs(first[[index]], counts[[index]])
@@ -159,7 +162,7 @@ class ArrowCompiler:
             reward[own] = branches.value.numbers(self.names.arithmetic, len(own))
             noise[own], shape[own] = branches.noise, 0 if branches.shape is None else branches.shape
         rows = Rows(first[layer.branches.indptr], layer.branches.indices[source], probability)
-        return Layer(rows, gains | {REWARD: Gain.of([reward])}, noise, shape)
+        return Layer(rows, amounts | {REWARD: Amount.of([reward])}, noise, shape)
 
     def _branches(self, distribution: syntax.Distribution) -> Branches:
         law = lower_distribution(distribution, Scope(self.names), self.names)
@@ -170,7 +173,7 @@ class ArrowCompiler:
             raise failure.error from None
         return branches
 
-    def _state_rewards(self) -> Gain:
+    def _state_rewards(self) -> Amount:
         """R(s) and R(s, a), added up exactly."""
         totals: list[Value] = [0] * self.first_choice[-1]
         for state, action, reward, _ in self.program.all(syntax.StateReward):
@@ -184,7 +187,7 @@ class ArrowCompiler:
             for choice, name in enumerate(actions, self.first_choice[index]):
                 if not action or action.text == name:
                     totals[choice] += amount
-        return Gain.of([self.numbers(totals)])
+        return Amount.of([self.numbers(totals)])
 
     def _listed_values(self, lines: Sequence[syntax.TerminalList | syntax.FinalList]) -> Array:
         values: list[Value] = [0] * len(self.index)

@@ -12,12 +12,11 @@ import numpy as np
 from mdpdsl.compiler.evaluation import graph
 from mdpdsl.compiler.evaluation.columns import Column, RowError, group
 from mdpdsl.compiler.evaluation.graph import TRUE, Node
-from mdpdsl.compiler.evaluation.layers import Gain, Layer, Steps
+from mdpdsl.compiler.evaluation.layers import Amount, Layer, Steps
 from mdpdsl.compiler.evaluation.values import shown
 from mdpdsl.compiler.lowering.bodies import Body, Draw
 from mdpdsl.compiler.lowering.distributions import Branches
-from mdpdsl.model.arithmetic import Arithmetic, Array
-from mdpdsl.model.model import zeros
+from mdpdsl.model.arithmetic import Arithmetic, Array, zeros
 from mdpdsl.model.transitions import Rows, offsets
 
 Locate = Callable[[Sequence[Column], Column, int], Array]
@@ -55,24 +54,24 @@ class Stages:
     def run(self, known: dict[Node, Column], count: int, locate: Locate) -> Steps:
         """Raises `RowError` for the row of `known` from which a fault can be reached."""
         history: list[Expansion] = []
-        gains: list[dict[str, Gain]] = []
+        amounts: list[dict[str, Amount]] = []
         try:
             for stage, draw in enumerate(self.draws):
-                gains.append(self._settle(stage, known, count))
+                amounts.append(self._settle(stage, known, count))
                 known, expansion = self._expand(draw, list(self.kept[stage]), known, count)
                 history.append(expansion)
                 count = len(expansion.branches.parent)
-            gains.append(self._settle(len(self.draws), known, count))
+            amounts.append(self._settle(len(self.draws), known, count))
             ended, *positions = (column.require() for column in graph.evaluate(self.results, known))
             targets = locate(positions, ended, count)
         except RowError as failure:
             raise _traced_back(failure, history) from None
         links = [*(expansion.groups for expansion in history[1:]), targets]
-        layers = [_layer(*each) for each in zip(history, links, gains[1:], strict=True)]
+        layers = [_layer(*each) for each in zip(history, links, amounts[1:], strict=True)]
         entry = history[0].groups.astype(np.int32)
-        return Steps(entry, gains[0], layers, len(self.body.payoffs))
+        return Steps(entry, amounts[0], layers, len(self.body.payoffs))
 
-    def _settle(self, stage: int, known: dict[Node, Column], count: int) -> dict[str, Gain]:
+    def _settle(self, stage: int, known: dict[Node, Column], count: int) -> dict[str, Amount]:
         """Make the checks, and add up the payoffs, that this stage is the first to allow."""
         for column in graph.evaluate((n for n in self.body.checks if n.stage == stage), known):
             column.require()
@@ -81,7 +80,7 @@ class Stages:
             if node.stage == stage:
                 (column,) = graph.evaluate([node], known)
                 terms.setdefault(key, []).append(column.require().numbers(self.arithmetic, count))
-        return {key: Gain.of(amounts) for key, amounts in terms.items()}
+        return {key: Amount.of(amounts) for key, amounts in terms.items()}
 
     def _expand(
         self, draw: Draw | None, kept: list[Node], known: dict[Node, Column], count: int
@@ -101,9 +100,9 @@ class Stages:
         reached &= draw is not None
         branches = branches if reached.all() else self._with_idle_rows(branches, reached)
         rows = examples[branches.parent]
-        following = {node: columns[node].take(rows) for node in kept}
-        following |= {draw.node: branches.value} if draw else {}
-        return following, Expansion(draw, groups, examples, branches, reached)
+        after = {node: columns[node].take(rows) for node in kept}
+        after |= {draw.node: branches.value} if draw else {}
+        return after, Expansion(draw, groups, examples, branches, reached)
 
     def _with_idle_rows(self, drawn: Branches, reached: Array) -> Branches:
         """A row that does not reach the draw gets one certain branch, whose value is not used."""
@@ -119,10 +118,10 @@ class Stages:
         return Branches(parent, drawn.value.take(source), probability, drawn.noise, shape)
 
 
-def _layer(expansion: Expansion, links: Array, gains: dict[str, Gain]) -> Layer:
+def _layer(expansion: Expansion, links: Array, amounts: dict[str, Amount]) -> Layer:
     parent, _, probability, noise, shape = expansion.branches
     rows = Rows(offsets(np.bincount(parent)), links.astype(np.int32), probability)
-    return Layer(rows, gains, expansion.reached[parent] * noise if noise else None, shape)
+    return Layer(rows, amounts, expansion.reached[parent] * noise if noise else None, shape)
 
 
 def _traced_back(failure: RowError, history: list[Expansion]) -> RowError:

@@ -7,15 +7,15 @@ import numpy as np
 
 from mdpdsl.compiler.evaluation.layers import Dynamics
 from mdpdsl.compiler.lowering.policies import PolicyTerms
-from mdpdsl.model.arithmetic import Arithmetic, Array
-from mdpdsl.model.model import zeros
+from mdpdsl.model.actions import Action
+from mdpdsl.model.arithmetic import Arithmetic, Array, zeros
 from mdpdsl.model.states import States
 from mdpdsl.runtime.errors import ModelWarning
 
 
 class Structure(NamedTuple):
     states: States
-    actions: Sequence[str]
+    actions: Sequence[Action]
     first_choice: Array
     action_of: Array
     dynamics: Dynamics
@@ -28,6 +28,6 @@ class Structure(NamedTuple):
 
 
 def uniform_over(marked: Array, arithmetic: Arithmetic) -> Array:
-    shares = zeros(len(marked), arithmetic)
-    shares[marked] = (zeros(1, arithmetic)[0] + 1) / int(np.count_nonzero(marked))
-    return shares
+    probabilities = zeros(len(marked), arithmetic)
+    probabilities[marked] = (zeros(1, arithmetic)[0] + 1) / int(np.count_nonzero(marked))
+    return probabilities

@@ -15,15 +15,16 @@ from mdpdsl.compiler.lowering.bodies import Body
 from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
-from mdpdsl.compiler.state_space.actions import Action, Choices
+from mdpdsl.compiler.state_space.actions import Choices, CompiledAction
 from mdpdsl.compiler.state_space.reachable import LABEL, Search, Successors
 from mdpdsl.compiler.state_space.space import BLOCK, Space
 from mdpdsl.compiler.state_space.stages import Locate, Stages
 from mdpdsl.compiler.state_space.structure import Structure, uniform_over
 from mdpdsl.language import syntax
-from mdpdsl.model.arithmetic import Arithmetic, Array
+from mdpdsl.model.actions import Action
+from mdpdsl.model.arithmetic import Arithmetic, Array, zeros
 from mdpdsl.model.distances import distances
-from mdpdsl.model.model import Settings, zeros
+from mdpdsl.model.model import Settings
 from mdpdsl.model.transitions import Rows, offsets, owners
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError, ModelWarning, Span, raise_together
@@ -40,7 +41,7 @@ class VariableCompiler:
             np.random.default_rng(settings.hidden_seed) if self.program.hidden else None
         )
         self.actions = [
-            Action(a, self.space, self.generator) for a in self.program.all(syntax.Action)
+            CompiledAction(a, self.space, self.generator) for a in self.program.all(syntax.Action)
         ]
         scope = self.space.scope()
         self.allowed, self.is_terminal, self.terminal_value = TRUE, FALSE, FALSE
@@ -100,7 +101,7 @@ class VariableCompiler:
                 is_held[:] = False
         return is_held
 
-    def _idle_lines(self, ends: Array, labels: list[str]) -> Iterator[ModelWarning]:
+    def _idle_lines(self, ends: Array, labels: list[Action]) -> Iterator[ModelWarning]:
         source, unmatched = self.program.source, ends
         for line in self.program.all(syntax.TerminalWhen):
             holds = self.space.holds(self.space.scope().condition(line.condition), unmatched)
@@ -110,7 +111,7 @@ class VariableCompiler:
                     f"line {source.line_of(line.span)}: `terminal when` matches {which}"
                 )
             unmatched = unmatched[~holds]
-        offered = {label.partition("(")[0] for label in labels}
+        offered = {label.name for label in labels}
         for name, span in (action.declared.name for action in self.actions):
             if name not in offered:
                 yield ModelWarning(f"line {source.line_of(span)}: no state has the action {name}")
@@ -240,11 +241,11 @@ class VariableCompiler:
 
     # Choices
 
-    def _all_choices(self, live: Array) -> tuple[Array, Array, list[str], Dynamics]:
+    def _all_choices(self, live: Array) -> tuple[Array, Array, list[Action], Dynamics]:
         """The state, the action and the dynamics of every choice, and the actions' labels."""
         states, actions, errors = [], [], []
         parts: list[Dynamics] = []
-        labels: dict[str, int] = {}
+        labels: dict[Action, int] = {}
         keys, arithmetic = [REWARD, *self.program.measure_names], self.names.arithmetic
         for action in self.actions:
             locate = partial(self._locate, action.declared.span, "next")
@@ -288,7 +289,7 @@ def _steps_to(goals: Array, first_choice: Array, dynamics: Dynamics) -> Array:
 
 
 def _in_blocks(
-    action: Action, keys: Array, live: Array, locate: Locate
+    action: CompiledAction, keys: Array, live: Array, locate: Locate
 ) -> Iterator[tuple[Array, Choices]]:
     """The choices of the live states, in blocks that shrink until their tables fit.
 

@@ -1,0 +1,44 @@
+"""An action's label, with the name and the arguments that it is made of."""
+
+from __future__ import annotations
+
+import re
+from fractions import Fraction
+from typing import Any
+
+from mdpdsl.model.states import label_of
+
+CALL = re.compile(r"(\w+)\(([^()]+)\)")
+NUMBER = re.compile(r"-?[0-9]{1,99}(\.[0-9]{1,99}|/[1-9][0-9]{0,99})?")
+
+
+class Action(str):
+    """The label `order(7)` has the `name` "order", `arguments` (7,) and `parameters` ("q",).
+
+    Only a declared action has names for its parameters.
+    """
+
+    __slots__ = ("arguments", "name", "parameters")
+    name: str
+    arguments: tuple[Any, ...]
+    parameters: tuple[str, ...]
+
+    @staticmethod
+    def of(name: str, arguments: tuple[Any, ...], parameters: tuple[str, ...]) -> Action:
+        action = Action(f"{name}({','.join(map(label_of, arguments))})" if arguments else name)
+        action.name, action.arguments, action.parameters = name, arguments, parameters
+        return action
+
+    @staticmethod
+    def from_label(label: str) -> Action:
+        """An arrow's or an imported label, which stays as it is written."""
+        action, call = Action(label), CALL.fullmatch(label)
+        action.name, action.parameters = call[1] if call else str(label), ()
+        action.arguments = tuple(_value(x.strip()) for x in call[2].split(",")) if call else ()
+        return action
+
+
+def _value(text: str) -> Any:
+    if number := NUMBER.fullmatch(text):
+        return Fraction(text) if number[1] else int(text)
+    return {"true": True, "false": False}.get(text, text)

@@ -1,0 +1,67 @@
+"""What is optimised, and under which constraints."""
+
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import Any, Literal, NamedTuple
+
+from mdpdsl.model.arithmetic import Number, Symbolic, as_written, rational
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError, Span
+
+
+class Criterion(NamedTuple):
+    """What is optimised. The discount is exact, and 1 under `total` and `average`."""
+
+    kind: Literal["discounted", "total", "horizon", "average"]
+    discount: Number = Fraction(1)
+    horizon: int = 0
+
+    @property
+    def is_average(self) -> bool:
+        return self.kind == "average"
+
+    @property
+    def is_total(self) -> bool:
+        """Whether rewards add up for ever, with no discount."""
+        return self.kind == "total"
+
+    @property
+    def has_horizon(self) -> bool:
+        return self.kind == "horizon"
+
+    def __str__(self) -> str:
+        discount = f"discount {as_written(self.discount)}"
+        if self.has_horizon:
+            return f"horizon {self.horizon}" + (f", {discount}" if self.discount != 1 else "")
+        return "average" if self.is_average else discount
+
+
+def chosen_criterion(discount: Number, horizon: Any, average: bool = False) -> Criterion:
+    """Check a criterion's parts. The discount and the horizon may each be None."""
+    if average:
+        if discount is not None or horizon is not None:
+            raise MdpError("`average` does not go with a discount or a horizon")
+        return Criterion("average")
+    if discount is None and horizon is None:
+        raise MdpError("there is no default criterion: give a discount, a horizon or average")
+    if not isinstance(discount, Symbolic):
+        if not (
+            discount is None or (isinstance(discount, Real) and not discount < 0 and discount <= 1)
+        ):
+            raise MdpError(f"the discount must lie between 0 and 1, and is {as_written(discount)}")
+        discount = rational(1 if discount is None else discount)
+    if horizon is None:
+        return Criterion("total" if discount == 1 else "discounted", discount)
+    if not (isinstance(horizon, Integral) and 1 <= int(horizon) <= limits.HORIZON):
+        raise MdpError(f"the horizon must be a whole number in 1..{limits.HORIZON}, not {horizon}")
+    return Criterion("horizon", discount, int(horizon))
+
+
+class Constraint(NamedTuple):
+    measure: str
+    relation: Literal["<=", ">="]
+    bound: Number
+    span: Span | None = None
+
+    def __str__(self) -> str:
+        return f"{self.measure} {self.relation} {as_written(self.bound)}"
