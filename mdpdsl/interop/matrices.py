@@ -125,7 +125,8 @@ def row_excess(probability: Array, start: Array) -> Array:
     with np.errstate(all="ignore"):
         coarse = (probability + 1) - 1
         fine = (probability - coarse + FINE) - FINE
-        return reduce_segments(np.add, coarse, start) - 1 + reduce_segments(np.add, fine, start)
+        excess = reduce_segments(np.add, coarse, start) - 1
+        return np.asarray(excess + reduce_segments(np.add, fine, start))
 
 
 def is_rounding(excess: float, rows: Rows) -> bool:

@@ -152,7 +152,7 @@ def _arrows(model: Model, states: list[str], actions: list[str], most: int) -> I
         yield f"{states[state]} --{actions[action]}--> " + "\n    | ".join(written)
 
 
-def _amount(mean: Number, draws: Sequence[tuple[Noise, Number, Number]]) -> str:
+def _amount(mean: Number, draws: Sequence[tuple[Number, ...]]) -> str:
     if not draws:
         return _number(mean)
     if len(draws) > 1:

@@ -76,8 +76,8 @@ class Model(Showable):
     --------
     >>> import mdpdsl
     >>> model = mdpdsl.example("gambler")
-    >>> model.states[3].capital, model.actions[1].name, model.actions[1].arguments
-    (3, 'stake', (2,))
+    >>> model.states[3].capital, model.actions[2], model.actions[2].arguments
+    (3, 'stake(2)', (2,))
     """
 
     view = "model"

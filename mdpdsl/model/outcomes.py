@@ -17,8 +17,8 @@ class Noise(IntEnum):
 class Outcome(NamedTuple):
     next_state: int
     reward: Number
-    draws: tuple[tuple[Noise, Number, Number], ...] = ()
-    """The continuous draws on the way, with their shapes. `reward` includes their means."""
+    draws: tuple[tuple[Number, ...], ...] = ()
+    """The continuous draws on the way, each a `Noise` and its shape. `reward` has their means."""
 
 
 Law = dict[Outcome, Number]
@@ -66,9 +66,8 @@ class Outcomes:
                 law: Law = {}
                 for b in follow(self.start.item(~link), self.start.item(~link + 1)):
                     chance, paid = self.probability.item(b), self.reward.item(b)
-                    own = (
-                        ((Noise(self.noise[b]), *self.shape[b].tolist()),) if self.noise[b] else ()
-                    )
+                    noise = self.noise.item(b)
+                    own = ((Noise(noise), *self.shape[b].tolist()),) if noise else ()
                     for (state, reward, draws), probability in onward(self.link.item(b)).items():
                         outcome = Outcome(state, paid + reward, own + draws)
                         law[outcome] = law.get(outcome, 0) + chance * probability

@@ -133,7 +133,7 @@ class Policy(Mapping[str, dict[str, Number]]):
         return len(self.decided)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        steps = self.schedule and partial(list, self.schedule())
+        steps = partial(tuple, self.schedule()) if self.schedule else None
         return Policy, (self.model, self.choices, self.probabilities, steps, self.undefined)
 
     def __repr__(self) -> str:
