@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from mdpdsl.learning.compiling import jitable
 from mdpdsl.model.arithmetic import Array
 
 CONFIDENCE = 0.95
-Mean = TypeVar("Mean", float, Array)
+Mean = TypeVar("Mean", bound=float | Array)
 
 
 class Band(NamedTuple, Generic[Mean]):
@@ -34,17 +34,17 @@ class Band(NamedTuple, Generic[Mean]):
 
     @property
     def low(self) -> Mean:
-        return self.mean - self.margin
+        return cast(Mean, self.mean - self.margin)
 
     @property
     def high(self) -> Mean:
-        return self.mean + self.margin
+        return cast(Mean, self.mean + self.margin)
 
     def at(self, index: Any) -> Band[Any]:
         mean, margin = np.asarray(self.mean)[index], np.asarray(self.margin)[index]
         return Band(mean, margin) if np.ndim(mean) else Band(float(mean), float(margin))
 
-    def times(self, factor: float) -> Band[Mean]:
+    def times(self, factor: float) -> Band[Any]:
         return Band(self.mean * factor + 0.0, self.margin * abs(factor))
 
 
