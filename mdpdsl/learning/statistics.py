@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -34,11 +34,11 @@ class Band(NamedTuple, Generic[Mean]):
 
     @property
     def low(self) -> Mean:
-        return cast(Mean, self.mean - self.margin)
+        return self.mean - self.margin  # type: ignore[operator, return-value]
 
     @property
     def high(self) -> Mean:
-        return cast(Mean, self.mean + self.margin)
+        return self.mean + self.margin  # type: ignore[operator, return-value]
 
     def at(self, index: Any) -> Band[Any]:
         mean, margin = np.asarray(self.mean)[index], np.asarray(self.margin)[index]
