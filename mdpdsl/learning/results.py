@@ -103,11 +103,11 @@ class Estimates(Showable):
     policy: Policy | None
     """The greedy policy, or the one whose values were predicted."""
 
-    def value(self, state: object) -> float:
-        return float(self.values[self.model.states.index(state)])
+    def value(self, state: object = None, /, **variables: object) -> float:
+        return float(self.values[self.model.states.index(state, **variables)])
 
-    def actions(self, state: object) -> list[str]:
-        index = self.model.states.index(state)
+    def actions(self, state: object = None, /, **variables: object) -> list[str]:
+        index = self.model.states.index(state, **variables)
         return [] if self.policy is None else list(self.policy.at(index))
 
     def q(self, state: object, action: object = None) -> float | dict[str, float]:

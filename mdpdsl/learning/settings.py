@@ -50,7 +50,7 @@ def chosen_learner(
             raise MdpError(message, hint=f"its settings are {', '.join(sorted(accepted))}")
     if "epsilon" in given and "temperature" in given:
         raise MdpError("explore with either epsilon or a temperature, not both")
-    if model.criterion.kind == "average":
+    if model.criterion.is_average:
         hint = "give it a discount, such as 0.99, or a horizon"
         raise model.error(f"{name} does not learn a long-run average", hint=hint)
     predicts = agent_class in PREDICTION.values()

@@ -103,7 +103,7 @@ def simulate(
         moments = in_batches(job, episodes, length, "still simulating")
     means = moments.band()
     mean, bias = means.at(RETURN).times(simulator.sign), means.mean[LEFT_OUT]
-    if model.criterion.kind == "average":
+    if model.criterion.is_average:
         mean, bias = mean.times(1 / limit), _weight_of_the_start(followed, exact) / limit
     # A shift by a tenth of the margin leaves the confidence above 94%.
     is_biased = bool(bias > np.fmax(mean.margin / 10, 1e-7 * abs(mean.mean)))

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.interop.arrays import require_finite_values
 from mdpdsl.learning.compiling import jitable
 from mdpdsl.model.arithmetic import Arithmetic, Array
 from mdpdsl.model.model import Model
@@ -98,14 +97,14 @@ def is_terminal(first: Array, state: int) -> bool:
 def in_doubles(model: Model) -> Model:
     """The model in floating point, if it can be simulated."""
     require_model(model)
-    require_finite_values(model, "a simulation")
+    model.require_finite_values("a simulation")
     return model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model
 
 
 def simulator_of(model: Model) -> Simulator:
     law, horizon = model.outcomes, model.criterion.horizon
     counts, values = np.diff(model.first_choice), model.terminal_values
-    if model.criterion.kind == "average":
+    if model.criterion.is_average:
         values = np.zeros(len(counts))
     if horizon:
         size = horizon * max(len(model.action_of), len(counts))

@@ -1,7 +1,6 @@
 """`learn`: run an agent many times, and compare what it learned with the exact answer."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 
@@ -177,10 +176,7 @@ def learn(
     learned = summary.estimates.band().at(slice(len(is_reachable))).times(simulator.sign)
     values, totals = summary.values.band().times(simulator.sign), summary.totals.band()
     final = exact.greedy_policy(model, summary.preferences.mean) if followed is None else followed
-    schedule = steps_of(final) if learner.predicts else []
-    if schedule and final.schedule:
-        final = replace(final, schedule=partial(list, schedule))  # This can be pickled.
-    for time, then in enumerate(schedule):
+    for time, then in enumerate(steps_of(final) if learner.predicts else []):
         if then.undefined is not None:
             learned.mean[time * len(model.states) + np.flatnonzero(then.undefined)] = np.nan
     state_values = learned.mean[: len(model.states)] if learner.predicts else values.mean
@@ -247,7 +243,7 @@ def _notes(
             f"{learner.algorithm} learns the values of the policy that it follows, exploring "
             "included. They near the optimal ones only as exploring fades."
         )
-    if model.criterion.kind == "total" and not learner.predicts and exact.has_free_loop(model):
+    if model.criterion.is_total and not learner.predicts and exact.has_free_loop(model):
         yield (
             "This model can loop for ever at no reward. At discount 1 such a loop can keep an "
             "estimate that is too high, and hold a greedy policy. A discount rules that out."

@@ -11,7 +11,7 @@ import pytest
 import mdpdsl
 from mdpdsl import MdpError
 from mdpdsl.learning import batches
-from mdpdsl.runtime import progress
+from mdpdsl.runtime import executors, progress
 from tests.interop.test_infeasible import P, R
 
 ROBOT, CLIFF, WALK = map(mdpdsl.example, ["recycling_robot", "cliff", "random_walk"])
@@ -240,6 +240,7 @@ def everything(**settings):
 def test_the_seed_fixes_everything_whatever_the_threads(monkeypatch):
     def outputs(cores):
         monkeypatch.setattr(batches, "cores", lambda: cores)
+        monkeypatch.setattr(executors, "cores", lambda: cores)
         simulated = mdpdsl.simulate(ROBOT, "careful", episodes=9000, seed=5)
         played = mdpdsl.bandit(mdpdsl.example("ten_armed_testbed"), runs=450, seed=5)
         return everything(), simulated.render("json"), played.render("json")
@@ -275,6 +276,7 @@ def test_memory_does_not_grow_with_the_runs(monkeypatch):
         return most
 
     monkeypatch.setattr(batches, "cores", lambda: 1)
+    monkeypatch.setattr(executors, "cores", lambda: 1)
     peak(2)
     assert peak(900) < 1.3 * peak(300)
 

@@ -119,3 +119,9 @@ def test_a_seed_gives_the_same_answer_in_a_new_process():
     here = eval(code)
     fresh = subprocess.check_output([sys.executable, "-c", f"import mdpdsl; print({code})"])
     assert fresh.decode().strip() == str(here)
+
+
+def test_a_state_can_be_given_by_its_variables():
+    result = mdpdsl.learn(mdpdsl.example("bus_engine"), steps=500, seed=1)
+    assert result.value(mileage=3) == result.value("mileage=3")
+    assert result.actions(mileage=3) == result.actions("mileage=3")

@@ -108,7 +108,7 @@ class Adapter(TabularAgent):
 def names_of(model: Model) -> tuple[list[Hashable], list[list[str]]]:
     """The name of each of the simulator's states, and of its actions."""
     states: list[Hashable] = list(model.states)
-    actions = [list(map(model.action, model.choices(state))) for state in range(len(states))]
+    actions = [[str(model.action(c)) for c in model.choices(s)] for s in range(len(states))]
     if horizon := model.criterion.horizon:
         timed: list[Hashable] = [(time, state) for time in range(horizon + 1) for state in states]
         return timed, actions * horizon + [[]] * len(states)
