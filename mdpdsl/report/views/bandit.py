@@ -86,13 +86,13 @@ def record(result: BanditResult, options: Options) -> dict[str, Any]:
         "seed": result.seed,
         "runs": result.runs,
         "steps": result.steps,
-        "means": dict(zip(result.arms, json_numbers(result.means), strict=True)),
+        "means": dict(zip(map(str, result.arms), json_numbers(result.means), strict=True)),
         "strategies": [
             {
                 "name": one.name,
                 **{curve: json_numbers(getattr(one, curve).mean) for curve in CURVES},
                 **{f"{curve}_margins": margins(getattr(one, curve)) for curve in CURVES},
-                "pulls": dict(zip(result.arms, json_numbers(one.pulls), strict=True)),
+                "pulls": dict(zip(map(str, result.arms), json_numbers(one.pulls), strict=True)),
             }
             for one in result.strategies.values()
         ],

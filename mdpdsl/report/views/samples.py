@@ -83,7 +83,7 @@ def state_records(result: Estimates) -> list[dict[str, Any]]:
     for index, (state, value) in enumerate(zip(model.states, result.values.tolist(), strict=True)):
         record: dict[str, Any] = {"state": state, "value": or_none(value)}
         if result.policy is not None:
-            record["policy"] = result.policy.at(index)
+            record["policy"] = {str(action): p for action, p in result.policy.at(index).items()}
         if not result.learner.predicts:
             record["actions"] = list(record["policy"])
             record["q"] = by_action(model, index, result.estimates)
@@ -94,4 +94,4 @@ def state_records(result: Estimates) -> list[dict[str, Any]]:
 def by_action(model: Model, state: int, numbers: Array) -> dict[str, Any]:
     choices = model.choices(state)
     amounts = json_numbers(numbers[choices.start : choices.stop])
-    return dict(zip(map(model.action, choices), amounts, strict=True))
+    return {str(model.action(c)): amount for c, amount in zip(choices, amounts, strict=True)}
