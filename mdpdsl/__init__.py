@@ -6,6 +6,8 @@ Names are imported on first use, so that a small model pays only for what it nee
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mdpdsl.runtime.showing import Showable
+
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
     from mdpdsl.learning.training import learn as learn
     from mdpdsl.model.model import Model as Model
     from mdpdsl.model.policy import Policy as Policy
-    from mdpdsl.pictures.drawing import draw as draw
+    from mdpdsl.pictures.api import draw as draw
     from mdpdsl.report.notebook import load_ipython_extension as load_ipython_extension
     from mdpdsl.runtime.errors import MdpError as MdpError
     from mdpdsl.solvers.api import evaluate as evaluate
@@ -78,7 +80,7 @@ _HOMES = {
     "learning.bandits": ["bandit"],
     "learning.simulation": ["simulate"],
     "learning.training": ["learn"],
-    "pictures.drawing": ["draw"],
+    "pictures.api": ["draw"],
     "report.notebook": ["load_ipython_extension"],
     "analysis.sweep": ["sweep"],
     "symbolic.explanation": ["explain"],
@@ -99,3 +101,18 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _render(result: Showable, format: str, **options: Any) -> str:
+    from mdpdsl.report import render
+
+    return render(result, format, **options)
+
+
+def _plot(result: Showable, axes: Any) -> Any:
+    from mdpdsl.pictures.api import plot
+
+    return plot(result, axes)
+
+
+Showable._render, Showable._plot = _render, _plot

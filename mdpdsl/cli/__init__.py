@@ -50,7 +50,7 @@ class Commands(click.Group):
         try:
             super().invoke(ctx)
         except MdpError as error:
-            tell(str(error))
+            tell(error.report(flags=True))
             ctx.exit(1)
         except MemoryError:
             tell("error: this machine ran out of memory; try a smaller model")

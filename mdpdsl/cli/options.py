@@ -1,20 +1,22 @@
 """The arguments and options that commands share."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from mdpdsl.cli.terminal import emit, showing_progress, warn
+from mdpdsl.cli.terminal import emit, showing_progress, spelt_out, tell, warn
+from mdpdsl.runtime.errors import MdpError, printable
 
 if TYPE_CHECKING:
     from mdpdsl.model.model import Model
 
 Command = Callable[..., Any]
 FORMATS = ("table", "json", "csv", "markdown", "latex")
+COUNT = click.IntRange(min=1)
 
 
 def name_and_value(
@@ -34,6 +36,16 @@ def each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if names.count(name) > 1:
             raise click.BadParameter(f"{name or 'a value'} is given twice")
     return dict(pairs)
+
+
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    """While an option's value is read, a refusal means that the command was called wrongly."""
+    try:
+        yield
+    except MdpError as error:
+        reason = "; ".join(filter(None, [error.message, error.hint]))
+        raise click.BadParameter(printable(reason)) from None
 
 
 def _with(options: list[Any], command: Command) -> Command:
@@ -89,7 +101,7 @@ def _load(path: str, params: dict[str, str], **criterion: Any) -> "Model":
 def prints_result(plot: bool = False) -> Callable[[Command], Command]:
     """Print what the command returns. It goes directly above `reads_model`.
 
-    The flags `--q` and `--first-step`, where a command has them, reach the view as well.
+    The flags `--q` and `--first-step`, where a command has them, go to the view instead.
     """
 
     def decorate(command: Command) -> Command:
@@ -99,15 +111,17 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
         ) -> None:
             from mdpdsl.report import render
 
-            shown = {name: rest[name] for name in ("q", "first_step") if name in rest}
-            save = (
-                import_module("mdpdsl.pictures.plots").saver(plot, rest.get("path"))
-                if plot
-                else None
-            )
+            shown = {name: rest.pop(name) for name in ("q", "first_step") if name in rest}
+            save = None
+            if plot:
+                from mdpdsl.pictures.api import saver
+
+                save = saver(plot, rest.get("path"))
             with showing_progress():
                 result = command(**rest)
-                text = render(result, format, whole=whole, standalone=standalone, **shown)
+                text = render(
+                    result, format, whole=whole, standalone=standalone, spell=spelt_out, **shown
+                )
                 if save:
                     save(result)
             emit(text, for_people=format == "table")
@@ -128,6 +142,22 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
     return decorate
 
 
+def telling_seed(result: object, given: int | None) -> object:
+    """Not every format has room for a seed that was drawn, so it goes to standard error."""
+    if given is None and (seed := getattr(result, "seed", None)) is not None:
+        tell(f"drew the seed {seed}; --seed {seed} repeats this run")
+    return result
+
+
+method_option = click.option(
+    "--method",
+    type=click.Choice(["auto", "lp", "vi", "pi"]),
+    default="auto",
+    help="The fastest way (default), linear programming, value or policy iteration.",
+)
+solver_option = click.option(
+    "--solver", metavar="NAME", help="One of cvxpy's solvers, such as HIGHS. Implies --method lp."
+)
 exact_option = click.option("--exact", is_flag=True, help="Work in fractions.")
 q_option = click.option("--q", is_flag=True, help="Show Q and the advantage of every action.")
 policy_option = click.option(
@@ -141,4 +171,15 @@ tolerance_option = click.option(
 )
 first_step_option = click.option(
     "--first-step", is_flag=True, help="Under a horizon, show only the first decision."
+)
+seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", help="Fix every random draw."
+)
+compare_option = click.option(
+    "--compare/--no-compare",
+    default=True,
+    help="Find the exact answer too (default), or save that time.",
+)
+max_steps_option = click.option(
+    "--max-steps", type=COUNT, metavar="N", help="Cut an episode after N steps."
 )

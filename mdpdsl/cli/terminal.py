@@ -32,6 +32,9 @@ def _spell(error: UnicodeError) -> tuple[str, int]:
     return IN_ASCII.get(character, spelt), error.start + 1
 
 
+codecs.register_error("spell", _spell)
+
+
 def _on_the_line(run: re.Match[str]) -> str:
     """A run of raised or lowered characters, such as ^10 or _k."""
     text = unicodedata.normalize("NFKC", run[0]).replace("−", "-")
@@ -46,9 +49,16 @@ def _legible(text: str, stream: TextIO) -> str:
     return SCRIPTS.sub(_on_the_line, text)
 
 
+def spelt_out(text: str) -> str:
+    """The text as standard output will show it, so that a table can be aligned by it."""
+    if text.isascii():
+        return text
+    encoding = sys.stdout.encoding or "utf-8"
+    return _legible(text, sys.stdout).encode(encoding, "spell").decode(encoding)
+
+
 def prepare_streams() -> None:
     """A terminal that lacks a character gets it spelt out."""
-    codecs.register_error("spell", _spell)
     # Python has None for a closed stream. One that is open the wrong way fails as it should.
     sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY))
     sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
@@ -105,11 +115,12 @@ class Progress:
     """A bar on a terminal, and elsewhere a line now and then."""
 
     def __init__(self) -> None:
-        self.task, self.share = "working", None
+        self.task = "working"
+        self.share: float | None = None
         self.finished = threading.Event()
 
     def hear(self, task: str, share: float | None) -> None:
-        self.task, self.share = printable(task), share  # type: ignore[assignment]
+        self.task, self.share = printable(task), share
 
     def show(self) -> None:
         if not sys.stderr.isatty():

@@ -1,6 +1,6 @@
 """What a view says, before it takes a format. A plain string is text, and is always escaped."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ class Options(NamedTuple):
     q: bool = False
     first_step: bool = False
     standalone: bool = False
+    spell: Callable[[str], str] = str
+    """Spells out the characters that a terminal lacks."""
 
 
 class Figure(str):

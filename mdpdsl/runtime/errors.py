@@ -1,18 +1,40 @@
-"""The one kind of refusal, and how it is shown."""
+"""The one kind of refusal, and how it is shown.
+
+A message is written once, and names a setting by its flag, as in `--exact`. The command line
+prints it so. In Python, `as_arguments` turns it into `exact=True`.
+"""
 
 from __future__ import annotations
 
+import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 EXCERPT_WIDTH = 110
 MAX_ERRORS = 10
+ARGUMENTS = {
+    r"`(\w+) --method (\w+)`": r'`\1(model, method="\2")`',
+    r"`(\w+) --format (\w+)`": r'`\1(model).render("\2")`',
+    r"`(\w+) --q`": r"`\1(model).render(q=True)`",
+    r"`(\w+) --plot`": r"`\1(model).plot()`",
+    r"--format (\w+)": r'render("\1")',
+    r"--solution(?= --)": "--solution,",
+    r"--(method|kind) (auto|lp|vi|pi|graph|grid|values|backup)": r'\1="\2"',
+    r"--set (\w+)=VALUE": r'params={"\1": VALUE}',
+    r"--state ([A-Z]+)": r"state=\1",
+    r"--(exact|average|solution|q)": r"\1=True",
+    r"--first-step": "first_step=True",
+    r"--set": "params=",
+    r"--action": "actions=",
+    r"--(discount|kind|method|policy|solver|state|steps|symbols|temperature|tolerance)": r"\1=",
+}
+"""How Python says each flag. The first pattern that fits is the one that counts."""
 
 
 class Span(NamedTuple):
-    """A stretch of a model's text, as character offsets."""
+    """A part of a model's text, as character offsets."""
 
     start: int
     end: int
@@ -63,23 +85,34 @@ class MdpError(Exception):
         return self.source.column_of(self.span) if self.source and self.span else None
 
     def __str__(self) -> str:
+        return self.report()
+
+    def report(self, flags: bool = False) -> str:
+        """All the errors in full. They name Python's arguments, or the command line's `flags`."""
         errors = [self, *self.others]
-        reports = [error.report() for error in errors[:MAX_ERRORS]]
+        reports = [error._report(str if flags else as_arguments) for error in errors[:MAX_ERRORS]]
         if len(errors) > MAX_ERRORS:
             reports.append(f"and {len(errors) - MAX_ERRORS} more errors")
         return "\n".join(reports)
 
-    def report(self) -> str:
+    def _report(self, worded: Callable[[str], str]) -> str:
         place = [self.source.name, self.line, self.column] if self.source else []
         prefix = ":".join(str(part) for part in place if part is not None)
-        lines = [f"{prefix}: error: {self.message}".removeprefix(": ")]
+        lines = [f"{prefix}: error: {worded(self.message)}".removeprefix(": ")]
         if self.source and self.span:
             lines += _excerpt(self.source, self.span)
         if self.context:
             lines.append(f"  {self.context}")
         if self.hint:
-            lines.append(f"  hint: {self.hint}")
+            lines.append(f"  hint: {worded(self.hint)}")
         return "\n".join(map(printable, lines))
+
+
+def as_arguments(message: str) -> str:
+    """Name Python's arguments in place of flags. An arrow such as `--action-->` is no flag."""
+    for flag, argument in ARGUMENTS.items():
+        message = re.sub(rf"(?<![^\s(]){flag}(?![\w-])", argument, message)
+    return message
 
 
 def _excerpt(source: Source, span: Span) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 
 import mdpdsl
 from mdpdsl import MdpError, draw, example, parse
-from mdpdsl.pictures.drawing.scene import Curve, Oval, Text
+from mdpdsl.pictures.scene.shapes import Curve, Oval, Text
 
 
 def read(picture):

@@ -1,9 +1,9 @@
 import pytest
 
 from mdpdsl import MdpError, draw, example, parse
-from mdpdsl.pictures.drawing.grids import CELL, WALL
-from mdpdsl.pictures.drawing.scene import Box, Curve, Raster, Text
-from mdpdsl.pictures.drawing.shades import as_code
+from mdpdsl.pictures.diagrams.grids import CELL, WALL
+from mdpdsl.pictures.scene.colormap import as_hex
+from mdpdsl.pictures.scene.shapes import Box, Curve, Raster, Text
 
 WAYS = {1j: "↑", 1: "→", -1j: "↓", -1: "←"}
 
@@ -18,7 +18,7 @@ def cells(picture):
         elif isinstance(shape, Text):
             place, marks = shape.centre, [line.text for line in shape.lines]
         else:
-            place, marks = shape.centre, ["#"] * (shape.fill == as_code(WALL))
+            place, marks = shape.centre, ["#"] * (shape.fill == as_hex(WALL))
         seen.setdefault((-place.imag // CELL, place.real // CELL), set()).update(marks)
     return seen
 

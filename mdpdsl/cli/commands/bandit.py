@@ -3,20 +3,15 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options, sampling
-from mdpdsl.runtime.errors import printable
+from mdpdsl.cli import options
 
 
 def _checked(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
     from mdpdsl.learning.bandits.strategies import read_strategy
 
-    try:
+    with options.as_usage_error():
         for strategy in given:
             read_strategy(strategy)
-    except mdpdsl.MdpError as error:
-        raise click.BadParameter(
-            printable("; ".join(filter(None, [error.message, error.hint])))
-        ) from None
     return given
 
 
@@ -30,9 +25,9 @@ def _checked(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     help="greedy, epsilon:0.1, optimistic:5, ucb:2, thompson, softmax:0.2 or gradient:0.1. "
     "Repeat it to compare several.",
 )
-@click.option("--steps", type=sampling.COUNT, metavar="N", help="Pulls in a run (1000).")
-@click.option("--runs", type=sampling.COUNT, default=2000, metavar="N", help="Runs (2000).")
-@sampling.seed_option
+@click.option("--steps", type=options.COUNT, metavar="N", help="Pulls in a run (1000).")
+@click.option("--runs", type=options.COUNT, default=2000, metavar="N", help="Runs (2000).")
+@options.seed_option
 @click.option("--alpha", type=float, help="A constant step size, in place of sample averages.")
 @options.prints_result(plot=True)
 @options.reads_model
@@ -43,4 +38,4 @@ def bandit(model: "mdpdsl.Model", **settings: Any) -> object:
     Example:
       mdpdsl bandit models/ten_armed_testbed.mdp --strategy greedy --strategy epsilon:0.1
     """
-    return sampling.telling_seed(mdpdsl.bandit(model, **settings), settings["seed"])
+    return options.telling_seed(mdpdsl.bandit(model, **settings), settings["seed"])

@@ -14,9 +14,7 @@ from mdpdsl.cli import options
 @options.first_step_option
 @options.prints_result(plot=True)
 @options.reads_model
-def evaluate(
-    model: "mdpdsl.Model", q: bool, first_step: bool, **settings: Any
-) -> "mdpdsl.Solution":
+def evaluate(model: "mdpdsl.Model", **settings: Any) -> "mdpdsl.Solution":
     """Find the values of a given policy.
 
     \b

@@ -4,17 +4,14 @@ import click
 
 import mdpdsl
 from mdpdsl.cli import options
-from mdpdsl.runtime.errors import MdpError
 
 
 def _range(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
     from mdpdsl.symbolic.formulas import read_range
 
-    try:
+    with options.as_usage_error():
         if given is not None:
             read_range(given)
-    except MdpError as error:
-        raise click.BadParameter(error.message) from None
     return given
 
 
@@ -27,7 +24,7 @@ def _range(_: click.Context, __: click.Parameter, given: str | None) -> str | No
 @options.q_option
 @options.prints_result(plot=True)
 @options.reads_model
-def formula(model: "mdpdsl.Model", q: bool, **settings: Any) -> Any:
+def formula(model: "mdpdsl.Model", **settings: Any) -> Any:
     """Give the values in closed form, with the points at which the best policy changes.
 
     \b

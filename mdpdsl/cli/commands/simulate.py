@@ -3,21 +3,21 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options, sampling
+from mdpdsl.cli import options
 
 
 @click.command()
 @options.policy_option
 @click.option(
     "--episodes",
-    type=sampling.COUNT,
+    type=options.COUNT,
     default=1,
     metavar="N",
     help="One is shown step by step (default); more give a mean return.",
 )
-@click.option("--max-steps", type=sampling.COUNT, metavar="N", help="Cut an episode after N steps.")
-@sampling.seed_option
-@sampling.compare_option
+@options.max_steps_option
+@options.seed_option
+@options.compare_option
 @options.prints_result()
 @options.reads_model
 def simulate(model: "mdpdsl.Model", **settings: Any) -> object:
@@ -27,4 +27,4 @@ def simulate(model: "mdpdsl.Model", **settings: Any) -> object:
     Example:
       mdpdsl simulate models/four_by_three.mdp --policy optimal --episodes 10000
     """
-    return sampling.telling_seed(mdpdsl.simulate(model, **settings), settings["seed"])
+    return options.telling_seed(mdpdsl.simulate(model, **settings), settings["seed"])

@@ -7,15 +7,8 @@ from mdpdsl.cli import options
 
 
 @click.command()
-@click.option(
-    "--method",
-    type=click.Choice(["auto", "lp", "vi", "pi"]),
-    default="auto",
-    help="The fastest way (default), linear programming, value or policy iteration.",
-)
-@click.option(
-    "--solver", metavar="NAME", help="One of cvxpy's solvers, such as HIGHS. Implies --method lp."
-)
+@options.method_option
+@options.solver_option
 @options.exact_option
 @options.q_option
 @options.tolerance_option
@@ -23,7 +16,7 @@ from mdpdsl.cli import options
 @options.first_step_option
 @options.prints_result(plot=True)
 @options.reads_model
-def solve(model: "mdpdsl.Model", q: bool, first_step: bool, **settings: Any) -> "mdpdsl.Solution":
+def solve(model: "mdpdsl.Model", **settings: Any) -> "mdpdsl.Solution":
     """Find the optimal values, every optimal action, and a policy.
 
     \b

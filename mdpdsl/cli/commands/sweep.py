@@ -2,16 +2,13 @@ import re
 from contextlib import nullcontext
 from fractions import Fraction
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import mdpdsl
 from mdpdsl.cli import options
 from mdpdsl.cli.terminal import tidy_interrupts
-
-if TYPE_CHECKING:
-    from mdpdsl.analysis.sweep import Sweep
 
 NUMBER = r"\s*(-?\d{1,30}/[1-9]\d{0,30}|-?\d{0,30}\.?\d{1,30})\s*"
 STEPS = re.compile(rf"{NUMBER}\.\.{NUMBER}(?::{NUMBER})?")
@@ -73,17 +70,16 @@ def _fails_without_an_answer(command: options.Command) -> options.Command:
     help="A parameter and its values. LO..HI and LO..HI:STEP stand for many.",
 )
 @click.option("--policy", metavar="NAME", help="Evaluate this policy instead of solving.")
-@click.option(
-    "--method", type=click.Choice(["auto", "lp", "vi", "pi"]), default="auto", help="As in solve."
-)
+@options.method_option
+@options.solver_option
 @options.exact_option
 @options.tolerance_option
-@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Use up to N local cores.")
+@click.option("--jobs", type=options.COUNT, metavar="N", help="Use up to N local cores.")
 @click.option("--scheduler", metavar="ADDRESS", help="Use the Dask cluster with this scheduler.")
 @_fails_without_an_answer
 @options.prints_result(plot=True)
 @options.reads_model
-def sweep(model: "mdpdsl.Model", **settings: Any) -> "Sweep":
+def sweep(model: "mdpdsl.Model", **settings: Any) -> object:
     """Solve over a grid of parameter values, and show where the policy changes.
 
     \b
@@ -94,6 +90,8 @@ def sweep(model: "mdpdsl.Model", **settings: Any) -> "Sweep":
         raise click.UsageError("--jobs does not go with --scheduler")
     if settings["policy"] and settings["method"] != "auto":
         raise click.UsageError("--method does not go with --policy")
+    if settings["policy"] and settings["solver"]:
+        raise click.UsageError("--solver does not go with --policy")
     has_workers = settings["scheduler"] or (settings["jobs"] or 1) > 1
     with tidy_interrupts() if has_workers else nullcontext():
         result = mdpdsl.sweep(model, **settings)

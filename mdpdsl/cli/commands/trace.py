@@ -4,20 +4,17 @@ import click
 
 import mdpdsl
 from mdpdsl.cli import options
-from mdpdsl.runtime.errors import MdpError
 
 
 def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
     """One value for all states, or values by state. A state's name may hold `=` itself."""
     from mdpdsl.symbolic.checks import read_number
 
-    try:
+    with options.as_usage_error():
         pairs = (each.rpartition("=") for each in given)
         values = options.each_once(
             [(state.strip(), read_number(value)) for state, _, value in pairs]
         )
-    except MdpError as error:
-        raise click.BadParameter(error.message) from None
     if "" in values and len(given) > 1:
         raise click.BadParameter("give one VALUE for all states, or STATE=VALUE for some")
     return values.get("", values or None)
@@ -31,7 +28,7 @@ def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any
     help="Value iteration (default) or policy iteration.",
 )
 @click.option("--policy", metavar="NAME", help="Evaluate this policy; with pi, start from it.")
-@click.option("--steps", type=click.IntRange(min=1), metavar="N", help="Default: 10 sweeps.")
+@click.option("--steps", type=options.COUNT, metavar="N", help="Default: 10 sweeps.")
 @click.option("--in-place", is_flag=True, help="Use each new value at once.")
 @click.option(
     "--start",
@@ -44,7 +41,7 @@ def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any
 @click.option("--q", is_flag=True, help="Show Q at every step.")
 @options.prints_result(plot=True)
 @options.reads_model
-def trace(model: "mdpdsl.Model", q: bool, **settings: Any) -> Any:
+def trace(model: "mdpdsl.Model", **settings: Any) -> Any:
     """Show value iteration, policy evaluation or policy iteration, step by step.
 
     \b

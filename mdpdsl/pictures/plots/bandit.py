@@ -4,7 +4,7 @@ import numpy as np
 
 from mdpdsl.learning.results import BanditResult
 from mdpdsl.pictures.plots.curves import caption, curve
-from mdpdsl.pictures.plots.style import Axes, line_style, panels, plain, resize
+from mdpdsl.pictures.scene.style import Axes, line_style, panels, plain, resize
 from mdpdsl.report.views.samples import gain_word
 
 

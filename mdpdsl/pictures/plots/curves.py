@@ -8,14 +8,14 @@ import numpy as np
 from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
-from mdpdsl.pictures.plots.style import Axes, plain
+from mdpdsl.pictures.scene.style import Axes, plain
 from mdpdsl.report.document import counted
 
 MAX_POINTS = 1000
 
 
 def curve(axes: Axes, places: Array, band: Band[Array], **style: Any) -> None:
-    """A long curve is averaged over stretches, and so are its margins, which leaves them wide."""
+    """A long curve is averaged over windows, and so are its margins, which leaves them wide."""
     firsts = np.arange(0, len(places), max(1, -(-len(places) // MAX_POINTS)))
     sizes = np.diff(firsts, append=len(places))
     places, mean, margin = (np.add.reduceat(each, firsts) / sizes for each in (places, *band))

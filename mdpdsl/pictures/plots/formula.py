@@ -7,10 +7,10 @@ from math import inf, nan
 import numpy as np
 
 from mdpdsl.model.arithmetic import Number
-from mdpdsl.pictures.plots.style import INK, Axes, plain
 from mdpdsl.pictures.plots.trace import plot_states
+from mdpdsl.pictures.scene.style import INK, Axes, plain
 from mdpdsl.report.algebra import decimal, exactly
-from mdpdsl.report.stretches import digits_apart, is_short
+from mdpdsl.report.intervals import digits_apart, is_short
 from mdpdsl.report.views.formula import subject
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.symbolic.closed_form import Formula

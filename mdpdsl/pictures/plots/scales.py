@@ -11,8 +11,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import Variable, label_of
-from mdpdsl.pictures.drawing import labels
-from mdpdsl.pictures.plots.style import plain
+from mdpdsl.pictures.scene import labels
+from mdpdsl.pictures.scene.style import plain
 
 MAX_TICKS = 12
 LARGEST_PLACE = 1e15

@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpdsl.analysis.sweep import Run, Sweep
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.pictures.plots.style import (
+from mdpdsl.pictures.scene.style import (
     GREY,
     INK,
     SIZE,

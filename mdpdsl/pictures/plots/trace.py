@@ -10,7 +10,7 @@ from mdpdsl.analysis.trace import Trace
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.pictures.plots import scales
-from mdpdsl.pictures.plots.style import (
+from mdpdsl.pictures.scene.style import (
     GREY,
     INK,
     Axes,

@@ -3,9 +3,10 @@
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.pictures.drawing import answers, labels
+from mdpdsl.pictures import answers
 from mdpdsl.pictures.plots import maps, scales
-from mdpdsl.pictures.plots.style import COLOURS, GREY, Axes, panels, plain, resize, tidy
+from mdpdsl.pictures.scene import labels
+from mdpdsl.pictures.scene.style import COLOURS, GREY, Axes, panels, plain, resize, tidy
 from mdpdsl.report.wording import has_choices
 from mdpdsl.solvers.results import Solution
 
@@ -29,12 +30,8 @@ def draw(solution: Solution, axes: Axes) -> Axes:
         _bars(solution, axes)
     else:
         order = np.arange(len(model.states))
-        _curves(
-            solution,
-            scales.Scale("state, by its place in the table", order, [""] * len(order), order),
-            axes,
-            joined=False,
-        )
+        states = scales.Scale("state, by its place in the table", order, [""] * len(order), order)
+        _curves(solution, states, axes, joined=False)
     return axes
 
 
@@ -45,7 +42,7 @@ def _title(solution: Solution) -> str:
 def _curves(solution: Solution, states: scales.Scale, axes: Axes, joined: bool = True) -> None:
     model, count = solution.model, len(states.level)
     top, *below = panels(tidy(axes), 1 + has_choices(model), stacked=True)
-    x, y = states.places[states.level], answers.as_doubles(answers.heights(solution))[:count]
+    x, y = states.places[states.level], answers.heights(solution)[:count]
     order, is_terminal = np.argsort(x), model.is_end[:count]
     top.plot(
         x[order],
@@ -80,15 +77,15 @@ def _curves(solution: Solution, states: scales.Scale, axes: Axes, joined: bool =
 def _policy(solution: Solution, x: Array, axes: Axes) -> None:
     """A dot for each action of the policy, larger if likelier, and a ring for each that ties."""
     model = solution.model
-    shares = answers.as_doubles(answers.shares(solution))
-    choices = np.flatnonzero((answers.marks(solution) != 0) | (shares > 0))
-    actions, shares = scales.of_actions(model, choices), shares[choices]
-    x, y, is_taken = x[model.state_of[choices]], actions.places[actions.level], shares > 0
+    weights = answers.probabilities(solution).astype(float)
+    choices = np.flatnonzero((answers.marks(solution) != 0) | (weights > 0))
+    actions, weights = scales.of_actions(model, choices), weights[choices]
+    x, y, is_taken = x[model.state_of[choices]], actions.places[actions.level], weights > 0
     area = 30 if len(model.states) <= MAX_MARKERS else 13 if len(x) <= 1000 else 4
     look = {"rasterized": len(x) > MAX_VECTOR_POINTS, "linewidths": 0.8}
-    name = "optimal policy" if answers.is_greedy(solution) else answers.marked_actions(solution)
+    name = answers.policy_title(solution)
     name += "" if solution.policy.is_deterministic else " (area: probability)"
-    size = area * shares[is_taken] / shares.max(initial=0) if is_taken.any() else area
+    size = area * weights[is_taken] / weights.max(initial=0) if is_taken.any() else area
     axes.scatter(x[is_taken], y[is_taken], size, COLOURS[1], label=plain(name), zorder=3, **look)
     if not is_taken.all():
         ring = {"facecolors": "white", "edgecolors": GREY, "label": "other actions with the best Q"}
@@ -101,8 +98,8 @@ def _policy(solution: Solution, x: Array, axes: Axes) -> None:
 
 
 def _bars(solution: Solution, axes: Axes) -> None:
-    model, heights = solution.model, answers.heights(solution)
-    lengths, rows = answers.as_doubles(heights), np.arange(len(heights))
+    model, lengths = solution.model, answers.heights(solution)
+    rows = np.arange(len(lengths))
     colours = [COLOURS[-1] if is_terminal else COLOURS[0] for is_terminal in model.is_end]
     bars = tidy(axes).barh(rows, np.where(np.isfinite(lengths), lengths, 0), 0.62, color=colours)
     axes.bar_label(bars, [each.text for each in answers.amounts(solution)], padding=4)
@@ -125,6 +122,6 @@ def _actions(solution: Solution, marks: Array, state: int) -> str:
     model = solution.model
     names = []
     for choice in (choice for choice in model.choices(state) if marks[choice] != 0):
-        share = answers.amount(marks[choice], answers.share_bound(solution, choice))
+        share = answers.amount(marks[choice], answers.probability_bound(solution, choice))
         names.append(model.action(choice) + f" {share.text}" * bool(marks[choice] != 1))
     return labels.name(", ".join(names)).text if names else "(terminal)" * bool(model.is_end[state])

@@ -22,8 +22,8 @@ from mdpdsl.report.document import (
     rows_to_show,
 )
 from mdpdsl.report.grids import as_policy_grid, fits_grid
+from mdpdsl.report.intervals import Axis, inequality, validity
 from mdpdsl.report.notation import Term, chained, flowing, related, symbol
-from mdpdsl.report.stretches import Axis, inequality, validity
 from mdpdsl.report.views.formula_data import record as record
 from mdpdsl.report.views.formula_data import sheet as sheet
 from mdpdsl.report.wording import (

@@ -102,7 +102,7 @@ def for_browsers(latex: str) -> str:
 def number(text: str) -> str:
     """A `Figure`, for math mode."""
     text = re.sub(r"(\d+)/(\d+)", r"\\frac{\1}{\2}", text).replace("inf", r"\infty")
-    text = re.sub("none|unknown", r"\\text{\g<0>}", text).replace("±", r"{\pm}")
+    text = re.sub("none|unknown|tie", r"\\text{\g<0>}", text).replace("±", r"{\pm}")
     return re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text).replace("%", r"\%")
 
 
@@ -126,6 +126,11 @@ def _cell(cell: Cell) -> str:
     return f"${number(cell)}$" if isinstance(cell, Figure) else escape(cell)
 
 
+def inline(parts: Iterable[Cell]) -> str:
+    """A line of text, numbers and formulas, for text mode."""
+    return "".join(map(_cell, parts))
+
+
 def _row(cells: Iterable[Cell]) -> str:
     return " & ".join(map(_cell, cells)) + r" \\"
 
@@ -135,7 +140,7 @@ def _parts(block: Block) -> Iterable[str]:
         case Heading(text):
             return [rf"\subsubsection*{{{escape(text)}}}"]
         case Paragraph(parts):
-            text = "".join(map(_cell, parts))
+            text = inline(parts)
             return [text + r"\par\nopagebreak" * text.endswith(":")]
         case Equations(lines):
             return (_display(Equations(some)) for some in _in_boxes(lines))

@@ -1,6 +1,6 @@
 """Aligned text, for a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mdpdsl.report.document import (
     HEAD,
@@ -21,45 +21,47 @@ from mdpdsl.runtime.errors import printable, width
 
 
 def write(document: Document, options: Options) -> str:
-    return "\n\n".join("\n".join(line.rstrip() for line in _lines(block)) for block in document)
+    def text(cell: Cell) -> str:
+        return options.spell(printable(text_of(cell)))
+
+    blocks = (_lines(block, text) for block in document)
+    return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in blocks)
 
 
-def _text(cell: Cell) -> str:
-    return printable(text_of(cell))
-
-
-def _lines(block: Block) -> list[str]:
+def _lines(block: Block, text: Callable[[Cell], str]) -> list[str]:
     match block:
-        case Heading(text):
-            return [_text(text), "-" * width(_text(text))]
+        case Heading(title):
+            return [text(title), "-" * width(text(title))]
         case Paragraph(parts):
-            return ["".join(map(_text, parts))]
+            return ["".join(map(text, parts))]
         case Equations(lines):
-            lefts = _padded([_text(left) for left, _ in lines], to_the_right=True)
-            return [f"  {left} {_text(line[1])}" for left, line in zip(lefts, lines, strict=True)]
+            lefts = _padded([text(left) for left, _ in lines], to_the_right=True)
+            return [f"  {left} {text(line[1])}" for left, line in zip(lefts, lines, strict=True)]
         case Cases(name, cases):
-            formulas = [_text(formula) for formula, _ in cases]
+            formulas = [text(formula) for formula, _ in cases]
             formulas = formulas if block.is_long else _padded(formulas, to_the_right=False)
-            lefts = _padded([_text(name), *[""] * (len(cases) - 1)], to_the_right=True)
+            lefts = _padded([text(name), *[""] * (len(cases) - 1)], to_the_right=True)
             each = zip(lefts, formulas, cases, strict=True)
-            return [f"  {left} = {right}   if {_text(where)}" for left, right, (_, where) in each]
+            return [f"  {left} = {right}   if {text(where)}" for left, right, (_, where) in each]
         case Table(headers, columns, left_out):
-            titles = [[_text(header)] for header in headers] or [[]] * len(columns)
+            titles = [[text(header)] for header in headers] or [[]] * len(columns)
             texts = [
-                _padded(title + _on_the_point(column), is_numeric(column) or not headers)
+                _padded(title + _on_the_point(column, text), is_numeric(column) or not headers)
                 for title, column in zip(titles, columns, strict=True)
             ]
             rows = ["  ".join(row) for row in zip(*texts, strict=True)]
             return [*rows[: HEAD + 1], *[block.omission] * bool(left_out), *rows[HEAD + 1 :]]
 
 
-def _on_the_point(column: Sequence[Cell]) -> list[str]:
+def _on_the_point(column: Sequence[Cell], text: Callable[[Cell], str]) -> list[str]:
     """Pad decimals on the right, so that their points line up."""
+    texts = list(map(text, column))
     if not is_numeric(column):
-        return [_text(cell) for cell in column]
-    tails = [len(c) - c.find(".") if isinstance(c, Figure) and "." in c else 0 for c in column]
+        return texts
+    pairs = zip(column, texts, strict=True)
+    tails = [len(t) - t.find(".") if isinstance(c, Figure) and "." in t else 0 for c, t in pairs]
     longest = max(tails)
-    return [_text(cell) + " " * (longest - tail) for cell, tail in zip(column, tails, strict=True)]
+    return [each + " " * (longest - tail) for each, tail in zip(texts, tails, strict=True)]
 
 
 def _padded(texts: list[str], to_the_right: bool) -> list[str]:

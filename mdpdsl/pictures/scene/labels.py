@@ -1,17 +1,17 @@
-"""Short pieces of text for pictures, each both as it reads and as LaTeX."""
+"""Short lines of text for pictures."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from numbers import Rational
 from typing import NamedTuple
-
-import numpy as np
 
 from mdpdsl.model.arithmetic import UNDERFLOW, Number, Symbolic, as_fraction, as_written
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import label_of
-from mdpdsl.pictures.plots.style import INK
+from mdpdsl.pictures.scene.style import INK
+from mdpdsl.report.document import Cell, Math, text_of
 from mdpdsl.report.figures import figure
+from mdpdsl.report.notation import flowing
 from mdpdsl.report.writers import latex
 from mdpdsl.runtime.errors import printable, width
 
@@ -21,11 +21,14 @@ SIGNIFICANT = 3
 
 
 class Label(NamedTuple):
-    """One line. The LaTeX is for text mode."""
+    """One line in one colour. As in a report, its parts are plain text or `Math`."""
 
-    text: str
-    latex: str
+    parts: Sequence[Cell]
     colour: str = INK
+
+    @property
+    def text(self) -> str:
+        return printable("".join(map(text_of, self.parts)))
 
     @property
     def ems(self) -> float:
@@ -42,7 +45,7 @@ def _ems(character: str) -> float:
 
 
 def words(text: str, colour: str = INK) -> Label:
-    return Label(printable(text), latex.escape(text), colour)
+    return Label([text], colour)
 
 
 def name(text: str, colour: str = INK) -> Label:
@@ -51,16 +54,8 @@ def name(text: str, colour: str = INK) -> Label:
     return words(text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[-half:]}", colour)
 
 
-def joined(*parts: Label | str, colour: str = INK) -> Label:
-    labels = [words(part) if isinstance(part, str) else part for part in parts]
-    return Label("".join(p.text for p in labels), "".join(p.latex for p in labels), colour)
-
-
-def equation(letter: str, value: Label, colour: str = INK, relation: str = "=") -> Label:
-    sign = latex.math_sign(relation) or relation
-    return Label(
-        f"{letter} {relation} {value.text}", f"${letter} {sign} {{}}${value.latex}", colour
-    )
+def equation(letter: str, value: Label, colour: str = INK) -> Label:
+    return Label([Math(f"{letter} = ", f"{letter} = {{}}"), *value.parts], colour)
 
 
 def number(value: Number, fractions: bool = False, bound: float = 0) -> Label:
@@ -74,43 +69,29 @@ def number(value: Number, fractions: bool = False, bound: float = 0) -> Label:
         if short := [form for form in forms if len(form) <= LONGEST_FRACTION]:
             return _digits(short[0])
         bound = UNDERFLOW
-    return _digits(rounded(float(value), bound))
-
-
-def rounded(value: float, bound: float = 0) -> str:
-    """Three digits, and for the hundreds one after the point."""
-    return figure(value, bound, SIGNIFICANT + (100 <= abs(value) < 1000))
+    # Three digits, and for the hundreds one after the point.
+    return _digits(figure(float(value), bound, SIGNIFICANT + (100 <= abs(value) < 1000)))
 
 
 def _digits(text: str) -> Label:
     # A fraction stays on one line, which is all the room that a label has.
     source = text if "/" in text else latex.number(text)
-    return Label(re.sub("^-", "−", text).replace("inf", "∞"), f"${source}$")
+    return Label([Math(re.sub("^-", "−", text).replace("inf", "∞"), source)])
 
 
 def _formula(value: Symbolic, fractions: bool) -> Label:
-    from mdpdsl.report.algebra import Printer
-    from mdpdsl.report.notation import flowing
+    from mdpdsl.report.algebra import Printer  # It imports FLINT.
 
-    term = flowing(Printer(decimals=not fractions)(value).math)
-    return Label(term.text, f"${term.latex}$")
+    return Label([flowing(Printer(decimals=not fractions)(value).math)])
 
 
-def state_names(model: Model, states: Iterable[int]) -> list[Label]:
-    """States by the values of their variables alone; `state_key` names the variables."""
-    variables, combinations = model.states.variables, model.states.combinations
-    return [
-        name(", ".join(label_of(v.values[v.position[state]]) for v in variables))
-        if state < combinations
-        else name(model.states.labels(np.array([state]))[0])
-        for state in states
-    ]
+def state_name(model: Model, state: int) -> Label:
+    """A state by the values of its variables alone; `state_key` names the variables."""
+    if state >= model.states.combinations:
+        return name(model.states[state])
+    return name(", ".join(label_of(v.values[v.position[state]]) for v in model.states.variables))
 
 
 def state_key(model: Model) -> list[str]:
     names = ", ".join(variable.name for variable in model.states.variables)
     return [f"states: {names}"] if names else []
-
-
-def is_symbolic(value: Number) -> bool:
-    return isinstance(value, Symbolic)

@@ -1,8 +1,8 @@
 """A scene as TikZ source, which needs no library and which pdflatex compiles."""
 
-from mdpdsl.pictures.drawing import scene as shapes
-from mdpdsl.pictures.drawing.scene import WHITE, Point, Scene
-from mdpdsl.report.writers.latex import FIT, wrapped
+from mdpdsl.pictures.scene import shapes
+from mdpdsl.pictures.scene.shapes import WHITE, Point, Scene
+from mdpdsl.report.writers.latex import FIT, inline, wrapped
 from mdpdsl.runtime.errors import MdpError
 
 LARGEST_SIDE = 14_000
@@ -53,7 +53,7 @@ def _commands(shape: shapes.Shape, colours: dict[str, str]) -> list[str]:
             backing = shapes.Box(centre, shape.size, WHITE, WHITE, 0)
             style = rf"anchor=base, font=\fontsize{{{font:.3g}}}{{{font:.3g}}}\selectfont"
             return (_commands(backing, colours) if backed else []) + [
-                rf"\node[{named(line.colour)}, {style}] at {_at(place)} {{{line.latex}}};"
+                rf"\node[{named(line.colour)}, {style}] at {_at(place)} {{{inline(line.parts)}}};"
                 for place, line in shape.placed()
             ]
     raise AssertionError(shape)

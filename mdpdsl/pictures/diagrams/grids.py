@@ -7,12 +7,14 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.arithmetic import Array, Symbolic
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import Variable, label_of
-from mdpdsl.pictures.drawing import answers, labels
-from mdpdsl.pictures.drawing.labels import Label
-from mdpdsl.pictures.drawing.scene import (
+from mdpdsl.pictures import answers
+from mdpdsl.pictures.scene import labels
+from mdpdsl.pictures.scene.colormap import Colormap, as_hex
+from mdpdsl.pictures.scene.labels import Label
+from mdpdsl.pictures.scene.shapes import (
     FONT,
     Box,
     Oval,
@@ -25,8 +27,7 @@ from mdpdsl.pictures.drawing.scene import (
     extent,
     line,
 )
-from mdpdsl.pictures.drawing.shades import Scale, as_code
-from mdpdsl.pictures.plots.style import GREY, INK
+from mdpdsl.pictures.scene.style import GREY, INK
 from mdpdsl.report.grids import arrows_for
 from mdpdsl.report.wording import has_choices
 from mdpdsl.runtime.errors import MdpError
@@ -40,26 +41,22 @@ MAX_RINGS = 50
 CELL, LONGEST_SIDE, GAP = 72.0, 800.0, 28.0
 WALL, FLOOR, UNUSED = (0.27, 0.28, 0.30), (1.0, 1.0, 1.0), (0.88, 0.88, 0.88)
 RULE = "#B0B0B0"
-WAYS = {"↑": 1j, "→": 1, "↓": -1j, "←": -1}
+DIRECTIONS = {"↑": 1j, "→": 1, "↓": -1j, "←": -1}
 
 
-def panel_count(model: Model) -> int:
-    """A grid is drawn once for each combination of the other variables."""
-    return len(_panels(model)[1]) if model.grid else 0
+def fits(model: Model) -> bool:
+    """A grid is drawn once for each combination of the other variables, if those are few."""
+    return bool(model.grid) and len(_panels(model)[1]) <= MAX_PANELS
 
 
 def check_grid(model: Model) -> None:
     if not model.grid:
         raise MdpError("this model has no grid", hint="leave out --kind, or try --kind graph")
-    if (count := panel_count(model)) > MAX_PANELS:
+    if (count := len(_panels(model)[1])) > MAX_PANELS:
         raise MdpError(
             f"the other variables make {count:,} copies of the grid; the limit is {MAX_PANELS}",
             hint="draw one state's backup with --state NAME, or make the model smaller with --set",
         )
-
-
-def grid_scene(model: Model, solution: Solution | None) -> Scene:
-    return Board(model, solution).scene()
 
 
 def _others(model: Model) -> list[Variable]:
@@ -78,7 +75,7 @@ def _panels(model: Model) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True)
-class Board:
+class HeatMap:
     model: Model
     solution: Solution | None
 
@@ -102,31 +99,28 @@ class Board:
 
     @cached_property
     def heights(self) -> Array:
+        """The number that colours each state. Symbols have no colour."""
         values = answers.heights(self.solution) if self.solution else self.model.terminal_values
-        return values[: self.model.states.combinations]
+        values = values[: self.model.states.combinations]
+        is_symbolic = any(isinstance(value, Symbolic) for value in set(values))
+        return np.zeros(len(values)) if is_symbolic else values.astype(float)
 
     @cached_property
-    def doubles(self) -> Array:
-        """Symbols have no shade."""
-        is_symbolic = self.solution is None and any(map(labels.is_symbolic, set(self.heights)))
-        return np.zeros(len(self.heights)) if is_symbolic else answers.as_doubles(self.heights)
-
-    @cached_property
-    def scale(self) -> Scale:
+    def colormap(self) -> Colormap:
         if self.solution:
-            return Scale.over(self.doubles, self.model.minimise)
-        largest = float(abs(self.doubles).max()) or 1.0
-        return Scale(-largest, largest, self.model.minimise)
+            return Colormap.over(self.heights, self.model.minimise)
+        largest = float(abs(self.heights).max()) or 1.0
+        return Colormap(-largest, largest, self.model.minimise)
 
     @cached_property
     def marks(self) -> Array:
         assert self.solution
-        return answers.as_doubles(answers.marks(self.solution))
+        return answers.marks(self.solution).astype(float)
 
     @cached_property
     def written(self) -> list[list[Label]]:
         assert self.solution
-        return list(map(_floors, answers.amounts(self.solution)[: len(self.heights)]))
+        return list(map(_stacked, answers.amounts(self.solution)[: len(self.heights)]))
 
     @cached_property
     def font(self) -> float:
@@ -134,8 +128,8 @@ class Board:
         return self.cell * min(0.17, 0.47 / max(extent(lines, 1).real for lines in self.written))
 
     @cached_property
-    def ways(self) -> dict[str, Point]:
-        return {action: WAYS[arrow] for action, arrow in arrows_for(self.model).items()}
+    def directions(self) -> dict[str, Point]:
+        return {action: DIRECTIONS[arrow] for action, arrow in arrows_for(self.model).items()}
 
     def scene(self) -> Scene:
         model, solution = self.model, self.solution
@@ -164,27 +158,27 @@ class Board:
     def panel(self, corner: Point, states: Array) -> Iterator[Shape]:
         """One copy of the grid, whose top left is at `corner`."""
         characters = np.array(self.model.grid)
-        shades = np.where((characters == "#")[..., None], WALL, UNUSED)
+        colours = np.where((characters == "#")[..., None], WALL, UNUSED)
         rows, columns = self.places[states].T
         is_unused = characters != "#"
         is_unused[rows, columns] = False
-        shades[rows, columns] = self.scale.shades(self.doubles[states])
+        colours[rows, columns] = self.colormap.colours(self.heights[states])
         if not self.solution:
             is_live = ~self.model.is_terminal[states]
-            shades[rows[is_live], columns[is_live]] = FLOOR
+            colours[rows[is_live], columns[is_live]] = FLOOR
         middle, square = corner + self.size.conjugate() / 2, complex(self.cell, self.cell)
 
         def centre(row: int, column: int) -> Point:
             return corner + complex(column + 0.5, -row - 0.5) * self.cell
 
         if max(self.shape) > MAX_DRAWN:
-            yield Raster(middle, self.size, shades)
+            yield Raster(middle, self.size, colours)
             ends = self.places[states[self.model.is_end[states]]]
             for row, column in ends.tolist() if len(ends) <= MAX_RINGS else []:
                 yield Oval(centre(row, column), square + complex(8, 8), None)
         else:
             for row, column in np.ndindex(*self.shape):
-                yield Box(centre(row, column), square, as_code(shades[row, column]), RULE, 0.6)
+                yield Box(centre(row, column), square, as_hex(colours[row, column]), RULE, 0.6)
             for row, column in np.argwhere(is_unused & (characters != ".")).tolist():
                 letter = [labels.words(characters[row, column], GREY)]
                 yield Text(centre(row, column), letter, self.cell * 0.24)
@@ -199,9 +193,10 @@ class Board:
         if is_terminal:
             yield Box(centre, complex(cell, cell) * 0.88, None, INK, 1.0)
         if not solution:
-            worth = [labels.number(self.heights[state])] * bool(self.heights[state] != 0)
+            last = model.terminal_values[state]
+            notes = [labels.number(last)] * bool(last != 0)
             is_start = model.start_is_given and model.start[state] != 0
-            lines = letter + (worth + [labels.words("start")] * bool(is_start)) * is_roomy
+            lines = letter + (notes + [labels.words("start")] * bool(is_start)) * is_roomy
             yield _fitted(centre, lines, cell * (0.24 if is_roomy else 0.6), cell * 0.8)
             return
         if is_roomy:
@@ -218,7 +213,7 @@ class Board:
         cell, choices = self.cell, self.model.choices(state)
         marked = {self.model.action(c): self.marks[c] for c in choices if self.marks[c] > 0}
         for action, share in marked.items():
-            if way := self.ways.get(action):
+            if way := self.directions.get(action):
                 scale = max(0.25, sqrt(share / max(marked.values())))
                 inner, outer = (0.29, 0.475) if is_roomy else (-0.3 * (len(marked) == 1), 0.4)
                 start, end = (inner, inner + (outer - inner) * scale)
@@ -227,7 +222,7 @@ class Board:
                 yield line(
                     centre + way * cell * start, centre + way * cell * end, INK, weight, head
                 )
-        named = [action for action in marked if action not in self.ways]
+        named = [action for action in marked if action not in self.directions]
         if named and is_roomy:
             text = [labels.name(", ".join(named))]
             yield _fitted(centre - 0.19j * cell, text, cell * 0.14, cell * 0.9)
@@ -236,10 +231,10 @@ class Board:
 
     def colour_bar(self, left: float) -> Iterator[Shape]:
         steps, height, width = 40, max(self.size.imag, 120.0), 14.0
-        low, high = self.scale.low, self.scale.high
-        for index, shade in enumerate(self.scale.shades(np.linspace(high, low, steps))):
+        low, high = self.colormap.low, self.colormap.high
+        for index, colour in enumerate(self.colormap.colours(np.linspace(high, low, steps))):
             centre = complex(left, -(index + 0.5) * height / steps)
-            yield Box(centre, complex(width, height / steps), as_code(shade), as_code(shade), 0.5)
+            yield Box(centre, complex(width, height / steps), as_hex(colour), as_hex(colour), 0.5)
         yield Box(complex(left, -height / 2), complex(width, height), None, INK, 0.8)
         for share in np.linspace(0, 1, 5).tolist():
             tick = high + (low - high) * share
@@ -251,8 +246,8 @@ class Board:
             )
 
 
-def _floors(value: Label) -> list[Label]:
-    """A fraction goes on two floors, since a cell is narrow."""
+def _stacked(value: Label) -> list[Label]:
+    """A fraction takes two lines, since a cell is narrow."""
     return [*map(labels.words, value.text.split("/"))] if "/" in value.text else [value]
 
 

@@ -5,9 +5,9 @@ from typing import Any
 from matplotlib import patches, text
 from matplotlib.path import Path
 
-from mdpdsl.pictures.drawing import scene as shapes
-from mdpdsl.pictures.drawing.scene import POINTS_AN_INCH, WHITE, Point, Scene
-from mdpdsl.pictures.plots.style import Axes, plain, resize
+from mdpdsl.pictures.scene import shapes
+from mdpdsl.pictures.scene.shapes import POINTS_AN_INCH, WHITE, Point, Scene
+from mdpdsl.pictures.scene.style import Axes, plain, resize
 
 LONGEST_SIDE = 40.0
 """Of a figure, in inches. A larger scene is scaled down."""

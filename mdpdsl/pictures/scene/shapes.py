@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.pictures.drawing.labels import Label, words
-from mdpdsl.pictures.plots.style import GREY, INK
+from mdpdsl.pictures.scene.labels import Label, words
+from mdpdsl.pictures.scene.style import GREY, INK
 
 Point = complex
 """x + yj, so that points add, scale and turn by plain arithmetic."""

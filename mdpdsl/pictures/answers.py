@@ -4,8 +4,8 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Number
 from mdpdsl.model.model import Model
-from mdpdsl.pictures.drawing import labels
-from mdpdsl.pictures.drawing.labels import Label
+from mdpdsl.pictures.scene import labels
+from mdpdsl.pictures.scene.labels import Label
 from mdpdsl.report.figures import bound_figure
 from mdpdsl.solvers.results import Solution
 
@@ -14,7 +14,7 @@ VISIBLE = 1e-3
 
 
 def is_greedy(solution: Solution) -> bool:
-    """Whether any action with the best Q is optimal. Otherwise the policy's shares matter."""
+    """Whether any action with the best Q is optimal. If not, its probability matters."""
     return not (
         solution.evaluated is not None or solution.temperature or solution.model.constraints
     )
@@ -22,10 +22,10 @@ def is_greedy(solution: Solution) -> bool:
 
 def marks(solution: Solution) -> Array:
     """For each choice: 1 if it is optimal, or else the probability that the policy takes it."""
-    return solution.backup.is_best.astype(int) if is_greedy(solution) else shares(solution)
+    return solution.backup.is_best.astype(int) if is_greedy(solution) else probabilities(solution)
 
 
-def shares(solution: Solution) -> Array:
+def probabilities(solution: Solution) -> Array:
     """The policy's probability of each choice, and 0 in a state that has no value."""
     weights, undefined = solution.policy.weights, solution.policy.undefined
     return (
@@ -33,18 +33,20 @@ def shares(solution: Solution) -> Array:
     )
 
 
-def share_bound(solution: Solution, choice: int) -> float:
+def probability_bound(solution: Solution, choice: int) -> float:
     return 0 if solution.policy_bounds is None else float(solution.policy_bounds[choice])
 
 
+def values(solution: Solution) -> tuple[Array, Array]:
+    """The number to show for each state, and its bound. Under one gain for all, it is the bias."""
+    if solution.bias is None or solution.bias_bounds is None or not shows_bias(solution):
+        return solution.values, solution.bounds
+    return solution.bias, solution.bias_bounds
+
+
 def heights(solution: Solution) -> Array:
-    """The number to show for each state. Where all have one gain, the bias tells them apart."""
-    return solution.bias if shows_bias(solution) and solution.bias is not None else solution.values
-
-
-def height_bounds(solution: Solution) -> Array:
-    bounds = solution.bias_bounds if shows_bias(solution) else None
-    return solution.bounds if bounds is None else bounds
+    """The `values` as doubles, to be plotted."""
+    return values(solution)[0].astype(float)
 
 
 def shows_bias(solution: Solution) -> bool:
@@ -60,7 +62,7 @@ def letter(solution: Solution) -> str:
 
 
 def quantity(solution: Solution) -> str:
-    """What `heights` are, in words."""
+    """What the `values` are, in words."""
     if solution.bias is not None:
         return "bias" if shows_bias(solution) else "gain"
     kind = "cost" if solution.model.minimise else "value"
@@ -74,8 +76,8 @@ def amount(value: Number, bound: float) -> Label:
 
 
 def amounts(solution: Solution) -> list[Label]:
-    """The `heights` of all states."""
-    return list(map(amount, heights(solution), height_bounds(solution)))
+    """The `values` of all states, as text."""
+    return list(map(amount, *values(solution)))
 
 
 def marked_actions(solution: Solution) -> str:
@@ -86,6 +88,10 @@ def marked_actions(solution: Solution) -> str:
     return "optimal actions" if is_greedy(solution) else "optimal policy"
 
 
+def policy_title(solution: Solution) -> str:
+    return "optimal policy" if is_greedy(solution) else marked_actions(solution)
+
+
 def setting(model: Model, solution: Solution | None, stage: bool = True) -> list[str]:
     """The phrases that say which problem this is."""
     criterion = model.criterion
@@ -94,21 +100,17 @@ def setting(model: Model, solution: Solution | None, stage: bool = True) -> list
         first = int((solution.values == solution.values).argmax())
         phrases.append(f"gain {amount(solution.values[first], solution.bounds[first]).text}")
     if solution:
-        phrases += _doubts(solution)
+        phrases += _caveats(solution)
     if solution and criterion.kind == "horizon" and stage:
         phrases.append("first decision" if solution.backwards else "one decision")
     limits = [str(each).replace("<=", "≤").replace(">=", "≥") for each in model.constraints]
     return phrases + [f"subject to {limit}" for limit in limits]
 
 
-def _doubts(solution: Solution) -> list[str]:
-    """A point or a shade has no digits, so the caption says what it cannot."""
-    values, bound = as_doubles(heights(solution)), float(height_bounds(solution).max())
-    phrases = ["some states have no value"] * bool(np.isnan(values).any())
-    if bound > VISIBLE * abs(values[np.isfinite(values)]).max(initial=0) > 0:
+def _caveats(solution: Solution) -> list[str]:
+    """A point or a colour has no digits, so the caption says what it cannot."""
+    shown, bound = heights(solution), float(values(solution)[1].max())
+    phrases = ["some states have no value"] * bool(np.isnan(shown).any())
+    if bound > VISIBLE * abs(shown[np.isfinite(shown)]).max(initial=0) > 0:
         phrases.append(f"error at most {bound_figure(bound)}" if bound < np.inf else "some unknown")
     return phrases
-
-
-def as_doubles(values: Array) -> Array:
-    return np.asarray(values, dtype=float)

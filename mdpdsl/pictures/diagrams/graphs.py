@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Number
+from mdpdsl.model.arithmetic import Array, Number, Symbolic
 from mdpdsl.model.model import Model
-from mdpdsl.pictures.drawing import answers, labels
-from mdpdsl.pictures.drawing.branches import Branch, branches_of
-from mdpdsl.pictures.drawing.labels import Label, equation, joined
-from mdpdsl.pictures.plots.style import COLOURS, GREY, INK
+from mdpdsl.pictures import answers
+from mdpdsl.pictures.diagrams.branches import Branch, branches_of
+from mdpdsl.pictures.scene import labels
+from mdpdsl.pictures.scene.labels import Label, equation
+from mdpdsl.pictures.scene.style import COLOURS, GREY, INK
 from mdpdsl.solvers.results import Solution
 
 MARKED, UNMARKED, REWARD = COLOURS[0], "#9A9A9A", "#B84E00"
@@ -46,8 +47,8 @@ class Graph(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sketch:
-    """Makes the parts of a graph. The model may be an exact or symbolic twin of the solution's."""
+class GraphBuilder:
+    """Makes a graph. Its model may be the solution's, in fractions or symbols."""
 
     model: Model
     solution: Solution | None
@@ -55,11 +56,11 @@ class Sketch:
 
     def transition_graph(self) -> Graph:
         model = self.model
-        values = _heights(self.solution) if self.solution else None
+        values = answers.values(self.solution) if self.solution else None
         nodes = [self.state(f"s{s}", s, values) for s in range(len(model.states))]
         edges = []
         for state in np.flatnonzero(model.start != 0).tolist() if model.start_is_given else []:
-            lines = [labels.words("start", GREY), *self.chance(model.start[state])]
+            lines = [labels.words("start", GREY), *self.probability(model.start[state])]
             nodes.append(Node(f"start{state}", "entry", lines))
             edges.append(Edge(f"start{state}", f"s{state}", colour=GREY))
         for choice, branches in branches_of(model, list(range(len(model.action_of)))).items():
@@ -74,15 +75,15 @@ class Sketch:
     def backup_diagram(self, state: int, choices: list[int]) -> Graph:
         """A tree: the state, its actions, and under each of them its own next states."""
         solution = self.solution
-        now, then = (_heights(solution), _next_values(solution)) if solution else (None, None)
+        now, then = (answers.values(solution), _next_values(solution)) if solution else (None, None)
         nodes, edges = [self.state("root", state, now)], []
         for choice, branches in branches_of(self.model, choices).items():
             dot, colour = f"a{choice}", self.colour(choice)
-            worth = []
+            q_label = []
             if solution and (solution.bias is None or answers.shows_bias(solution)):
                 backup = solution.backup
-                worth = [_worth("Q", backup.q[choice], backup.bounds[choice], _ink(colour))]
-            nodes.append(Node(dot, "action", worth, colour))
+                q_label = [_value_label("Q", backup.q[choice], backup.bounds[choice], _ink(colour))]
+            nodes.append(Node(dot, "action", q_label, colour))
             edges.append(self.decision("root", choice, branches))
             leaves = [self.state(f"{dot}s{i}", b.target, then) for i, b in enumerate(branches)]
             nodes += leaves
@@ -103,19 +104,19 @@ class Sketch:
     def number(self, value: Number, bound: float = 0) -> Label:
         return labels.number(value, self.fractions, bound)
 
-    def chance(self, probability: Number) -> list[Label]:
+    def probability(self, probability: Number) -> list[Label]:
         return [] if probability == 1 else [self.number(probability)]
 
     def state(self, name: str, state: int, values: tuple[Array, Array] | None) -> Node:
-        model, lines = self.model, labels.state_names(self.model, [state])
+        model, lines = self.model, [labels.state_name(self.model, state)]
         last = (model.terminal_values if model.is_terminal[state] else model.final_values)[state]
         if self.solution and values is not None:
             value, bound = (each[state] for each in values)
-            lines.append(_worth(answers.letter(self.solution), value, bound, MARKED))
+            lines.append(_value_label(answers.letter(self.solution), value, bound, MARKED))
         elif model.is_end[state] and last != 0:
             lines.append(equation("V", self.number(last), REWARD))
         elif last != 0:
-            lines.append(joined("final ", self.number(last), colour=REWARD))
+            lines.append(Label(["final ", *self.number(last).parts], REWARD))
         return Node(name, "terminal" if model.is_end[state] else "state", lines)
 
     def decision(self, tail: str, choice: int, branches: list[Branch]) -> Edge:
@@ -123,35 +124,37 @@ class Sketch:
         ink = _ink(colour)
         lines = [labels.name(self.model.action(choice), ink)]
         if self.solution and self.marks is not None and self.marks[choice] not in (0, 1):
-            share = self.number(self.marks[choice], answers.share_bound(self.solution, choice))
-            lines.append(equation("π", share, ink))
-        lines += self.payment(choice, branches[0]) if self.pays_alike(branches) else []
+            probability = self.number(
+                self.marks[choice], answers.probability_bound(self.solution, choice)
+            )
+            lines.append(equation("π", probability, ink))
+        lines += self.reward_label(choice, branches[0]) if self.has_one_reward(branches) else []
         for name, (means, errors) in self.model.measures.items():
             if means[choice] != 0:
                 mean = self.number(means[choice], errors[choice])
-                lines.append(joined(f"{name} = ", mean, colour=REWARD))
+                lines.append(Label([f"{name} = ", *mean.parts], REWARD))
         return Edge(tail, f"a{choice}", lines, colour, is_arrow=False)
 
     def outcomes(
         self, tail: str, heads: list[str], choice: int, branches: list[Branch]
     ) -> list[Edge]:
-        colour, is_said = self.colour(choice), self.pays_alike(branches)
+        colour, is_said = self.colour(choice), self.has_one_reward(branches)
         return [
             Edge(
                 tail,
                 head,
-                self.chance(b.probability) + self.payment(choice, b) * (not is_said),
+                self.probability(b.probability) + self.reward_label(choice, b) * (not is_said),
                 colour,
             )
             for head, b in zip(heads, branches, strict=True)
         ]
 
-    def pays_alike(self, branches: list[Branch]) -> bool:
+    def has_one_reward(self, branches: list[Branch]) -> bool:
         """Whether one reward, written by the action, can stand for those of several arrows."""
         rewards = {(branch.reward, branch.is_mean) for branch in branches}
         return len(branches) > len(rewards) == 1 and not self.is_chain
 
-    def payment(self, choice: int, branch: Branch) -> list[Label]:
+    def reward_label(self, choice: int, branch: Branch) -> list[Label]:
         if branch.reward == 0 and not branch.is_mean:
             return []
         letter = "c" if self.model.minimise else "r"
@@ -182,22 +185,18 @@ def _point(shown: Model, solved: Model) -> str:
     """The numbers for which the symbols stand in a solution."""
     symbols = {shown.discount_name: shown.criterion.discount, **shown.settings.params}
     numbers = {solved.discount_name: solved.criterion.discount, **solved.parameters}
-    names = [name for name, value in symbols.items() if labels.is_symbolic(value)]
+    names = [name for name, value in symbols.items() if isinstance(value, Symbolic)]
     return ", ".join(f"{name} = {labels.number(numbers[name]).text}" for name in names)
-
-
-def _heights(solution: Solution) -> tuple[Array, Array]:
-    return answers.heights(solution), answers.height_bounds(solution)
 
 
 def _next_values(solution: Solution) -> tuple[Array, Array]:
     """What a backup reads: under a horizon, the values with one step fewer left."""
     from mdpdsl.symbolic.backups import values_ahead
 
-    return values_ahead(solution) if solution.model.criterion.horizon else _heights(solution)
+    return values_ahead(solution) if solution.model.criterion.horizon else answers.values(solution)
 
 
-def _worth(letter: str, value: Number, bound: float, colour: str) -> Label:
+def _value_label(letter: str, value: Number, bound: float, colour: str) -> Label:
     if value != value:
         return labels.words("no value", GREY)
     return equation(letter, answers.amount(value, bound), colour)

@@ -1,29 +1,44 @@
 """What `draw` returns."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 from mdpdsl.model.model import Model
-from mdpdsl.pictures import plots
-from mdpdsl.pictures.drawing import dot, tikz
-from mdpdsl.pictures.drawing.graphs import Graph
-from mdpdsl.pictures.drawing.grids import grid_scene
-from mdpdsl.pictures.drawing.layout import best_layout, page_scene, tree
-from mdpdsl.pictures.drawing.scene import Scene
-from mdpdsl.pictures.plots.style import Axes
+from mdpdsl.pictures.diagrams import dot, layout, tree
+from mdpdsl.pictures.diagrams.graphs import Graph
+from mdpdsl.pictures.diagrams.grids import HeatMap
+from mdpdsl.pictures.scene import images, tikz
+from mdpdsl.pictures.scene.shapes import Scene
+from mdpdsl.pictures.scene.style import Axes
 from mdpdsl.report import files
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.extras import require
 from mdpdsl.solvers.results import Solution
 
 DOT_FORMATS, TIKZ_FORMATS = ("dot", "gv"), ("tex", "tikz")
-FORMATS = (*plots.FORMATS, *DOT_FORMATS, *TIKZ_FORMATS)
+FORMATS = (*images.FORMATS, *DOT_FORMATS, *TIKZ_FORMATS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Picture:
-    """A picture that shows itself in a notebook, and that can be saved in any format."""
+    """A picture that shows itself in a notebook, and that can be saved in any format.
+
+    Attributes
+    ----------
+    kind : {"graph", "grid", "values", "backup"}
+        The kind of picture.
+    model : Model
+        The model that is drawn.
+    solution : Solution or None
+        The values and actions that are drawn on it.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> picture = mdpdsl.draw(mdpdsl.example("two_state"))
+    >>> picture.render("dot").splitlines()[0]
+    'digraph mdp {'
+    """
 
     kind: str
     model: Model
@@ -31,18 +46,44 @@ class Picture:
     graph: Graph | None = None
 
     def save(self, path: files.PathLike) -> None:
-        """Write the format that the ending names: svg, png, pdf, dot, tex or tikz."""
+        """Write the picture to a file.
+
+        Parameters
+        ----------
+        path : path
+            Its ending names the format: svg, png, pdf, dot, tex or tikz.
+        """
         files.write_whole(path, self.content(files.format_of(path, FORMATS)), self.model.name)
 
     def render(self, format: str = "dot") -> str:
-        """Source text: dot, tikz (a picture to paste), tex (a whole document) or svg."""
+        """Give the picture as source text.
+
+        Parameters
+        ----------
+        format : {"dot", "tikz", "tex", "svg"}
+            "tikz" is a picture to paste, and "tex" a whole document.
+
+        Returns
+        -------
+        str
+        """
         if format not in (*DOT_FORMATS, *TIKZ_FORMATS, "svg"):
             raise MdpError(f"there is no text format {format}", hint="use dot, tikz, tex or svg")
         return self.content(format).decode()
 
     def plot(self, axes: Axes = None) -> Axes:
-        """Draw on Matplotlib axes, new ones unless given, and return them."""
-        return plots.on_axes(self._paint, axes)
+        """Draw the picture with Matplotlib.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes, optional
+            Where to draw. By default pyplot makes a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return images.on_axes(self._paint, axes)
 
     def content(self, format: str) -> bytes:
         check_format(self.kind, format)
@@ -50,19 +91,23 @@ class Picture:
             return dot.write(self.graph, downwards=self.kind == "backup").encode()
         if format in TIKZ_FORMATS:
             return tikz.write(self.scene(on_a_page=format == "tikz"), format == "tex").encode()
-        return plots.image(self._paint, format)
+        return images.image(self._paint, format)
 
     def scene(self, on_a_page: bool = False) -> Scene:
         if self.graph is None:
-            return grid_scene(self.model, self.solution)
+            return HeatMap(self.model, self.solution).scene()
         if self.kind == "backup":
-            return tree.lay_out(self.graph).scene(self.graph)
-        return page_scene(self.graph) if on_a_page else best_layout(self.graph).scene(self.graph)
+            return tree.scene(self.graph)
+        return layout.page_scene(self.graph) if on_a_page else layout.scene(self.graph)
 
     def _paint(self, axes: Axes) -> Axes:
-        if self.kind == "values":
-            return import_module("mdpdsl.pictures.plots.values").draw(self.solution, axes)
-        return import_module("mdpdsl.pictures.drawing.canvas").paint(self.scene(), axes)
+        # These import Matplotlib, which DOT and TikZ source do without.
+        from mdpdsl.pictures.plots import values
+        from mdpdsl.pictures.scene import canvas
+
+        if self.solution and self.kind == "values":
+            return values.draw(self.solution, axes)
+        return canvas.paint(self.scene(), axes)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         try:
@@ -86,7 +131,7 @@ def check_format(kind: str, format: str) -> None:
             "value plots are not written as TikZ",
             hint="draw it to .pdf, or give pgfplots the table from `solve --format csv`",
         )
-    if format in plots.FORMATS:
+    if format in images.FORMATS:
         require("matplotlib", "plot")
-    if kind == "graph" and format in (*plots.FORMATS, *TIKZ_FORMATS):
+    if kind == "graph" and format in (*images.FORMATS, *TIKZ_FORMATS):
         require("pygraphviz", "plot")

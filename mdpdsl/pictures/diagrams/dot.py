@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from mdpdsl.pictures.drawing.graphs import FILLS, Edge, Graph, Node
-from mdpdsl.pictures.drawing.labels import Label, words
+from mdpdsl.pictures.diagrams.graphs import FILLS, Edge, Graph, Node
+from mdpdsl.pictures.scene.labels import Label, words
 
 
 def write(graph: Graph, downwards: bool = False) -> str:

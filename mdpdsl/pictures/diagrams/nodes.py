@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import hypot
-from typing import NamedTuple
 
-from mdpdsl.pictures.drawing.graphs import FILLS, Graph, Node
-from mdpdsl.pictures.drawing.scene import (
+from mdpdsl.pictures.diagrams.graphs import FILLS, Graph, Node
+from mdpdsl.pictures.scene.shapes import (
     FONT,
     SMALL_FONT,
-    Curve,
     Oval,
     Point,
     Scene,
@@ -22,17 +20,11 @@ DOT, SMALLEST_CIRCLE, LARGEST_CIRCLE = 10.0, 38.0, 84.0
 GAP, ARROWHEAD = 10.0, 8.0
 
 
-class Layout(NamedTuple):
-    places: Mapping[str, Point]
-    """Of the nodes, by name."""
-    curves: Sequence[Curve]
-    texts: Sequence[Text]
-
-    def scene(self, graph: Graph) -> Scene:
-        sizes = sizes_of(graph.nodes)
-        nodes = [_shapes(node, self.places[node.name], sizes[node.name]) for node in graph.nodes]
-        shapes = [*self.curves, *self.texts, *(shape for node in nodes for shape in node)]
-        return captioned(shapes, graph.caption)
+def assembled(graph: Graph, places: Mapping[str, Point], edges: Sequence[Shape]) -> Scene:
+    """The shapes of the edges, with each node over them in its place, and the caption."""
+    sizes = sizes_of(graph.nodes)
+    nodes = (_shapes(node, places[node.name], sizes[node.name]) for node in graph.nodes)
+    return captioned([*edges, *(shape for node in nodes for shape in node)], graph.caption)
 
 
 def sizes_of(nodes: Sequence[Node]) -> dict[str, Point]:

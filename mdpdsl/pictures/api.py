@@ -1,7 +1,10 @@
-"""Choose the picture that suits a model, and refuse one that could not be read."""
+"""`draw` and `plot`: choose the picture that suits, and refuse one that could not be read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -9,17 +12,16 @@ from mdpdsl.compiler import parameter_named
 from mdpdsl.language import read_program
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import PolicyLike
-from mdpdsl.pictures.drawing import grids
-from mdpdsl.pictures.drawing.graphs import Graph, Sketch
-from mdpdsl.pictures.drawing.picture import (
-    DOT_FORMATS,
-    FORMATS,
-    TIKZ_FORMATS,
-    Picture,
-    check_format,
-)
+from mdpdsl.pictures.diagrams import grids
+from mdpdsl.pictures.diagrams.graphs import Graph, GraphBuilder
+from mdpdsl.pictures.picture import DOT_FORMATS, FORMATS, TIKZ_FORMATS, Picture, check_format
+from mdpdsl.pictures.scene import images
+from mdpdsl.pictures.scene.style import Axes
 from mdpdsl.report import files
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+from mdpdsl.runtime.extras import require
+from mdpdsl.runtime.showing import Showable
+from mdpdsl.solvers.api import evaluate, solve
 from mdpdsl.solvers.results import Solution
 
 KINDS = ("auto", "graph", "grid", "values", "backup")
@@ -47,10 +49,39 @@ def draw(
 ) -> Picture:
     """Draw a model, or the result of `solve` or `evaluate`, and save it if `output` is given.
 
-    `solution` adds the optimal values and actions, and `policy` those of a policy. `kind` is
-    graph, grid, values or backup; `state` chooses the backup diagram, of all its `actions` unless
-    some are named. The parameters in `symbols`, and any without a value, are shown by name.
-    `exact` writes fractions. `format` is the one that the picture will be rendered in, if known.
+    Parameters
+    ----------
+    model : Model or Solution
+        What to draw. A solution brings its values and actions with it.
+    output : path, optional
+        The file to write. Its ending names the format: svg, png, pdf, dot, tex or tikz.
+    solution : bool
+        Add the optimal values and actions.
+    policy : str, Policy, mapping or function, optional
+        Add the values and actions of this policy.
+    kind : {"auto", "graph", "grid", "values", "backup"}
+        The kind of picture. By default it is the one that suits the model.
+    state : optional
+        Draw the backup diagram of this state.
+    actions : sequence of str
+        The actions to keep in a backup diagram. By default it has them all.
+    symbols : str or sequence of str
+        The parameters to show by name. Those without a value always are.
+    exact : bool
+        Write numbers as fractions.
+    format : str, optional
+        The format that the picture will be rendered in. It bears on the kind and the limits.
+
+    Returns
+    -------
+    Picture
+        It shows itself in a notebook, and has `save`, `render` and `plot`.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> mdpdsl.draw(mdpdsl.example("four_by_three"), solution=True).kind
+    'grid'
     """
     answer, model = (model, model.model) if isinstance(model, Solution) else (None, model)
     if not isinstance(model, Model):
@@ -72,19 +103,49 @@ def draw(
     elif kind == "grid":
         grids.check_grid(shown)
     if asks_answer and (answer is None or policy is not None):
-        answer = _solved(model, policy, exact)
-    if answer and is_symbolic and not _is_twin(shown, answer.model):
+        answer = (
+            solve(model, exact=exact) if policy is None else evaluate(model, policy, exact=exact)
+        )
+    if answer and is_symbolic and not _has_same_choices(shown, answer.model):
         raise MdpError("with these symbols the model has other states than the one that is solved")
 
     graph = None
     if kind in ("graph", "backup"):
         shown = shown if is_symbolic else _in_fractions(shown, exact)
-        sketch = Sketch(shown, answer, exact or bool(answer and answer.model.is_exact))
-        graph = _graph(sketch, format) if origin is None else _backup(sketch, origin, actions)
+        builder = GraphBuilder(shown, answer, exact or bool(answer and answer.model.is_exact))
+        graph = _graph(builder, format) if origin is None else _backup(builder, origin, actions)
     picture = Picture(kind, shown, answer, graph)
     if output is not None:
         picture.save(output)
     return picture
+
+
+def plot(result: Showable, axes: Axes = None) -> Axes:
+    """Plot a model or a result. `Showable.plot` has the details."""
+    if isinstance(result, Model):
+        return draw(result).plot(axes)
+    if isinstance(result, Solution):
+        return draw(result, kind="grid" if grids.fits(result.model) else "values").plot(axes)
+    # A plot's module brings in Matplotlib, and perhaps SymPy or Numba, so it is loaded on demand.
+    module = f"mdpdsl.pictures.plots.{result.view}"
+    if not find_spec(module):
+        raise MdpError(
+            f"a {result.view} has no plot",
+            hint="models have one, as do solve, evaluate, formula, trace, learn, bandit and sweep",
+        )
+    return images.on_axes(lambda axes: import_module(module).draw(result, axes), axes)
+
+
+def saver(path: files.PathLike, model_path: files.PathLike | None) -> Callable[[Showable], None]:
+    """Check now that a plot can be saved, and return the function that saves one."""
+    format = files.format_of(path, images.FORMATS)
+    files.check_destination(path, model_path)
+    require("matplotlib", "plot")
+
+    def save(result: Showable) -> None:
+        files.write_whole(path, images.image(partial(plot, result), format), model_path)
+
+    return save
 
 
 def _kind(
@@ -112,7 +173,7 @@ def _kind(
         return kind
     if format in DOT_FORMATS or has_symbols:
         return "graph"
-    if 0 < grids.panel_count(model) <= grids.MAX_PANELS:
+    if grids.fits(model):
         return "grid"
     if is_solved and format not in TIKZ_FORMATS:
         most = FEW_ARROWS if model.states.variables else MAX_ARROWS
@@ -121,17 +182,11 @@ def _kind(
     return "graph"
 
 
-def _solved(model: Model, policy: PolicyLike, exact: bool) -> Solution:
-    from mdpdsl.solvers.api import evaluate, solve
-
-    return solve(model, exact=exact) if policy is None else evaluate(model, policy, exact=exact)
-
-
 def _arrows(model: Model) -> int:
     return int(model.transitions.lengths[model.row_of].sum(dtype=np.int64))
 
 
-def _is_twin(first: Model, second: Model) -> bool:
+def _has_same_choices(first: Model, second: Model) -> bool:
     return first.states == second.states and np.array_equal(first.action_of, second.action_of)
 
 
@@ -183,16 +238,16 @@ def _check_graph(model: Model, arrows: int, format: str | None) -> None:
     )
 
 
-def _graph(sketch: Sketch, format: str | None) -> Graph:
+def _graph(builder: GraphBuilder, format: str | None) -> Graph:
     """Different rewards split an arrow, so the true count is known only now."""
-    graph = sketch.transition_graph()
+    graph = builder.transition_graph()
     arrows = sum(edge.is_arrow and not edge.tail.startswith("start") for edge in graph.edges)
-    _check_graph(sketch.model, arrows, format)
+    _check_graph(builder.model, arrows, format)
     return graph
 
 
-def _backup(sketch: Sketch, state: int, actions: Sequence[str]) -> Graph:
-    model = sketch.model
+def _backup(builder: GraphBuilder, state: int, actions: Sequence[str]) -> Graph:
+    model = builder.model
     names = [actions] if isinstance(actions, str) else actions
     choices = sorted({model.choice(state, name) for name in names} or model.choices(state))
     if not choices:
@@ -207,4 +262,4 @@ def _backup(sketch: Sketch, state: int, actions: Sequence[str]) -> Graph:
             if len(choices) > 1
             else "make the model smaller with --set, or see its Q-values with `solve --q`",
         )
-    return sketch.backup_diagram(state, choices)
+    return builder.backup_diagram(state, choices)

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from mdpdsl.pictures.drawing.graphs import Edge, Graph, Node
-from mdpdsl.pictures.drawing.labels import Label
-from mdpdsl.pictures.drawing.layout.nodes import ARROWHEAD, DOT, GAP, Layout, sizes_of
-from mdpdsl.pictures.drawing.scene import Point, Text, extent, line
+from mdpdsl.pictures.diagrams.graphs import Edge, Graph, Node
+from mdpdsl.pictures.diagrams.nodes import ARROWHEAD, DOT, GAP, assembled, sizes_of
+from mdpdsl.pictures.scene.labels import Label
+from mdpdsl.pictures.scene.shapes import Point, Scene, Text, extent, line
 
 WIDEST_TREE = 1200.0
 
 
-def lay_out(graph: Graph) -> Layout:
+def scene(graph: Graph) -> Scene:
     """Downwards, as in textbooks, or to the right if that would be too wide."""
     sizes = sizes_of(graph.nodes)
     root, *others = graph.nodes
@@ -39,7 +39,7 @@ def lay_out(graph: Graph) -> Layout:
         else:
             shift = complex(-size.real / 4, (size.imag / 2 + DOT) * (-1 if away.imag < -1 else 1))
         texts.append(Text(places[dot] + shift, lines, backed=True))
-    return Layout(places, curves, texts)
+    return assembled(graph, places, [*curves, *texts])
 
 
 def _tree_places(

@@ -1,4 +1,6 @@
-"""Values as colours: blue is good and orange is bad, which colour-blind readers tell apart."""
+"""The colours of every heat map. Blue is good and orange is bad, a pair that
+colour-blind readers tell apart.
+"""
 
 from typing import NamedTuple
 
@@ -16,21 +18,21 @@ ORANGE_TO_BLUE = np.array(
     ]
 )
 """All pale enough to write on in black."""
-INFINITE = (0.72, 0.72, 0.72)
+INFINITE = np.array((0.72, 0.72, 0.72))
 
 
-class Scale(NamedTuple):
+class Colormap(NamedTuple):
     low: float
     high: float
     minimise: bool
 
     @staticmethod
-    def over(values: Array, minimise: bool) -> "Scale":
+    def over(values: Array, minimise: bool) -> "Colormap":
         finite = values[np.isfinite(values)]
         low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
-        return Scale(float(low), float(high), minimise)
+        return Colormap(float(low), float(high), minimise)
 
-    def shades(self, values: Array) -> Array:
+    def colours(self, values: Array) -> Array:
         """Red, green and blue. Values of both signs part at 0; otherwise the worst is palest."""
         sign = -1 if self.minimise else 1
         worst, best = sorted((sign * self.low, sign * self.high))
@@ -39,9 +41,9 @@ class Scale(NamedTuple):
         else:
             warmth = (sign * values - worst) / ((best - worst) or 1)
         stops = np.linspace(-1, 1, len(ORANGE_TO_BLUE))
-        shades = np.stack([np.interp(warmth, stops, part) for part in ORANGE_TO_BLUE.T], axis=-1)
-        return np.where(np.isfinite(values)[..., None], shades, INFINITE)
+        colours = np.stack([np.interp(warmth, stops, part) for part in ORANGE_TO_BLUE.T], axis=-1)
+        return np.where(np.isfinite(values)[..., None], colours, INFINITE)
 
 
-def as_code(shade: Array) -> str:
-    return "#" + "".join(f"{round(255 * part):02X}" for part in shade)
+def as_hex(colour: Array) -> str:
+    return "#" + "".join(f"{round(255 * part):02X}" for part in colour)

@@ -1,0 +1,1 @@
+"""Transition graphs, backup diagrams and grids, each as a scene of plain shapes."""

@@ -1,0 +1,107 @@
+"""Lay out a graph with Graphviz's `dot`.
+
+Graphviz sees only the sizes of labels, and so needs neither fonts nor the user's text.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.pictures.diagrams.graphs import Edge, Graph
+from mdpdsl.pictures.diagrams.nodes import ARROWHEAD, assembled, sizes_of
+from mdpdsl.pictures.scene.shapes import POINTS_AN_INCH, Curve, Point, Scene, Text, corners, extent
+from mdpdsl.runtime.extras import require
+
+MAX_SPOTS = 48
+PAGE_WIDTH, PAGE_HEIGHT = 345, 495
+"""The room for a picture in a LaTeX article, in points."""
+MIN_SCALE = 0.7
+
+
+def page_scene(graph: Graph) -> Scene:
+    """Stand a wide graph upright, if shrinking it to a page would make it hard to read."""
+    level = scene(graph)
+    if _scale_on_a_page(level) >= MIN_SCALE:
+        return level
+    return max(level, scene(graph, upright=True), key=_scale_on_a_page)
+
+
+def _scale_on_a_page(scene: Scene) -> float:
+    low, high = corners(scene)
+    return min(PAGE_WIDTH / (high - low).real, PAGE_HEIGHT / (high - low).imag)
+
+
+def scene(graph: Graph, upright: bool = False) -> Scene:
+    """The graph from left to right, or if `upright` downwards."""
+    sizes = sizes_of(graph.nodes)
+    layout = require("pygraphviz", "plot").AGraph(directed=True, strict=False)
+    layout.graph_attr.update(rankdir="TB" if upright else "LR", nodesep=0.4, ranksep=0.35)
+    layout.node_attr.update(label="", fixedsize=True)
+    layout.edge_attr.update(arrowsize=ARROWHEAD / 10)
+    for name, size in sizes.items():
+        layout.add_node(name, width=size.real / POINTS_AN_INCH, height=size.imag / POINTS_AN_INCH)
+    for key, edge in enumerate(graph.edges):
+        layout.add_edge(edge.tail, edge.head, str(key), **_attributes(edge))
+    layout.layout("dot")
+
+    places = {name: _point(layout.get_node(name).attr["pos"]) for name in sizes}
+    placed = [layout.get_edge(e.tail, e.head, str(key)).attr for key, e in enumerate(graph.edges)]
+    curves = [_curve(edge, each["pos"]) for edge, each in zip(graph.edges, placed, strict=True)]
+    samples = [_sampled(curve) for curve in curves]
+    boxes = [(places[name], size + ARROWHEAD * (2 + 2j)) for name, size in sizes.items()]
+    texts = []
+    for index, edge in enumerate(graph.edges):
+        if edge.lines:
+            text = Text(_point(placed[index]["lp"]), edge.lines)
+            texts.append(
+                text if edge.tail == edge.head else _on_its_edge(text, index, samples, boxes)
+            )
+            boxes.append((texts[-1].centre, texts[-1].size))
+    return assembled(graph, places, [*curves, *texts])
+
+
+def _curve(edge: Edge, spline: str) -> Curve:
+    points = [_point(text) for text in spline.split()]
+    tip = points.pop(0) if spline.startswith("e,") else None
+    return Curve(points, tip, edge.colour, edge.weight)
+
+
+def _on_its_edge(
+    text: Text, index: int, samples: list[Array], boxes: list[tuple[Point, Point]]
+) -> Text:
+    """Between two edges a label could be either's. Move it to a clear part of its own."""
+    text = text._replace(backed=True)
+    spots = samples[index][np.argsort(abs(samples[index] - text.centre))[:MAX_SPOTS]]
+    others = np.concatenate([spots[:0], *samples[:index], *samples[index + 1 :]])
+    room = np.full(len(spots), text.size)
+    hides_box = _overlap(spots, room, *np.array(boxes).T).any(axis=1)
+    hides_edge = _overlap(spots, room, others, np.full(len(others), 4 + 4j)).any(axis=1)
+    return text._replace(centre=complex(spots[np.argmin(2 * hides_box + hides_edge)]))
+
+
+def _sampled(curve: Curve, count: int = 24) -> Array:
+    """So many points along each cubic piece."""
+    t, p = (np.arange(count) + 0.5) / count, np.array(curve.points)[:, None]
+    a, b, c, d = p[:-1:3], p[1::3], p[2::3], p[3::3]
+    return np.ravel((1 - t) ** 3 * a + 3 * t * (1 - t) * ((1 - t) * b + t * c) + t**3 * d)
+
+
+def _overlap(centres: Array, sizes: Array, other_centres: Array, other_sizes: Array) -> Array:
+    """Whether each box of the first kind meets each of the other."""
+    apart, reach = centres[:, None] - other_centres, (sizes[:, None] + other_sizes) / 2
+    return np.asarray((abs(apart.real) < reach.real) & (abs(apart.imag) < reach.imag))
+
+
+def _point(text: str) -> Point:
+    return complex(*map(float, text.split(",")[-2:]))
+
+
+def _attributes(edge: Edge) -> dict[str, Any]:
+    # An action's dot stays close to its state.
+    attributes: dict[str, Any] = {} if edge.is_arrow else {"dir": "none", "weight": 8}
+    if edge.lines:
+        size = extent(edge.lines) + 12
+        room = f'FIXEDSIZE="TRUE" WIDTH="{size.real:.0f}" HEIGHT="{size.imag:.0f}"'
+        attributes["label"] = f"<<TABLE {room}><TR><TD></TD></TR></TABLE>>"
+    return attributes

@@ -1,0 +1,65 @@
+"""Matplotlib figures, on the screen or as files."""
+
+import warnings
+from collections.abc import Callable
+from io import BytesIO
+from logging import getLogger
+from typing import Any
+
+from mdpdsl.pictures.scene.style import OURS, SIZE, Axes, tidy
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.extras import require
+
+FORMATS = ("png", "svg", "pdf")
+DOTS_AN_INCH = 160
+# With no date and no random names in it, the same plot is the same file.
+NO_DATE: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+SETTINGS = {"svg.hashsalt": OURS, "text.usetex": False, "text.parse_math": True}
+WIDE_FONTS = ("Noto Sans", "Arial Unicode", "Hiragino Sans", "Microsoft YaHei", "Malgun", "Nirmala")
+
+
+def on_axes(draw: Callable[[Axes], Axes], axes: Axes) -> Axes:
+    """Draw on the axes, or if they are None on new ones from pyplot."""
+    if axes is not None:
+        return draw(axes)
+    pyplot = require("matplotlib.pyplot", "plot")
+    figure = pyplot.figure()
+    try:
+        return draw(_axes_on(figure))
+    except MdpError:
+        pyplot.close(figure)
+        raise
+
+
+def image(draw: Callable[[Axes], object], format: str) -> bytes:
+    """The file of what is drawn. This leaves pyplot out, and so needs no display."""
+    content, lacks_glyphs = _rendered(draw, format, SETTINGS)
+    if lacks_glyphs:
+        # Try the fonts for other scripts. An SVG can leave the choice to the program that shows it.
+        installed = require("matplotlib.font_manager", "plot").get_font_names()
+        fonts = ["DejaVu Sans", *(name for name in installed if name.startswith(WIDE_FONTS))]
+        wider = SETTINGS | {"font.family": [*fonts, "sans-serif"], "svg.fonttype": "none"}
+        content, lacks_glyphs = _rendered(draw, format, wider)
+    if lacks_glyphs and format != "svg":
+        getLogger("mdpdsl").warning("warning: no font here has every letter; an .svg keeps them")
+    return content
+
+
+def _rendered(draw: Callable[[Axes], object], format: str, settings: Any) -> tuple[bytes, bool]:
+    content = BytesIO()
+    with (
+        require("matplotlib", "plot").rc_context(settings),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.simplefilter("always")
+        figure = require("matplotlib.figure", "plot").Figure()
+        draw(_axes_on(figure))
+        figure.savefig(
+            content, format=format, dpi=DOTS_AN_INCH, bbox_inches="tight", metadata=NO_DATE[format]
+        )
+    return content.getvalue(), any("missing from" in str(each.message) for each in caught)
+
+
+def _axes_on(figure: Any) -> Axes:
+    figure.set(gid=OURS, layout_engine="constrained", size_inches=SIZE)
+    return tidy(figure.add_subplot())
