@@ -161,9 +161,9 @@ def test_a_backup_can_keep_some_actions():
 @pytest.mark.parametrize(
     ("name", "options", "words"),
     [
-        ("car_rental", {}, "too large to read.*\n.*--solution"),
+        ("car_rental", {}, "too large to read.*\n.*solution=True"),
         ("gambler", {"format": "dot"}, "too large to read"),
-        ("gambler", {"state": "capital=50"}, "too many to read.*\n.*--action"),
+        ("gambler", {"state": "capital=50"}, "too many to read.*\n.*actions="),
         ("gambler", {"state": "capital=0"}, "is terminal"),
         ("gambler", {"solution": True, "kind": "values", "format": "tex"}, "not written as TikZ"),
         ("four_by_three", {"kind": "grid", "format": "dot"}, "only graphs"),
