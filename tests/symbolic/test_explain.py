@@ -104,7 +104,7 @@ def test_a_terminal_state_has_no_backup():
 @pytest.mark.parametrize(
     ("name", "options", "said"),
     [
-        ("gambler", {}, "--state"),
+        ("gambler", {}, "state="),
         ("inventory", {}, "--state"),
         ("two_state", {"state": "s2"}, "no state s2"),
         ("maintenance", {}, "constraints"),
