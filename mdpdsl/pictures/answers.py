@@ -65,7 +65,7 @@ def quantity(solution: Solution) -> str:
     """What the `values` are, in words."""
     if solution.bias is not None:
         return "bias" if shows_bias(solution) else "gain"
-    kind = "cost" if solution.model.minimise else "value"
+    kind = solution.model.value_word
     if solution.temperature:
         return f"soft {kind}"
     return f"optimal {kind}" if is_greedy(solution) else kind
@@ -101,7 +101,7 @@ def setting(model: Model, solution: Solution | None, stage: bool = True) -> list
         phrases.append(f"gain {amount(solution.values[first], solution.bounds[first]).text}")
     if solution:
         phrases += _caveats(solution)
-    if solution and criterion.kind == "horizon" and stage:
+    if solution and criterion.has_horizon and stage:
         phrases.append("first decision" if solution.backwards else "one decision")
     limits = [str(each).replace("<=", "≤").replace(">=", "≥") for each in model.constraints]
     return phrases + [f"subject to {limit}" for limit in limits]

@@ -15,9 +15,9 @@ from math import gcd, isinf, prod
 from typing import Any
 
 from mdpdsl.model.arithmetic import Number, as_written, digits
+from mdpdsl.report.document import Math
 from mdpdsl.report.figures import SIGNIFICANT, figure
 from mdpdsl.report.notation import (
-    Term,
     bracketed,
     negated,
     numeral,
@@ -34,7 +34,7 @@ WORTH_FACTORING = 40
 """A polynomial with more terms is printed as it is."""
 MAX_FACTORS = 8
 DECIMAL_PLACES = 6
-INFINITY = Term("∞", r"\infty", "oo", before="·")
+INFINITY = Math("∞", r"\infty", "oo", before="·")
 
 Factor = tuple[Polynomial, int]
 
@@ -47,10 +47,10 @@ def is_short_decimal(number: Fraction) -> bool:
 class Printer:
     decimals: bool = False
     """Write 0.8 for 4/5, as the model does."""
-    stand_ins: Mapping[str, Term] = field(default_factory=dict)
+    stand_ins: Mapping[str, Math] = field(default_factory=dict)
     """What to write in place of a symbol."""
 
-    def __call__(self, number: Number, bound: float = 0) -> Term:
+    def __call__(self, number: Number, bound: float = 0) -> Math:
         """`bound` is how far a double may be from the truth."""
         if isinstance(number, Ratio):
             return self._ratio(number)
@@ -65,7 +65,7 @@ class Printer:
             return numeral(as_written(number))
         return quotient(numeral(digits(number.numerator)), numeral(digits(number.denominator)))
 
-    def monomial(self, coefficient: Fraction, factors: Sequence[Term]) -> Term:
+    def monomial(self, coefficient: Fraction, factors: Sequence[Math]) -> Math:
         """A number times some factors: 3γ/2 in text, and with the fraction first in LaTeX."""
         leading = product([self(coefficient), *factors])
         if not factors or coefficient.denominator == 1 or "/" not in leading.text:
@@ -73,14 +73,14 @@ class Printer:
         top = product([self(coefficient.numerator), *factors])
         return quotient(top, self(coefficient.denominator))._replace(latex=leading.latex)
 
-    def expanded(self, polynomial: Polynomial, names: Sequence[str]) -> Term:
+    def expanded(self, polynomial: Polynomial, names: Sequence[str]) -> Math:
         symbols = [self.stand_ins.get(name) or symbol(name) for name in names]
         return total(
             self.monomial(c, [power(x, k) for x, k in zip(symbols, powers, strict=True) if k])
             for powers, c in rising_terms(polynomial)
         )
 
-    def _ratio(self, number: Ratio) -> Term:
+    def _ratio(self, number: Ratio) -> Math:
         top, bottom = whole_parts(number)
         names = number.names
         # The form is chosen with the symbols in place, so that it stays when numbers go in.
@@ -92,7 +92,7 @@ class Printer:
                 return self.expanded(number.top, names)
         return quotient(self._product(above, names), self._product(below, names))
 
-    def _product(self, factors: Sequence[Factor], names: Sequence[str]) -> Term:
+    def _product(self, factors: Sequence[Factor], names: Sequence[str]) -> Math:
         return product(power(self.expanded(factor, names), k) for factor, k in factors)
 
     def _shortest(
@@ -131,12 +131,12 @@ def _signs(polynomial: Polynomial) -> list[bool]:
     return [coefficient > 0 for _, coefficient in rising_terms(polynomial)]
 
 
-def exactly(number: Real) -> Term:
+def exactly(number: Real) -> Math:
     """A fraction or a radical. A root of higher degree has only the form that SymPy reads."""
     if not isinstance(number, Irrational):
         return written(number)
     if len(number.coefficients) > 3:
-        return Term("", "", f"CRootOf({polynomial_of(number, 'x').code}, {number.index})")
+        return Math("", "", f"CRootOf({polynomial_of(number, 'x').code}, {number.index})")
     c, b, a = number.coefficients
     outside, inside = 1, b * b - 4 * a * c
     for factor in range(2, 1000):
@@ -144,20 +144,20 @@ def exactly(number: Real) -> Term:
             outside, inside = outside * factor, inside // factor**2
     common, under = gcd(b, outside, 2 * a), digits(inside)
     root = product(
-        [written(outside // common), Term(f"√{under}", rf"\sqrt{{{under}}}", f"sqrt({under})")]
+        [written(outside // common), Math(f"√{under}", rf"\sqrt{{{under}}}", f"sqrt({under})")]
     )
     terms = [written(-b // common), root if number.index else negated(root)]
     return quotient(total(sorted(terms, key=lambda t: t.is_negative)), written(2 * a // common))
 
 
-def polynomial_of(number: Irrational, name: str) -> Term:
+def polynomial_of(number: Irrational, name: str) -> Math:
     """The simplest polynomial that has this root."""
     sign = 1 if number.coefficients[0] > 0 else -1
     powers = ((sign * c, power(symbol(name), k)) for k, c in enumerate(number.coefficients) if c)
     return total(product([written(coefficient), x]) for coefficient, x in powers)
 
 
-def decimal(number: Real, significant: int = SIGNIFICANT) -> tuple[str, Term]:
+def decimal(number: Real, significant: int = SIGNIFICANT) -> tuple[str, Math]:
     """The number in decimals, and the sign that goes before them: = or ≈."""
     near: Any = number.approximation() if isinstance(number, Irrational) else number
     rounded = Context(prec=significant).divide(abs(near.numerator), near.denominator)

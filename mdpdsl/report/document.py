@@ -1,6 +1,7 @@
 """What a view says, before it takes a format. A plain string is text, and is always escaped."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import Array
 
 HEAD, TAIL, LONGEST_UNCUT = 25, 10, 60
+MINUS = "−"
 LINE_WIDTH = 66
 """Characters of a formula that fit beside its name on a line."""
 
@@ -26,12 +28,56 @@ class Figure(str):
     """A number in digits, such as `-2.5`, `16/3`, `1e-09` or `inf`."""
 
 
+class Level(IntEnum):
+    """How tightly a term holds together."""
+
+    SUM = 0
+    QUOTIENT = 1
+    PRODUCT = 2
+    ATOM = 3
+
+
 class Math(NamedTuple):
+    """Mathematics as plain text and as LaTeX. `notation` builds formulas out of these."""
+
     text: str
     latex: str
+    code: str = ""
+    """As SymPy reads it."""
+    level: Level = Level.ATOM
+    before: str = ""
+    """What parts it, in text, from a factor on its left: nothing, a space or a dot."""
+    after: str = ""
+
+    @property
+    def is_negative(self) -> bool:
+        """Whether it begins with a minus sign."""
+        return self.text.startswith(MINUS)
+
+    @property
+    def length(self) -> int:
+        """The signs that there are to read. Brackets come free."""
+        return len(self.text) - sum(map(self.text.count, " ()·"))
 
 
 Cell = str | Math
+Columns = dict[str, Sequence[Cell]]
+Sheet = Iterable[tuple[str, Array | Sequence[Cell]]]
+"""One table for programs: the name of each column, and its text or its unrounded numbers."""
+
+
+class Column(NamedTuple):
+    """A result's column, described once. `figures.shown` and `figures.fields` read it out."""
+
+    key: str
+    """Its name in JSON and CSV."""
+    values: Array
+    """Numbers or text."""
+    bounds: Array | None = None
+    title: str = ""
+    """Its name for people, if that is not the key."""
+    bound_key: str = ""
+    """The name of the bounds, if that is not the key followed by `_bound`."""
 
 
 class Heading(NamedTuple):
@@ -68,13 +114,16 @@ class Table(NamedTuple):
     left_out: int = 0
     """How many rows are missing after the first `HEAD`."""
 
+    @staticmethod
+    def of(columns: Mapping[str, Sequence[Cell]], left_out: int = 0) -> "Table":
+        return Table(list(columns), list(columns.values()), left_out)
+
     @property
     def omission(self) -> str:
         return f"... {self.left_out:,} more rows: add --all, or use --format csv"
 
 
 Block = Heading | Paragraph | Equations | Cases | Table
-Document = Sequence[Block]
 
 
 def paragraph(*parts: Cell) -> Paragraph:
@@ -93,7 +142,3 @@ def text_of(cell: Cell) -> str:
 
 def is_numeric(column: Sequence[Cell]) -> bool:
     return any(isinstance(cell, Figure) for cell in column[:LONGEST_UNCUT])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -1,6 +1,6 @@
 """Numbers as text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from math import floor, inf, isfinite, log10
 from typing import Any
@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Number, as_fraction
-from mdpdsl.report.document import Block, Figure, Table, paragraph
+from mdpdsl.model.model import Model
+from mdpdsl.report.document import Block, Column, Columns, Figure, Table, paragraph
 
 SIGNIFICANT = 6
+Rows = Array | slice
+ALL = slice(None)
 
 
 def figure(number: Number, bound: float = 0, significant: int = SIGNIFICANT) -> Figure:
@@ -50,9 +53,31 @@ def _written(rounded: float, places: int, is_full: bool) -> Figure:
     return Figure(f"{text}e{exponent}" if exponent else text)
 
 
-def figures(numbers: Array, bounds: Array | float = 0) -> list[Figure]:
-    each = np.broadcast_to(bounds, len(numbers)).tolist()
-    return [figure(number, bound) for number, bound in zip(numbers.tolist(), each, strict=True)]
+def figures(
+    numbers: Array, bounds: Array | float = 0, significant: int = SIGNIFICANT
+) -> list[Figure]:
+    pairs = zip(numbers.tolist(), np.broadcast_to(bounds, len(numbers)).tolist(), strict=True)
+    return [figure(number, bound, significant) for number, bound in pairs]
+
+
+def shown(columns: Iterable[Column], rows: Rows = ALL, significant: int = SIGNIFICANT) -> Columns:
+    """For people: some rows of each column under its title, to the digits that are sure."""
+    cells: Columns = {}
+    for key, values, bounds, title, _ in columns:
+        errors = repeat(0) if bounds is None else bounds[rows].tolist()
+        pairs = zip(values[rows].tolist(), errors, strict=False)
+        cells[title or key] = [
+            x if isinstance(x, str) else figure(x, e, significant) for x, e in pairs
+        ]
+    return cells
+
+
+def fields(columns: Sequence[Column], rows: Rows = ALL) -> dict[str, Array]:
+    """For programs: some rows of each column under its key, and after them all the bounds."""
+    bounds = {
+        c.bound_key or f"{c.key}_bound": c.bounds[rows] for c in columns if c.bounds is not None
+    }
+    return {column.key: column.values[rows] for column in columns} | bounds
 
 
 def explained_bounds(blocks: Sequence[Block]) -> Iterator[Block]:
@@ -61,16 +86,6 @@ def explained_bounds(blocks: Sequence[Block]) -> Iterator[Block]:
     cells = (cell for table in tables for column in table.columns for cell in column)
     if any(isinstance(cell, Figure) and cell[:1] == "±" for cell in cells):
         yield paragraph("A number shown as ±x is only known to lie within x of 0.")
-
-
-def in_full(numbers: Array) -> list[Figure]:
-    """Every digit, for CSV."""
-    if numbers.dtype == object or not len(numbers) or not np.isfinite(numbers).all():
-        return [Figure("" if each is None else each) for each in json_numbers(numbers)]
-    import orjson
-
-    # It prints doubles ten times as fast as `repr` does.
-    return list(map(Figure, orjson.dumps(numbers.tolist())[1:-1].decode().split(",")))
 
 
 def bound_figure(bound: float) -> Figure:
@@ -89,8 +104,10 @@ def accuracy(is_exact: bool, bound: float) -> list[str]:
 
 def json_number(number: Number) -> Any:
     """A double as itself, a fraction or an infinity as a string, and no number as None."""
-    if number != number:
+    if number is None or number != number:
         return None
+    if isinstance(number, str):
+        return number
     if isinstance(number, float):
         return float(number) if isfinite(number) else str(float(number))
     return as_fraction(number)
@@ -102,6 +119,16 @@ def records(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 
 def json_numbers(numbers: Array) -> list[Any]:
-    if numbers.dtype != object and np.isfinite(numbers).all():
-        return list(numbers.tolist())
-    return [json_number(number) for number in numbers.tolist()]
+    cells: list[Any] = numbers.tolist()
+    if numbers.dtype == object:
+        return list(map(json_number, cells))
+    for index in np.flatnonzero(~np.isfinite(numbers)).tolist():
+        cells[index] = json_number(cells[index])
+    return cells
+
+
+def by_action(model: Model, state: int, numbers: Array) -> dict[str, Any]:
+    """One state's part of some numbers for all choices, for JSON."""
+    choices = model.choices(state)
+    amounts = json_numbers(numbers[choices.start : choices.stop])
+    return {str(model.action(c)): amount for c, amount in zip(choices, amounts, strict=True)}

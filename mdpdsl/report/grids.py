@@ -1,8 +1,8 @@
 """A grid model's states, laid out as its picture."""
 
-import re
 from collections.abc import Iterable, Sequence
 
+from mdpdsl.model.actions import Action
 from mdpdsl.model.model import Model
 from mdpdsl.report.document import Cell, Options, Table
 
@@ -36,10 +36,10 @@ def as_policy_grid(model: Model, cells: Sequence[str]) -> Table:
     return as_grid(model, [cell or letter for cell, letter in zip(cells, letters, strict=False)])
 
 
-def direction_of(action: str) -> str | None:
+def direction_of(action: Action) -> str | None:
     """The direction of an action such as `go(up)` or `up`."""
-    match = re.fullmatch(r"(?:\w+\()?(up|right|down|left)\)?", action)
-    return match[1] if match else None
+    words = action.arguments or (action.name,)
+    return str(words[0]) if len(words) == 1 and words[0] in ARROWS else None
 
 
 def arrows_for(model: Model) -> dict[str, str]:

@@ -9,7 +9,7 @@ from math import inf
 from mdpdsl.report.algebra import decimal, exactly, polynomial_of, written
 from mdpdsl.report.document import Cell, Math, Paragraph, paragraph
 from mdpdsl.report.figures import SIGNIFICANT
-from mdpdsl.report.notation import Term, chained, flowing, subscripted, symbol
+from mdpdsl.report.notation import chained, flowing, subscripted, symbol
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.optimality import Condition
 from mdpdsl.symbolic.pieces import Gap, Piece, Reason
@@ -47,13 +47,13 @@ class Axis:
         self.names = {point: subscripted(self.symbol, k) for k, point in enumerate(long, 1)}
         self.digits = digits_apart(self.points, SIGNIFICANT)
 
-    def end(self, point: Real) -> Term:
+    def end(self, point: Real) -> Math:
         return self.names.get(point) or exactly(point)
 
     def interval(self, piece: Piece) -> Math:
         below, above = ("≤" if has else "<" for has in (piece.has_low, piece.has_high))
         if piece.high < inf:
-            lower: list[Term | str] = [self.end(piece.low), below] if piece.low > -inf else []
+            lower: list[Cell] = [self.end(piece.low), below] if piece.low > -inf else []
             whole = chained(*lower, self.symbol, above, self.end(piece.high))
         elif piece.low > -inf:
             whole = chained(self.symbol, "≥" if piece.has_low else ">", self.end(piece.low))
@@ -67,7 +67,7 @@ class Axis:
         name, exact = self.names.get(point, self.symbol), exactly(point)
         relation, rounded = decimal(point, self.digits)
         if exact.text:
-            also: list[Term | str] = [] if rounded.text == exact.text else [relation, rounded]
+            also: list[Cell] = [] if rounded.text == exact.text else [relation, rounded]
             return [chained(name, "=", exact, *also)]
         assert isinstance(point, Irrational)
         equation = flowing(chained(polynomial_of(point, self.formula.symbols[0]), "=", "0"))
@@ -110,7 +110,7 @@ def inequality(condition: Condition) -> Math:
 def validity(formula: Formula) -> list[Math]:
     """With several symbols, the bounds on the probabilities and the discount."""
     criterion = formula.model.criterion
-    sign = "<" if criterion.kind in ("total", "average") else "≤"
+    sign = "<" if criterion.is_total or criterion.is_average else "≤"
     bounds = []
     for each in _one_of_each_pair(formula.probabilities):
         lower, upper = sign, sign

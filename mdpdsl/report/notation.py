@@ -6,79 +6,45 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from enum import IntEnum
 from itertools import pairwise
-from typing import NamedTuple
 
-from mdpdsl.report.document import Math
+from mdpdsl.model.model import Model
+from mdpdsl.report.document import MINUS, Level, Math
 from mdpdsl.report.writers.latex import escape, math_sign, number
 from mdpdsl.runtime.errors import printable
 
-MINUS = "−"
 RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 TYPESET_WIDTH = 52
 """Characters of a formula that fit beside its name in a LaTeX article."""
 IN_MATH = {c: f"\\{c}" for c in " #$%&_{}"} | {c: f"{{{c}}}" for c in "=,+*<>:;!?.()[]/@"}
 IN_MATH |= {"(": "(", ")": ")", "-": r"\text{-}", "|": r"{\vert}", "\\": r"{\backslash}"}
+NOTHING, DOTS = Math("", ""), Math("…", r"\dots")
 
 
-class Level(IntEnum):
-    """How tightly a term holds together."""
-
-    SUM = 0
-    QUOTIENT = 1
-    PRODUCT = 2
-    ATOM = 3
-
-
-class Term(NamedTuple):
-    text: str
-    latex: str
-    code: str = ""
-    level: Level = Level.ATOM
-    before: str = ""
-    """What parts it, in text, from a factor on its left: nothing, a space or a dot."""
-    after: str = ""
-
-    @property
-    def math(self) -> Math:
-        return Math(self.text, self.latex)
-
-    @property
-    def is_negative(self) -> bool:
-        """Whether it begins with a minus sign."""
-        return self.text.startswith(MINUS)
-
-    @property
-    def length(self) -> int:
-        """The signs that there are to read. Brackets come free."""
-        return len(self.text) - sum(map(self.text.count, " ()·"))
-
-
-def numeral(digits: str) -> Term:
+def numeral(digits: str) -> Math:
     """A number without a sign, such as 12, 0.5 or 1e-09."""
     latex = number(digits)
-    return Term(digits, latex, digits, Level.ATOM if latex == digits else Level.QUOTIENT, "·")
+    return Math(digits, latex, digits, Level.ATOM if latex == digits else Level.QUOTIENT, "·")
 
 
-def kept(term: Term) -> Term:
+def kept(term: Math) -> Math:
     """A number that is put into a formula. It stays in sight even if it is 0 or 1."""
     return term._replace(code="")
 
 
-def symbol(name: str) -> Term:
+def symbol(name: str) -> Math:
     # Python, which reads for SymPy, knows some names as keywords and respells some letters.
     is_safe = not keyword.iskeyword(name) and unicodedata.normalize("NFKC", name) == name
     code = name if is_safe and name.isidentifier() else f"Symbol({name!r})"
     gap = "·" * (len(name) > 1)
     head, _, tail = name.partition("_")
     if len(head) == 1 and tail.isalnum():
-        return Term(name, f"{label(head)}_{{{label(tail)}}}", code, Level.ATOM, gap, gap)
-    return Term(name, label(name, "mathit"), code, Level.ATOM, gap, gap)
+        return Math(name, f"{label(head)}_{{{label(tail)}}}", code, Level.ATOM, gap, gap)
+    return Math(name, label(name, "mathit"), code, Level.ATOM, gap, gap)
 
 
-def subscripted(base: Term, index: int) -> Term:
+def subscripted(base: Math, index: int) -> Math:
     latex = f"{{{base.latex}}}" if "_" in base.latex else base.latex
     return base._replace(
         text=base.text + str(index).translate(LOWERED), latex=f"{latex}_{{{index}}}"
@@ -100,29 +66,41 @@ def _in_math(character: str) -> str:
     return IN_MATH.get(character) or rf"\text{{{escape(character)}}}"
 
 
-def applied(function: Term, *names: str) -> Term:
+def applied(function: Math, *names: str) -> Math:
     """Such as V(s) or Q(s, a)."""
     latex = f"{function.latex}({', '.join(map(label, names))})"
-    return Term(f"{function.text}({', '.join(names)})", latex, before=" ")
+    return Math(f"{function.text}({', '.join(names)})", latex, before=" ")
 
 
-def bracketed(term: Term) -> Term:
+def letter(name: str, is_optimum: bool = False) -> Math:
+    return Math(f"{name}*", f"{label(name)}^*") if is_optimum else Math(name, label(name))
+
+
+def of_state(function: Math, model: Model, state: int) -> Math:
+    return applied(function, model.states[state])
+
+
+def of_choice(function: Math, model: Model, choice: int) -> Math:
+    return applied(function, model.states[int(model.state_of[choice])], model.action(choice))
+
+
+def bracketed(term: Math) -> Math:
     is_tall = "\\frac" in term.latex or "\\begin" in term.latex
     latex = rf"\left({term.latex}\right)" if is_tall else f"({term.latex})"
     is_number = re.fullmatch(rf"{MINUS}?[\d./∞]+", term.text)
-    return Term(f"({term.text})", latex, f"({term.code})", before="·" if is_number else "")
+    return Math(f"({term.text})", latex, f"({term.code})", before="·" if is_number else "")
 
 
-def negated(term: Term) -> Term:
+def negated(term: Math) -> Math:
     if term.level is Level.SUM:
         term = bracketed(term)
     if term.is_negative:
         return term._replace(text=term.text[1:], latex=term.latex[1:], code=term.code[1:])
     level = min(term.level, Level.PRODUCT)
-    return Term(MINUS + term.text, "-" + term.latex, "-" + term.code, level, "·", term.after)
+    return Math(MINUS + term.text, "-" + term.latex, "-" + term.code, level, "·", term.after)
 
 
-def total(terms: Iterable[Term]) -> Term:
+def total(terms: Iterable[Math]) -> Math:
     first, *rest = [term for term in terms if term.code != "0"] or [numeral("0")]
     if not rest:
         return first
@@ -130,12 +108,12 @@ def total(terms: Iterable[Term]) -> Term:
     for term in rest:
         signed = (f" − {x[1:]}" if x[:1] in ("-", MINUS) else f" + {x}" for x in term[:3])
         text, latex, code = signed
-        parts.append(Term(text, latex.replace(MINUS, "-", 1), code.replace(MINUS, "-", 1)))
+        parts.append(Math(text, latex.replace(MINUS, "-", 1), code.replace(MINUS, "-", 1)))
     text, code = "".join(part.text for part in parts), "".join(part.code for part in parts)
-    return Term(text, _in_lines(parts), code, Level.SUM)
+    return Math(text, _in_lines(parts), code, Level.SUM)
 
 
-def product(factors: Iterable[Term]) -> Term:
+def product(factors: Iterable[Math]) -> Math:
     first, *rest = [factor for factor in factors if factor.code != "1"] or [numeral("1")]
     if not rest:
         return first
@@ -148,34 +126,34 @@ def product(factors: Iterable[Term]) -> Term:
         is_number = bool(re.match(r"[\d∞]|\([−\d./∞]+\)", right.text))
         is_number = is_number or (left.latex.endswith("}") and right.latex.startswith(r"\frac"))
         latex = r" \cdot " if is_number else r"\," if gap else " "
-        joined.append(Term(gap + right.text, latex + right.latex))
+        joined.append(Math(gap + right.text, latex + right.latex))
     text, code = "".join(part.text for part in joined), "*".join(part.code for part in parts)
-    return Term(
+    return Math(
         text, _in_lines(joined, r"\cdot "), code, Level.PRODUCT, parts[0].before, parts[-1].after
     )
 
 
-def _as_factor(term: Term) -> Term:
+def _as_factor(term: Math) -> Math:
     if term.level is Level.SUM or term.is_negative:
         return bracketed(term)
-    # A fraction that is set on two floors needs no brackets.
+    # A fraction that is stacked needs no brackets.
     return bracketed(term)._replace(latex=term.latex) if term.level is Level.QUOTIENT else term
 
 
-def quotient(top: Term, bottom: Term) -> Term:
-    if bottom.text == "1":
-        return top
-    if top.is_negative and top.level is not Level.SUM:
-        return negated(quotient(negated(top), bottom))
-    above = top if top.level >= Level.PRODUCT else bracketed(top)
-    below = bottom if bottom.level is Level.ATOM else bracketed(bottom)
+def quotient(numerator: Math, denominator: Math) -> Math:
+    if denominator.text == "1":
+        return numerator
+    if numerator.is_negative and numerator.level is not Level.SUM:
+        return negated(quotient(negated(numerator), denominator))
+    above = numerator if numerator.level >= Level.PRODUCT else bracketed(numerator)
+    below = denominator if denominator.level is Level.ATOM else bracketed(denominator)
     bar = " / " if " " in above.text + below.text else "/"
-    latex = rf"\frac{{{top.latex}}}{{{bottom.latex}}}"
+    latex = rf"\frac{{{numerator.latex}}}{{{denominator.latex}}}"
     text, code = above.text + bar + below.text, f"{above.code}/{below.code}"
-    return Term(text, latex, code, Level.QUOTIENT)
+    return Math(text, latex, code, Level.QUOTIENT)
 
 
-def power(base: Term, exponent: int) -> Term:
+def power(base: Math, exponent: int) -> Math:
     if exponent < 2 or base.code == "1":
         return base if exponent else numeral("1")
     if base.level is not Level.ATOM:
@@ -187,16 +165,16 @@ def power(base: Term, exponent: int) -> Term:
     )
 
 
-def extreme(word: str, terms: Sequence[Term]) -> Term:
+def extreme(word: str, terms: Sequence[Math]) -> Math:
     """The `max` or `min` of some terms."""
     if len(terms) == 1:
         return terms[0]
-    parts = [Term(f"{term.text}, ", rf"{term.latex},\ ") for term in terms[:-1]] + [terms[-1]]
+    parts = [Math(f"{term.text}, ", rf"{term.latex},\ ") for term in terms[:-1]] + [terms[-1]]
     latex = rf"\{word}\left\{{{_in_lines(parts)}\right\}}"
-    return Term(f"{word}{{{''.join(part.text for part in parts)}}}", latex)
+    return Math(f"{word}{{{''.join(part.text for part in parts)}}}", latex)
 
 
-def _in_lines(parts: Sequence[Term], sign: str = "") -> str:
+def _in_lines(parts: Sequence[Math], sign: str = "") -> str:
     """Join in LaTeX, which would let a long formula run off the page. A `sign` opens each break."""
     lines, used = [""], 0
     for part in parts:
@@ -216,12 +194,12 @@ def flowing(math: Math) -> Math:
     return Math(math.text, latex)
 
 
-def related(relation: str, term: Term) -> Math:
+def related(relation: str, term: Math) -> Math:
     """The right side of an equation or an inequality."""
     return Math(f"{relation} {term.text}", f"{math_sign(relation) or relation} {term.latex}")
 
 
-def chained(*parts: Term | Math | str) -> Math:
+def chained(*parts: Math | str) -> Math:
     """Terms with relations between them, as in 0 ≤ γ < 1."""
     both = [Math(p, math_sign(p) or p) if isinstance(p, str) else p for p in parts]
     return Math(" ".join(part.text for part in both), " ".join(part.latex for part in both))

@@ -1,32 +1,33 @@
-"""Names and phrases that the formula, the worked solution and the trace share."""
+"""Words and phrases that several views share."""
 
 from collections.abc import Collection, Sequence
 
 from mdpdsl.model.model import Model
-from mdpdsl.report.document import Block, Cell, Math, Options, paragraph
+from mdpdsl.report.document import Block, Cell, Options, paragraph
 from mdpdsl.report.grids import arrows_for, as_arrows
-from mdpdsl.report.notation import Term, applied, label
 
-NOTHING = Math("", "")
 MAX_LISTED = 30
 
 
-def letter(name: str, is_optimum: bool = False) -> Term:
-    return Term(f"{name}*", f"{label(name)}^*") if is_optimum else Term(name, label(name))
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
-def of_state(function: Term, model: Model, state: int) -> Term:
-    return applied(function, model.states[state])
+def under(policy: str | None, preposition: str = "under") -> str:
+    """The phrase for a policy's name, with a space before it, or nothing if there is none."""
+    name = "the given policy" if policy == "given" else f"the policy {policy}"
+    return f" {preposition} {name}" if policy else ""
 
 
-def of_choice(function: Term, model: Model, choice: int) -> Term:
-    return applied(function, model.states[int(model.state_of[choice])], model.action(choice))
+def value_name(model: Model, plural: bool = False) -> str:
+    """What a solution gives for each state: value, cost, gain or cost per step."""
+    if model.minimise and model.criterion.is_average:
+        return f"cost{'s' * plural} per step"
+    return model.value_word + "s" * plural
 
 
-def under(policy: str | None) -> str:
-    if policy is None:
-        return ""
-    return " under the given policy" if policy == "given" else f" under the policy {policy}"
+def cost_or(model: Model, word: str) -> str:
+    return "cost" if model.minimise else word
 
 
 def separated(cells: Sequence[Cell], options: Options, between: str = ", ") -> list[Cell]:

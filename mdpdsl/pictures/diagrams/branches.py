@@ -1,14 +1,16 @@
 """Where each choice leads, and what is paid on the way."""
 
 from collections import defaultdict
-from functools import cache
 from typing import NamedTuple
 
 from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.model import Model
+from mdpdsl.model.outcomes import Law, Noise, Outcome
 
 MAX_REWARDS = 3
 """A next state that comes with more different rewards than this gets one branch, with the mean."""
+RANDOM = ((Noise.NONE, 0, 0),)
+"""It stands for any draws, as a picture shows only that a reward is a mean."""
 
 
 class Branch(NamedTuple):
@@ -20,44 +22,29 @@ class Branch(NamedTuple):
 
 
 def branches_of(model: Model, choices: list[int]) -> dict[int, list[Branch]]:
-    """Flatten the chance nodes of `model.outcomes` into one step for each choice."""
-    outcomes = model.outcomes
-
-    @cache
-    def onward(link: int) -> list[Branch]:
-        if link >= 0:
-            return [Branch(link, 1, 0)]
-        found = []
-        for b in range(outcomes.start[~link], outcomes.start[~link + 1]):
-            chance, paid = outcomes.probability.item(b), outcomes.reward.item(b)
-            is_noisy = bool(outcomes.noise[b])
-            found += [
-                Branch(target, chance * probability, paid + reward, is_mean or is_noisy)
-                for target, probability, reward, is_mean in onward(int(outcomes.link[b]))
-            ]
-        return _merged(found)
-
+    """One step for each choice, with its chance nodes multiplied out."""
+    law_of, sure = model.outcomes.walk(simplify=_merged), model.outcomes.sure_reward
     return {
         choice: [
-            branch._replace(reward=branch.reward + outcomes.sure_reward.item(choice))
-            for branch in onward(~int(outcomes.entry[choice]))
+            Branch(target, probability, reward + sure.item(choice), bool(draws))
+            for (target, reward, draws), probability in law_of(choice).items()
         ]
         for choice in choices
     }
 
 
-def _merged(branches: list[Branch]) -> list[Branch]:
-    chances: dict[int, dict[tuple[Number, bool], Number]] = defaultdict(lambda: defaultdict(int))
-    for target, probability, reward, is_mean in branches:
+def _merged(law: Law) -> Law:
+    by_target: dict[int, Law] = defaultdict(lambda: defaultdict(int))
+    for (target, reward, draws), probability in law.items():
         if probability != 0:
-            chances[target][reward, is_mean] += probability
-    merged = []
-    for target, by_reward in sorted(chances.items()):
-        total = sum(by_reward.values())
-        if len(by_reward) > MAX_REWARDS and total != 0:
-            mean = sum(p * reward for (reward, _), p in by_reward.items()) / total
-            merged.append(Branch(target, total, mean, is_mean=True))
+            by_target[target][Outcome(target, reward, RANDOM if draws else ())] += probability
+    merged: Law = {}
+    for target, part in sorted(by_target.items()):
+        total = sum(part.values())
+        if len(part) > MAX_REWARDS and total != 0:
+            mean = sum(p * outcome.reward for outcome, p in part.items()) / total
+            merged[Outcome(target, mean, RANDOM)] = total
         else:
-            merged += [Branch(target, p, *reward) for reward, p in by_reward.items()]
+            merged |= part
     # Doubles may sum to just under 1.
-    return [merged[0]._replace(probability=1)] if len(merged) == 1 else merged
+    return dict.fromkeys(merged, 1) if len(merged) == 1 else merged

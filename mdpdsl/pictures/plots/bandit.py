@@ -5,12 +5,11 @@ import numpy as np
 from mdpdsl.learning.results import BanditResult
 from mdpdsl.pictures.plots.curves import caption, curve
 from mdpdsl.pictures.scene.style import Axes, line_style, panels, plain, resize
-from mdpdsl.report.views.samples import gain_word
 
 
 def draw(result: BanditResult, axes: Axes) -> Axes:
     resize(axes, 8.5, 8)
-    titles = (f"mean {gain_word(result.model, 'reward')}", "% optimal pulls", "total regret")
+    titles = (f"mean {result.model.reward_word}", "% optimal pulls", "total regret")
     rooms, steps = panels(axes, 3, stacked=True), np.arange(1, result.steps + 1)
     for index, one in enumerate(result.strategies.values()):
         bands = (one.reward, one.optimal.times(100), one.regret)

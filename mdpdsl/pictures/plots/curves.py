@@ -9,7 +9,7 @@ from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.pictures.scene.style import Axes, plain
-from mdpdsl.report.document import counted
+from mdpdsl.report.wording import counted
 
 MAX_POINTS = 1000
 

@@ -5,7 +5,8 @@ import numpy as np
 from mdpdsl.learning.results import Comparison, Learning
 from mdpdsl.pictures.plots.curves import caption, curve, legend_below
 from mdpdsl.pictures.scene.style import COLOURS, GREY, Axes, panels, plain, resize
-from mdpdsl.report.views.samples import described, gain_word
+from mdpdsl.report.views.samples import described
+from mdpdsl.report.wording import cost_or
 
 MIN_POINTS, MAX_UNSMOOTHED = 20, 100
 EARLY = 0.05
@@ -26,7 +27,7 @@ def draw(result: Learning, axes: Axes) -> Axes:
 
 def _returns(result: Learning, axes: Axes) -> None:
     """Of many episodes it draws means over windows, each with a band of its own."""
-    count, word = len(result.episode_returns), gain_word(result.model, "return")
+    count, word = len(result.episode_returns), cost_or(result.model, "return")
     places, returns, unit = np.arange(1, count + 1), result.returns, "episode"
     is_known = ~np.isnan(result.recent_returns.mean)
     if count > MAX_UNSMOOTHED and is_known.sum() >= MIN_POINTS:

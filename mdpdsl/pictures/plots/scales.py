@@ -53,8 +53,8 @@ class Scale(NamedTuple):
 def of_variable(variable: Variable) -> Scale:
     used, level = np.unique(variable.position, return_inverse=True)
     values = [variable.values[index] for index in used.tolist()]
-    if all(type(value) in (int, Fraction) and abs(value) < LARGEST_PLACE for value in values):
-        return _in_order(variable.name, level, list(map(label_of, values)), np.array(values, float))
+    if all(map(_has_a_place, values)):
+        return _in_order(variable.name, level, values)
     return Scale(variable.name, level, list(map(label_of, values)))
 
 
@@ -67,16 +67,26 @@ def varying(model: Model) -> list[Scale]:
 def of_actions(model: Model, choices: Array) -> Scale:
     """Actions such as stake(1) and stake(5) lie at their numbers."""
     used, level = np.unique(model.action_of[choices], return_inverse=True)
-    calls = [re.fullmatch(r"(\w+)\((-?\d+(?:\.\d+)?)\)", action) for action in model.actions]
-    verbs = {call and call[1] for call in calls}
-    if len(verbs) == 1 and (verb := verbs.pop()):
-        amounts = [call[2] for index in used.tolist() if (call := calls[index])]
-        return _in_order(verb, level, amounts, np.array(amounts, float))
+    verb = model.actions[0].name
+    if all(
+        a.name == verb and len(a.arguments) == 1 and _has_a_place(*a.arguments)
+        for a in model.actions
+    ):
+        return _in_order(
+            verb, level, [model.actions[index].arguments[0] for index in used.tolist()]
+        )
     if len(model.actions) <= MAX_TICKS:
         return Scale("action", model.action_of[choices], model.actions)
     return Scale("action", level, [model.actions[index] for index in used.tolist()])
 
 
-def _in_order(title: str, level: Array, names: list[str], numbers: Array) -> Scale:
+def _has_a_place(value: Any) -> bool:
+    return type(value) in (int, Fraction) and abs(value) < LARGEST_PLACE
+
+
+def _in_order(title: str, level: Array, values: list[Any]) -> Scale:
+    numbers = np.array(values, float)
     order = np.argsort(numbers)
-    return Scale(title, np.argsort(order)[level], [names[i] for i in order], numbers[order])
+    return Scale(
+        title, np.argsort(order)[level], [label_of(values[i]) for i in order], numbers[order]
+    )

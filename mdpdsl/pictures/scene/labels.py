@@ -82,7 +82,7 @@ def _digits(text: str) -> Label:
 def _formula(value: Symbolic, fractions: bool) -> Label:
     from mdpdsl.report.algebra import Printer  # It imports FLINT.
 
-    return Label([flowing(Printer(decimals=not fractions)(value).math)])
+    return Label([flowing(Printer(decimals=not fractions)(value))])
 
 
 def state_name(model: Model, state: int) -> Label:

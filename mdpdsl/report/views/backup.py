@@ -7,29 +7,23 @@ from typing import Any, NamedTuple
 from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.model import Model
 from mdpdsl.report.algebra import Printer, decimal, is_short_decimal
-from mdpdsl.report.document import (
-    Block,
-    Cell,
-    Document,
-    Equations,
-    Figure,
-    Math,
-    Options,
-    Table,
-    paragraph,
-)
+from mdpdsl.report.document import Block, Cell, Equations, Figure, Math, Options, Sheet, paragraph
 from mdpdsl.report.figures import json_number
 from mdpdsl.report.notation import (
-    Term,
+    DOTS,
+    NOTHING,
     chained,
     extreme,
     kept,
+    letter,
+    of_choice,
+    of_state,
     product,
     related,
     subscripted,
     total,
 )
-from mdpdsl.report.wording import NOTHING, letter, of_choice, of_state, separated, under
+from mdpdsl.report.wording import has_choices, separated, under
 from mdpdsl.symbolic.backups import Backup, Option, StateExplanation
 from mdpdsl.symbolic.checks import rounding_error
 
@@ -48,10 +42,10 @@ def printer_for(numbers: Sequence[Number]) -> Printer:
     return Printer(decimals=all(map(is_short_decimal, exact)))
 
 
-def steps(left: Term, *rights: Term, relation: str = "=") -> list[Line]:
+def steps(left: Math, *rights: Math, relation: str = "=") -> list[Line]:
     """A chain of equal things, a line for each, without those that add nothing."""
     distinct = {right.text: right for right in rights}.values()
-    return [(NOTHING if k else left.math, related(relation, r)) for k, r in enumerate(distinct)]
+    return [(NOTHING if k else left, related(relation, r)) for k, r in enumerate(distinct)]
 
 
 def with_decimal(line: Line, number: Number) -> Line:
@@ -70,25 +64,25 @@ class Worksheet(NamedTuple):
     options: Options
     steps_left: int = 0
 
-    def named(self, name: str, later: int = 0) -> Term:
+    def named(self, name: str, later: int = 0) -> Math:
         """V, Q, g or h. Under a horizon it carries the number of steps left."""
         if not self.steps_left:
             return letter(name, self.is_optimum and name != "h")
         return subscripted(letter(name), self.steps_left - later)
 
-    def worth(self, state: int, later: int = 0) -> Term:
-        name = "h" if self.model.criterion.kind == "average" else "V"
+    def value(self, state: int, later: int = 0) -> Math:
+        name = "h" if self.model.criterion.is_average else "V"
         return of_state(self.named(name, later), self.model, state)
 
-    def left_side(self, state: int) -> Term:
-        if self.model.criterion.kind != "average":
-            return self.worth(state)
-        return total([of_state(self.named("g"), self.model, state), self.worth(state)])
+    def left_side(self, state: int) -> Math:
+        if not self.model.criterion.is_average:
+            return self.value(state)
+        return total([of_state(self.named("g"), self.model, state), self.value(state)])
 
-    def best_of(self, terms: Sequence[Term]) -> Term:
+    def best_of(self, terms: Sequence[Math]) -> Math:
         return extreme("min" if self.model.minimise else "max", terms)
 
-    def look_ahead(self, option: Option, discount: Term, with_numbers: bool = False) -> Term:
+    def look_ahead(self, option: Option, discount: Math, with_numbers: bool = False) -> Math:
         """Such as 2 + γ(0.8 V(high) + 0.2 V(low))."""
         successors = sorted(option.successors)
         most = MAX_SUCCESSORS[self.options.whole]
@@ -97,10 +91,10 @@ class Worksheet(NamedTuple):
             successors = sorted(likeliest[: most // 2])
         show = self.show
         terms = [
-            product([show(p), kept(show(worth, bound)) if with_numbers else self.worth(state, 1)])
+            product([show(p), kept(show(worth, bound)) if with_numbers else self.value(state, 1)])
             for state, p, worth, bound in successors
         ]
-        mean = total(terms + [Term("…", r"\dots")] * is_cut)
+        mean = total(terms + [DOTS] * is_cut)
         return total([show(option.reward, option.reward_bound), product([discount, mean])])
 
     def worked(self, backup: Backup, relation: str = "=", with_names: bool = False) -> list[Line]:
@@ -114,7 +108,7 @@ class Worksheet(NamedTuple):
             lines += steps(name, self.look_ahead(option, discount)) * with_names
             numbers = [self.look_ahead(option, discount, True), self.total_of(option)]
             if with_names:
-                lines += steps(Term("", ""), *numbers, relation=relation)
+                lines += steps(NOTHING, *numbers, relation=relation)
             else:
                 lines += [_in_one_line(name, numbers, relation)]
             lines[-1] = with_decimal(lines[-1], option.total)
@@ -129,12 +123,12 @@ class Worksheet(NamedTuple):
         last = _in_one_line(self.left_side(backup.state), [combined, shown], relation)
         return [*lines, with_decimal(last, result)]
 
-    def total_of(self, option: Option) -> Term:
+    def total_of(self, option: Option) -> Math:
         return self.show(option.total, option.bound)
 
-    def action_value(self, option: Option) -> Term:
+    def action_value(self, option: Option) -> Math:
         q = of_choice(self.named("Q"), self.model, option.choice)
-        if self.model.criterion.kind != "average":
+        if not self.model.criterion.is_average:
             return q
         state = int(self.model.state_of[option.choice])
         return total([of_state(self.named("g"), self.model, state), q])
@@ -157,7 +151,7 @@ class Worksheet(NamedTuple):
         parts += separated(best, self.options)
         if worse:
             parts += [". Left out for leading to a worse gain: ", *separated(worse, self.options)]
-        if len(best) > 1 and self.model.criterion.kind == "total":
+        if len(best) > 1 and self.model.criterion.is_total:
             taken = next(self.model.action(o.choice) for o in backup.options if o.share)
             parts.append(f". Without a discount a tied action may loop for ever; {taken} is safe")
         yield paragraph(*parts, ".")
@@ -165,18 +159,18 @@ class Worksheet(NamedTuple):
             yield paragraph(f"{hidden:,} actions that are no better are not shown: add --all.")
 
 
-def _in_one_line(name: Term, terms: Sequence[Term], relation: str) -> Line:
+def _in_one_line(name: Math, terms: Sequence[Math], relation: str) -> Line:
     first, *rest = {term.text: term for term in terms}.values()
-    return name.math, chained(relation, first, *(part for t in rest for part in (relation, t)))
+    return name, chained(relation, first, *(part for t in rest for part in (relation, t)))
 
 
-def document(result: StateExplanation, options: Options) -> Document:
+def document(result: StateExplanation, options: Options) -> list[Block]:
     model, backup = result.model, _readable(result.backup)
     name, criterion = model.states[backup.state], model.criterion
     given = [x for o in backup.options for x in (o.reward, *(s.probability for s in o.successors))]
     show = printer_for([criterion.discount, *given])
-    is_optimum = result.evaluated is None and len(model.action_of) > (~model.is_terminal).sum()
-    sheet = Worksheet(model, bool(is_optimum), show, options, criterion.horizon)
+    is_optimum = result.evaluated is None and has_choices(model)
+    sheet = Worksheet(model, is_optimum, show, options, criterion.horizon)
     relation = "≈" if isinstance(backup.value, float) and abs(backup.value) < float("inf") else "="
     if not backup.options:
         value = chained(sheet.left_side(backup.state), "=", show(backup.value, backup.bound))
@@ -187,12 +181,9 @@ def document(result: StateExplanation, options: Options) -> Document:
         *sheet.conclusion(backup),
     ]
     if backup.bias is not None:
-        gain = chained(
-            of_state(sheet.named("g"), model, backup.state),
-            relation,
-            show(backup.value, backup.bound),
-        )
-        bias = chained(sheet.worth(backup.state), relation, show(backup.bias, backup.bias_bound))
+        g = of_state(sheet.named("g"), model, backup.state)
+        gain = chained(g, relation, show(backup.value, backup.bound))
+        bias = chained(sheet.value(backup.state), relation, show(backup.bias, backup.bias_bound))
         blocks.append(paragraph("The gain is ", gain, ", and the bias ", bias, "."))
     if criterion.horizon:
         blocks.append(paragraph("An index counts the steps that are left."))
@@ -233,13 +224,13 @@ def backup_record(model: Model, backup: Backup, is_optimum: bool) -> dict[str, A
     }
 
 
-def backup_sheet(records: Sequence[dict[str, Any]]) -> Table:
+def backup_sheet(entries: Sequence[dict[str, Any]]) -> Sheet:
     rows = [
         (entry["state"], Figure(entry["value"]), action, Figure(q))
-        for entry in records
+        for entry in entries
         for action, q in entry["q"].items() or [("", "")]
     ]
-    return Table(["state", "value", "action", "q"], list(zip(*rows, strict=True)))
+    return zip(["state", "value", "action", "q"], zip(*rows, strict=True), strict=True)
 
 
 def record(result: StateExplanation, options: Options) -> dict[str, Any]:
@@ -267,9 +258,8 @@ def record(result: StateExplanation, options: Options) -> dict[str, Any]:
     return {"criterion": model.criterion.kind, "error_bound": result.error_bound, "states": [entry]}
 
 
-def sheet(result: StateExplanation, options: Options) -> Table:
+def sheet(result: StateExplanation, options: Options) -> Sheet:
     (entry,) = record(result, options)["states"]
-    headers, columns, _ = backup_sheet([entry])
     q_bounds = [Figure(entry["backup"][name]["q_bound"]) for name in entry["q"]] or [Figure("")]
     bounds = [Figure(entry["error_bound"])] * len(q_bounds)
-    return Table([*headers, "error_bound", "q_bound"], [*columns, bounds, q_bounds])
+    return [*backup_sheet([entry]), ("error_bound", bounds), ("q_bound", q_bounds)]

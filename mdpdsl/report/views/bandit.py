@@ -7,31 +7,25 @@ import numpy as np
 from mdpdsl.learning.results import BanditResult
 from mdpdsl.learning.statistics import Band
 from mdpdsl.report.document import (
+    Block,
     Cell,
-    Document,
+    Columns,
     Figure,
     Options,
+    Sheet,
     Table,
-    counted,
     paragraph,
     rows_to_show,
 )
-from mdpdsl.report.figures import figure, in_full, json_numbers
-from mdpdsl.report.views.samples import (
-    Columns,
-    estimate,
-    gain_word,
-    margin_cells,
-    margins,
-    table,
-    wholes,
-)
+from mdpdsl.report.figures import figures, json_numbers
+from mdpdsl.report.views.samples import estimate, margins
+from mdpdsl.report.wording import counted
 
 CURVES = ("reward", "optimal", "regret")
 
 
-def document(result: BanditResult, options: Options) -> Document:
-    each, word = list(result.strategies.values()), gain_word(result.model, "reward")
+def document(result: BanditResult, options: Options) -> list[Block]:
+    each, word = list(result.strategies.values()), result.model.reward_word
     length = f"{counted(result.runs, 'run')} of {counted(result.steps, 'pull')}"
     alpha = f", step size {result.alpha}" * bool(result.alpha)
     scores = {
@@ -46,8 +40,7 @@ def document(result: BanditResult, options: Options) -> Document:
         columns += _with_margins(bands)[: result.runs]
     arms = rows_to_show(len(result.arms), options)
     pulls: Columns = {"arm": [result.arms[arm] for arm in arms.tolist()]}
-    means = zip(result.means[arms].tolist(), result.mean_bounds[arms].tolist(), strict=True)
-    pulls[f"mean {word}"] = [figure(mean, bound, significant=4) for mean, bound in means]
+    pulls[f"mean {word}"] = figures(result.means[arms], result.mean_bounds[arms], 4)
     pulls |= {one.name: [Figure(f"{count:.1f}") for count in one.pulls[arms]] for one in each}
     ranked = ". The arms differ from run to run, so they go by rank, and their means are averages"
     ranked *= bool(result.model.hidden)
@@ -57,7 +50,7 @@ def document(result: BanditResult, options: Options) -> Document:
         ),
         Table(headers, columns),
         paragraph(f"Pulls of each arm, averaged over the runs{ranked}:"),
-        table(pulls, len(result.arms) - len(arms)),
+        Table.of(pulls, len(result.arms) - len(arms)),
     ]
 
 
@@ -67,22 +60,19 @@ def _with_margins(bands: list[Band[float]]) -> list[list[Cell]]:
     return [[parts[0] for parts in written], [parts[2] if parts[1:] else "" for parts in written]]
 
 
-def sheet(result: BanditResult, options: Options) -> Table:
+def sheet(result: BanditResult, options: Options) -> Sheet:
     """A row for each strategy and step."""
     each = result.strategies.values()
-    columns: Columns = {
-        "strategy": [one.name for one in each for _ in range(result.steps)],
-        "step": wholes(np.arange(1, result.steps + 1)) * len(each),
-    }
+    yield "strategy", [one.name for one in each for _ in range(result.steps)]
+    yield "step", np.tile(np.arange(1, result.steps + 1), len(each))
     for curve in CURVES:
         mean, margin = np.concatenate([getattr(one, curve) for one in each], axis=1)
-        columns |= {curve: in_full(mean), f"{curve}_margin": margin_cells(margin)}
-    return table(columns)
+        yield from ((curve, mean), (f"{curve}_margin", margin))
 
 
 def record(result: BanditResult, options: Options) -> dict[str, Any]:
     return {
-        "objective": gain_word(result.model, "reward"),
+        "objective": result.model.reward_word,
         "seed": result.seed,
         "runs": result.runs,
         "steps": result.steps,

@@ -11,23 +11,16 @@ from mdpdsl.model.transitions import offsets
 from mdpdsl.report.document import (
     Block,
     Cell,
-    Document,
+    Column,
     Figure,
     Options,
+    Sheet,
     Table,
-    counted,
     paragraph,
     rows_to_show,
 )
-from mdpdsl.report.figures import (
-    accuracy,
-    explained_bounds,
-    figures,
-    in_full,
-    json_numbers,
-    records,
-)
-from mdpdsl.solvers.numerics.absorbing import Bounded
+from mdpdsl.report.figures import accuracy, explained_bounds, fields, json_numbers, records, shown
+from mdpdsl.report.wording import counted, under
 
 NAMES_SHOWN = 6
 
@@ -44,92 +37,78 @@ def _states(result: Chain) -> Array:
     return np.flatnonzero(result.classes.of_state >= 0)
 
 
-def _bounded(result: Chain, name: str) -> Bounded:
-    return Bounded(getattr(result, name), result.bounds[name])
+def _column(result: Chain, name: str, key: str, part: Any = ...) -> Column:
+    bounds = None if result.model.is_exact else result.bounds[name][part]
+    return Column(key, getattr(result, name)[part], bounds, bound_key=f"{key} bound")
 
 
-def _numbers(result: Chain) -> dict[str, Bounded]:
-    """The columns that say something about this chain."""
+def _columns(result: Chain) -> list[Column]:
+    """The numbers that say something about this chain."""
     closed = int(result.classes.is_closed.sum())
-    numbers = {"stationary": _bounded(result, "stationary")}
+    columns = [
+        Column("class", result.classes.of_state + 1),
+        _column(result, "stationary", "stationary"),
+    ]
     if closed > 1:
-        numbers["long run"] = _bounded(result, "long_run")
+        columns.append(_column(result, "long_run", "long run"))
     if closed < len(result.classes.is_closed):
-        numbers["steps to absorption"] = _bounded(result, "absorption_time")
-        if closed > 1 and result.absorption is not None:
-            chances = _bounded(result, "absorption")
-            numbers |= {f"ends in {k + 1}": chances.at(np.s_[:, k]) for k in range(closed)}
+        columns.append(_column(result, "absorption_time", "steps to absorption"))
+        for k in range(closed) if closed > 1 and result.absorption is not None else ():
+            columns.append(_column(result, "absorption", f"ends in {k + 1}", np.s_[:, k]))
     if result.steps is not None:
-        numbers[f"after {counted(result.steps, 'step')}"] = _bounded(result, "after_steps")
-    return numbers
+        columns.append(_column(result, "after_steps", f"after {counted(result.steps, 'step')}"))
+    return columns
 
 
 def _class_table(result: Chain, options: Options) -> Table:
     of_state, is_closed, period = result.classes
-    shown, sizes = rows_to_show(len(period), options), np.bincount(of_state + 1)[1:]
-    members = _members(result, shown, None if options.whole else NAMES_SHOWN)
+    rows, sizes = rows_to_show(len(period), options), np.bincount(of_state + 1)[1:]
+    members = _members(result, rows, None if options.whole else NAMES_SHOWN)
     columns: list[Sequence[Cell]] = [
-        [Figure(each + 1) for each in shown],
+        [Figure(each + 1) for each in rows],
         [
             ("absorbing" if sizes[k] == 1 else "closed") if is_closed[k] else "transient"
-            for k in shown
+            for k in rows
         ],
-        [Figure(period[each]) if period[each] else "" for each in shown],
+        [Figure(period[each]) if period[each] else "" for each in rows],
         [
             " ".join(names) + f" ... ({sizes[each]:,} states)" * bool(sizes[each] > len(names))
-            for each, names in zip(shown, members, strict=True)
+            for each, names in zip(rows, members, strict=True)
         ],
     ]
-    return Table(["class", "kind", "period", "states"], columns, len(period) - len(shown))
+    return Table(["class", "kind", "period", "states"], columns, len(period) - len(rows))
 
 
-def document(result: Chain, options: Options) -> Document:
-    model, numbers, states = result.model, _numbers(result), _states(result)
+def document(result: Chain, options: Options) -> list[Block]:
+    model, states = result.model, _states(result)
     rows = states[rows_to_show(len(states), options)]
-    columns: list[Sequence[Cell]] = [
-        model.states.labels(rows),
-        in_full(result.classes.of_state[rows] + 1),
-    ]
-    columns += [figures(*each.at(rows)) for each in numbers.values()]
-    title = (
-        f"The chain under the policy {result.policy_name}" if result.policy_name else "The chain"
-    )
-    blocks: list[Block] = [
-        paragraph(f"{title} (", *accuracy(model.is_exact, result.error_bound), ")"),
-        _class_table(result, options),
-        Table(["state", "class", *numbers], columns, len(states) - len(rows)),
-    ]
+    numbers, notes = shown(_columns(result), rows), []
     if left_out := len(model.states) - len(states):
-        blocks.append(
-            paragraph(
-                f"This leaves out {counted(left_out, 'state')} that the start cannot reach, "
-                "where the policy has no legal action or can come to have none."
-            )
+        notes.append(
+            f"This leaves out {counted(left_out, 'state')} that the start cannot reach, "
+            "where the policy has no legal action or can come to have none."
         )
     if not model.start_is_given and ("long run" in numbers or result.steps is not None):
-        blocks.append(
-            paragraph(
-                "With no `start`, it begins uniformly among the states that are not terminal."
-            )
-        )
+        notes.append("With no `start`, it begins uniformly among the states that are not terminal.")
     if "steps to absorption" in numbers and not model.is_exact:
-        blocks.append(paragraph("For the steps, the error bound is a share of the most steps."))
+        notes.append("For the steps, the error bound is a share of the most steps.")
     if result.absorption is None:
-        blocks.append(
-            paragraph("With so many closed classes, only the long run shows where the chain ends.")
-        )
-    return [*blocks, *explained_bounds(blocks)]
+        notes.append("With so many closed classes, only the long run shows where the chain ends.")
+    error = accuracy(model.is_exact, result.error_bound)
+    blocks: list[Block] = [
+        paragraph(f"The chain{under(result.policy_name)} (", *error, ")"),
+        _class_table(result, options),
+        Table.of({"state": model.states.labels(rows), **numbers}, len(states) - len(rows)),
+    ]
+    return [*blocks, *map(paragraph, notes), *explained_bounds(blocks)]
 
 
-def sheet(result: Chain, options: Options) -> Table:
+def sheet(result: Chain, options: Options) -> Sheet:
     states = _states(result)
-    numbers = {name: each.at(states) for name, each in _numbers(result).items()}
-    columns = {"class": result.classes.of_state[states] + 1}
-    columns |= {name: each.values for name, each in numbers.items()}
-    if not result.model.is_exact:
-        columns |= {f"{name} bound": each.bounds for name, each in numbers.items()}
-    labels = result.model.states.labels(states)
-    return Table(["state", *columns], [labels, *map(in_full, columns.values())])
+    return [
+        ("state", result.model.states.labels(states)),
+        *fields(_columns(result), states).items(),
+    ]
 
 
 def _json(numbers: Array) -> list[Any]:
@@ -145,8 +124,10 @@ def record(result: Chain, options: Options) -> dict[str, Any]:
         "state": result.model.states.labels(states),
         "class": of_state[states].tolist(),
     }
-    for name in result.bounds:
-        columns[name], columns[f"{name}_bound"] = map(_json, _bounded(result, name).at(states))
+    numbers = [
+        Column(name, getattr(result, name), bounds) for name, bounds in result.bounds.items()
+    ]
+    columns |= {key: _json(each) for key, each in fields(numbers, states).items()}
     return {
         "policy": result.policy_name,
         "error_bound": result.error_bound,

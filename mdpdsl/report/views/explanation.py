@@ -9,21 +9,22 @@ from mdpdsl.report.algebra import decimal, written
 from mdpdsl.report.document import (
     LINE_WIDTH,
     Block,
-    Document,
     Equations,
     Heading,
+    Level,
+    Math,
     Options,
-    Table,
-    counted,
+    Sheet,
     paragraph,
 )
 from mdpdsl.report.figures import json_number
 from mdpdsl.report.notation import (
-    Level,
-    Term,
+    DOTS,
     bracketed,
     chained,
     kept,
+    letter,
+    of_state,
     power,
     product,
     symbol,
@@ -39,7 +40,7 @@ from mdpdsl.report.views.backup import (
     with_decimal,
 )
 from mdpdsl.report.views.formula import policy_blocks
-from mdpdsl.report.wording import letter, of_state, separated, under, without_value
+from mdpdsl.report.wording import counted, separated, under, without_value
 from mdpdsl.symbolic.backups import backup_in
 from mdpdsl.symbolic.derivation import Step
 from mdpdsl.symbolic.evaluation import Stage
@@ -47,23 +48,21 @@ from mdpdsl.symbolic.explanation import GAIN, Check, Explanation
 from mdpdsl.symbolic.linear import Linear
 from mdpdsl.symbolic.ratios import Ratio
 
-DOTS = Term("…", r"\dots")
 
-
-def document(result: Explanation, options: Options) -> Document:
-    first, kind = result.stages[0], result.model.criterion.kind
+def document(result: Explanation, options: Options) -> list[Block]:
+    first, criterion = result.stages[0], result.model.criterion
     shares = [share for taken in first.rule for share in taken.values()]
     show = printer_for([*first.process.numbers(), *shares])
     sheet = Worksheet(result.model, result.is_optimum, show, options._replace(whole=True))
     blocks: list[Block] = []
-    if kind == "horizon":
+    if criterion.has_horizon:
         blocks += _backward_induction(result, sheet)
     else:
         blocks += [Heading("Bellman equations"), *_bellman(result, sheet)]
         blocks += [Heading("Solving them"), *_solving(result, sheet)]
-    blocks += _long_run(result, sheet) if kind == "average" else _answer(result, sheet)
+    blocks += _long_run(result, sheet) if criterion.is_average else _answer(result, sheet)
     blocks += without_value(result.model, first.missing, options)
-    if kind != "horizon" and (result.is_optimum or kind == "average"):
+    if not criterion.has_horizon and (result.is_optimum or criterion.is_average):
         blocks.append(Heading("No action does better" if result.is_optimum else "Check"))
         blocks += _backups(first, sheet)
     if result.check:
@@ -76,9 +75,9 @@ def _live(stage: Stage) -> list[int]:
 
 
 def _bellman(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
-    model, pay = result.model, _pay(result)
+    model, pay = result.model, result.model.reward_word
     ahead = {"average": "the bias h", "total": "the value"}.get(model.criterion.kind)
-    subject = "The gain g plus a state's bias" if model.criterion.kind == "average" else "A value"
+    subject = "The gain g plus a state's bias" if model.criterion.is_average else "A value"
     best = f"for the best action, the {pay}" if result.is_optimum else f"the {pay}"
     yield paragraph(
         f"{subject}{under(result.evaluated)} is{',' * result.is_optimum} {best} expected now "
@@ -105,11 +104,7 @@ def _equations(result: Explanation, sheet: Worksheet, stage: Stage) -> list[Line
                 sheet.left_side(state), total(map(product, zip(shares, sides, strict=True)))
             )
     ended = [s for s, taken in enumerate(stage.rule) if not taken and s not in stage.missing]
-    return lines + [line for s in ended for line in steps(sheet.worth(s), show(stage.ahead[s]))]
-
-
-def _pay(result: Explanation) -> str:
-    return "cost" if result.model.minimise else "reward"
+    return lines + [line for s in ended for line in steps(sheet.value(s), show(stage.ahead[s]))]
 
 
 def _solving(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
@@ -117,14 +112,14 @@ def _solving(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
     if result.is_optimum or result.evaluated == "optimal":
         yield from policy_blocks(model, stage.rule, ["Policy iteration picks:"], sheet.options)
     outside = [state for state in _live(stage) if state not in system]
-    if model.criterion.kind == "average" and not system:
+    if model.criterion.is_average and not system:
         yield paragraph(
             "Each class of states that the policy never leaves has its own gain, and a terminal "
             "state has gain 0. Elsewhere, the gain is the one expected at the next state."
         )
         return
-    if model.criterion.kind == "average":
-        origin = chained(sheet.worth(outside[0]), "=", "0")
+    if model.criterion.is_average:
+        origin = chained(sheet.value(outside[0]), "=", "0")
         yield paragraph(
             "All states share one gain. Only differences in bias matter: take ", origin, "."
         )
@@ -133,7 +128,7 @@ def _solving(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
             "From some states the policy may never end. A loop that pays nothing is worth 0, "
             "and one that loses does so without bound:"
         )
-        known = (steps(sheet.worth(s), sheet.show(stage.values[s])) for s in outside)
+        known = (steps(sheet.value(s), sheet.show(stage.values[s])) for s in outside)
         yield Equations([line for lines in known for line in lines])
     lines = [
         line for k, r in system.items() for line in steps(_unknown(sheet, k), _linear(sheet, r))
@@ -149,11 +144,11 @@ def _solving(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
         yield from _substitution(sheet, step)
 
 
-def _unknown(sheet: Worksheet, unknown: int) -> Term:
-    return sheet.named("g")._replace(before=" ") if unknown == GAIN else sheet.worth(unknown)
+def _unknown(sheet: Worksheet, unknown: int) -> Math:
+    return sheet.named("g")._replace(before=" ") if unknown == GAIN else sheet.value(unknown)
 
 
-def _linear(sheet: Worksheet, right: Linear, inserted: Mapping[int, Linear] | None = None) -> Term:
+def _linear(sheet: Worksheet, right: Linear, inserted: Mapping[int, Linear] | None = None) -> Math:
     terms = [sheet.show(right.constant)]
     for unknown, weight in right.terms.items():
         value = _unknown(sheet, unknown)
@@ -168,13 +163,13 @@ def _linear(sheet: Worksheet, right: Linear, inserted: Mapping[int, Linear] | No
 def _substitution(sheet: Worksheet, step: Step) -> Iterator[Block]:
     name, after = _unknown(sheet, step.unknown), _linear(sheet, step.after)
     if step.inserted:
-        names = separated([_unknown(sheet, k).math for k in step.inserted], sheet.options, " and ")
-        yield paragraph("Substitute ", *names, " into ", name.math, ":")
+        names = separated([_unknown(sheet, k) for k in step.inserted], sheet.options, " and ")
+        yield paragraph("Substitute ", *names, " into ", name, ":")
         yield Equations(steps(name, _linear(sheet, step.before, step.inserted), after))
         return
     left = product([sheet.show(1 - step.before.terms[step.unknown]), name])
     rest = _linear(sheet, step.before.with_values({step.unknown: 0}))
-    yield paragraph("Collect ", name.math, " on the left, and divide:")
+    yield paragraph("Collect ", name, " on the left, and divide:")
     yield Equations(steps(left, rest) + steps(name, after))
 
 
@@ -188,7 +183,7 @@ def _answer(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
         yield Heading("Closed form")
         if result.is_optimum:
             yield paragraph("This policy's values, which are optimal as long as it stays the best:")
-        yield Equations([line for s, form in forms.items() for line in steps(sheet.worth(s), form)])
+        yield Equations([line for s, form in forms.items() for line in steps(sheet.value(s), form)])
     yield Heading("In numbers")
     if model.criterion.discount != 1:
         yield paragraph("With ", chained(symbol(name), "=", discount), ":")
@@ -196,7 +191,7 @@ def _answer(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
     for state, form in forms.items():
         formula, value = closed.values[state], stage.values[state]
         is_short = isinstance(formula, Ratio) and len(form.text) <= LINE_WIDTH
-        lines += steps(sheet.worth(state), *[filled(formula)] * is_short, sheet.show(value))
+        lines += steps(sheet.value(state), *[filled(formula)] * is_short, sheet.show(value))
         lines[-1] = with_decimal(lines[-1], value)
     yield Equations(lines)
 
@@ -211,14 +206,14 @@ def _long_run(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
         mean = total(product([show(p), kept(show(chain[s].constant))]) for s, p in shares.items())
         lead = "In the long run, the shares of time are "
         yield paragraph(
-            lead, *separated(times, sheet.options), f". They weigh the {_pay(result)}s:"
+            lead, *separated(times, sheet.options), f". They weigh the {model.reward_word}s:"
         )
         yield Equations(steps(of_state(sheet.named("g"), model, min(shares)), mean, show(gain)))
     yield paragraph("With the bias shifted so that its long-run mean is 0:")
     lines: list[Line] = []
     for state in _live(stage):
         gain = of_state(sheet.named("g"), model, state)
-        for name, value in ((gain, stage.values[state]), (sheet.worth(state), stage.ahead[state])):
+        for name, value in ((gain, stage.values[state]), (sheet.value(state), stage.ahead[state])):
             lines.append(with_decimal(steps(name, show(value))[0], value))
     yield Equations(lines)
 
@@ -241,7 +236,7 @@ def _backward_induction(result: Explanation, sheet: Worksheet) -> Iterator[Block
     yield Equations(_equations(result, first, result.stages[0]))
     final = sheet._replace(steps_left=1)
     ends = [
-        chained(final.worth(s, 1), "=", sheet.show(value)) for s, value in enumerate(last.ahead)
+        chained(final.value(s, 1), "=", sheet.show(value)) for s, value in enumerate(last.ahead)
     ]
     yield paragraph("With no step left, ", *separated(ends, sheet.options), ".")
     for left, stage in enumerate(reversed(result.stages), 1):
@@ -251,18 +246,18 @@ def _backward_induction(result: Explanation, sheet: Worksheet) -> Iterator[Block
 
 def _check(result: Explanation, check: Check, sheet: Worksheet) -> Iterator[Block]:
     model, show, horizon = result.model, sheet.show, result.model.criterion.horizon
-    name = sheet._replace(steps_left=horizon).worth(check.state)
+    name = sheet._replace(steps_left=horizon).value(check.state)
     discount = show(result.closed.process.criterion.discount)
 
     term = printer_for(check.rewards) if show.decimals else show
 
-    def series(coefficients: Sequence[Number]) -> Term:
+    def series(coefficients: Sequence[Number]) -> Math:
         terms = (term.monomial(c, [power(discount, k)]) for k, c in enumerate(coefficients) if c)
         return total([*terms, *[DOTS] * (not horizon)])
 
-    rewards = separated([term(reward).math for reward in check.rewards], sheet.options)
+    rewards = separated([term(reward) for reward in check.rewards], sheet.options)
     aside = " (a value at the end counts as one more)" * any(result.closed.process.resting)
-    lead = f"From state {model.states[check.state]}, the {_pay(result)}s expected step by step"
+    lead = f"From state {model.states[check.state]}, the {model.reward_word}s expected step by step"
     yield paragraph(
         f"{lead}{aside} are ", *rewards, "." if horizon else ", and so on.", " Their sum is"
     )
@@ -280,7 +275,7 @@ def _check(result: Explanation, check: Check, sheet: Worksheet) -> Iterator[Bloc
     )
     lines = steps(name, total(map(printer_for(parts), parts)), show(whole))
     if all(parts) and not printer_for(parts).decimals:
-        lines[0] = name.math, chained(lines[0][1], "≈", total(decimal(x)[1] for x in parts))
+        lines[0] = name, chained(lines[0][1], "≈", total(decimal(x)[1] for x in parts))
     yield Equations([*lines[:-1], with_decimal(lines[-1], whole)])
 
 
@@ -310,5 +305,5 @@ def record(result: Explanation, options: Options) -> dict[str, Any]:
     return entry
 
 
-def sheet(result: Explanation, options: Options) -> Table:
+def sheet(result: Explanation, options: Options) -> Sheet:
     return backup_sheet(record(result, options)["states"])

@@ -12,49 +12,41 @@ from mdpdsl.report.document import (
     Block,
     Cases,
     Cell,
-    Document,
     Equations,
     Heading,
     Math,
     Options,
-    counted,
     paragraph,
     rows_to_show,
 )
 from mdpdsl.report.grids import as_policy_grid, fits_grid
 from mdpdsl.report.intervals import Axis, inequality, validity
-from mdpdsl.report.notation import Term, chained, flowing, related, symbol
+from mdpdsl.report.notation import chained, flowing, letter, of_choice, of_state, related, symbol
 from mdpdsl.report.views.formula_data import record as record
 from mdpdsl.report.views.formula_data import sheet as sheet
-from mdpdsl.report.wording import (
-    action_cells,
-    letter,
-    of_choice,
-    of_state,
-    separated,
-    under,
-    without_value,
-)
+from mdpdsl.report.wording import action_cells, counted, separated, under, value_name, without_value
 from mdpdsl.symbolic.closed_form import Formula, joined
 from mdpdsl.symbolic.evaluation import Stage
 from mdpdsl.symbolic.pieces import Piece
 from mdpdsl.symbolic.process import Rule
 
 LONGEST_UNCUT = 600
-Quantity = tuple[Term, Callable[[Stage], Number]]
+Quantity = tuple[Math, Callable[[Stage], Number]]
 
 
-def document(result: Formula, options: Options) -> Document:
+def document(result: Formula, options: Options) -> list[Block]:
     model, axis = result.model, Axis(result) if len(result.symbols) == 1 else None
     first = result.pieces[0].stages[0]
     live = [state for state, taken in enumerate(first.rule) if taken]
-    shown = [live[row] for row in rows_to_show(len(live), options)]
-    is_average = model.criterion.kind == "average"
+    listed = [live[row] for row in rows_to_show(len(live), options)]
+    is_average = model.criterion.is_average
     value = letter("g" if is_average else "V", result.is_optimum)
-    values = [(of_state(value, model, state), partial(_value, state)) for state in shown]
+    values = [(of_state(value, model, state), partial(_value, state)) for state in listed]
     blocks: list[Block] = [_title(result, axis, options), *_formulas(result, axis, values, options)]
-    if len(shown) < len(live):
-        blocks.append(paragraph(f"{len(live) - len(shown):,} more states are left out: add --all."))
+    if len(listed) < len(live):
+        blocks.append(
+            paragraph(f"{len(live) - len(listed):,} more states are left out: add --all.")
+        )
     ended = [
         chained(of_state(value, model, state), "=", written(first.values[state]))
         for state in map(int, model.is_terminal.nonzero()[0])
@@ -71,7 +63,7 @@ def document(result: Formula, options: Options) -> Document:
     blocks += _conditions(result, options)
     if options.q:
         narrowed = result.for_backups()
-        for title, quantities in _backups(result, shown).items():
+        for title, quantities in _backups(result, listed).items():
             blocks += [Heading(title), *_formulas(narrowed, axis, quantities, options)]
         odd = {point for piece in result.pieces for point in piece.odd_backups}
         for point in sorted(odd):
@@ -86,13 +78,11 @@ def _value(state: int, stage: Stage) -> Number:
 
 def subject(result: Formula) -> str:
     model, criterion = result.model, result.model.criterion
-    noun = "gains" if criterion.kind == "average" else "values"
-    noun = "costs per step" if model.minimise and noun == "gains" else noun
-    noun = "expected costs" if model.minimise and noun == "values" else noun
-    words = (f"Optimal {noun}" if result.is_optimum else noun.capitalize()) + under(
-        result.evaluated
-    )
-    if criterion.kind == "horizon":
+    noun = value_name(model, plural=True)
+    noun = "expected costs" if noun == "costs" else noun
+    words = f"Optimal {noun}" if result.is_optimum else noun.capitalize()
+    words += under(result.evaluated)
+    if criterion.has_horizon:
         words += f" with {counted(criterion.horizon, 'step')} left"
     return words
 
@@ -101,7 +91,7 @@ def _title(result: Formula, axis: Axis | None, options: Options) -> Block:
     bounds = [axis.interval(each) for each in joined(result.pieces)] if axis else validity(result)
     parts: list[Cell] = [subject(result)]
     if len(result.symbols) > 1:
-        parts += [", in ", *separated([symbol(name).math for name in result.symbols], options)]
+        parts += [", in ", *separated([symbol(name) for name in result.symbols], options)]
     if bounds:
         parts += [", for ", *separated(bounds, options, " or " if axis else ", ")]
     return paragraph(*parts, ":")
@@ -118,23 +108,23 @@ def _formulas(
             cases = cases[:1]
         terms = [_cut(written(formula), options) for formula, _ in cases]
         if len(terms) == 1 and len(terms[0].text) <= LINE_WIDTH:
-            short.append((name.math, related("=", terms[0])))
+            short.append((name, related("=", terms[0])))
             continue
         yield from [Equations(short)] * bool(short)
         short = []
         if axis and len(terms) > 1:
             pairs = zip(terms, cases, strict=True)
-            yield Cases(name.math, [(t.math, axis.interval(piece)) for t, (_, piece) in pairs])
+            yield Cases(name, [(t, axis.interval(piece)) for t, (_, piece) in pairs])
         else:
-            yield Equations([(name.math, related("=", terms[0]))])
+            yield Equations([(name, related("=", terms[0]))])
     yield from [Equations(short)] * bool(short)
 
 
-def _cut(term: Term, options: Options) -> Term:
+def _cut(term: Math, options: Options) -> Math:
     if options.whole or len(term.text) <= LONGEST_UNCUT:
         return term
     words = f"a formula of {len(term.text):,} characters"
-    return Term(f"({words}: add --all)", rf"\text{{({words})}}")
+    return Math(f"({words}: add --all)", rf"\text{{({words})}}")
 
 
 def _remarks(result: Formula, axis: Axis | None) -> Iterator[Block]:
@@ -143,31 +133,31 @@ def _remarks(result: Formula, axis: Axis | None) -> Iterator[Block]:
     model = result.model
     if model.constraints:
         yield paragraph("These formulas do not say whether the policy meets the constraints.")
-    if not result.symbols and model.criterion.kind == "average":
+    if not result.symbols and model.criterion.is_average:
         yield paragraph("The average has no discount: name parameters with --symbols.")
     runs = [piece.stages[0].long_run for piece in result.pieces]
     endless = [min(each) for run in runs if run for each in run.classes]
-    if endless and model.criterion.kind == "total":
+    if endless and model.criterion.is_total:
         where = " in some pieces" * (len(result.pieces) > 1)
         yield paragraph(f"From {model.states[min(endless)]}, the policy never ends{where}.")
 
 
 def _breakpoints(result: Formula, axis: Axis, options: Options) -> Iterator[Block]:
-    seams = {a.high: (a, b) for a, b in pairwise(result.pieces) if a.high == b.low}
+    breakpoints = {a.high: (a, b) for a, b in pairwise(result.pieces) if a.high == b.low}
     excluded = [gap.low for gap in result.gaps if gap.low == gap.high]
     for point in axis.names:
-        if point not in seams and point not in excluded:
+        if point not in breakpoints and point not in excluded:
             yield paragraph("Here ", *axis.defined(point), ".")
-    if seams:
+    if breakpoints:
         yield Heading("Breakpoints")
-    for point, (left, right) in seams.items():
+    for point, (left, right) in breakpoints.items():
         changes = list(_changes(result.model, left, right)) or ["the formula changes"]
         yield paragraph("At ", *axis.defined(point), ", ", *separated(changes, options, "; "), ".")
 
 
 def _changes(model: Model, left: Piece, right: Piece) -> Iterator[str]:
     for step, (before, after) in enumerate(zip(left.rules, right.rules, strict=True), 1):
-        when = f" at step {step}" * (model.criterion.kind == "horizon")
+        when = f" at step {step}" * model.criterion.has_horizon
         for state, (old, new) in enumerate(zip(before, after, strict=True)):
             if old != new:
                 first, second = action_cells(model, [list(old), list(new)], as_grid=False)
@@ -185,7 +175,7 @@ def _policies(result: Formula, axis: Axis | None, options: Options) -> Iterator[
         for rule, run in groupby(enumerate(piece.rules, 1), lambda numbered: numbered[1]):
             first, *later = (step for step, _ in run)
             steps = f", steps {first} to {later[-1]}" if later else f", step {first}"
-            when = steps * (result.model.criterion.kind == "horizon")
+            when = steps * result.model.criterion.has_horizon
             yield from policy_blocks(result.model, rule, [*where, f"{when}:"], options)
 
 
@@ -225,7 +215,7 @@ def _backups(result: Formula, states: Sequence[int]) -> dict[str, list[Quantity]
     first = result.pieces[0].stages[0]
     pairs = [(state, choice) for state in states for choice in first.valued_choices(state)]
     parts: dict[str, list[Quantity]] = {}
-    if model.criterion.kind == "average":
+    if model.criterion.is_average:
         bias = letter("h")
         parts["Bias"] = [(of_state(bias, model, s), partial(_ahead, s)) for s in states]
     for title, name, of in (("Action values", "Q", Stage.q), ("Advantages", "A", Stage.advantage)):

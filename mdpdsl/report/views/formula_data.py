@@ -4,7 +4,7 @@ from typing import Any
 
 from mdpdsl.model.model import Model
 from mdpdsl.report.algebra import exactly, written
-from mdpdsl.report.document import Cell, Figure, Options, Table
+from mdpdsl.report.document import Cell, Figure, Options, Sheet
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.evaluation import Stage
 
@@ -25,7 +25,7 @@ def record(result: Formula, options: Options) -> dict[str, Any]:
                 "except": [exactly(hole).code for hole in piece.holes],
                 "values_only": [exactly(point).code for point in piece.odd_backups],
             }
-        if model.criterion.kind == "horizon":
+        if model.criterion.has_horizon:
             more["steps"] = [_stage_record(model, stage, options) for stage in piece.stages]
         pieces.append(entry | more)
     gaps = [
@@ -54,7 +54,7 @@ def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any
     }
     if stage.missing:
         entry["no_value"] = [names[state] for state in sorted(stage.missing)]
-    if model.criterion.kind == "average":
+    if model.criterion.is_average:
         entry["bias"] = {name: written(stage.ahead[state]).code for state, name in valued.items()}
     for key, of in (("q", stage.q), ("advantage", stage.advantage)) if options.q else ():
         entry[key] = {
@@ -64,7 +64,7 @@ def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any
     return entry
 
 
-def sheet(result: Formula, options: Options) -> Table:
+def sheet(result: Formula, options: Options) -> Sheet:
     """A row for each piece and state, or with Q for each of its actions."""
     rows: list[list[Cell]] = []
     for number, piece in enumerate(result.pieces, 1):
@@ -79,7 +79,8 @@ def sheet(result: Formula, options: Options) -> Table:
             ]
             rows += [row + each for each in backups or [[""] * 3 * options.q]]
     headers = ["piece", "from", "to", "state", "value", "policy"]
-    return Table(headers + ["action", "q", "advantage"] * options.q, list(zip(*rows, strict=True)))
+    headers += ["action", "q", "advantage"] * options.q
+    return zip(headers, zip(*rows, strict=True), strict=True)
 
 
 def _field(code: str) -> str:

@@ -12,41 +12,45 @@ from mdpdsl.report.document import (
     LONGEST_UNCUT,
     Block,
     Cell,
-    Document,
-    Figure,
+    Column,
+    Columns,
     Options,
+    Sheet,
     Table,
-    counted,
     paragraph,
     rows_to_show,
 )
-from mdpdsl.report.figures import accuracy, figure, in_full, json_numbers
-from mdpdsl.report.views.samples import (
-    Columns,
+from mdpdsl.report.figures import (
+    accuracy,
     by_action,
+    fields,
+    figure,
+    figures,
+    json_number,
+    json_numbers,
+    shown,
+)
+from mdpdsl.report.views.samples import (
     described,
     entry_columns,
     estimate,
-    gain_word,
-    margin_cells,
     margin_figures,
     margins,
-    named_policy,
-    or_none,
     state_records,
-    table,
 )
+from mdpdsl.report.wording import cost_or, counted, under
 from mdpdsl.runtime.errors import listing
 
+COUNTS = ("seed", "runs", "steps", "episodes", "cut_short")
 DIGITS = 4
 """Learned values seldom deserve more."""
 
 
-def document(result: Learning, options: Options) -> Document:
+def document(result: Learning, options: Options) -> list[Block]:
     model, predicts = result.model, result.learner.predicts
     unit = "step" if result.budget.in_steps else "episode"
     length = f"{counted(result.runs, 'run')} of {counted(result.budget.size, unit)}"
-    subject = f" for {named_policy(result.policy_name)}" * bool(result.policy_name)
+    subject = under(result.policy_name, "for")
     title = f"{described(result)}{subject}, {model.criterion}: {length}, seed {result.seed}"
     blocks: list[Block] = [paragraph(title)]
     blocks.append(paragraph(_verdict(result)))
@@ -82,11 +86,6 @@ def _verdict(result: Learning) -> str:
     return f"Every estimate of {letter} is within 5%{in_a_run}{loses}."
 
 
-def _rounded(numbers: Array, bounds: Array | float = 0) -> list[Figure]:
-    each = zip(numbers.tolist(), np.broadcast_to(bounds, len(numbers)).tolist(), strict=True)
-    return [figure(number, bound, DIGITS) for number, bound in each]
-
-
 def _decisions(result: Learning, states: Sequence[int]) -> dict[str, list[list[str]]]:
     model, policy, comparison = result.model, result.policy, result.comparison
     if result.learner.predicts or policy is None:
@@ -101,13 +100,13 @@ def _decisions(result: Learning, states: Sequence[int]) -> dict[str, list[list[s
 
 
 def _values(result: Learning, states: Array, with_margins: bool = False) -> Columns:
-    word = gain_word(result.model, "value")
-    columns: Columns = {f"learned {word}": _rounded(result.values[states])}
+    word = cost_or(result.model, "value")
+    columns: Columns = {f"learned {word}": figures(result.values[states], 0, DIGITS)}
     if with_margins:
         columns["±"] = margin_figures(result.value_margins[states])
     if result.comparison:
         best = result.comparison.solution
-        columns[f"exact {word}"] = _rounded(best.values[states], best.bounds[states])
+        columns[f"exact {word}"] = figures(best.values[states], best.bounds[states], DIGITS)
     return columns
 
 
@@ -122,7 +121,7 @@ def _states(result: Learning, options: Options) -> Table:
         columns[""] = [
             "" if each else "cannot be reached" for each in _is_reachable(result)[states]
         ]
-    return table(columns, len(model.states) - len(states))
+    return Table.of(columns, len(model.states) - len(states))
 
 
 def _is_reachable(result: Learning) -> Array:
@@ -138,22 +137,32 @@ def _grids(result: Learning) -> Iterator[Block]:
     for name, cells in _values(result, np.array(states)).items():
         yield paragraph(f"{name.capitalize()}s:")
         yield grids.as_grid(model, cells)
-    marks = [model.grid[place.row][place.col] for place in (model.states.at(s).pos for s in states)]
     for name, decisions in _decisions(result, states).items():
         yield paragraph(f"{name.capitalize()} actions:")
-        pairs = zip(decisions, marks, strict=True)
-        yield grids.as_grid(model, [grids.as_arrows(each, arrows) or mark for each, mark in pairs])
+        yield grids.as_policy_grid(model, [grids.as_arrows(each, arrows) for each in decisions])
+
+
+def _estimates(result: Learning) -> list[Column]:
+    """The numbers of each estimate. The titles are for Q, as V is shown with the states."""
+    name = "value" if result.learner.predicts else "q"
+    columns = [
+        Column(name, result.estimates, title="learned Q"),
+        Column("margin", result.margins, title="±"),
+    ]
+    if known := result.comparison:
+        columns.append(
+            Column(f"exact_{name}", known.exact, known.exact_bounds, "exact Q", "exact_bound")
+        )
+    return [*columns, Column("visits", result.visits, title="tries")]
 
 
 def _q(result: Learning, options: Options) -> Table:
     pairs = rows_to_show(len(result.estimates), options)
-    columns = entry_columns(result, pairs) | {"learned Q": _rounded(result.estimates[pairs])}
-    if result.runs > 1:
-        columns["±"] = margin_figures(result.margins[pairs])
-    if comparison := result.comparison:
-        columns["exact Q"] = _rounded(comparison.exact[pairs], comparison.exact_bounds[pairs])
-    columns["tries"] = _rounded(result.visits[pairs])
-    return table(columns, len(result.estimates) - len(pairs))
+    columns = entry_columns(result, pairs) | shown(_estimates(result), pairs, DIGITS)
+    columns["±"] = margin_figures(result.margins[pairs])
+    if result.runs == 1:
+        del columns["±"]
+    return Table.of(columns, len(result.estimates) - len(pairs))
 
 
 def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
@@ -198,7 +207,7 @@ def _experience(result: Learning) -> Iterator[Block]:
     limit = counted(result.budget.max_steps, "step")
     parts: list[Cell] = [f"Episodes in a run: {episodes}; the limit of {limit} cut {cut} short."]
     if not np.isnan(result.late_return.mean):
-        parts.append(f" Mean {gain_word(result.model, 'return')} while learning, in the last fifth")
+        parts.append(f" Mean {cost_or(result.model, 'return')} while learning, in the last fifth")
         parts += [
             ", up to any cut" * bool(result.cut_short),
             ": ",
@@ -208,42 +217,31 @@ def _experience(result: Learning) -> Iterator[Block]:
     yield paragraph(*parts)
 
 
-def sheet(result: Learning, options: Options) -> Table:
+def sheet(result: Learning, options: Options) -> Sheet:
     """A row for each estimate, apart from those of terminal states."""
     entries = np.arange(len(result.estimates))
     if result.learner.predicts:
         entries = entries[~result.model.is_terminal[entries % len(result.model.states)]]
-    name = "value" if result.learner.predicts else "q"
-    columns = entry_columns(result, entries) | {name: in_full(result.estimates[entries])}
-    columns["margin"] = margin_cells(result.margins[entries])
-    if result.comparison:
-        columns[f"exact_{name}"] = in_full(result.comparison.exact[entries])
-    columns["visits"] = in_full(result.visits[entries])
-    if result.comparison:
-        columns["exact_bound"] = in_full(result.comparison.exact_bounds[entries])
-    return table(columns)
+    return [*entry_columns(result, entries).items(), *fields(_estimates(result), entries).items()]
 
 
 def record(result: Learning, options: Options) -> dict[str, Any]:
     model, comparison, predicts = result.model, result.comparison, result.learner.predicts
     states = state_records(result)
     for state, margin in zip(states, result.value_margins.tolist(), strict=True):
-        state["value_margin"] = or_none(margin)
+        state["value_margin"] = json_number(margin)
     untried = entry_columns(result, result.never_tried)
     data: dict[str, Any] = {
         "criterion": model.criterion.kind,
-        "objective": gain_word(model, "reward"),
+        "objective": model.reward_word,
         "algorithm": result.learner.algorithm,
         "settings": {name: str(value) for name, value in result.learner.settings.items()},
-        **{
-            name: getattr(result, name)
-            for name in ("seed", "runs", "steps", "episodes", "cut_short")
-        },
+        **{name: getattr(result, name) for name in COUNTS},
         "states": states,
         "converged": result.converged,
         "max_q_error": result.max_q_error,
         "max_value_error": result.max_error if predicts else None,
-        "policy_loss": or_none(result.policy_loss),
+        "policy_loss": json_number(result.policy_loss),
         "never_tried": [
             {
                 key: int(cell) if key == "step" else cell
@@ -253,22 +251,21 @@ def record(result: Learning, options: Options) -> dict[str, Any]:
         ],
         "episode_returns": json_numbers(result.episode_returns),
         "episode_return_margins": margins(result.returns),
-        "late_return": or_none(result.late_return.mean),
+        "late_return": json_number(result.late_return.mean),
         "notes": result.notes,
     }
     if comparison:
         for index, value in enumerate(json_numbers(comparison.solution.values)):
             states[index]["exact_value"] = value
-            states[index]["exact_bound"] = or_none(comparison.solution.bounds[index])
+            states[index]["exact_bound"] = json_number(comparison.solution.bounds[index])
             if not predicts:
                 states[index]["exact_q"] = by_action(model, index, comparison.exact)
                 states[index]["exact_q_bounds"] = by_action(model, index, comparison.exact_bounds)
-        data["policy_loss_bound"] = or_none(comparison.loss_bound)
-        data["run_losses"] = [or_none(loss) for loss in comparison.run_losses]
+        data["policy_loss_bound"] = json_number(comparison.loss_bound)
+        data["run_losses"] = [json_number(loss) for loss in comparison.run_losses]
+        unit = "steps" if result.budget.in_steps else "episodes"
         data["errors"] = {
-            "after_steps"
-            if result.budget.in_steps
-            else "after_episodes": result.checkpoints.tolist(),
+            f"after_{unit}": result.checkpoints.tolist(),
             "largest": json_numbers(comparison.largest_errors.mean),
             "largest_margins": margins(comparison.largest_errors),
             "rms": json_numbers(comparison.rms_errors.mean),

@@ -4,20 +4,26 @@ from collections.abc import Sequence
 from typing import Any
 
 from mdpdsl.model.model import Model, OpenModel
-from mdpdsl.report.document import Cell, Document, Options, Table, counted, paragraph, rows_to_show
+from mdpdsl.report.document import Block, Cell, Options, Sheet, Table, paragraph, rows_to_show
 from mdpdsl.report.figures import figure, json_number
+from mdpdsl.report.wording import counted
 from mdpdsl.runtime.errors import listing
 
 
-def document(model: Model, options: Options) -> Document:
+def document(model: Model, options: Options) -> list[Block]:
     if isinstance(model, OpenModel):
         return [paragraph(f"{model.name}: {model.refusal.message}")]
     sizes = f"{counted(len(model.states), 'state')}, {counted(len(model.action_of), 'choice')}"
     title = paragraph(f"{model.name}: {sizes}; {model.criterion}")
-    return [title] if model.hidden else [title, sheet(model, options)]
+    return [title] if model.hidden else [title, _choices(model, options)]
 
 
-def sheet(model: Model, options: Options) -> Table:
+def sheet(model: Model, options: Options) -> Sheet:
+    headers, columns, _ = _choices(model, options)
+    return zip(map(str, headers), columns, strict=True)
+
+
+def _choices(model: Model, options: Options) -> Table:
     choices = rows_to_show(len(model.action_of), options)
 
     def law(choice: int) -> str:
@@ -31,7 +37,7 @@ def sheet(model: Model, options: Options) -> Table:
         [figure(model.reward.mean.item(c), model.reward.error[c]) for c in choices.tolist()],
         [law(choice) for choice in choices.tolist()],
     ]
-    headers = ["state", "action", "cost" if model.minimise else "reward", "next state"]
+    headers = ["state", "action", model.reward_word, "next state"]
     return Table(headers, columns, len(model.action_of) - len(choices))
 
 
@@ -41,7 +47,7 @@ def record(model: Model, options: Options) -> dict[str, Any]:
         {
             "state": labels[model.state_of[choice]],
             "action": model.action(choice),
-            "cost" if model.minimise else "reward": json_number(model.reward.mean[choice]),
+            model.reward_word: json_number(model.reward.mean[choice]),
             "next": {labels[target]: json_number(p) for target, p in model.transitions[row]},
         }
         for choice, row in enumerate(model.row_of.tolist())

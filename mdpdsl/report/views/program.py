@@ -3,25 +3,34 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from mdpdsl.model.arithmetic import Number
-from mdpdsl.report.document import Block, Document, Equations, Heading, Options, Table, paragraph
-from mdpdsl.report.figures import figures, in_full, json_number
+from mdpdsl.model.arithmetic import Number, objects
+from mdpdsl.report.document import (
+    Block,
+    Column,
+    Equations,
+    Heading,
+    Math,
+    Options,
+    Sheet,
+    Table,
+    paragraph,
+)
+from mdpdsl.report.figures import fields, json_number, json_numbers, shown
 from mdpdsl.report.notation import (
-    Term,
     applied,
     chained,
     kept,
+    letter,
     product,
     related,
     subscripted,
     total,
 )
 from mdpdsl.report.views.backup import Line, printer_for, steps, with_decimal
-from mdpdsl.report.wording import letter
 from mdpdsl.symbolic.program_explanation import Pair, ProgramExplanation
 
 
-def document(result: ProgramExplanation, options: Options) -> Document:
+def document(result: ProgramExplanation, options: Options) -> list[Block]:
     page = _Page(result)
     return [
         Heading("The primal"), *page.primal(),
@@ -34,35 +43,34 @@ def document(result: ProgramExplanation, options: Options) -> Document:
 class _Page:
     def __init__(self, result: ProgramExplanation) -> None:
         self.result, self.model = result, result.model
-        self.is_average = result.model.criterion.kind == "average"
+        self.is_average = result.model.criterion.is_average
         given = [n for pair in result.pairs for n in (pair.reward, *pair.successors.values())]
         self.show = printer_for([*given, result.model.discount])
-        self.pay = "cost" if result.model.minimise else "reward"
 
-    def named(self, name: str, unknown: int, *action: str) -> Term:
+    def named(self, name: str, unknown: int, *action: str) -> Math:
         state, left, _ = self.result.unknowns[unknown]
         return applied(subscripted(letter(name), left) if left else letter(name), state, *action)
 
-    def value(self, unknown: int) -> Term:
+    def value(self, unknown: int) -> Math:
         return self.named("g" if self.is_average else "V", unknown)
 
-    def flow(self, pair: Pair, name: str = "x") -> Term:
+    def flow(self, pair: Pair, name: str = "x") -> Math:
         return self.named(name, pair.unknown, *[pair.action] * bool(pair.action))
 
-    def price(self, k: int) -> Term:
+    def price(self, k: int) -> Math:
         return subscripted(letter("λ"), k + 1) if len(self.result.prices) > 1 else letter("λ")
 
-    def weighted(self, terms: Iterable[tuple[Number, Term]]) -> Term:
+    def weighted(self, terms: Iterable[tuple[Number, Math]]) -> Math:
         return total(product([self.show(weight), term]) for weight, term in terms if weight)
 
-    def discounted(self, terms: Iterable[tuple[Number, Term]]) -> list[Term]:
+    def discounted(self, terms: Iterable[tuple[Number, Math]]) -> list[Math]:
         """Without a discount the terms stay apart, so that a long sum can break between them."""
         parts = [self.weighted([term]) for term in terms if term[0]]
         if self.model.discount == 1 or not parts:
             return parts
         return [self.weighted([(self.model.discount, total(parts))])]
 
-    def primal_objective(self, with_numbers: bool = False) -> Term:
+    def primal_objective(self, with_numbers: bool = False) -> Math:
         result = self.result
         weights = [unknown.weight for unknown in result.unknowns]
         weights += [
@@ -76,7 +84,7 @@ class _Page:
             terms = [kept(self.show(number)) for number in (*result.values, *result.prices)]
         return total([self.weighted(zip(weights, terms, strict=True)), self.show(result.constant)])
 
-    def dual_objective(self, with_numbers: bool = False) -> Term:
+    def dual_objective(self, with_numbers: bool = False) -> Math:
         terms = (
             (pair.reward, kept(self.show(x)) if with_numbers else self.flow(pair))
             for pair, x in zip(self.result.pairs, self.result.occupancy, strict=True)
@@ -92,7 +100,9 @@ class _Page:
         if model.criterion.horizon:
             notes.append("An index counts the steps that are left.")
         if not self.is_average and (model.terminal_values.any() or model.final_values.any()):
-            notes.append(f"Values at the end are known, and count as part of the {self.pay}s.")
+            notes.append(
+                f"Values at the end are known, and count as part of the {model.reward_word}s."
+            )
         if any(pair.action == "(stay)" for pair in result.pairs):
             notes.append("The action (stay) is to go on for ever, for nothing.")
         if model.constraints:
@@ -109,9 +119,9 @@ class _Page:
                 self.weighted((-sign * amount, self.price(k)) for k, (sign, amount) in charges),
                 *self.discounted((p, self.named(ahead, s)) for s, p in pair.successors.items()),
             ]
-            lines.append((total(left).math, related(relation, total(right))))
+            lines.append((total(left), related(relation, total(right))))
             later = self.weighted((p, self.value(s)) for s, p in pair.successors.items())
-            gains.append((left[0].math, related(relation, later)))
+            gains.append((left[0], related(relation, later)))
         yield Equations(lines)
         if self.is_average:
             yield paragraph("and no action may lead to a better gain:")
@@ -143,13 +153,13 @@ class _Page:
             )
             entering = self.discounted((p.successors.get(k), self.flow(p, name)) for p in pairs)
             right = total([self.show(unknown.weight * from_start), *entering])
-            yield leaving.math, related("=", right)
+            yield leaving, related("=", right)
 
     def limits(self) -> Iterator[Line]:
         for k, constraint in enumerate(self.model.constraints):
             left = self.weighted((pair.amounts[k], self.flow(pair)) for pair in self.result.pairs)
             relation = "≤" if constraint.relation == "<=" else "≥"
-            yield left.math, related(relation, self.show(constraint.bound))
+            yield left, related(relation, self.show(constraint.bound))
 
     def solutions(self) -> Iterator[Block]:
         result = self.result
@@ -162,13 +172,12 @@ class _Page:
             "and one of the dual. A constraint of the primal is tight if it has no slack, and "
             "only a tight one has an occupancy (complementary slackness):"
         )
-        columns = _columns(result, figures)
-        yield Table(list(columns), list(columns.values()))
+        yield Table.of(shown(_columns(result)))
         for k, constraint in enumerate(self.model.constraints):
             amount = _amount(result, k)
             verdict = "tight" if amount == constraint.bound else "slack"
             yield paragraph(
-                f"The constraint {constraint} is {verdict}: the total is ", self.show(amount).math,
+                f"The constraint {constraint} is {verdict}: the total is ", self.show(amount),
                 ", and ", chained(self.price(k), "=", self.show(result.prices[k])), ".",
             )  # fmt: skip
 
@@ -190,22 +199,22 @@ def _amount(result: ProgramExplanation, k: int) -> Number:
     return sum(pair.amounts[k] * x for pair, x in zip(result.pairs, result.occupancy, strict=True))
 
 
-def _columns(result: ProgramExplanation, written: Any) -> dict[str, list[Any]]:
+def _columns(result: ProgramExplanation) -> list[Column]:
     owners = [result.unknowns[pair.unknown] for pair in result.pairs]
-    columns: dict[str, list[Any]] = {}
-    if result.model.criterion.horizon:
-        columns["steps left"] = [str(owner.steps_left) for owner in owners]
-    columns["state"] = [owner.state for owner in owners]
-    columns["action"] = [pair.action for pair in result.pairs]
-    columns["slack"] = written(result.slacks)
-    columns["tight"] = ["no" if slack else "yes" for slack in result.slacks]
-    columns["occupancy"] = written(result.occupancy)
-    return columns | ({"transient": written(result.transient)} if len(result.transient) else {})
+    left = Column("steps left", objects(str(owner.steps_left) for owner in owners))
+    return [
+        *[left] * bool(result.model.criterion.horizon),
+        Column("state", objects(owner.state for owner in owners)),
+        Column("action", objects(pair.action for pair in result.pairs)),
+        Column("slack", result.slacks),
+        Column("tight", objects("no" if slack else "yes" for slack in result.slacks)),
+        Column("occupancy", result.occupancy),
+        *[Column("transient", result.transient)] * bool(len(result.transient)),
+    ]
 
 
-def sheet(result: ProgramExplanation, options: Options) -> Table:
-    columns = _columns(result, in_full)
-    return Table(list(columns), list(columns.values()))
+def sheet(result: ProgramExplanation, options: Options) -> Sheet:
+    return fields(_columns(result)).items()
 
 
 def record(result: ProgramExplanation, options: Options) -> dict[str, Any]:
@@ -215,14 +224,10 @@ def record(result: ProgramExplanation, options: Options) -> dict[str, Any]:
         numbers |= {"bias": result.bias[k]} if len(result.bias) else {}
         states.append({"state": state} | ({"steps_left": left} if left else {}))
         states[k] |= {key: json_number(number) for key, number in numbers.items()}
-    of_pairs = {
-        "slack": result.slacks,
-        "occupancy": result.occupancy,
-        "transient": result.transient,
-    }
-    for key, each in of_pairs.items():
-        for pair, number in zip(result.pairs, each, strict=False):
-            states[pair.unknown].setdefault(key, {})[pair.action] = json_number(number)
+    for key, values in fields(_columns(result)).items():
+        if key in ("slack", "occupancy", "transient"):
+            for pair, number in zip(result.pairs, json_numbers(values), strict=True):
+                states[pair.unknown].setdefault(key, {})[pair.action] = number
     constraints = [
         {
             "constraint": str(c),

@@ -1,6 +1,5 @@
 """What the views of `simulate`, `learn` and `bandit` share."""
 
-from collections.abc import Mapping, Sequence
 from math import floor, isnan, log10
 from typing import Any
 
@@ -9,15 +8,8 @@ import numpy as np
 from mdpdsl.learning.results import Estimates
 from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.model import Model
-from mdpdsl.report.document import Cell, Figure, Table
-from mdpdsl.report.figures import figure, in_full, json_numbers
-
-Columns = dict[str, Sequence[Cell]]
-
-
-def table(columns: Mapping[str, Sequence[Cell]], left_out: int = 0) -> Table:
-    return Table(list(columns), list(columns.values()), left_out)
+from mdpdsl.report.document import Cell, Columns
+from mdpdsl.report.figures import by_action, figure, figures, json_number, json_numbers
 
 
 def estimate(band: Band[Any]) -> list[Cell]:
@@ -33,29 +25,8 @@ def margin_figures(margin: Array) -> list[Cell]:
     return [figure(each, significant=2) if each > 0 else "" for each in margin.tolist()]
 
 
-def wholes(numbers: Array) -> list[Figure]:
-    return [Figure(number) for number in numbers.tolist()]
-
-
-def or_none(number: float | None) -> Any:
-    """For JSON, which has neither NaN nor infinity."""
-    return None if number is None or isnan(number) else json_numbers(np.array([float(number)]))[0]
-
-
 def margins(band: Band[Any]) -> list[float] | None:
     return None if np.isnan(band.margin).any() else json_numbers(band.margin)
-
-
-def margin_cells(margin: Array) -> Sequence[Cell]:
-    return [""] * len(margin) if np.isnan(margin).any() else in_full(margin)
-
-
-def gain_word(model: Model, otherwise: str) -> str:
-    return "cost" if model.minimise else otherwise
-
-
-def named_policy(name: str | None) -> str:
-    return "the given policy" if name == "given" else f"the policy {name}"
 
 
 def described(result: Estimates) -> str:
@@ -71,7 +42,7 @@ def entry_columns(result: Estimates, entries: Array) -> Columns:
     """The state, and unless the estimates are of V the action, of some of the estimates."""
     model, predicts = result.model, result.learner.predicts
     times, places = np.divmod(entries, len(model.states if predicts else model.action_of))
-    columns: Columns = {"step": wholes(times + 1)} if model.criterion.horizon else {}
+    columns: Columns = {"step": figures(times + 1)} if model.criterion.horizon else {}
     columns["state"] = model.states.labels(places if predicts else model.state_of[places])
     if not predicts:
         columns["action"] = [model.action(choice) for choice in places.tolist()]
@@ -81,7 +52,7 @@ def entry_columns(result: Estimates, entries: Array) -> Columns:
 def state_records(result: Estimates) -> list[dict[str, Any]]:
     model, records = result.model, []
     for index, (state, value) in enumerate(zip(model.states, result.values.tolist(), strict=True)):
-        record: dict[str, Any] = {"state": state, "value": or_none(value)}
+        record: dict[str, Any] = {"state": state, "value": json_number(value)}
         if result.policy is not None:
             record["policy"] = {str(action): p for action, p in result.policy.at(index).items()}
         if not result.learner.predicts:
@@ -89,9 +60,3 @@ def state_records(result: Estimates) -> list[dict[str, Any]]:
             record["q"] = by_action(model, index, result.estimates)
         records.append(record)
     return records
-
-
-def by_action(model: Model, state: int, numbers: Array) -> dict[str, Any]:
-    choices = model.choices(state)
-    amounts = json_numbers(numbers[choices.start : choices.stop])
-    return {str(model.action(c)): amount for c, amount in zip(choices, amounts, strict=True)}

@@ -1,44 +1,40 @@
 """The result of `simulate`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.learning.results import Episode, Simulation
 from mdpdsl.learning.statistics import Band
-from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.arithmetic import objects
 from mdpdsl.model.model import Model
 from mdpdsl.report.document import (
     Block,
     Cell,
-    Document,
+    Column,
     Figure,
     Options,
+    Sheet,
     Table,
-    counted,
     paragraph,
     rows_to_show,
 )
-from mdpdsl.report.figures import figure, figures, in_full, records
-from mdpdsl.report.views.samples import (
-    Columns,
-    estimate,
-    gain_word,
-    named_policy,
-    or_none,
-    table,
-    wholes,
-)
+from mdpdsl.report.figures import fields, figure, json_number, records, shown
+from mdpdsl.report.views.samples import estimate
+from mdpdsl.report.wording import cost_or, counted, under
 
 
-def document(result: Simulation, options: Options) -> Document:
+def document(result: Simulation, options: Options) -> list[Block]:
     model, episode = result.model, result.episode
-    policy = f" under {named_policy(result.policy_name)}" * bool(result.policy_name)
+    policy = under(result.policy_name)
     title = f"{counted(result.episodes, 'episode')}{policy}, {model.criterion}, seed {result.seed}"
     blocks: list[Block] = [paragraph(title)]
     if episode:
-        blocks.append(_steps(model, episode, rows_to_show(len(episode.states), options), figures))
+        times = rows_to_show(len(episode.states), options)
+        blocks.append(
+            Table.of(shown(_steps(model, episode), times), len(episode.states) - len(times))
+        )
     blocks.append(paragraph(*_mean(result), "."))
     limit = f"the limit of {counted(result.max_steps, 'step')}"
     if not episode:
@@ -51,9 +47,9 @@ def document(result: Simulation, options: Options) -> Document:
 
 
 def _mean(result: Simulation) -> list[Cell]:
-    amount, exact = gain_word(result.model, "return"), "value" if result.is_biased else "mean"
-    if result.model.criterion.kind == "average":
-        amount = f"{gain_word(result.model, 'reward')} per step"
+    amount, exact = cost_or(result.model, "return"), "value" if result.is_biased else "mean"
+    if result.model.criterion.is_average:
+        amount = f"{result.model.reward_word} per step"
         amount += f" in the first {counted(result.max_steps, 'step')}" * result.is_biased
     elif result.is_biased:
         amount += " up to the cut"
@@ -71,38 +67,32 @@ def _mean(result: Simulation) -> list[Cell]:
 def _notes(result: Simulation) -> Iterator[str]:
     (mean, margin), exact, bound = result.mean_return, result.exact, result.exact_bound or 0
     if result.is_biased:
-        cause = (
-            "The start" if result.model.criterion.kind == "average" else "What the cut leaves out"
-        )
+        cause = "The start" if result.model.criterion.is_average else "What the cut leaves out"
         outcome = "" if result.episode else ", so no confidence interval is given"
         yield f"{cause} may matter{outcome}. A higher step limit makes it matter less."
-    elif result.cut_short and result.model.criterion.kind != "average":
+    elif result.cut_short and not result.model.criterion.is_average:
         yield "What would follow the cut is left out, but it is negligible."
     if exact is not None and abs(mean - exact) > 2 * margin + 1e-6 * abs(exact) + bound:
         yield "The sample is far from the exact mean: it may have missed a rare outcome."
     yield from result.notes
 
 
-def _steps(
-    model: Model, episode: Episode, times: Array, written: Callable[[Array], Sequence[Cell]]
-) -> Table:
+def _steps(model: Model, episode: Episode) -> list[Column]:
     """The last row has the state in which the episode stopped, and no action."""
-    acted = times[:-1]
-    columns: Columns = {
-        "t": wholes(times),
-        "state": model.states.labels(episode.states[times]),
-        "action": [*map(model.action, episode.choices[acted].tolist()), ""],
-        gain_word(model, "reward"): [*written(episode.rewards[acted]), ""],
-        "return": written(episode.returns[times]),
-    }
-    return table(columns, len(episode.states) - len(times))
+    return [
+        Column("t", np.arange(len(episode.states))),
+        Column("state", objects(model.states.labels(episode.states))),
+        Column("action", objects([*map(model.action, episode.choices.tolist()), ""])),
+        Column(model.reward_word, objects([*episode.rewards.tolist(), ""])),
+        Column("return", episode.returns),
+    ]
 
 
-def sheet(result: Simulation, options: Options) -> Table:
-    if episode := result.episode:
-        return _steps(result.model, episode, np.arange(len(episode.states)), in_full)
-    cells = _summary(result) | {"biased": int(result.is_biased)}
-    return table({name: ["" if cell is None else Figure(cell)] for name, cell in cells.items()})
+def sheet(result: Simulation, options: Options) -> Sheet:
+    if result.episode:
+        return fields(_steps(result.model, result.episode)).items()
+    numbers = _summary(result) | {"biased": int(result.is_biased)}
+    return [(name, ["" if each is None else Figure(each)]) for name, each in numbers.items()]
 
 
 def _summary(result: Simulation) -> dict[str, Any]:
@@ -110,13 +100,13 @@ def _summary(result: Simulation) -> dict[str, Any]:
         "seed": result.seed,
         "episodes": result.episodes,
         "mean_return": result.mean_return.mean,
-        "margin": or_none(result.mean_return.margin),
-        "exact": or_none(result.exact),
+        "margin": json_number(result.mean_return.margin),
+        "exact": json_number(result.exact),
         "mean_length": result.mean_length,
         "max_steps": result.max_steps,
         "cut_short": result.cut_short,
         "biased": result.is_biased,
-        "exact_bound": or_none(result.exact_bound),
+        "exact_bound": json_number(result.exact_bound),
     }
 
 
@@ -124,7 +114,7 @@ def record(result: Simulation, options: Options) -> dict[str, Any]:
     model, episode = result.model, result.episode
     data = {
         "criterion": model.criterion.kind,
-        "objective": gain_word(model, "reward"),
+        "objective": model.reward_word,
         "policy": result.policy_name,
         **_summary(result),
         "notes": list(_notes(result)),

@@ -1,44 +1,77 @@
-"""The result of `solve` or `evaluate`, for people. `solution_data` has it for programs."""
+"""The result of `solve` or `evaluate`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from itertools import groupby
+from itertools import compress, groupby, pairwise
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.arithmetic import Array, objects
 from mdpdsl.model.model import Constraint, Model
+from mdpdsl.model.policy import Policy
+from mdpdsl.model.states import label_of
+from mdpdsl.model.transitions import offsets
 from mdpdsl.report import grids
 from mdpdsl.report.document import (
     LONGEST_UNCUT,
     Block,
     Cell,
-    Document,
+    Column,
+    Columns,
     Figure,
     Options,
+    Sheet,
     Table,
-    counted,
     paragraph,
     rows_to_show,
 )
-from mdpdsl.report.figures import accuracy, bound_figure, explained_bounds, figure, figures
-from mdpdsl.report.views.solution_data import record, sheet
+from mdpdsl.report.figures import (
+    accuracy,
+    bound_figure,
+    explained_bounds,
+    fields,
+    figure,
+    json_number,
+    json_numbers,
+    records,
+    shown,
+)
+from mdpdsl.report.wording import counted, under, value_name
 from mdpdsl.runtime.errors import listing
 from mdpdsl.solvers.results import Solution, SolverRun
-
-__all__ = ["document", "record", "sheet"]
 
 MAX_STEP_COLUMNS = 6
 
 
-def document(result: Solution, options: Options) -> Document:
+def _of_states(result: Solution) -> list[Column]:
+    """The numbers of each state, in every format."""
+    value = Column("value", result.values, result.bounds, value_name(result.model), "error_bound")
+    return (
+        [value] if result.bias is None else [value, Column("bias", result.bias, result.bias_bounds)]
+    )
+
+
+def _of_choices(result: Solution, options: Options) -> list[Column]:
+    """The numbers of each state and action, in every format."""
+    columns = []
+    if options.q:
+        columns.append(Column("q", result.backup.q, result.backup.bounds, "Q"))
+        columns.append(Column("advantage", result.backup.advantage, result.backup.advantage_bounds))
+    if result.occupancy is not None:
+        columns.append(Column("occupancy", result.occupancy, result.occupancy_bounds))
+    return columns
+
+
+def document(result: Solution, options: Options) -> list[Block]:
     blocks: list[Block] = [_title(result)]
     by_step = result.backwards is not None and not options.first_step
     if grids.fits_grid(result.model, options) and not by_step:
         blocks += _grids(result)
     else:
         blocks.append(_states(result, options, by_step))
-    if options.q or result.occupancy is not None:
+    if _of_choices(result, options):
         blocks.append(_choices(result, options))
     if result.measures:
         blocks.append(_measures(result))
@@ -47,28 +80,15 @@ def document(result: Solution, options: Options) -> Document:
 
 
 def _title(result: Solution) -> Block:
-    model = result.model
-    what = "gains" if result.bias is not None else "costs" if model.minimise else "values"
-    what = "costs per step" if result.bias is not None and model.minimise else what
+    model, what = result.model, value_name(result.model, plural=True)
     if result.evaluated is not None:
-        subject = what.capitalize() + f" under the policy {result.evaluated}" * bool(
-            result.evaluated
-        )
+        subject = what.capitalize() + under(result.evaluated)
     elif result.temperature is not None:
         subject = f"Soft {what} at temperature {result.temperature:g}"
     else:
         subject = f"Optimal {what}"
-    return paragraph(
-        f"{subject}, {model.criterion} ({result.method}, ",
-        *accuracy(model.is_exact, result.error_bound),
-        ")",
-    )
-
-
-def _value_name(result: Solution) -> str:
-    if result.bias is not None:
-        return "cost per step" if result.model.minimise else "gain"
-    return "cost" if result.model.minimise else "value"
+    error = accuracy(model.is_exact, result.error_bound)
+    return paragraph(f"{subject}, {model.criterion} ({result.method}, ", *error, ")")
 
 
 def _decision(result: Solution, state: int, arrows: dict[str, str] | None = None) -> str:
@@ -78,11 +98,11 @@ def _decision(result: Solution, state: int, arrows: dict[str, str] | None = None
         return "-"
     if len(taken) > 1 and (arrows is None or len(set(taken.values())) > 1):
         bounds = result.policy_bounds
-        shares = (
+        probabilities = (
             figure(p, 0 if bounds is None else bounds[c]) for c, p in result.policy.rows[state]
         )
         return " | ".join(
-            f"{(arrows or {}).get(a, a)} {p}" for a, p in zip(taken, shares, strict=True)
+            f"{(arrows or {}).get(a, a)} {p}" for a, p in zip(taken, probabilities, strict=True)
         )
     actions = list(taken)
     if result.evaluated is None and len(taken) == 1:
@@ -102,10 +122,8 @@ def _states(result: Solution, options: Options, by_step: bool) -> Table:
     model = result.model
     rows = rows_to_show(len(model.states), options)
     states = rows.tolist()
-    columns: dict[str, Sequence[Cell]] = {"state": model.states.labels(rows)}
-    columns[_value_name(result)] = figures(result.values[rows], result.bounds[rows])
-    if result.bias is not None and result.bias_bounds is not None:
-        columns["bias"] = figures(result.bias[rows], result.bias_bounds[rows])
+    columns: Columns = {"state": model.states.labels(rows)}
+    columns |= shown(_of_states(result), rows)
     if by_step:
         columns |= _folded_steps(result, states)
     else:
@@ -114,28 +132,28 @@ def _states(result: Solution, options: Options, by_step: bool) -> Table:
         if is_set and _needs_policy(result):
             columns["policy"] = [", ".join(result.policy.at(state)) for state in states]
         columns["best actions" if is_set else "policy"] = decisions
-    return Table(list(columns), list(columns.values()), len(model.states) - len(rows))
+    return Table.of(columns, len(model.states) - len(rows))
 
 
-def _folded_steps(result: Solution, states: Sequence[int]) -> dict[str, Sequence[Cell]]:
-    """A column for each stretch of steps with one policy, or for many, one story a state."""
+def _folded_steps(result: Solution, states: Sequence[int]) -> Columns:
+    """A column for each interval of steps with one policy, or if those are many, one for all."""
     assert result.backwards is not None
     policies = ([_decision(step, s) or "(terminal)" for s in states] for step in result.backwards())
-    stretches, last = [], result.model.criterion.horizon
+    intervals, last = [], result.model.criterion.horizon
     for policy, steps in groupby(policies):
         first = last - sum(1 for _ in steps) + 1
-        stretches.append((first, last, policy))
+        intervals.append((first, last, policy))
         last = first - 1
-    stretches.reverse()
-    if len(stretches) <= MAX_STEP_COLUMNS:
-        return {_steps(first, last): policy for first, last, policy in stretches}
+    intervals.reverse()
+    if len(intervals) <= MAX_STEP_COLUMNS:
+        return {_steps(first, last): policy for first, last, policy in intervals}
 
-    def story(row: int) -> Iterator[str]:
-        for decision, same in groupby(stretches, key=lambda stretch: stretch[2][row]):
+    def schedule(row: int) -> Iterator[str]:
+        for decision, same in groupby(intervals, key=lambda interval: interval[2][row]):
             parts = list(same)
             yield f"{_steps(parts[0][0], parts[-1][1]).split()[1]}: {decision}"
 
-    return {"policy by step": ["; ".join(story(row)) for row in range(len(states))]}
+    return {"policy by step": ["; ".join(schedule(row)) for row in range(len(states))]}
 
 
 def _steps(first: int, last: int) -> str:
@@ -144,10 +162,9 @@ def _steps(first: int, last: int) -> str:
 
 def _grids(result: Solution) -> Iterator[Block]:
     model = result.model
-    yield grids.as_grid(model, figures(result.values, result.bounds))
-    if result.bias is not None and result.bias_bounds is not None:
-        yield paragraph("Bias:")
-        yield grids.as_grid(model, figures(result.bias, result.bias_bounds))
+    for index, (title, cells) in enumerate(shown(_of_states(result)).items()):
+        yield from [paragraph(f"{title.capitalize()}:")] * bool(index)
+        yield grids.as_grid(model, cells)
     arrows, states = grids.arrows_for(model), range(model.states.combinations)
     yield grids.as_policy_grid(model, [_decision(result, state, arrows) for state in states])
     if result.evaluated is None and _needs_policy(result):
@@ -162,19 +179,14 @@ def _choices(result: Solution, options: Options) -> Table:
     if not options.q and result.occupancy is not None:
         listed = np.flatnonzero(result.occupancy != 0)
     choices = listed[rows_to_show(len(listed), options)]
-    columns: dict[str, Sequence[Cell]] = {
+    columns: Columns = {
         "state": model.states.labels(model.state_of[choices]),
         "action": [model.action(choice) for choice in choices.tolist()],
     }
+    columns |= shown(_of_choices(result, options), choices)
     if options.q:
-        backup = result.backup
-        columns["Q"] = figures(backup.q[choices], backup.bounds[choices])
-        advantages = figures(backup.advantage[choices], backup.advantage_bounds[choices])
-        columns["advantage"] = [Figure("tie") if a[0] == "±" else a for a in advantages]
-    if result.occupancy is not None:
-        bounds = 0 if result.occupancy_bounds is None else result.occupancy_bounds[choices]
-        columns["occupancy"] = figures(result.occupancy[choices], bounds)
-    return Table(list(columns), list(columns.values()), len(listed) - len(choices))
+        columns["advantage"] = [Figure("tie") if a[0] == "±" else a for a in columns["advantage"]]
+    return Table.of(columns, len(listed) - len(choices))
 
 
 def _measures(result: Solution) -> Table:
@@ -183,7 +195,7 @@ def _measures(result: Solution) -> Table:
         figure(amount, result.measure_bounds[name]) if amount == amount else "no limit"
         for name, amount in result.measures.items()
     ]
-    columns: dict[str, Sequence[Cell]] = {"measure": names, "from the start": amounts}
+    columns: Columns = {"measure": names, "from the start": amounts}
     if constraints:
         columns["constraint"] = [
             ", ".join(_verdict(each, result) for each in constraints if each.measure == name)
@@ -191,7 +203,7 @@ def _measures(result: Solution) -> Table:
         ]
     if result.shadow_prices:
         columns["shadow price"] = [_shadow_price(result, name) for name in names]
-    return Table(list(columns), list(columns.values()))
+    return Table.of(columns)
 
 
 def _shadow_price(result: Solution, name: str) -> Cell:
@@ -220,11 +232,11 @@ def _verdict(constraint: Constraint, result: Solution) -> str:
 def _notes(result: Solution) -> Iterator[Block]:
     model, start = result.model, figure(result.start_value, result.start_bound)
     if model.start_is_given:
-        yield paragraph(f"{_value_name(result).capitalize()} from the start: ", start)
+        yield paragraph(f"{value_name(model).capitalize()} from the start: ", start)
     elif result.measures or result.occupancy is not None:
         yield paragraph(
             "With no `start`, episodes begin uniformly among the states that are not terminal. "
-            f"The {_value_name(result)} from there is ", start, ".",
+            f"The {value_name(model)} from there is ", start, ".",
         )  # fmt: skip
     if model.constraints and result.evaluated is None:
         yield paragraph("Under constraints, the policy is optimal from the start only.")
@@ -264,3 +276,158 @@ def _named(model: Model, marked: Array) -> str:
     states = np.flatnonzero(marked)
     names = listing(model.states.labels(states[:8])) + ", ..." * (len(states) > 8)
     return f"{counted(len(states), 'state')}: {names}"
+
+
+def record(result: Solution, options: Options) -> dict[str, Any]:
+    model = result.model
+    labels = list(model.states)
+    data: dict[str, Any] = {
+        "criterion": result.criterion,
+        "objective": "cost" if model.minimise else "reward",
+        "method": result.method,
+        "error_bound": result.error_bound,
+        "start_value": json_number(result.start_value),
+        "start_bound": result.start_bound,
+        "start": "given" if model.start_is_given else "uniform",
+        "states": _state_records(result, labels, options),
+    }
+    if result.policy.undefined is not None:
+        data["no_value"] = model.states.labels(np.flatnonzero(result.policy.undefined))
+    if result.temperature is not None:
+        data["temperature"] = result.temperature
+    if result.endless is not None:
+        data["never_ends"] = model.states.labels(np.flatnonzero(result.endless))
+    for key in ("measures", "measure_bounds", "shadow_prices", "shadow_price_bounds"):
+        if amounts := getattr(result, key):
+            data[key] = {name: json_number(amount) for name, amount in amounts.items()}
+    if ranges := result.shadow_price_ranges:
+        data["shadow_price_ranges"] = {
+            name: list(map(json_number, ranges[name])) for name in ranges
+        }
+    if result.is_borderline:
+        data["borderline"] = True
+    if result.program:
+        data["program"] = result.program._asdict()
+    if result.backwards and not options.first_step:
+        steps = enumerate(result.steps, 1)
+        data["steps"] = [
+            {"step": n, "states": _state_records(step, labels, options)} for n, step in steps
+        ]
+    return data
+
+
+def _names(model: Model, choices: Array) -> list[str]:
+    return objects(model.actions)[model.action_of[choices]].tolist()  # type: ignore[no-any-return]
+
+
+def _by_state(model: Model, choices: Array, items: list[Any]) -> list[list[Any]]:
+    """Split a list that goes with these choices."""
+    start = np.searchsorted(choices, model.first_choice).tolist()
+    return [items[low:high] for low, high in pairwise(start)]
+
+
+def _by_action(model: Model, choices: Array, numbers: Array) -> list[dict[str, Any]]:
+    pairs = list(zip(_names(model, choices), json_numbers(numbers), strict=True))
+    return list(map(dict, _by_state(model, choices, pairs)))
+
+
+def _for_each_state(model: Model, choices: Array, form: Callable[[list[str]], Any]) -> list[Any]:
+    """`form` of the actions of each state's choices. Most have one, and share the result."""
+    counts = np.bincount(model.state_of[choices], minlength=len(model.states))
+    start, is_single = offsets(counts), counts == 1
+    formed = np.empty(len(counts), object)
+    singles = objects(form([action]) for action in model.actions)
+    formed[is_single] = singles[model.action_of[choices[start[:-1][is_single]]]]
+    names = _names(model, choices[np.repeat(~is_single, counts)])
+    bounds = pairwise(offsets(counts[~is_single]).tolist())
+    formed[~is_single] = objects(form(names[low:high]) for low, high in bounds)
+    return formed.tolist()
+
+
+def _best_actions(result: Solution, form: Callable[[list[str]], Any]) -> list[Any]:
+    return _for_each_state(result.model, np.flatnonzero(result.backup.is_best), form)
+
+
+def _state_records(result: Solution, labels: list[str], options: Options) -> list[dict[str, Any]]:
+    model = result.model
+    columns: dict[str, list[Any]] = {"state": labels}
+    columns |= {key: json_numbers(numbers) for key, numbers in fields(_of_states(result)).items()}
+    if result.evaluated is None:
+        columns["actions"] = _best_actions(result, list)
+    policy = result.policy
+    if policy.is_deterministic:
+        sure = json_number(policy.probabilities.item(0))
+        columns["policy"] = _for_each_state(model, policy.choices, lambda a: dict.fromkeys(a, sure))
+    else:
+        columns["policy"] = _by_action(model, policy.choices, policy.probabilities)
+    if result.policy_bounds is not None:
+        columns["policy_bound"] = _by_action(
+            model, policy.choices, result.policy_bounds[policy.choices]
+        )
+    for key, numbers in fields(_of_choices(result, options)).items():
+        columns[key] = _by_action(model, np.arange(len(numbers)), numbers)
+    rows = records(columns)
+    return rows if policy.undefined is None else list(compress(rows, ~policy.undefined))
+
+
+def sheet(result: Solution, options: Options) -> Sheet:
+    """A row for each state; with Q-values or occupancies, for each choice; and for each step."""
+    if result.backwards is None or options.first_step:
+        return _step_sheet(result, options).items()
+    steps = [_step_sheet(step, options) for step in result.steps]
+    numbers = np.repeat(np.arange(len(steps)) + 1, [len(step["state"]) for step in steps])
+    columns = {key: np.concatenate([step[key] for step in steps]) for key in steps[0]}
+    return [("step", numbers), *columns.items()]
+
+
+def _step_sheet(result: Solution, options: Options) -> dict[str, Array]:
+    model = result.model
+    columns = {"state": objects(model.states)} | fields(_of_states(result))
+    if _of_choices(result, options):
+        columns = _by_choice(result, columns | _variables(model), options)
+    else:
+        columns["policy"] = objects(_policy_cells(result.policy))
+        if result.policy.undefined is not None:
+            columns["policy"][result.policy.undefined] = ""
+        if result.evaluated is None:
+            columns["actions"] = objects(_best_actions(result, " | ".join))
+        columns |= _variables(model)
+    # The bounds come last, so that each other column keeps its place whether or not they apply.
+    last = [key for key in columns if key.endswith("_bound") and not key.startswith("state.")]
+    return {key: columns[key] for key in sorted(columns, key=last.__contains__)}
+
+
+def _variables(model: Model) -> dict[str, Array]:
+    """A column for each variable, to sort and filter by."""
+    columns = {}
+    for name, values, position in model.states.variables if len(model.states.variables) > 1 else ():
+        used, codes = np.unique(position, return_inverse=True)
+        kinds = ((Figure if isinstance(values[i], Real) else str, values[i]) for i in used.tolist())
+        cells = objects(kind(label_of(value)) for kind, value in kinds)
+        columns[f"state.{name}"] = np.append(cells[codes], objects([""] * len(model.states.named)))
+    return columns
+
+
+def _policy_cells(policy: Policy) -> list[str]:
+    if policy.is_deterministic:
+        return _for_each_state(policy.model, policy.choices, "".join)
+    pairs = zip(
+        _names(policy.model, policy.choices), json_numbers(policy.probabilities), strict=True
+    )
+    taken = [f"{action} prob {p}" for action, p in pairs]
+    return list(map(" | ".join, _by_state(policy.model, policy.choices, taken)))
+
+
+def _by_choice(result: Solution, of_states: dict[str, Array], options: Options) -> dict[str, Array]:
+    """A terminal state keeps one row, without an action."""
+    model, policy = result.model, result.policy
+    choices = np.arange(len(model.action_of)) if options.q else policy.choices
+    start = np.searchsorted(choices, model.first_choice)
+    repeats, gaps = np.maximum(1, np.diff(start)), start[:-1][model.is_terminal]
+    columns = {key: np.repeat(cells, repeats) for key, cells in of_states.items()}
+    columns["action"] = np.insert(objects(_names(model, choices)), gaps, "")
+    weights = policy.weights
+    if policy.undefined is not None:
+        weights = np.where(policy.undefined[model.state_of], np.nan, weights)
+    numbers = fields([Column("probability", weights), *_of_choices(result, options)], choices)
+    return columns | {key: np.insert(each, gaps, np.nan) for key, each in numbers.items()}

@@ -2,16 +2,18 @@
 
 from typing import Any
 
-from mdpdsl.report.document import Block, Cell, Document, Figure, Options, Table, counted, paragraph
+import numpy as np
+
+from mdpdsl.report.document import Block, Options, Sheet, paragraph
+from mdpdsl.report.wording import counted
 from mdpdsl.solvers.results import Summary
 
 COUNTS = ("states", "terminal_states", "choices", "transitions", "stored_transitions")
 
 
-def document(result: Summary, options: Options) -> Document:
-    states = counted(result.states, "state") + f" ({result.terminal_states:,} terminal)" * bool(
-        result.terminal_states
-    )
+def document(result: Summary, options: Options) -> list[Block]:
+    states = counted(result.states, "state")
+    states += f" ({result.terminal_states:,} terminal)" * bool(result.terminal_states)
     transitions = counted(result.transitions, "transition")
     if result.stored_transitions < result.transitions:
         transitions += f" ({result.stored_transitions:,} stored)"
@@ -33,11 +35,10 @@ def _verdict(result: Summary) -> str:
     return f"{subject} is not a Markov state: {first} and {second} look alike, but {under}{reason}."
 
 
-def sheet(result: Summary, options: Options) -> Table:
-    cells: dict[str, Cell] = {name: Figure(getattr(result, name)) for name in COUNTS}
+def sheet(result: Summary, options: Options) -> Sheet:
+    yield from ((name, np.array([getattr(result, name)])) for name in COUNTS)
     if result.variables is not None:
-        cells["markov"] = _verdict(result)
-    return Table(list(cells), [[cell] for cell in cells.values()])
+        yield "markov", [_verdict(result)]
 
 
 def record(result: Summary, options: Options) -> dict[str, Any]:

@@ -5,17 +5,10 @@ from fractions import Fraction
 from typing import Any
 
 from mdpdsl.analysis.sweep import Run, Sweep
-from mdpdsl.model.arithmetic import Number, as_written, rational
-from mdpdsl.report.document import (
-    Document,
-    Figure,
-    Options,
-    Table,
-    counted,
-    paragraph,
-    rows_to_show,
-)
+from mdpdsl.model.arithmetic import Number, as_written, objects, rational
+from mdpdsl.report.document import Block, Figure, Options, Sheet, Table, paragraph, rows_to_show
 from mdpdsl.report.figures import bound_figure, explained_bounds, figure, json_number
+from mdpdsl.report.wording import counted
 
 CHANGES_SHOWN = 2
 
@@ -39,7 +32,7 @@ def written(value: Any) -> str:
     return Figure(as_written(rational(value))) if is_number(value) else str(value)
 
 
-def document(sweep: Sweep, options: Options) -> Document:
+def document(sweep: Sweep, options: Options) -> list[Block]:
     runs = [sweep.runs[row] for row in rows_to_show(len(sweep.runs), options)]
     columns = _numbers(sweep, runs, quantity(sweep), figure)
     if any(run.compared_with is not None for run in sweep.runs):
@@ -55,13 +48,10 @@ def document(sweep: Sweep, options: Options) -> Document:
         notes.append(f"Error bound: {bound_figure(bound)}.")
     if not sweep.start_is_given:
         notes.append("The model has no start, so it is uniform over the non-terminal states.")
-    table = _table(columns, len(sweep.runs) - len(runs))
-    blocks: Document = [paragraph(title), table, *[paragraph(" ".join(notes))] * bool(notes)]
+    titles, cells = zip(*columns, strict=True)
+    table = Table(titles, cells, len(sweep.runs) - len(runs))
+    blocks: list[Block] = [paragraph(title), table, *[paragraph(" ".join(notes))] * bool(notes)]
     return [*blocks, *explained_bounds(blocks)]
-
-
-def _table(columns: list[tuple[str, list[str]]], left_out: int = 0) -> Table:
-    return Table([title for title, _ in columns], [cells for _, cells in columns], left_out)
 
 
 def _numbers(
@@ -92,26 +82,21 @@ def _either(actions: Sequence[str]) -> str:
     return " or ".join(actions) or "terminal"
 
 
-def sheet(sweep: Sweep, options: Options) -> Table:
+def sheet(sweep: Sweep, options: Options) -> Sheet:
     def in_full(number: Number, bound: float = 0) -> str:
-        cell = None if number is None else json_number(number)
-        return "" if cell is None else Figure(cell)
+        return "" if (cell := json_number(number)) is None else Figure(cell)
 
     runs = sweep.runs
-    columns = [
-        *_numbers(sweep, runs, "start_value", in_full),
-        ("error_bound", [in_full(run.error_bound) for run in runs]),
-        (
-            "changed_states",
-            ["" if r.compared_with is None else Figure(r.changed_states) for r in runs],
-        ),
-        ("error", [run.error or "" for run in runs]),
-        ("start_bound", [in_full(run.start_bound) for run in runs]),
-    ]
+    yield from _numbers(sweep, runs, "start_value", in_full)
+    yield "error_bound", objects(run.error_bound for run in runs)
+    yield (
+        "changed_states",
+        objects(None if r.compared_with is None else r.changed_states for r in runs),
+    )
+    yield "error", [run.error or "" for run in runs]
+    yield "start_bound", objects(run.start_bound for run in runs)
     for name in sweep.measure_names:
-        bounds = [in_full(run.measure_bounds.get(name)) for run in runs]
-        columns.append((f"measure_bounds.{name}", bounds))
-    return _table(columns)
+        yield f"measure_bounds.{name}", objects(run.measure_bounds.get(name) for run in runs)
 
 
 def record(sweep: Sweep, options: Options) -> dict[str, Any]:

@@ -7,32 +7,33 @@ import numpy as np
 
 from mdpdsl.analysis.trace import Trace
 from mdpdsl.analysis.traced_sweep import Round
-from mdpdsl.model.arithmetic import Array, Number
+from mdpdsl.model.arithmetic import Array, objects
 from mdpdsl.model.model import Model
 from mdpdsl.report.document import (
     Block,
     Cell,
-    Document,
     Figure,
     Heading,
     Math,
     Options,
+    Sheet,
     Table,
     paragraph,
     rows_to_show,
     text_of,
 )
 from mdpdsl.report.figures import (
+    by_action,
     explained_bounds,
     figure,
     figures,
-    in_full,
     json_number,
     json_numbers,
+    records,
 )
 from mdpdsl.report.grids import as_grid, as_policy_grid, fits_grid
-from mdpdsl.report.notation import Term, subscripted
-from mdpdsl.report.wording import action_cells, has_choices, letter, of_state, under
+from mdpdsl.report.notation import letter, of_state, subscripted
+from mdpdsl.report.wording import action_cells, has_choices, under
 
 STATES_ACROSS = 4
 """Up to this many states make the columns. More make the rows."""
@@ -52,31 +53,27 @@ def method_name(result: Trace) -> str:
     return names.get(result.method, "Iterative policy evaluation")
 
 
-def document(result: Trace, options: Options) -> Document:
-    shown = rows_to_show(len(result.rounds), options).tolist()
+def document(result: Trace, options: Options) -> list[Block]:
+    steps = rows_to_show(len(result.rounds), options).tolist()
     blocks: list[Block] = [paragraph(_introduction(result))]
     if fits_grid(result.model, options):
-        blocks += _grids(result, shown, options)
+        blocks += _grids(result, steps, options)
     elif result.method == "pi":
-        blocks += _improvements(result, shown, options)
+        blocks += _improvements(result, steps, options)
     else:
-        blocks += _sweeps(result, shown, options)
+        blocks += _sweeps(result, steps, options)
     if result.method != "pi" and not result.model.criterion.horizon:
-        blocks += [Heading("Convergence"), _convergence(result, shown)]
+        blocks += [Heading("Convergence"), _convergence(result, steps)]
     if options.q and (result.method != "pi" or fits_grid(result.model, options)):
-        blocks += [Heading("Action values"), *_action_values(result, shown, options)]
+        blocks += [Heading("Action values"), *_action_values(result, steps, options)]
     return [*blocks, *explained_bounds(blocks), *map(paragraph, _conclusion(result))]
 
 
 def _introduction(result: Trace) -> str:
     model, name = result.model, method_name(result)
     if result.method == "pi":
-        first = (
-            f"the policy {result.policy_name}"
-            if result.policy_name
-            else "each state's first action"
-        )
-        return f"{name} with {model.criterion}, from {first}. A tie keeps the action in use."
+        first = under(result.policy_name, "from") or " from each state's first action"
+        return f"{name} with {model.criterion},{first}. A tie keeps the action in use."
     words = f"{name}{under(result.policy_name)} with {model.criterion}"
     if model.criterion.horizon:
         return f"{words}: k counts the steps that are left."
@@ -108,7 +105,7 @@ def _figures(
     return figures(numbers[rows], np.broadcast_to(bounds, len(numbers))[rows])
 
 
-def _value_name(result: Trace) -> Term:
+def _value_name(result: Trace) -> Math:
     return letter("g" if result.rounds[0].bias is not None else "V")
 
 
@@ -122,31 +119,31 @@ def _shows_actions(result: Trace) -> bool:
     return has_choices(result.model) and result.method != "evaluation"
 
 
-def _grids(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Block]:
+def _grids(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Block]:
     model = result.model
-    for step in shown:
+    for step in steps:
         each = result.rounds[step]
         yield Heading(f"Policy {step}" if result.method == "pi" else f"k = {step}")
         yield as_grid(model, _figures(each.values, each.bounds))
         if each.taken is not None and _shows_actions(result):
             yield as_policy_grid(model, _taken(model, each, range(len(model.states)), is_grid=True))
-    if hidden := len(result.rounds) - len(shown):
+    if hidden := len(result.rounds) - len(steps):
         yield paragraph(f"{hidden:,} steps are left out: add --all.")
 
 
-def _sweeps(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Block]:
+def _sweeps(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Block]:
     model, count = result.model, len(result.model.states)
     states = rows_to_show(count, options)
-    values = [_figures(*result.rounds[step][:2], states) for step in shown]
-    actions = [_taken(model, result.rounds[step], states.tolist()) for step in shown]
+    values = [_figures(*result.rounds[step][:2], states) for step in steps]
+    actions = [_taken(model, result.rounds[step], states.tolist()) for step in steps]
     if count <= STATES_ACROSS:
-        headers: list[Cell] = [of_state(letter("V"), model, s).math for s in range(count)]
+        headers: list[Cell] = [of_state(letter("V"), model, s) for s in range(count)]
         columns: list[Sequence[Cell]] = list(zip(*values, strict=True))
         for state in range(count):
             if _shows_actions(result) and len(model.choices(state)) > 1:
                 headers.append(f"best in {model.states[state]}")
                 columns.append([row[state] for row in actions])
-        labels = Table([STEP], [list(map(Figure, shown))], len(result.rounds) - len(shown))
+        labels = Table([STEP], [list(map(Figure, steps))], len(result.rounds) - len(steps))
         tables = list(_in_pages(labels, headers, columns))
         if len(tables) > 1 and len(headers) > count:
             tables = list(_in_pages(labels, headers[:count], columns[:count]))
@@ -154,10 +151,10 @@ def _sweeps(result: Trace, shown: Sequence[int], options: Options) -> Iterator[B
         yield from tables
         return
     labels = Table(["state"], [model.states.labels(states)], count - len(states))
-    yield from _in_pages(labels, [subscripted(letter("V"), k).math for k in shown], values)
+    yield from _in_pages(labels, [subscripted(letter("V"), k) for k in steps], values)
     if _shows_actions(result):
         yield Heading("Best actions")
-        yield from _in_pages(labels, [f"k = {k}" for k in shown[1:]], actions[1:])
+        yield from _in_pages(labels, [f"k = {k}" for k in steps[1:]], actions[1:])
 
 
 def _in_pages(
@@ -179,20 +176,20 @@ def _in_pages(
     yield table
 
 
-def _convergence(result: Trace, shown: Sequence[int]) -> Table:
+def _convergence(result: Trace, steps: Sequence[int]) -> Table:
     headers: list[Cell] = [STEP, CHANGE]
     if result.bounds(1):
         headers += BOUNDS
     if result.gain_bounds(1):
         headers += ["least gain", "greatest gain"]
     rows = []
-    for step in shown[1:]:
+    for step in steps[1:]:
         each = result.rounds[step]
         numbers = (each.change, *(result.bounds(step) or result.gain_bounds(step) or ()))
         rows.append(
             [Figure(step), *map(figure, numbers, (each.change_bound, *_slack(result, step)))]
         )
-    return Table(headers, list(zip(*rows, strict=True)), len(result.rounds) - len(shown))
+    return Table(headers, list(zip(*rows, strict=True)), len(result.rounds) - len(steps))
 
 
 def _slack(result: Trace, step: int) -> tuple[float, float]:
@@ -210,19 +207,19 @@ def _slack(result: Trace, step: int) -> tuple[float, float]:
     return 0, 0
 
 
-def _improvements(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Block]:
+def _improvements(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Block]:
     model = result.model
     states = rows_to_show(len(model.states), options)
-    for step in shown:
+    for step in steps:
         each = result.rounds[step]
-        headers: list[Cell] = ["state", "action", subscripted(_value_name(result), step).math]
+        headers: list[Cell] = ["state", "action", subscripted(_value_name(result), step)]
         columns: list[Sequence[Cell]] = [
             model.states.labels(states),
             _taken(model, each, states.tolist()),
             _figures(each.values, each.bounds, states),
         ]
         if each.bias is not None:
-            headers.append(subscripted(letter("h"), step).math)
+            headers.append(subscripted(letter("h"), step))
             columns.append(_figures(each.bias, each.bias_bounds, states))
         if step + 1 < len(result.rounds):
             headers.append("improved")
@@ -236,26 +233,22 @@ def _improvements(result: Trace, shown: Sequence[int], options: Options) -> Iter
             yield from _action_values(result, [step], options)
 
 
-def _action_values(result: Trace, shown: Sequence[int], options: Options) -> Iterator[Table]:
+def _action_values(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Table]:
     model, count = result.model, len(result.model.action_of)
     choices = rows_to_show(count, options)
-    names = [model.states.labels(model.state_of[choices]), [model.action(c) for c in choices]]
-    known = {step: q for step in shown if (q := result.rounds[step].q) is not None}
+    owners, actions = model.states.labels(model.state_of[choices]), list(map(model.action, choices))
+    known = {step: q for step in steps if (q := result.rounds[step].q) is not None}
     yield from _in_pages(
-        Table(["state", "action"], names, count - len(choices)),
-        [subscripted(letter("Q"), step).math for step in known],
+        Table(["state", "action"], [owners, actions], count - len(choices)),
+        [subscripted(letter("Q"), step) for step in known],
         [_figures(q, result.rounds[step].q_bounds, choices) for step, q in known.items()],
     )
-
-
-def _optional(number: Number) -> Any:
-    return None if number is None else json_number(number)
 
 
 def record(result: Trace, options: Options) -> dict[str, Any]:
     steps = []
     for step, each in enumerate(result.rounds):
-        entry = {"step": step, "change": _optional(each.change)}
+        entry = {"step": step, "change": json_number(each.change)}
         for keys, pair in (
             (("change_bound", "error_bound"), result.bounds(step)),
             (("least_gain", "greatest_gain"), result.gain_bounds(step)),
@@ -277,37 +270,31 @@ def record(result: Trace, options: Options) -> dict[str, Any]:
 
 
 def _state_records(model: Model, each: Round, options: Options) -> list[dict[str, Any]]:
-    records = []
-    for state, (name, value) in enumerate(
-        zip(model.states, json_numbers(each.values), strict=True)
-    ):
-        choices = model.choices(state)
-        entry = {
-            "state": str(name),
-            "value": value,
-            "rounding_bound": json_number(each.bounds[state]),
-        }
-        if each.taken is not None:
-            entry["actions"] = [model.action(c) for c in choices if each.taken[c]]
-        if each.bias is not None:
-            entry["bias"] = json_number(each.bias.item(state))
-        if options.q and each.q is not None:
-            entry["q"] = {model.action(c): json_number(each.q.item(c)) for c in choices}
-        records.append(entry)
-    return records
+    states = range(len(model.states))
+    columns: dict[str, list[Any]] = {
+        "state": list(model.states),
+        "value": json_numbers(each.values),
+    }
+    columns["rounding_bound"] = json_numbers(each.bounds)
+    if each.taken is not None:
+        columns["actions"] = [
+            [model.action(c) for c in model.choices(s) if each.taken[c]] for s in states
+        ]
+    if each.bias is not None:
+        columns["bias"] = json_numbers(each.bias)
+    if options.q and each.q is not None:
+        columns["q"] = [by_action(model, state, each.q) for state in states]
+    return records(columns)
 
 
-def sheet(result: Trace, options: Options) -> Table:
+def sheet(result: Trace, options: Options) -> Sheet:
     """A row for each step and state."""
     model, rounds = result.model, result.rounds
     states = range(len(model.states))
-    changes = ["" if each.change is None else Figure(json_number(each.change)) for each in rounds]
-    columns: list[Sequence[Cell]] = [
-        [Figure(step) for step in range(len(rounds)) for _ in states],
-        list(model.states) * len(rounds),
-        in_full(result.values.ravel()),
-        [cell for each in rounds for cell in _taken(model, each, states)],
-        [change for change in changes for _ in states],
-        in_full(np.concatenate([each.bounds for each in rounds])),
-    ]
-    return Table(["step", "state", "value", "actions", "change", "rounding_bound"], columns)
+    changes = objects(each.change for each in rounds)
+    yield "step", np.repeat(np.arange(len(rounds)), len(states))
+    yield "state", list(model.states) * len(rounds)
+    yield "value", result.values.ravel()
+    yield "actions", [cell for each in rounds for cell in _taken(model, each, states)]
+    yield "change", np.repeat(changes, len(states))
+    yield "rounding_bound", np.concatenate([each.bounds for each in rounds])

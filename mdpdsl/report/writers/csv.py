@@ -5,24 +5,38 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-from mdpdsl.report.document import Cell, Figure, Options, Table, text_of
+import numpy as np
+import orjson
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.report.document import Cell, Figure, Math, Options, Sheet, text_of
+from mdpdsl.report.figures import json_numbers
 from mdpdsl.runtime.errors import printable
 
 FORMULA = re.compile(r"\s*(?!-\d+$)[-+=@]")
 
 
-def write(table: Table, options: Options) -> str:
+def write(sheet: Sheet, options: Options) -> str:
+    headers, columns = zip(*sheet, strict=True)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_field, table.headers))
-    writer.writerows(zip(*map(_fields, table.columns), strict=True))
+    writer.writerow(map(_field, headers))
+    writer.writerows(zip(*map(_fields, columns), strict=True))
     return text.getvalue().removesuffix("\n")
 
 
-def _fields(column: Sequence[Cell]) -> Iterable[Cell]:
+def _in_full(numbers: Array) -> list[str]:
+    """Every digit. orjson prints doubles ten times as fast as `repr` does."""
+    cells = orjson.dumps(json_numbers(numbers))[1:-1].decode()
+    return cells.replace('"', "").replace("null", "").split(",")
+
+
+def _fields(column: Array | Sequence[Cell]) -> Iterable[Cell]:
     """One look at a whole column is much faster than one at each cell."""
+    if isinstance(column, np.ndarray) and len(column) and not isinstance(column[0], str):
+        return _in_full(column)
     kinds = set(map(type, column))
-    if kinds == {str}:
+    if not kinds & {Figure, Math}:
         joined = " ".join(column)  # type: ignore[arg-type]
         if joined.isprintable() and not any(f" {sign}" in f" {joined}" for sign in "-+=@"):
             return column

@@ -1,6 +1,6 @@
 """HTML, for notebooks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 
 from mdpdsl.report.document import (
@@ -8,7 +8,6 @@ from mdpdsl.report.document import (
     Block,
     Cases,
     Cell,
-    Document,
     Equations,
     Heading,
     Math,
@@ -20,7 +19,7 @@ from mdpdsl.report.writers.latex import displayed, for_browsers
 from mdpdsl.runtime.errors import printable
 
 
-def write(document: Document, options: Options) -> str:
+def write(document: Sequence[Block], options: Options) -> str:
     return "\n".join(["<div>", *map(_block, document), "</div>"])
 
 

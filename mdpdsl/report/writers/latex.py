@@ -8,7 +8,6 @@ from mdpdsl.report.document import (
     Block,
     Cases,
     Cell,
-    Document,
     Equations,
     Figure,
     Heading,
@@ -52,7 +51,7 @@ ACCENTS = dict(
 )
 
 
-def write(document: Document, options: Options) -> str:
+def write(document: Sequence[Block], options: Options) -> str:
     body = "\n\n".join(part for block in document for part in _parts(block))
     layout = r"\raggedright\setlength{\parskip}{1ex}"
     body = "\n".join([r"\par\begingroup" + layout, FIT, "", body, r"\par\endgroup\medskip"])

@@ -1,13 +1,12 @@
 """Markdown, with pipe tables and formulas between dollars."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from mdpdsl.report.document import (
     Block,
     Cases,
     Cell,
-    Document,
     Equations,
     Figure,
     Heading,
@@ -23,7 +22,7 @@ from mdpdsl.runtime.errors import printable
 MARKUP = re.compile(r"[\\`*_\[\]<>|$&#~!@]|:(?=//)|(?<=www)\.|^[-+]|(?<=^\d)[.)](?= )")
 
 
-def write(document: Document, options: Options) -> str:
+def write(document: Sequence[Block], options: Options) -> str:
     return "\n\n".join(map(_block, document))
 
 

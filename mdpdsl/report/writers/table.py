@@ -7,7 +7,6 @@ from mdpdsl.report.document import (
     Block,
     Cases,
     Cell,
-    Document,
     Equations,
     Figure,
     Heading,
@@ -20,7 +19,7 @@ from mdpdsl.report.document import (
 from mdpdsl.runtime.errors import printable, width
 
 
-def write(document: Document, options: Options) -> str:
+def write(document: Sequence[Block], options: Options) -> str:
     def text(cell: Cell) -> str:
         return options.spell(printable(text_of(cell)))
 
