@@ -105,7 +105,7 @@ def test_a_terminal_state_has_no_backup():
     ("name", "options", "said"),
     [
         ("gambler", {}, "state="),
-        ("inventory", {}, "--state"),
+        ("inventory", {}, "state="),
         ("two_state", {"state": "s2"}, "no state s2"),
         ("maintenance", {}, "constraints"),
     ],

@@ -139,15 +139,11 @@ class GraphBuilder:
         self, tail: str, heads: list[str], choice: int, branches: list[Branch]
     ) -> list[Edge]:
         colour, is_said = self.colour(choice), self.has_one_reward(branches)
-        return [
-            Edge(
-                tail,
-                head,
-                self.probability(b.probability) + self.reward_label(choice, b) * (not is_said),
-                colour,
-            )
-            for head, b in zip(heads, branches, strict=True)
-        ]
+        edges = []
+        for head, branch in zip(heads, branches, strict=True):
+            reward = [] if is_said else self.reward_label(choice, branch)
+            edges.append(Edge(tail, head, self.probability(branch.probability) + reward, colour))
+        return edges
 
     def has_one_reward(self, branches: list[Branch]) -> bool:
         """Whether one reward, written by the action, can stand for those of several arrows."""

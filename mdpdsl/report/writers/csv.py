@@ -33,8 +33,9 @@ def _in_full(numbers: Array) -> list[str]:
 
 def _fields(column: Array | Sequence[Cell]) -> Iterable[Cell]:
     """One look at a whole column is much faster than one at each cell."""
-    if isinstance(column, np.ndarray) and len(column) and not isinstance(column[0], str):
-        return _in_full(column)
+    if isinstance(column, np.ndarray):
+        is_text = not len(column) or isinstance(column[0], str)
+        return _fields(column.tolist()) if is_text else _in_full(column)
     kinds = set(map(type, column))
     if not kinds & {Figure, Math}:
         joined = " ".join(column)  # type: ignore[arg-type]
