@@ -1,6 +1,5 @@
 """The arguments and options that commands share."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -8,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mdpdsl.cli.models import each_once as each_once
+from mdpdsl.cli.models import name_and_value as name_and_value
+from mdpdsl.cli.models import reads_model as reads_model
 from mdpdsl.cli.terminal import emit, showing_progress, spelt_out, tell, warn
 from mdpdsl.runtime.errors import MdpError, printable
 
@@ -17,25 +19,6 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 COUNT = click.IntRange(min=1)
-
-
-def name_and_value(
-    _: click.Context, option: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str]:
-    """Read a repeatable NAME=VALUE option."""
-    pairs = [each.partition("=") for each in given]
-    for name, equals, value in pairs:
-        if not (name.strip() and value.strip()):
-            raise click.BadParameter(f"write {option.metavar}, not {name + equals + value!r}")
-    return each_once([(name.strip(), value) for name, _, value in pairs])
-
-
-def each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    names = [name for name, _ in pairs]
-    for name in names:
-        if names.count(name) > 1:
-            raise click.BadParameter(f"{name or 'a value'} is given twice")
-    return dict(pairs)
 
 
 @contextmanager
@@ -54,48 +37,10 @@ def _with(options: list[Any], command: Command) -> Command:
     return command
 
 
-def reads_model(command: Command) -> Command:
-    """Give the command its model, as the first argument. It goes under the command's options."""
-
-    @wraps(command)
-    def run(path: str, params: Any, discount: Any, horizon: Any, average: bool, **rest: Any) -> Any:
-        if average and (discount is not None or horizon is not None):
-            raise click.UsageError("--average does not go with --discount or --horizon")
-        return command(
-            _load(path, params, discount=discount, horizon=horizon, average=average), **rest
-        )
-
-    options = [
-        click.argument("path", metavar="MODEL"),
-        click.option(
-            "--set",
-            "params",
-            metavar="NAME=VALUE",
-            multiple=True,
-            callback=name_and_value,
-            help="Set a parameter.",
-        ),
-        click.option("--discount", metavar="X", help="Use this discount."),
-        click.option("--horizon", type=int, metavar="N", help="Stop after N decisions."),
-        click.option("--average", is_flag=True, help="Use the long-run reward per step."),
-    ]
-    return _with(options, run)
-
-
 def warn_of_slips(model: "Model") -> None:
     for warning in model.warnings:
         if warning.is_urgent:
             warn(warning.message)
-
-
-def _load(path: str, params: dict[str, str], **criterion: Any) -> "Model":
-    from mdpdsl.compiler.loading import decode, load, parse
-
-    if path == "-":
-        return parse(
-            decode(sys.stdin.buffer, "standard input"), params, name="<stdin>", **criterion
-        )
-    return load(path, params, **criterion)
 
 
 def prints_result(plot: bool = False) -> Callable[[Command], Command]:
