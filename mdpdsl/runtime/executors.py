@@ -14,7 +14,7 @@ from numbers import Integral
 from threading import Thread
 from typing import Any
 
-from mdpdsl import __version__
+from mdpdsl.runtime import __version__
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.extras import require
 

@@ -1,0 +1,54 @@
+# The public names. `__init__.py` reads this list, and imports each on first use.
+
+from .analysis.chain import Chain as Chain
+from .analysis.chain import chain as chain
+from .analysis.check import check as check
+from .analysis.sweep import Run as Run
+from .analysis.sweep import Sweep as Sweep
+from .analysis.sweep import sweep as sweep
+from .analysis.trace import Trace as Trace
+from .analysis.trace import trace as trace
+from .compiler.loading import example as example
+from .compiler.loading import examples as examples
+from .compiler.loading import load as load
+from .compiler.loading import parse as parse
+from .interop.arrays import from_arrays as from_arrays
+from .interop.arrays import to_arrays as to_arrays
+from .interop.gym import from_gymnasium as from_gymnasium
+from .interop.gym import to_gymnasium as to_gymnasium
+from .interop.text import dumps as dumps
+from .learning.agents.custom import Agent as Agent
+from .learning.agents.custom import Transition as Transition
+from .learning.bandits import bandit as bandit
+from .learning.results import BanditResult as BanditResult
+from .learning.results import Comparison as Comparison
+from .learning.results import Episode as Episode
+from .learning.results import Learning as Learning
+from .learning.results import Replay as Replay
+from .learning.results import Simulation as Simulation
+from .learning.results import StrategyResult as StrategyResult
+from .learning.simulation import simulate as simulate
+from .learning.statistics import Band as Band
+from .learning.training import learn as learn
+from .model.model import Model as Model
+from .model.policy import Policy as Policy
+from .pictures.api import draw as draw
+from .pictures.picture import Picture as Picture
+from .report.notebook import load_ipython_extension as load_ipython_extension
+from .runtime.errors import MdpError as MdpError
+from .solvers.api import evaluate as evaluate
+from .solvers.api import solve as solve
+from .solvers.program import DualProgram as DualProgram
+from .solvers.program import PrimalProgram as PrimalProgram
+from .solvers.program import linear_program as linear_program
+from .solvers.results import Solution as Solution
+from .solvers.results import SolverRun as SolverRun
+from .solvers.results import Summary as Summary
+from .symbolic.backups import StateExplanation as StateExplanation
+from .symbolic.closed_form import Formula as Formula
+from .symbolic.explanation import Explanation as Explanation
+from .symbolic.explanation import explain as explain
+from .symbolic.formulas import formula as formula
+from .symbolic.program_explanation import ProgramExplanation as ProgramExplanation
+
+__version__: str
