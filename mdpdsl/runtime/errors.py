@@ -62,7 +62,25 @@ class ModelWarning(NamedTuple):
 class MdpError(Exception):
     """A faulty model, a refused setting, or the lack of a trustworthy answer.
 
-    `str(error)` is the full report. `others` holds independent errors found with this one.
+    `str(error)` is the full report.
+
+    Attributes
+    ----------
+    message, hint : str
+        What is wrong, and what may help.
+    line, column : int or None
+        Where in the model's text, counted from 1.
+    others : list of MdpError
+        Independent errors that were found with this one.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> try:
+    ...     mdpdsl.parse("discount 0.9\\na --> a prob 0.5")
+    ... except mdpdsl.MdpError as error:
+    ...     print(error.line)
+    2
     """
 
     def __init__(
