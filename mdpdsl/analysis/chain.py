@@ -17,7 +17,7 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers import precision
 from mdpdsl.solvers.api import require_model, resolve_policy
-from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.absorbing import RAISED, Bounded, Matrix, exactly
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, budget
 from mdpdsl.solvers.numerics.goal import NEGLIGIBLE, Uncertain
@@ -111,7 +111,7 @@ def chain(
     start, found = model.start[states], None
     with suppress(Singular):
         found = _with_enough_care(matrix, start)
-    if found is None or not _is_accurate(found[1], matrix, precision.SIX_DIGITS):
+    if found is None or not _is_accurate(found[1], matrix, tuning.SIX_DIGITS):
         found = _in_fractions(model, policy) or found
     refusal = model.error(
         "no error bound could be proven in double precision: the chain mixes too slowly",
@@ -132,7 +132,7 @@ def chain(
     bounds = {key: placed(each.bounds, 0) for key, each in numbers.items()}
     values = {key: placed(each.values, np.nan) for key, each in numbers.items()}
     result = Chain(model, name, classes, steps, bounds, **values)
-    if not result.error_bound <= precision.TWO_DIGITS:
+    if not result.error_bound <= tuning.TWO_DIGITS:
         raise refusal
     return result
 
@@ -150,7 +150,7 @@ def _transitions(policy: Policy) -> tuple[Array, Matrix]:
 
 def _with_enough_care(matrix: Matrix, start: Array) -> tuple[Classes, Numbers]:
     run = LongRun(matrix.rows, matrix.error)
-    aim = precision.AIM if len(start) <= SMALL else precision.SIX_DIGITS
+    aim = tuning.AIM if len(start) <= SMALL else tuning.SIX_DIGITS
     with suppress(Singular):
         found = _analysed(run, start)
         if run.is_entrywise or _is_accurate(found[1], matrix, aim):
@@ -160,9 +160,9 @@ def _with_enough_care(matrix: Matrix, start: Array) -> tuple[Classes, Numbers]:
 
 def _in_fractions(model: Model, policy: PolicyLike) -> tuple[Classes, Numbers] | None:
     """The answer in fractions, rounded, if that is within their budget of work."""
-    if len(model.transitions.indices) > precision.CHEAP_TRANSITIONS:
+    if len(model.transitions.indices) > tuning.CHEAP_TRANSITIONS:
         return None
-    with suppress(TooLargeForFractions, Uncertain), budget(precision.PATIENCE):
+    with suppress(TooLargeForFractions, Uncertain), budget(tuning.PATIENCE):
         precise = precision.precise(model)
         states, matrix = _transitions(resolve_policy(precise, policy))
         classes, numbers = _analysed(LongRun(matrix.rows), precise.start[states])

@@ -11,12 +11,15 @@ from mdpdsl.model.arithmetic import EPSILON
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike, given_policy
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.solvers import precision
+from mdpdsl.solvers import occupancy, precision
+from mdpdsl.solvers.checks import policy_name, require_solvable, steps_of
+from mdpdsl.solvers.checks import require_model as require_model
 from mdpdsl.solvers.criteria import horizon, stationary
+from mdpdsl.solvers.criteria.constrained import constraints, shadow_prices
+from mdpdsl.solvers.criteria.constrained.column_generation import Solvers
 from mdpdsl.solvers.methods.auto import METHODS
-from mdpdsl.solvers.numerics.goal import Uncertain, UncertainSigns, shortfall
-from mdpdsl.solvers.precision import AIM
-from mdpdsl.solvers.reporting import main_problem
+from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.goal import Uncertain, UncertainSigns, worst_error
 from mdpdsl.solvers.results import Solution
 
 
@@ -69,7 +72,7 @@ def evaluate(
     if isinstance(policy, str) and policy == "optimal" and not exact:
         best = solve(model, tolerance=tolerance)
         return replace(evaluate(model, best, tolerance=tolerance), evaluated=policy)
-    work = partial(_evaluated, policy=policy, tolerance=tolerance or AIM)
+    work = partial(_evaluated, policy=policy, tolerance=tolerance or tuning.AIM)
     return _precisely(model.exact() if exact else model, work, tolerance)
 
 
@@ -79,15 +82,8 @@ def resolve_policy(model: Model, policy: PolicyLike) -> Policy:
     return given_policy(model, policy)
 
 
-def require_model(model: Model) -> None:
-    if not isinstance(model, Model):
-        hint = "make one with mdpdsl.load(path) or mdpdsl.parse(text)"
-        raise MdpError(f"a model is needed, not a {type(model).__name__}", hint=hint)
-
-
 def _check(model: Model, tolerance: float | None) -> None:
-    require_model(model)
-    model.require_no_hidden_values()
+    require_solvable(model)
     if not (tolerance is None or (isinstance(tolerance, Real) and EPSILON <= tolerance < 1)):
         hint = "for no error at all, use --exact"
         raise MdpError(f"the tolerance must lie between 2.3e-16 and 1, not {tolerance}", hint=hint)
@@ -112,7 +108,7 @@ def _measure_error(result: Solution) -> float:
         amounts = result.model.measures[name].mean
         sizes.append(max(abs(total), abs(amounts).max() * (amounts.min() < 0 < amounts.max())))
     bounds = np.array(list(result.measure_bounds.values()))
-    return shortfall(bounds, np.array(sizes, float)) if bounds.any() else 0
+    return worst_error(bounds, np.array(sizes, float)) if bounds.any() else 0
 
 
 def _with_known_signs(model: Model, work: Callable[[Model], Solution]) -> Solution:
@@ -128,31 +124,30 @@ def _with_known_signs(model: Model, work: Callable[[Model], Solution]) -> Soluti
 def _solved(model: Model, method: str, tolerance: float | None) -> Solution:
     if model.constraints:
         return _constrained(model, method, tolerance)
-    return _precisely(
-        model, partial(_optimal, method=method, tolerance=tolerance or AIM), tolerance
-    )
+    work = partial(_optimal, method=method, tolerance=tolerance or tuning.AIM)
+    return _precisely(model, work, tolerance)
 
 
-def _optimal(model: Model, method: str, tolerance: float) -> Solution:
-    problem = main_problem(model)
-    if model.criterion.kind != "horizon":
-        result = _measured(stationary.solution(model, problem, method, tolerance), tolerance)
+def _optimal(
+    model: Model, method: str, tolerance: float, temperature: float | None = None
+) -> Solution:
+    if not model.criterion.has_horizon:
+        result = _measured(stationary.solution(model, method, tolerance, temperature), tolerance)
     elif method == "lp":
-        result = horizon.by_linear_program(model, problem, tolerance)
+        result = horizon.by_linear_program(model, tolerance)
     else:
-        result = horizon.induct(model, problem, horizon.optimal(model, problem), tolerance)
-    return _with_occupancy(result) if method == "lp" else result
+        result = horizon.Induction(model, tolerance, temperature=temperature).solution()
+    if method != "lp":
+        return result
+    visits, bounds = occupancy.of_policy(result.policy)
+    return replace(result, occupancy=visits, occupancy_bounds=bounds)
 
 
 def _evaluated(model: Model, policy: PolicyLike, tolerance: float) -> Solution:
-    name = policy if isinstance(policy, str) else "" if policy is None else "given"
-    chosen = resolve_policy(model, policy)
-    if model.criterion.kind == "horizon":
-        rule = horizon.following(chosen)
-        return horizon.induct(model, main_problem(model), rule, tolerance, evaluated=name)
-    if chosen.schedule:
-        raise MdpError("this policy changes from step to step, so it needs a horizon")
-    result = stationary.solution(model, main_problem(model, chosen), "auto", tolerance, chosen)
+    name, steps = policy_name(policy) or "", steps_of(resolve_policy(model, policy))
+    if model.criterion.has_horizon:
+        return horizon.Induction(model, tolerance, steps, name).solution()
+    result = stationary.solution(model, "auto", tolerance, evaluated=steps[0])
     method = "sweeps" if result.method == "mpi" else "linear solve"
     return _measured(replace(result, evaluated=name, method=method), tolerance)
 
@@ -160,8 +155,6 @@ def _evaluated(model: Model, policy: PolicyLike, tolerance: float) -> Solution:
 def _measured(result: Solution, tolerance: float) -> Solution:
     if not result.model.measures:
         return result
-    from mdpdsl.solvers import occupancy
-
     # Where the occupancies come cheaply, they give every measure at once.
     found, visits = {}, occupancy.by_elimination(result.policy)
     for name, payoff in result.model.measures.items():
@@ -174,13 +167,6 @@ def _measured(result: Solution, tolerance: float) -> Solution:
     return replace(result, measures=amounts, measure_bounds=bounds)
 
 
-def _with_occupancy(result: Solution) -> Solution:
-    from mdpdsl.solvers import occupancy
-
-    visits, bounds = occupancy.of_policy(result.policy)
-    return replace(result, occupancy=visits, occupancy_bounds=bounds)
-
-
 def _require_honouring(model: Model, method: str, temperature: float | None) -> None:
     if method in ("vi", "pi") or temperature is not None:
         option = "--temperature" if temperature is not None else f"--method {method}"
@@ -189,18 +175,15 @@ def _require_honouring(model: Model, method: str, temperature: float | None) -> 
 
 
 def _constrained(model: Model, method: str, tolerance: float | None) -> Solution:
-    from mdpdsl.solvers.criteria.constrained import constraints
-    from mdpdsl.solvers.criteria.constrained.column_generation import Solvers
-
     # Weights and prices come from differences of totals, so those need more digits.
-    aim = min((tolerance or AIM) / 64, 1e-11)
+    aim = min((tolerance or tuning.AIM) / 64, 1e-11)
     solvers = Solvers(
         partial(_optimal, method="auto", tolerance=aim), partial(_evaluated, tolerance=aim)
     )
     given = []
     if method == "lp":
+        from mdpdsl.solvers.basic_policies import basic_policies
         from mdpdsl.solvers.methods.lp_solver import SolverFailed
-        from mdpdsl.solvers.program import basic_policies
 
         try:
             given = basic_policies(model)
@@ -209,7 +192,7 @@ def _constrained(model: Model, method: str, tolerance: float | None) -> Solution
             _constrained(model, "auto", None)
             raise
     work = partial(constraints.solve_constrained, solvers=solvers, given=given)
-    return constraints.with_rounded_ranges(_precisely(model, work, tolerance))
+    return shadow_prices.with_rounded_ranges(_precisely(model, work, tolerance))
 
 
 def _soft(
@@ -221,17 +204,9 @@ def _soft(
         raise MdpError("soft values need exp and log, so they are neither exact nor linear")
     if model.criterion.kind not in ("horizon", "discounted"):
         raise model.error("a temperature needs a discount below 1, or a horizon")
-    aim = tolerance or AIM
     try:
-        if model.criterion.kind == "horizon":
-            problem = main_problem(model)
-            rule = horizon.soft(model, problem, float(temperature))
-            result = horizon.induct(model, problem, rule, aim, temperature=temperature)
-        else:
-            result = _measured(
-                stationary.soft_solution(model, method, aim, float(temperature)), aim
-            )
-        if (error := precision.relative_error(result)) > (tolerance or precision.TWO_DIGITS):
+        result = _optimal(model, method, tolerance or tuning.AIM, float(temperature))
+        if (error := precision.relative_error(result)) > (tolerance or tuning.TWO_DIGITS):
             raise Uncertain(error)
     except Uncertain as doubt:
         raise precision.unproven(model, doubt, tolerance) from None

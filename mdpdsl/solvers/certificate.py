@@ -17,24 +17,15 @@ from mdpdsl.model.transitions import Rows, runs
 from mdpdsl.solvers.methods.policy_iteration import (
     ImproperPolicy,
     improper_states,
-    policy_iteration,
+    policy_rounds,
 )
-from mdpdsl.solvers.numerics import graphs
-from mdpdsl.solvers.numerics.bellman import Step, advantages, expect
+from mdpdsl.solvers.numerics import graphs, tuning
+from mdpdsl.solvers.numerics.bellman import Iterate, advantages, expect
 from mdpdsl.solvers.numerics.linear import Singular
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
 
-SAFETY = 1 + 1e-6
-"""Covers the rounding in working out a bound."""
 
-SPARE = 256 * EPSILON
-"""Room for the rounding in W itself, as a share of it."""
-
-MAX_ROUNDS = 60
-SCALE_SWEEPS = 6
-
-
-def span_bound(problem: Problem, step: Step) -> tuple[float, float]:
+def span_bound(problem: Problem, step: Iterate) -> tuple[float, float]:
     """MacQueen's bounds after a backup, for a discount below 1: a shift, and the error left.
 
     The optimum, and the greedy policy's values, lie between the new values plus γ / (1 − γ)
@@ -42,18 +33,12 @@ def span_bound(problem: Problem, step: Step) -> tuple[float, float]:
     """
     most = max(step.most, -step.least) if problem.can_stop else step.most
     least = -most if problem.can_stop else step.least
-    horizon, size = (
-        problem.discount / problem.one_minus_discount,
-        max_norm(step.values) + max(most, -least),
-    )
+    horizon = problem.discount / problem.one_minus_discount
+    size = max_norm(step.values) + max(most, -least)
     shift = horizon * (most + least) / 2
     rounding = (problem.rounding + 16 * EPSILON) * size + problem.worst_reward_error
-    error = (
-        horizon * (most - least) / 2
-        + rounding / problem.one_minus_discount
-        + 4 * EPSILON * abs(shift)
-    )
-    return shift, SAFETY * error
+    error = horizon * (most - least) / 2 + rounding / problem.one_minus_discount
+    return shift, tuning.SAFETY * (error + 4 * EPSILON * abs(shift))
 
 
 def state_bounds(problem: Problem, values: Array, policy: Array, thorough: bool) -> Iterator[Array]:
@@ -61,15 +46,13 @@ def state_bounds(problem: Problem, values: Array, policy: Array, thorough: bool)
     advantage, margin = advantages(problem, values)
     needed, sizes = advantage + margin, abs(values)
     needed[policy] = abs(advantage[policy]) + margin[policy]
-    of_constant = (
-        np.where(problem.stops, 1, problem.one_minus_discount)
-        if problem.can_stop
-        else problem.one_minus_discount
-    )
+    of_constant = problem.one_minus_discount
+    if problem.can_stop:
+        of_constant = np.where(problem.stops, 1, of_constant)
     # Where every step costs, or every step pays, what is still to come falls by the step's reward.
     sign, most = np.sign(values[sizes.argmax()]), sizes.max()
-    least = sizes.min(where=sizes > SPARE * most, initial=most or 1)
-    fall = sign * (problem.reward - advantage) - 2 * margin + least / SAFETY * of_constant
+    least = sizes.min(where=sizes > tuning.SPARE * most, initial=most or 1)
+    fall = sign * (problem.reward - advantage) - 2 * margin + least / tuning.SAFETY * of_constant
     multiple = _least_multiple(needed, fall, policy)
     yield multiple * (sizes + least)
     if problem.one_minus_discount:
@@ -85,9 +68,9 @@ def _least_multiple(needed: Array, fall: Array, policy: Array) -> float:
     if not falls[policy].all():
         return np.inf
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        multiple = SAFETY * (needed / fall).max(where=falls, initial=EPSILON)
-        is_spoilt = not falls.all() and np.any(~falls & (needed >= SAFETY * multiple * fall))
-    return np.inf if is_spoilt else float(SAFETY * multiple)
+        multiple = tuning.SAFETY * (needed / fall).max(where=falls, initial=EPSILON)
+        fails = not falls.all() and np.any(~falls & (needed >= tuning.SAFETY * multiple * fall))
+    return np.inf if fails else float(tuning.SAFETY * multiple)
 
 
 def _optimal_total(problem: Problem, needed: Array, margin: Array, policy: Array) -> Array:
@@ -95,12 +78,12 @@ def _optimal_total(problem: Problem, needed: Array, margin: Array, policy: Array
     extra = margin + 4 * UNDERFLOW
     try:
         for _ in range(3):
-            rounds = policy_iteration(problem.paying(needed + extra), policy, locally=True)
-            *_, (policy, total, _) = islice(rounds, MAX_ROUNDS)
+            rounds = policy_rounds(problem.paying(needed + extra), policy, locally=True)
+            *_, (policy, total, _) = islice(rounds, tuning.MAX_ROUNDS)
             excess, error = advantages(problem.paying(needed), total)
             if np.all(excess + error < 0):
-                return np.asarray(SAFETY * total)
-            extra = extra + SPARE * abs(total)[problem.state_of]
+                return np.asarray(tuning.SAFETY * total)
+            extra = extra + tuning.SPARE * abs(total)[problem.state_of]
     except (ImproperPolicy, Singular):
         pass
     return np.full(len(problem), np.inf)
@@ -122,11 +105,11 @@ def known_exactly(problem: Problem, values: Array, policy: Array, bounds: Array)
     near_zero = abs(values) <= bounds
     states = (near_zero & (bounds > 0)).nonzero()[0]
     if len(states) and bounds.max() < np.inf:
-        zeros = _worth_nothing(problem, values, policy, bounds, states, near_zero)
+        zeros = _zero_states(problem, values, policy, bounds, states, near_zero)
         values[zeros] = bounds[zeros] = 0
 
 
-def _worth_nothing(
+def _zero_states(
     problem: Problem, values: Array, policy: Array, bounds: Array, states: Array, near_zero: Array
 ) -> Array:
     """The largest set among these states that no choice which may be best leaves, or is paid in."""
@@ -137,7 +120,7 @@ def _worth_nothing(
     if not (reward.any() or error.any()) and near_zero[rows.indices].all():
         return states
     owner = np.arange(len(states)).repeat(counts)
-    highest = values + bounds + SAFETY * problem.rounding * (abs(values) + bounds)
+    highest = values + bounds + tuning.SAFETY * problem.rounding * (abs(values) + bounds)
     onward = rows.expect(highest) + problem.underflow(values, bounds)
     is_taken = choices == policy[states][owner]
     matters = is_taken | (
@@ -156,6 +139,6 @@ def _worth_nothing(
 
 def estimated_scale(chain: Rows, sizes: Array, discount: float, least: Array) -> Array:
     """A few sweeps towards each state's scale, from below. `sizes` are those of its rewards."""
-    for _ in range(SCALE_SWEEPS):
+    for _ in range(tuning.SCALE_SWEEPS):
         least = np.maximum(least, sizes + discount * expect(chain, least))
     return least

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array, to_float
+from mdpdsl.model.arithmetic import EPSILON, to_float
 from mdpdsl.model.model import Payoff
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, offsets
-from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.absorbing import (
     Bounded,
     ByResidual,
@@ -19,16 +19,14 @@ from mdpdsl.solvers.numerics.absorbing import (
     by_cheap_elimination,
     exactly,
 )
+from mdpdsl.solvers.numerics.linear import only_rows
 from mdpdsl.solvers.numerics.long_run import LongRun
-
-WORTH_ELIMINATING = 20_000
-"""With fewer states, a general solver costs less than loading the compiled elimination."""
 
 
 def of_policy(policy: Policy) -> Bounded:
     """Under the model's criterion: the dual of the linear program whose basis is this policy."""
     if not policy.schedule:
-        return long_run(policy) if policy.model.criterion.kind == "average" else discounted(policy)
+        return long_run(policy) if policy.model.criterion.is_average else discounted(policy)
     values, bounds = (np.sum(part, axis=0) for part in zip(*by_step(policy), strict=True))
     return _rounded(Bounded(values, bounds), policy.model.criterion.horizon * EPSILON)
 
@@ -48,9 +46,9 @@ def discounted(policy: Policy) -> Bounded:
     chain = _discounted_chain(policy)
     recurrent = np.zeros(len(chain.rows), bool)
     if policy.model.criterion.discount == 1:
-        component = graphs.depth_first(chain.rows)[0]
+        component = graphs.strong_components(chain.rows)
         recurrent = graphs.closed_components(chain.rows, component)[component]
-    passing = replace(chain, rows=_leaving_only(chain.rows, ~recurrent))
+    passing = replace(chain, rows=only_rows(chain.rows, ~recurrent))
     visits, bounds = ByResidual(passing).bounded(_start(policy), transpose=True)
     endless = recurrent & graphs.reached_from(policy.model.start, chain.rows)
     return _of_choices(policy, Bounded(np.where(endless, np.inf, abs(visits)), bounds * ~endless))
@@ -59,7 +57,7 @@ def discounted(policy: Policy) -> Bounded:
 def by_elimination(policy: Policy) -> Bounded | None:
     """The discounted visits, if the chain is large and its states are in a good order."""
     model, count = policy.model, len(policy.model.states)
-    if model.is_exact or model.criterion.kind != "discounted" or count < WORTH_ELIMINATING:
+    if model.is_exact or model.criterion.kind != "discounted" or count < tuning.WORTH_ELIMINATING:
         return None
     # To discount is to move, with the chance 1 − γ, to one more state that absorbs.
     rows, is_live = _discounted_chain(policy).rows, ~model.is_terminal
@@ -100,7 +98,7 @@ def _error(policy: Policy) -> float:
 def _discounted_chain(policy: Policy) -> Matrix:
     chain = policy.transitions()
     if not policy.model.discount:
-        chain = _leaving_only(chain, np.zeros(len(chain), bool))
+        chain = only_rows(chain, np.zeros(len(chain), bool))
     scaled = replace(chain, probability=policy.model.discount * chain.probability)
     return Matrix(scaled, _error(policy))
 
@@ -122,11 +120,6 @@ def _of_choices(policy: Policy, visits: Bounded) -> Bounded:
     values[policy.choices] *= own.values
     bounds[policy.choices] = own.bounds * policy.probabilities.astype(float)
     return _rounded(Bounded(values, bounds), EPSILON)
-
-
-def _leaving_only(chain: Rows, states: Array) -> Rows:
-    """The chain, with the rows of all other states emptied."""
-    return replace(chain.take(np.flatnonzero(states)), indptr=offsets(chain.lengths * states))
 
 
 def staying_put(policy: Policy) -> Rows:

@@ -22,19 +22,11 @@ from mdpdsl.model.model import Model, Payoff
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.solvers.numerics.budget import SECOND, TooLargeForFractions, budget
-from mdpdsl.solvers.numerics.goal import Uncertain, shortfall
+from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.budget import TooLargeForFractions, budget
+from mdpdsl.solvers.numerics.goal import Uncertain, worst_error
 from mdpdsl.solvers.numerics.problem import max_norm
-from mdpdsl.solvers.results import Backup, Solution
-
-AIM = 1e-9
-SIX_DIGITS = 1e-7
-TWO_DIGITS = 5e-3
-"""By default, an answer is refused only if some value has fewer digits than this on its scale."""
-
-MAX_TRANSITIONS = 400_000
-CHEAP_TRANSITIONS = 30_000
-PATIENCE, WHEN_OPTIONAL = 4 * SECOND, 2 * SECOND
+from mdpdsl.solvers.results import ActionValues, Solution
 
 
 def proven(model: Model, work: Callable[[Model], Solution], tolerance: float | None) -> Solution:
@@ -48,29 +40,33 @@ def proven(model: Model, work: Callable[[Model], Solution], tolerance: float | N
         result, doubt = None, caught
     if result is not None:
         doubt = Uncertain(relative_error(result))
-        if doubt.error <= (tolerance or SIX_DIGITS):
-            if size <= CHEAP_TRANSITIONS and not tolerance and _is_blurred(result, doubt.error):
-                with suppress(MdpError), budget(WHEN_OPTIONAL):
+        if doubt.error <= (tolerance or tuning.SIX_DIGITS):
+            if (
+                size <= tuning.CHEAP_TRANSITIONS
+                and not tolerance
+                and _is_imprecise(result, doubt.error)
+            ):
+                with suppress(MdpError), budget(tuning.WHEN_OPTIONAL):
                     return rounded(work(model.exact()), model)
             return result
-    if size <= MAX_TRANSITIONS:
-        with suppress(TooLargeForFractions, Uncertain), budget(PATIENCE):
+    if size <= tuning.MAX_TRANSITIONS:
+        with suppress(TooLargeForFractions, Uncertain), budget(tuning.PATIENCE):
             return rounded(work(precise(model)), model)
-    if result is not None and tolerance is None and doubt.error <= TWO_DIGITS:
+    if result is not None and tolerance is None and doubt.error <= tuning.TWO_DIGITS:
         return result
     raise unproven(model, doubt, tolerance)
 
 
 def relative_error(result: Solution) -> float:
     """The worst bound of a value, as a share of its state's scale."""
-    if result.error_bound <= AIM * (least := result.scale.min()):
+    if result.error_bound <= tuning.AIM * (least := result.scale.min()):
         return result.error_bound / least if least else 0
     # Probabilities below TINY are not kept, so nothing this far below the rest can be known.
     negligible = 1e20 * TINY * max(1, max_norm(result.scale[is_finite(result.scale)]))
-    return shortfall(result.bounds, result.scale, negligible)
+    return worst_error(result.bounds, result.scale, negligible)
 
 
-def _is_blurred(result: Solution, error: float) -> bool:
+def _is_imprecise(result: Solution, error: float) -> bool:
     """Whether fractions would show more: digits that cancel, or a gap between tied actions."""
     numbers: list[tuple[Any, Any]] = [(result.values, result.bounds)]
     if result.bias is not None:
@@ -78,7 +74,9 @@ def _is_blurred(result: Solution, error: float) -> bool:
     if result.model.start_is_given:
         numbers.append((result.start_value, result.start_bound))
     numbers += [(result.measures[name], bound) for name, bound in result.measure_bounds.items()]
-    if error > AIM or any(np.any(bounds > SIX_DIGITS * abs(each)) for each, bounds in numbers):
+    if error > tuning.AIM or any(
+        np.any(bounds > tuning.SIX_DIGITS * abs(each)) for each, bounds in numbers
+    ):
         return True
     if result.evaluated is not None:
         return False
@@ -90,6 +88,13 @@ def _is_blurred(result: Solution, error: float) -> bool:
         return False
     steps = result.backwards() if result.backwards else [result]
     return any(np.count_nonzero(step.backup.is_best) > len(step.policy) for step in steps)
+
+
+def exact_if_possible(model: Model) -> Model:
+    """The model in fractions, unless it uses something that only doubles have, such as poisson."""
+    with suppress(MdpError):
+        return model.exact()
+    return model
 
 
 def precise(model: Model) -> Model:
@@ -174,9 +179,11 @@ def rounded(exact: Solution, model: Model) -> Solution:
     )
 
 
-def _rounded_backup(exact: Solution, _: Solution) -> Backup:
+def _rounded_backup(exact: Solution, _: Solution) -> ActionValues:
     q, advantage, is_best = exact.backup[:3]
-    return Backup(floats(q), floats(advantage), is_best, float_bounds(q), float_bounds(advantage))
+    return ActionValues(
+        floats(q), floats(advantage), is_best, float_bounds(q), float_bounds(advantage)
+    )
 
 
 def _rounded_steps(steps: Callable[[], Iterator[Solution]], model: Model) -> Iterator[Solution]:

@@ -1,7 +1,6 @@
 """A model's linear program as an object, for users to read and extend."""
 
 from collections.abc import Iterable
-from itertools import product
 from typing import Any
 
 import cvxpy as cp
@@ -10,10 +9,11 @@ import numpy as np
 from mdpdsl.model.arithmetic import Arithmetic, Array
 from mdpdsl.model.model import Constraint, Model
 from mdpdsl.model.policy import Policy
-from mdpdsl.model.transitions import first_in_segments, offsets, owners, reduce_segments
+from mdpdsl.model.transitions import offsets, reduce_segments
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
-from mdpdsl.solvers.api import require_model
+from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.solvers.criteria import horizon
+from mdpdsl.solvers.criteria.program_data import program_data
 from mdpdsl.solvers.methods import lp_solver
 from mdpdsl.solvers.methods.linear_program import (
     NEGLIGIBLE,
@@ -22,12 +22,8 @@ from mdpdsl.solvers.methods.linear_program import (
     primal,
     scaled_reward,
     selection,
-    suited_solver,
 )
 from mdpdsl.solvers.numerics.problem import STOP, max_norm
-from mdpdsl.solvers.program_data import program_data
-
-MAX_EXTRA_ACTIONS = 6
 
 
 class LinearProgram:
@@ -55,7 +51,7 @@ class LinearProgram:
 
     def __init__(self, model: Model, weights: Array) -> None:
         self.model, self.data = model, program_data(model, weights)
-        self._is_average = model.criterion.kind == "average"
+        self._is_average = model.criterion.is_average
 
     def solve(
         self, objective: Any = None, constraints: Iterable[Any] = (), solver: str | None = None
@@ -109,10 +105,7 @@ class LinearProgram:
         # To stop in a free loop is to go round it.
         flow = flow * ~stops + is_free * of_state(flow * stops) / of_state(1.0 * is_free).clip(1)
         flow = np.where(of_state(flow) > 0, flow, is_free | (of_state(1.0 * is_free) == 0))
-        weights = (flow / of_state(flow))[~stops]
-        if self.model.criterion.horizon:
-            return horizon.scheduled(self.model, weights)
-        return Policy.from_weights(self.model, weights)
+        return horizon.scheduled(self.model, (flow / of_state(flow))[~stops])
 
     def flows(self) -> list[Any]:
         """The solution's occupancies, and under `average` its transient flow too."""
@@ -147,7 +140,7 @@ class DualProgram(LinearProgram):
     """
 
     def __init__(self, model: Model) -> None:
-        super().__init__(model, model.start)
+        super().__init__(model := _in_doubles(model), model.start)
         problem, weights, origin, measures, _ = self.data
         steps, choices, stops = model.criterion.horizon, len(model.action_of), origin == STOP
         shape = (steps, choices) if steps else (choices,)
@@ -205,7 +198,7 @@ class DualProgram(LinearProgram):
         model, matches = self.model, np.ones(len(self.model.action_of), bool)
         if action is not None:
             name = str(action).replace(" ", "")
-            is_named = [name in (a.replace(" ", ""), a.partition("(")[0]) for a in model.actions]
+            is_named = [name in (a.replace(" ", ""), a.name) for a in model.actions]
             if not any(is_named):
                 hint = did_you_mean(
                     name, model.actions, f"the actions are {listing(model.actions)}"
@@ -236,7 +229,7 @@ class PrimalProgram(LinearProgram):
     """
 
     def __init__(self, model: Model) -> None:
-        is_live = ~model.is_terminal
+        model, is_live = _in_doubles(model), ~model.is_terminal
         super().__init__(model, model.start if model.constraints else is_live / is_live.sum())
         problem, weights, _, measures, _ = self.data
         steps, states, count = model.criterion.horizon, len(model.states), len(model.constraints)
@@ -301,39 +294,11 @@ def linear_program(model: Model, form: str = "dual") -> DualProgram | PrimalProg
     >>> round(program.policy()["s"]["fast"], 4)
     0.5
     """
-    require_model(model)
-    model.require_no_hidden_values()
+    require_solvable(model)
     if form not in ("dual", "primal"):
         raise MdpError(f"there is no form {form}", hint="the forms are dual and primal")
-    return (DualProgram if form == "dual" else PrimalProgram)(_in_doubles(model))
+    return (DualProgram if form == "dual" else PrimalProgram)(model)
 
 
 def _in_doubles(model: Model) -> Model:
     return model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model
-
-
-def basic_policies(model: Model) -> list[Array]:
-    """Solve the whole program, and split its policy into the deterministic ones that it mixes.
-
-    A basic solution has at most one extra action for each constraint. Each policy is a mark on its
-    choices, with a row for each step.
-    """
-    program = DualProgram(_in_doubles(model))
-    lp_solver.run(program.rescaled(), *suited_solver(program.data.problem))
-    policy = program.policy()
-    steps = policy.schedule() if policy.schedule else [policy]
-    weights = np.concatenate([step.weights for step in steps])
-    first = offsets(np.tile(np.diff(model.first_choice)[~model.is_terminal], len(steps)))
-    state_of = owners(first)
-    main = first_in_segments(
-        weights == reduce_segments(np.maximum, weights, first)[state_of], first
-    )
-    flow = deciding_flow(program.data.problem, *program.flows())[program.data.origin != STOP]
-    extra = np.setdiff1d(np.flatnonzero(weights * flow), main)
-    extra = extra[np.argsort(-flow[extra])][: min(len(model.constraints), MAX_EXTRA_ACTIONS)]
-    policies = []
-    for is_taken in product((False, True), repeat=len(extra)):
-        choices, taken = main.copy(), extra[np.array(is_taken, bool)]
-        choices[state_of[taken]] = taken
-        policies.append(np.bincount(choices, minlength=len(weights)) > 0)
-    return policies

@@ -10,9 +10,9 @@ from mdpdsl.model.model import Model, Payoff
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.solvers.certificate import q_bounds
-from mdpdsl.solvers.numerics.bellman import expect
+from mdpdsl.solvers.numerics.bellman import q_values
 from mdpdsl.solvers.numerics.problem import STOP, Problem, choices_of, problem_of
-from mdpdsl.solvers.results import Backup, Solution
+from mdpdsl.solvers.results import ActionValues, Solution
 
 
 def signed(model: Model, values: Array) -> Array:
@@ -77,7 +77,7 @@ def backup_of(
     later: Array | None = None,
     errors: Array | None = None,
     worse: Array | None = None,
-) -> Backup:
+) -> ActionValues:
     """Q is the reward and then the values `later`, which are given only under a horizon."""
     model, policy, values = result.model, result.policy, result.values
     own_bounds = result.bounds
@@ -88,22 +88,14 @@ def backup_of(
     q, bounds = q_with_bounds(model, model.reward, later, errors)
     if result.bias is not None:
         q, bounds = _relative(result, q, bounds)
-    own, merit = values[model.state_of], signed(model, q)
+    own, is_best = values[model.state_of], may_be_best(model, q, bounds, worse)
     with np.errstate(invalid="ignore"):
         advantage = np.where(q == own, 0 * model.reward.mean, q - own)
-        # A choice may be the best unless another is sure to be better.
-        low, high = (merit, merit) if model.is_exact else (merit - bounds, merit + bounds)
-        if worse is not None:
-            low[worse] = -np.inf
-        best = reduce_segments(np.maximum, low, model.first_choice)[model.state_of]
-        is_best = ~np.asarray(high < best, bool)
-    if worse is not None:
-        is_best[worse] = False
     is_best[policy.choices] |= policy.is_deterministic
     if policy.undefined is not None:
         is_best &= ~policy.undefined[model.state_of]
     if model.is_exact:
-        return Backup(q, advantage, is_best, bounds, bounds)
+        return ActionValues(q, advantage, is_best, bounds, bounds)
     errors = bounds + own_bounds[model.state_of] + EPSILON * abs(finite(advantage))
     # Where only one choice can be behind a state's value, its advantage is 0 by definition.
     behind = is_best if result.evaluated is None else policy.weights > 0
@@ -111,15 +103,38 @@ def backup_of(
     counts = reduce_segments(np.add, behind.astype(np.int32), model.first_choice)
     is_alone = behind & (counts == 1)[model.state_of] & (advantage == advantage)
     errors[is_alone | np.isinf(advantage)], advantage[is_alone] = 0, 0
-    return Backup(q, advantage, is_best, bounds, errors)
+    return ActionValues(q, advantage, is_best, bounds, errors)
+
+
+def may_be_best(model: Model, q: Array, errors: Array, worse: Array | None = None) -> Array:
+    """Mark each choice, unless it is among the `worse` or another is sure to be better."""
+    merit = signed(model, q)
+    with np.errstate(invalid="ignore"):
+        low, high = (merit, merit) if model.is_exact else (merit - errors, merit + errors)
+        if worse is not None:
+            low[worse] = -np.inf
+        best = reduce_segments(np.maximum, low, model.first_choice)[model.state_of]
+        is_best = ~np.asarray(high < best, bool)
+    if worse is not None:
+        is_best[worse] = False
+    return is_best
+
+
+def best_with_bounds(q: Array, errors: Array, first: Array) -> tuple[Array, Array]:
+    """Each state's greatest Q. Only a choice that comes close to that passes its error on."""
+    best = reduce_segments(np.maximum, q, first)
+    if q.dtype == object:
+        return best, np.zeros(len(best))
+    excess = q - best.repeat(np.diff(first)) + errors
+    return best, np.fmax(reduce_segments(np.fmax, excess, first), 0)
 
 
 def q_with_bounds(model: Model, payoff: Payoff, later: Array, errors: Array) -> tuple[Array, Array]:
-    discount, onward = model.discount, expect(model.transitions, later)[model.row_of]
-    q = payoff.mean + (discount * onward if discount else 0)
+    problem = choices_of(model, payoff)
+    q = q_values(problem, later) if problem.discount else payoff.mean + 0
     if model.is_exact:
         return q, np.zeros(len(q))
-    bounds = q_bounds(choices_of(model, payoff), finite(later), errors)
+    bounds = q_bounds(problem, finite(later), errors)
     return q, np.where(np.isfinite(q), bounds, 0) if np.all(errors < np.inf) else bounds
 
 

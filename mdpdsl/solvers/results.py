@@ -18,7 +18,7 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 
 
-class Backup(NamedTuple):
+class ActionValues(NamedTuple):
     """For each choice: Q, Q − V, whether Q may be the best, and the error bounds of the two."""
 
     q: Array
@@ -71,7 +71,8 @@ class Solution(Showable):
     scale: Array
     """What each bound is judged against: at most the value with every reward made positive."""
     policy: Policy
-    find_backup: Callable[[Solution], Backup]
+    find_backup: Callable[[Solution], ActionValues]
+    iterations: int
     evaluated: str | None = None
     """The name of the policy that was evaluated, or None for an optimum."""
     bias: Array | None = None
@@ -111,7 +112,7 @@ class Solution(Showable):
         return mean_bound(self.model.start, self.values, self.bounds)
 
     @cached_property
-    def backup(self) -> Backup:
+    def backup(self) -> ActionValues:
         return self.find_backup(self)
 
     @cached_property

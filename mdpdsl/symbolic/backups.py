@@ -77,7 +77,7 @@ class StateExplanation(Showable):
 def backup_in(stage: Stage, state: int) -> Backup:
     """From a stage without symbols."""
     process, value = stage.process, stage.values[state]
-    is_average = process.criterion.kind == "average"
+    is_average = process.criterion.is_average
     options = []
     for choice in stage.valued_choices(state):
         keeps_gain = not is_average or process.expect(choice, stage.values) == value
@@ -138,7 +138,7 @@ def values_ahead(solution: Solution) -> tuple[Array, Array]:
     model = solution.model
     if solution.bias is not None and solution.bias_bounds is not None:
         return solution.bias, solution.bias_bounds
-    if model.criterion.kind != "horizon":
+    if not model.criterion.has_horizon:
         return solution.values, solution.bounds
     if solution.backwards is None:
         raise MdpError(

@@ -135,7 +135,7 @@ class Stage:
         worst = -process.sense * inf
         if any(isinstance(self.ahead[target], float) for target in process.moves[choice]):
             return worst
-        if process.criterion.kind != "average":
+        if not process.criterion.is_average:
             return look_ahead(process, choice, self.ahead)
         change = process.expect(choice, self.values) - self.values[state]
         if not change:
@@ -150,7 +150,7 @@ class Stage:
         )
 
     def advantage(self, state: int, choice: int) -> Number:
-        is_average = self.process.criterion.kind == "average"
+        is_average = self.process.criterion.is_average
         q, value = self.q(state, choice), (self.ahead if is_average else self.values)[state]
         if q == value:
             return ZERO

@@ -132,11 +132,11 @@ def _in_fractions(model: Model, hint: str = ONE_STATE) -> Model:
 
 def _equations(stage: Stage) -> System:
     process, run = stage.process, stage.long_run
-    if process.criterion.kind == "horizon":
+    if process.criterion.has_horizon:
         return {}
     chain = chain_of(process, stage.rule, process.criterion.discount)
     known = {state: stage.values[state] for state, taken in enumerate(stage.rule) if not taken}
-    if run and process.criterion.kind == "average":
+    if run and process.criterion.is_average:
         return (
             _with_one_gain(chain, min(run.classes[0])) if len(run.classes) == 1 > len(known) else {}
         )

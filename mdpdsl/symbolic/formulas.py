@@ -144,7 +144,7 @@ def _around_a_point(
 
 def _has_paying_loop(process: Process, rules: list[Rule]) -> bool:
     """At discount 1, the sign of what a loop pays decides whether there is a value."""
-    if process.criterion.kind != "total":
+    if not process.criterion.is_total:
         return False
     run = LongRun(chain_of(process, rules[0]))
     return any(isinstance(gain, Ratio) for gain in run.class_gains)

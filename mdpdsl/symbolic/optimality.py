@@ -51,7 +51,7 @@ def margins(stage: Stage, state: int, choice: int) -> list[Number]:
         gain - process.expect(choice, run.gain),
         gain + bias - look_ahead(process, choice, run.bias),
     ]
-    if process.criterion.kind == "total" and choice in process.looping:
+    if process.criterion.is_total and choice in process.looping:
         found.append(bias + run.third[state] - process.expect(choice, run.third))
     return [process.sense * margin for margin in found]
 
@@ -60,7 +60,7 @@ def best_rules(process: Process, start: Sequence[Rule] | None = None) -> list[Ru
     """Policy iteration, in a process without symbols. A tie goes to the `start`."""
     first: Rule = [dict.fromkeys(choices[:1], Fraction(1)) for choices in process.choices]
     start = start or [first] * max(1, process.criterion.horizon)
-    if process.criterion.kind == "horizon":
+    if process.criterion.has_horizon:
         rules, ahead = [], process.resting
         for left, rule in enumerate(reversed(start), 1):
             rules.append(_improved(step_back(process, rule, ahead), rule))
@@ -108,7 +108,7 @@ def verdict_at(process: Process, rules: Sequence[Rule], point: Point, is_best: b
 def _breaking_even(stage: Stage) -> list[int]:
     """At discount 1, the states on loops that win just what they lose."""
     process = stage.process
-    if process.criterion.kind != "total":
+    if not process.criterion.is_total:
         return []
     owner = {
         choice: state
@@ -133,7 +133,7 @@ def _rival_conditions(stage: Stage, point: Point) -> Iterator[Condition]:
 def _loop_conditions(stage: Stage, point: Point) -> tuple[list[Condition], Fault | None]:
     """At discount 1, every loop of the policy must lose, or pay nothing at all."""
     process, run = stage.process, stage.long_run
-    if run is None or process.criterion.kind != "total":
+    if run is None or not process.criterion.is_total:
         return [], None
     conditions, fault = [], None
     for states, gain in zip(run.classes, run.class_gains, strict=True):

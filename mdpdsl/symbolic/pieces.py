@@ -158,7 +158,7 @@ class Line:
             # There is no solving at an irrational point, but values are continuous where the
             # graph and the free loops stay as they are.
             delicate = [*self.probabilities]
-            if self.process.criterion.kind == "total":
+            if self.process.criterion.is_total:
                 delicate += [self.process.rewards[choice] for choice in self.process.looping]
                 delicate += piece.stages[0].long_run.class_gains if piece.stages[0].long_run else []
             holds = not any(_is_root(each, value) for each in delicate)
@@ -177,7 +177,7 @@ class Line:
         if not self._is_undiscounted_at(value):
             return True
         if not isinstance(value, Fraction):
-            return self.process.criterion.kind == "total"
+            return self.process.criterion.is_total
         point, stage = {self.symbol: value}, piece.stages[0]
         there = verdict_at(self.process, piece.rules, point, is_best=False).stages[0]
         pairs = [(s, c) for s, choices in enumerate(self.process.choices) for c in choices]

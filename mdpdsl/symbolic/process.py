@@ -15,7 +15,7 @@ from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.model import Criterion, Model, chosen_criterion
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, offsets
-from mdpdsl.solvers.numerics.graphs import NO_WEIGHTS, depth_first
+from mdpdsl.solvers.numerics.graphs import NO_WEIGHTS, strong_components
 from mdpdsl.symbolic.checks import schedule_of
 from mdpdsl.symbolic.ratios import Point, Ratio, value_at
 
@@ -43,7 +43,7 @@ class Process:
     def of(model: Model) -> Process:
         rows = [_possible(model.transitions[row]) for row in range(len(model.transitions))]
         ends = zip(model.is_terminal, model.terminal_values, model.final_values, strict=True)
-        is_average = model.criterion.kind == "average"
+        is_average = model.criterion.is_average
         return Process(
             [model.choices(state) for state in range(len(model.states))],
             [reward + Fraction(0) for reward in model.reward.mean],
@@ -143,6 +143,6 @@ def components(successors: Mapping[int, Collection[int]]) -> list[list[int]]:
         [place[node] for targets in successors.values() for node in targets], np.int32
     )
     groups = defaultdict(list)
-    for node, label in zip(place, depth_first(Rows(start, target, NO_WEIGHTS))[0], strict=True):
+    for node, label in zip(place, strong_components(Rows(start, target, NO_WEIGHTS)), strict=True):
         groups[label].append(node)
     return [groups[label] for label in sorted(groups)]

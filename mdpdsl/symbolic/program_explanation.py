@@ -12,10 +12,10 @@ from mdpdsl.model.model import Model
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import solve
 from mdpdsl.solvers.criteria.constrained.column_generation import direction
+from mdpdsl.solvers.criteria.program_data import program_data
 from mdpdsl.solvers.numerics import graphs
 from mdpdsl.solvers.numerics.problem import STOP
 from mdpdsl.solvers.numerics.simplex import maximise
-from mdpdsl.solvers.program_data import program_data
 
 
 class Unknown(NamedTuple):
@@ -98,7 +98,7 @@ def explain_program(model: Model) -> ProgramExplanation:
     # A model with no optimum is refused here, with the reason.
     solve(model)
     unknowns, pairs, constant = _parts(model)
-    count, is_average = len(unknowns), model.criterion.kind == "average"
+    count, is_average = len(unknowns), model.criterion.is_average
     objective, matrix, right = _standard_form(model, unknowns, pairs)
     dual = maximise(objective, matrix, right)
     if dual.status != "optimal":
@@ -154,7 +154,7 @@ def _standard_form(
         for target, probability in pair.successors.items():
             outflow[target, column] -= model.discount * probability
     right, matrix = objects(unknown.weight for unknown in unknowns), outflow
-    if model.criterion.kind == "average":
+    if model.criterion.is_average:
         right = np.append(right, 0 * right)
         matrix = np.block([[own, outflow], [outflow, 0 * own]])
     objective = np.full(matrix.shape[1] + len(model.constraints), Fraction(0))

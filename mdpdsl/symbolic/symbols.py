@@ -18,7 +18,7 @@ LONGEST_HORIZON = 200
 def symbol_names(model: Model, symbols: str | Iterable[object] | None) -> list[str]:
     """The parameters meant. By default it is the discount, of which `average` has none."""
     if symbols is None:
-        return [] if model.criterion.kind == "average" else [model.discount_name]
+        return [] if model.criterion.is_average else [model.discount_name]
     if not isinstance(symbols, Iterable):
         symbols = [symbols]
     names = symbols.split(",") if isinstance(symbols, str) else map(str, symbols)
@@ -40,7 +40,7 @@ def with_symbols(model: Model, names: list[str]) -> Model:
             )
     symbols = dict(zip(names, symbols_named(names) if names else [], strict=True))
     discount = model.settings.discount
-    if discount is not None or not (is_open or model.criterion.kind == "average"):
+    if discount is not None or not (is_open or model.criterion.is_average):
         discount = symbols.pop(model.discount_name, discount)
     try:
         built = model.rebuilt(

@@ -11,7 +11,7 @@ import pytest
 
 from mdpdsl import MdpError, evaluate, example, parse, solve
 from mdpdsl.model.arithmetic import as_fraction
-from mdpdsl.solvers import precision
+from mdpdsl.solvers.numerics import tuning
 
 from .oracle import Toy
 
@@ -58,8 +58,8 @@ def test_every_bound_holds(seed, fractions, monkeypatch):
     limit = f"constraint m <= {as_fraction(bound)}"
     model = parse(case.text(f"discount {discount}", "start s0", limit, measures=True))
     if fractions == "out of reach":
-        monkeypatch.setattr(precision, "MAX_TRANSITIONS", 0)
-        monkeypatch.setattr(precision, "CHEAP_TRANSITIONS", 0)
+        monkeypatch.setattr(tuning, "MAX_TRANSITIONS", 0)
+        monkeypatch.setattr(tuning, "CHEAP_TRANSITIONS", 0)
     if bound < least:
         with pytest.raises(MdpError, match="no policy meets"):
             solve(model)
@@ -179,7 +179,7 @@ def test_a_miss_that_doubles_cannot_see_is_infeasible():
 
 
 def test_a_given_tolerance_is_strict(monkeypatch):
-    monkeypatch.setattr(precision, "MAX_TRANSITIONS", 0)
+    monkeypatch.setattr(tuning, "MAX_TRANSITIONS", 0)
     with pytest.raises(MdpError, match="tolerance was not met"):
         solve(example("maintenance"), tolerance=3e-16)
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import linprog
 
 from mdpdsl import MdpError, evaluate, parse, solve
-from mdpdsl.solvers.criteria import total
+from mdpdsl.solvers.criteria.total import optimise as total
 
 RARE_CRASH = """
 discount 1
@@ -120,7 +120,9 @@ def test_a_lake_on_which_one_can_wait_for_very_long_is_proven_in_doubles(
     exact = solve(model, exact=True)
     with monkeypatch.context() as patch:
         if by_plateaus:
-            patch.setattr(total, "best_attempt", lambda p, _, *rest: total._by_plateaus(p, *rest))
+            patch.setattr(
+                total, "best_attempt", lambda _, aim, p, start: total.by_plateaus(p, aim, start)
+            )
         result = solve(model, tolerance=1e-6)
     assert "exact" not in result.method
     for truth in (exact, evaluate(model, result.policy, exact=True)):

@@ -13,10 +13,8 @@ import pytest
 
 import mdpdsl
 from mdpdsl.report.figures import figure
-from mdpdsl.solvers import precision
-from mdpdsl.solvers.criteria import average
-from mdpdsl.solvers.criteria.average import optimise_average
-from mdpdsl.solvers.numerics import absorbing
+from mdpdsl.solvers.criteria.average.optimise import optimise_average
+from mdpdsl.solvers.numerics import absorbing, tuning
 from mdpdsl.solvers.numerics.bellman import advantages
 from mdpdsl.solvers.numerics.long_run import LongRun
 from mdpdsl.solvers.reporting import main_problem
@@ -68,13 +66,13 @@ def wide_toy(seed, count, choices=3):
 @pytest.fixture(autouse=True)
 def few_sweeps(monkeypatch):
     """Sweeps never settle where chances are 1e-15, and policy iteration then finishes."""
-    monkeypatch.setattr(average, "MAX_SWEEPS", 500)
+    monkeypatch.setattr(tuning, "MAX_RELATIVE_SWEEPS", 500)
 
 
 @pytest.fixture
 def doubles_only(monkeypatch):
-    monkeypatch.setattr(precision, "CHEAP_TRANSITIONS", 0)
-    monkeypatch.setattr(precision, "MAX_TRANSITIONS", 0)
+    monkeypatch.setattr(tuning, "CHEAP_TRANSITIONS", 0)
+    monkeypatch.setattr(tuning, "MAX_TRANSITIONS", 0)
 
 
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
@@ -162,7 +160,7 @@ def test_a_long_fair_walk_spends_equal_time_everywhere():
 
 def test_a_chain_that_cannot_be_eliminated_is_bounded_by_its_residual(monkeypatch, doubles_only):
     """Three queues side by side, each with the shares 1, 1/7, 1/49, ..."""
-    monkeypatch.setattr(absorbing, "MAX_UPDATES", 0)
+    monkeypatch.setattr(tuning, "MAX_UPDATES", 0)
     model = mdpdsl.parse("""
         var x in 0..11
         var y in 0..11

@@ -1,150 +1,169 @@
 """A finite horizon: backward induction, from the last decision to the first."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array, Number, is_finite
+from mdpdsl.model.arithmetic import EPSILON, Array, is_finite, zeros
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, offsets, reduce_segments
-from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers import reporting
 from mdpdsl.solvers.certificate import q_bounds
-from mdpdsl.solvers.core import optimise
+from mdpdsl.solvers.checks import steps_of
 from mdpdsl.solvers.criteria.soft import soft_maximum, soft_range
 from mdpdsl.solvers.criteria.stationary import optimum
+from mdpdsl.solvers.methods.backward_induction import backward_induction
+from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.bellman import backup, expect, q_values
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, spend_on
 from mdpdsl.solvers.numerics.problem import Problem, choices_of, max_norm
+from mdpdsl.solvers.optimiser import optimise
 from mdpdsl.solvers.reporting import finite
 from mdpdsl.solvers.results import Solution, mean_bound, mean_from
 
-Rule = Callable[[int, Array, Array | None], tuple[Array, Policy, Array | None]]
-"""From a step, the values after it and their bounds, to the same before it, and its policy.
 
-Given no bounds, a rule may return none, if it adds no more error than a plain backup does.
-"""
+class ValueToGo(NamedTuple):
+    """What is known at one time. `measures` holds each one's totals and their bounds."""
 
-LARGEST_UNROLLED = 5_000_000
-MAX_EXACT_WORK = 1e10
-
-
-def optimal(model: Model, problem: Problem) -> Rule:
-    def rule(step: int, later: Array, bounds: Array | None) -> tuple[Array, Policy, Array | None]:
-        best = backup(problem, later, problem.first[:-1])
-        if bounds is not None:
-            # Only a choice that comes close to the best passes its error on.
-            gaps = q_values(problem, later) - best.values[problem.state_of]
-            gaps[best.policy] = 0
-            errors = gaps + q_bounds(problem, finite(later), bounds)
-            bounds = np.fmax.reduceat(errors, problem.first[:-1])
-        return best.values, reporting.policy_from_choices(model, problem, best.policy), bounds
-
-    return rule
+    values: Array
+    bounds: Array
+    scale: Array
+    measures: dict[str, tuple[Array, Array]]
+    policy: Policy | None = None
 
 
-def soft(model: Model, problem: Problem, temperature: float) -> Rule:
-    def rule(step: int, later: Array, bounds: Array | None) -> tuple[Array, Policy, Array | None]:
-        assert bounds is not None
-        q, errors = q_values(problem, later), q_bounds(problem, finite(later), bounds)
-        values, weights, _ = soft_maximum(problem, q, temperature)
-        low, high = soft_range(problem, q, errors + EPSILON * abs(q), temperature)
-        policy = Policy.from_weights(model, reporting.model_weights(problem, weights))
-        return values, policy, np.maximum(high - values, values - low)
+@dataclass(eq=False)
+class Induction:
+    """Backward induction on a model: for the optimum, the soft optimum, or the `followed` policy.
 
-    return rule
+    `slack[t]` is how far that policy may be from the optimum at time t, if it stands for one.
+    """
 
+    model: Model
+    tolerance: float
+    followed: Sequence[Policy] | None = None
+    evaluated: str | None = None
+    temperature: float | None = None
+    method: str = "backward induction"
+    slack: Array | None = None
+    _latest: tuple[Model | Policy, Problem] | None = None
 
-def following(policy: Policy) -> Rule:
-    model = policy.model
-    schedule = policy.schedule() if policy.schedule else [policy] * model.criterion.horizon
-    if len(schedule) != model.criterion.horizon:
-        raise MdpError(f"this policy is for {len(schedule)} steps, not {model.criterion.horizon}")
-    latest: dict[int, Problem] = {}
+    def solution(self) -> Solution:
+        """That of the first decision. Only one step is kept at a time."""
+        horizon = self.model.criterion.horizon
+        # Fractions get longer with every step.
+        if self.model.is_exact and horizon**2 * self._problem_at(0).size > tuning.MAX_EXACT_WORK:
+            hint = "solve without --exact"
+            raise TooLargeForFractions(f"{horizon:,} steps are too many for fractions", hint=hint)
+        first = self._reported(0, *deque(self._pairs(), maxlen=1)[0])
+        policy = replace(first.policy, schedule=lambda: [step.policy for step in result.steps])
+        result = replace(first, policy=policy, backwards=self._backwards)
+        return result
 
-    def rule(step: int, later: Array, bounds: Array | None) -> tuple[Array, Policy, Array | None]:
-        nonlocal latest
-        now = schedule[step]
-        latest = {id(now): latest.get(id(now)) or reporting.main_problem(model, now)}
-        problem = latest[id(now)]
-        bounds = None if bounds is None else q_bounds(problem, finite(later), bounds)
-        return q_values(problem, later), now, bounds
+    def _backwards(self) -> Iterator[Solution]:
+        for left, pair in enumerate(self._pairs(), 1):
+            yield self._reported(self.model.criterion.horizon - left, *pair)
 
-    return rule
+    def _pairs(self) -> Iterator[tuple[ValueToGo, ValueToGo]]:
+        """What is known after each decision and before it, from the last decision to the first."""
+        model, ends = self.model, _final_values(self.model)
+        nothing, none = zeros(len(ends), model.settings.arithmetic), np.zeros(len(ends))
+        errors, scale = (none, none) if model.is_exact else (reporting.rounding_of(ends), abs(ends))
+        final = ValueToGo(ends, errors, scale, dict.fromkeys(model.measures, (nothing, none)))
+        steps = backward_induction(model.criterion.horizon, final, self._backup)
+        return pairwise(chain([final], steps))
 
+    def _problem_at(self, time: int) -> Problem:
+        """The one place that says which problem a step has."""
+        policy = self.followed[time] if self.followed else None
+        source = self.model if policy is None else policy
+        if self._latest is None or self._latest[0] is not source:
+            self._latest = source, reporting.main_problem(self.model, policy)
+        return self._latest[1]
 
-def _backwards(
-    problem: Problem, rule: Rule, tolerance: float, slack: Array | None, template: Solution
-) -> Iterator[Solution]:
-    model, horizon = template.model, template.model.criterion.horizon
-    ends = _final_values(model)
-    later, none = reporting.signed(model, ends), np.zeros(len(ends))
-    errors, scale = (none, none) if model.is_exact else (reporting.rounding_of(ends), abs(ends))
-    measures = dict.fromkeys(model.measures, (problem.zeros(), none))
-    # Only the plain optimum is worth the short cut of one bound for all states.
-    can_share = template.temperature is None and template.evaluated is None and slack is None
-    for step in reversed(range(horizon)):
-        progress.report("backward induction", 1 - step / horizon)
-        later = later if problem.discount else problem.zeros()
-        if model.is_exact:
-            spend_on(problem.size, later)
-            values, policy, bounds = *rule(step, later, None)[:2], none
-        else:
-            with np.errstate(invalid="ignore"):
-                values, policy, bounds, scale = _step(
-                    problem, partial(rule, step, later), later, errors, scale, tolerance * can_share
-                )
-        measures = {name: _measured(policy, name, *after) for name, after in measures.items()}
-        now = reporting.signed(model, values)
+    def _backup(self, time: int, after: ValueToGo) -> ValueToGo:
+        model, problem = self.model, self._problem_at(time)
+        later = reporting.signed(model, after.values) if problem.discount else problem.zeros()
+        with np.errstate(invalid="ignore"):
+            values, policy = self._decide(time, problem, later)
+            if model.is_exact:
+                spend_on(problem.size, later)
+                bounds, scale = after.bounds, after.scale
+            else:
+                bounds, scale = self._bounds(problem, later, after, values, policy)
+        values = reporting.signed(model, values)
         if model.is_terminal.any():
-            now, bounds = reporting.with_terminal_values(model, now, bounds)
-        result = replace(
-            template, values=now, bounds=bounds if slack is None else bounds + slack[step],
-            scale=scale, policy=policy.with_steps_left(horizon - step),
-            find_backup=partial(
-                reporting.backup_of, later=ends,
-                errors=errors if slack is None else errors + slack[step + 1],
-            ),
-            measures={name: mean_from(model.start, m[0]) for name, m in measures.items()},
-            measure_bounds={name: mean_bound(model.start, *m) for name, m in measures.items()},
+            values, bounds = reporting.with_terminal_values(model, values, bounds)
+        measures = {name: _measured(policy, name, *each) for name, each in after.measures.items()}
+        policy = policy.with_steps_left(model.criterion.horizon - time)
+        return ValueToGo(values, bounds, scale, measures, policy)
+
+    def _decide(self, time: int, problem: Problem, later: Array) -> tuple[Array, Policy]:
+        if self.followed:
+            return q_values(problem, later), self.followed[time]
+        if self.temperature is not None:
+            values, weights, _ = soft_maximum(problem, q_values(problem, later), self.temperature)
+            return values, Policy.from_weights(
+                self.model, reporting.model_weights(problem, weights)
+            )
+        best = backup(problem, later, problem.first[:-1])
+        return best.values, reporting.policy_from_choices(self.model, problem, best.policy)
+
+    def _bounds(
+        self, problem: Problem, later: Array, after: ValueToGo, values: Array, policy: Policy
+    ) -> tuple[Array, Array]:
+        """Each value's bound and scale. One bound serves all states, if it is small for each."""
+        sizes = abs(values)
+        if not self.followed and self.temperature is None:
+            shared = problem.discount * after.bounds.max() + problem.rounding * max_norm(later)
+            shared += problem.worst_reward_error + EPSILON * sizes.max()
+            if shared < self.tolerance / 4 * sizes.min(
+                where=~self.model.is_terminal, initial=np.inf
+            ):
+                return np.full(len(values), shared * (1 + 4 * EPSILON)), sizes
+        bounds = q_bounds(problem, finite(later), after.bounds)
+        if self.temperature is not None:
+            q = q_values(problem, later)
+            low, high = soft_range(problem, q, bounds + EPSILON * abs(q), self.temperature)
+            bounds = np.maximum(high - values, values - low)
+        elif not self.followed:
+            bounds = reporting.best_with_bounds(q_values(problem, later), bounds, problem.first)[1]
+        # The policy's choices are the model's own, so the model's numbering serves here.
+        own = choices_of(policy.model, policy.model.reward)
+        onward = expect(own.rows, finite(after.scale))[own.row_of[policy.choices]]
+        terms = own.reward_sizes(policy.choices) + own.discount * onward
+        scale = reduce_segments(np.add, policy.probabilities * terms, policy.rows.indptr)
+        return np.where(np.isinf(values), 0, bounds * (1 + 4 * EPSILON)), np.maximum(scale, sizes)
+
+    def _reported(self, time: int, after: ValueToGo, now: ValueToGo) -> Solution:
+        assert now.policy is not None
+        model, later, errors, bounds = self.model, after.values, after.bounds, now.bounds
+        if after.policy is not None and after.policy.undefined is not None:
+            later = np.where(after.policy.undefined, np.nan, later)
+        if self.slack is not None:
+            errors, bounds = errors + self.slack[time + 1], bounds + self.slack[time]
+        result = Solution(
+            model, self.method, now.values, bounds, now.scale, now.policy,
+            partial(reporting.backup_of, later=later, errors=errors),
+            model.criterion.horizon - time, self.evaluated, temperature=self.temperature,
+            measures={name: mean_from(model.start, m[0]) for name, m in now.measures.items()},
+            measure_bounds={name: mean_bound(model.start, *m) for name, m in now.measures.items()},
         )  # fmt: skip
         result = reporting.without_undefined(result)
-        yield result if result.temperature is None else reporting.with_softmax_bounds(result)
-        later, errors, ends = values, bounds, result.values
+        return result if self.temperature is None else reporting.with_softmax_bounds(result)
 
 
 def _final_values(model: Model) -> Array:
     """A state with no feasible action is worth −inf only while a decision is left."""
     ends = model.terminal_values
     return np.where(is_finite(ends), model.final_values + ends, model.final_values)
-
-
-def _step(
-    problem: Problem, rule: Callable[[Array | None], tuple[Array, Policy, Any]],
-    later: Array, errors: Array, scale: Array, tolerance: float,
-) -> tuple[Array, Policy, Array, Array]:  # fmt: skip
-    """Values, policy, bounds and scale. One bound serves all states, if it is small for each."""
-    shared = problem.discount * errors.max() + problem.rounding * max_norm(later)
-    shared += problem.worst_reward_error
-    if shared < tolerance * max_norm(later) or (tolerance and not later.any()):
-        values, policy, _ = rule(None)
-        shared, sizes = (shared + EPSILON * max_norm(values)) * (1 + 4 * EPSILON), abs(values)
-        if shared <= tolerance / 4 * sizes.min(where=~policy.model.is_terminal, initial=np.inf):
-            return values, policy, np.full(len(values), shared), sizes
-    values, policy, bounds = rule(errors)
-    bounds = np.where(np.isinf(values), 0, bounds * (1 + 4 * EPSILON))
-    # The policy's choices are the model's own, so the model's numbering serves here.
-    own = choices_of(policy.model, policy.model.reward)
-    onward = expect(own.rows, finite(scale))[own.row_of[policy.choices]]
-    sizes = own.reward_sizes(policy.choices) + own.discount * onward
-    sizes = reduce_segments(np.add, policy.probabilities * sizes, policy.rows.indptr)
-    return values, policy, bounds, np.maximum(sizes, abs(values))
 
 
 def _measured(policy: Policy, name: str, later: Array, errors: Array) -> tuple[Array, Array]:
@@ -157,32 +176,13 @@ def _measured(policy: Policy, name: str, later: Array, errors: Array) -> tuple[A
     return policy.rows.expect(amounts), policy.rows.expect(bounds + mixing * abs(amounts))
 
 
-def induct(
-    model: Model, problem: Problem, rule: Rule, tolerance: float,
-    method: str = "backward induction", slack: Array | None = None, **fields: Number,
-) -> Solution:  # fmt: skip
-    """Keeps one step at a time. `slack[step]` is how far the rule may be from the optimum."""
-    horizon = model.criterion.horizon
-    # Fractions get longer with every step.
-    if model.is_exact and horizon**2 * problem.size > MAX_EXACT_WORK:
-        raise TooLargeForFractions(
-            f"{horizon:,} steps are too many for fractions", hint="solve without --exact"
-        )
-    template = Solution(model, method, None, None, None, None, None, **fields)  # type: ignore[arg-type]
-    backwards = partial(_backwards, problem, rule, tolerance, slack, template)
-    first = deque(backwards(), maxlen=1)[0]
-    policy = replace(first.policy, schedule=lambda: [step.policy for step in result.steps])
-    result = replace(first, policy=policy, backwards=backwards)
-    return result
-
-
 def unrolled(model: Model, problem: Problem) -> Problem:
     """A copy of the states for each step, and one for the end, where all stop."""
     steps, states, rows = model.criterion.horizon, len(problem), problem.rows
-    if steps * problem.size > LARGEST_UNROLLED:
+    if steps * problem.size > tuning.LARGEST_UNROLLED:
         raise MdpError(
             f"a linear program over all steps would have {steps * problem.size:,} entries, "
-            f"and the limit is {LARGEST_UNROLLED:,}",
+            f"and the limit is {tuning.LARGEST_UNROLLED:,}",
             hint="shorten the horizon, or use backward induction, which is --method auto",
         )
 
@@ -200,25 +200,27 @@ def unrolled(model: Model, problem: Problem) -> Problem:
         ),
         reward=np.tile(problem.reward, steps),
         reward_error=np.tile(problem.reward_error, steps),
-        origin=np.tile(problem.origins(np.arange(len(problem.reward))), steps),
+        origin=np.tile(problem.origins(), steps),
     )
     ends = reporting.signed(model, _final_values(model))
     return repeated.with_stops(steps * states + np.arange(states), ends)
 
 
 def scheduled(model: Model, weights: Array) -> Policy:
-    """From the weights of the model's choices, step after step."""
-    steps = [
-        Policy.from_weights(model, row) for row in weights.reshape(model.criterion.horizon, -1)
-    ]
+    """The policy with these weights on the model's choices: under a horizon, step after step."""
+    if not model.criterion.has_horizon:
+        return Policy.from_weights(model, weights.ravel())
+    rows = weights.reshape(model.criterion.horizon, -1)
+    steps = [Policy.from_weights(model, row) for row in rows]
     return replace(steps[0], schedule=partial(list, steps))
 
 
-def by_linear_program(model: Model, problem: Problem, tolerance: float) -> Solution:
+def by_linear_program(model: Model, tolerance: float) -> Solution:
+    problem = reporting.main_problem(model)
     whole = unrolled(model, problem)
     best = optimum(model, whole, lambda each: optimise(each, "lp", tolerance / 8))
     weights = whole.zeros(len(whole.reward))
     weights[best.policy] += 1
-    policy = scheduled(model, reporting.model_weights(whole, weights))
+    steps = steps_of(scheduled(model, reporting.model_weights(whole, weights)))
     slack = 2 * best.bounds.reshape(-1, len(problem))
-    return induct(model, problem, following(policy), tolerance, best.method, slack)
+    return Induction(model, tolerance, steps, method=best.method, slack=slack).solution()

@@ -8,15 +8,12 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
 from mdpdsl.model.transitions import Rows, first_in_segments, reduce_segments
 from mdpdsl.runtime import progress
-from mdpdsl.solvers.certificate import SAFETY, SPARE, estimated_scale
-from mdpdsl.solvers.core import Optimum
-from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.certificate import estimated_scale
+from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.bellman import advantages, expect
 from mdpdsl.solvers.numerics.linear import Singular, linear_system, refined_solve
 from mdpdsl.solvers.numerics.problem import Problem
-
-MAX_SWEEPS = 20_000
-MAX_NEWTON_STEPS = 200
+from mdpdsl.solvers.optimiser import Optimum
 
 
 def soft_maximum(problem: Problem, q: Array, temperature: float) -> tuple[Array, Array, Array]:
@@ -41,7 +38,7 @@ def optimise_softly(problem: Problem, method: str, tolerance: float, temperature
 
     Soft policy iteration is Newton's method on the soft Bellman equation.
     """
-    values, sweeps = problem.zeros(), MAX_SWEEPS if method == "vi" else 0
+    values, sweeps = problem.zeros(), tuning.MAX_SOFT_SWEEPS if method == "vi" else 0
     is_worthless = _is_worthless(problem)
     for rounds in count():
         progress.report(f"soft values: round {rounds:,}")
@@ -49,32 +46,29 @@ def optimise_softly(problem: Problem, method: str, tolerance: float, temperature
         change, weights, _ = soft_maximum(problem, advantage, temperature)
         low, high = soft_range(problem, advantage, margin, temperature)
         # The soft backup contracts like the plain one.
-        bounds = np.full(
-            len(values), SAFETY * max(high.max(), -low.min()) / problem.one_minus_discount
-        )
+        bound = tuning.SAFETY * max(high.max(), -low.min()) / problem.one_minus_discount
         onward = weights * expect(problem.rows, abs(values))[problem.row_of]
         terms = abs(values) + reduce_segments(np.add, onward, problem.first)
         change[abs(change) <= high - low + 4 * EPSILON * terms] = 0
-        is_proven = bounds[0] <= tolerance * abs(values).min(where=~is_worthless, initial=np.inf)
-        if is_proven or not change.any() or rounds > sweeps + MAX_NEWTON_STEPS:
+        is_proven = bound <= tolerance * abs(values).min(where=~is_worthless, initial=np.inf)
+        if is_proven or not change.any() or rounds > sweeps + tuning.MAX_NEWTON_STEPS:
             break
         if rounds >= sweeps:
             chain = _chain(problem, weights)
             change = linear_system(chain, problem.discount).solve(change)
         values = np.where(is_worthless, 0, values + change)
     name = "pi" if not sweeps else "vi" if rounds <= sweeps else "vi+pi"
-    bounds[is_worthless] = 0
+    bounds = np.where(is_worthless, 0, bound)
     if is_proven:
-        return Optimum(values, weights, bounds, abs(values), name)
+        return Optimum(values, weights, bounds, abs(values), name, rounds)
     chain = _chain(problem, weights)
     with suppress(Singular):
         bounds = np.minimum(bounds, _state_bounds(problem, chain, advantage, margin, temperature))
-    sizes = problem.reward_sizes(np.arange(len(weights))) - temperature * np.log(
-        weights + UNDERFLOW
-    )
+    surprise = -temperature * np.log(weights + UNDERFLOW)
+    sizes = problem.reward_sizes(np.arange(len(weights))) + surprise
     sizes = reduce_segments(np.add, weights * sizes, problem.first)
     scale = estimated_scale(chain, sizes, problem.discount, np.maximum(abs(values) - bounds, 0))
-    return Optimum(values, weights, bounds, scale, name)
+    return Optimum(values, weights, bounds, scale, name, rounds)
 
 
 def _chain(problem: Problem, weights: Array) -> Rows:
@@ -111,7 +105,7 @@ def _state_bounds(
         high = soft_range(problem, advantage + rise, error, temperature)[1]
         low = soft_range(problem, advantage - rise, error, temperature)[0]
         if (excess := np.maximum(high, -low)).max() <= 0:
-            return np.asarray(SAFETY * total)
-        needed += 2 * np.maximum(excess, 0) + SPARE * total
+            return np.asarray(tuning.SAFETY * total)
+        needed += 2 * np.maximum(excess, 0) + tuning.SPARE * total
         total = refined_solve(system, chain, problem.discount, needed)
     return np.full(len(problem), np.inf)

@@ -12,12 +12,13 @@ from mdpdsl.model.model import Model, Payoff, zeros
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers import reporting
-from mdpdsl.solvers.core import Optimum, optimise
-from mdpdsl.solvers.criteria.average import optimise_average
+from mdpdsl.solvers.criteria.average.optimise import optimise_average
 from mdpdsl.solvers.criteria.soft import optimise_softly
-from mdpdsl.solvers.criteria.total import NoTotal, optimise_total
+from mdpdsl.solvers.criteria.total.loops import NoTotal
+from mdpdsl.solvers.criteria.total.optimise import optimise_total
 from mdpdsl.solvers.numerics import graphs
 from mdpdsl.solvers.numerics.problem import Problem, problem_of
+from mdpdsl.solvers.optimiser import Optimum, optimise
 from mdpdsl.solvers.results import Solution, mean_bound, mean_from
 
 OPTIMISERS: dict[str, Callable[[Problem, str, float], Optimum]] = {
@@ -34,7 +35,7 @@ class Unbounded(MdpError):
 def optimum(model: Model, problem: Problem, optimiser: Callable[[Problem], Optimum]) -> Optimum:
     try:
         if model.is_terminal.any() and not is_finite(model.terminal_values).all():
-            return _around_infinities(problem, optimiser, model.criterion.kind == "average")
+            return _around_infinities(problem, optimiser, model.criterion.is_average)
         return optimiser(problem)
     except NoTotal as fault:
         raise no_total(model, fault) from None
@@ -49,7 +50,7 @@ def _around_infinities(
         allowed = graphs.ChoiceGraph(problem, allowed).avoiding(np.zeros(len(problem), bool))
     is_lost = ~graphs.states_with(problem, allowed)
     lost, kept = np.flatnonzero(is_lost), np.flatnonzero(allowed)
-    safe = replace(problem, origin=None).take(kept).with_stops(lost, problem.zeros(len(lost)), stay)
+    safe = replace(problem, origin=None).take(kept).with_stops(lost, stay=stay)
     best = optimiser(safe)
     if best.policy.dtype == float:
         policy = np.zeros(len(allowed))
@@ -61,8 +62,7 @@ def _around_infinities(
 
 
 def no_total(model: Model, fault: NoTotal) -> MdpError:
-    word = "cost" if model.minimise else "reward"
-    total = f"from state {model.states[fault.state]}, the total {word}"
+    total = f"from state {model.states[fault.state]}, the total {model.reward_word}"
     if fault.is_unbounded:
         message = f"{total} can {'fall' if model.minimise else 'grow'} without bound"
     else:
@@ -74,21 +74,19 @@ def no_total(model: Model, fault: NoTotal) -> MdpError:
 
 
 def solution(
-    model: Model, problem: Problem, method: str, tolerance: float, evaluated: Policy | None = None
-) -> Solution:
-    """`problem` is the model's own, or that of the `evaluated` policy."""
-    kind = model.criterion.kind
-    best = optimum(model, problem, lambda each: OPTIMISERS[kind](each, method, tolerance))
+    model: Model, method: str, tolerance: float,
+    temperature: float | None = None, evaluated: Policy | None = None,
+) -> Solution:  # fmt: skip
+    """The optimum, the soft optimum at a `temperature`, or the values of the `evaluated` policy."""
+    problem = reporting.main_problem(model, evaluated)
+    if temperature is not None:
+        best = optimum(model, problem, lambda p: optimise_softly(p, method, tolerance, temperature))
+        policy = Policy.from_weights(model, reporting.model_weights(problem, best.policy))
+        return reporting.with_softmax_bounds(_reported(best, policy, temperature=temperature))
+    best = optimum(model, problem, lambda p: OPTIMISERS[model.criterion.kind](p, method, tolerance))
     policy = evaluated or reporting.policy_from_choices(model, problem, best.policy)
-    endless = never_ending(policy) if kind == "total" else None
+    endless = never_ending(policy) if model.criterion.is_total else None
     return reporting.without_undefined(_reported(best, policy, endless=endless))
-
-
-def soft_solution(model: Model, method: str, tolerance: float, temperature: float) -> Solution:
-    problem = reporting.main_problem(model)
-    best = optimum(model, problem, lambda p: optimise_softly(p, method, tolerance, temperature))
-    policy = Policy.from_weights(model, reporting.model_weights(problem, best.policy))
-    return reporting.with_softmax_bounds(_reported(best, policy, temperature=temperature))
 
 
 def _reported(best: Optimum, policy: Policy, **fields: Any) -> Solution:
@@ -100,29 +98,26 @@ def _reported(best: Optimum, policy: Policy, **fields: Any) -> Solution:
     return Solution(
         model, best.method, values, bounds, best.scale, policy,
         partial(reporting.backup_of, worse=best.worse),
-        bias=bias, bias_bounds=best.bias_bounds, **fields,
+        best.iterations, bias=bias, bias_bounds=best.bias_bounds, **fields,
     )  # fmt: skip
 
 
 def never_ending(policy: Policy) -> Array:
-    backwards = graphs.reverse(policy.transitions())
-    stuck = graphs.search(backwards, np.flatnonzero(policy.model.is_terminal))[0] < 0
-    return np.asarray(graphs.search(backwards, np.flatnonzero(stuck))[0] >= 0)
+    """The states from which the policy may never reach a terminal state."""
+    chain = policy.transitions()
+    return graphs.can_reach(chain, ~graphs.can_reach(chain, policy.model.is_terminal))
 
 
 def reachable_states(model: Model) -> Array:
     """The states that some policy can reach from the start."""
-    problem = reporting.main_problem(model)
-    graph = graphs.ChoiceGraph(problem)
-    return graphs.reached_from(model.start, graph.forwards)[: len(problem)]
+    return graphs.ChoiceGraph(reporting.main_problem(model)).reached_from(model.start)
 
 
 def measure_problem(policy: Policy, measure: Payoff, sign: int) -> Problem:
     """Only the states that the policy can reach from the start count."""
     model = policy.model
-    problem = problem_of(
-        model, measure, zeros(len(model.states), model.settings.arithmetic), sign, policy
-    )
+    ends = zeros(len(model.states), model.settings.arithmetic)
+    problem = problem_of(model, measure, ends, sign, policy)
     counts = graphs.reached_from(model.start, policy.transitions())
     return problem.paying(problem.reward * counts, problem.reward_error * counts)
 

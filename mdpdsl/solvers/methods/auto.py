@@ -9,15 +9,14 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.solvers.methods.inexact_policy_iteration import inexact_policy_iteration
-from mdpdsl.solvers.methods.policy_iteration import make_proper, policy_iteration
+from mdpdsl.solvers.methods.policy_iteration import make_proper, policy_rounds
 from mdpdsl.solvers.methods.value_iteration import (
     is_stalled,
     modified_policy_iteration,
-    residual,
     value_iteration,
 )
 from mdpdsl.solvers.numerics import ordering
-from mdpdsl.solvers.numerics.bellman import Step, backup
+from mdpdsl.solvers.numerics.bellman import Iterate, backup
 from mdpdsl.solvers.numerics.goal import Goal
 from mdpdsl.solvers.numerics.linear import Singular, is_small
 from mdpdsl.solvers.numerics.problem import Problem
@@ -27,7 +26,7 @@ class Candidate(NamedTuple):
     """`step` is a backup. `solved` holds the values of its policy, if they came by linear solve."""
 
     method: str
-    step: Step
+    step: Iterate
     solved: Array | None = None
 
 
@@ -41,15 +40,12 @@ def with_policy_iteration(name: str) -> str:
 
 def finish_by_policies(name: str, problem: Problem, policy: Array) -> Iterator[Candidate]:
     """Policy iteration, named as a method only once it has had to change something."""
-    for evaluated, values, step in policy_iteration(problem, policy):
-        is_stable = np.array_equal(evaluated, step.policy)
-        yield Candidate(name, step, values if is_stable else None)
+    for each in policy_rounds(problem, policy):
+        yield Candidate(name, each.improvement, each.values if each.is_stable else None)
         name = with_policy_iteration(name)
 
 
 def pi(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
-    if problem.one_minus_discount:
-        policy = backup(problem, problem.zeros(), policy).policy
     yield from finish_by_policies("pi", problem, policy)
 
 
@@ -71,7 +67,7 @@ def lp(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
         if not problem.one_minus_discount and "unbounded" in failure.status:
             # If some loop gains, this raises `ImproperPolicy`, which names the loop.
             with suppress(Singular):
-                deque(policy_iteration(problem, policy), maxlen=0)
+                deque(policy_rounds(problem, policy), maxlen=0)
         raise
     stopping = make_proper(problem, found, policy)
     name = "lp" if np.array_equal(stopping, found) else "lp+pi"
@@ -80,16 +76,21 @@ def lp(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
 
 def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
     """The cheapest sweeps first, and heavier tools only where those are seen to crawl."""
-    if is_small(len(problem)):
+    if is_small(len(problem), problem.size):
+        if problem.one_minus_discount:
+            policy = backup(problem, problem.zeros(), policy).policy
         yield from pi(problem, policy, goal)
         return
-    step = Step(problem.zeros(), policy, 0, 0)
+    step = Iterate(problem.zeros(), policy, 0, 0)
     if problem.one_minus_discount:
         for step in modified_policy_iteration(problem, policy, goal):
             yield Candidate("mpi", step)
-    order = ordering.for_sweeps(problem, step.values)
-    for inner in inexact_policy_iteration(order.problem, order.policy(policy), order.step(step)):
-        step = order.restore(inner)
+    if order := ordering.for_sweeps(problem, step.values):
+        inner = inexact_policy_iteration(order.problem, order.policy(policy), order.step(step))
+        steps: Iterator[Iterate] = map(order.restore, inner)
+    else:
+        steps = inexact_policy_iteration(problem, policy, step)
+    for step in steps:
         yield Candidate("krylov pi", step)
     yield from finish_by_policies("pi", problem, make_proper(problem, step.policy, policy))
 
@@ -98,7 +99,7 @@ def rough_policy(problem: Problem, policy: Array, tolerance: float = 1e-6) -> Ar
     """A policy that is probably optimal, or nearly so, with no proof."""
     goal = Goal(tolerance)
     for _, step, _ in auto(problem, policy, goal):
-        if residual(problem, step) <= goal.residual(problem, step):
+        if goal.is_met(problem, step):
             break
     return step.policy
 

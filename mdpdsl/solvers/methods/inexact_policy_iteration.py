@@ -7,22 +7,15 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.methods.policy_iteration import make_proper
-from mdpdsl.solvers.numerics.bellman import Step, backup, sweep_in_place
+from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.bellman import Iterate, backup, sweep_in_place
 from mdpdsl.solvers.numerics.krylov import Krylov
 from mdpdsl.solvers.numerics.linear import (
-    PATIENT_ITERATIONS,
-    QUICK_ITERATIONS,
     FactoredSystem,
     cost_of_factoring,
 )
 from mdpdsl.solvers.numerics.policy_sweeps import PolicySweeps
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
-
-REDUCTION = 0.01
-"""Each evaluation removes all but this share of its residual."""
-
-TOO_LITTLE = 0.3
-MAX_ROUNDS = 200
 
 
 class RoughEvaluator:
@@ -30,24 +23,24 @@ class RoughEvaluator:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.factors = problem, False
-        self.iterations = 2 * QUICK_ITERATIONS
+        self.iterations = 2 * tuning.QUICK_ITERATIONS
 
     def correction(self, policy: Array, residual: Array, reduction: float) -> Array | None:
         problem = self.problem
         if not self.factors:
             krylov = Krylov(problem.rows, problem.row_of[policy], problem.discount)
             correction, left = krylov.improve(residual, reduction, self.iterations)
-            if left <= min(TOO_LITTLE, 30 * reduction):
+            if left <= min(tuning.TOO_LITTLE, 30 * reduction):
                 return correction
-            if cost_of_factoring(problem.chain(policy)) > PATIENT_ITERATIONS:
-                self.iterations = 2 * PATIENT_ITERATIONS
+            if cost_of_factoring(problem.chain(policy)) > tuning.PATIENT_ITERATIONS:
+                self.iterations = 2 * tuning.PATIENT_ITERATIONS
                 correction, left = krylov.improve(residual, reduction, self.iterations)
-                return correction if left <= TOO_LITTLE else None
+                return correction if left <= tuning.TOO_LITTLE else None
         self.factors = True
         return FactoredSystem(problem.chain(policy), problem.discount).solve(residual)
 
 
-def inexact_policy_iteration(problem: Problem, stopping: Array, step: Step) -> Iterator[Step]:
+def inexact_policy_iteration(problem: Problem, stopping: Array, step: Iterate) -> Iterator[Iterate]:
     """Ends where rounding stalls it, or an evaluation fails.
 
     The values start below the optimum, from where a good one spreads at once to every state that
@@ -60,17 +53,19 @@ def inexact_policy_iteration(problem: Problem, stopping: Array, step: Step) -> I
     if sweeps and problem.one_minus_discount:
         worst = np.maximum.reduceat(problem.reward, problem.first[:-1]).min()
         values = np.full(len(problem), min(0, worst) / problem.one_minus_discount)
-    for rounds in range(1, MAX_ROUNDS):
+    for rounds in range(1, tuning.MAX_INEXACT_ROUNDS):
         progress.report(f"inexact policy iteration: round {rounds}")
         if problem.one_minus_discount or rounds > 1:
             for sweep in range(sweeps):
                 sweep_in_place(problem, values, policy, forwards=sweep % 2 == 0)
             policy = make_proper(problem, policy, stopping)
         residual = PolicySweeps(problem).follow(policy)(values).values - values
-        reduction = REDUCTION if sweeps else REDUCTION**2
+        reduction = tuning.REDUCTION if sweeps else tuning.REDUCTION**2
         if not problem.one_minus_discount and residual.any():
             # What is left must be small beside a reward, or a loop might seem to pay.
-            reduction = min(reduction, REDUCTION * problem.largest_reward / max_norm(residual))
+            reduction = min(
+                reduction, tuning.REDUCTION * problem.largest_reward / max_norm(residual)
+            )
         if (correction := evaluator.correction(policy, residual, reduction)) is None:
             return
         step = backup(problem, values + correction, policy)

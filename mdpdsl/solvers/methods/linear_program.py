@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.transitions import first_in_segments, offsets, reduce_segments
+from mdpdsl.model.transitions import offsets, reduce_segments
 from mdpdsl.solvers.methods.lp_solver import run
-from mdpdsl.solvers.numerics.problem import Problem, max_norm
+from mdpdsl.solvers.numerics.problem import Problem, argmax_in_segments, max_norm
 
 NEGLIGIBLE = 1e-7
 """A solver's answer may hold this much where it means 0."""
@@ -95,12 +95,17 @@ def dual(problem: Problem, weights: Array, occupancy: Any, transient: Any = None
 
 
 def optimal_policy(problem: Problem, average: bool = False) -> Array:
-    """Solve the dual with weight 1 on every state, and take each state's most used choice."""
+    """Maximise r · x over the occupancies x ≥ 0, and take each state's most used choice.
+
+    This is the dual of Puterman's section 6.9.1, with weight 1 on every state. The solver stops at
+    its own tolerances, so only the policy is kept, and its values are certified afterwards.
+    """
     flows = [cp.Variable(len(problem.reward), nonneg=True) for _ in range(1 + average)]
     constraints = dual(problem, np.ones(len(problem)), *flows)
     program = cp.Problem(cp.Maximize(scaled_reward(problem) @ flows[0]), constraints)
     run(program, *suited_solver(problem))
-    return most_used(problem, deciding_flow(problem, *(flow.value for flow in flows)))
+    used = deciding_flow(problem, *(flow.value for flow in flows))
+    return argmax_in_segments(used, problem.first)
 
 
 def scaled_reward(problem: Problem) -> Array:
@@ -128,11 +133,6 @@ def suited_solver(problem: Problem) -> tuple[str, dict[str, Any]]:
         "CLARABEL": CLARABEL | (SPARSE_FACTORS if spread.mean() < len(problem) / 20 else {}),
     }
     return "HIGHS" if is_small or is_wide else "CLARABEL", options
-
-
-def most_used(problem: Problem, flow: Array) -> Array:
-    most = reduce_segments(np.maximum, flow, problem.first)
-    return first_in_segments(flow == most[problem.state_of], problem.first)
 
 
 def deciding_flow(problem: Problem, occupancy: Array, transient: Array | None = None) -> Array:

@@ -1,17 +1,40 @@
 """Policy iteration: evaluate a policy by a linear solve, improve it, and repeat."""
 
-from collections.abc import Iterator
-from itertools import count
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.numerics import graphs
-from mdpdsl.solvers.numerics.bellman import Step, backup, expect, sweep_in_place
-from mdpdsl.solvers.numerics.linear import System, linear_system, refined_solve
+from mdpdsl.solvers.numerics.bellman import Iterate, backup, expect, sweep_in_place
+from mdpdsl.solvers.numerics.linear import LinearSolver, linear_system, refined_solve
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
+
+P = TypeVar("P")
+V = TypeVar("V")
+
+
+def policy_iteration(
+    policy: P, evaluate: Callable[[P], V], improve: Callable[[V], P], key: Callable[[P], Hashable]
+) -> Iterator[V]:
+    """Howard's policy iteration: Sutton & Barto, 2nd edition, section 4.3. Yields each evaluation.
+
+    It stops when improvement gives a policy that it has seen before, which `key` tells. That is
+    the last one, unless rounding has made it go round among ties.
+    """
+    seen = set()
+    while (mark := key(policy)) not in seen:
+        seen.add(mark)
+        progress.report(f"policy iteration: round {len(seen)}")
+        evaluation = evaluate(policy)
+        yield evaluation
+        policy = improve(evaluation)
+
+
+def fingerprint(choices: Array) -> int:
+    return hash(choices.astype(np.int32).tobytes())
 
 
 class ImproperPolicy(Exception):
@@ -24,7 +47,41 @@ class ImproperPolicy(Exception):
 class Evaluation(NamedTuple):
     policy: Array
     values: Array
-    improvement: Step
+    improvement: Iterate
+
+    @property
+    def is_stable(self) -> bool:
+        return bool((self.policy == self.improvement.policy).all())
+
+
+def policy_rounds(problem: Problem, start: Array, locally: bool = False) -> Iterator[Evaluation]:
+    """Policy iteration with a linear solve for each policy. At discount 1 the first must stop.
+
+    Rounding is judged against the largest value or, `locally`, against each state's own terms.
+    """
+    system: LinearSolver | None = None
+
+    def evaluate(policy: Array) -> Evaluation:
+        nonlocal system
+        chain, reward = problem.chain(policy), problem.reward[policy]
+        system = linear_system(chain, problem.discount, system)
+        if locally:
+            values = refined_solve(system, chain, problem.discount, reward)
+            return Evaluation(policy, values, _local_improvement(problem, values, policy))
+        values = system.solve(reward)
+        slack = 0.0 if problem.is_exact else 16 * EPSILON * max_norm(values)
+        return Evaluation(policy, values, backup(problem, values, policy, slack))
+
+    def improve(evaluation: Evaluation) -> Array:
+        policy, _, step = evaluation
+        if not evaluation.is_stable:
+            if not problem.one_minus_discount and improper_states(problem, step.policy).any():
+                raise ImproperPolicy(problem, step.policy)
+            if locally and policy is not start:
+                return _further(problem, step)
+        return step.policy
+
+    return policy_iteration(start, evaluate, improve, fingerprint)
 
 
 def improper_states(problem: Problem, policy: Array) -> Array:
@@ -33,43 +90,12 @@ def improper_states(problem: Problem, policy: Array) -> Array:
 
 def make_proper(problem: Problem, policy: Array, stopping: Array) -> Array:
     """At discount 1, where the policy would never stop, follow one that does."""
-    return (
-        policy
-        if problem.one_minus_discount
-        else np.where(improper_states(problem, policy), stopping, policy)
-    )
+    if problem.one_minus_discount:
+        return policy
+    return np.where(improper_states(problem, policy), stopping, policy)
 
 
-def policy_iteration(
-    problem: Problem, policy: Array, locally: bool = False
-) -> Iterator[Evaluation]:
-    """Ends when a policy comes round again. At discount 1 the first policy must stop.
-
-    Rounding is judged against the largest value or, `locally`, against each state's own terms.
-    """
-    seen: set[int] = set()
-    system: System | None = None
-    for rounds in count(1):
-        progress.report(f"policy iteration: round {rounds}")
-        seen.add(hash(policy.astype(np.int32).tobytes()))
-        chain, reward = problem.chain(policy), problem.reward[policy]
-        system = linear_system(chain, problem.discount, system)
-        if locally:
-            values = refined_solve(system, chain, problem.discount, reward)
-            step = _local_improvement(problem, values, policy)
-        else:
-            values = system.solve(reward)
-            slack = 0.0 if problem.is_exact else 16 * EPSILON * max_norm(values)
-            step = backup(problem, values, policy, slack)
-        yield Evaluation(policy, values, step)
-        if hash(step.policy.tobytes()) in seen:
-            return
-        if not problem.one_minus_discount and improper_states(problem, step.policy).any():
-            raise ImproperPolicy(problem, step.policy)
-        policy = _further(problem, step) if locally and rounds > 1 else step.policy
-
-
-def _local_improvement(problem: Problem, values: Array, policy: Array) -> Step:
+def _local_improvement(problem: Problem, values: Array, policy: Array) -> Iterate:
     chain, reward = problem.chain(policy), problem.reward[policy]
     held = reward + problem.discount * expect(chain, values)
     slack = 64 * EPSILON * (abs(reward) + problem.discount * expect(chain, abs(values)))
@@ -78,7 +104,7 @@ def _local_improvement(problem: Problem, values: Array, policy: Array) -> Step:
     return step
 
 
-def _further(problem: Problem, step: Step) -> Array:
+def _further(problem: Problem, step: Iterate) -> Array:
     """A round carries a small value only one state on. Sweeps in place carry it far."""
     values = step.values.copy()
     for forwards in (True, False, True, False):

@@ -6,6 +6,7 @@ The totals of a reward b are N b, and the visits from a start b are b N.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -16,15 +17,12 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array
 from mdpdsl.model.transitions import Rows, offsets, reduce_segments
 from mdpdsl.runtime import progress
-from mdpdsl.solvers.certificate import SAFETY
-from mdpdsl.solvers.numerics import graphs, linear
+from mdpdsl.solvers.numerics import graphs, linear, tuning
 from mdpdsl.solvers.numerics.bellman import expect
 from mdpdsl.solvers.numerics.elimination import Elimination, TooMuchWork
 
 RAISED = 1e10 * TINY
 """Probabilities that were raised to TINY have added less than this to an entry of P."""
-
-MAX_UPDATES = 4_000_000_000
 
 
 class Bounded(NamedTuple):
@@ -49,7 +47,7 @@ class Bounded(NamedTuple):
         least = np.maximum(other.values - other.bounds, 0)
         with np.errstate(all="ignore"):
             bounds = (self.bounds + abs(ratio) * other.bounds) / least + EPSILON * abs(ratio)
-        return Bounded(ratio, SAFETY * bounds + UNDERFLOW * (self.bounds > 0))
+        return Bounded(ratio, tuning.SAFETY * bounds + UNDERFLOW * (self.bounds > 0))
 
 
 def exactly(values: Array) -> Bounded:
@@ -143,7 +141,7 @@ class ByElimination:
             spread = self.factors.determinant_over(self._lowered) * (1 + self.error) ** 3
             with np.errstate(all="ignore"):
                 bounds += (size + extra) * spread - self._lowered.solve(sizes, transpose) / spread
-        return Bounded(x, SAFETY * bounds + UNDERFLOW * (size + extra > 0)).known()
+        return Bounded(x, tuning.SAFETY * bounds + UNDERFLOW * (size + extra > 0)).known()
 
 
 class ByResidual:
@@ -151,14 +149,15 @@ class ByResidual:
 
     def __init__(self, matrix: Matrix, like: ByResidual | None = None, careful: bool = False):
         self.matrix, self.careful = matrix, careful
-        self.systems: dict[bool, linear.System] = {}
+        self.systems: dict[bool, linear.LinearSolver] = {}
         self.earlier = like.systems if like else {}
+        self.make_system: Callable[..., linear.LinearSolver] = linear.linear_system
 
     def solve(self, given: Array, transpose: bool = False, refine: bool = False) -> Array:
         rows = (self.matrix.transposed if transpose else self.matrix).rows
         if transpose not in self.systems:
             like = self.earlier.get(transpose, self.systems.get(not transpose))
-            self.systems[transpose] = linear.linear_system(rows, 1, like)
+            self.systems[transpose] = self.make_system(rows, 1, like)
         if refine or self.careful:
             return linear.refined_solve(self.systems[transpose], rows, 1, given)
         return self.systems[transpose].solve(given)
@@ -197,7 +196,7 @@ class ByResidual:
         bounds = support * self.solve(1.25 * error, transpose, refine=is_wide)
         if (lacking := (residual(1.25 * error, bounds) - 0.25 * error).max()) > 0:
             bounds += lacking * time()
-        return Bounded(x, SAFETY * bounds).known()
+        return Bounded(x, tuning.SAFETY * bounds).known()
 
 
 def by_cheap_elimination(matrix: Matrix) -> ByElimination | None:
@@ -215,9 +214,9 @@ def by_elimination(matrix: Matrix) -> ByElimination | None:
     rows, order = matrix.rows, np.arange(len(matrix.rows))
     progress.report("eliminating states")
     if len(rows) ** 2 > 100_000 + 10 * len(rows.indices):
-        if linear.cost_of_factoring(rows) * (len(rows.indices) + len(rows)) > MAX_UPDATES:
+        if linear.cost_of_factoring(rows) * (len(rows.indices) + len(rows)) > tuning.MAX_UPDATES:
             return None
         order = np.argsort(linear.FactoredSystem(rows, 0.5).factors.perm_c)
     with suppress(TooMuchWork):
-        return ByElimination(matrix, order, MAX_UPDATES)
+        return ByElimination(matrix, order, tuning.MAX_UPDATES)
     return None

@@ -1,22 +1,28 @@
 """The Bellman operators, each a loop that runs interpreted, compiled, or on exact numbers."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array, Number
-from mdpdsl.model.transitions import Rows
+from mdpdsl.model.transitions import Rows, owners
 from mdpdsl.runtime.kernels import Kernel, reordering_kernel
 from mdpdsl.solvers.numerics.problem import Problem
 
 
-class Step(NamedTuple):
-    """New values, the policy behind them, and the least and greatest change."""
+@dataclass
+class Iterate:
+    """The values after a sweep, the policy behind them, and the least and greatest change."""
 
     values: Array
     policy: Array
     least: float
     most: float
+
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        return float(self.values.min()), float(self.values.max())
 
 
 def unsigned(indices: Array) -> Array:
@@ -30,14 +36,9 @@ def arrays_of(rows: Rows) -> tuple[Array, Array, Array]:
 
 @reordering_kernel
 def _expect(
-    low: int,
-    high: int,
-    start: Array,
-    target: Array,
-    probability: Array,
-    values: Array,
-    means: Array,
-) -> None:
+    low: int, high: int, start: Array, target: Array, probability: Array,
+    values: Array, means: Array,
+) -> None:  # fmt: skip
     for row in range(low, high):
         mean = 0.0
         for entry in range(start[row], start[row + 1]):
@@ -47,17 +48,21 @@ def _expect(
 
 def expect(rows: Rows, values: Array) -> Array:
     """P @ values."""
-    if values.dtype == object or not _expect.is_worth_compiling(len(rows.indices) // 20):
+    size = len(rows.indices)
+    if values.dtype == object or not size:
         return rows.expect(values)
+    if not (_expect.is_reordered(size) or _expect.is_worth_compiling(size // 20)):
+        # This adds in the same order as the loop does, and so gives the same digits.
+        return np.bincount(owners(rows.indptr), rows.probability * values[rows.indices], len(rows))
     means = np.empty(len(rows))
-    _expect.in_parts(len(rows), len(rows.indices), *arrays_of(rows), values, means)
+    _expect.in_parts(len(rows), size, *arrays_of(rows), values, means)
     return means
 
 
 def q_values(problem: Problem, values: Array) -> Array:
-    return np.asarray(
-        problem.reward + problem.discount * expect(problem.rows, values)[problem.row_of]
-    )
+    """Q = r + γPV, for each choice."""
+    onward = expect(problem.rows, values)[problem.row_of]
+    return np.asarray(problem.reward + problem.discount * onward)
 
 
 @Kernel
@@ -77,18 +82,18 @@ def _greedy(
             policy[state] = best
 
 
-def backup(problem: Problem, values: Array, policy: Array, slack: Number = 0.0) -> Step:
+def backup(problem: Problem, values: Array, policy: Array, slack: Number = 0.0) -> Iterate:
     """One sweep of value iteration. A state keeps its choice unless another gains over `slack`."""
     new, policy = np.empty_like(values), policy.astype(np.int32)
     means = expect(problem.rows, values) if values.any() else problem.zeros(len(problem.rows))
     choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
     if problem.is_exact:
         _greedy.interpreted(0, len(new), *choices, problem.discount, means, 0, new, policy)
-        return Step(new, policy, 0, 0)
+        return Iterate(new, policy, 0, 0)
     arguments = (*choices, problem.discount, means, slack, new, unsigned(policy))
     _greedy.in_parts(len(new), len(problem.reward), *arguments)
     change = new - values
-    return Step(new, policy, float(change.min()), float(change.max()))
+    return Iterate(new, policy, float(change.min()), float(change.max()))
 
 
 @Kernel
@@ -96,8 +101,8 @@ def _in_place(
     forwards: bool, first: Array, row_of: Array, reward: Array, discount: float,
     one_minus_discount: float,
     start: Array, target: Array, probability: Array, values: Array, policy: Array,
-) -> float:  # fmt: skip
-    change, count = 0.0, len(values)
+) -> None:  # fmt: skip
+    count = len(values)
     for turn in range(count):
         state = turn if forwards else count - 1 - turn
         value, best = -np.inf, policy[state]
@@ -114,22 +119,15 @@ def _in_place(
                 q = q / leaving if leaving > 1e-12 else q + discount * staying * values[state]
             if q > value:
                 value, best = q, choice
-        change = max(change, abs(value - values[state]))
         values[state], policy[state] = value, best
-    return change
 
 
-def sweep_in_place(problem: Problem, values: Array, policy: Array, forwards: bool) -> float:
-    """A Gauss-Seidel sweep, with self-loops divided out. Returns the largest change."""
+def sweep_in_place(problem: Problem, values: Array, policy: Array, forwards: bool) -> None:
+    """A Gauss-Seidel sweep, with self-loops divided out."""
     choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
-    rest = (
-        problem.discount,
-        problem.one_minus_discount,
-        *arrays_of(problem.rows),
-        values,
-        unsigned(policy),
-    )
-    return float(_in_place.suited_to(problem.size)(forwards, *choices, *rest))
+    discounts = (problem.discount, problem.one_minus_discount)
+    arrays = (*arrays_of(problem.rows), values, unsigned(policy))
+    _in_place.suited_to(problem.size)(forwards, *choices, *discounts, *arrays)
 
 
 @Kernel
@@ -171,14 +169,14 @@ def _advantages(
             margin[choice] += 3 * EPSILON * sizes + rows[row, 2] + (0.0 if is_zero else UNDERFLOW)
 
 
-def advantages(problem: Problem, values: Array) -> tuple[Array, Any]:
+def advantages(problem: Problem, values: Array) -> tuple[Array, Array]:
     """Q − V for each choice, and a margin within which the true model's lies.
 
     True probabilities sum to exactly 1, so only *differences* of values need be weighted by
     them. The margin then scales with those differences, and not with the values themselves.
     """
     if problem.is_exact:
-        return q_values(problem, values) - values[problem.state_of], 0
+        return q_values(problem, values) - values[problem.state_of], problem.reward_error
     rows, count = np.empty((len(problem.rows), 3)), len(problem.reward)
     arguments = (*arrays_of(problem.rows), problem.rounding + 3 * EPSILON, values, rows)
     _deviations.in_parts(len(rows), len(problem.rows.indices), *arguments)

@@ -17,11 +17,10 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.model.transitions import Rows
 from mdpdsl.runtime.kernels import Kernel
+from mdpdsl.solvers.numerics import tuning
 
 Factor = tuple[Array, Array, Array, Array]
 """The row, column, mantissa and exponent of each entry."""
-
-MAX_ENTRIES = 20_000_000
 
 
 class TooMuchWork(Exception):
@@ -124,7 +123,7 @@ class Elimination:
     def __init__(self, rows: Rows, order: Array, budget: int) -> None:
         count, self.order, self.place = len(rows), order, np.empty_like(order)
         self.place[order] = np.arange(count)
-        rows, room = rows.take(order), min(budget, count * count, MAX_ENTRIES) + 1
+        rows, room = rows.take(order), min(budget, count * count, tuning.MAX_ENTRIES) + 1
         kinds = (np.int32, np.int32, float, np.int64)
         lower, upper = (tuple(np.empty(room, kind) for kind in kinds) for _ in "LU")
         self.pivot, self.pivot_exponent = np.empty(count), np.empty(count, np.int64)

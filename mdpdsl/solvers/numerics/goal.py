@@ -9,14 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
-from mdpdsl.solvers.numerics.bellman import Step
+from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.bellman import Iterate
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
 
 NEGLIGIBLE = 1e20 * UNDERFLOW
 """Doubles can do no better than a bound this small, whatever the scale."""
-
-STEPS_TO_STOP = 1000
-"""At discount 1, a first guess at the error for each unit of residual."""
 
 
 class Uncertain(Exception):
@@ -30,7 +28,7 @@ class UncertainSigns(Uncertain):
     """A reward in a loop may or may not be exactly 0."""
 
 
-def shortfall(bounds: Array, scale: Array, negligible: float = NEGLIGIBLE) -> float:
+def worst_error(bounds: Array, scale: Array, negligible: float = NEGLIGIBLE) -> float:
     """The worst bound, as a share of its own scale."""
     with np.errstate(over="ignore", invalid="ignore"):
         shares = (bounds - negligible) / (scale + UNDERFLOW)
@@ -43,21 +41,30 @@ def common_scale(least: float, most: float, spread: float) -> float:
     return size if max(most, -least) <= spread * size else 0
 
 
+def residual(problem: Problem, step: Iterate) -> float:
+    """What must shrink. With nothing that stops, a change common to all states does not count."""
+    return max(step.most, -step.least) if problem.can_stop else (step.most - step.least) / 2
+
+
 @dataclass
 class Goal:
-    """Tells a method which residual is likely to prove the tolerance."""
+    """The stopping rule: a residual below tolerance × (1 − γ) × the size of the values."""
 
     tolerance: float
     ceiling: float = np.inf
-    """Lowered each time that a candidate turns out not to be good enough."""
+    """Lowered each time that the certificate rejects a candidate, so that the method goes on."""
 
-    def residual(self, problem: Problem, step: Step) -> float:
+    def is_met(self, problem: Problem, step: Iterate) -> bool:
+        return residual(problem, step) <= self.residual(problem, step)
+
+    def residual(self, problem: Problem, step: Iterate) -> float:
+        """The residual that is likely to prove the tolerance."""
         is_shifted = problem.one_minus_discount and not problem.can_stop
         shift = (step.most + step.least) / 2 / problem.one_minus_discount if is_shifted else 0
-        least, most = step.values.min() + shift, step.values.max() + shift
+        least, most = step.extremes[0] + shift, step.extremes[1] + shift
         # Where the values differ widely, so do their errors, and the largest is tried first.
         size = common_scale(least, most, spread=4) or max(most, -least)
-        per_error = 0.9 * problem.one_minus_discount or 1 / STEPS_TO_STOP
+        per_error = 0.9 * problem.one_minus_discount or 1 / tuning.STEPS_TO_STOP
         return float(min(self.ceiling, self.tolerance * size * per_error))
 
     def is_out_of_reach(self, values: Array) -> bool:

@@ -64,11 +64,11 @@ def search(graph: Rows, seeds: Array, need: Array | None = None) -> tuple[Array,
 
 
 @Kernel
-def _tarjan(start: Array, target: Array, component: Array, finished: Array) -> None:
+def _tarjan(start: Array, target: Array, component: Array) -> None:
     count = len(component)
     rank, lowest = np.zeros(count, np.int32), np.zeros(count, np.int32)
     path, open_nodes, next_edge = np.empty(count, np.int32), np.empty(count, np.int32), start.copy()
-    ranked = opened = components = done = 0
+    ranked = opened = components = 0
     for root in range(count):
         depth, path[0] = (0 if rank[root] else 1), root
         while depth:
@@ -88,8 +88,7 @@ def _tarjan(start: Array, target: Array, component: Array, finished: Array) -> N
                     lowest[node] = min(lowest[node], lowest[other])
                 next_edge[node] += 1
                 continue
-            finished[done] = node
-            depth, done = depth - 1, done + 1
+            depth -= 1
             if lowest[node] == rank[node]:
                 while component[node] < 0:
                     opened -= 1
@@ -97,15 +96,16 @@ def _tarjan(start: Array, target: Array, component: Array, finished: Array) -> N
                 components += 1
 
 
-def depth_first(graph: Rows) -> tuple[Array, Array]:
-    """Tarjan's algorithm: each node's strong component, and the nodes in the order finished.
+def strong_components(graph: Rows) -> Array:
+    """Each node's strong component. No edge leads to a component with a higher number.
 
-    No edge leads to a component with a higher number.
+    This is Tarjan's algorithm. SciPy has it too, but takes far longer to import than a small model
+    takes to solve, and promises no order.
     """
-    component, finished = np.full(len(graph), -1, np.int32), np.empty(len(graph), np.int32)
+    component = np.full(len(graph), -1, np.int32)
     run = _tarjan.suited_to(3 * len(graph.indices))
-    run(unsigned(graph.indptr), unsigned(graph.indices), component, finished)
-    return component, finished
+    run(unsigned(graph.indptr), unsigned(graph.indices), component)
+    return component
 
 
 def closed_components(graph: Rows, component: Array) -> Array:
@@ -145,6 +145,10 @@ class ChoiceGraph:
     def backwards(self) -> Rows:
         return reverse(self.forwards)
 
+    def reached_from(self, start: Array) -> Array:
+        """A mark on each state that some policy can reach."""
+        return reached_from(start, self.forwards)[: self.states]
+
     def distance_to(self, goal: Array) -> Array:
         """For every node, or -1."""
         return search(self.backwards, np.flatnonzero(goal))[0]
@@ -179,12 +183,12 @@ class ChoiceGraph:
             return first_in_segments(open_ & (mean == least[problem.state_of]), problem.first)
 
         allowed = self.allowed & (own > 0)[problem.state_of]
-        brisk = best_of(allowed)
+        quick = best_of(allowed)
         sure = best_of(allowed & (distance[self.row_node] == own[problem.state_of] - 1))
-        if np.array_equal(brisk, sure):
+        if np.array_equal(quick, sure):
             return sure
-        arrives = can_reach(problem.chain(np.maximum(brisk, problem.first[:-1])), own == 0)
-        return np.where(arrives, brisk, sure)
+        arrives = can_reach(problem.chain(np.maximum(quick, problem.first[:-1])), own == 0)
+        return np.where(arrives, quick, sure)
 
 
 def staying(problem: Problem, label: Array | None = None) -> Array:
@@ -210,7 +214,7 @@ def end_components(problem: Problem, allowed: Array) -> tuple[Array, Array]:
     while inside.any():
         progress.report("finding loops")
         inside = ChoiceGraph(problem, inside).avoiding(np.zeros(len(problem), bool))
-        label = depth_first(ChoiceGraph(problem, inside).forwards)[0][: len(problem)]
+        label = strong_components(ChoiceGraph(problem, inside).forwards)[: len(problem)]
         stays = inside & staying(problem, label)
         if np.array_equal(stays, inside):
             return label, inside | loops

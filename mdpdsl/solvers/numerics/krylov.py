@@ -137,5 +137,5 @@ class Krylov:
         if not scale:
             return x, 0
         scaled = residual / (scale * self.pivot)
-        left = _bicgstab.compiled(*self.triangles, self.excess, scaled, x, reduction, most)
+        left = _bicgstab.reordered(*self.triangles, self.excess, scaled, x, reduction, most)
         return (x * scale, left) if left < 1 else (np.zeros(len(x)), 1)

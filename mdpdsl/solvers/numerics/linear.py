@@ -2,58 +2,55 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array, Number
-from mdpdsl.model.transitions import Rows, owners
-from mdpdsl.runtime import kernels as kernel
+from mdpdsl.model.transitions import Rows, offsets, owners
 from mdpdsl.runtime import progress
-from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.bellman import expect
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.krylov import Krylov
-
-QUICK_ITERATIONS, PATIENT_ITERATIONS = 60, 500
-MAX_ITERATIONS = 20_000
-ACCURACY = 4e-15
-MAX_REFINEMENTS = 40
 
 
 class Singular(Uncertain):
     """In double precision, at least."""
 
 
-class System(Protocol):
+class LinearSolver(Protocol):
     def solve(self, given: Array) -> Array: ...
 
 
-def is_small(states: int) -> bool:
-    """Whether dense solves cost less than compiled loops do, counting the time to load those."""
-    return states <= (120 if kernel.is_warm() else 1200)
+def is_small(states: int, entries: int) -> bool:
+    """Whether dense linear solves suit a problem of this size."""
+    return states <= tuning.FEW_STATES or (
+        states <= tuning.DENSE_STATES and entries <= tuning.DENSE_ENTRIES
+    )
 
 
-def linear_system(rows: Rows, discount: Number, like: System | None = None) -> System:
+def linear_system(rows: Rows, discount: Number, like: LinearSolver | None = None) -> LinearSolver:
     """`like` is an earlier system with nearly the same rows, whose choice of method is followed."""
     if rows.probability.dtype == object:
         from mdpdsl.solvers.numerics.fractions_system import FractionSystem
 
         return FractionSystem(rows, discount)
-    if is_small(len(rows)):
+    if is_small(len(rows), len(rows.indices)):
         return DenseSystem(rows, discount)
     return SparseSystem(rows, discount, like if isinstance(like, SparseSystem) else None)
 
 
-def refined_solve(system: System, rows: Rows, discount: float, given: Array) -> Array:
+def refined_solve(system: LinearSolver, rows: Rows, discount: float, given: Array) -> Array:
     """A solution whose residual is small in each equation, beside that equation's own terms.
 
     A solver's error is in proportion to the largest entry. So each round solves again for only
     the residuals that are still too large, and reaches entries some 14 digits smaller.
     """
     x, earlier, is_zero = system.solve(given), np.inf, None
-    for _ in range(MAX_REFINEMENTS):
+    for _ in range(tuning.MAX_REFINEMENTS):
         residual = given + discount * expect(rows, x) - x
         terms = abs(given) + discount * expect(rows, abs(x)) + abs(x)
         residual[abs(residual) <= 16 * EPSILON * terms + UNDERFLOW] = 0
@@ -63,6 +60,11 @@ def refined_solve(system: System, rows: Rows, discount: float, given: Array) -> 
             is_zero = ~graphs.can_reach(rows, given != 0)
         x, earlier = np.where(is_zero, 0, x + system.solve(residual)), size
     return x
+
+
+def only_rows(rows: Rows, kept: Array) -> Rows:
+    """The same, with the rows of all states emptied but those that are marked."""
+    return replace(rows.take(np.flatnonzero(kept)), indptr=offsets(rows.lengths * kept))
 
 
 def transposed(rows: Rows) -> Rows:
@@ -117,19 +119,23 @@ class SparseSystem:
             progress.report("solving a linear system")
             residual = given + self.discount * expect(self.rows, x) - x
             size = abs(residual).max()
-            enough = min(ACCURACY * max(scale, abs(x).max()), 1e-4 * scale)
+            enough = min(tuning.ACCURACY * max(scale, abs(x).max()), 1e-4 * scale)
             if size <= enough:
                 return x
-            if self.is_slow and self._patience < min(spent + PATIENT_ITERATIONS, MAX_ITERATIONS):
+            if self.is_slow and self._patience < min(
+                spent + tuning.PATIENT_ITERATIONS, tuning.MAX_ITERATIONS
+            ):
                 return None
-            if spent > MAX_ITERATIONS:
+            if spent > tuning.MAX_ITERATIONS:
                 raise Singular(reason="the chain mixes too slowly for a linear solve")
-            most = PATIENT_ITERATIONS if self.is_slow else QUICK_ITERATIONS
+            most = tuning.PATIENT_ITERATIONS if self.is_slow else tuning.QUICK_ITERATIONS
             correction, left = krylov.improve(residual, max(enough / size / 10, 1e-13), most)
             x = x + correction
             # Steps that gain nothing would only be repeated.
-            spent += MAX_ITERATIONS if self.is_slow and left >= 1 else most
-            self.is_slow |= (left > 1e-7 and left * size > enough) or spent > 3 * QUICK_ITERATIONS
+            spent += tuning.MAX_ITERATIONS if self.is_slow and left >= 1 else most
+            self.is_slow |= (
+                left > 1e-7 and left * size > enough
+            ) or spent > 3 * tuning.QUICK_ITERATIONS
 
 
 class FactoredSystem:
@@ -160,7 +166,7 @@ def hub_degree(count: int) -> float:
 
 def cost_of_factoring(rows: Rows) -> float:
     """In Krylov iterations. It grows with the cube of how many states cut the chain in two."""
-    component = graphs.depth_first(rows)[0]
+    component = graphs.strong_components(rows)
     inside = component == np.bincount(component).argmax()
     entering = np.bincount(rows.indices, minlength=len(rows))
     hubs = np.maximum(entering, rows.lengths) > hub_degree(len(rows))

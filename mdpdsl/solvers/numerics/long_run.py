@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
-from mdpdsl.model.transitions import Rows, first_in_segments, offsets, reduce_segments
-from mdpdsl.solvers.numerics import absorbing, graphs
+from mdpdsl.model.transitions import Rows, offsets, reduce_segments
+from mdpdsl.solvers.numerics import absorbing, graphs, tuning
 from mdpdsl.solvers.numerics.absorbing import Bounded, ByElimination, ByResidual, Matrix, exactly
 from mdpdsl.solvers.numerics.bellman import expect
-from mdpdsl.solvers.numerics.linear import Singular, is_small, linear_system, transposed
-
-RARE = 1e4
-SLOW = 1e9
-"""Past so many steps to an anchor, a solver that subtracts has lost too many digits."""
+from mdpdsl.solvers.numerics.linear import Singular, is_small, linear_system, only_rows, transposed
+from mdpdsl.solvers.numerics.problem import argmax_in_segments
 
 
 class LongRun:
@@ -35,7 +31,7 @@ class LongRun:
     ) -> None:
         self.rows, self.error, self.is_exact = rows, error, rows.probability.dtype == object
         self.one, self.careful = rows.probability[0] ** 0, careful
-        self.component = graphs.depth_first(rows)[0]
+        self.component = graphs.strong_components(rows)
         self.is_closed = graphs.closed_components(rows, self.component)
         self.is_recurrent = self.is_closed[self.component]
         members = np.flatnonzero(self.is_recurrent)
@@ -49,10 +45,12 @@ class LongRun:
             np.bincount(like.anchors, minlength=len(rows)) if like else self._arrivals()
         )
         earlier = like.system if like and isinstance(like.system, ByResidual) else None
-        if (careful or not (earlier or is_small(len(rows)))) and self._eliminate(careful):
+        if (careful or not (earlier or is_small(len(rows), len(rows.indices)))) and self._eliminate(
+            careful
+        ):
             return
         longest = self._iterate(earlier)
-        if not (longest < SLOW or careful):
+        if not (longest < tuning.SLOW or careful):
             self.careful = True
             if self._eliminate(at_any_cost=True):
                 return
@@ -67,13 +65,11 @@ class LongRun:
         return share
 
     def _anchor_at(self, preference: Array) -> None:
-        start, scores = offsets(self.sizes), preference[self.members]
-        best = np.repeat(reduce_segments(np.maximum, scores, start), self.sizes)
-        self.anchors = self.members[first_in_segments(scores == best, start)]
+        self.anchors = self.members[
+            argmax_in_segments(preference[self.members], offsets(self.sizes))
+        ]
         self.moves = np.bincount(self.anchors, minlength=len(self.rows)) == 0
-        kept = self.rows.take(np.flatnonzero(self.moves))
-        stopped = replace(kept, indptr=offsets(self.rows.lengths * self.moves))
-        self.stopped = Matrix(stopped, self.error)
+        self.stopped = Matrix(only_rows(self.rows, self.moves), self.error)
         self.leaving = Matrix(self.rows.take(self.anchors), self.error)
 
     def _eliminate(self, at_any_cost: bool) -> bool:
@@ -86,7 +82,7 @@ class LongRun:
             self.system = system
             if is_first and len(self.members) > len(self.anchors):
                 powers = system.magnitudes(self._first_step(), transpose=True)
-                if powers.max() > np.log2(RARE):
+                if powers.max() > np.log2(tuning.RARE):
                     self._anchor_at(powers)
                     continue
             break
@@ -101,7 +97,7 @@ class LongRun:
                 time = self.system.time
                 longest = time.max() if time.min() > 0.5 else np.inf
                 lengths = expect(self.leaving.rows, time)
-                if longest < np.inf and np.all(lengths < RARE * self.sizes):
+                if longest < np.inf and np.all(lengths < tuning.RARE * self.sizes):
                     break
             if is_first:
                 nearly = linear_system(transposed(self.rows), 1 - 1e-9)
@@ -158,6 +154,8 @@ class LongRun:
 
     @cached_property
     def _cycle_length(self) -> Array:
+        if self.is_exact:
+            return self._per_cycle(np.full(len(self.rows), self.one), None).values
         return expect(self.leaving.rows, self.time)
 
     @cached_property
@@ -211,17 +209,13 @@ class LongRun:
         if len(self.members) > len(self.anchors):
             visits = self._visits(self._first_step())
             visits.values[self.anchors], visits.bounds[self.anchors] = self.one, 0
-            visits = Bounded(abs(visits.values), visits.bounds).at(self.members)
+            visits = (visits if self.is_exact else Bounded(*np.abs(visits))).at(self.members)
             totals, bounds = (reduce_segments(np.add, a, offsets(self.sizes)) for a in visits)
             if not self.is_exact:
                 bounds += EPSILON * self.sizes * totals
             owner = np.repeat(np.arange(len(self.sizes)), self.sizes)
             shares = visits.over(Bounded(totals, bounds).at(owner))
         return Bounded(*(self._on(self.members, part) for part in shares)).known()
-
-    @property
-    def stationary(self) -> Array:
-        return self.shares.values
 
     def shares_from(self, start: Array) -> Bounded:
         """The share of all time that is spent in each state."""

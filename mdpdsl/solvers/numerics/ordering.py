@@ -7,29 +7,12 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import Rows, offsets, runs
-from mdpdsl.solvers.numerics import graphs
-from mdpdsl.solvers.numerics.bellman import Step
+from mdpdsl.solvers.numerics import graphs, tuning
+from mdpdsl.solvers.numerics.bellman import Iterate
 from mdpdsl.solvers.numerics.problem import Problem
-
-SAMPLE = 200
 
 
 class Order(NamedTuple):
-    """The problem as it is numbered already."""
-
-    problem: Problem
-
-    def policy(self, policy: Array) -> Array:
-        return policy
-
-    def step(self, step: Step) -> Step:
-        return step
-
-    def restore(self, step: Step) -> Step:
-        return step
-
-
-class NewOrder(NamedTuple):
     """State i of `problem` is state `states[i]` of the original, and choice c its `choices[c]`."""
 
     problem: Problem
@@ -40,22 +23,22 @@ class NewOrder(NamedTuple):
         first = self.problem.first[:-1]
         return np.asarray(first + policy[self.states] - self.choices[first], np.int32)
 
-    def step(self, step: Step) -> Step:
-        return step._replace(values=step.values[self.states], policy=self.policy(step.policy))
+    def step(self, step: Iterate) -> Iterate:
+        return replace(step, values=step.values[self.states], policy=self.policy(step.policy))
 
-    def restore(self, step: Step) -> Step:
+    def restore(self, step: Iterate) -> Iterate:
         values, policy = np.empty_like(step.values), np.empty_like(step.policy)
         values[self.states], policy[self.states] = step.values, self.choices[step.policy]
-        return step._replace(values=values, policy=policy)
+        return replace(step, values=values, policy=policy)
 
 
-def for_sweeps(problem: Problem, values: Array) -> Order | NewOrder:
+def for_sweeps(problem: Problem, values: Array) -> Order | None:
     """Outwards from where value comes from: the states that stop, or else the best state.
 
-    A numbering in which most steps are short already follows the model's shape, and is kept.
+    A numbering in which most steps are short already follows the model's shape, and needs no other.
     """
     if not _is_scattered(problem) or 2 * len(problem.rows) < len(problem.row_of):
-        return Order(problem)
+        return None
     graph = graphs.ChoiceGraph(problem)
     sources = problem.state_of[problem.stops] if problem.can_stop else [values.argmax()]
     depth, found = graphs.search(graph.backwards, np.unique(sources))
@@ -64,13 +47,13 @@ def for_sweeps(problem: Problem, values: Array) -> Order | NewOrder:
 
 
 def _is_scattered(problem: Problem) -> bool:
-    states = np.arange(0, len(problem), 1 + len(problem) // SAMPLE)
+    states = np.arange(0, len(problem), 1 + len(problem) // tuning.SAMPLE)
     rows = problem.chain(problem.first[states])
     is_long = abs(rows.indices - np.repeat(states, rows.lengths)) > len(problem) / 8
     return bool(is_long @ rows.probability > len(states) / 3)
 
 
-def _renumbered(problem: Problem, states: Array) -> NewOrder:
+def _renumbered(problem: Problem, states: Array) -> Order:
     counts, place = np.diff(problem.first)[states], np.empty(len(states), np.int32)
     place[states] = np.arange(len(states))
     choices = runs(problem.first[states], counts)
@@ -78,4 +61,4 @@ def _renumbered(problem: Problem, states: Array) -> NewOrder:
     rows = problem.rows.take(moved.row_of)
     rows = Rows(rows.indptr, place[rows.indices], rows.probability)
     moved = replace(moved, rows=rows, row_of=np.arange(len(choices), dtype=np.int32))
-    return NewOrder(moved, states, choices)
+    return Order(moved, states, choices)

@@ -5,10 +5,9 @@ import numpy as np
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import Rows
 from mdpdsl.runtime.kernels import Kernel, reordering_kernel
-from mdpdsl.solvers.numerics.bellman import Step, arrays_of, unsigned
+from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.bellman import Iterate, arrays_of, unsigned
 from mdpdsl.solvers.numerics.problem import Problem
-
-FITS_IN_CACHE, STREAMS_WELL = 200_000, 64
 
 
 @reordering_kernel
@@ -49,32 +48,28 @@ class PolicySweeps:
         mean, longest = len(problem.rows.indices) / len(problem.rows), problem.longest_row
         self.size = int(count * (1 + mean))
         self.packed: Rows | None = None
-        is_worth_it = problem.size > max(FITS_IN_CACHE, 2 * self.size)
-        if pack and is_worth_it and longest <= min(STREAMS_WELL, 1.5 * mean):
+        is_worth_it = problem.size > max(tuning.FITS_IN_CACHE, 2 * self.size)
+        if pack and is_worth_it and longest <= min(tuning.STREAMS_WELL, 1.5 * mean):
             start = np.arange(count + 1, dtype=np.int32) * np.int32(longest)
             self.packed = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1]))
-            self.packed_row, self.in_order = (
-                np.full(count, -1, np.int32),
-                np.arange(count, dtype=np.int32),
-            )
+            self.packed_row = np.full(count, -1, np.int32)
+            self.in_order = np.arange(count, dtype=np.int32)
 
     def follow(self, policy: Array) -> "PolicySweeps":
         problem, self.policy = self.problem, policy
         chosen, rows = problem.row_of[policy], problem.rows
         if self.packed:
             slots = (
-                part.reshape(len(policy), -1)
-                for part in (self.packed.indices, self.packed.probability)
+                a.reshape(len(policy), -1) for a in (self.packed.indices, self.packed.probability)
             )
-            _pack.in_parts(
-                len(policy), self.size, chosen, self.packed_row, *arrays_of(rows), *slots
-            )
+            arrays = (chosen, self.packed_row, *arrays_of(rows), *slots)
+            _pack.in_parts(len(policy), self.size, *arrays)
             chosen, rows = self.in_order, self.packed
         self.fixed = (unsigned(chosen), problem.reward[policy], problem.discount, *arrays_of(rows))
         return self
 
-    def __call__(self, values: Array) -> Step:
+    def __call__(self, values: Array) -> Iterate:
         new = np.empty_like(values)
         changes = _follow.in_parts(len(new), self.size, *self.fixed, values, new)
         least, most = zip(*changes, strict=True)
-        return Step(new, self.policy, float(min(least)), float(max(most)))
+        return Iterate(new, self.policy, float(min(least)), float(max(most)))

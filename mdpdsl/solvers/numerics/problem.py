@@ -12,7 +12,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array, Number, is_finite, to_float
 from mdpdsl.model.model import Model, Payoff
 from mdpdsl.model.policy import Policy
-from mdpdsl.model.transitions import Rows, offsets, owners
+from mdpdsl.model.transitions import Rows, first_in_segments, offsets, owners, reduce_segments
 
 STOP = -1
 """The `origin` of a choice that the model does not have."""
@@ -93,13 +93,18 @@ class Problem:
         """The work in one backup."""
         return len(self.rows.indices) + len(self.row_of)
 
-    def origins(self, choices: Array) -> Array:
+    @property
+    def has_choices(self) -> bool:
+        return len(self.reward) > len(self)
+
+    def origins(self, choices: Array | None = None) -> Array:
+        """The model's numbers for these choices, or for all."""
+        choices = np.arange(len(self.row_of), dtype=np.int32) if choices is None else choices
         return choices if self.origin is None else self.origin[choices]
 
     def zeros(self, count: int | None = None) -> Array:
-        return np.full(
-            len(self) if count is None else count, self.one_minus_discount * 0, self.reward.dtype
-        )
+        count = len(self) if count is None else count
+        return np.full(count, self.one_minus_discount * 0, self.reward.dtype)
 
     def paying(self, reward: Array, error: Array | None = None) -> Problem:
         error = np.broadcast_to(0.0, len(reward)) if error is None else error
@@ -116,14 +121,18 @@ class Problem:
             origin=self.origins(choices),
         )
 
-    def with_stops(self, states: Array, reward: Array, stay: bool = False) -> Problem:
-        """Give each of these states a last choice, which stops, or else stays put."""
+    def with_stops(self, states: Array, reward: Array | None = None, stay: bool = False) -> Problem:
+        """Give each of these states a last choice, which stops, or else stays put.
+
+        By default it pays 0.
+        """
         if not len(states):
             return self
+        reward = self.zeros(len(states)) if reward is None else reward
         ones = np.ones(len(states), np.int32)
         added = Rows(offsets(ones), states.astype(np.int32), self.zeros(len(states)) + 1)
         with_empty = replace(self.rows, indptr=np.append(self.rows.indptr, self.rows.indptr[-1]))
-        at, numbers = self.first[states + 1], np.arange(len(self.row_of), dtype=np.int32)
+        at = self.first[states + 1]
         return replace(
             self,
             first=self.first + offsets(np.bincount(states, minlength=len(self))),
@@ -131,10 +140,14 @@ class Problem:
             rows=Rows.stack([self.rows, added]) if stay else with_empty,
             reward=np.insert(self.reward, at, reward),
             reward_error=np.insert(self.reward_error, at, TINY * (abs(reward) == TINY)),
-            origin=np.insert(self.origins(numbers), at, STOP),
+            origin=np.insert(self.origins(), at, STOP),
         )
 
+    def with_discount(self, one_minus_discount: float) -> Problem:
+        return replace(self, discount=1 - one_minus_discount, one_minus_discount=one_minus_discount)
+
     def chain(self, policy: Array) -> Rows:
+        """The rows of these choices: for a policy, its Markov chain."""
         return self.rows.take(self.row_of[policy])
 
     def converted(self, convert: Callable[[Number], Any], dtype: type) -> Problem:
@@ -185,7 +198,7 @@ def problem_of(
         # No other state leads to these, so they may as well be terminal.
         problem = problem.take(np.flatnonzero(~policy.undefined[problem.state_of]))
         terminal = np.flatnonzero(model.is_terminal | policy.undefined)
-    if model.criterion.kind == "average":
+    if model.criterion.is_average:
         gains = np.where(is_finite(ends[terminal]), problem.zeros(1), sign * ends[terminal])
         return problem.with_stops(terminal, gains, stay=True)
     return problem.with_stops(terminal, sign * ends[terminal])
@@ -209,3 +222,9 @@ def _mixed(problem: Problem, policy: Policy) -> Problem:
         reward_error=error,
         probability_error=problem.probability_error + mixing,
     )
+
+
+def argmax_in_segments(numbers: Array, start: Array) -> Array:
+    """The place of the first greatest number in each segment."""
+    most = reduce_segments(np.maximum, numbers, start).repeat(start[1:] - start[:-1])
+    return first_in_segments(np.asarray(numbers == most, bool), start)

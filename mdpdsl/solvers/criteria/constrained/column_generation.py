@@ -19,14 +19,15 @@ from mdpdsl.model.model import Constraint, Criterion, Model, Payoff
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.criteria.stationary import Unbounded, reachable_states
-from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.simplex import Vertex, maximise
 from mdpdsl.solvers.results import Solution
 
-MAX_COLUMNS = 1000
 INFINITE = Fraction(10**100)
 """Stands for an infinite total in the master."""
+HUGE = Fraction(10**50)
+"""Only an infinite total, in some share, makes a number this large."""
 
 
 class Solvers(NamedTuple):
@@ -78,7 +79,7 @@ class Mixture(NamedTuple):
     """A policy that is optimal at those prices."""
 
 
-class Generator:
+class ColumnGenerator:
     """Holds the columns, which all masters of one model share."""
 
     def __init__(self, model: Model, solvers: Solvers) -> None:
@@ -106,7 +107,7 @@ class Generator:
             # A mixture needs one policy. The loop will stand for all that this one earns.
             unpaid = replace(self.model, reward=Payoff(*(0 * part for part in self.model.reward)))
             self._added(self.columns[0].policy, unpaid).totals[0] = -INFINITE
-        for _ in range(MAX_COLUMNS):
+        for _ in range(tuning.MAX_COLUMNS):
             progress.report(f"column generation: {len(self.columns)} policies")
             mixture = self.among_known(master)
             objective = master.objective * mixture.is_feasible
@@ -163,14 +164,13 @@ class Generator:
     def price(self, objective: Array, prices: Array) -> tuple[Column, Number]:
         """Add the best policy at these prices. Also returns the ceiling that they prove."""
         best, ceiling = self.at_prices(objective, prices)
-        is_loop = best.model.criterion != self.model.criterion
-        return self._add_loop(best.policy, best.values) if is_loop else self.add(
-            best.policy
-        ), ceiling
+        if best.model.criterion != self.model.criterion:
+            return self._add_loop(best.policy, best.values), ceiling
+        return self.add(best.policy), ceiling
 
     def at_prices(self, objective: Array, prices: Array) -> tuple[Solution, Number]:
         """The optimum with the measures charged, or if that has no bound, the best loop."""
-        if self.model.criterion.kind == "total":
+        if self.model.criterion.is_total:
             # Slightly higher prices make a loop that would just break even lose.
             prices = prices * (1 + Fraction(1, 10 ** (60 if self.model.is_exact else 12)))
         charge = self._charge(objective, prices)
@@ -206,7 +206,7 @@ class Generator:
     def add(self, policy: Policy) -> Column:
         """The policy may be of a model that differs from this one in what it pays."""
         model = self.model
-        if model.criterion.kind != "total":
+        if not model.criterion.is_total:
             return self._added(policy, model)
         counts = graphs.reached_from(model.start, policy.transitions())[model.state_of]
         model = replace(model, reward=Payoff(*(part * counts for part in model.reward)))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from decimal import Context
 from fractions import Fraction
 from functools import partial
 
@@ -11,55 +10,43 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, Array, Number, is_finite
 from mdpdsl.model.model import Model
-from mdpdsl.model.policy import Policy
-from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers import occupancy, precision
 from mdpdsl.solvers.criteria import horizon
 from mdpdsl.solvers.criteria.constrained.column_generation import (
+    HUGE,
     INFINITE,
-    Generator,
+    ColumnGenerator,
     Master,
     Mixture,
     Solvers,
 )
+from mdpdsl.solvers.criteria.constrained.infeasibility import infeasible
 from mdpdsl.solvers.criteria.constrained.mixtures import Randomised, randomised, weight_errors
-from mdpdsl.solvers.criteria.constrained.shadow_prices import price_ranges
+from mdpdsl.solvers.criteria.constrained.shadow_prices import price_ranges, with_prices
 from mdpdsl.solvers.criteria.stationary import Unbounded
+from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, budget
 from mdpdsl.solvers.numerics.goal import Uncertain
-from mdpdsl.solvers.precision import SIX_DIGITS
-from mdpdsl.solvers.results import Backup, Solution, mean_from
-
-HUGE = Fraction(10**50)
-"""Only an infinite total, in some share, makes a number this large."""
-
-WIDE = 1e-3
-"""A shadow price that is known less well than this is given as a range."""
+from mdpdsl.solvers.results import ActionValues, Solution, mean_from
 
 
 def solve_constrained(model: Model, solvers: Solvers, given: Sequence[Array] = ()) -> Solution:
     """`given` holds the linear program's policies, each as a mark on its choices at every step."""
     result = _solution(model, solvers, given)
     size = len(model.transitions.indices) + len(model.action_of)
-    limit = precision.MAX_TRANSITIONS if result.is_borderline else precision.CHEAP_TRANSITIONS
-    if not model.is_exact and size <= limit and _is_blurred(result):
-        with suppress(TooLargeForFractions), budget(precision.WHEN_OPTIONAL):
-            if (exact := _in_fractions(model)) is not None:
+    limit = tuning.MAX_TRANSITIONS if result.is_borderline else tuning.CHEAP_TRANSITIONS
+    if not model.is_exact and size <= limit and _is_imprecise(result):
+        with suppress(TooLargeForFractions), budget(tuning.WHEN_OPTIONAL):
+            if (exact := precision.exact_if_possible(model)).is_exact:
                 return precision.rounded(_solution(exact, solvers, given), model)
     return result
 
 
-def _in_fractions(model: Model) -> Model | None:
-    with suppress(MdpError):
-        return model.exact()
-    return None
-
-
 def _solution(model: Model, solvers: Solvers, given: Sequence[Array]) -> Solution:
-    generator = Generator(model, solvers)
+    generator = ColumnGenerator(model, solvers)
     for marks in given:
         with suppress(Unbounded):
-            generator.add(_deterministic(model, marks))
+            generator.add(horizon.scheduled(model, marks * (model.start[:1] * 0 + 1)))
     from_program = list(generator.columns)
     master, mixture = _optimum(generator)
     sure = generator.among_known(master._replace(caution=1))
@@ -71,49 +58,42 @@ def _solution(model: Model, solvers: Solvers, given: Sequence[Array]) -> Solutio
     is_met = sure.is_feasible and sure.value > -HUGE
     floor = sure.value if is_met else mixture.value - _worth_of_errors(generator, mixture)
     ranges = price_ranges(generator, master, mixture, floor)
-    result = _with_prices(_with_gap(result, floor, mixture.ceiling), ranges)
+    result = with_prices(_with_gap(result, floor, mixture.ceiling), ranges)
     used = [c for c, weight in zip(mixture.columns, mixture.vertex.x, strict=False) if weight]
     method = "lp+column generation" if given else "column generation"
     if all(any(column is each for each in from_program) for column in used):
         method = "lp"
-    result = replace(result, is_borderline=not is_met)
+    result = replace(result, is_borderline=not is_met, iterations=len(generator.columns))
     return _as_optimum(result, method, mixed.bounds)
 
 
-def _worth_of_errors(generator: Generator, mixture: Mixture) -> Number:
+def _worth_of_errors(generator: ColumnGenerator, mixture: Mixture) -> Number:
     """What the mixture may have gained from the errors in its measures, at their prices."""
     parts = zip(mixture.columns, mixture.vertex.x, strict=False)
     return 2 * sum(mixture.prices @ c.errors[generator.places] for c, weight in parts if weight)
 
 
-def _deterministic(model: Model, marks: Array) -> Policy:
-    weights = marks * (model.start[:1] * 0 + 1)
-    if model.criterion.horizon:
-        return horizon.scheduled(model, weights)
-    return Policy.from_weights(model, weights)
-
-
-def _optimum(generator: Generator) -> tuple[Master, Mixture]:
+def _optimum(generator: ColumnGenerator) -> tuple[Master, Mixture]:
     """The best mixture. Rounding alone must not make the constraints infeasible."""
     model = generator.model
     for caution in (0, -1):
         master = Master(generator.only(0), range(len(model.constraints)), caution)
         mixture = generator.best(master)
         if not mixture.is_feasible and mixture.ceiling < 0:
-            raise _infeasible(generator)
+            raise infeasible(generator)
         if mixture.is_feasible and mixture.value > -HUGE:
             break
     else:
         if not mixture.is_feasible:
             raise _undecided(model)
-        hint = "use `average`, or a discount below 1" * (model.criterion.kind == "total")
+        hint = "use `average`, or a discount below 1" * (model.criterion.is_total)
         raise model.error("within the constraints, every policy loses without bound", hint=hint)
     master = master._replace(kept=[k for k in master.kept if not _is_implied(model, mixture, k)])
     # A vanishing share of an infinite total only served to set a price.
     final = generator.among_known(master._replace(finite_only=True), mixture.columns)
     master, ceiling = master._replace(finite_only=final.is_feasible), mixture.ceiling
     final = final if final.is_feasible else generator.among_known(master, mixture.columns)
-    if ceiling - final.value > SIX_DIGITS * abs(final.value):
+    if ceiling - final.value > tuning.SIX_DIGITS * abs(final.value):
         # At a kink, higher prices are optimal too, and leave no choice that just breaks even.
         ceiling = min(ceiling, generator.at_prices(master.objective, 2 * final.prices)[1])
     if not ceiling < HUGE or (model.is_exact and (ceiling - final.value) ** 2 > 1 / HUGE):
@@ -135,7 +115,9 @@ def _undecided(
     return model.error(reason) if model.is_exact else Uncertain(reason=reason)
 
 
-def _evaluated(generator: Generator, mixture: Mixture, moves: Array, mixed: Randomised) -> Solution:
+def _evaluated(
+    generator: ColumnGenerator, mixture: Mixture, moves: Array, mixed: Randomised
+) -> Solution:
     """The policy's own numbers, with bounds that reach as far as the mixture's true ones."""
     model = mixed.policy.model
     result, visits = generator.evaluated(mixed.policy), occupancy.of_policy(mixed.policy)
@@ -197,24 +179,6 @@ def _with_gap(result: Solution, floor: Number, ceiling: Number) -> Solution:
     return replace(result, bounds=result.bounds + gap * shares)
 
 
-def _with_prices(result: Solution, ranges: dict[str, tuple[Number, Number, Number]]) -> Solution:
-    prices, bounds, wide = {}, {}, {}
-    convert = (lambda number: number + Fraction(0)) if result.model.is_exact else float
-    for name, (price, low, high) in ranges.items():
-        low, high = (
-            end if abs(end) < HUGE else np.inf if end > 0 else -np.inf for end in (low, high)
-        )
-        if high - low > (0 if result.model.is_exact else WIDE * abs(price)):
-            price = min(max(low, 0), high)
-            wide[name] = convert(low), convert(high)
-        prices[name] = convert(price)
-        bounds[name] = float(max(high - price, price - low))
-        bounds[name] += 0 if result.model.is_exact else EPSILON * (abs(prices[name]) + bounds[name])
-    return replace(
-        result, shadow_prices=prices, shadow_price_bounds=bounds, shadow_price_ranges=wide
-    )
-
-
 def _as_optimum(result: Solution, method: str, bounds: Array) -> Solution:
     """`bounds` has a row for each step that is left."""
     steps = result.backwards
@@ -232,71 +196,18 @@ def _steps_as_optimum(
         yield _as_optimum(step, method, bounds[-left:])
 
 
-def _taken(evaluated: Solution, _: Solution) -> Backup:
+def _taken(evaluated: Solution, _: Solution) -> ActionValues:
     """Under constraints, the optimal actions are those that the policy takes."""
     return evaluated.backup._replace(is_best=np.asarray(evaluated.policy.weights > 0, bool))
 
 
-def _is_blurred(result: Solution) -> bool:
+def _is_imprecise(result: Solution) -> bool:
     """Whether fractions would show more of the prices, the policy or the occupancies."""
     assert result.occupancy is not None
     numbers: list[tuple[Number, Number]] = [(result.occupancy, result.occupancy_bounds)]
     numbers += [(result.shadow_prices[name], b) for name, b in result.shadow_price_bounds.items()]
     if result.policy_bounds is not None:
         numbers.append((result.policy.weights, result.policy_bounds))
-    return result.is_borderline or not all(np.all(b <= SIX_DIGITS * abs(x)) for x, b in numbers)
-
-
-def with_rounded_ranges(result: Solution) -> Solution:
-    """For a result that was found in fractions, and then rounded."""
-    if result.model.is_exact or result.policy_bounds is not None:
-        return result
-    ranges = {
-        name: (price, *result.shadow_price_ranges.get(name, (price, price)))
-        for name, price in result.shadow_prices.items()
-    }
-    is_random = (result.policy.rows.lengths > 1)[result.model.state_of]
-    bounds = EPSILON * result.policy.weights * is_random
-    rounded = replace(_with_prices(result, ranges), policy_bounds=bounds)
-    kinks = {name: tuple(map(float, ends)) for name, ends in result.shadow_price_ranges.items()}
-    return replace(rounded, shadow_price_ranges=kinks)  # type: ignore[arg-type]
-
-
-def _infeasible(generator: Generator) -> MdpError:
-    """Name a constraint that fails alone, or else the first that fails with those above it."""
-    model, count = generator.model, len(generator.model.constraints)
-    trials = [(k, range(0)) for k in range(count)] + [(k, range(k)) for k in range(1, count)]
-    for k, others in trials:
-        constraint, way = model.constraints[k], generator.directions[k]
-        try:
-            closest = generator.best(Master(-way * generator.only(generator.places[k]), others))
-        except Unbounded:
-            continue
-        if closest.is_feasible and closest.ceiling < -way * constraint.bound:
-            together = " and ".join(str(model.constraints[other]) for other in others)
-            error = abs(closest.ceiling - closest.value)
-            return model.error(
-                f"no policy meets {constraint}{f' together with {together}' * bool(others)}: the "
-                f"{'least' if way > 0 else 'most'} {constraint.measure} that can be reached is "
-                f"{_apart_from(constraint.bound, -way * closest.value, error)}",
-                constraint.span,
-            )
-    return model.error("no policy meets all of the constraints", model.constraints[-1].span)
-
-
-def _apart_from(bound: Number, number: Number, error: Number) -> str:
-    """Eight digits, or more to tell the number from the bound, or fewer if they are not sure."""
-    if abs(number) > HUGE:
-        return "inf" if number > 0 else "-inf"
-
-    def rounded(x: Number, digits: int) -> str:
-        context = Context(prec=digits)
-        near = context.divide(x.numerator, x.denominator).normalize(context)
-        return f"{near:f}" if -5 < near.adjusted() < 15 else f"{near:e}"
-
-    wanted = next((n for n in range(8, 40) if rounded(number, n) != rounded(bound, n)), 40)
-    sure = (
-        n for n in range(wanted, 0, -1) if rounded(number - error, n) == rounded(number + error, n)
+    return result.is_borderline or not all(
+        np.all(b <= tuning.SIX_DIGITS * abs(x)) for x, b in numbers
     )
-    digits = next(sure, 0)
-    return rounded(number, digits) if digits else f"{float(number):.1g} ± {2 * float(error):.1g}"

@@ -9,8 +9,14 @@ from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.solvers import occupancy
+from mdpdsl.solvers.checks import steps_of
 from mdpdsl.solvers.criteria import horizon
-from mdpdsl.solvers.criteria.constrained.column_generation import Column, Generator, Master, Mixture
+from mdpdsl.solvers.criteria.constrained.column_generation import (
+    Column,
+    ColumnGenerator,
+    Master,
+    Mixture,
+)
 from mdpdsl.solvers.numerics.absorbing import Bounded
 
 
@@ -22,7 +28,7 @@ class Randomised(NamedTuple):
     """The mixture's."""
 
 
-def weight_errors(generator: Generator, master: Master, mixture: Mixture) -> Array:
+def weight_errors(generator: ColumnGenerator, master: Master, mixture: Mixture) -> Array:
     """How far each variable of the master may move, if the true totals are put in its basis."""
     vertex, places = mixture.vertex, generator.places[list(master.kept)]
     errors = np.zeros((len(vertex.basis), len(vertex.x)), object)
@@ -37,7 +43,7 @@ def weight_errors(generator: Generator, master: Master, mixture: Mixture) -> Arr
     return moves
 
 
-def randomised(generator: Generator, mixture: Mixture, moves: Array) -> Randomised:
+def randomised(generator: ColumnGenerator, mixture: Mixture, moves: Array) -> Randomised:
     """Act in each state in proportion to the mixture's occupancies, which then stay the same.
 
     Only where no flow stays for ever does passing flow count, and where none passes, the prices.
@@ -54,8 +60,7 @@ def randomised(generator: Generator, mixture: Mixture, moves: Array) -> Randomis
                 rounding = (len(mixture.vertex.basis) + 2) * EPSILON * weight
                 errors = errors + float(weight + move) * own_errors + float(move + rounding) * own
     errors = np.broadcast_to(errors, flows.shape)
-    steps = otherwise.schedule() if otherwise.schedule else [otherwise]
-    weights = np.array([step.weights for step in steps])
+    weights = np.array([step.weights for step in steps_of(otherwise)])
     bounds = np.zeros(weights.shape)
     for kind, step in np.ndindex(flows.shape[:2]):
         flow = flows[kind, step]
@@ -64,12 +69,8 @@ def randomised(generator: Generator, mixture: Mixture, moves: Array) -> Randomis
         if not model.is_exact:
             own = _share_bounds(model, weights[step], flow, errors[kind, step])
             bounds[step] = np.where(through > 0, own, bounds[step])
-    policy = (
-        horizon.scheduled(model, weights)
-        if otherwise.schedule
-        else Policy.from_weights(model, weights[0])
-    )
-    kind = int(model.criterion.kind == "average")
+    policy = horizon.scheduled(model, weights)
+    kind = int(model.criterion.is_average)
     return Randomised(policy, bounds, Bounded(flows[kind].sum(axis=0), errors[kind].sum(axis=0)))
 
 

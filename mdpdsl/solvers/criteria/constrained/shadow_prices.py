@@ -4,17 +4,25 @@ At optimal prices, no policy earns more than the optimum once its measures are c
 column cuts off some prices, and the least and greatest that are left solve another master.
 """
 
+from dataclasses import replace
+from fractions import Fraction
+
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Number
-from mdpdsl.solvers.criteria.constrained.column_generation import Generator, Master, Mixture
+from mdpdsl.model.arithmetic import EPSILON, Array, Number
+from mdpdsl.solvers.criteria.constrained.column_generation import (
+    HUGE,
+    ColumnGenerator,
+    Master,
+    Mixture,
+)
 from mdpdsl.solvers.criteria.stationary import Unbounded
-
-NARROW = 1e-9
+from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.results import Solution
 
 
 def price_ranges(
-    generator: Generator, master: Master, mixture: Mixture, floor: Number
+    generator: ColumnGenerator, master: Master, mixture: Mixture, floor: Number
 ) -> dict[str, tuple[Number, Number, Number]]:
     """By measure: the price, and the least and the most that it can be.
 
@@ -39,7 +47,9 @@ def price_ranges(
     return ranges
 
 
-def _is_free(generator: Generator, mixture: Mixture, floor: Number, k: int, slack: Number) -> bool:
+def _is_free(
+    generator: ColumnGenerator, mixture: Mixture, floor: Number, k: int, slack: Number
+) -> bool:
     """Whether the price is proven to be 0, because policies that use up the slack earn less."""
     if generator.model.is_exact:
         return True
@@ -48,9 +58,9 @@ def _is_free(generator: Generator, mixture: Mixture, floor: Number, k: int, slac
     return bool(generator.at_prices(generator.only(0), prices)[1] < floor)
 
 
-def _least(generator: Generator, master: Master, signs: Array, near: Number) -> Number:
+def _least(generator: ColumnGenerator, master: Master, signs: Array, near: Number) -> Number:
     """A lower bound on `signs @ prices`. New columns are sought only if it is not yet `near`."""
-    narrow = 0 if generator.model.is_exact else NARROW * abs(near)
+    narrow = 0 if generator.model.is_exact else tuning.NARROW * abs(near)
     try:
         mixture = generator.among_known(master := master._replace(allowance=signs))
         if not (mixture.is_feasible and near - mixture.value <= narrow):
@@ -58,3 +68,36 @@ def _least(generator: Generator, master: Master, signs: Array, near: Number) -> 
     except Unbounded:
         return -np.inf
     return mixture.value if mixture.is_feasible else -np.inf
+
+
+def with_prices(result: Solution, ranges: dict[str, tuple[Number, Number, Number]]) -> Solution:
+    prices, bounds, wide = {}, {}, {}
+    convert = (lambda number: number + Fraction(0)) if result.model.is_exact else float
+    for name, (price, low, high) in ranges.items():
+        low, high = (
+            end if abs(end) < HUGE else np.inf if end > 0 else -np.inf for end in (low, high)
+        )
+        if high - low > (0 if result.model.is_exact else tuning.WIDE * abs(price)):
+            price = min(max(low, 0), high)
+            wide[name] = convert(low), convert(high)
+        prices[name] = convert(price)
+        bounds[name] = float(max(high - price, price - low))
+        bounds[name] += 0 if result.model.is_exact else EPSILON * (abs(prices[name]) + bounds[name])
+    return replace(
+        result, shadow_prices=prices, shadow_price_bounds=bounds, shadow_price_ranges=wide
+    )
+
+
+def with_rounded_ranges(result: Solution) -> Solution:
+    """For a result that was found in fractions, and then rounded."""
+    if result.model.is_exact or result.policy_bounds is not None:
+        return result
+    ranges = {
+        name: (price, *result.shadow_price_ranges.get(name, (price, price)))
+        for name, price in result.shadow_prices.items()
+    }
+    is_random = (result.policy.rows.lengths > 1)[result.model.state_of]
+    bounds = EPSILON * result.policy.weights * is_random
+    rounded = replace(with_prices(result, ranges), policy_bounds=bounds)
+    kinks = {name: tuple(map(float, ends)) for name, ends in result.shadow_price_ranges.items()}
+    return replace(rounded, shadow_price_ranges=kinks)  # type: ignore[arg-type]

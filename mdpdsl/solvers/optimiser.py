@@ -8,21 +8,18 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, Array, objects
 from mdpdsl.solvers.certificate import (
-    MAX_ROUNDS,
     estimated_scale,
     known_exactly,
     span_bound,
     state_bounds,
 )
 from mdpdsl.solvers.methods.auto import METHODS, Method, finish_by_policies, with_policy_iteration
-from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, make_proper, policy_iteration
-from mdpdsl.solvers.methods.value_iteration import residual
+from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, make_proper, policy_rounds
+from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.bellman import advantages
-from mdpdsl.solvers.numerics.goal import Goal, common_scale, shortfall
+from mdpdsl.solvers.numerics.goal import Goal, common_scale, residual, worst_error
 from mdpdsl.solvers.numerics.linear import Singular
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
-
-REFINEMENTS = 2
 
 
 class Optimum(NamedTuple):
@@ -34,14 +31,15 @@ class Optimum(NamedTuple):
     scale: Array
     """What each bound is judged against. It may be an underestimate."""
     method: str
+    iterations: int
     bias: Array | None = None
     bias_bounds: Array | None = None
     worse: Array | None = None
     """The model's choices that are proven not to be best, however wide the bounds are."""
 
     @property
-    def shortfall(self) -> float:
-        return shortfall(self.bounds, self.scale)
+    def worst_error(self) -> float:
+        return worst_error(self.bounds, self.scale)
 
 
 def optimise(
@@ -65,8 +63,8 @@ def _first_proven(
     problem: Problem, method: Method, goal: Goal, policy: Array
 ) -> tuple[Optimum, bool]:
     """The first candidate that meets the goal, or else the last that is worth trying."""
-    for name, step, solved in method(problem, policy, goal):
-        if solved is None and residual(problem, step) > goal.residual(problem, step):
+    for count, (name, step, solved) in enumerate(method(problem, policy, goal), 1):
+        if solved is None and not goal.is_met(problem, step):
             continue
         values, bound = step.values if solved is None else solved, np.inf
         if problem.one_minus_discount:
@@ -76,11 +74,12 @@ def _first_proven(
                 values = values + shift
             else:
                 bound += max_norm(step.values + shift - values) + EPSILON * max_norm(values)
-        best = Optimum(values.copy(), step.policy, np.full(len(values), bound), abs(values), name)
+        bounds = np.full(len(values), bound)
+        best = Optimum(values.copy(), step.policy, bounds, abs(values), name, count)
         if bound <= goal.tolerance * (best.scale.min() - bound):
             return best, True
         best = _certified(problem, best, goal.tolerance, thorough=not problem.one_minus_discount)
-        if (missed_by := best.shortfall / goal.tolerance) <= 1:
+        if (missed_by := best.worst_error / goal.tolerance) <= 1:
             return best, True
         tighter = 2 * missed_by if best.bounds.max() < np.inf else 100
         goal.ceiling = residual(problem, step) / tighter
@@ -88,7 +87,7 @@ def _first_proven(
         if solved is not None or (name != "vi" and goal.is_out_of_reach(values)):
             return best, False
     unproven = np.full(len(problem), np.inf)
-    return Optimum(step.values, step.policy, unproven, problem.zeros(), name), False
+    return Optimum(step.values, step.policy, unproven, problem.zeros(), name, count), False
 
 
 def _spans_scales(values: Array, spread: float = 4) -> bool:
@@ -99,12 +98,16 @@ def _certified(problem: Problem, best: Optimum, tolerance: float, thorough: bool
     """Try ever more costly proofs, until the bounds meet the tolerance."""
     shared = best.bounds[0]
     is_enough = shared <= tolerance * best.scale.min(where=best.scale > shared, initial=np.inf)
-    if is_enough and shared < np.inf and (best := _sharpened(problem, best)).shortfall <= tolerance:
+    if (
+        is_enough
+        and shared < np.inf
+        and (best := _sharpened(problem, best)).worst_error <= tolerance
+    ):
         return best
     for bounds in state_bounds(problem, best.values, best.policy, thorough):
         if bounds[0] < np.inf:
             bounds = np.minimum(bounds, best.bounds)
-            if (best := _sharpened(problem, best._replace(bounds=bounds))).shortfall <= tolerance:
+            if (best := _sharpened(problem, best._replace(bounds=bounds))).worst_error <= tolerance:
                 return best
     return _with_scale(problem, _sharpened(problem, best))
 
@@ -131,9 +134,9 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
     rest, total, policy, name = problem, problem.zeros(), best.policy, best.method
     if not _spans_scales(best.values, spread=1000):
         rest, total = problem.paying(*advantages(problem, best.values)), best.values
-    for _ in range(1 + REFINEMENTS):
+    for _ in range(1 + tuning.REFINEMENTS):
         try:
-            *_, (improved, values, _) = islice(policy_iteration(rest, policy, True), MAX_ROUNDS)
+            *_, (improved, values, _) = islice(policy_rounds(rest, policy, True), tuning.MAX_ROUNDS)
         except (ImproperPolicy, Singular):
             if best.bounds.max() < np.inf:
                 break
@@ -141,13 +144,14 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
         is_same = name.endswith("pi") or np.array_equal(improved, policy)
         name = name if is_same else with_policy_iteration(name)
         total, policy = total + values, improved
-        rounding = (1 + REFINEMENTS) * EPSILON * (abs(total) + abs(values))
-        found = Optimum(total.copy(), policy, np.full(len(total), np.inf), total, name)
+        rounding = (1 + tuning.REFINEMENTS) * EPSILON * (abs(total) + abs(values))
+        unproven = np.full(len(total), np.inf)
+        found = Optimum(total.copy(), policy, unproven, total, name, best.iterations)
         for bounds in state_bounds(rest, values, policy, thorough=True):
             found = found._replace(bounds=np.minimum(found.bounds, bounds + rounding))
-            if (found := _with_scale(problem, _sharpened(problem, found))).shortfall <= tolerance:
+            if (found := _with_scale(problem, _sharpened(problem, found))).worst_error <= tolerance:
                 return found
-        if found.shortfall <= best.shortfall:
+        if found.worst_error <= best.worst_error:
             best = found
         rest = rest.paying(*advantages(rest, values))
     return best
@@ -157,19 +161,17 @@ def _exactly(problem: Problem, method: str, stopping: Array) -> Optimum:
     """Find a policy in doubles, and let policy iteration in fractions confirm or improve it."""
     from mdpdsl.model.rationals import to_flint, to_fraction
 
-    name, policy = "pi", stopping
-    if method != "auto" or len(problem.reward) > len(problem):
+    name, policy, count = "pi", stopping, 0
+    if method != "auto" or problem.has_choices:
         rounded, goal = problem.rounded(), Goal(1e-12)
         with suppress(Singular, ImproperPolicy):
             for name, step, _ in METHODS[method](rounded, stopping, goal):
-                policy = step.policy
-                if name != "pi" and residual(rounded, step) <= goal.residual(rounded, step):
+                policy, count = step.policy, count + 1
+                if name != "pi" and goal.is_met(rounded, step):
                     break
     fast = problem.converted(to_flint, object)
-    *_, (name, step, _) = finish_by_policies(name, fast, make_proper(problem, policy, stopping))
-    return exact_optimum(objects(map(to_fraction, step.values)), step.policy, name)
-
-
-def exact_optimum(values: Array, policy: Array, method: str, bias: Array | None = None) -> Optimum:
-    none = np.zeros(len(values))
-    return Optimum(values, policy, none, none, method, bias, None if bias is None else none)
+    *changes, (name, step, _) = finish_by_policies(
+        name, fast, make_proper(problem, policy, stopping)
+    )
+    values, none = objects(map(to_fraction, step.values)), np.zeros(len(problem))
+    return Optimum(values, step.policy, none, none, name, max(count, 1) + len(changes))

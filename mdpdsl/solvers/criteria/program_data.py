@@ -32,19 +32,17 @@ def program_data(model: Model, weights: Array) -> ProgramData:
         state = model.states[int(is_finite(model.terminal_values).argmin())]
         raise model.error(f"a linear program cannot hold the infinite value of the state {state}")
     problem = main_problem(model)
-    if model.criterion.kind == "horizon":
+    if model.criterion.has_horizon:
         problem = horizon.unrolled(model, problem)
         weights = np.append(weights, problem.zeros(len(problem) - len(weights)))
     is_free = np.zeros(len(problem.reward), bool)
-    if model.criterion.kind == "total":
+    if model.criterion.is_total:
         problem, is_free = _with_free_stops(model, problem)
-    origin = problem.origins(np.arange(len(problem.reward)))
+    origin = problem.origins()
     measures = {name: _spread(each.mean, origin) for name, each in model.measures.items()}
-    if model.criterion.kind == "total":
+    if model.criterion.is_total:
         # Flow could circle where it never arrives, so nothing may be earned there.
-        counts = graphs.reached_from(weights, graphs.ChoiceGraph(problem).forwards)[
-            problem.state_of
-        ]
+        counts = graphs.ChoiceGraph(problem).reached_from(weights)[problem.state_of]
         problem = replace(problem, reward=problem.reward * counts)
         measures = {name: amounts * counts for name, amounts in measures.items()}
     return ProgramData(problem, weights, origin, measures, is_free)
@@ -56,10 +54,10 @@ def _spread(amounts: Array, origin: Array) -> Array:
 
 def _with_free_stops(model: Model, problem: Problem) -> tuple[Problem, Array]:
     """To stay in a loop for ever is to stop for 0, which keeps the occupancies finite."""
-    origin, is_idle = problem.origins(np.arange(len(problem.reward))), problem.reward == 0
+    origin, is_idle = problem.origins(), problem.reward == 0
     for constraint in model.constraints:
         is_idle &= _spread(model.measures[constraint.measure].mean, origin) == 0
     is_free = graphs.end_components(problem, is_idle)[1]
     states = np.flatnonzero(graphs.states_with(problem, is_free))
-    with_stops = problem.with_stops(states, problem.zeros(len(states)))
+    with_stops = problem.with_stops(states)
     return with_stops, np.insert(is_free, problem.first[states + 1], False)

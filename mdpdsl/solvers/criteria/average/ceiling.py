@@ -8,19 +8,16 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
 from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
-from mdpdsl.solvers.certificate import SAFETY
-from mdpdsl.solvers.criteria.gains import Evaluation
-from mdpdsl.solvers.criteria.howard import howard
-from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.criteria.average.gains import GainAndBias
+from mdpdsl.solvers.criteria.average.howard import howard
+from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.absorbing import RAISED, Bounded
 from mdpdsl.solvers.numerics.bellman import advantages, backup
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.problem import STOP, Problem
 
-REFINEMENTS = 4
 
-
-def ceiling(found: Evaluation, tolerance: float) -> Array:
+def ceiling(found: GainAndBias, tolerance: float) -> Array:
     """An upper bound on the optimal gains, which aims to lie within the tolerance of those found.
 
     To pay r + P h − h in place of r changes no policy's gain. With the bias as h, this *shaped*
@@ -49,7 +46,7 @@ def ceiling(found: Evaluation, tolerance: float) -> Array:
         top = np.minimum(top, greatest(rewards))
     highest = np.full(len(problem), top.max())
     if top.max() > enough.min() and _most(found.gain_changes).max() <= 0:
-        highest = np.minimum(highest, _raised(found.levelled[0], top[block]))
+        highest = np.minimum(highest, _raised(found.equalised[0], top[block]))
     if np.any(highest > enough) and np.count_nonzero(top > -np.inf) > 1:
         with suppress(Uncertain):
             settled = _best_total(_settling(problem, block, ~inside, top))
@@ -67,13 +64,13 @@ def _most(numbers: Bounded) -> Array:
     return _sum(*numbers)
 
 
-def _refined(problem: Problem, policy: Array) -> Iterator[Evaluation]:
+def _refined(problem: Problem, policy: Array) -> Iterator[GainAndBias]:
     """The best policy, and then again with the most that its advantages can be as the rewards.
 
     Each round tells apart choices that the one before left tied.
     """
-    for _ in range(REFINEMENTS):
-        best = howard(howard(Evaluation(problem, policy, careful=True)), proven=True)
+    for _ in range(tuning.GAIN_REFINEMENTS):
+        best = howard(howard(GainAndBias(problem, policy, careful=True)), proven=True)
         yield best
         policy, problem = best.policy, problem.paying(_most(best.advantages))
         if not 0 < problem.reward.max() < np.inf:
@@ -84,16 +81,16 @@ def _shaped_on_loops(problem: Problem, inside: Array) -> Iterator[Array]:
     """Ever closer shaped rewards for the choices `inside`, with no slow exit to swell the bias."""
     outside = np.flatnonzero(~graphs.states_with(problem, inside))
     loops = replace(problem, origin=None).take(np.flatnonzero(inside))
-    loops = loops.with_stops(outside, problem.zeros(len(outside)), stay=True)
+    loops = loops.with_stops(outside, stay=True)
     gain, shaped, is_real = loops.zeros(), loops, loops.origin != STOP
     with suppress(Uncertain):
-        first = rest = howard(Evaluation(loops, backup(loops, gain, loops.first[:-1]).policy))
+        first = rest = howard(GainAndBias(loops, backup(loops, gain, loops.first[:-1]).policy))
         # Iterative refinement holds h as a sum of doubles. The margin counts twice, so that a
         # choice that is only on the way to a loop stays below the gain.
         for _ in range(2):
             earned, margin = advantages(shaped, rest.rough_bias)
             shaped = loops.paying(earned + 2 * margin)
-            rest = howard(Evaluation(shaped, rest.policy, rest.run))
+            rest = howard(GainAndBias(shaped, rest.policy, rest))
             yield _sum(*advantages(shaped, rest.rough_bias))[is_real]
         for best in _refined(loops, first.policy):
             gain = _sum(gain, _most(best.gain))
@@ -109,7 +106,7 @@ def _raised(gain: Bounded, top: Array) -> Array:
         # To multiply will do as well as to add, and keeps small gains on their own scale.
         share = (excess / np.maximum(abs(values) - bounds, excess + UNDERFLOW)).max()
         added = np.minimum(added, share * (abs(values) + bounds)) if share < 0.5 else added
-    return _sum(values, SAFETY * (bounds + added))
+    return _sum(values, tuning.SAFETY * (bounds + added))
 
 
 def _best_total(problem: Problem) -> Array:

@@ -1,62 +1,72 @@
 """Howard's policy iteration for the long-run average, with any number of closed classes."""
 
+from collections import deque
+from functools import partial
+from itertools import islice
+
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import first_in_segments, reduce_segments
-from mdpdsl.runtime import progress
 from mdpdsl.runtime.kernels import Kernel
-from mdpdsl.solvers.criteria.gains import Evaluation
-from mdpdsl.solvers.numerics.bellman import arrays_of, expect
+from mdpdsl.solvers.criteria.average.gains import GainAndBias
+from mdpdsl.solvers.methods.policy_iteration import fingerprint, policy_iteration
+from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.bellman import arrays_of, expect, q_values
 from mdpdsl.solvers.numerics.long_run import LongRun
 from mdpdsl.solvers.numerics.problem import Problem
 
-SPARE_ROUNDS = 100
-NOISE = 256 * EPSILON
-"""Numbers that differ by less than this share of their terms count as tied."""
 
-
-def howard(current: Evaluation, proven: bool = False) -> Evaluation:
-    """Improve the gain where that is possible, and otherwise the bias.
+def howard(current: GainAndBias, proven: bool = False) -> GainAndBias:
+    """Multichain policy iteration: Puterman (1994), section 9.2.
 
     Choices are compared by quick estimates, or else by advantages with `proven` bounds.
     """
-    problem, seen = current.problem, set[int]()
-    while len(problem.reward) > len(problem):
-        progress.report(f"policy iteration: round {len(seen) + 1}")
-        policy = current.policy.astype(np.int32)
-        seen.add(hash(policy.tobytes()))
-        improved, keeps_gain = policy, np.ones(len(problem.reward), bool)
-        if current.is_multichain:
-            change, noise = _gain_changes(current, proven)
-            improved = _improved(problem, policy, change, noise, keeps_gain)
-            keeps_gain = np.asarray(change >= -noise, bool)
-        if np.array_equal(improved, policy):
-            merits = current.advantages if proven else _q_values(current)
-            improved = _improved(problem, policy, *merits, keeps_gain)
-        # Rounding can make it wander among ties. The bounds then show what was reached.
-        is_wandering = len(seen) > SPARE_ROUNDS + len(problem) and not problem.is_exact
-        if is_wandering or hash(improved.tobytes()) in seen:
-            break
-        current = Evaluation(problem, improved, current.run)
-    return current
+    problem = current.problem
+    if not problem.has_choices:
+        return current
+
+    def evaluate(policy: Array) -> GainAndBias:
+        nonlocal current
+        if policy is not current.policy:
+            current = GainAndBias(problem, policy, current)
+        return current
+
+    rounds = policy_iteration(current.policy, evaluate, partial(_improve, proven), fingerprint)
+    # Rounding can make it wander among ties. The bounds then show what was reached.
+    most = None if problem.is_exact else tuning.SPARE_ROUNDS + len(problem) + 1
+    return deque(islice(rounds, most), maxlen=1)[0]
 
 
-def _q_values(current: Evaluation) -> tuple[Array, Array]:
+def _improve(proven: bool, current: GainAndBias) -> Array:
+    """Improve the gain where that is possible, and otherwise the bias."""
+    problem, policy = current.problem, current.policy
+    keeps_gain = np.ones(len(problem.reward), bool)
+    if current.is_multichain:
+        change, noise = _gain_changes(current, proven)
+        improved = _greedy(problem, policy, change, noise, keeps_gain)
+        if not np.array_equal(improved, policy):
+            return improved
+        keeps_gain = np.asarray(change >= -noise, bool)
+    merits = current.advantages if proven else _q_with_noise(current)
+    return _greedy(problem, policy, *merits, keeps_gain)
+
+
+def _q_with_noise(current: GainAndBias) -> tuple[Array, Array]:
     problem, bias = current.problem, current.rough_bias
-    q = problem.reward + expect(problem.rows, bias)[problem.row_of]
+    q = q_values(problem, bias)
     if problem.is_exact:
         return q, 0 * q
     later = expect(problem.rows, _noise(current.run, abs(bias) / 16 + abs(current.rough_gain)))
-    return q, NOISE * abs(problem.reward) + later[problem.row_of]
+    return q, tuning.NOISE * abs(problem.reward) + later[problem.row_of]
 
 
 def _noise(run: LongRun, sizes: Array) -> Array:
     """An estimate of the rounding in a solution whose terms have these sizes."""
-    return np.asarray(NOISE * (sizes if run.is_entrywise else 0 * sizes + sizes.max()))
+    return np.asarray(tuning.NOISE * (sizes if run.is_entrywise else 0 * sizes + sizes.max()))
 
 
-def _improved(problem: Problem, policy: Array, merit: Array, noise: Array, allowed: Array) -> Array:
+def _greedy(problem: Problem, policy: Array, merit: Array, noise: Array, allowed: Array) -> Array:
     """A state keeps its choice, unless an allowed one is better by more than the noise in both."""
     least = np.where(allowed, merit - noise, -np.inf)
     most = reduce_segments(np.maximum, least, problem.first)
@@ -78,7 +88,7 @@ def _changes(
                 noise[choice] += probability[entry] * (errors[other] + errors[state])
 
 
-def _gain_changes(current: Evaluation, proven: bool) -> tuple[Array, Array]:
+def _gain_changes(current: GainAndBias, proven: bool) -> tuple[Array, Array]:
     """For each choice, the mean change in the gain, and its noise.
 
     Steps between equal gains add no noise, so that a slight chance of another gain is seen.
@@ -97,7 +107,7 @@ def _gain_changes(current: Evaluation, proven: bool) -> tuple[Array, Array]:
     return change, noise
 
 
-def worse_choices(found: Evaluation) -> Array:
+def worse_choices(found: GainAndBias) -> Array:
     """The choices that lower the gain, or keep it and have a negative advantage."""
     is_worse = np.add(*found.advantages) < 0
     if found.is_multichain:

@@ -27,15 +27,22 @@ def _between(low: Array, high: Array) -> Bounded:
     return Bounded((low + high) / 2, (high - low) / 2 + EPSILON * (abs(low) + abs(high))).known()
 
 
-class Evaluation:
+class GainAndBias:
     """A policy's gain and bias: at once as estimates, and with bounds where those are asked for."""
 
     def __init__(
-        self, problem: Problem, policy: Array, like: LongRun | None = None, careful: bool = False
+        self,
+        problem: Problem,
+        policy: Array,
+        before: "GainAndBias | None" = None,
+        careful: bool = False,
     ) -> None:
+        """`before` is the evaluation of the round before, whose linear solver is a good guess."""
         self.problem, self.policy, self.chain = problem, policy, problem.take(policy)
+        self.rounds: int = before.rounds + 1 if before else 1
+        like = before.run if before else None
         careful |= like is not None and like.careful
-        self.run = LongRun(problem.chain(policy), problem.probability_error, like, careful)
+        self.run: LongRun = LongRun(problem.chain(policy), problem.probability_error, like, careful)
         self.is_multichain = len(self.run.anchors) > 1
         centred = self.is_multichain or problem.is_exact
         self.rough_gain, self.rough_bias = self.run.gain_and_bias(self.chain.reward, centred)
@@ -113,7 +120,7 @@ class Evaluation:
         return self._sharpened(found, 1e-11, given, paid, np.arange(len(problem)))
 
     @cached_property
-    def levelled(self) -> tuple[Bounded, Array]:
+    def equalised(self) -> tuple[Bounded, Array]:
         """The gain, if classes whose bounds overlap count as equal, with one anchor for them."""
         run, merged = self.run, np.arange(len(self.problem))
         gain, bounds = self.gain.at(run.anchors)
@@ -127,9 +134,9 @@ class Evaluation:
 
     @cached_property
     def gain_changes(self) -> Bounded:
-        """For each choice, P g − g, whatever the levelled gains are within their bounds."""
+        """For each choice, P g − g, whatever the equalised gains are within their bounds."""
         problem, run, nothing = self.problem, self.run, exactly(0 * self.problem.reward)
-        gain, merged = self.levelled
+        gain, merged = self.equalised
         if np.all(merged[run.anchors] == merged[run.anchors[0]]):
             return nothing
         found = _advantages(problem.paying(nothing.values), gain)

@@ -1,0 +1,36 @@
+"""What the public functions check of their arguments."""
+
+from collections.abc import Sequence
+
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy, PolicyLike
+from mdpdsl.runtime.errors import MdpError
+
+
+def require_model(model: Model) -> None:
+    if not isinstance(model, Model):
+        hint = "make one with mdpdsl.load(path) or mdpdsl.parse(text)"
+        raise MdpError(f"a model is needed, not a {type(model).__name__}", hint=hint)
+
+
+def require_solvable(model: Model) -> None:
+    """Whatever needs one known model starts here."""
+    require_model(model)
+    model.require_no_hidden_values()
+
+
+def steps_of(policy: Policy) -> Sequence[Policy]:
+    """The policy of each step of its model's horizon. Without a horizon, it is the only one."""
+    horizon = policy.model.criterion.horizon
+    if not policy.schedule:
+        return [policy] * max(1, horizon)
+    if not horizon:
+        raise MdpError("this policy changes from step to step, so it needs a horizon")
+    if len(schedule := policy.schedule()) != horizon:
+        raise MdpError(f"this policy is for a horizon of {len(schedule)} steps, not {horizon}")
+    return schedule
+
+
+def policy_name(policy: PolicyLike) -> str | None:
+    """What a result calls the policy that was asked for."""
+    return policy if policy is None or isinstance(policy, str) else "given"

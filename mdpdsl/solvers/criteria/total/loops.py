@@ -1,0 +1,151 @@
+"""Discount 1, reduced to a problem in which going on for ever always loses without bound.
+
+Free loops are collapsed to one state that may stop for 0. States that cannot make sure of
+stopping are *dead ends*, and worth −inf.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.transitions import first_in_segments, offsets
+from mdpdsl.solvers.methods.policy_iteration import (
+    ImproperPolicy,
+    improper_states,
+)
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.bellman import advantages
+from mdpdsl.solvers.numerics.goal import Uncertain, UncertainSigns
+from mdpdsl.solvers.numerics.long_run import LongRun
+from mdpdsl.solvers.numerics.problem import STOP, Problem
+from mdpdsl.solvers.optimiser import Optimum
+
+
+class NoTotal(Exception):
+    """From this state the total grows without bound, or else has no limit."""
+
+    def __init__(self, state: int, is_unbounded: bool) -> None:
+        self.state, self.is_unbounded = state, is_unbounded
+
+
+def solve_reduced(problem: Problem, solve: Callable[[Problem, Array], Optimum]) -> Optimum:
+    """Reduce the problem, hand it to `solve` with a policy that stops, and translate back."""
+    problem = replace(problem, origin=None)
+    _require_known_signs(problem)
+    if np.any((problem.reward > 0) & ~problem.stops):
+        gaining = graphs.end_components(problem, problem.reward >= 0)[1] & (problem.reward > 0)
+        if gaining.any():
+            raise NoTotal(int(problem.state_of[gaining.argmax()]), is_unbounded=True)
+    label, free = graphs.end_components(problem, problem.reward == 0)
+    block, merged = _collapsed(problem, label, free)
+    dead_ends, core, stopping = _without_dead_ends(merged)
+
+    def a_state_among(blocks: Array) -> int:
+        return int(blocks[block].argmax())
+
+    try:
+        best = solve(core, stopping)
+    except ImproperPolicy as fault:
+        raise NoTotal(a_state_among(_gaining(fault.problem, fault.policy, core)), True) from None
+    except Uncertain as doubt:
+        can_gain = np.any((core.reward > 0) & ~core.stops)
+        doubt.reason = "a loop may take very long to leave" + ", or break even" * bool(can_gain)
+        raise
+    if core.is_exact and (oscillating := _oscillating(core, best.values, dead_ends)).any():
+        raise NoTotal(a_state_among(oscillating), is_unbounded=False)
+    return Optimum(
+        np.where(dead_ends, -np.inf, best.values)[block],
+        _expanded(problem, free, core.origins(best.policy), block),
+        np.where(dead_ends, 0, best.bounds)[block],
+        best.scale[block],
+        best.method,
+        best.iterations,
+    )
+
+
+def _require_known_signs(problem: Problem) -> None:
+    if not problem.is_exact:
+        doubtful = (abs(problem.reward) <= problem.reward_error) & (problem.reward_error > 0)
+        if doubtful.any() and np.any(doubtful & graphs.end_components(problem, ~problem.stops)[1]):
+            raise UncertainSigns
+
+
+def _collapsed(problem: Problem, label: Array, free: Array) -> tuple[Array, Problem]:
+    """Make one state of each free loop. Returns each state's new number, too."""
+    if not free.any():
+        return np.arange(len(problem)), problem
+    block = np.unique(label, return_inverse=True)[1].astype(np.int32)
+    loops = np.unique(block[problem.state_of[free]])
+    return block, merge_states(problem, block, free).with_stops(loops)
+
+
+def merge_states(problem: Problem, block: Array, dropped: Array) -> Problem:
+    """One state for each block, which has its states' choices but for those that are dropped."""
+    kept = np.flatnonzero(~dropped)
+    owner = block[problem.state_of[kept]]
+    first = offsets(np.bincount(owner, minlength=block.max() + 1))
+    merged = problem.take(kept[np.argsort(owner, kind="stable")], first)
+    return replace(merged, rows=replace(problem.rows, indices=block[problem.rows.indices]))
+
+
+def _without_dead_ends(problem: Problem) -> tuple[Array, Problem, Array]:
+    """The dead ends, a problem in which they may give up, and a policy that stops."""
+    can_stop = graphs.states_with(problem, problem.stops)
+    graph, distance = graphs.sure_to_reach(problem, can_stop)
+    dead_ends = distance[: len(problem)] < 0
+    if dead_ends.any():
+        # Their own choices matter only for finding loops that do not lose.
+        own = dead_ends[problem.state_of]
+        kept = graph.allowed | (own & np.any(problem.reward[own] > 0))
+        states = np.flatnonzero(dead_ends)
+        problem = problem.take(np.flatnonzero(kept)).with_stops(states)
+        graph, distance = graphs.sure_to_reach(problem, can_stop | dead_ends)
+    stop = first_in_segments(problem.stops, problem.first)
+    stopping = np.where(stop < 0, graph.towards(distance), stop)
+    # Among equals, a policy that really ends should win, so start from one.
+    ends = problem.stops & (problem.origins() != STOP)
+    if np.any(ends != problem.stops):
+        onward = graph.towards(graph.distance_to(graphs.states_with(problem, ends)))
+        stopping = np.where((onward < 0) | dead_ends, stopping, onward)
+    return dead_ends, problem, stopping
+
+
+def _gaining(problem: Problem, policy: Array, core: Problem) -> Array:
+    """The states of an improper policy's loops that are proven to gain."""
+    improper = improper_states(problem, policy)
+    if problem.is_exact:
+        return improper
+    if problem is not core:
+        raise Uncertain(reason="a loop seems to gain without bound")
+    outside = np.flatnonzero(~improper)
+    loops = problem.take(policy[improper]).with_stops(outside, stay=True)
+    chain = LongRun(loops.chain(loops.first[:-1]))
+    gain, margin = advantages(loops, chain.gain_and_bias(loops.reward)[1])
+    gaining = chain.is_recurrent & ~np.isin(chain.component, chain.component[gain <= margin])
+    if not gaining.any():
+        raise Uncertain(reason="a loop may gain as much as it loses")
+    return np.asarray(gaining)
+
+
+def _oscillating(core: Problem, values: Array, dead_ends: Array) -> Array:
+    """The states on loops that break even, where the sum so far can beat every way out."""
+    if not np.any((core.reward > 0) & ~core.stops):
+        return np.zeros(len(core), bool)
+    level = graphs.end_components(core, advantages(core, values)[0] == 0)[1]
+    return np.asarray(graphs.states_with(core, level) & (dead_ends | (values < 0)))
+
+
+def _expanded(problem: Problem, free: Array, chosen: Array, block: Array) -> Array:
+    """In a free loop, walk to the state that has the chosen way out, or just keep walking."""
+    wandering = first_in_segments(free, problem.first)
+    policy = np.where(wandering < 0, problem.first[:-1], wandering)
+    real = chosen[chosen != STOP]
+    policy[problem.state_of[real]] = real
+    if free.any():
+        is_exit = np.bincount(problem.state_of[real], minlength=len(block)) > 0
+        graph = graphs.ChoiceGraph(problem, free)
+        onward = graph.towards(graph.distance_to(is_exit))
+        policy = np.where(onward < 0, policy, onward)
+    return policy

@@ -1,0 +1,41 @@
+"""The optimal total reward: the plain method first, and others where doubles cannot prove it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.solvers.criteria.total.loops import solve_reduced
+from mdpdsl.solvers.criteria.total.plateaus import by_plateaus, from_quick_policy, with_bounds
+from mdpdsl.solvers.methods.policy_iteration import (
+    ImproperPolicy,
+)
+from mdpdsl.solvers.numerics.goal import Uncertain
+from mdpdsl.solvers.numerics.problem import Problem
+from mdpdsl.solvers.optimiser import Optimum, optimise
+
+
+def optimise_total(problem: Problem, method: str, tolerance: float) -> Optimum:
+    return solve_reduced(problem, partial(best_attempt, method, tolerance))
+
+
+def best_attempt(method: str, tolerance: float, core: Problem, stopping: Array) -> Optimum:
+    """A policy that stops may take too long for doubles. A slight discount finds a faster one."""
+    if core.is_exact or not core.has_choices:
+        return with_bounds(optimise(core, method, tolerance, stopping))
+    found: list[Optimum] = []
+    faults: list[Exception] = []
+    attempts: list[Callable[[], Optimum]] = [
+        lambda: optimise(core, method, tolerance, stopping),
+        lambda: by_plateaus(core, tolerance, stopping),
+        lambda: from_quick_policy(method, tolerance, core, stopping),
+    ]
+    for attempt in attempts:
+        try:
+            found.append(with_bounds(attempt()))
+            if found[-1].worst_error <= 100 * tolerance:
+                break
+        except (ImproperPolicy, Uncertain) as fault:
+            faults.append(fault)
+    if not found:
+        raise faults[-1]
+    return min(found, key=lambda best: best.worst_error)
