@@ -16,7 +16,8 @@ from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers import precision
-from mdpdsl.solvers.api import require_model, resolve_policy
+from mdpdsl.solvers.api import resolve_policy
+from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.absorbing import RAISED, Bounded, Matrix, exactly
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, budget
@@ -47,6 +48,25 @@ class Chain(Showable):
     """The long-run behaviour of a Markov chain. A terminal state stays put.
 
     A state in which the policy is undefined is left out: its numbers are NaN.
+
+    Attributes
+    ----------
+    classes : Classes
+        Each state's class, and whether each class is closed, and its period.
+    stationary, long_run, after_steps : ndarray
+        Distributions over the states: within each closed class, over all time from the start, and
+        after the `steps` that were asked for.
+    absorption, absorption_time : ndarray
+        From each state, the chance of each closed class, and the mean time to enter one.
+    bounds : dict
+        The error bounds of each of those arrays, by its name.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("average\\na --go--> a prob 2/3 | b prob 1/3\\nb --go--> a")
+    >>> mdpdsl.chain(model).classes.period.tolist()
+    [1]
     """
 
     view = "chain"
@@ -87,13 +107,31 @@ Numbers = dict[str, Bounded]
 def chain(
     model: Model, policy: PolicyLike = None, *, steps: int | None = None, exact: bool = False
 ) -> Chain:
-    """Analyse a Markov chain, or a model under a policy, in which terminal states stay put.
+    """Analyse a Markov chain, or a model under a policy. Terminal states stay put.
 
-    With `steps`, the result also has the distribution after so many steps from the start.
-    Every number has a proven bound of its own, in the result's `bounds`.
+    Parameters
+    ----------
+    model : Model
+    policy : optional
+        Anything that `evaluate` takes. A model with no choices to make needs none.
+    steps : int, optional
+        Also give the distribution after so many steps from the start.
+    exact : bool
+        Work in fractions, with no error at all.
+
+    Returns
+    -------
+    Chain
+        Every number has a proven bound of its own, in the result's `bounds`.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("average\\na --go--> a prob 2/3 | b prob 1/3\\nb --go--> a")
+    >>> print(*mdpdsl.chain(model, exact=True).stationary)
+    3/4 1/4
     """
-    require_model(model)
-    model.require_no_hidden_values()
+    require_solvable(model)
     if not (steps is None or (isinstance(steps, Integral) and steps >= 0)):
         raise MdpError(f"the number of steps must be a whole number, 0 or more, not {steps}")
     name = policy if isinstance(policy, str) else None

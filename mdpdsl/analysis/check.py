@@ -8,16 +8,32 @@ from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.transitions import Rows, owners, runs
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
-from mdpdsl.solvers.api import require_model
+from mdpdsl.solvers.checks import require_model
 from mdpdsl.solvers.criteria.stationary import reachable_states
 from mdpdsl.solvers.results import Difference, Summary
 
 
 def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
-    """Compile the model's policies too, and count what it has.
+    """Count what a model has, compile its policies too, and say what is odd about it.
 
-    `markov` names variables. They are a Markov state if reachable states that agree on them also
-    agree on their actions, their mean rewards and measures, and the law of those variables next.
+    Parameters
+    ----------
+    model : Model
+    markov : str or list of str, optional
+        Variables. They are a Markov state if reachable states that agree on them also agree on
+        their actions, their mean rewards and measures, and the distribution of those variables next.
+
+    Returns
+    -------
+    Summary
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> summary = mdpdsl.check(model)
+    >>> summary.states, summary.choices
+    (1, 2)
     """
     require_model(model)
     if isinstance(model, OpenModel):
@@ -69,10 +85,8 @@ def _differences(model: Model, names: Sequence[str], reachable: Array) -> Iterat
     twins, counts = states[first][inverse], np.diff(model.first_choice)
 
     def found(state: int, choice: int | None, reason: str) -> Difference:
-        twin, action = (
-            twins[np.searchsorted(states, state)],
-            None if choice is None else model.action(choice),
-        )
+        twin = twins[np.searchsorted(states, state)]
+        action = None if choice is None else model.action(choice)
         return Difference(model.states[int(twin)], model.states[int(state)], action, reason)
 
     # Pair off the choices of the two, in the order of their actions.
@@ -91,7 +105,7 @@ def _differences(model: Model, names: Sequence[str], reachable: Array) -> Iterat
         yield found(state, (offered[0] | offered[1])[only], "only one of them has this action")
     subject = ",".join(names)
     tests = {f"the next {subject} differs": _laws_differ(model, block, own, other)}
-    payoffs = {"cost" if model.minimise else "reward": model.reward} | dict(model.measures)
+    payoffs = {model.reward_word: model.reward} | dict(model.measures)
     for name, (mean, error) in payoffs.items():
         slack = error[own] + error[other] + 2 * EPSILON * abs(mean[own])
         tests[f"the mean {name} differs"] = abs(mean[own] - mean[other]) > slack

@@ -4,24 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, islice
 from numbers import Integral
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from mdpdsl.analysis.traced_sweep import Round, may_be_best, sweep
-from mdpdsl.interop.arrays import require_finite_values
-from mdpdsl.model.arithmetic import Array, Number
-from mdpdsl.model.model import Model, zeros
+from mdpdsl.analysis.traced_sweep import Round, sweep
+from mdpdsl.model.arithmetic import Array, Number, zeros
+from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike, uniform_policy
 from mdpdsl.model.transitions import first_in_segments
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
-from mdpdsl.solvers.api import evaluate, require_model, resolve_policy, solve
-from mdpdsl.solvers.reporting import rounding_of
-from mdpdsl.symbolic.checks import read_number, require_no_constraints, schedule_of
+from mdpdsl.solvers.api import evaluate, resolve_policy, solve
+from mdpdsl.solvers.checks import policy_name, require_solvable, steps_of
+from mdpdsl.solvers.methods.policy_iteration import fingerprint, policy_iteration
+from mdpdsl.solvers.precision import exact_if_possible
+from mdpdsl.solvers.reporting import may_be_best, rounding_of
+from mdpdsl.solvers.results import Solution
+from mdpdsl.symbolic.checks import read_number, require_no_constraints
+
+FirstValues = float | str | Sequence[float] | Array | Mapping[str, float] | None
 
 DEFAULT_SWEEPS = 10
 MAX_STEPS = 10_000
@@ -34,7 +40,25 @@ MAX_NUMBERS_IN_FRACTIONS, MAX_SWEEPS_IN_FRACTIONS = 20_000, 50
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace(Showable):
-    """Round 0 holds the starting values, or the first policy."""
+    """The steps of value iteration or policy iteration.
+
+    Attributes
+    ----------
+    rounds : list of Round
+        Round 0 holds the starting values, or the first policy. Each has `values`, `q` and `change`.
+    values : ndarray
+        A row for each round, and a column for each state.
+    is_settled : bool
+        Whether a further step would change nothing.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> steps = mdpdsl.trace(model, "pi")
+    >>> steps.value("s", 0), steps.value("s"), steps.is_settled
+    (2.0, 6.0, True)
+    """
 
     view = "trace"
 
@@ -54,10 +78,10 @@ class Trace(Showable):
         """A row for each round, and a column for each state."""
         return np.stack([each.values for each in self.rounds])
 
-    def value(self, state: object, step: int = -1) -> Number:
+    def value(self, state: object = None, step: int = -1, **variables: object) -> Number:
         if step not in range(-len(self.rounds), len(self.rounds)):
             raise MdpError(f"the steps are numbered 0..{len(self.rounds) - 1}")
-        return self.rounds[step].values.item(self.model.states.index(state))
+        return self.rounds[step].values.item(self.model.states.index(state, **variables))
 
     def bounds(self, step: int) -> tuple[Number, Number] | None:
         """What contraction promises of sweep k: it changes no value by more than γᵏ⁻¹Δ₁, and
@@ -71,7 +95,7 @@ class Trace(Showable):
 
     def gain_bounds(self, step: int) -> tuple[Number, Number] | None:
         """Under `average`, every gain lies between a sweep's least and greatest rise."""
-        if self.method == "pi" or self.model.criterion.kind != "average" or not step:
+        if self.method == "pi" or not self.model.criterion.is_average or not step:
             return None
         rises = self.rounds[step].rises(self.rounds[step - 1])[0].tolist()
         return min(rises), max(rises)
@@ -88,29 +112,51 @@ def trace(
     steps: int | None = None,
     in_place: bool = False,
     exact: bool = False,
-    start: Any = None,
+    start: FirstValues = None,
 ) -> Trace:
-    """Run value iteration ("vi") or policy iteration ("pi"), and keep every step.
+    """Run value iteration or policy iteration, and keep every step.
 
-    With a `policy`, "vi" is iterative policy evaluation, and "pi" starts from that policy.
-    A sweep reads only the values of the sweep before, unless it is `in_place`. `start` gives
-    the first values: one number, a number for each state, or a dict by state. The default is 0.
+    Parameters
+    ----------
+    model : Model
+    method : "vi" or "pi"
+    policy : optional
+        Anything that `evaluate` takes. Then "vi" is iterative policy evaluation, and "pi"
+        starts from this policy.
+    steps : int, optional
+        The most sweeps or improvements. The default is 10 sweeps, or the whole horizon.
+    in_place : bool
+        Whether a sweep reads the new values of the states before it (Gauss-Seidel).
+    exact : bool
+        Work in fractions, with no error at all.
+    start : number, sequence or dict, optional
+        The first values: one for all states, one for each, or some by name. The default is 0.
+
+    Returns
+    -------
+    Trace
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> mdpdsl.trace(model, steps=3).values.tolist()
+    [[0.0], [3.0], [4.5], [5.25]]
     """
     if method not in ("vi", "pi"):
         raise MdpError(f"there is no method {method} to trace", hint="the methods are vi and pi")
-    require_model(model)
-    model.require_no_hidden_values()
-    require_finite_values(model, "a trace")
+    require_solvable(model)
+    model.require_finite_values("a trace")
     model = model.exact() if exact else model
-    kind, _, horizon = model.criterion
+    horizon = model.criterion.horizon
     if policy is None or method == "pi":
         require_no_constraints(model)
     if (in_place or start is not None) and (horizon or method == "pi"):
         what = "backward induction" if horizon else "policy iteration"
         raise model.error(f"{what} has no starting values to set, and no sweeps in place")
-    if in_place and kind == "average":
+    if in_place and model.criterion.is_average:
         raise model.error("under `average`, sweeps in place say nothing of the gain")
-    name = policy if policy is None or isinstance(policy, str) else "given"
+    name = policy_name(policy)
     followed = None if policy is None else resolve_policy(model, policy)
     if method == "pi" and not horizon:
         count = _checked_steps(model, steps, min(MAX_EXACT_STEPS, _most_steps(model)))
@@ -126,7 +172,7 @@ def trace(
         first[followed.undefined] = np.nan
     rounds = [Round(first, np.zeros(len(first)) if worked.is_exact else rounding_of(first))]
     # Under a horizon, the first sweep is the last decision.
-    policies = [None] if followed is None else schedule_of(followed)[::-1]
+    policies = [None] if followed is None else steps_of(followed)[::-1]
     for left, each in enumerate(islice(cycle(policies), count), 1):
         progress.report("sweeping", left / count)
         undefined = model.unknown(left) if each is None else each.with_steps_left(left).undefined
@@ -141,12 +187,8 @@ def trace(
 
 def _in_fractions(model: Model, sweeps: int) -> Model:
     size = sweeps * (len(model.action_of) + len(model.transitions.indices))
-    if model.is_exact or size > MAX_NUMBERS_IN_FRACTIONS or sweeps > MAX_SWEEPS_IN_FRACTIONS:
-        return model
-    try:
-        return model.exact()
-    except MdpError:  # It uses poisson or the like, which only doubles have.
-        return model
+    is_small = size <= MAX_NUMBERS_IN_FRACTIONS and sweeps <= MAX_SWEEPS_IN_FRACTIONS
+    return exact_if_possible(model) if is_small and not model.is_exact else model
 
 
 def _most_steps(model: Model) -> int:
@@ -168,7 +210,7 @@ def _checked_steps(model: Model, steps: int | None, default: int) -> int:
     return count
 
 
-def _first_values(model: Model, start: Any) -> Array:
+def _first_values(model: Model, start: FirstValues) -> Array:
     """A terminal state has its value from the start."""
     values = model.final_values.copy()
     if isinstance(start, Mapping):
@@ -182,12 +224,12 @@ def _first_values(model: Model, start: Any) -> Array:
         values[:] = [_start_value(given) for given in start]
     elif start is not None:
         values[:] = _start_value(start)
-    if model.criterion.kind == "average":
+    if model.criterion.is_average:
         return np.where(model.is_terminal, zeros(1, model.settings.arithmetic), values)
     return np.where(model.is_terminal, model.terminal_values, values)
 
 
-def _start_value(given: Any) -> Number:
+def _start_value(given: object) -> Number:
     value = read_number(given)
     if abs(value) > limits.LARGEST_REWARD:
         raise MdpError(f"a starting value can be at most {limits.LARGEST_REWARD:g} in size")
@@ -195,8 +237,8 @@ def _start_value(given: Any) -> Number:
 
 
 def _policy_iteration(model: Model, name: str | None, policy: Policy | None, count: int) -> Trace:
-    """Evaluate, and switch each state to a best action unless it already takes one."""
-    if policy is None and model.criterion.kind == "total":
+    """Keep the first policy, and at most `count` improvements of it."""
+    if policy is None and model.criterion.is_total:
         # The first actions may never end, and then every choice looks equally bad.
         name, policy = "uniform", uniform_policy(model)
     elif policy is None:
@@ -207,23 +249,33 @@ def _policy_iteration(model: Model, name: str | None, policy: Policy | None, cou
             f"policy iteration needs a value in every state, and the policy has none in {state}"
         )
         raise model.error(message, hint="give it a legal action in every state")
+    solutions = policy_iteration(
+        policy,
+        partial(evaluate, model, exact=model.is_exact),
+        _improved,
+        lambda p: fingerprint(p.choices),
+    )
     rounds: list[Round] = []
-    is_settled = False
-    while len(rounds) <= count and not is_settled:
-        progress.report(f"evaluating policy {len(rounds)}")
-        solution = evaluate(model, policy, exact=model.is_exact)
-        values, taken, backup = solution.values, policy.weights != 0, solution.backup
-        best = may_be_best(model, backup.q, backup.bounds)
-        new = Round(values, solution.bounds, backup.q, backup.bounds, taken)
+    for solution in islice(solutions, count + 1):
+        backup, taken = solution.backup, solution.policy.weights != 0
+        new = Round(solution.values, solution.bounds, backup.q, backup.bounds, taken)
         if solution.bias_bounds is not None:
             new = new._replace(bias=solution.bias, bias_bounds=solution.bias_bounds)
-        rounds.append(new.following(rounds[-1]) if rounds else new)
-        is_settled = not (taken & ~best).any()
-        kept, first = (first_in_segments(m, model.first_choice) for m in (best & taken, best))
-        policy = Policy.deterministic(model, np.where(kept >= 0, kept, first)[~model.is_terminal])
+        rounds.append(new.with_change(rounds[-1]) if rounds else new)
+    is_settled = _improved(solution) is solution.policy
     falls_short = False
-    if is_settled and model.criterion.kind == "total":
+    if is_settled and model.criterion.is_total:
         optimum = solve(model, exact=model.is_exact)
         gaps, errors = Round(optimum.values, optimum.bounds).rises(rounds[-1])
         falls_short = bool((abs(gaps) > errors).any())
     return Trace(model, "pi", name, False, rounds, is_settled, falls_short)
+
+
+def _improved(solution: Solution) -> Policy:
+    """Switch each state to a best action, unless it already takes one."""
+    model, taken = solution.model, solution.policy.weights != 0
+    best = may_be_best(model, solution.backup.q, solution.backup.bounds)
+    if not (taken & ~best).any():
+        return solution.policy
+    kept, first = (first_in_segments(m, model.first_choice) for m in (best & taken, best))
+    return Policy.deterministic(model, np.where(kept >= 0, kept, first)[~model.is_terminal])

@@ -1,14 +1,18 @@
 """One sweep of a trace, with a bound on the rounding in each of its numbers."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array, Number
+from mdpdsl.model.arithmetic import EPSILON, Array, Number
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import reduce_segments
-from mdpdsl.solvers.reporting import finite, signed
+from mdpdsl.solvers.numerics.absorbing import Bounded, Matrix
+from mdpdsl.solvers.numerics.bellman import q_values
+from mdpdsl.solvers.numerics.problem import Problem, choices_of
+from mdpdsl.solvers.reporting import best_with_bounds, finite, may_be_best, signed
 from mdpdsl.symbolic.checks import rounding_error
 
 
@@ -32,7 +36,7 @@ class Round(NamedTuple):
     bias: Array | None = None
     bias_bounds: Array | float = 0.0
 
-    def following(self, before: "Round") -> "Round":
+    def with_change(self, before: "Round") -> "Round":
         """With its `change` filled in."""
         rises, errors = self.rises(before)
         change = max([0, *abs(rises).tolist()])
@@ -63,71 +67,51 @@ class Round(NamedTuple):
 def sweep(
     model: Model, policy: Policy | None, before: Round, in_place: bool, undefined: Array | None
 ) -> Round:
+    """Back up every state: by its best choice, or else by the policy's mean."""
     weights = None if policy is None else policy.weights
     values, bounds = before.values.copy(), before.bounds.copy()
     q, q_bounds = model.reward.mean.copy(), np.zeros(len(model.action_of))
-    live = np.flatnonzero(~model.is_terminal)
+    live, problem = np.flatnonzero(~model.is_terminal), choices_of(model, model.reward)
     with np.errstate(invalid="ignore"):
         for states in live[:, None] if in_place else [live]:
             start = model.first_choice[np.append(states, states[-1] + 1)]
-            own = slice(start[0], start[-1])
-            q[own], q_bounds[own] = _look_ahead(model, values, bounds, own, in_place)
-            parts = q[own], q_bounds[own], start - start[0]
-            values[states], bounds[states] = (
-                _best_of(model, *parts) if weights is None else _mean(model, weights[own], *parts)
-            )
+            own, first = np.arange(start[0], start[-1]), start - start[0]
+            part = _alone(problem, own) if in_place else problem
+            q[own], q_bounds[own] = _look_ahead(part, values, bounds)
+            if weights is None:
+                best, bounds[states] = best_with_bounds(signed(model, q[own]), q_bounds[own], first)
+                values[states] = signed(model, best)
+            else:
+                values[states], bounds[states] = _mean(weights[own], q[own], q_bounds[own], first)
         taken = may_be_best(model, q, q_bounds) if weights is None else weights != 0
     if undefined is not None:
         hidden = undefined[model.state_of]
         values[undefined], q[hidden], taken[hidden] = np.nan, np.nan, False
         bounds[undefined] = q_bounds[hidden] = 0
-    return Round(values, bounds, q, q_bounds, taken).following(before)
+    return Round(values, bounds, q, q_bounds, taken).with_change(before)
 
 
-def _look_ahead(
-    model: Model, values: Array, bounds: Array, choices: slice, are_few: bool
-) -> tuple[Array, Array | float]:
-    rows, row_of = model.transitions, model.row_of[choices]
-    if are_few:
-        rows, row_of = rows.take(row_of), np.arange(len(row_of))
-    reward = model.reward.mean[choices]
-    q = reward + model.discount * rows.expect(values)[row_of]
-    if model.is_exact:
+def _look_ahead(problem: Problem, values: Array, bounds: Array) -> tuple[Array, Array | float]:
+    """Each choice's Q, and its bound."""
+    q = q_values(problem, values)
+    if problem.is_exact:
         return q, 0.0
-    rounding = model.probability_error + EPSILON * (rows.lengths.max() + 4)
-    # A probability of TINY stands for any that is smaller.
-    doubt = rounding * rows.probability + TINY * (rows.probability <= TINY)
-    sizes = abs(finite(values[rows.indices]))
-    lost = reduce_segments(np.add, doubt * sizes + UNDERFLOW * (sizes > 0), rows.indptr)
-    onward = rows.expect(bounds) + lost
-    errors = model.reward.error[choices] + EPSILON * abs(reward) + model.discount * onward[row_of]
-    return q, np.where(np.isfinite(q), errors * (1 + rounding), 0)
+    onward = Matrix(problem.rows, problem.probability_error).times(Bounded(finite(values), bounds))
+    errors = problem.reward_error + EPSILON * abs(problem.reward)
+    errors += problem.discount * onward.bounds[problem.row_of]
+    return q, np.where(np.isfinite(q), errors * (1 + problem.rounding), 0)
 
 
-def _best_of(model: Model, q: Array, errors: Array, start: Array) -> tuple[Array, Array | float]:
-    merit = signed(model, q)
-    best = reduce_segments(np.maximum, merit, start)
-    if model.is_exact:
-        return signed(model, best), 0.0
-    # Only a choice that comes close to the best passes its error on.
-    excess = merit - best.repeat(np.diff(start)) + errors
-    return signed(model, best), np.fmax(reduce_segments(np.fmax, excess, start), 0)
+def _alone(problem: Problem, choices: Array) -> Problem:
+    """Only these choices, with only their rows."""
+    rows, row_of = problem.chain(choices), np.arange(len(choices))
+    return replace(problem.take(choices, np.array([0, len(choices)])), rows=rows, row_of=row_of)
 
 
-def _mean(
-    model: Model, weights: Array, q: Array, errors: Array, start: Array
-) -> tuple[Array, Array | float]:
+def _mean(weights: Array, q: Array, errors: Array, start: Array) -> tuple[Array, Array | float]:
     terms = weights * np.where(weights != 0, q, 0)
     mean = reduce_segments(np.add, terms, start)
-    if model.is_exact:
+    if q.dtype == object:
         return mean, 0.0
     rounding = EPSILON * (np.diff(start).max() + 4)
     return mean, reduce_segments(np.add, weights * errors + rounding * abs(finite(terms)), start)
-
-
-def may_be_best(model: Model, q: Array, errors: Array) -> Array:
-    """Mark each choice unless another in its state is sure to be better."""
-    merit = signed(model, q)
-    low, high = (merit, merit) if model.is_exact else (merit - errors, merit + errors)
-    best = reduce_segments(np.maximum, low, model.first_choice)[model.state_of]
-    return ~np.asarray(high < best, bool)

@@ -34,11 +34,35 @@ def solve(
 ) -> Solution:
     """The optimal values, every optimal action, and a policy that attains the values.
 
-    `method` is "auto", "lp", "vi" or "pi". Each of the result's `bounds` is proven. Given a
-    `tolerance`, each is at most that share of its state's scale, or this raises `MdpError`.
-    By default the aim is 1e-9, and an answer that falls short of it has the digits that are proven.
-    With a `temperature` τ, the values are the soft ones, τ log Σ exp(Q / τ).
-    `solver` names any solver of linear programs that cvxpy has installed, and implies "lp".
+    Parameters
+    ----------
+    model : Model
+    method : "auto", "vi", "pi" or "lp"
+        Value iteration, policy iteration or the linear program. "auto" chooses by the size of the
+        problem and how fast it converges. Under a horizon, all but "lp" are backward induction.
+    exact : bool
+        Work in fractions, with no error at all.
+    tolerance : float, optional
+        The largest error allowed, as a share of each state's scale: its value with every reward
+        made positive. By default the aim is 1e-9, and a result that falls short of it has the
+        digits that are proven.
+    temperature : float, optional
+        With a temperature τ, the values are the soft ones, τ log Σ exp(Q / τ).
+    solver : str, optional
+        Any solver of linear programs that cvxpy has installed. It implies "lp".
+
+    Returns
+    -------
+    Solution
+        Each of its `bounds` is proven. If a given tolerance cannot be, this raises `MdpError`.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> solution = mdpdsl.solve(model)
+    >>> solution.value("s"), solution.actions("s")
+    (6.0, ['work'])
     """
     _check(model, tolerance)
     if not isinstance(method, str) or method not in METHODS:
@@ -64,9 +88,31 @@ def evaluate(
 ) -> Solution:
     """The values of a policy, with the same guarantee as `solve` gives.
 
-    The policy is a name ("uniform" and "optimal" are built in), a result's policy, a dict from
-    state to action or to a dict of probabilities, or a function of the state that gives either.
-    A model with no choices to make needs none.
+    Parameters
+    ----------
+    model : Model
+    policy : str, Policy, Solution, dict or callable, optional
+        A name ("uniform" and "optimal" are built in), a result or its policy, a dict from state to
+        action or to a dict of probabilities, or a function of the state that gives either.
+        A model with no choices to make needs none.
+    exact : bool
+        Work in fractions, with no error at all.
+    tolerance : float, optional
+        As for `solve`.
+
+    Returns
+    -------
+    Solution
+        Its Q-values are those of one action, with the policy followed after it.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> mdpdsl.evaluate(model, {"s": "rest"}).value("s")
+    2.0
+    >>> mdpdsl.evaluate(model, "uniform", exact=True).value("s")
+    Fraction(4, 1)
     """
     _check(model, tolerance)
     if isinstance(policy, str) and policy == "optimal" and not exact:

@@ -70,8 +70,8 @@ def by_elimination(policy: Policy) -> Bounded | None:
     if (system := by_cheap_elimination(Matrix(leaking, _error(policy)))) is None:
         return None
     # The residual gives closer bounds than those of the elimination, which grow with the states.
-    checked = ByResidual(system.matrix)
-    checked.systems[True] = SimpleNamespace(solve=partial(system.solve, transpose=True))
+    solver = SimpleNamespace(solve=partial(system.solve, transpose=True))
+    checked = ByResidual(system.matrix, solver=lambda *_: solver)
     start = Bounded(*(np.append(part, 0) for part in _start(policy)))
     visits, bounds = checked.bounded(start, transpose=True)
     return _of_choices(policy, Bounded(abs(visits), bounds))

@@ -7,7 +7,8 @@ import cvxpy as cp
 import numpy as np
 
 from mdpdsl.model.arithmetic import Arithmetic, Array
-from mdpdsl.model.model import Constraint, Model
+from mdpdsl.model.criterion import Constraint
+from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import offsets, reduce_segments
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
@@ -45,16 +46,19 @@ class LinearProgram:
     6.0
     """
 
-    problem: Any
-    total: Any
-    constraints: list[Any]
+    problem: cp.Problem
+    total: cp.Expression
+    constraints: list[cp.Constraint]
 
     def __init__(self, model: Model, weights: Array) -> None:
         self.model, self.data = model, program_data(model, weights)
         self._is_average = model.criterion.is_average
 
     def solve(
-        self, objective: Any = None, constraints: Iterable[Any] = (), solver: str | None = None
+        self,
+        objective: cp.Maximize | cp.Minimize | None = None,
+        constraints: Iterable[cp.Constraint] = (),
+        solver: str | None = None,
     ) -> float:
         """Solve the program, or a variant of it. `problem` itself stays as it is.
 
@@ -137,6 +141,14 @@ class DualProgram(LinearProgram):
         Each measure from the start, as an expression.
     limits : list
         The model's own constraints, whose duals are the shadow prices.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> program = mdpdsl.linear_program(model)
+    >>> round(program.solve(), 4), round(float(program.occupancy_of("s", "work").value), 4)
+    (6.0, 2.0)
     """
 
     def __init__(self, model: Model) -> None:
@@ -180,8 +192,12 @@ class DualProgram(LinearProgram):
         return [expression.value for expression in self._expressions]
 
     def occupancy_of(
-        self, state: object = None, action: object = None, step: int | None = None
-    ) -> Any:
+        self,
+        state: object = None,
+        action: object = None,
+        step: int | None = None,
+        **variables: object,
+    ) -> cp.Expression:
         """The sum of the entries of `occupancy` that match.
 
         Parameters
@@ -190,6 +206,8 @@ class DualProgram(LinearProgram):
             Names as results print them. `order` stands for all of `order(0)`, `order(1)`, ...
         step : int, optional
             Under a horizon, from 1.
+        **variables
+            The values of the state's variables, in place of its name.
 
         Returns
         -------
@@ -205,10 +223,10 @@ class DualProgram(LinearProgram):
                 )
                 raise MdpError(f"there is no action {action}", hint=hint)
             matches &= np.array(is_named)[model.action_of]
-        if state is not None:
-            matches &= model.state_of == model.states.index(state)
+        if state is not None or variables:
+            matches &= model.state_of == model.states.index(state, **variables)
             if action is not None and not matches.any():
-                raise model.no_such_action(model.states.index(state), action)
+                raise model.no_such_action(model.states.index(state, **variables), action)
         entries = self.occupancy if step is None else self.occupancy[self._step(step)]
         return cp.sum(entries @ (1.0 * matches))
 
@@ -226,6 +244,14 @@ class PrimalProgram(LinearProgram):
         Under `average`, where the values are gains.
     prices : cvxpy.Variable or None
         An entry for each of the model's constraints.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> program = mdpdsl.linear_program(model, "primal")
+    >>> round(program.solve(constraints=[program.value_of("s") >= 7]), 4)
+    7.0
     """
 
     def __init__(self, model: Model) -> None:
@@ -250,7 +276,9 @@ class PrimalProgram(LinearProgram):
     def flows(self) -> list[Any]:
         return [each.dual_value for each in self.constraints[: 1 + self._is_average]]
 
-    def value_of(self, state: object, step: int | None = None) -> Any:
+    def value_of(
+        self, state: object = None, step: int | None = None, **variables: object
+    ) -> cp.Expression:
         """One entry of `values`.
 
         Parameters
@@ -259,12 +287,14 @@ class PrimalProgram(LinearProgram):
             Its name as results print it.
         step : int, optional
             Under a horizon, from 1, which is the default.
+        **variables
+            The values of the state's variables, in place of its name.
 
         Returns
         -------
         cvxpy.Expression
         """
-        index = self.model.states.index(state)
+        index = self.model.states.index(state, **variables)
         if step is None and not self.model.criterion.horizon:
             return self.values[index]
         return self.values[self._step(1 if step is None else step), index]

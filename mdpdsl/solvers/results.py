@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -60,6 +60,38 @@ class Solution(Showable):
 
     No value is further than its entry of `bounds` from the true one. Under `average` a value is the
     state's gain, and under a horizon it is the value with all steps left.
+
+    A lookup takes a state's printed name or its variables: `value("x=0,y=1")` or `value(x=0, y=1)`.
+
+    Attributes
+    ----------
+    values, bounds : ndarray
+        For each state, its value and the proven bound on its error.
+    policy : Policy
+    method : str
+        What found the answer. In "vi+pi", policy iteration had to finish the work.
+    iterations : int
+        The method's rounds before any refinement: sweeps of value iteration, policies evaluated,
+        steps of backward induction, or under constraints the policies that were generated.
+        A linear program's own count is `program.iterations`.
+    start_value, start_bound : float
+        The mean value from the start, and its bound.
+    bias : ndarray or None
+        Under `average`.
+    steps : list of Solution
+        Under a horizon, first decision first.
+    measures, shadow_prices : dict
+        By name: each measure from the start, and what one more unit of its limit is worth.
+    occupancy : ndarray or None
+        Under "lp" or constraints, the expected discounted uses of each choice.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> solution = mdpdsl.solve(model, "pi")
+    >>> solution.q("s")
+    {'rest': 4.0, 'work': 6.0}
     """
 
     view = "solution"
@@ -130,29 +162,31 @@ class Solution(Showable):
             )
         return list(self.backwards())[::-1] if self.backwards else []
 
-    def value(self, state: object) -> Number:
-        return self.values.item(self.model.states.index(state))
+    def value(self, state: object = None, **variables: object) -> Number:
+        return self.values.item(self.model.states.index(state, **variables))
 
-    def bound(self, state: object) -> float:
+    def bound(self, state: object = None, **variables: object) -> float:
         """How far `value(state)` may be from the true value."""
-        return float(self.bounds[self.model.states.index(state)])
+        return float(self.bounds[self.model.states.index(state, **variables)])
 
-    def actions(self, state: object) -> list[str]:
+    def actions(self, state: object = None, **variables: object) -> list[str]:
         """Every optimal action; for an evaluated policy, those that it takes."""
-        index = self.model.states.index(state)
+        index = self.model.states.index(state, **variables)
         if self.evaluated is not None:
             return list(self.policy.at(index))
         return [self.model.action(c) for c in self.model.choices(index) if self.backup.is_best[c]]
 
-    def q(self, state: object, action: object = None) -> Number:
+    def q(self, state: object = None, action: object = None, **variables: object) -> Number:
         """Q(state, action), or without an action a dict of them all."""
-        return self._of_choices(self.backup.q, state, action)
+        return self._of_choices(self.backup.q, self.model.states.index(state, **variables), action)
 
-    def advantage(self, state: object, action: object = None) -> Number:
-        return self._of_choices(self.backup.advantage, state, action)
+    def advantage(self, state: object = None, action: object = None, **variables: object) -> Number:
+        return self._of_choices(
+            self.backup.advantage, self.model.states.index(state, **variables), action
+        )
 
-    def _of_choices(self, numbers: Array, state: object, action: object) -> Number:
-        model, index = self.model, self.model.states.index(state)
+    def _of_choices(self, numbers: Array, index: int, action: object) -> Number:
+        model = self.model
         if action is not None:
             return numbers.item(model.choice(index, action))
         return {model.action(choice): numbers.item(choice) for choice in model.choices(index)}
@@ -162,9 +196,7 @@ class Solution(Showable):
         known = {each.name: getattr(self, each.name) for each in fields(self)}
         known |= {"backup": self.backup, "find_backup": attrgetter("backup")}
         if self.backwards:
-            schedule: Any = partial(list, [step.policy for step in self.steps])
             known["backwards"] = partial(reversed, self.steps)
-            known["policy"] = replace(self.policy, schedule=schedule)
         return known
 
     def __repr__(self) -> str:
@@ -199,7 +231,27 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary(Showable):
-    """The size of a valid model, what is odd about it, and the answer to a Markov test."""
+    """The size of a valid model, what is odd about it, and the answer to a Markov test.
+
+    Attributes
+    ----------
+    states, terminal_states, choices, transitions : int
+        A choice is a state with one of its actions.
+    stored_transitions : int
+        Fewer than `transitions` where choices share a row.
+    warnings : list of str
+    is_markov : bool or None
+        Whether the `variables` that were asked about make a Markov state.
+    difference : Difference or None
+        If they do not, two states that show it.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> mdpdsl.check(model).warnings
+    []
+    """
 
     view = "summary"
 

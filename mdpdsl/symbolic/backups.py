@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.interop.arrays import require_finite_values
 from mdpdsl.model.arithmetic import EPSILON, Array, Number, is_finite
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.precision import exact_if_possible
 from mdpdsl.solvers.results import Solution
 from mdpdsl.symbolic.checks import require_no_constraints
 from mdpdsl.symbolic.evaluation import Stage, look_ahead
@@ -60,7 +60,20 @@ class Backup(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StateExplanation(Showable):
-    """What `explain` returns for one state. Each double has its bound beside it."""
+    """What `explain` returns for one state. Each double has its bound beside it.
+
+    Attributes
+    ----------
+    backup : Backup
+        The state's `value`, and its `options`: each with its reward, successors and total.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> print(*(each.total for each in mdpdsl.explain(model, state="s").backup.options))
+    4 6
+    """
 
     view = "backup"
 
@@ -98,11 +111,14 @@ def backup_in(stage: Stage, state: int) -> Backup:
 def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExplanation:
     """The solvers give the values, so the model can be of any size."""
     state = model.states.index(label)
-    require_finite_values(model, "a worked backup")
+    model.require_finite_values("a worked backup")
     if policy is None:
         require_no_constraints(model)
-    exact = _is_worth_fractions(model)
-    solution = solve(model, exact=exact) if policy is None else evaluate(model, policy, exact=exact)
+    work = len(model.transitions.indices) * max(1, model.criterion.horizon)
+    if len(model.states) <= MAX_EXACT_STATES and work <= MAX_EXACT_WORK:
+        model = exact_if_possible(model)
+    exact = model.is_exact
+    solution = solve(model) if policy is None else evaluate(model, policy, exact=exact)
     model, value, bound = solution.model, solution.values.item(state), solution.bounds.item(state)
     if value != value:
         message = f"the state {model.states[state]} has no value, since {model.why_no_value}"
@@ -149,14 +165,3 @@ def values_ahead(solution: Solution) -> tuple[Array, Array]:
         return model.terminal_values + model.final_values, np.zeros(len(model.states))
     later = deque(solution.backwards(), maxlen=2)[0]
     return later.values, later.bounds
-
-
-def _is_worth_fractions(model: Model) -> bool:
-    work = len(model.transitions.indices) * max(1, model.criterion.horizon)
-    if len(model.states) > MAX_EXACT_STATES or work > MAX_EXACT_WORK:
-        return False
-    try:
-        model.exact()
-    except MdpError:  # It uses poisson or the like, which only doubles have.
-        return False
-    return True

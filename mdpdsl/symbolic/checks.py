@@ -1,11 +1,9 @@
 """What `formula`, `explain` and `trace` all check."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Number, is_finite, rational
 from mdpdsl.model.model import Model
-from mdpdsl.model.policy import Policy
 from mdpdsl.runtime.errors import MdpError
 
 MAX_DIGITS = 200
@@ -26,16 +24,6 @@ def rounding_error(exact: Number) -> float:
     """How far a fraction may be from its nearest double."""
     is_rounded = is_finite(exact) and exact == exact and float(exact) != exact
     return max(EPSILON * abs(float(exact)), UNDERFLOW) if is_rounded else 0.0
-
-
-def schedule_of(policy: Policy) -> Sequence[Policy]:
-    """The policy of each step, or this one alone if it never changes."""
-    if not policy.schedule:
-        return [policy]
-    schedule = policy.schedule()
-    if len(schedule) != policy.model.criterion.horizon:
-        raise MdpError(f"this policy is for a horizon of {len(schedule)} steps")
-    return schedule
 
 
 def require_no_constraints(model: Model) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cmp_to_key, lru_cache
 from itertools import groupby, pairwise
 from math import inf, nan
-from typing import Any
+from typing import TYPE_CHECKING
 
 from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.model import Model
@@ -18,8 +18,8 @@ from mdpdsl.symbolic.pieces import Gap, Piece
 from mdpdsl.symbolic.ratios import Point, Ratio, whole_parts
 from mdpdsl.symbolic.roots import Irrational, Real
 
-Expression = Any
-"""One of SymPy's."""
+if TYPE_CHECKING:
+    from sympy import Expr
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +28,23 @@ class Formula(Showable):
 
     Under a horizon, `step` counts decisions from 0, and step 0 has all of them left.
     What has no value is SymPy's `nan`.
+
+    Attributes
+    ----------
+    symbols : tuple of str
+    pieces : list of Piece
+        Each has one policy, and the interval on which its formulas hold.
+    breakpoints : list
+        In one symbol, where one piece ends and the next begins.
+    conditions : list
+        In several symbols, the inequalities under which the formulas hold.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> mdpdsl.formula(model).policy()
+    {'s': {'work': 1}}
     """
 
     view = "formula"
@@ -50,38 +67,41 @@ class Formula(Showable):
         return self.evaluated is None and self.pieces[0].stages[0].process.has_choices
 
     @property
-    def breakpoints(self) -> list[Expression]:
+    def breakpoints(self) -> list[Expr]:
         """Where one piece ends and the next begins."""
         return [to_sympy(a.high) for a, b in pairwise(self.pieces) if a.high == b.low]
 
     @property
-    def conditions(self) -> list[Expression]:
+    def conditions(self) -> list[Expr]:
         """With several symbols, inequalities under which the formulas hold."""
         margins = [(to_sympy(c.margin), c.is_strict) for c in self.pieces[0].conditions]
         return [margin > 0 if is_strict else margin >= 0 for margin, is_strict in margins]
 
-    def value(self, state: object, step: int = 0) -> Expression:
-        index = self.model.states.index(state)
+    def value(self, state: object = None, step: int = 0, **variables: object) -> Expr:
+        index = self.model.states.index(state, **variables)
         if index in self._stage(self.pieces[0], step).missing:
             return to_sympy(nan)
         return self._expression(lambda stage: stage.values[index], step)
 
-    def q(self, state: object, action: object, step: int = 0) -> Expression:
-        return self._backup(Stage.q, state, action, step)
+    def q(
+        self, state: object = None, action: object = None, step: int = 0, **variables: object
+    ) -> Expr:
+        return self._backup(Stage.q, self.model.states.index(state, **variables), action, step)
 
-    def advantage(self, state: object, action: object, step: int = 0) -> Expression:
-        return self._backup(Stage.advantage, state, action, step)
+    def advantage(
+        self, state: object = None, action: object = None, step: int = 0, **variables: object
+    ) -> Expr:
+        return self._backup(
+            Stage.advantage, self.model.states.index(state, **variables), action, step
+        )
 
-    def _backup(
-        self, of: Callable[..., Number], state: object, action: object, step: int
-    ) -> Expression:
-        index = self.model.states.index(state)
+    def _backup(self, of: Callable[..., Number], index: int, action: object, step: int) -> Expr:
         choice = self.model.choice(index, action)
         if choice not in self._stage(self.pieces[0], step).valued_choices(index):
             return to_sympy(nan)
         return self.for_backups()._expression(lambda stage: of(stage, index, choice), step)
 
-    def policy(self, piece: int = 0, step: int = 0) -> dict[str, dict[str, Expression]]:
+    def policy(self, piece: int = 0, step: int = 0) -> dict[str, dict[str, Expr]]:
         """For each state that is not terminal, the probability of each action taken."""
         if piece not in range(len(self.pieces)):
             raise MdpError(f"the pieces are numbered 0..{len(self.pieces) - 1}")
@@ -97,10 +117,10 @@ class Formula(Showable):
         return replace(self, pieces=[piece.for_backups() for piece in self.pieces])
 
     def cases(self, of: Callable[[Stage], Number], step: int = 0) -> list[tuple[Number, Piece]]:
-        """One quantity's formulas, with the stretch of each. Equal neighbours are joined."""
+        """One quantity's formulas, with the interval of each. Equal neighbours are joined."""
         cases = []
         for formula, run in groupby(self.pieces, lambda piece: of(self._stage(piece, step))):
-            cases += [(formula, stretch) for stretch in joined(list(run))]
+            cases += [(formula, interval) for interval in joined(list(run))]
         return cases
 
     def _stage(self, piece: Piece, step: int) -> Stage:
@@ -108,7 +128,7 @@ class Formula(Showable):
             raise MdpError(f"the steps are numbered 0..{len(piece.stages) - 1}")
         return piece.stages[step]
 
-    def _expression(self, of: Callable[[Stage], Number], step: int) -> Expression:
+    def _expression(self, of: Callable[[Stage], Number], step: int) -> Expr:
         import sympy
 
         cases = self.cases(of, step)
@@ -123,20 +143,20 @@ class Formula(Showable):
 
 
 def joined(pieces: Sequence[Piece]) -> list[Piece]:
-    """The stretches that the pieces cover together."""
-    stretches = list(pieces[:1])
+    """The intervals that the pieces cover together."""
+    intervals = list(pieces[:1])
     for piece in pieces[1:]:
-        last = stretches[-1]
+        last = intervals[-1]
         if last.high == piece.low:
             seam = () if last.has_high or piece.has_low else (piece.low,)
             holes = (*last.holes, *seam, *piece.holes)
-            stretches[-1] = Piece((), last.low, piece.high, last.has_low, piece.has_high, holes)
+            intervals[-1] = Piece((), last.low, piece.high, last.has_low, piece.has_high, holes)
         else:
-            stretches.append(piece)
-    return stretches
+            intervals.append(piece)
+    return intervals
 
 
-def _inside(symbol: Expression, piece: Piece) -> Expression:
+def _inside(symbol: Expr, piece: Piece) -> Expr:
     import sympy
 
     tests = [sympy.Ne(symbol, to_sympy(hole), evaluate=False) for hole in piece.holes]
@@ -149,7 +169,7 @@ def _inside(symbol: Expression, piece: Piece) -> Expression:
     return sympy.And(*tests)
 
 
-def to_sympy(number: Number | Real) -> Expression:
+def to_sympy(number: Number | Real) -> Expr:
     import sympy
 
     if isinstance(number, Irrational):
@@ -159,17 +179,17 @@ def to_sympy(number: Number | Real) -> Expression:
         return sympy.sympify(number)
     if not isinstance(number, Ratio):
         return sympy.Rational(number.numerator, number.denominator)
-    top, bottom = (
+    numerator, denominator = (
         _polynomial(number.names, tuple(part.monoms()), tuple(int(c.p) for c in part.coeffs()))
         for part in whole_parts(number)
     )
-    return top / bottom
+    return numerator / denominator
 
 
 @lru_cache(maxsize=64)
 def _polynomial(
     names: tuple[str, ...], monomials: tuple[tuple[int, ...], ...], coefficients: tuple[int, ...]
-) -> Expression:
+) -> Expr:
     """SymPy is slow to build sums and products, and the states share denominators and powers."""
     import sympy
 
@@ -184,7 +204,7 @@ def _polynomial(
 
 
 @lru_cache(maxsize=1024)
-def _factors(names: tuple[str, ...], powers: tuple[int, ...]) -> tuple[Expression, ...]:
+def _factors(names: tuple[str, ...], powers: tuple[int, ...]) -> tuple[Expr, ...]:
     import sympy
 
     monomial = sympy.Mul(*(sympy.Symbol(x) ** int(k) for x, k in zip(names, powers, strict=True)))

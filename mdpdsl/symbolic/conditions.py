@@ -25,7 +25,7 @@ class Region:
         kept: dict[Ratio, Condition] = {}
         for index, condition in enumerate(conditions):
             progress.report("simplifying the conditions", index / len(conditions))
-            margin = self._essence(condition.margin)
+            margin = self._simplified(condition.margin)
             if not isinstance(margin, Ratio):
                 if margin > 0:
                     continue
@@ -35,24 +35,24 @@ class Region:
                 kept[margin] = condition._replace(margin=margin)
         return list(kept.values())
 
-    def _essence(self, margin: Ratio) -> Number:
+    def _simplified(self, margin: Ratio) -> Number:
         """The margin over something positive."""
         scale: Number = margin
-        essence = 1
-        for part, direction in ((margin.top, 1), (margin.bottom, -1)):
+        kept = 1
+        for part, direction in ((margin.numerator, 1), (margin.denominator, -1)):
             for polynomial, power in factors_of(part):
                 factor = margin.quotient(polynomial)
                 scale /= factor ** (direction * power)
                 sign = self._sign(factor) or (direction < 0 and self._sign_below(factor))
-                essence *= sign**power if sign else factor ** (direction * power)
-        return essence if scale > 0 else -essence
+                kept *= sign**power if sign else factor ** (direction * power)
+        return kept if scale > 0 else -kept
 
     def _sign(self, factor: Ratio) -> int:
         """1 or -1 if that is the sign throughout the region, and otherwise 0."""
         for probability in self.probabilities:
             if not isinstance(multiple := factor / probability, Ratio):
                 return 1 if multiple > 0 else -1
-        variables, degrees = factor.top.context().gens(), factor.top.degrees()
+        variables, degrees = factor.numerator.context().gens(), factor.numerator.degrees()
         used = [factor.quotient(x) for x, degree in zip(variables, degrees, strict=True) if degree]
         in_unit_box = all(x in self.probabilities and 1 - x in self.probabilities for x in used)
         if not in_unit_box or prod(degree + 1 for degree in degrees) > MAX_TERMS:
@@ -63,7 +63,7 @@ class Region:
             * prod(
                 u**k * (1 + u) ** (d - k) for u, k, d in zip(variables, ks, degrees, strict=True)
             )
-            for ks, c in factor.top.terms()
+            for ks, c in factor.numerator.terms()
         )
         signs = {1 if coefficient > 0 else -1 for coefficient in stretched.coeffs()}
         return signs.pop() if len(signs) == 1 else 0
@@ -71,8 +71,10 @@ class Region:
     def _sign_below(self, factor: Ratio) -> int:
         """Values are finite where the model is defined, so in a convex region their
         denominators keep one sign."""
-        is_convex = all(p.bottom.is_one() and p.top.total_degree() == 1 for p in self.probabilities)
-        if not is_convex or any(not pole.gcd(factor.top).is_one() for pole in self.poles):
+        is_convex = all(
+            p.denominator.is_one() and p.numerator.total_degree() == 1 for p in self.probabilities
+        )
+        if not is_convex or any(not pole.gcd(factor.numerator).is_one() for pole in self.poles):
             return 0
         value = value_at(factor, self.point)
         return int(value > 0) - int(value < 0)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mdpdsl.symbolic.linear import Linear, System
 
 
-class Step(NamedTuple):
+class Substitution(NamedTuple):
     """The right side of `unknown` goes from `before` to `after`.
 
     The `inserted` unknowns are replaced. If there are none, the unknown is collected on the left.
@@ -20,13 +20,13 @@ class Step(NamedTuple):
     after: Linear
 
 
-def substitutions(system: System) -> Sequence[Step]:
+def substitutions(system: System) -> Sequence[Substitution]:
     """Eliminate the unknowns from the last to the first, and then substitute back."""
     current, order = dict(system), list(system)
     steps = []
 
     def change(unknown: int, inserted: Mapping[int, Linear], after: Linear) -> None:
-        steps.append(Step(unknown, current[unknown], inserted, after))
+        steps.append(Substitution(unknown, current[unknown], inserted, after))
         current[unknown] = after
 
     for place, unknown in reversed(list(enumerate(order))):
@@ -41,3 +41,6 @@ def substitutions(system: System) -> Sequence[Step]:
             values = {other: right.constant for other, right in known.items()}
             change(unknown, known, current[unknown].with_values(values))
     return steps
+
+
+Step = Substitution

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from math import inf
 
-from mdpdsl.model.arithmetic import Number
-from mdpdsl.runtime import progress
+import numpy as np
+
+from mdpdsl.model.arithmetic import Number, objects
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.symbolic.linear import Linear, System, solve_system
-from mdpdsl.symbolic.process import Process, Rule, Shares, components
+from mdpdsl.solvers.methods.backward_induction import backward_induction
+from mdpdsl.solvers.numerics.absorbing import ByResidual
+from mdpdsl.solvers.numerics.long_run import LongRun
+from mdpdsl.symbolic.linear import Linear, SymbolicSolver, System, solve_system
+from mdpdsl.symbolic.process import Distribution, Process, Rule, rows_of
 from mdpdsl.symbolic.ratios import Ratio
 
 Vector = Sequence[Number]
@@ -25,7 +29,7 @@ def chain_of(process: Process, rule: Rule, discount: Number = 1) -> System:
     """The Bellman equations of a rule: each state's reward, and its discounted moves."""
     system = {}
     for state, taken in enumerate(rule):
-        moves: Shares = {}
+        moves: Distribution = {}
         for choice, share in taken.items():
             for target, probability in process.moves[choice].items():
                 moves[target] = moves.get(target, 0) + share * probability
@@ -38,7 +42,7 @@ def chain_of(process: Process, rule: Rule, discount: Number = 1) -> System:
 
 
 @dataclass(frozen=True, eq=False)
-class LongRun:
+class LaurentSeries:
     """The gain g, the bias h and a third term w of a chain's value as the discount nears 1.
 
     They solve g = Pg, g + h = r + Ph and h + w = Pw, and h and w have stationary mean 0.
@@ -47,35 +51,28 @@ class LongRun:
     chain: System
 
     @cached_property
-    def classes(self) -> list[Shares]:
-        """The stationary distribution of each class that never ends."""
-        successors = {state: step.terms for state, step in self.chain.items()}
-        return [
-            self._stationary(group)
-            for group in components(successors)
-            if {target for state in group for target in successors[state]} == set(group)
-        ]
+    def _run(self) -> LongRun:
+        """A terminal state pays its value, and moves to one more state, which pays nothing."""
+        end = {len(self.chain): Fraction(1)}
+        run = LongRun(rows_of([step.terms or end for step in self.chain.values()] + [end]))
+        run.system = ByResidual(run.stopped, solver=SymbolicSolver)
+        return run
 
-    def _stationary(self, group: list[int]) -> Shares:
-        """In proportion to the visits between two visits to the first state."""
-        inflow: dict[int, Shares] = {state: {} for state in group}
-        for state in group:
-            for target, probability in self.chain[state].terms.items():
-                inflow[target][state] = probability
-        system = {state: Linear(ZERO, sources) for state, sources in inflow.items()}
-        visits = solve_system(system | {group[0]: Linear(Fraction(1), {})})
-        total = sum(visits.values())
-        return {state: visits[state] / total for state in group}
+    @cached_property
+    def classes(self) -> list[Distribution]:
+        """The stationary distribution of each class that never ends."""
+        groups = np.split(self._run.members, self._run.sizes.cumsum()[:-1])
+        endless = (group.tolist() for group in groups if group[0] < len(self.chain))
+        return [{state: self._run.shares.values[state] for state in group} for group in endless]
 
     @cached_property
     def class_gains(self) -> list[Number]:
-        return [sum(p * self.chain[s].constant for s, p in each.items()) for each in self.classes]
+        return [self.gain[min(each)] for each in self.classes]
 
     @cached_property
     def gain(self) -> Vector:
-        known = {s: g for each, g in zip(self.classes, self.class_gains, strict=True) for s in each}
-        nothing = [ZERO] * len(self.chain)
-        return self._sum(nothing, known) if any(known.values()) else nothing
+        rewards = objects([*(step.constant for step in self.chain.values()), ZERO])
+        return list(self._run.mean(rewards).values[:-1])
 
     @cached_property
     def bias(self) -> Vector:
@@ -87,18 +84,8 @@ class LongRun:
 
     def _centred(self, rewards: Vector) -> Vector:
         """The solution of x = rewards + Px that has mean 0 in every class."""
-        known: dict[int, Number] = {}
-        for each in self.classes:
-            system = {state: Linear(rewards[state], self.chain[state].terms) for state in each}
-            relative = solve_system(system | {min(each): Linear(ZERO, {})})
-            mean = sum(share * relative[state] for state, share in each.items())
-            known |= {state: relative[state] - mean for state in each}
-        return self._sum(rewards, known)
-
-    def _sum(self, rewards: Vector, known: dict[int, Number]) -> Vector:
-        """The rewards until a state of known value is reached, and that value."""
-        system = {state: Linear(rewards[state], step.terms) for state, step in self.chain.items()}
-        return _listed(solve_system(system | {s: Linear(x, {}) for s, x in known.items()}))
+        relative = self._run.relative_values(objects([*rewards, ZERO])).values
+        return list((relative - self._run.mean(relative).values)[:-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +97,7 @@ class Stage:
     values: Vector
     ahead: Vector
     """What a next state is worth: its value, its value a step later, or its bias."""
-    long_run: LongRun | None = None
+    long_run: LaurentSeries | None = None
     is_best: bool = False
     """Whether the rule is known to be optimal."""
     missing_ahead: Set[int] | None = None
@@ -132,7 +119,7 @@ class Stage:
     def q(self, state: int, choice: int) -> Number:
         """Under `average`, a choice that changes the gain is infinitely better or worse."""
         process = self.process
-        worst = -process.sense * inf
+        worst = -process.sign * inf
         if any(isinstance(self.ahead[target], float) for target in process.moves[choice]):
             return worst
         if not process.criterion.is_average:
@@ -158,6 +145,7 @@ class Stage:
 
 
 def look_ahead(process: Process, choice: int, values: Vector) -> Number:
+    """r + γPV for one choice, since formulas are too costly to work out for all."""
     return process.rewards[choice] + process.criterion.discount * process.expect(choice, values)
 
 
@@ -166,29 +154,25 @@ def stages_of(process: Process, rules: Sequence[Rule]) -> list[Stage]:
     kind, discount, horizon = process.criterion
     rule = rules[0]
     if kind == "discounted":
-        values = _listed(solve_system(chain_of(process, rule, discount)))
+        values = solve_system(chain_of(process, rule, discount))
         return [Stage(process, rule, values, values)]
     if kind == "horizon":
-        stages: list[Stage] = []
-        for rule in reversed(rules):
-            progress.report("working back from the last step", len(stages) / horizon)
-            stage = step_back(process, rule, stages[-1].values if stages else process.resting)
-            stages.append(replace(stage, missing_ahead=stages[-1].missing if stages else set()))
-        return stages[::-1]
-    run = LongRun(chain_of(process, rule))
+        stages = backward_induction(
+            horizon, None, lambda t, later: step_back(process, rules[t], later)
+        )
+        return list(stages)[::-1]
+    run = LaurentSeries(chain_of(process, rule))
     if kind == "average":
         return [Stage(process, rule, run.gain, run.bias, run)]
-    values = [-process.sense * inf if g else h for g, h in zip(run.gain, run.bias, strict=True)]
+    values = [-process.sign * inf if g else h for g, h in zip(run.gain, run.bias, strict=True)]
     return [Stage(process, rule, values, values, run)]
 
 
-def step_back(process: Process, rule: Rule, ahead: Vector) -> Stage:
+def step_back(process: Process, rule: Rule, later: Stage | None) -> Stage:
+    """Follow the rule for one step. After the last decision, nothing comes `later`."""
+    ahead, missing = (later.values, later.missing) if later else (process.resting, set())
     values = [
         sum(p * look_ahead(process, c, ahead) for c, p in taken.items()) if taken else resting
         for taken, resting in zip(rule, process.resting, strict=True)
     ]
-    return Stage(process, rule, values, ahead)
-
-
-def _listed(values: dict[int, Number]) -> Vector:
-    return [values[state] for state in range(len(values))]
+    return Stage(process, rule, values, ahead, missing_ahead=missing)

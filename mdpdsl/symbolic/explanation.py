@@ -7,20 +7,19 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from mdpdsl.interop.arrays import require_finite_values
 from mdpdsl.model.arithmetic import Number, is_finite, objects
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
-from mdpdsl.solvers.api import require_model
+from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.symbolic.backups import StateExplanation, explain_state
-from mdpdsl.symbolic.derivation import Step, substitutions
+from mdpdsl.symbolic.derivation import Substitution, substitutions
 from mdpdsl.symbolic.evaluation import Stage, chain_of, stages_of
 from mdpdsl.symbolic.formulas import given_rules, refusal
 from mdpdsl.symbolic.linear import Linear, System
 from mdpdsl.symbolic.optimality import best_rules, verdict_on
-from mdpdsl.symbolic.process import Process, Shares
+from mdpdsl.symbolic.process import Distribution, Process
 from mdpdsl.symbolic.program_explanation import ProgramExplanation, explain_program
 from mdpdsl.symbolic.ratios import series, symbols_named
 
@@ -49,7 +48,24 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Showable):
-    """What `explain` returns for a whole model."""
+    """What `explain` returns for a whole model.
+
+    Attributes
+    ----------
+    stages : list of Stage
+        The policy and its values in fractions. Under a horizon there is one for each step.
+    steps : list of Substitution or None
+        How the policy's equations are solved by hand, if they are few.
+    check : Check or None
+        One value once more, as a sum of expected rewards.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> print(*mdpdsl.explain(model).check.rewards)
+    3 3 3 3 3
+    """
 
     view = "explanation"
 
@@ -61,7 +77,7 @@ class Explanation(Showable):
     """The first stage again, with the discount as a symbol unless it is 1."""
     system: System
     """The policy's linear equations, in the values that are not known beforehand."""
-    steps: Sequence[Step] | None
+    steps: Sequence[Substitution] | None
     """None where there are too many unknowns to solve by hand."""
     check: Check | None
 
@@ -69,8 +85,8 @@ class Explanation(Showable):
     def is_optimum(self) -> bool:
         return self.evaluated is None and self.closed.process.has_choices
 
-    def value(self, state: object) -> Number:
-        index, first = self.model.states.index(state), self.stages[0]
+    def value(self, state: object = None, **variables: object) -> Number:
+        index, first = self.model.states.index(state, **variables), self.stages[0]
         return float("nan") if index in first.missing else first.values[index]
 
     def __repr__(self) -> str:
@@ -80,13 +96,31 @@ class Explanation(Showable):
 def explain(
     model: Model, policy: PolicyLike = None, *, state: object = None, method: str = "pi"
 ) -> Explanation | StateExplanation | ProgramExplanation:
-    """Set out Bellman's equations for the optimum or a `policy`, solve them, and check the answer.
+    """Set out Bellman's equations, solve them by hand, and check the answer.
 
-    With a `state`, show that state's backup alone, in a model of any size. With `method="lp"`,
-    write out the linear program and its dual, and solve those.
+    Parameters
+    ----------
+    model : Model
+    policy : optional
+        Anything that `evaluate` takes. By default it is the optimum.
+    state : str, optional
+        Show this state's backup alone, in a model of any size.
+    method : "pi" or "lp"
+        With "lp", write out the linear program and its dual, and solve those.
+
+    Returns
+    -------
+    Explanation, StateExplanation or ProgramExplanation
+        Print it to read the working.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> mdpdsl.explain(model).value("s")
+    Fraction(6, 1)
     """
-    require_model(model)
-    model.require_no_hidden_values()
+    require_solvable(model)
     if method not in ("pi", "lp"):
         raise MdpError(f"there is no method {method}", hint="the methods are pi and lp")
     if method == "lp":
@@ -95,7 +129,7 @@ def explain(
         return explain_program(_in_fractions(model, "`solve --method lp` takes any size"))
     if state is not None:
         return explain_state(model, policy, state)
-    require_finite_values(model, "a worked solution")
+    model.require_finite_values("a worked solution")
     exact = _in_fractions(model)
     process = Process.of(exact)
     evaluated, given = given_rules(exact, exact, process, policy)
@@ -166,7 +200,7 @@ def _check(model: Model, stages: Sequence[Stage], closed: Stage) -> Check | None
     rules = [stage.rule for stage in stages] if horizon else [stages[0].rule] * TERMS_CHECKED
     if horizon:
         rules.append([{}] * len(values))
-    where: Shares = {state: Fraction(1)}
+    where: Distribution = {state: Fraction(1)}
     rewards = []
     for rule in rules:
         chain, onward = chain_of(process, rule), dict.fromkeys(range(len(values)), 0)

@@ -7,18 +7,18 @@ from fractions import Fraction
 from math import inf
 from typing import Any
 
-from mdpdsl.interop.arrays import require_finite_values
 from mdpdsl.model.arithmetic import as_written
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import PolicyLike, given_policy
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError, listing
-from mdpdsl.solvers.api import require_model, resolve_policy
+from mdpdsl.solvers.api import resolve_policy
+from mdpdsl.solvers.checks import policy_name, require_model
 from mdpdsl.symbolic.checks import read_number, require_no_constraints
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.conditions import Region
-from mdpdsl.symbolic.evaluation import LongRun, chain_of
-from mdpdsl.symbolic.optimality import Fault, Verdict, best_rules, verdict_at, verdict_on
+from mdpdsl.symbolic.evaluation import LaurentSeries, chain_of
+from mdpdsl.symbolic.optimality import NoValue, Verdict, best_rules, verdict_at, verdict_on
 from mdpdsl.symbolic.pieces import Line, Piece, Reason
 from mdpdsl.symbolic.process import Process, Rule, rules_of
 from mdpdsl.symbolic.ratios import Point, Polynomial, Ratio, value_at
@@ -36,16 +36,34 @@ def formula(
     symbols: str | Iterable[object] | None = None,
     range: str | tuple[Any, Any] | None = None,
 ) -> Formula:
-    """The values as exact functions of the discount, or of the parameters named in `symbols`.
+    """The values as exact functions of the discount, or of other parameters.
 
-    A `policy` has one formula. Without one, the optimal values in one symbol come piece by
-    piece, over `range` (a pair, or "LO..HI") or else wherever the model is valid. In several
-    symbols they are those of the policy that is optimal at the declared values, with the
-    conditions under which it stays so.
+    Parameters
+    ----------
+    model : Model
+    policy : optional
+        Anything that `evaluate` takes. By default the values are the optimal ones.
+    symbols : str or list of str, optional
+        The parameters to keep as symbols. The default is the discount.
+    range : str or pair, optional
+        For one symbol, "LO..HI" or (LO, HI). By default it is wherever the model is valid.
+
+    Returns
+    -------
+    Formula
+        A policy has one formula. The optimum in one symbol comes piece by piece. In several, it is
+        that of the policy that is optimal at the declared values, with the conditions for that.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> mdpdsl.formula(model).value("s")
+    3/(1 - γ)
     """
     require_model(model)
     if not isinstance(model, OpenModel):
-        require_finite_values(model, "a formula")
+        model.require_finite_values("a formula")
     names = symbol_names(model, symbols)
     if range is not None and len(names) != 1:
         raise MdpError(f"a range needs exactly one symbol, and there are {len(names)}")
@@ -59,7 +77,7 @@ def formula(
     bounded = {*symbolic.symbolic_probabilities, discount, 1 - discount}
     probabilities = sorted((each for each in bounded if isinstance(each, Ratio)), key=repr)
     numbers = {*process.numbers(), *probabilities}
-    poles = [x.bottom for x in numbers if isinstance(x, Ratio) and not x.bottom.is_one()]
+    poles = [x.denominator for x in numbers if isinstance(x, Ratio) and not x.denominator.is_one()]
     known = (symbolic, tuple(names), evaluated, probabilities)
     if len(names) != 1:
         piece, point = _around_a_point(model, names, process, given, probabilities, poles)
@@ -68,7 +86,7 @@ def formula(
     if not pieces:
         for gap in gaps:
             if gap.state is not None:
-                raise refusal(symbolic, Fault(gap.state, gap.reason is Reason.UNBOUNDED))
+                raise refusal(symbolic, NoValue(gap.state, gap.reason is Reason.UNBOUNDED))
         raise model.error(
             f"the model is not valid on any stretch of {names[0]} in this range",
             hint=f"none of these may be negative: {listing(list(map(repr, probabilities)))}",
@@ -102,8 +120,7 @@ def given_rules(
     if policy is None and process.has_choices:
         require_no_constraints(symbolic)
         return None, None
-    name = policy if policy is None or isinstance(policy, str) else "given"
-    if name == "optimal":
+    if (name := policy_name(policy)) == "optimal":
         policy = resolve_policy(model.exact(), policy)
     return name, rules_of(given_policy(symbolic, policy))
 
@@ -146,7 +163,7 @@ def _has_paying_loop(process: Process, rules: list[Rule]) -> bool:
     """At discount 1, the sign of what a loop pays decides whether there is a value."""
     if not process.criterion.is_total:
         return False
-    run = LongRun(chain_of(process, rules[0]))
+    run = LaurentSeries(chain_of(process, rules[0]))
     return any(isinstance(gain, Ratio) for gain in run.class_gains)
 
 
@@ -158,7 +175,7 @@ def _fits(verdict: Verdict, there: Verdict, point: Point) -> bool:
     return are_met and not verdict.fault and values == there.stages[0].values
 
 
-def refusal(model: Model, fault: Fault) -> MdpError:
+def refusal(model: Model, fault: NoValue) -> MdpError:
     trouble = "grows without bound" if fault.is_unbounded else "has no limit"
     return model.error(
         f"from state {model.states[fault.state]}, the total {trouble}",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from itertools import count, pairwise
@@ -9,11 +10,14 @@ from typing import Any, NamedTuple
 
 from flint import fmpq, fmpq_mat, fmpq_poly
 
-from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.arithmetic import Array, Number, objects
 from mdpdsl.model.rationals import to_flint, to_fraction
+from mdpdsl.model.transitions import Rows
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.symbolic.process import components
+from mdpdsl.solvers.numerics.fractions_system import SparseElimination
+from mdpdsl.solvers.numerics.graphs import strong_components
+from mdpdsl.symbolic.process import rows_of
 from mdpdsl.symbolic.ratios import Polynomial, Ratio
 
 FEW_UNKNOWNS = 5
@@ -43,8 +47,6 @@ class Linear(NamedTuple):
 
     def solved_for(self, unknown: int) -> Linear:
         """From x = b + ax + ..., the same x without itself on the right."""
-        if unknown not in self.terms:
-            return self
         scale = Fraction(1) / (1 - self.terms[unknown])
         terms = {k: weight * scale for k, weight in self.terms.items() if k != unknown}
         return Linear(self.constant * scale, terms)
@@ -54,10 +56,10 @@ System = dict[int, Linear]
 """The right side of each unknown."""
 
 
-def solve_system(system: System) -> dict[int, Number]:
+def solve_system(system: System) -> list[Number]:
     """Unknowns that depend on each other are solved together, after all that they need."""
     values: dict[int, Number] = {}
-    for group in components({k: right.terms for k, right in system.items()}):
+    for group in _components(system):
         part = {k: system[k].with_values(values) for k in group}
         weights = [weight for right in part.values() for weight in right.terms.values()]
         symbolic = {weight for weight in weights if isinstance(weight, Ratio)}
@@ -67,33 +69,42 @@ def solve_system(system: System) -> dict[int, Number]:
                 f"{MAX_COUPLED}",
                 hint="make the model smaller with --set, or get numbers with `sweep`",
             )
-        is_tangled = FEW_UNKNOWNS < len(part) <= MAX_COUPLED and len(weights) > len(part)
-        values |= _by_matrices(part) if is_tangled and _is_pencil(symbolic) else _eliminated(part)
-    return values
+        is_dense = FEW_UNKNOWNS < len(part) <= MAX_COUPLED and len(weights) > len(part)
+        values |= _by_matrices(part) if is_dense and _is_pencil(symbolic) else _eliminated(part)
+    return [values[k] for k in system]
+
+
+class SymbolicSolver:
+    """Solves x = b + Px for the solvers' own code for chains, in rational functions."""
+
+    def __init__(self, rows: Rows, *_: object) -> None:
+        self.rows = rows
+
+    def solve(self, given: Array) -> Array:
+        if not any(given):
+            return given
+        system = {k: Linear(b, dict(self.rows[k])) for k, b in enumerate(given)}
+        return objects(solve_system(system))
+
+
+def _components(system: System) -> list[list[int]]:
+    """The strong components, each after those that it leads to. Unknowns are numbered from 0."""
+    groups = defaultdict(list)
+    for k, label in enumerate(strong_components(rows_of([r.terms for r in system.values()]))):
+        groups[label].append(k)
+    return [groups[label] for label in sorted(groups)]
 
 
 def _eliminated(system: System) -> dict[int, Number]:
-    """Substitution, with the shortest equation first so that the others stay short."""
-    waiting = dict(system)
-    solved: System = {}
-    while waiting:
-        if len(system) > FEW_UNKNOWNS:
-            progress.report(f"solving for {len(system):,} states", len(solved) / len(system))
-        unknown = min(waiting, key=lambda k: len(waiting[k].terms))
-        solved[unknown] = right = waiting.pop(unknown).solved_for(unknown)
-        for k, other in waiting.items():
-            if unknown in other.terms:
-                waiting[k] = other.substituted(unknown, right)
-    values: dict[int, Number] = {}
-    for unknown, right in reversed(solved.items()):
-        values[unknown] = right.with_values(values).constant
-    return values
+    elimination = SparseElimination({k: dict(right.terms) for k, right in system.items()})
+    constants = {k: right.constant for k, right in system.items()}
+    return elimination.backwards(elimination.forwards(constants))
 
 
 def _is_pencil(weights: set[Ratio]) -> bool:
     """Whether every weight is a + bt, for one and the same symbol t."""
-    is_straight = all(w.bottom.is_one() and w.top.total_degree() == 1 for w in weights)
-    return is_straight and len({m for w in weights for m in w.top.monoms() if any(m)}) <= 1
+    is_straight = all(w.denominator.is_one() and w.numerator.total_degree() == 1 for w in weights)
+    return is_straight and len({m for w in weights for m in w.numerator.monoms() if any(m)}) <= 1
 
 
 def _by_matrices(system: System) -> dict[int, Number]:
@@ -109,7 +120,7 @@ def _by_matrices(system: System) -> dict[int, Number]:
     if like is None:
         solution = fixed.solve(fmpq_mat(size, 1, [to_flint(b) for b in constants]))
         return dict(zip(system, map(to_fraction, solution.entries()), strict=True))
-    columns, monomials, bottom = _as_columns(constants, like)
+    columns, monomials, denominator = _as_columns(constants, like)
     origin = next(t for t in (fmpq(k, k + 2) for k in count()) if (fixed - varying * t).det())
     shifted = fixed - varying * origin
     first, step = shifted.solve(columns), shifted.solve(varying)
@@ -126,18 +137,18 @@ def _by_matrices(system: System) -> dict[int, Number]:
         layers.append(step * layers[-1] + first * coefficient)
 
     def in_symbol(in_u: list[Any]) -> Polynomial:
-        (powers,) = like.top.monoms() if symbol else [(0,) * len(like.names)]
+        (powers,) = like.numerator.monoms() if symbol else [(0,) * len(like.names)]
         in_t = fmpq_poly(in_u)(fmpq_poly([-origin, 1])).coeffs()
-        return like.top.context().from_dict(
+        return like.numerator.context().from_dict(
             {tuple(k * power for power in powers): c for k, c in enumerate(in_t) if c}
         )
 
-    bottom *= in_symbol(coefficients)
+    denominator *= in_symbol(coefficients)
     values = {}
     for row, unknown in enumerate(system):
         progress.report(f"reducing {size:,} formulas", row / size)
         parts = (in_symbol([w[row, j] for w in layers]) * m for j, m in enumerate(monomials))
-        values[unknown] = like.quotient(sum(parts, bottom * 0), bottom)
+        values[unknown] = like.quotient(sum(parts, denominator * 0), denominator)
     return values
 
 
@@ -165,23 +176,31 @@ def _pencil(system: System) -> tuple[Any, Any, Ratio | None]:
             for powers, coefficient in _terms(weight):
                 if any(powers):
                     varying[row, place[unknown]] = coefficient
-                    symbol = symbol or weight.quotient(weight.top.context().from_dict({powers: 1}))
+                    symbol = symbol or weight.quotient(
+                        weight.numerator.context().from_dict({powers: 1})
+                    )
                 else:
                     fixed[row, place[unknown]] -= coefficient
     return fixed, varying, symbol
 
 
 def _terms(weight: Number) -> Iterator[tuple[tuple[int, ...], Any]]:
-    yield from weight.top.terms() if isinstance(weight, Ratio) else [((), to_flint(weight))]
+    yield from weight.numerator.terms() if isinstance(weight, Ratio) else [((), to_flint(weight))]
 
 
 def _as_columns(numbers: list[Number], like: Ratio) -> tuple[Any, list[Polynomial], Polynomial]:
     """Over a common denominator: a column of coefficients for each monomial above it."""
-    parts, ring = [like.parts_of(number) for number in numbers], like.top.context()
+    parts, ring = [like.parts_of(number) for number in numbers], like.numerator.context()
     common = ring.constant(1)
-    for _, bottom in parts:
-        common *= bottom / bottom.gcd(common)
-    tops = [(top * (common / bottom)).to_dict() for top, bottom in parts]
-    used = sorted({powers for top in tops for powers in top})
-    entries = [top.get(powers, 0) for top in tops for powers in used]
-    return fmpq_mat(len(tops), len(used), entries), [ring.from_dict({p: 1}) for p in used], common
+    for _, denominator in parts:
+        common *= denominator / denominator.gcd(common)
+    numerators = [
+        (numerator * (common / denominator)).to_dict() for numerator, denominator in parts
+    ]
+    used = sorted({powers for numerator in numerators for powers in numerator})
+    entries = [numerator.get(powers, 0) for numerator in numerators for powers in used]
+    return (
+        fmpq_mat(len(numerators), len(used), entries),
+        [ring.from_dict({p: 1}) for p in used],
+        common,
+    )

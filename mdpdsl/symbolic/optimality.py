@@ -8,6 +8,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from mdpdsl.model.arithmetic import Number
+from mdpdsl.solvers.methods.backward_induction import backward_induction
+from mdpdsl.solvers.methods.policy_iteration import policy_iteration
 from mdpdsl.symbolic.evaluation import Stage, look_ahead, stages_of, step_back
 from mdpdsl.symbolic.process import Process, Rule, shares_at
 from mdpdsl.symbolic.ratios import Point, Ratio, value_at
@@ -21,7 +23,7 @@ class Condition(NamedTuple):
     choice: int | None = None
 
 
-class Fault(NamedTuple):
+class NoValue(NamedTuple):
     """At discount 1, a state that has no value."""
 
     state: int
@@ -34,7 +36,7 @@ class Verdict(NamedTuple):
 
     stages: list[Stage]
     conditions: list[Condition]
-    fault: Fault | None
+    fault: NoValue | None
 
 
 def margins(stage: Stage, state: int, choice: int) -> list[Number]:
@@ -45,7 +47,7 @@ def margins(stage: Stage, state: int, choice: int) -> list[Number]:
     """
     process, run = stage.process, stage.long_run
     if run is None:
-        return [-process.sense * stage.advantage(state, choice)]
+        return [-process.sign * stage.advantage(state, choice)]
     gain, bias = run.gain[state], run.bias[state]
     found = [
         gain - process.expect(choice, run.gain),
@@ -53,26 +55,30 @@ def margins(stage: Stage, state: int, choice: int) -> list[Number]:
     ]
     if process.criterion.is_total and choice in process.looping:
         found.append(bias + run.third[state] - process.expect(choice, run.third))
-    return [process.sense * margin for margin in found]
+    return [process.sign * margin for margin in found]
 
 
 def best_rules(process: Process, start: Sequence[Rule] | None = None) -> list[Rule]:
-    """Policy iteration, in a process without symbols. A tie goes to the `start`."""
+    """The optimal rules of a process without symbols. A tie goes to the `start`."""
     first: Rule = [dict.fromkeys(choices[:1], Fraction(1)) for choices in process.choices]
     start = start or [first] * max(1, process.criterion.horizon)
+
+    def backup(time: int, later: Stage | None) -> Stage:
+        rule = _improved(step_back(process, start[time], later), start[time])
+        for state in process.unknown(len(start) - time):
+            rule[state] = {}
+        return step_back(process, rule, later)
+
     if process.criterion.has_horizon:
-        rules, ahead = [], process.resting
-        for left, rule in enumerate(reversed(start), 1):
-            rules.append(_improved(step_back(process, rule, ahead), rule))
-            for state in process.unknown(left):
-                rules[-1][state] = {}
-            ahead = step_back(process, rules[-1], ahead).values
-        return rules[::-1]
-    (stage,) = stages_of(process, start)
-    while (rule := _improved(stage, stage.rule)) != stage.rule:
-        (stage,) = stages_of(process, [rule])
+        return [stage.rule for stage in backward_induction(len(start), None, backup)][::-1]
+    *_, stage = policy_iteration(
+        start[0],
+        evaluate=lambda rule: stages_of(process, [rule])[0],
+        improve=lambda stage: _improved(stage, stage.rule),
+        key=lambda rule: tuple(map(tuple, rule)),
+    )
     # Without a discount, a tied choice can close a loop and change the values.
-    return [rule if stage.long_run else _improved(stage, start[0])]
+    return [stage.rule if stage.long_run else _improved(stage, start[0])]
 
 
 def _improved(stage: Stage, preferred: Rule) -> Rule:
@@ -93,9 +99,9 @@ def verdict_on(process: Process, rules: Sequence[Rule], point: Point, is_best: b
         conditions += [each for stage in stages for each in _rival_conditions(stage, point)]
         for state in _breaking_even(stages[0]):
             # Going round would beat a value below 0 time and again, without settling.
-            margin = process.sense * stages[0].values[state]
+            margin = process.sign * stages[0].values[state]
             if value_at(margin, point) < 0:
-                margin, fault = -margin, fault or Fault(state, False)
+                margin, fault = -margin, fault or NoValue(state, False)
             conditions.append(Condition(margin))
     return Verdict(stages, [each for each in conditions if isinstance(each.margin, Ratio)], fault)
 
@@ -130,16 +136,16 @@ def _rival_conditions(stage: Stage, point: Point) -> Iterator[Condition]:
                     break
 
 
-def _loop_conditions(stage: Stage, point: Point) -> tuple[list[Condition], Fault | None]:
+def _loop_conditions(stage: Stage, point: Point) -> tuple[list[Condition], NoValue | None]:
     """At discount 1, every loop of the policy must lose, or pay nothing at all."""
     process, run = stage.process, stage.long_run
     if run is None or not process.criterion.is_total:
         return [], None
     conditions, fault = [], None
     for states, gain in zip(run.classes, run.class_gains, strict=True):
-        if process.sense * value_at(gain, point) > 0:
-            return [Condition(process.sense * gain, True)], Fault(min(states), True)
-        conditions.append(Condition(-process.sense * gain, True))
+        if process.sign * value_at(gain, point) > 0:
+            return [Condition(process.sign * gain, True)], NoValue(min(states), True)
+        conditions.append(Condition(-process.sign * gain, True))
         if not gain and any(run.chain[state].constant for state in states):
-            fault = Fault(min(states), False)
+            fault = NoValue(min(states), False)
     return conditions, fault

@@ -68,7 +68,7 @@ class Reason(Enum):
 
 
 class Gap(NamedTuple):
-    """A stretch without a formula, or a point if its ends are equal."""
+    """An interval without a formula, or a point if its ends are equal."""
 
     low: Real
     high: Real
@@ -88,7 +88,7 @@ class Line:
     given: Sequence[Rule] | None
 
     def divide(self, low: Real, high: Real) -> tuple[list[Piece], list[Gap]]:
-        edges = [*self.poles, *(each.top for each in self.probabilities)]
+        edges = [*self.poles, *(each.numerator for each in self.probabilities)]
         cuts = sorted({root for each in edges for root in roots_between(each, low, high)})
         pieces: list[Piece] = []
         gaps: list[Gap] = []
@@ -122,7 +122,7 @@ class Line:
             verdict = verdict_on(self.process, rules, point, is_best=not self.given)
             limit = high
             for margin in {condition.margin for condition in verdict.conditions}:
-                limit = min(roots_between(margin.top, low, limit), default=limit)
+                limit = min(roots_between(margin.numerator, low, limit), default=limit)
             if limit > point[self.symbol]:
                 yield low, limit, verdict
                 low, limit = limit, high
@@ -144,11 +144,11 @@ class Line:
         missed = {g.low: g for g in failures if not any(each.holds_at(g.low) for each in settled)}
         return settled, sorted([*gaps, *missed.values()], key=lambda gap: gap[:2])
 
-    def _gap_at(self, piece: Piece, value: Real, stretches: Sequence[Gap]) -> Gap | None:
+    def _gap_at(self, piece: Piece, value: Real, intervals: Sequence[Gap]) -> Gap | None:
         if any(_vanishes(pole, value) for pole in self.poles):
             return Gap(value, value, Reason.UNDEFINED)
         for state, formula in enumerate(piece.stages[0].values):
-            if isinstance(formula, Ratio) and _vanishes(formula.bottom, value):
+            if isinstance(formula, Ratio) and _vanishes(formula.denominator, value):
                 return Gap(value, value, Reason.POLE, state)
         if not self._is_undiscounted_at(value):
             return None
@@ -157,12 +157,14 @@ class Line:
         else:
             # There is no solving at an irrational point, but values are continuous where the
             # graph and the free loops stay as they are.
-            delicate = [*self.probabilities]
+            sensitive = [*self.probabilities]
             if self.process.criterion.is_total:
-                delicate += [self.process.rewards[choice] for choice in self.process.looping]
-                delicate += piece.stages[0].long_run.class_gains if piece.stages[0].long_run else []
-            holds = not any(_is_root(each, value) for each in delicate)
-            holds &= not any(value in gap[:2] for gap in stretches)
+                sensitive += [self.process.rewards[choice] for choice in self.process.looping]
+                sensitive += (
+                    piece.stages[0].long_run.class_gains if piece.stages[0].long_run else []
+                )
+            holds = not any(_is_root(each, value) for each in sensitive)
+            holds &= not any(value in gap[:2] for gap in intervals)
         return None if holds else Gap(value, value, Reason.JUMP)
 
     def _is_undiscounted_at(self, value: Real) -> bool:
@@ -224,7 +226,7 @@ def _is_finite(value: Real) -> bool:
 
 
 def _is_root(number: Number, value: Real) -> bool:
-    return isinstance(number, Ratio) and _vanishes(number.top, value)
+    return isinstance(number, Ratio) and _vanishes(number.numerator, value)
 
 
 def _vanishes(polynomial: Polynomial, value: Real) -> bool:

@@ -2,39 +2,41 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import cycle
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Number
-from mdpdsl.model.model import Criterion, Model, chosen_criterion
+from mdpdsl.model.arithmetic import Number, objects
+from mdpdsl.model.criterion import Criterion, chosen_criterion
+from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, offsets
-from mdpdsl.solvers.numerics.graphs import NO_WEIGHTS, strong_components
-from mdpdsl.symbolic.checks import schedule_of
+from mdpdsl.solvers.checks import steps_of
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.problem import Problem
 from mdpdsl.symbolic.ratios import Point, Ratio, value_at
 
-Shares = dict[int, Number]
+Distribution = dict[int, Number]
 """Probabilities, none of them 0, by next state or by choice."""
 
-Rule = list[Shares]
+Rule = list[Distribution]
 """The choices that each state takes. One that is terminal, or has no value, takes none."""
 
 
 @dataclass(frozen=True, eq=False)
 class Process:
+    """Each state has a range of `choices`, and each choice a reward and its `moves`."""
+
     choices: Sequence[range]
     rewards: Sequence[Number]
-    moves: Sequence[Shares]
+    moves: Sequence[Distribution]
     resting: Sequence[Number]
     """The value of each state when there is no decision left: terminal, or out of time."""
     criterion: Criterion
-    sense: int
+    sign: int
     """1 where more is better, and -1 for costs."""
     steps_known: Sequence[float] | None = None
     """As in the model."""
@@ -43,15 +45,12 @@ class Process:
     def of(model: Model) -> Process:
         rows = [_possible(model.transitions[row]) for row in range(len(model.transitions))]
         ends = zip(model.is_terminal, model.terminal_values, model.final_values, strict=True)
-        is_average = model.criterion.is_average
+        counts = Fraction(not model.criterion.is_average)
         return Process(
             [model.choices(state) for state in range(len(model.states))],
             [reward + Fraction(0) for reward in model.reward.mean],
             [rows[row] for row in model.row_of],
-            [
-                (value if ended else final) * Fraction(not is_average)
-                for ended, value, final in ends
-            ],
+            [(value if ended else final) * counts for ended, value, final in ends],
             model.criterion,
             model.sign,
             None if model.steps_known is None else model.steps_known.tolist(),
@@ -92,32 +91,19 @@ class Process:
         return self.loops_among(set(range(len(self.rewards))))
 
     def loops_among(self, kept: set[int]) -> set[int]:
-        while True:
-            groups = components(
-                {
-                    state: {t for choice in choices if choice in kept for t in self.moves[choice]}
-                    for state, choices in enumerate(self.choices)
-                }
-            )
-            inside = {
-                choice
-                for group in map(set, groups)
-                for state in group
-                for choice in self.choices[state]
-                if choice in kept and self.moves[choice].keys() <= group
-            }
-            if inside == kept:
-                return kept
-            kept = inside
+        first = offsets(np.array([len(choices) for choices in self.choices]))
+        every, none = np.arange(len(self.moves), dtype=np.int32), np.zeros(len(self.moves))
+        problem = Problem(first, every, rows_of(self.moves), none, none, 0, 1, 0)
+        inside = graphs.end_components(problem, np.isin(every, list(kept)))[1]
+        return set(every[inside].tolist())
 
 
 def rules_of(policy: Policy) -> list[Rule]:
     """One rule, or under a horizon one for each step."""
-    model, schedule = policy.model, schedule_of(policy)
-    if model.steps_known is None and not policy.schedule:
-        return [_rule(policy)] * max(1, model.criterion.horizon)
-    steps = zip(cycle(schedule), range(model.criterion.horizon, 0, -1))
-    return [_rule(each.with_steps_left(left)) for each, left in steps]
+    steps = steps_of(policy)
+    if policy.model.steps_known is None and not policy.schedule:
+        return [_rule(policy)] * len(steps)
+    return [_rule(each.with_steps_left(len(steps) - time)) for time, each in enumerate(steps)]
 
 
 def _rule(policy: Policy) -> Rule:
@@ -127,22 +113,18 @@ def _rule(policy: Policy) -> Rule:
     return rule
 
 
-def shares_at(rows: Sequence[Shares], point: Point) -> list[Shares]:
+def shares_at(rows: Sequence[Distribution], point: Point) -> list[Distribution]:
     return [_possible((k, value_at(share, point)) for k, share in row.items()) for row in rows]
 
 
-def _possible(pairs: Iterable[tuple[int, Number]]) -> Shares:
+def _possible(pairs: Iterable[tuple[int, Number]]) -> Distribution:
     return {key: Fraction(p) if isinstance(p, int) else p for key, p in pairs if p != 0}
 
 
-def components(successors: Mapping[int, Collection[int]]) -> list[list[int]]:
-    """The strongly connected components, each after those that it leads to."""
-    place = {node: index for index, node in enumerate(successors)}
-    start = offsets(np.array([len(targets) for targets in successors.values()], int))
-    target = np.array(
-        [place[node] for targets in successors.values() for node in targets], np.int32
+def rows_of(rows: Sequence[Mapping[int, Number]]) -> Rows:
+    """The form that the solvers' graph algorithms take."""
+    return Rows(
+        offsets(np.array([len(row) for row in rows], int)),
+        np.array([target for row in rows for target in row], np.int32),
+        objects(probability for row in rows for probability in row.values()),
     )
-    groups = defaultdict(list)
-    for node, label in zip(place, strong_components(Rows(start, target, NO_WEIGHTS)), strict=True):
-        groups[label].append(node)
-    return [groups[label] for label in sorted(groups)]

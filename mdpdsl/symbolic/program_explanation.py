@@ -124,9 +124,7 @@ def _parts(model: Model) -> tuple[list[Unknown], list[Pair], Number]:
     is_open = graphs.states_with(problem, ~problem.stops)
     ends = model.sign * problem.reward[problem.first[:-1]] * ~is_open
     if horizon:
-        is_open &= graphs.reached_from(weights, graphs.ChoiceGraph(problem).forwards)[
-            : len(problem)
-        ]
+        is_open &= graphs.ChoiceGraph(problem).reached_from(weights)
     place = {state: k for k, state in enumerate(np.flatnonzero(is_open).tolist())}
     unknowns = [Unknown(model.states[s % count], horizon - s // count, weights[s]) for s in place]
     pairs = []

@@ -7,14 +7,14 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any
 
-from flint import fmpq, fmpq_mpoly_ctx, fmpq_poly
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly
 
 from mdpdsl.model.arithmetic import Number, Symbolic
 from mdpdsl.model.rationals import to_flint, to_fraction
 from mdpdsl.runtime.errors import MdpError
 
-Polynomial = Any
-"""FLINT's `fmpq_mpoly`. Its variables are numbered; a `Ratio` knows their names."""
+Polynomial = fmpq_mpoly
+"""Its variables are numbered; a `Ratio` knows their names."""
 
 Point = Mapping[str, Fraction]
 """A value for each symbol."""
@@ -28,49 +28,56 @@ def symbols_named(names: Sequence[str]) -> list[Ratio]:
 
 
 class Ratio(Symbolic):
-    """`top / bottom` in lowest terms, with a leading coefficient of 1 below. Never constant."""
+    """Two polynomials in lowest terms, with a leading coefficient of 1 below. Never constant."""
 
-    def __init__(self, top: Polynomial, bottom: Polynomial, names: tuple[str, ...]) -> None:
-        self.top, self.bottom, self.names = top, bottom, names
+    def __init__(
+        self, numerator: Polynomial, denominator: Polynomial, names: tuple[str, ...]
+    ) -> None:
+        self.numerator, self.denominator, self.names = numerator, denominator, names
 
-    def quotient(self, top: Polynomial, bottom: Polynomial | None = None) -> Number:
+    top = property(lambda self: self.numerator)
+    bottom = property(lambda self: self.denominator)
+
+    def quotient(self, numerator: Polynomial, denominator: Polynomial | None = None) -> Number:
         """Another function of the same symbols, or a `Fraction` if it is constant."""
-        if bottom is None:
-            bottom = top.context().constant(1)
-        if bottom.is_zero():
+        if denominator is None:
+            denominator = numerator.context().constant(1)
+        if denominator.is_zero():
             raise ZeroDivisionError
-        if not bottom.is_one():
-            common = top.gcd(bottom) * bottom.leading_coefficient()
-            top, bottom = top / common, bottom / common
-        if top.is_constant() and bottom.is_one():
-            return Fraction(0) if top.is_zero() else to_fraction(top.leading_coefficient())
-        if (size := max(len(top), len(bottom))) > MAX_TERMS:
+        if not denominator.is_one():
+            common = numerator.gcd(denominator) * denominator.leading_coefficient()
+            numerator, denominator = numerator / common, denominator / common
+        if numerator.is_constant() and denominator.is_one():
+            return (
+                Fraction(0) if numerator.is_zero() else to_fraction(numerator.leading_coefficient())
+            )
+        if (size := max(len(numerator), len(denominator))) > MAX_TERMS:
             raise MdpError(
                 f"a formula on the way has {size:,} terms; the limit is {MAX_TERMS:,}",
                 hint="use fewer symbols or a smaller model, or get numbers with `sweep`",
             )
-        return Ratio(top, bottom, self.names)
+        return Ratio(numerator, denominator, self.names)
 
     def parts_of(self, number: Number) -> tuple[Polynomial, Polynomial]:
-        """The top and bottom of a function of the same symbols, or of a fraction."""
+        """The numerator and denominator of a function of the same symbols, or of a fraction."""
         if isinstance(number, Ratio):
-            return number.top, number.bottom
-        ring = self.top.context()
+            return number.numerator, number.denominator
+        ring = self.numerator.context()
         return ring.constant(to_flint(number)), ring.constant(1)
 
     def __add__(self, other: Number) -> Number:
-        top, bottom = self.parts_of(other)
-        if bottom == self.bottom:
-            return self.quotient(self.top + top, bottom)
-        common = bottom.gcd(self.bottom)
-        mine, theirs = self.bottom / common, bottom / common
-        return self.quotient(self.top * theirs + top * mine, mine * bottom)
+        numerator, denominator = self.parts_of(other)
+        if denominator == self.denominator:
+            return self.quotient(self.numerator + numerator, denominator)
+        common = denominator.gcd(self.denominator)
+        mine, theirs = self.denominator / common, denominator / common
+        return self.quotient(self.numerator * theirs + numerator * mine, mine * denominator)
 
     def __mul__(self, other: Number) -> Number:
         if other and not isinstance(other, Ratio):
-            return Ratio(self.top * to_flint(other), self.bottom, self.names)
-        top, bottom = self.parts_of(other)
-        return self.quotient(self.top * top, self.bottom * bottom)
+            return Ratio(self.numerator * to_flint(other), self.denominator, self.names)
+        numerator, denominator = self.parts_of(other)
+        return self.quotient(self.numerator * numerator, self.denominator * denominator)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -90,7 +97,7 @@ class Ratio(Symbolic):
         return self * (Fraction(1) / other)
 
     def __rtruediv__(self, other: Number) -> Number:
-        return self.quotient(self.bottom, self.top) * other
+        return self.quotient(self.denominator, self.numerator) * other
 
     def __pow__(self, exponent: Number) -> Number:
         if exponent < 0:
@@ -102,14 +109,25 @@ class Ratio(Symbolic):
         return half * half * self ** (exponent % 2)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Ratio) and self.top == other.top and self.bottom == other.bottom
+        return (
+            isinstance(other, Ratio)
+            and self.numerator == other.numerator
+            and self.denominator == other.denominator
+        )
 
     def __hash__(self) -> int:
-        return hash((*self.top.coeffs(), *self.top.monoms(), *self.bottom.coeffs()))
+        return hash(
+            (*self.numerator.coeffs(), *self.numerator.monoms(), *self.denominator.coeffs())
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_terms, (self.numerator.to_dict(), self.denominator.to_dict(), self.names)
 
     def __repr__(self) -> str:
-        top, bottom = (self._written(part) for part in (self.top, self.bottom))
-        return top if bottom == "1" else f"({top}) / ({bottom})"
+        numerator, denominator = (
+            self._written(part) for part in (self.numerator, self.denominator)
+        )
+        return numerator if denominator == "1" else f"({numerator}) / ({denominator})"
 
     def _written(self, polynomial: Polynomial) -> str:
         terms = []
@@ -120,12 +138,19 @@ class Ratio(Symbolic):
         return f" {' + '.join(terms)}".replace("+ -", "- ").replace(" 1*", " ").strip()
 
 
+def _from_terms(
+    numerator: dict[Any, fmpq], denominator: dict[Any, fmpq], names: tuple[str, ...]
+) -> Ratio:
+    ring = symbols_named(names)[0].numerator.context()
+    return Ratio(ring.from_dict(numerator), ring.from_dict(denominator), names)
+
+
 def value_at(number: Number, point: Point) -> Number:
     """Raises `ZeroDivisionError` at a pole."""
     if not isinstance(number, Ratio):
         return number
     values = [to_flint(point[name]) for name in number.names]
-    return to_fraction(number.top(*values) / number.bottom(*values))
+    return to_fraction(number.numerator(*values) / number.denominator(*values))
 
 
 def rising_terms(polynomial: Polynomial) -> list[tuple[tuple[int, ...], Fraction]]:
@@ -140,7 +165,7 @@ def factors_of(polynomial: Polynomial) -> Iterator[tuple[Polynomial, int]]:
         yield (factor if rising_terms(factor)[0][1] > 0 else -factor), int(power)
 
 
-def univariate(polynomial: Polynomial) -> Any:
+def univariate(polynomial: Polynomial) -> fmpq_poly:
     """A polynomial in one symbol, as FLINT's dense `fmpq_poly`."""
     coefficients = [0] * (polynomial.total_degree() + 1)
     for (power,), coefficient in polynomial.terms():
@@ -152,17 +177,17 @@ def series(number: Number, count: int) -> list[Fraction]:
     """The first coefficients of the power series of a function of one symbol: long division."""
     if not isinstance(number, Ratio):
         return [number, *[Fraction(0)] * (count - 1)]
-    rest, bottom = univariate(number.top), univariate(number.bottom)
+    rest, denominator = univariate(number.numerator), univariate(number.denominator)
     coefficients = []
     for _ in range(count):
-        coefficients.append(rest[0] / bottom[0])
-        rest = (rest - coefficients[-1] * bottom).right_shift(1)
+        coefficients.append(rest[0] / denominator[0])
+        rest = (rest - coefficients[-1] * denominator).right_shift(1)
     return [to_fraction(coefficient) for coefficient in coefficients]
 
 
 def whole_parts(number: Ratio) -> tuple[Polynomial, Polynomial]:
-    """The top and bottom in the least whole numbers, the bottom with a positive first term."""
-    scale = reduce(fmpq.gcd, [*number.top.coeffs(), *number.bottom.coeffs()])
-    if rising_terms(number.bottom)[0][1] < 0:
+    """Both polynomials in the least whole numbers, the denominator with a positive first term."""
+    scale = reduce(fmpq.gcd, [*number.numerator.coeffs(), *number.denominator.coeffs()])
+    if rising_terms(number.denominator)[0][1] < 0:
         scale = -scale
-    return number.top / scale, number.bottom / scale
+    return number.numerator / scale, number.denominator / scale

@@ -60,6 +60,9 @@ class Irrational:
     def __lt__(self, other: Real) -> bool:
         return self != other and bool(_apart(self, other)[0] < _below(other))
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Irrational, (self.coefficients, self.index, self.low, self.high)
+
     def __repr__(self) -> str:
         return f"<Irrational {float(self)}>"
 

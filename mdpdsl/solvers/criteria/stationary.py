@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Number, is_finite
-from mdpdsl.model.model import Model, Payoff, zeros
+from mdpdsl.model.arithmetic import Array, Number, is_finite, zeros
+from mdpdsl.model.model import Model, Payoff
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers import reporting

@@ -147,17 +147,22 @@ class ByElimination:
 class ByResidual:
     """Any linear solver will do. The error is N times the residual, which a second solve bounds."""
 
-    def __init__(self, matrix: Matrix, like: ByResidual | None = None, careful: bool = False):
-        self.matrix, self.careful = matrix, careful
+    def __init__(
+        self,
+        matrix: Matrix,
+        like: ByResidual | None = None,
+        careful: bool = False,
+        solver: Callable[..., linear.LinearSolver] = linear.linear_system,
+    ):
+        self.matrix, self.careful, self.solver = matrix, careful, solver
         self.systems: dict[bool, linear.LinearSolver] = {}
         self.earlier = like.systems if like else {}
-        self.make_system: Callable[..., linear.LinearSolver] = linear.linear_system
 
     def solve(self, given: Array, transpose: bool = False, refine: bool = False) -> Array:
         rows = (self.matrix.transposed if transpose else self.matrix).rows
         if transpose not in self.systems:
             like = self.earlier.get(transpose, self.systems.get(not transpose))
-            self.systems[transpose] = self.make_system(rows, 1, like)
+            self.systems[transpose] = self.solver(rows, 1, like)
         if refine or self.careful:
             return linear.refined_solve(self.systems[transpose], rows, 1, given)
         return self.systems[transpose].solve(given)

@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, Array, Number, is_finite, objects, to_float
-from mdpdsl.model.model import Constraint, Criterion, Model, Payoff
+from mdpdsl.model.criterion import Constraint, Criterion
+from mdpdsl.model.model import Model, Payoff
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.criteria.stationary import Unbounded, reachable_states
