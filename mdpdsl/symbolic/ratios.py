@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly
 
@@ -13,7 +13,7 @@ from mdpdsl.model.arithmetic import Number, Symbolic
 from mdpdsl.model.rationals import to_flint, to_fraction
 from mdpdsl.runtime.errors import MdpError
 
-Polynomial = fmpq_mpoly
+Polynomial: TypeAlias = fmpq_mpoly
 """Its variables are numbered; a `Ratio` knows their names."""
 
 Point = Mapping[str, Fraction]

@@ -16,6 +16,13 @@ DOCUMENTED = """solvers.api solvers.results solvers.program analysis.chain analy
 analysis.trace symbolic.formulas symbolic.closed_form symbolic.explanation symbolic.backups
 symbolic.program_explanation"""
 
+LADDER = """discount 0.5
+state x in 0..2
+action climb:
+    x' = min(x + 1, 2)
+    reward x'
+"""
+
 STAIRS = """discount 0.9
 terminal top value 10
 a --stay--> a reward 0.1
@@ -81,14 +88,15 @@ def test_a_program_pickles(form):
 
 
 def test_a_state_can_be_given_by_its_variables():
-    model, name = mdpdsl.example("gambler", {"goal": 4}), "capital=3"
+    model, name = mdpdsl.parse(LADDER), "x=1"
     solution, formula = mdpdsl.solve(model), mdpdsl.formula(model)
     lookups = [solution.value, solution.bound, solution.actions, solution.q, solution.advantage]
     lookups += [formula.value, mdpdsl.trace(model).value, mdpdsl.explain(model).value]
     for lookup in lookups:
-        assert lookup(capital=3) == lookup(name) != lookup(capital=1)
-    assert formula.q(action="stake(1)", capital=3) == formula.q(name, "stake(1)")
+        assert lookup(x=1) == lookup(name)
+    assert [solution.value(x=x) for x in range(3)] == pytest.approx([3, 4, 4])
+    assert formula.q(action="climb", x=1) == formula.q(name, "climb")
     dual, primal = mdpdsl.linear_program(model), mdpdsl.linear_program(model, "primal")
     dual.solve(), primal.solve()
-    assert dual.occupancy_of(capital=3).value == dual.occupancy_of(name).value
-    assert primal.value_of(capital=3).value == pytest.approx(solution.value(name))
+    assert dual.occupancy_of(x=1).value == dual.occupancy_of(name).value
+    assert primal.value_of(x=1).value == pytest.approx(solution.value(name))

@@ -35,7 +35,8 @@ def howard(current: GainAndBias, proven: bool = False) -> GainAndBias:
     rounds = policy_iteration(current.policy, evaluate, partial(_improve, proven), fingerprint)
     # Rounding can make it wander among ties. The bounds then show what was reached.
     most = None if problem.is_exact else tuning.SPARE_ROUNDS + len(problem) + 1
-    return deque(islice(rounds, most), maxlen=1)[0]
+    deque(islice(rounds, most), maxlen=0)
+    return current
 
 
 def _improve(proven: bool, current: GainAndBias) -> Array:
