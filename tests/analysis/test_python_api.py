@@ -17,7 +17,7 @@ analysis.trace symbolic.formulas symbolic.closed_form symbolic.explanation symbo
 symbolic.program_explanation"""
 
 LADDER = """discount 0.5
-state x in 0..2
+var x in 0..2
 action climb:
     x' = min(x + 1, 2)
     reward x'
