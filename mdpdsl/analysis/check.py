@@ -21,7 +21,7 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
     model : Model
     markov : str or list of str, optional
         Variables. They are a Markov state if reachable states that agree on them also agree on
-        their actions, their mean rewards and measures, and the distribution of those variables next.
+        their actions, their mean rewards and measures, and how those variables change.
 
     Returns
     -------

@@ -1,7 +1,5 @@
 """Dynamic programming in slow motion: every sweep and every improvement is kept."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -75,12 +75,13 @@ def solve(
     if temperature is not None:
         return _soft(model, method, tolerance, exact or model.is_exact, temperature)
     model = model.exact() if exact else model
+    find = _constrained if model.constraints else _unconstrained
     if method != "lp":
-        return _solved(model, method, tolerance)
+        return find(model, method, tolerance)
     from mdpdsl.solvers.methods import lp_solver
 
     with lp_solver.using(solver) as runs:
-        return replace(_solved(model, method, tolerance), program=runs[-1] if runs else None)
+        return replace(find(model, method, tolerance), program=runs[-1] if runs else None)
 
 
 def evaluate(
@@ -167,9 +168,7 @@ def _with_known_signs(model: Model, work: Callable[[Model], Solution]) -> Soluti
     return work(replace(model, reward=precision.rounded_payoff(exact.reward), measures=measures))
 
 
-def _solved(model: Model, method: str, tolerance: float | None) -> Solution:
-    if model.constraints:
-        return _constrained(model, method, tolerance)
+def _unconstrained(model: Model, method: str, tolerance: float | None) -> Solution:
     work = partial(_optimal, method=method, tolerance=tolerance or tuning.AIM)
     return _precisely(model, work, tolerance)
 

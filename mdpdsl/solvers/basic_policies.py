@@ -9,10 +9,7 @@ from mdpdsl.model.model import Model
 from mdpdsl.model.transitions import offsets, owners
 from mdpdsl.solvers.checks import steps_of
 from mdpdsl.solvers.methods import lp_solver
-from mdpdsl.solvers.methods.linear_program import (
-    deciding_flow,
-    suited_solver,
-)
+from mdpdsl.solvers.methods.linear_program import deciding_flow, suited_solver
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.problem import STOP, argmax_in_segments
 from mdpdsl.solvers.program import DualProgram

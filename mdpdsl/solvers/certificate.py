@@ -14,11 +14,7 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
 from mdpdsl.model.transitions import Rows, runs
-from mdpdsl.solvers.methods.policy_iteration import (
-    ImproperPolicy,
-    improper_states,
-    policy_rounds,
-)
+from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, improper_states, policy_rounds
 from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.bellman import Iterate, advantages, expect
 from mdpdsl.solvers.numerics.linear import Singular

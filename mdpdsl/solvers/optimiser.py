@@ -7,12 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, Array, objects
-from mdpdsl.solvers.certificate import (
-    estimated_scale,
-    known_exactly,
-    span_bound,
-    state_bounds,
-)
+from mdpdsl.solvers.certificate import estimated_scale, known_exactly, span_bound, state_bounds
 from mdpdsl.solvers.methods.auto import METHODS, Method, finish_by_policies, with_policy_iteration
 from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, make_proper, policy_rounds
 from mdpdsl.solvers.numerics import tuning
@@ -120,9 +115,8 @@ def _sharpened(problem: Problem, best: Optimum) -> Optimum:
 def _with_scale(problem: Problem, best: Optimum) -> Optimum:
     """Where terms cancel, a state's scale is larger than its value."""
     sizes, least = problem.reward_sizes(best.policy), np.maximum(abs(best.values) - best.bounds, 0)
-    return best._replace(
-        scale=estimated_scale(problem.chain(best.policy), sizes, problem.discount, least)
-    )
+    scale = estimated_scale(problem.chain(best.policy), sizes, problem.discount, least)
+    return best._replace(scale=scale)
 
 
 def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:

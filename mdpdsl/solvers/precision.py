@@ -1,6 +1,6 @@
 """Whether an answer in doubles is good enough, and if not, the same work in fractions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -174,7 +174,7 @@ def rounded(exact: Solution, model: Model) -> Solution:
         scale=abs(values),
         policy=rounded_policy(exact.policy, model),
         find_backup=partial(_rounded_backup, exact),
-        backwards=partial(_rounded_steps, steps, model) if steps else None,
+        backwards=(lambda: (rounded(step, model) for step in steps())) if steps else None,
         **fields,
     )
 
@@ -184,7 +184,3 @@ def _rounded_backup(exact: Solution, _: Solution) -> ActionValues:
     return ActionValues(
         floats(q), floats(advantage), is_best, float_bounds(q), float_bounds(advantage)
     )
-
-
-def _rounded_steps(steps: Callable[[], Iterator[Solution]], model: Model) -> Iterator[Solution]:
-    return (rounded(step, model) for step in steps())

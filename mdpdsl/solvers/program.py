@@ -158,10 +158,11 @@ class DualProgram(LinearProgram):
         shape = (steps, choices) if steps else (choices,)
         self.occupancy = cp.Variable(shape, name="occupancy", nonneg=True)
         self.visits = self.occupancy @ selection(model.state_of, len(model.states))
-        flow: Any = sum(
-            selection(offsets(where)[:-1], part.size, where) @ cp.vec(part, order="C")
-            for part, where in self._parts(stops)
-        )
+        entries = cp.vec(self.occupancy, order="C")
+        flow = selection(offsets(~stops)[:-1], entries.size, ~stops) @ entries
+        if count := np.count_nonzero(stops):
+            stopping = cp.Variable(count, name="stops", nonneg=True)
+            flow = flow + selection(offsets(stops)[:-1], stopping.size, stops) @ stopping
         transient = cp.Variable(len(origin), "transient", nonneg=True) if self._is_average else None
         self._expressions = [flow] if transient is None else [flow, transient]
         self.total = (model.sign * problem.reward) @ flow
@@ -182,11 +183,6 @@ class DualProgram(LinearProgram):
         limits = [self._limit(each, units[each.measure]) for each in self.model.constraints]
         objective = cp.Maximize(scaled_reward(self.data.problem) @ self._expressions[0])
         return cp.Problem(objective, [*self._balance, *limits])
-
-    def _parts(self, stops: Array) -> Iterable[tuple[Any, Array]]:
-        yield self.occupancy, ~stops
-        if stops.any():
-            yield cp.Variable(np.count_nonzero(stops), name="stops", nonneg=True), stops
 
     def flows(self) -> list[Any]:
         return [expression.value for expression in self._expressions]

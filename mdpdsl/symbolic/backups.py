@@ -1,7 +1,5 @@
 """One state's Bellman backup, with every number that goes into it."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass

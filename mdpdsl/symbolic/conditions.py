@@ -1,7 +1,5 @@
 """Tidy the inequalities in several symbols, by dropping the factors whose sign is known."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
@@ -58,13 +56,10 @@ class Region:
         if not in_unit_box or prod(degree + 1 for degree in degrees) > MAX_TERMS:
             return 0
         # With u / (1 + u) for each symbol, every u is positive. Terms of one sign then settle it.
-        stretched: Polynomial = sum(
-            c
-            * prod(
-                u**k * (1 + u) ** (d - k) for u, k, d in zip(variables, ks, degrees, strict=True)
-            )
-            for ks, c in factor.numerator.terms()
-        )
+        stretched: Polynomial = 0
+        for exponents, coefficient in factor.numerator.terms():
+            parts = zip(variables, exponents, degrees, strict=True)
+            stretched += coefficient * prod(u**k * (1 + u) ** (d - k) for u, k, d in parts)
         signs = {1 if coefficient > 0 else -1 for coefficient in stretched.coeffs()}
         return signs.pop() if len(signs) == 1 else 0
 

@@ -1,7 +1,5 @@
 """Solving a few equations by hand: every substitution, as a pupil would write it down."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The value of a policy under each criterion, in fractions or in rational functions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from fractions import Fraction
@@ -10,7 +8,8 @@ from math import inf
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Number, objects
+from mdpdsl.model.arithmetic import Array, Number, objects
+from mdpdsl.model.transitions import offsets, reduce_segments
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.methods.backward_induction import backward_induction
 from mdpdsl.solvers.numerics.absorbing import ByResidual
@@ -72,7 +71,7 @@ class LaurentSeries:
     @cached_property
     def gain(self) -> Vector:
         rewards = objects([*(step.constant for step in self.chain.values()), ZERO])
-        return list(self._run.mean(rewards).values[:-1])
+        return list(self._mean(rewards)[:-1])
 
     @cached_property
     def bias(self) -> Vector:
@@ -82,10 +81,16 @@ class LaurentSeries:
     def third(self) -> Vector:
         return self._centred([-self.bias[s] * bool(step.terms) for s, step in self.chain.items()])
 
+    def _mean(self, values: Array) -> Array:
+        """The long-run mean from each state. The shares are known, so no class is solved again."""
+        run = self._run
+        terms = (run.shares.values * values)[run.members]
+        return run.eventually(reduce_segments(np.add, terms, offsets(run.sizes))).values
+
     def _centred(self, rewards: Vector) -> Vector:
         """The solution of x = rewards + Px that has mean 0 in every class."""
         relative = self._run.relative_values(objects([*rewards, ZERO])).values
-        return list((relative - self._run.mean(relative).values)[:-1])
+        return list((relative - self._mean(relative))[:-1])
 
 
 @dataclass(frozen=True, eq=False)

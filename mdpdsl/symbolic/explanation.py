@@ -1,7 +1,5 @@
 """A worked solution, in exact numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -171,9 +169,8 @@ def _equations(stage: Stage) -> System:
     chain = chain_of(process, stage.rule, process.criterion.discount)
     known = {state: stage.values[state] for state, taken in enumerate(stage.rule) if not taken}
     if run and process.criterion.is_average:
-        return (
-            _with_one_gain(chain, min(run.classes[0])) if len(run.classes) == 1 > len(known) else {}
-        )
+        has_one_gain = len(run.classes) == 1 and not known
+        return _with_one_gain(chain, min(run.classes[0])) if has_one_gain else {}
     if run:
         # Where the policy never ends the equations say nothing: the total is 0, or infinite.
         endless = [state for each in run.classes for state in each]
@@ -192,9 +189,9 @@ def _with_one_gain(chain: System, origin: int) -> System:
 def _check(model: Model, stages: Sequence[Stage], closed: Stage) -> Check | None:
     """Push the distribution of the state forwards, which is independent of the backups."""
     process, values = stages[0].process, stages[0].values
-    kind, discount, horizon = process.criterion
+    _, discount, horizon = process.criterion
     candidates = (is_finite(objects(values)) & ~model.is_terminal).nonzero()[0].tolist()
-    if kind == "average" or not candidates:
+    if process.criterion.is_average or not candidates:
         return None
     state = max(sorted(set(candidates) - stages[0].missing), key=lambda state: model.start[state])
     rules = [stage.rule for stage in stages] if horizon else [stages[0].rule] * TERMS_CHECKED

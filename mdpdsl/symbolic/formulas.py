@@ -1,7 +1,5 @@
 """Closed forms: the values of a policy, or the optimal ones, as functions of parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from math import inf

@@ -1,7 +1,5 @@
 """When a policy is optimal: one test, which both finds the policy and bounds where it holds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction

@@ -169,10 +169,9 @@ class Line:
 
     def _is_undiscounted_at(self, value: Real) -> bool:
         """Anywhere else, values are continuous, so the formulas hold up to their ends."""
-        kind, discount, _ = self.process.criterion
-        return kind in ("total", "average") or (
-            kind == "discounted" and _is_root(1 - discount, value)
-        )
+        criterion = self.process.criterion
+        discount = criterion.discount
+        return not criterion.has_horizon and (discount == 1 or _is_root(1 - discount, value))
 
     def _backups_agree(self, piece: Piece, value: Real) -> bool:
         """An action that is not taken may lose its edge to an infinite value or another gain."""

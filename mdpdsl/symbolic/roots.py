@@ -1,7 +1,5 @@
 """The real roots of polynomials, exactly: Descartes' rule of signs, and bisection."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache, total_ordering

@@ -9,6 +9,7 @@ from scipy.optimize import linprog
 
 from mdpdsl import MdpError, evaluate, parse, solve
 from mdpdsl.solvers.criteria.total import optimise as total
+from tests.solvers.test_long_run_digits import wide_toy
 
 RARE_CRASH = """
 discount 1
@@ -146,3 +147,23 @@ def test_a_short_cut_that_would_take_ages_does_not_spoil_the_start():
     result = solve(model)
     assert "exact" not in result.method
     assert result.value("rung=1000") - result.value("rung=2000") == pytest.approx(2500)
+
+
+def test_a_thousand_states_with_ties_and_rare_exits(monkeypatch):
+    """Thousands of linear solves go into this, so dense ones would take minutes."""
+    dense = np.linalg.solve
+
+    def small_only(matrix, given):
+        assert len(given) <= 500
+        return dense(matrix, given)
+
+    monkeypatch.setattr(np.linalg, "solve", small_only)
+    toy = wide_toy(5, 1000)
+    toy.ends |= {0: 1, 500: 3, 999: 0}
+    for state, actions in enumerate(toy.actions):
+        actions[:] = [(0, 0, law) for _, _, law in actions if state not in toy.ends]
+    values = solve(parse(toy.text("discount 1"))).values
+    for value, actions in zip(values, toy.actions, strict=True):
+        means = [sum(p * values[t] for t, p in law.items()) for _, _, law in actions]
+        assert value == pytest.approx(max(means, default=value), rel=1e-9)
+    assert values.max() == 3

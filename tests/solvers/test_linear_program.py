@@ -74,7 +74,7 @@ def test_nothing_is_solved_before_the_program(monkeypatch):
     def fail(*_, **__):
         raise cp.SolverError
 
-    for module in (methods, policy_iteration, value_iteration):
+    for module in (policy_iteration, value_iteration):
         monkeypatch.setattr(module, "backup", refuse)
     monkeypatch.setattr(cp.Problem, "solve", fail)
     for text in CRITERIA.values():

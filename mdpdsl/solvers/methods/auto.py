@@ -16,10 +16,10 @@ from mdpdsl.solvers.methods.value_iteration import (
     value_iteration,
 )
 from mdpdsl.solvers.numerics import ordering
-from mdpdsl.solvers.numerics.bellman import Iterate, backup
+from mdpdsl.solvers.numerics.bellman import Iterate
 from mdpdsl.solvers.numerics.goal import Goal
 from mdpdsl.solvers.numerics.linear import Singular, is_small
-from mdpdsl.solvers.numerics.problem import Problem
+from mdpdsl.solvers.numerics.problem import Problem, argmax_in_segments
 
 
 class Candidate(NamedTuple):
@@ -76,9 +76,10 @@ def lp(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
 
 def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
     """The cheapest sweeps first, and heavier tools only where those are seen to crawl."""
-    if is_small(len(problem), problem.size):
+    if is_small(len(problem), problem.size, len(problem.reward)):
         if problem.one_minus_discount:
-            policy = backup(problem, problem.zeros(), policy).policy
+            greedy = argmax_in_segments(problem.reward, problem.first)
+            policy = np.where(problem.reward[greedy] > problem.reward[policy], greedy, policy)
         yield from pi(problem, policy, goal)
         return
     step = Iterate(problem.zeros(), policy, 0, 0)

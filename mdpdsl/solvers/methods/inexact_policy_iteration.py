@@ -10,10 +10,7 @@ from mdpdsl.solvers.methods.policy_iteration import make_proper
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.bellman import Iterate, backup, sweep_in_place
 from mdpdsl.solvers.numerics.krylov import Krylov
-from mdpdsl.solvers.numerics.linear import (
-    FactoredSystem,
-    cost_of_factoring,
-)
+from mdpdsl.solvers.numerics.linear import FactoredSystem, cost_of_factoring
 from mdpdsl.solvers.numerics.policy_sweeps import PolicySweeps
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
 

@@ -25,11 +25,10 @@ class LinearSolver(Protocol):
     def solve(self, given: Array) -> Array: ...
 
 
-def is_small(states: int, entries: int) -> bool:
+def is_small(states: int, entries: int, choices: int = 0) -> bool:
     """Whether dense linear solves suit a problem of this size."""
-    return states <= tuning.FEW_STATES or (
-        states <= tuning.DENSE_STATES and entries <= tuning.DENSE_ENTRIES
-    )
+    is_light = entries <= tuning.DENSE_ENTRIES and choices <= tuning.DENSE_CHOICES
+    return states <= (tuning.DENSE_STATES if is_light else tuning.FEW_STATES)
 
 
 def linear_system(rows: Rows, discount: Number, like: LinearSolver | None = None) -> LinearSolver:
@@ -97,9 +96,8 @@ class SparseSystem:
     def __init__(self, rows: Rows, discount: float, like: SparseSystem | None) -> None:
         self.rows, self.discount = rows, discount
         self.factors: FactoredSystem | None = None
-        self.krylov = (
-            None if like and like.factors else Krylov(rows, np.arange(len(rows)), discount)
-        )
+        is_factored = like is not None and like.factors is not None
+        self.krylov = None if is_factored else Krylov(rows, np.arange(len(rows)), discount)
         self.is_slow: bool = like is not None and like.is_slow
 
     def solve(self, given: Array) -> Array:
@@ -174,6 +172,5 @@ def cost_of_factoring(rows: Rows) -> float:
     seeds = np.flatnonzero(ordinary)[:1]
     depths = [graphs.search(way, seeds, ordinary)[0] for way in (rows, graphs.reverse(rows))]
     widest = max(np.bincount(depth[depth >= 0], minlength=1).max() for depth in depths)
-    return (
-        3 * float(widest + np.count_nonzero(hubs & inside)) ** 3 / (len(rows.indices) + len(rows))
-    )
+    cut = float(widest + np.count_nonzero(hubs & inside))
+    return 3 * cut**3 / (len(rows.indices) + len(rows))

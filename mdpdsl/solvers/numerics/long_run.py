@@ -154,8 +154,6 @@ class LongRun:
 
     @cached_property
     def _cycle_length(self) -> Array:
-        if self.is_exact:
-            return self._per_cycle(np.full(len(self.rows), self.one), None).values
         return expect(self.leaving.rows, self.time)
 
     @cached_property

@@ -7,14 +7,13 @@ from itertools import islice
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.transitions import first_in_segments, reduce_segments
 from mdpdsl.runtime.kernels import Kernel
 from mdpdsl.solvers.criteria.average.gains import GainAndBias
 from mdpdsl.solvers.methods.policy_iteration import fingerprint, policy_iteration
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.bellman import arrays_of, expect, q_values
 from mdpdsl.solvers.numerics.long_run import LongRun
-from mdpdsl.solvers.numerics.problem import Problem
+from mdpdsl.solvers.numerics.problem import Problem, argmax_in_segments
 
 
 def howard(current: GainAndBias, proven: bool = False) -> GainAndBias:
@@ -70,9 +69,8 @@ def _noise(run: LongRun, sizes: Array) -> Array:
 def _greedy(problem: Problem, policy: Array, merit: Array, noise: Array, allowed: Array) -> Array:
     """A state keeps its choice, unless an allowed one is better by more than the noise in both."""
     least = np.where(allowed, merit - noise, -np.inf)
-    most = reduce_segments(np.maximum, least, problem.first)
-    best = first_in_segments(np.asarray(least == most[problem.state_of], bool), problem.first)
-    return np.where(most > (merit + noise)[policy], best, policy).astype(np.int32)
+    best = argmax_in_segments(least, problem.first)
+    return np.where(least[best] > (merit + noise)[policy], best, policy).astype(np.int32)
 
 
 @Kernel

@@ -1,6 +1,6 @@
 """Constraints on measures: one randomised policy from the best mixture, checked afresh."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -181,19 +181,16 @@ def _with_gap(result: Solution, floor: Number, ceiling: Number) -> Solution:
 
 def _as_optimum(result: Solution, method: str, bounds: Array) -> Solution:
     """`bounds` has a row for each step that is left."""
-    steps = result.backwards
+
+    def backwards() -> Iterator[Solution]:
+        for left, step in enumerate(result.backwards() if result.backwards else (), 1):
+            yield _as_optimum(step, method, bounds[-left:])
+
     return replace(
         result, method=method, evaluated=None, find_backup=partial(_taken, result),
         policy_bounds=None if result.model.is_exact else bounds[0],
-        backwards=partial(_steps_as_optimum, steps, method, bounds) if steps else None,
+        backwards=result.backwards and backwards,
     )  # fmt: skip
-
-
-def _steps_as_optimum(
-    steps: Callable[[], Iterator[Solution]], method: str, bounds: Array
-) -> Iterator[Solution]:
-    for left, step in enumerate(steps(), 1):
-        yield _as_optimum(step, method, bounds[-left:])
 
 
 def _taken(evaluated: Solution, _: Solution) -> ActionValues:

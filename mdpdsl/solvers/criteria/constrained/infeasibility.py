@@ -4,11 +4,7 @@ from decimal import Context
 
 from mdpdsl.model.arithmetic import Number
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.solvers.criteria.constrained.column_generation import (
-    HUGE,
-    ColumnGenerator,
-    Master,
-)
+from mdpdsl.solvers.criteria.constrained.column_generation import HUGE, ColumnGenerator, Master
 from mdpdsl.solvers.criteria.stationary import Unbounded
 
 

@@ -11,10 +11,7 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import first_in_segments, offsets
-from mdpdsl.solvers.methods.policy_iteration import (
-    ImproperPolicy,
-    improper_states,
-)
+from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, improper_states
 from mdpdsl.solvers.numerics import graphs
 from mdpdsl.solvers.numerics.bellman import advantages
 from mdpdsl.solvers.numerics.goal import Uncertain, UncertainSigns

@@ -6,9 +6,7 @@ from functools import partial
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.solvers.criteria.total.loops import solve_reduced
 from mdpdsl.solvers.criteria.total.plateaus import by_plateaus, from_quick_policy, with_bounds
-from mdpdsl.solvers.methods.policy_iteration import (
-    ImproperPolicy,
-)
+from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.problem import Problem
 from mdpdsl.solvers.optimiser import Optimum, optimise

@@ -11,10 +11,7 @@ from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.solvers.certificate import known_exactly
 from mdpdsl.solvers.criteria.total.loops import NoTotal, merge_states, solve_reduced
 from mdpdsl.solvers.methods.auto import rough_policy
-from mdpdsl.solvers.methods.policy_iteration import (
-    make_proper,
-    policy_rounds,
-)
+from mdpdsl.solvers.methods.policy_iteration import make_proper, policy_rounds
 from mdpdsl.solvers.numerics import graphs
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.problem import Problem
