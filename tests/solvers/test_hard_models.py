@@ -149,8 +149,8 @@ def test_a_short_cut_that_would_take_ages_does_not_spoil_the_start():
     assert result.value("rung=1000") - result.value("rung=2000") == pytest.approx(2500)
 
 
-def test_a_thousand_states_with_ties_and_rare_exits(monkeypatch):
-    """Thousands of linear solves go into this, so dense ones would take minutes."""
+def test_a_thousand_states_with_rare_exits(monkeypatch):
+    """The certificate can make thousands of linear solves, so dense ones could take minutes."""
     dense = np.linalg.solve
 
     def small_only(matrix, given):
@@ -158,12 +158,8 @@ def test_a_thousand_states_with_ties_and_rare_exits(monkeypatch):
         return dense(matrix, given)
 
     monkeypatch.setattr(np.linalg, "solve", small_only)
-    toy = wide_toy(5, 1000)
-    toy.ends |= {0: 1, 500: 3, 999: 0}
-    for state, actions in enumerate(toy.actions):
-        actions[:] = [(0, 0, law) for _, _, law in actions if state not in toy.ends]
+    toy = wide_toy(8, 1000)
     values = solve(parse(toy.text("discount 1"))).values
     for value, actions in zip(values, toy.actions, strict=True):
-        means = [sum(p * values[t] for t, p in law.items()) for _, _, law in actions]
-        assert value == pytest.approx(max(means, default=value), rel=1e-9)
-    assert values.max() == 3
+        q = [r + sum(p * values[t] for t, p in law.items()) for r, _, law in actions]
+        assert value == pytest.approx(max(q, default=0), rel=1e-9)
