@@ -1,6 +1,8 @@
 """Sizes past which a model is refused. docs/limits.md gives the way round each."""
 
 FILE_BYTES = 200_000_000
+WORKBOOK_BYTES = 500_000_000
+TABLE_CELLS = 50_000_000
 NESTING = 100
 OPERATIONS = 50_000
 NUMBER_BITS = 10_000

@@ -1,0 +1,46 @@
+"""Open the files that users name."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+from mdpdsl.runtime import limits, resources
+from mdpdsl.runtime.errors import MdpError, did_you_mean
+
+
+@contextmanager
+def reading(path: str | PathLike[str]) -> Iterator[BinaryIO]:
+    try:
+        with open(path, "rb") as file:
+            yield file
+    except (OSError, ValueError) as error:
+        reason, wanted = getattr(error, "strerror", None) or str(error), Path(path)
+        similar = [each.name for each in wanted.parent.glob("*.mdp")]
+        if wanted.suffix[1:].isalnum():
+            similar = [each.name for each in wanted.parent.glob(f"*{wanted.suffix}")]
+        hint = did_you_mean(wanted.name, similar)
+        if wanted.suffix in ("", ".mdp") and not hint:
+            hint = did_you_mean(wanted.stem, [*resources.example_paths()])
+            if wanted.stem in resources.example_paths():
+                hint = f"the bundled model is called {wanted.stem}, with no folder"
+        raise MdpError(f"cannot read {str(path)[:200]}: {reason.lower()}", hint=hint) from None
+
+
+def read_text(path: str | PathLike[str]) -> str:
+    with reading(path) as file:
+        return decode(file, str(path))
+
+
+def decode(file: BinaryIO, name: str) -> str:
+    content = file.read(limits.FILE_BYTES + 1)
+    if len(content) > limits.FILE_BYTES:
+        hint = "describe the model with variables and actions, or use from_arrays"
+        raise MdpError(f"{name} is larger than {limits.FILE_BYTES:,} bytes", hint=hint)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        message = f"{name} is not UTF-8 text: line {line} has a byte that cannot be read"
+        raise MdpError(message, hint="save it again with the encoding UTF-8") from None
