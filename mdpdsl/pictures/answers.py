@@ -1,5 +1,8 @@
 """What a picture takes from a solution."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Number
@@ -11,6 +14,31 @@ from mdpdsl.solvers.results import Solution
 
 VISIBLE = 1e-3
 """An error of this share of the largest value could be seen in a plot."""
+
+
+class Overlay(NamedTuple):
+    """What is drawn on a grid: a solution, one step towards it, or what a learner has found."""
+
+    values: Array | None = None
+    bounds: Array | float = 0.0
+    marks: Array | None = None
+    """For each choice, the weight of its arrow."""
+    q: Array | None = None
+    """For each choice. These take the place of the values."""
+    q_bounds: Array | float = 0.0
+    title: str = ""
+    path: Sequence[int] = ()
+    """The states that were visited, in order."""
+
+
+def overlay(solution: Solution, q: bool = False) -> Overlay:
+    plain = Overlay(*values(solution), marks(solution))
+    return plain._replace(q=solution.backup.q, q_bounds=solution.backup.bounds) if q else plain
+
+
+def has_q(solution: Solution) -> bool:
+    """Under `average`, Q compares actions only if all states have one gain."""
+    return solution.bias is None or shows_bias(solution)
 
 
 def is_greedy(solution: Solution) -> bool:

@@ -1,10 +1,10 @@
 """`draw` and `plot`: choose the picture that suits, and refuse one that could not be read."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from mdpdsl.compiler import parameter_named
 from mdpdsl.language import read_program
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import PolicyLike
+from mdpdsl.pictures import answers
 from mdpdsl.pictures.diagrams import grids
 from mdpdsl.pictures.diagrams.graphs import Graph, GraphBuilder
 from mdpdsl.pictures.picture import DOT_FORMATS, FORMATS, TIKZ_FORMATS, Picture, check_format
@@ -22,9 +23,14 @@ from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 from mdpdsl.runtime.extras import require
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.precision import exact_if_possible
 from mdpdsl.solvers.results import Solution
 
+if TYPE_CHECKING:
+    from mdpdsl.analysis.trace import Trace
+
 KINDS = ("auto", "graph", "grid", "values", "backup")
+DIRECTIONS = ("right", "down")
 MAX_STATES, MAX_ARROWS = 50, 150
 MAX_ARROWS_IN_DOT = 1000
 MAX_LEAVES = 60
@@ -44,6 +50,8 @@ def draw(
     state: object = None,
     actions: Sequence[str] = (),
     symbols: str | Sequence[str] = (),
+    q: bool = False,
+    direction: str | None = None,
     exact: bool = False,
     format: str | None = None,
 ) -> Picture:
@@ -67,6 +75,10 @@ def draw(
         The actions to keep in a backup diagram. By default it has them all.
     symbols : str or sequence of str
         The parameters to show by name. Those without a value always are.
+    q : bool
+        Add each action's Q-value: the optimal one, unless there is a policy.
+    direction : {"right", "down"}, optional
+        The way that a graph or a backup diagram runs.
     exact : bool
         Write numbers as fractions.
     format : str, optional
@@ -89,32 +101,37 @@ def draw(
     if output is not None:
         format = files.format_of(output, FORMATS)
         files.check_destination(output, model.name)
-    asks_answer = solution or policy is not None or (kind == "values" and answer is None)
+    asks_answer = solution or policy is not None or ((q or kind == "values") and answer is None)
     is_solved = asks_answer or answer is not None
     is_symbolic = bool(symbols) or (isinstance(model, OpenModel) and not is_solved)
     shown = _in_symbols(model, symbols) if is_symbolic else model
     shown.require_no_hidden_values()
 
-    kind = _kind(shown, kind, state, actions, is_solved, bool(symbols), format)
+    kind = _kind(
+        shown, kind, state, actions, is_solved, bool(symbols), format, q or bool(direction)
+    )
     check_format(kind, format or "")
+    _check_extras(kind, q, direction)
     origin = None if state is None else shown.states.index(state)
     if kind == "graph":
         _check_graph(shown, _arrows(shown), format)
     elif kind == "grid":
-        grids.check_grid(shown)
+        grids.check_grid(shown, is_solved, q)
     if asks_answer and (answer is None or policy is not None):
         answer = (
             solve(model, exact=exact) if policy is None else evaluate(model, policy, exact=exact)
         )
     if answer and is_symbolic and not _has_same_choices(shown, answer.model):
         raise MdpError("with these symbols the model has other states than the one that is solved")
+    if q and answer and not answers.has_q(answer):
+        raise MdpError("these states differ in their gain, so there is no one Q to draw")
 
     graph = None
     if kind in ("graph", "backup"):
         shown = shown if is_symbolic else _in_fractions(shown, exact)
-        builder = GraphBuilder(shown, answer, exact or bool(answer and answer.model.is_exact))
+        builder = GraphBuilder(shown, answer, exact or bool(answer and answer.model.is_exact), q)
         graph = _graph(builder, format) if origin is None else _backup(builder, origin, actions)
-    picture = Picture(kind, shown, answer, graph)
+    picture = Picture(kind, shown, answer, graph, q, direction)
     if output is not None:
         picture.save(output)
     return picture
@@ -143,7 +160,12 @@ def saver(path: files.PathLike, model_path: files.PathLike | None) -> Callable[[
     require("matplotlib", "plot")
 
     def save(result: Showable) -> None:
-        files.write_whole(path, images.image(partial(plot, result), format), model_path)
+        pages: Sequence[images.Drawing] = []
+        if format == "pdf" and result.view == "trace":
+            from mdpdsl.pictures.plots import frames  # It imports Matplotlib.
+
+            pages = frames.pages(cast("Trace", result))
+        files.write_whole(path, images.image(pages or partial(plot, result), format), model_path)
 
     return save
 
@@ -156,6 +178,7 @@ def _kind(
     is_solved: bool,
     has_symbols: bool,
     format: str | None,
+    needs_diagram: bool,
 ) -> str:
     if kind not in KINDS:
         hint = did_you_mean(str(kind), KINDS, f"the kinds are {listing(KINDS)}")
@@ -173,13 +196,23 @@ def _kind(
         return kind
     if format in DOT_FORMATS or has_symbols:
         return "graph"
-    if grids.fits(model):
+    if grids.fits(model) or (model.grid and not is_solved):
         return "grid"
-    if is_solved and format not in TIKZ_FORMATS:
+    if is_solved and format not in TIKZ_FORMATS and not needs_diagram:
         most = FEW_ARROWS if model.states.variables else MAX_ARROWS
         if _arrows(model) > most or len(model.states) > MAX_STATES:
             return "values"
     return "graph"
+
+
+def _check_extras(kind: str, q: bool, direction: str | None) -> None:
+    if direction not in (None, *DIRECTIONS):
+        raise MdpError(f"there is no direction {direction}", hint="use right or down")
+    if direction and kind in ("grid", "values"):
+        message = f"--direction turns a graph, and this is a {kind} picture"
+        raise MdpError(message, hint="add --kind graph")
+    if q and kind == "values":
+        raise MdpError("value plots hold no Q-values", hint="see them with `solve --q`")
 
 
 def _arrows(model: Model) -> int:
@@ -207,13 +240,8 @@ def _in_fractions(model: Model, insist: bool) -> Model:
     """So that a label reads 1/3 and not 0.333. Poisson draws and the like stay in doubles."""
     if insist:
         return model.exact()
-    if (
-        not model.is_exact
-        and len(model.row_of) + len(model.transitions.indices) <= MAX_EXACT_ENTRIES
-    ):
-        with suppress(MdpError):
-            return model.exact()
-    return model
+    is_small = len(model.row_of) + len(model.transitions.indices) <= MAX_EXACT_ENTRIES
+    return exact_if_possible(model) if is_small and not model.is_exact else model
 
 
 def _check_graph(model: Model, arrows: int, format: str | None) -> None:

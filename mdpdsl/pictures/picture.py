@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mdpdsl.model.model import Model
-from mdpdsl.pictures.diagrams import dot, layout, tree
+from mdpdsl.pictures.diagrams import dot, grids, layout, tree
 from mdpdsl.pictures.diagrams.graphs import Graph
-from mdpdsl.pictures.diagrams.grids import HeatMap
 from mdpdsl.pictures.scene import images, tikz
 from mdpdsl.pictures.scene.shapes import Scene
 from mdpdsl.pictures.scene.style import Axes
@@ -44,6 +43,8 @@ class Picture:
     model: Model
     solution: Solution | None
     graph: Graph | None = None
+    q: bool = False
+    direction: str | None = None
 
     def save(self, path: files.PathLike) -> None:
         """Write the picture to a file.
@@ -88,17 +89,23 @@ class Picture:
     def content(self, format: str) -> bytes:
         check_format(self.kind, format)
         if self.graph and format in DOT_FORMATS:
-            return dot.write(self.graph, downwards=self.kind == "backup").encode()
-        if format in TIKZ_FORMATS:
-            return tikz.write(self.scene(on_a_page=format == "tikz"), format == "tex").encode()
+            downwards = self.direction == "down" if self.direction else self.kind == "backup"
+            return dot.write(self.graph, downwards).encode()
+        if format == "tex":
+            return tikz.document(self.scene()).encode()
+        if format == "tikz":
+            scene, upright = self.scene(), None
+            if self.graph and self.kind == "graph" and not self.direction:
+                upright = layout.upright_for_a_page(self.graph, scene)
+            return tikz.fragment(scene, upright).encode()
         return images.image(self._paint, format)
 
-    def scene(self, on_a_page: bool = False) -> Scene:
+    def scene(self) -> Scene:
         if self.graph is None:
-            return HeatMap(self.model, self.solution).scene()
+            return grids.scene(self.model, self.solution, self.q)
         if self.kind == "backup":
-            return tree.scene(self.graph)
-        return layout.page_scene(self.graph) if on_a_page else layout.scene(self.graph)
+            return tree.scene(self.graph, self.direction)
+        return layout.scene(self.graph, upright=self.direction == "down")
 
     def _paint(self, axes: Axes) -> Axes:
         # These import Matplotlib, which DOT and TikZ source do without.

@@ -24,6 +24,10 @@ from mdpdsl.cli.terminal import emit, showing_progress
     "--action", "actions", metavar="NAME", multiple=True, help="Keep this action in the backup."
 )
 @click.option("--symbols", metavar="p,q", default="", help="Show these parameters by name.")
+@click.option("--q", is_flag=True, help="Add the Q-value of every action.")
+@click.option(
+    "--direction", type=click.Choice(["right", "down"]), help="The way that a graph runs."
+)
 @options.exact_option
 @click.option(
     "--format",

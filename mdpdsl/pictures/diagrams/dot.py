@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from mdpdsl.pictures.diagrams.graphs import FILLS, Edge, Graph, Node
 from mdpdsl.pictures.scene.labels import Label, words
 
+IN_LINE = {"style": "invis", "weight": 1000}
+"""Of an edge that only holds two states side by side."""
+
 
 def write(graph: Graph, downwards: bool = False) -> str:
     caption = _quoted([words(", ".join(graph.caption))])
@@ -14,8 +17,12 @@ def write(graph: Graph, downwards: bool = False) -> str:
         'node [fontname="Helvetica", fontsize=12]',
         'edge [fontname="Helvetica", fontsize=10, arrowsize=0.8]',
         *map(_node, graph.nodes),
-        *map(_edge, graph.edges),
     ]
+    if graph.line:
+        lines += [f"{name} [group=line]" for name in graph.line]
+        look = ", ".join(f"{key}={value}" for key, value in IN_LINE.items())
+        lines.append(f"{' -> '.join(graph.line)} [{look}]")
+    lines += map(_edge, graph.edges)
     return "\n".join(["digraph mdp {", *(f"  {line};" for line in lines), "}", ""])
 
 

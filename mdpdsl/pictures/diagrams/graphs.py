@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from mdpdsl.solvers.results import Solution
 
 MARKED, UNMARKED, REWARD = COLOURS[0], "#9A9A9A", "#B84E00"
 FILLS = {"state": "#EAF3FA", "terminal": "#EEEEEE"}
+SHORTEST_LINE = 4
 
 
 class Node(NamedTuple):
@@ -44,6 +46,8 @@ class Graph(NamedTuple):
     nodes: Sequence[Node]
     edges: Sequence[Edge]
     caption: Sequence[str]
+    line: Sequence[str] = ()
+    """The states in order, if they follow one another as the links of a chain do."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class GraphBuilder:
     model: Model
     solution: Solution | None
     fractions: bool
+    q: bool = False
 
     def transition_graph(self) -> Graph:
         model = self.model
@@ -63,14 +68,18 @@ class GraphBuilder:
             lines = [labels.words("start", GREY), *self.probability(model.start[state])]
             nodes.append(Node(f"start{state}", "entry", lines))
             edges.append(Edge(f"start{state}", f"s{state}", colour=GREY))
+        moves: set[tuple[int, int]] = set()
         for choice, branches in branches_of(model, list(range(len(model.action_of)))).items():
+            moves |= {(int(model.state_of[choice]), branch.target) for branch in branches}
             tail = f"s{model.state_of[choice]}"
             if not self.is_chain:
                 nodes.append(Node(f"a{choice}", "action", colour=self.colour(choice)))
-                edges.append(self.decision(tail, choice, branches))
+                edge = self.decision(tail, choice, branches)
+                edges.append(edge._replace(lines=[*edge.lines, *self.q_label(choice, self.q)]))
                 tail = f"a{choice}"
             edges += self.outcomes(tail, [f"s{b.target}" for b in branches], choice, branches)
-        return Graph(nodes, edges, self.caption(edges))
+        line = [f"s{state}" for state in _in_line(len(model.states), moves)]
+        return Graph(nodes, edges, self.caption(edges), line)
 
     def backup_diagram(self, state: int, choices: list[int]) -> Graph:
         """A tree: the state, its actions, and under each of them its own next states."""
@@ -78,12 +87,8 @@ class GraphBuilder:
         now, then = (answers.values(solution), _next_values(solution)) if solution else (None, None)
         nodes, edges = [self.state("root", state, now)], []
         for choice, branches in branches_of(self.model, choices).items():
-            dot, colour = f"a{choice}", self.colour(choice)
-            q_label = []
-            if solution and (solution.bias is None or answers.shows_bias(solution)):
-                backup = solution.backup
-                q_label = [_value_label("Q", backup.q[choice], backup.bounds[choice], _ink(colour))]
-            nodes.append(Node(dot, "action", q_label, colour))
+            dot = f"a{choice}"
+            nodes.append(Node(dot, "action", self.q_label(choice), self.colour(choice)))
             edges.append(self.decision("root", choice, branches))
             leaves = [self.state(f"{dot}s{i}", b.target, then) for i, b in enumerate(branches)]
             nodes += leaves
@@ -103,6 +108,12 @@ class GraphBuilder:
 
     def number(self, value: Number, bound: float = 0) -> Label:
         return labels.number(value, self.fractions, bound)
+
+    def q_label(self, choice: int, is_wanted: bool = True) -> list[Label]:
+        if not (is_wanted and self.solution and answers.has_q(self.solution)):
+            return []
+        backup, ink = self.solution.backup, _ink(self.colour(choice))
+        return [_value_label("Q", backup.q[choice], backup.bounds[choice], ink)]
 
     def probability(self, probability: Number) -> list[Label]:
         return [] if probability == 1 else [self.number(probability)]
@@ -170,6 +181,22 @@ class GraphBuilder:
         if solution and not self.is_chain:
             phrases.append(f"bold: {answers.marked_actions(solution)}")
         return phrases
+
+
+def _in_line(count: int, moves: set[tuple[int, int]]) -> list[int]:
+    """The states in order, if each leads only to its neighbours, or on by one and back by any."""
+    if count < SHORTEST_LINE:
+        return []
+    if {(s, t) for s, t in moves if t > s} == set(pairwise(range(count))):
+        return list(range(count))
+    neighbours: list[set[int]] = [set() for _ in range(count)]
+    for state, target in moves - {(state, state) for state in range(count)}:
+        neighbours[state].add(target)
+        neighbours[target].add(state)
+    line = [state for state in range(count) if len(neighbours[state]) == 1][:1]
+    while line and len(onward := neighbours[line[-1]] - set(line[-2:])) == 1 and len(line) < count:
+        line += onward
+    return line if len(set(line)) == count and len(neighbours[line[-1]]) == 1 else []
 
 
 def _ink(colour: str) -> str:

@@ -1,9 +1,11 @@
-"""A grid as its picture: walls, marked places and terminals, and with a solution a heat map."""
+"""A grid as its picture: walls, marked places and terminals, and with values a heat map."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil, sqrt
+from itertools import pairwise
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +13,13 @@ from mdpdsl.model.arithmetic import Array, Symbolic
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import Variable, label_of
 from mdpdsl.pictures import answers
+from mdpdsl.pictures.answers import Overlay
+from mdpdsl.pictures.diagrams.cells import Cells
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.colormap import Colormap, as_hex
-from mdpdsl.pictures.scene.labels import Label
 from mdpdsl.pictures.scene.shapes import (
     FONT,
+    SMALL_FONT,
     Box,
     Oval,
     Point,
@@ -24,11 +28,13 @@ from mdpdsl.pictures.scene.shapes import (
     Shape,
     Text,
     captioned,
+    corners,
     extent,
+    fitted,
     line,
+    tiled,
 )
 from mdpdsl.pictures.scene.style import GREY, INK
-from mdpdsl.report.grids import arrows_for
 from mdpdsl.report.wording import has_choices
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.results import Solution
@@ -38,219 +44,261 @@ MAX_WRITTEN, MAX_DRAWN = 16, 48
 """The longest side of a grid whose cells hold numbers, and of one whose cells hold arrows."""
 MAX_RINGS = 50
 """On a grid of colours alone, so many terminals are ringed."""
-CELL, LONGEST_SIDE, GAP = 72.0, 800.0, 28.0
+MAX_TICKS = 24
+CELL, LONGEST_SIDE, GAP = 72.0, 800.0, 16.0
 WALL, FLOOR, UNUSED = (0.27, 0.28, 0.30), (1.0, 1.0, 1.0), (0.88, 0.88, 0.88)
-RULE = "#B0B0B0"
-DIRECTIONS = {"↑": 1j, "→": 1, "↓": -1j, "←": -1}
+RULE, PATH = "#B0B0B0", "#B0206E"
+
+
+class Ticks(NamedTuple):
+    """The names of the rows from the top, or of the columns from the left."""
+
+    title: str
+    names: Sequence[str]
+
+
+class Board(NamedTuple):
+    """Where a model's states lie: on its grid, or on a map over two of its variables."""
+
+    model: Model
+    places: Array
+    """The row and column of each state."""
+    rows: Ticks
+    columns: Ticks
+    panel_of: Array
+    """Each combination of the other variables has a panel. A state at -1 is not drawn."""
+    titles: Sequence[str]
+
+
+def panels_by(model: Model, variables: Sequence[Variable]) -> tuple[Array, Array]:
+    """The panel of each state, and a state of each panel."""
+    panel, examples = np.zeros(model.states.combinations, np.int64), np.zeros(1, np.int64)
+    for variable in variables:
+        _, ranks = np.unique(variable.position, return_inverse=True)
+        _, examples, panel = np.unique(
+            panel * len(panel) + ranks, return_index=True, return_inverse=True
+        )
+    return panel, examples
+
+
+def titles_of(variables: Sequence[Variable], examples: Array) -> list[str]:
+    return [
+        ", ".join(f"{v.name} = {label_of(v.values[v.position[state]])}" for v in variables)
+        for state in examples.tolist()
+    ]
+
+
+def board_of(model: Model) -> Board:
+    """The model's own grid. If there would be too many copies, all states share one."""
+    others = _others(model) if fits(model) else []
+    panel_of, examples = panels_by(model, others)
+    _, values, position = next(v for v in model.states.variables if v.name == "pos")
+    rows = Ticks("row", [*map(str, range(len(model.grid)))])
+    columns = Ticks("column", [*map(str, range(len(model.grid[0])))])
+    places = np.array(list(values))[position]
+    return Board(model, places, rows, columns, panel_of, titles_of(others, examples))
 
 
 def fits(model: Model) -> bool:
     """A grid is drawn once for each combination of the other variables, if those are few."""
-    return bool(model.grid) and len(_panels(model)[1]) <= MAX_PANELS
+    return bool(model.grid) and _copies(model) <= MAX_PANELS
 
 
-def check_grid(model: Model) -> None:
+def check_grid(model: Model, is_solved: bool, q: bool) -> None:
     if not model.grid:
         raise MdpError("this model has no grid", hint="leave out --kind, or try --kind graph")
-    if (count := len(_panels(model)[1])) > MAX_PANELS:
+    hint = "draw one state's backup with --state NAME, or make the model smaller with --set"
+    if is_solved and (count := _copies(model)) > MAX_PANELS:
         raise MdpError(
             f"the other variables make {count:,} copies of the grid; the limit is {MAX_PANELS}",
-            hint="draw one state's backup with --state NAME, or make the model smaller with --set",
+            hint=hint,
         )
+    if q and max(len(model.grid), len(model.grid[0])) > MAX_WRITTEN:
+        raise MdpError(f"Q-values fit on a grid of at most {MAX_WRITTEN} a side", hint=hint)
 
 
 def _others(model: Model) -> list[Variable]:
     return [variable for variable in model.states.variables if variable.name != "pos"]
 
 
-def _panels(model: Model) -> tuple[Array, Array]:
-    """The panel of each state, and a state of each panel."""
-    panel = examples = np.zeros(model.states.combinations, np.int64)
-    for variable in _others(model):
-        _, ranks = np.unique(variable.position, return_inverse=True)
-        _, examples, panel = np.unique(
-            panel * len(panel) + ranks, return_index=True, return_inverse=True
-        )
-    return panel, examples if _others(model) else examples[:1]
+def _copies(model: Model) -> int:
+    return len(panels_by(model, _others(model))[1])
+
+
+def scene(model: Model, solution: Solution | None, q: bool = False) -> Scene:
+    """The question, or with a solution the answer."""
+    phrases = answers.setting(model, solution)
+    if solution is None:
+        return HeatMap(board_of(model), [Overlay()]).scene(phrases)
+    heat_map = HeatMap(board_of(model), [answers.overlay(solution, q)])
+    phrases.append("Q of each action" if q else answers.quantity(solution))
+    if heat_map.side <= MAX_DRAWN and has_choices(model):
+        phrases.append("boxed: " * q + answers.marked_actions(solution))
+    return heat_map.scene(phrases)
 
 
 @dataclass(frozen=True)
 class HeatMap:
-    model: Model
-    solution: Solution | None
+    """A copy of the board for each overlay, all in the same colours and type."""
+
+    board: Board
+    overlays: Sequence[Overlay]
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        return len(self.model.grid), len(self.model.grid[0])
+        return len(self.board.rows.names), len(self.board.columns.names)
+
+    @property
+    def side(self) -> int:
+        return max(self.shape)
 
     @cached_property
     def cell(self) -> float:
-        return min(CELL, LONGEST_SIDE / max(self.shape))
+        return min(CELL, LONGEST_SIDE / self.side)
 
     @cached_property
     def size(self) -> Point:
         return complex(self.shape[1], self.shape[0]) * self.cell
 
     @cached_property
-    def places(self) -> Array:
-        """The row and column of each state."""
-        _, values, position = next(v for v in self.model.states.variables if v.name == "pos")
-        return np.asarray(np.array(list(values))[position])
+    def font(self) -> float:
+        """Of ticks and titles, which must be read when the whole is shrunk to a slide."""
+        return max(FONT, max(self.size.real, self.size.imag) / 36)
 
     @cached_property
-    def heights(self) -> Array:
-        """The number that colours each state. Symbols have no colour."""
-        values = answers.heights(self.solution) if self.solution else self.model.terminal_values
-        values = values[: self.model.states.combinations]
-        is_symbolic = any(isinstance(value, Symbolic) for value in set(values))
-        return np.zeros(len(values)) if is_symbolic else values.astype(float)
+    def cells(self) -> Cells:
+        model, is_roomy = self.board.model, self.side <= MAX_WRITTEN
+        return Cells(model, self.cell, is_roomy, self.overlays, self.colormap)
+
+    @cached_property
+    def has_values(self) -> bool:
+        return any(overlay.values is not None for overlay in self.overlays)
 
     @cached_property
     def colormap(self) -> Colormap:
-        if self.solution:
-            return Colormap.over(self.heights, self.model.minimise)
-        largest = float(abs(self.heights).max()) or 1.0
-        return Colormap(-largest, largest, self.model.minimise)
+        minimise = self.board.model.minimise
+        heights = [self.heights(overlay) for overlay in self.overlays]
+        heights += [overlay.q.astype(float) for overlay in self.overlays if overlay.q is not None]
+        if self.has_values:
+            return Colormap.over(np.concatenate(heights), minimise)
+        largest = float(abs(heights[0]).max()) or 1.0
+        return Colormap(-largest, largest, minimise)
 
-    @cached_property
-    def marks(self) -> Array:
-        assert self.solution
-        return answers.marks(self.solution).astype(float)
+    def heights(self, overlay: Overlay) -> Array:
+        """The number that colours each state. Symbols have no colour."""
+        values = self.board.model.terminal_values if overlay.values is None else overlay.values
+        values = values[: len(self.board.places)]
+        is_symbolic = values.dtype == object and any(isinstance(v, Symbolic) for v in set(values))
+        return np.zeros(len(values)) if is_symbolic else values.astype(float)
 
-    @cached_property
-    def written(self) -> list[list[Label]]:
-        assert self.solution
-        return list(map(_stacked, answers.amounts(self.solution)[: len(self.heights)]))
+    def scene(self, phrases: Sequence[str]) -> Scene:
+        """All the overlays side by side."""
+        font = self.font * min(2, len(self.overlays) ** 0.3)
+        frames = [self.frame(overlay, font) for overlay in self.overlays]
+        return self.with_key(tiled(frames, GAP), phrases, font)
 
-    @cached_property
-    def font(self) -> float:
-        """One size for all values, at which the widest fits between two arrows."""
-        return self.cell * min(0.17, 0.47 / max(extent(lines, 1).real for lines in self.written))
+    def pages(self, phrases: Sequence[str]) -> list[Scene]:
+        """A scene for each overlay."""
+        frames = (self.frame(overlay, self.font) for overlay in self.overlays)
+        return [self.with_key(frame, phrases, self.font) for frame in frames]
 
-    @cached_property
-    def directions(self) -> dict[str, Point]:
-        return {action: DIRECTIONS[arrow] for action, arrow in arrows_for(self.model).items()}
+    def with_key(self, scene: Scene, phrases: Sequence[str], font: float) -> Scene:
+        if self.has_values and self.side > MAX_WRITTEN:
+            scene = [*scene, *self.colour_bar(corners(scene)[1].real + GAP, font)]
+        return captioned(scene, phrases, font * SMALL_FONT / FONT)
 
-    def scene(self) -> Scene:
-        model, solution = self.model, self.solution
-        panel_of, examples = _panels(model)
-        across = min(len(examples), ceil(sqrt(2 * len(examples) * self.shape[0] / self.shape[1])))
-        scene: list[Shape] = []
-        for index, example in enumerate(examples.tolist()):
-            row, column = divmod(index, across)
-            corner = complex(column * (self.size.real + GAP), -row * (self.size.imag + 1.5 * GAP))
-            scene += self.panel(corner, np.flatnonzero(panel_of == index))
-            title = (
-                f"{v.name} = {label_of(v.values[v.position[example]])}" for v in _others(model)
-            )
-            if heading := ", ".join(title):
-                above = corner + self.size.real / 2 + 1j * FONT
-                scene.append(_fitted(above, [labels.words(heading)], FONT, self.size.real))
-        phrases = answers.setting(model, solution)
-        if solution:
-            if max(self.shape) > MAX_WRITTEN:
-                scene += self.colour_bar(across * (self.size.real + GAP))
-            phrases.append(answers.quantity(solution))
-            if max(self.shape) <= MAX_DRAWN and has_choices(model):
-                phrases.append(answers.marked_actions(solution))
-        return captioned(scene, phrases)
+    def frame(self, overlay: Overlay, font: float) -> Scene:
+        """The panels of one overlay, each under its title."""
+        board, panels = self.board, []
+        for index, title in enumerate(board.titles):
+            panel = list(self.panel(overlay, np.flatnonzero(board.panel_of == index)))
+            if not (self.has_values and board.model.grid):
+                panel += self.ticks()
+            if heading := ", ".join(filter(None, [overlay.title, title])):
+                above = complex(self.size.real / 2, corners(panel)[1].imag + font / 2)
+                panel.append(fitted(above, [labels.words(heading)], font, self.size.real))
+            panels.append(panel)
+        return tiled(panels, GAP)
 
-    def panel(self, corner: Point, states: Array) -> Iterator[Shape]:
-        """One copy of the grid, whose top left is at `corner`."""
-        characters = np.array(self.model.grid)
+    def centre(self, row: int, column: int) -> Point:
+        return complex(column + 0.5, -row - 0.5) * self.cell
+
+    def panel(self, overlay: Overlay, states: Array) -> Iterator[Shape]:
+        """One copy of the board, whose top left is at 0."""
+        model, places = self.board.model, self.board.places
+        characters = np.array(model.grid) if model.grid else np.full(self.shape, ".")
         colours = np.where((characters == "#")[..., None], WALL, UNUSED)
-        rows, columns = self.places[states].T
+        rows, columns = places[states].T
         is_unused = characters != "#"
         is_unused[rows, columns] = False
-        colours[rows, columns] = self.colormap.colours(self.heights[states])
-        if not self.solution:
-            is_live = ~self.model.is_terminal[states]
+        colours[rows, columns] = self.colormap.colours(self.heights(overlay)[states])
+        if overlay.values is None:
+            is_live = ~model.is_terminal[states]
             colours[rows[is_live], columns[is_live]] = FLOOR
-        middle, square = corner + self.size.conjugate() / 2, complex(self.cell, self.cell)
-
-        def centre(row: int, column: int) -> Point:
-            return corner + complex(column + 0.5, -row - 0.5) * self.cell
-
-        if max(self.shape) > MAX_DRAWN:
+        middle, square = self.size.conjugate() / 2, complex(self.cell, self.cell)
+        if self.side > MAX_DRAWN:
             yield Raster(middle, self.size, colours)
-            ends = self.places[states[self.model.is_end[states]]]
+            yield from self.path(overlay.path, states)
+            ends = np.unique(places[states[model.is_end[states]]], axis=0)
             for row, column in ends.tolist() if len(ends) <= MAX_RINGS else []:
-                yield Oval(centre(row, column), square + complex(8, 8), None)
+                yield Oval(self.centre(row, column), square + complex(8, 8), None)
         else:
             for row, column in np.ndindex(*self.shape):
-                yield Box(centre(row, column), square, as_hex(colours[row, column]), RULE, 0.6)
+                yield Box(self.centre(row, column), square, as_hex(colours[row, column]), RULE, 0.6)
             for row, column in np.argwhere(is_unused & (characters != ".")).tolist():
                 letter = [labels.words(characters[row, column], GREY)]
-                yield Text(centre(row, column), letter, self.cell * 0.24)
-            for state, (row, column) in zip(states, self.places[states].tolist(), strict=True):
-                yield from self.contents(state, centre(row, column), self.model.grid[row][column])
+                yield Text(self.centre(row, column), letter, self.cell * 0.24)
+            yield from self.path(overlay.path, states)
+            spots = rows * self.shape[1] + columns
+            for spot in np.unique(spots).tolist():
+                place, here = divmod(spot, self.shape[1]), states[spots == spot]
+                yield from self.cells.contents(
+                    overlay, here, self.centre(*place), characters[place]
+                )
         yield Box(middle, self.size, None, INK, 1.5)
 
-    def contents(self, state: int, centre: Point, character: str) -> Iterator[Shape]:
-        model, solution, cell = self.model, self.solution, self.cell
-        is_terminal, is_roomy = model.is_end[state], max(self.shape) <= MAX_WRITTEN
-        letter = [labels.words(character)] * (character != ".")
-        if is_terminal:
-            yield Box(centre, complex(cell, cell) * 0.88, None, INK, 1.0)
-        if not solution:
-            last = model.terminal_values[state]
-            notes = [labels.number(last)] * bool(last != 0)
-            is_start = model.start_is_given and model.start[state] != 0
-            lines = letter + (notes + [labels.words("start")] * bool(is_start)) * is_roomy
-            yield _fitted(centre, lines, cell * (0.24 if is_roomy else 0.6), cell * 0.8)
-            return
-        if is_roomy:
-            yield Text(centre + complex(-0.32, 0.31) * cell, letter, cell * 0.17)
-            yield (value := Text(centre, self.written[state], self.font))
-            if len(value.lines) > 1:
-                yield line(centre - value.size.real / 2, centre + value.size.real / 2, weight=0.7)
-        elif is_terminal:
-            yield Text(centre, letter, cell * 0.6)
-        yield from self.moves(state, centre, is_roomy)
-
-    def moves(self, state: int, centre: Point, is_roomy: bool) -> Iterator[Shape]:
-        """An arrow for each marked action, larger if it is likelier, or its name."""
-        cell, choices = self.cell, self.model.choices(state)
-        marked = {self.model.action(c): self.marks[c] for c in choices if self.marks[c] > 0}
-        for action, share in marked.items():
-            if way := self.directions.get(action):
-                scale = max(0.25, sqrt(share / max(marked.values())))
-                inner, outer = (0.29, 0.475) if is_roomy else (-0.3 * (len(marked) == 1), 0.4)
-                start, end = (inner, inner + (outer - inner) * scale)
-                head = cell * scale * (0.13 if is_roomy else 0.26)
-                weight = cell * scale / (36 if is_roomy else 18)
-                yield line(
-                    centre + way * cell * start, centre + way * cell * end, INK, weight, head
+    def path(self, visited: Sequence[int], states: Array) -> Iterator[Shape]:
+        """Each move that starts in this panel. It runs beside the centres, which hold numbers."""
+        places, here = self.board.places, set(states.tolist())
+        for state, target in dict.fromkeys(pairwise(visited)):
+            if state in here and target < len(places):
+                start, end = (
+                    self.centre(*places[each]) + self.cell * (0.25 - 0.25j)
+                    for each in (state, target)
                 )
-        named = [action for action in marked if action not in self.directions]
-        if named and is_roomy:
-            text = [labels.name(", ".join(named))]
-            yield _fitted(centre - 0.19j * cell, text, cell * 0.14, cell * 0.9)
-        elif named:
-            yield Box(centre, complex(cell, cell) * 0.2, INK, INK, 0)
+                if start != end:
+                    yield line(start, end, PATH, max(1, self.cell / 28), self.cell / 7)
 
-    def colour_bar(self, left: float) -> Iterator[Shape]:
-        steps, height, width = 40, max(self.size.imag, 120.0), 14.0
+    def ticks(self) -> Iterator[Shape]:
+        """A grid's columns are numbered above it, and a map's below."""
+        rows, columns, font = self.board.rows, self.board.columns, self.font
+        top, outwards = (0.0, 1) if self.board.model.grid else (-self.size.imag, -1)
+        step = 1 if self.side <= MAX_TICKS else 5 * ceil(self.side / 5 / MAX_TICKS * 2)
+        for column in range(0, self.shape[1], step):
+            place = complex(self.centre(0, column).real, top + outwards * 0.9 * font)
+            yield fitted(place, [labels.name(columns.names[column], GREY)], font, self.cell * step)
+        names = {row: [labels.name(rows.names[row], GREY)] for row in range(0, self.shape[0], step)}
+        widest = max(extent(name, font).real for name in names.values())
+        for row, name in names.items():
+            yield Text(complex(-(font + widest) / 2, self.centre(row, 0).imag), name, font)
+        place = complex(self.size.real / 2, top + outwards * 2.1 * font)
+        yield Text(place, [labels.name(columns.title, GREY)], font)
+        title = [labels.name(rows.title, GREY)]
+        yield Text(
+            complex(-font - widest - extent(title, font).real / 2, -self.size.imag / 2), title, font
+        )
+
+    def colour_bar(self, left: float, font: float) -> Iterator[Shape]:
+        steps, height, width = 40, max(self.size.imag, 10 * font), 1.2 * font
         low, high = self.colormap.low, self.colormap.high
         for index, colour in enumerate(self.colormap.colours(np.linspace(high, low, steps))):
-            centre = complex(left, -(index + 0.5) * height / steps)
+            centre = complex(left + width / 2, -(index + 0.5) * height / steps)
             yield Box(centre, complex(width, height / steps), as_hex(colour), as_hex(colour), 0.5)
-        yield Box(complex(left, -height / 2), complex(width, height), None, INK, 0.8)
+        yield Box(complex(left + width / 2, -height / 2), complex(width, height), None, INK, 0.8)
         for share in np.linspace(0, 1, 5).tolist():
             tick = high + (low - high) * share
             lines = [
                 labels.number(tick if abs(tick) > (high - low) * 1e-9 or share % 1 == 0 else 0.0)
             ]
-            yield Text(
-                complex(left + width + extent(lines, FONT).real / 2, -share * height), lines, FONT
-            )
-
-
-def _stacked(value: Label) -> list[Label]:
-    """A fraction takes two lines, since a cell is narrow."""
-    return [*map(labels.words, value.text.split("/"))] if "/" in value.text else [value]
-
-
-def _fitted(centre: Point, lines: list[Label], font: float, room: float) -> Text:
-    """Text in this font, or in a smaller one if it would be wider than the room."""
-    return Text(centre, lines, min(font, room / (extent(lines, 1).real or 1)))
+            across = left + 1.5 * width + extent(lines, font).real / 2
+            yield Text(complex(across, -share * height), lines, font)

@@ -3,11 +3,13 @@
 Graphviz sees only the sizes of labels, and so needs neither fonts nor the user's text.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array
+from mdpdsl.pictures.diagrams import dot, row
 from mdpdsl.pictures.diagrams.graphs import Edge, Graph
 from mdpdsl.pictures.diagrams.nodes import ARROWHEAD, assembled, sizes_of
 from mdpdsl.pictures.scene.shapes import POINTS_AN_INCH, Curve, Point, Scene, Text, corners, extent
@@ -19,12 +21,12 @@ PAGE_WIDTH, PAGE_HEIGHT = 345, 495
 MIN_SCALE = 0.7
 
 
-def page_scene(graph: Graph) -> Scene:
+def upright_for_a_page(graph: Graph, level: Scene) -> Scene | None:
     """Stand a wide graph upright, if shrinking it to a page would make it hard to read."""
-    level = scene(graph)
     if _scale_on_a_page(level) >= MIN_SCALE:
-        return level
-    return max(level, scene(graph, upright=True), key=_scale_on_a_page)
+        return None
+    upright = scene(graph, upright=True)
+    return upright if _scale_on_a_page(upright) > _scale_on_a_page(level) else None
 
 
 def _scale_on_a_page(scene: Scene) -> float:
@@ -34,6 +36,8 @@ def _scale_on_a_page(scene: Scene) -> float:
 
 def scene(graph: Graph, upright: bool = False) -> Scene:
     """The graph from left to right, or if `upright` downwards."""
+    if row.suits(graph):
+        return row.scene(graph, upright)
     sizes = sizes_of(graph.nodes)
     layout = require("pygraphviz", "plot").AGraph(directed=True, strict=False)
     layout.graph_attr.update(rankdir="TB" if upright else "LR", nodesep=0.4, ranksep=0.35)
@@ -41,6 +45,10 @@ def scene(graph: Graph, upright: bool = False) -> Scene:
     layout.edge_attr.update(arrowsize=ARROWHEAD / 10)
     for name, size in sizes.items():
         layout.add_node(name, width=size.real / POINTS_AN_INCH, height=size.imag / POINTS_AN_INCH)
+    for name in graph.line:
+        layout.get_node(name).attr["group"] = "line"
+    for tail, head in pairwise(graph.line):
+        layout.add_edge(tail, head, "line", **dot.IN_LINE)
     for key, edge in enumerate(graph.edges):
         layout.add_edge(edge.tail, edge.head, str(key), **_attributes(edge))
     layout.layout("dot")

@@ -11,8 +11,8 @@ from mdpdsl.pictures.scene.shapes import Point, Scene, Text, extent, line
 WIDEST_TREE = 1200.0
 
 
-def scene(graph: Graph) -> Scene:
-    """Downwards, as in textbooks, or to the right if that would be too wide."""
+def scene(graph: Graph, direction: str | None = None) -> Scene:
+    """By default downwards, as in textbooks, or to the right if that would be too wide."""
     sizes = sizes_of(graph.nodes)
     root, *others = graph.nodes
     dots = {node.name: node for node in others if node.kind == "action"}
@@ -20,21 +20,22 @@ def scene(graph: Graph) -> Scene:
     notes = {e.head: [*e.lines, *dots[e.head].lines] for e in graph.edges if e.head in dots}
     fans = {dot: [edge for edge in graph.edges if edge.tail == dot] for dot in dots}
     downwards = _tree_places(root, fans, notes, sizes, across=1)
-    is_narrow = max(place.real for place in downwards.values()) <= WIDEST_TREE
-    places = downwards if is_narrow else _tree_places(root, fans, notes, sizes, across=-1j)
+    goes_down = max(place.real for place in downwards.values()) <= WIDEST_TREE
+    goes_down = direction == "down" if direction else goes_down
+    places = downwards if goes_down else _tree_places(root, fans, notes, sizes, across=-1j)
 
     curves, texts = [], []
     for edge in graph.edges:
         tail, head = places[edge.tail], places[edge.head]
         # Aim at the near end of the node, so that a slanting arrow passes over its neighbours.
-        end = head + (1j * sizes[edge.head].imag if is_narrow else -sizes[edge.head].real) / 2
+        end = head + (1j * sizes[edge.head].imag if goes_down else -sizes[edge.head].real) / 2
         end = end if edge.is_arrow else head
         curves.append(line(tail, end, edge.colour, edge.weight, ARROWHEAD * edge.is_arrow))
         if edge.is_arrow and edge.lines:
             texts.append(Text(tail + (end - tail) * 0.62, edge.lines, backed=True))
     for dot, lines in notes.items():
         size, away = extent(lines), places[dot] - places[root.name]
-        if is_narrow:
+        if goes_down:
             shift = complex((size.real / 2 + DOT) * (-1 if away.real < -1 else 1), size.imag / 5)
         else:
             shift = complex(-size.real / 4, (size.imag / 2 + DOT) * (-1 if away.imag < -1 else 1))

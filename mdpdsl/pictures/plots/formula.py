@@ -3,12 +3,13 @@
 from fractions import Fraction
 from itertools import pairwise
 from math import inf, nan
+from typing import Any
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import Number
 from mdpdsl.pictures.plots.trace import plot_states
-from mdpdsl.pictures.scene.style import INK, Axes, plain
+from mdpdsl.pictures.scene.style import GREY, INK, Axes, plain
 from mdpdsl.report.algebra import decimal, exactly
 from mdpdsl.report.intervals import digits_apart, is_short
 from mdpdsl.report.views.formula import subject
@@ -21,7 +22,7 @@ from mdpdsl.symbolic.roots import Real
 POINTS = 200
 CLEAR_OF_A_POLE = 0.08
 """Values within this share of the range from a pole do not set the scale."""
-ROOM_FOR_A_LABEL = 0.035
+ROOM_FOR_A_LABEL = 0.045
 """As a share of the width of the axes."""
 
 
@@ -93,8 +94,12 @@ def _mark_breakpoints(result: Formula, axes: Axes, low: float, high: float) -> f
     shares = (np.array(points, float) - low) / (high - low)
     is_upright = bool((np.diff(shares) > 4 * ROOM_FOR_A_LABEL).all())
     room = min(ROOM_FOR_A_LABEL, 1 / len(points))
-    look = {"rotation": 0 if is_upright else 90, "fontsize": 9 * room / ROOM_FOR_A_LABEL}
-    leader = {"arrowstyle": "-", "linewidth": 0.6, "relpos": (0.5, 0), "shrinkA": 5, "shrinkB": 0}
+    look: dict[str, Any] = {"fontsize": 9 * room / ROOM_FOR_A_LABEL, "ha": "center", "va": "bottom"}
+    if not is_upright:
+        # Turned on end, a minus sign would look like one more dash of its line.
+        look |= {"rotation": 45, "rotation_mode": "anchor", "ha": "left", "va": "center"}
+    leader = {"arrowstyle": "-", "linewidth": 0.6, "color": GREY, "shrinkA": 3, "shrinkB": 0}
+    leader |= {"relpos": (0.5 * is_upright, 0)}
     for point, name, place in zip(points, names, _spread(shares, room), strict=True):
         axes.axvline(float(point), color=INK, linewidth=0.9, dashes=(5, 3))
         axes.annotate(
@@ -104,11 +109,9 @@ def _mark_breakpoints(result: Formula, axes: Axes, low: float, high: float) -> f
             xycoords=("data", "axes fraction"),
             textcoords=("axes fraction", "offset points"),
             arrowprops=leader | {"patchA": None},
-            ha="center",
-            va="bottom",
             **look,
         )
-    return 18 + (10 if is_upright else 5.5 * max(map(len, names)))
+    return 18 + (10 if is_upright else 4.5 * max(map(len, names)))
 
 
 def _names(points: list[Real]) -> list[str]:

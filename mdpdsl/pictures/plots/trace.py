@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from mdpdsl.analysis.trace import Trace
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
-from mdpdsl.pictures.plots import scales
+from mdpdsl.pictures.plots import frames, scales
 from mdpdsl.pictures.scene.style import (
     GREY,
     INK,
@@ -39,6 +39,8 @@ def plot_states(
 
 
 def draw(result: Trace, axes: Axes) -> Axes:
+    if board := frames.board_for(result.model):
+        return frames.draw(result, board, axes)
     model, values = result.model, result.values.astype(float)
     steps, unit = np.arange(len(values)), "policy" if result.method == "pi" else "sweep"
     dots = {"marker": "o" if len(steps) <= MAX_MARKERS else "", "markersize": 3}
@@ -70,11 +72,8 @@ def _line_of_states(model: Model) -> scales.Scale | None:
 
 
 def _plot_steps(axes: Axes, model: Model, line: scales.Scale, values: Array, unit: str) -> None:
-    """Values move most at first, so the steps that are shown grow further and further apart."""
     last = len(values) - 1
-    shown = list(range(last + 1))
-    if len(shown) > MAX_CURVES:
-        shown = sorted({1, 2, 3, *np.geomspace(3, last, MAX_CURVES - 2).round().astype(int)})
+    shown = frames.some_steps(last, MAX_CURVES)
     live = np.flatnonzero(~model.is_terminal[: len(line.level)])
     live = live[np.argsort(line.level[live])]
     for index, step in enumerate(shown):

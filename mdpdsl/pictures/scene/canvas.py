@@ -44,6 +44,8 @@ def _artists(shape: shapes.Shape, axes: Axes) -> list[Any]:
         case shapes.Box(centre, size, fill, stroke, weight):
             box = patches.Rectangle(_pair(centre - size / 2), size.real, size.imag)
             return [_add(axes, box, fill, stroke, weight)]
+        case shapes.Polygon(points, fill, stroke, weight):
+            return [_add(axes, patches.Polygon(list(map(_pair, points))), fill, stroke, weight)]
         case shapes.Raster(centre, size, pixels):
             low, high = centre - size / 2, centre + size / 2
             return [axes.imshow(pixels, extent=(low.real, high.real, low.imag, high.imag))]

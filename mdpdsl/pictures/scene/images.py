@@ -1,7 +1,7 @@
 """Matplotlib figures, on the screen or as files."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from io import BytesIO
 from logging import getLogger
 from typing import Any
@@ -17,6 +17,8 @@ NO_DATE: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDa
 SETTINGS = {"svg.hashsalt": OURS, "text.usetex": False, "text.parse_math": True}
 WIDE_FONTS = ("Noto Sans", "Arial Unicode", "Hiragino Sans", "Microsoft YaHei", "Malgun", "Nirmala")
 
+Drawing = Callable[[Axes], object]
+
 
 def on_axes(draw: Callable[[Axes], Axes], axes: Axes) -> Axes:
     """Draw on the axes, or if they are None on new ones from pyplot."""
@@ -31,33 +33,46 @@ def on_axes(draw: Callable[[Axes], Axes], axes: Axes) -> Axes:
         raise
 
 
-def image(draw: Callable[[Axes], object], format: str) -> bytes:
-    """The file of what is drawn. This leaves pyplot out, and so needs no display."""
-    content, lacks_glyphs = _rendered(draw, format, SETTINGS)
+def image(draw: Drawing | Sequence[Drawing], format: str) -> bytes:
+    """The file of what is drawn. Several drawings are the pages of a PDF.
+
+    This leaves pyplot out, and so needs no display.
+    """
+    pages = [draw] if callable(draw) else draw
+    content, lacks_glyphs = _rendered(pages, format, SETTINGS)
     if lacks_glyphs:
         # Try the fonts for other scripts. An SVG can leave the choice to the program that shows it.
         installed = require("matplotlib.font_manager", "plot").get_font_names()
         fonts = ["DejaVu Sans", *(name for name in installed if name.startswith(WIDE_FONTS))]
         wider = SETTINGS | {"font.family": [*fonts, "sans-serif"], "svg.fonttype": "none"}
-        content, lacks_glyphs = _rendered(draw, format, wider)
+        content, lacks_glyphs = _rendered(pages, format, wider)
     if lacks_glyphs and format != "svg":
         getLogger("mdpdsl").warning("warning: no font here has every letter; an .svg keeps them")
     return content
 
 
-def _rendered(draw: Callable[[Axes], object], format: str, settings: Any) -> tuple[bytes, bool]:
+def _rendered(pages: Sequence[Drawing], format: str, settings: Any) -> tuple[bytes, bool]:
     content = BytesIO()
     with (
         require("matplotlib", "plot").rc_context(settings),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always")
-        figure = require("matplotlib.figure", "plot").Figure()
-        draw(_axes_on(figure))
-        figure.savefig(
-            content, format=format, dpi=DOTS_AN_INCH, bbox_inches="tight", metadata=NO_DATE[format]
-        )
+        look = {"format": format, "dpi": DOTS_AN_INCH, "bbox_inches": "tight"}
+        if format == "pdf":
+            book = require("matplotlib.backends.backend_pdf", "plot").PdfPages
+            with book(content, metadata=NO_DATE[format]) as pdf:
+                for draw in pages:
+                    _figure(draw).savefig(pdf, **look)
+        else:
+            _figure(*pages).savefig(content, metadata=NO_DATE[format], **look)
     return content.getvalue(), any("missing from" in str(each.message) for each in caught)
+
+
+def _figure(draw: Drawing) -> Any:
+    figure = require("matplotlib.figure", "plot").Figure()
+    draw(_axes_on(figure))
+    return figure
 
 
 def _axes_on(figure: Any) -> Axes:

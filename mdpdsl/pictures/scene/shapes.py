@@ -1,6 +1,7 @@
 """A picture as plain shapes, for Matplotlib or TikZ to paint. Units are points, and y is up."""
 
 from collections.abc import Iterator, Sequence
+from math import ceil
 from typing import NamedTuple
 
 from mdpdsl.model.arithmetic import Array
@@ -15,6 +16,7 @@ FONT, SMALL_FONT, LEADING = 12.0, 10.0, 1.25
 POINTS_AN_INCH = 72
 MARGIN = 6.0
 NARROWEST_CAPTION = 300.0
+SLIDE = 16 / 9
 
 
 class Oval(NamedTuple):
@@ -28,6 +30,13 @@ class Oval(NamedTuple):
 class Box(NamedTuple):
     centre: Point
     size: Point
+    fill: str | None
+    stroke: str = INK
+    weight: float = 1.2
+
+
+class Polygon(NamedTuple):
+    points: Sequence[Point]
     fill: str | None
     stroke: str = INK
     weight: float = 1.2
@@ -68,7 +77,7 @@ class Text(NamedTuple):
             yield self.centre + 1j * height * self.font, line
 
 
-Shape = Oval | Box | Raster | Curve | Text
+Shape = Oval | Box | Polygon | Raster | Curve | Text
 Scene = Sequence[Shape]
 """Later shapes cover earlier ones."""
 
@@ -89,6 +98,8 @@ def corners(scene: Scene) -> tuple[Point, Point]:
     for shape in scene:
         if isinstance(shape, Curve):
             points += [*shape.points[::3], *_middles(shape.points)]
+        elif isinstance(shape, Polygon):
+            points += shape.points
         else:
             points += [shape.centre - shape.size / 2, shape.centre + shape.size / 2]
     xs, ys = [point.real for point in points], [point.imag for point in points]
@@ -100,16 +111,44 @@ def _middles(p: Sequence[Point]) -> Iterator[Point]:
     return ((p[i] + 3 * p[i + 1] + 3 * p[i + 2] + p[i + 3]) / 8 for i in range(0, len(p) - 1, 3))
 
 
-def captioned(scene: Scene, phrases: Sequence[str]) -> Scene:
+def fitted(centre: Point, lines: Sequence[Label], font: float, room: float) -> Text:
+    """Text in this font, or in a smaller one if it would be wider than the room."""
+    return Text(centre, lines, min(font, room / (extent(lines, 1).real or 1)))
+
+
+def moved(shape: Shape, by: Point) -> Shape:
+    if isinstance(shape, Curve) and shape.tip is not None:
+        shape = shape._replace(tip=shape.tip + by)
+    if isinstance(shape, Curve | Polygon):
+        return shape._replace(points=[point + by for point in shape.points])
+    return shape._replace(centre=shape.centre + by)
+
+
+def tiled(scenes: Sequence[Scene], gap: float) -> Scene:
+    """Scenes with one origin, in the rows and columns that would be largest on a slide."""
+    low, high = corners([shape for scene in scenes for shape in scene])
+    pitch, count = high - low + complex(gap, gap), len(scenes)
+    across = min(
+        range(1, count + 1),
+        key=lambda n: max(n * pitch.real / SLIDE, ceil(count / n) * pitch.imag),
+    )
+    return [
+        moved(shape, complex(index % across * pitch.real, -(index // across) * pitch.imag))
+        for index, scene in enumerate(scenes)
+        for shape in scene
+    ]
+
+
+def captioned(scene: Scene, phrases: Sequence[str], font: float = SMALL_FONT) -> Scene:
     """Put a key under the scene, in as many lines as its width needs."""
     low, high = corners(scene)
     room = max((high - low).real, NARROWEST_CAPTION)
     lines: list[str] = []
     for phrase in phrases:
-        if lines and words(longer := f"{lines[-1]}  ·  {phrase}").ems * SMALL_FONT <= room:
+        if lines and words(longer := f"{lines[-1]}  ·  {phrase}").ems * font <= room:
             lines[-1] = longer
         else:
             lines.append(phrase)
     labels = [words(text, GREY) for text in lines]
-    centre = complex((low + high).real / 2, low.imag - MARGIN - extent(labels).imag / 2)
-    return [*scene, Text(centre, labels)]
+    centre = complex((low + high).real / 2, low.imag - MARGIN - extent(labels, font).imag / 2)
+    return [*scene, Text(centre, labels, font)]

@@ -2,34 +2,51 @@
 
 from mdpdsl.pictures.scene import shapes
 from mdpdsl.pictures.scene.shapes import WHITE, Point, Scene
-from mdpdsl.report.writers.latex import FIT, inline, wrapped
+from mdpdsl.report.writers.latex import inline, wrapped
 from mdpdsl.runtime.errors import MdpError
 
 LARGEST_SIDE = 14_000
 """In points. TeX cannot count much further, nor PDF readers show more."""
+ON_A_SLIDE = r"\ifdefined\frametitle"
+FIT = rf"""{ON_A_SLIDE} \sbox0{{\resizebox{{\linewidth}}{{!}}{{\usebox0}}}}\dimen0=.78\textheight
+\else \dimen0=.9\textheight \fi
+\ifdim\wd0>\linewidth \sbox0{{\resizebox{{\linewidth}}{{!}}{{\usebox0}}}}\fi
+\ifdim\ht0>\dimen0 \edef\room{{\the\dimen0}}\sbox0{{\resizebox{{!}}{{\room}}{{\usebox0}}}}\fi"""
+"""Box 0 fills a Beamer slide, under its title. On a page it only shrinks, if it must."""
 
 
-def write(scene: Scene, standalone: bool) -> str:
+def document(scene: Scene) -> str:
+    """A whole document, on a page of the picture's own size."""
+    low, high = shapes.corners(scene)
+    size = high - low
+    page = f"paperwidth={size.real + 2:.0f}pt, paperheight={size.imag + 2:.0f}pt, margin=0pt"
+    body = f"\\pagestyle{{empty}}\\noindent\n{_picture(scene)}"
+    return wrapped(body, "amsmath,tikz", page) + "\n"
+
+
+def fragment(scene: Scene, for_a_page: Scene | None = None) -> str:
+    """A picture to paste. If a page needs another layout than a slide, TeX chooses."""
+    box = f"\\sbox0{{%\n{_picture(scene)}}}"
+    if for_a_page is not None:
+        box = f"{ON_A_SLIDE}\n{box}\n\\else\n\\sbox0{{%\n{_picture(for_a_page)}}}\n\\fi"
+    return wrapped(f"\\par{{\\centering\n{box}\n{FIT}\n\\usebox0\\par}}", "amsmath,tikz", "") + "\n"
+
+
+def _picture(scene: Scene) -> str:
     low, high = shapes.corners(scene)
     size = high - low
     if max(size.real, size.imag) > LARGEST_SIDE or any(isinstance(s, shapes.Raster) for s in scene):
         raise MdpError("this picture is too large for TikZ", hint="draw it to a .pdf instead")
     colours: dict[str, str] = {}
     commands = [command for shape in scene for command in _commands(shape, colours)]
-    picture = [
+    lines = [
         r"\begin{tikzpicture}[x=1pt, y=1pt, line cap=round, >=latex, inner sep=0pt]",
         *(rf"  \definecolor{{{name}}}{{HTML}}{{{code[1:]}}}" for code, name in colours.items()),
         rf"  \useasboundingbox {_at(low)} rectangle {_at(high)};",
         *(f"  {command}" for command in commands),
         r"\end{tikzpicture}",
     ]
-    drawing = "\n".join(picture)
-    if standalone:
-        page = f"paperwidth={size.real + 2:.0f}pt, paperheight={size.imag + 2:.0f}pt, margin=0pt"
-        body = f"\\pagestyle{{empty}}\\noindent\n{drawing}"
-    else:
-        page, body = "", f"{FIT}%\n\\par{{\\centering\\fitpage{{%\n{drawing}}}\\par}}"
-    return wrapped(body, "amsmath,tikz", page) + "\n"
+    return "\n".join(lines)
 
 
 def _commands(shape: shapes.Shape, colours: dict[str, str]) -> list[str]:
@@ -45,6 +62,9 @@ def _commands(shape: shapes.Shape, colours: dict[str, str]) -> list[str]:
             return [rf"\draw[{pen(stroke, weight)}, fill={named(fill)}] {outline};"]
         case shapes.Box(centre, size, fill, stroke, weight):
             outline = f"{_at(centre - size / 2)} rectangle {_at(centre + size / 2)}"
+            return [rf"\draw[{pen(stroke, weight)}, fill={named(fill)}] {outline};"]
+        case shapes.Polygon(points, fill, stroke, weight):
+            outline = " -- ".join([*map(_at, points), "cycle"])
             return [rf"\draw[{pen(stroke, weight)}, fill={named(fill)}] {outline};"]
         case shapes.Curve(points, tip, colour, weight):
             path = _path(list(points)) + ("" if tip is None else f" -- {_at(tip)}")

@@ -115,7 +115,7 @@ def _taken(model: Model, each: Round, states: Sequence[int], is_grid: bool = Fal
     return action_cells(model, choices, is_grid)
 
 
-def _shows_actions(result: Trace) -> bool:
+def shows_actions(result: Trace) -> bool:
     return has_choices(result.model) and result.method != "evaluation"
 
 
@@ -125,7 +125,7 @@ def _grids(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Bl
         each = result.rounds[step]
         yield Heading(f"Policy {step}" if result.method == "pi" else f"k = {step}")
         yield as_grid(model, _figures(each.values, each.bounds))
-        if each.taken is not None and _shows_actions(result):
+        if each.taken is not None and shows_actions(result):
             yield as_policy_grid(model, _taken(model, each, range(len(model.states)), is_grid=True))
     if hidden := len(result.rounds) - len(steps):
         yield paragraph(f"{hidden:,} steps are left out: add --all.")
@@ -140,7 +140,7 @@ def _sweeps(result: Trace, steps: Sequence[int], options: Options) -> Iterator[B
         headers: list[Cell] = [of_state(letter("V"), model, s) for s in range(count)]
         columns: list[Sequence[Cell]] = list(zip(*values, strict=True))
         for state in range(count):
-            if _shows_actions(result) and len(model.choices(state)) > 1:
+            if shows_actions(result) and len(model.choices(state)) > 1:
                 headers.append(f"best in {model.states[state]}")
                 columns.append([row[state] for row in actions])
         labels = Table([STEP], [list(map(Figure, steps))], len(result.rounds) - len(steps))
@@ -152,7 +152,7 @@ def _sweeps(result: Trace, steps: Sequence[int], options: Options) -> Iterator[B
         return
     labels = Table(["state"], [model.states.labels(states)], count - len(states))
     yield from _in_pages(labels, [subscripted(letter("V"), k) for k in steps], values)
-    if _shows_actions(result):
+    if shows_actions(result):
         yield Heading("Best actions")
         yield from _in_pages(labels, [f"k = {k}" for k in steps[1:]], actions[1:])
 

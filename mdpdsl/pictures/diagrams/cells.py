@@ -1,0 +1,196 @@
+"""What one cell of a grid holds: the question, a value with arrows, or Q-values."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array, Number
+from mdpdsl.model.model import Model
+from mdpdsl.model.states import label_of
+from mdpdsl.pictures import answers
+from mdpdsl.pictures.answers import Overlay
+from mdpdsl.pictures.diagrams.branches import branches_of
+from mdpdsl.pictures.scene import labels
+from mdpdsl.pictures.scene.colormap import Colormap, as_hex
+from mdpdsl.pictures.scene.labels import Label
+from mdpdsl.pictures.scene.shapes import (
+    WHITE,
+    Box,
+    Point,
+    Polygon,
+    Shape,
+    Text,
+    extent,
+    fitted,
+    line,
+)
+from mdpdsl.pictures.scene.style import INK
+from mdpdsl.report.grids import arrows_for
+
+DIRECTIONS = {"↑": 1j, "→": 1, "↓": -1j, "←": -1}
+MAX_TRANSITIONS = 200_000
+"""A larger model is not searched for what its exits pay."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    model: Model
+    side: float
+    is_roomy: bool
+    """Whether a cell can hold a number."""
+    overlays: Sequence[Overlay]
+    colormap: Colormap
+
+    @cached_property
+    def directions(self) -> dict[str, Point]:
+        """A map of two variables has no arrows, since `up` need not lead up in it."""
+        arrows = arrows_for(self.model) if self.model.grid else {}
+        return {action: DIRECTIONS[arrow] for action, arrow in arrows.items()}
+
+    @cached_property
+    def font(self) -> float:
+        """One size for all values, at which the widest fits between two arrows."""
+        states = range(self.model.states.combinations)
+        valued = (each for each in self.overlays if each.values is not None)
+        widest = max(extent(_value(each, s), 1).real for each in valued for s in states)
+        return self.side * min(0.2, (0.5 if self.directions else 0.85) / widest)
+
+    @cached_property
+    def q_font(self) -> float:
+        choices = range(len(self.model.action_of))
+        known = (each for each in self.overlays if each.q is not None)
+        return self.side * min(0.14, 0.37 / max(_q(each, c).ems for each in known for c in choices))
+
+    @cached_property
+    def exits(self) -> dict[int, Number]:
+        """What is paid for ending in a terminal cell, or for leaving by a cell that only ends.
+
+        A reward that other moves pay too is the price of a step, and no mark of an exit.
+        """
+        model, paid = self.model, defaultdict(set)
+        if model.transitions.lengths[model.row_of].sum() > MAX_TRANSITIONS:
+            return {}
+        for choice, branches in branches_of(model, list(range(len(model.action_of)))).items():
+            source = int(model.state_of[choice])
+            for target, _, reward, is_mean in branches:
+                is_out = target >= model.states.combinations
+                paid[source].add(reward if is_out and not is_mean else None)
+                if not is_out:
+                    paid[target if model.is_end[target] else -1].add(None if is_mean else reward)
+        steps = paid.pop(-1, set())
+        sure = {state: rewards.pop() for state, rewards in paid.items() if len(rewards) == 1}
+        return {s: r for s, r in sure.items() if r and not (model.is_end[s] and r in steps)}
+
+    def contents(
+        self, overlay: Overlay, states: Array, centre: Point, character: str
+    ) -> Iterator[Shape]:
+        """Several states share a cell only on a bare grid."""
+        state, side = int(states[0]), self.side
+        is_terminal = self.model.is_end[states].all()
+        letter = [labels.words(character)] * (character != ".")
+        if is_terminal:
+            yield Box(centre, complex(side, side) * 0.88, None, INK, 1.0)
+        if overlay.q is not None and not self.model.is_terminal[state]:
+            yield from self.action_values(overlay, state, centre)
+            return
+        if overlay.values is None:
+            lines = letter + (self.question(states, character) if self.is_roomy else [])
+            yield fitted(centre, lines, side * (0.24 if self.is_roomy else 0.6), side * 0.8)
+        elif self.is_roomy:
+            yield fitted(centre + complex(-0.3, 0.3) * side, letter, side * 0.17, side * 0.26)
+            yield (value := Text(centre, _value(overlay, state), self.font))
+            if len(value.lines) > 1:
+                yield line(centre - value.size.real / 2, centre + value.size.real / 2, weight=0.7)
+        elif is_terminal:
+            yield fitted(centre, letter, side * 0.6, side * 0.8)
+        if overlay.marks is not None:
+            yield from self.moves(overlay.marks, state, centre)
+
+    def question(self, states: Array, character: str) -> list[Label]:
+        """What a student needs to know of a place, if it is the same for all its states."""
+        model, notes = self.model, []
+        (last, *others) = set(model.terminal_values[states].tolist())
+        if last != 0 and not others:
+            notes.append(labels.number(last))
+        (reward, *others) = {self.exits.get(state) for state in states.tolist()}
+        if reward and not others:
+            notes.append(labels.equation("c" if model.minimise else "r", labels.number(reward)))
+        # A cell of the picture may be its own value already.
+        notes = [note for note in notes if note.text != character.lstrip("+").replace("-", "−")]
+        is_start = model.start_is_given and (model.start[states] != 0).any()
+        return notes + [labels.words("start")] * bool(is_start)
+
+    def moves(self, marks: Array, state: int, centre: Point) -> Iterator[Shape]:
+        """An arrow for each marked action, larger if it is likelier, or its name."""
+        side, is_roomy, choices = self.side, self.is_roomy, self.model.choices(state)
+        marked = {self.model.action(c): float(marks[c]) for c in choices if marks[c] > 0}
+        for action, share in marked.items():
+            if way := self.directions.get(action):
+                scale = max(0.25, sqrt(share / max(marked.values())))
+                inner, outer = (0.29, 0.475) if is_roomy else (-0.3 * (len(marked) == 1), 0.4)
+                start, end = (inner, inner + (outer - inner) * scale)
+                head = side * scale * (0.13 if is_roomy else 0.26)
+                weight = side * scale / (36 if is_roomy else 18)
+                yield line(
+                    centre + way * side * start, centre + way * side * end, INK, weight, head
+                )
+        named = [action for action in marked if action not in self.directions]
+        if named and is_roomy:
+            text = ", ".join(named) if len(named) <= 2 else f"{named[0]}*"
+            below = 0.19 if self.directions else 0.32
+            yield fitted(centre - below * side * 1j, [labels.name(text)], side * 0.17, side * 0.9)
+        elif named and self.model.grid:
+            yield Box(centre, complex(side, side) * 0.2, INK, INK, 0)
+        elif named:
+            short = named[0].arguments if self.has_one_verb else ()
+            text = (",".join(map(label_of, short)) or named[0]) + "*" * (len(named) > 1)
+            yield fitted(centre, [labels.name(text.replace("-", "−"))], side * 0.55, side * 0.9)
+
+    @cached_property
+    def has_one_verb(self) -> bool:
+        return len({action.name for action in self.model.actions}) == 1
+
+    def action_values(self, overlay: Overlay, state: int, centre: Point) -> Iterator[Shape]:
+        """A triangle for each direction, and the other actions by name in the middle."""
+        assert overlay.q is not None and overlay.marks is not None
+        model, half = self.model, self.side / 2
+        texts, borders, named = [], [], []
+        for choice in model.choices(state):
+            value, is_marked = _q(overlay, choice), overlay.marks[choice] > 0
+            if way := self.directions.get(model.action(choice)):
+                points = [centre, centre + way * half * (1 + 1j), centre + way * half * (1 - 1j)]
+                colour = self.colormap.colours(np.array(float(overlay.q[choice])))
+                yield Polygon(points, as_hex(colour), WHITE, 0.6)
+                reach = 0.57 if way.real else 0.7
+                texts.append(text := Text(centre + way * half * reach, [value], self.q_font))
+                borders += [Box(text.centre, text.size + 1, WHITE, INK, 1.0)] * bool(is_marked)
+            else:
+                named.append((Label([f"{model.action(choice)} ", *value.parts]), is_marked))
+        yield from (Box(centre, complex(self.side, self.side), None, INK, 0.8), *borders, *texts)
+        font = min(self.side * 0.15, self.side * (0.25 if texts else 0.7) / (len(named) or 1))
+        for index, (label, is_marked) in enumerate(named):
+            place = (
+                centre + 1.4j * font * ((len(named) - 1) / 2 - index) + 0.3j * half * bool(texts)
+            )
+            text = fitted(place, [label], font, self.side * 0.8)
+            yield from [*[Box(place, text.size + 1, WHITE, INK, 1.0)] * bool(is_marked), text]
+
+
+def _value(overlay: Overlay, state: int) -> list[Label]:
+    """A fraction takes two lines, since a cell is narrow."""
+    assert overlay.values is not None
+    value = _amount(overlay.values, overlay.bounds, state)
+    return [*map(labels.words, value.text.split("/"))] if "/" in value.text else [value]
+
+
+def _q(overlay: Overlay, choice: int) -> Label:
+    assert overlay.q is not None
+    return _amount(overlay.q, overlay.q_bounds, choice)
+
+
+def _amount(numbers: Array, bounds: Array | float, index: int) -> Label:
+    return answers.amount(numbers[index], np.broadcast_to(bounds, len(numbers))[index])

@@ -1,0 +1,86 @@
+"""A trace on a grid or a map: a frame for each step, as panels or as pages."""
+
+from functools import partial
+
+import numpy as np
+
+from mdpdsl.analysis.trace import Trace
+from mdpdsl.model.model import Model
+from mdpdsl.pictures import answers
+from mdpdsl.pictures.answers import Overlay
+from mdpdsl.pictures.diagrams import grids
+from mdpdsl.pictures.diagrams.grids import Board, HeatMap, Ticks
+from mdpdsl.pictures.plots import scales
+from mdpdsl.pictures.scene import canvas
+from mdpdsl.pictures.scene.images import Drawing
+from mdpdsl.pictures.scene.style import Axes
+from mdpdsl.report.views.trace import method_name, shows_actions
+
+MAX_FRAMES, MAX_PAGES = 12, 60
+MAX_CELLS = 6000
+"""Of all the frames together, where each cell is drawn by itself. There are two at the least."""
+MAX_MAPS = 4
+
+
+def board_for(model: Model) -> Board | None:
+    """The grid, or else a map over the two variables with most values, if either can be read."""
+    if model.grid:
+        return grids.board_of(model) if grids.fits(model) else None
+    varying = scales.varying(model)
+    if len(varying) < 2:
+        return None
+    longest = sorted(range(len(varying)), key=lambda index: -len(varying[index].names))
+    x, y = (varying[index] for index in sorted(longest[:2]))
+    rest = {varying[index].title for index in longest[2:]}
+    others = [variable for variable in model.states.variables if variable.name in rest]
+    panel_of, examples = grids.panels_by(model, others)
+    if len(examples) > MAX_MAPS or max(len(x.names), len(y.names)) > grids.MAX_DRAWN:
+        return None
+    places = np.column_stack([len(y.names) - 1 - y.level, x.level])
+    rows, columns = Ticks(y.title, y.names[::-1]), Ticks(x.title, x.names)
+    return Board(model, places, rows, columns, panel_of, grids.titles_of(others, examples))
+
+
+def some_steps(last: int, most: int) -> list[int]:
+    """Values move most at first, so the steps that are shown grow further and further apart."""
+    steps = list(range(min(last + 1, most) - 1))
+    for index in range(len(steps) // 2 + 1, len(steps)):
+        even = steps[index - 1] * (last / steps[index - 1]) ** (1 / (len(steps) - index + 1))
+        steps[index] = max(steps[index - 1] + 1, round(even))
+    return [*steps, last]
+
+
+def draw(result: Trace, board: Board, axes: Axes) -> Axes:
+    heat_map, phrases = _heat_map(result, board, MAX_FRAMES)
+    return canvas.paint(heat_map.scene(phrases), axes)
+
+
+def pages(result: Trace) -> list[Drawing]:
+    """A page for each step, or none if the model has no board."""
+    if not (board := board_for(result.model)):
+        return []
+    heat_map, phrases = _heat_map(result, board, MAX_PAGES)
+    return [partial(canvas.paint, scene) for scene in heat_map.pages(phrases)]
+
+
+def _heat_map(result: Trace, board: Board, most: int) -> tuple[HeatMap, list[str]]:
+    model, count = result.model, len(result.rounds)
+    height, width = len(board.rows.names), len(board.columns.names)
+    if max(height, width) <= grids.MAX_DRAWN:
+        most = min(most, max(2, MAX_CELLS // (height * width * len(board.titles))))
+    overlays = [_overlay(result, step) for step in some_steps(count - 1, most)]
+    phrases = [method_name(result).lower(), *answers.setting(model, None)]
+    phrases += ["in place"] * result.in_place + ["k: steps left"] * model.criterion.has_horizon
+    phrases += ["bias"] * (result.rounds[0].bias is not None)
+    phrases += ["* other actions tie"] * (shows_actions(result) and not model.grid)
+    phrases += [f"{most} of {count:,} steps"] * (count > most)
+    return HeatMap(board, overlays), phrases
+
+
+def _overlay(result: Trace, step: int) -> Overlay:
+    each = result.rounds[step]
+    title = f"policy {step}" if result.method == "pi" else f"k = {step}"
+    marks = each.taken if shows_actions(result) else None
+    if each.bias is not None:
+        return Overlay(each.bias, each.bias_bounds, marks, title=title)
+    return Overlay(each.values, each.bounds, marks, title=title)
