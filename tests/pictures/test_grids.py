@@ -70,7 +70,7 @@ def test_another_variable_gives_a_panel_for_each_value():
 
 def test_too_many_panels_are_refused():
     with pytest.raises(MdpError, match="21 copies"):
-        draw(open_field(2, "var fuel in 0..20"), kind="grid")
+        draw(open_field(2, "var fuel in 0..20"), kind="grid", solution=True)
 
 
 def test_a_large_grid_is_one_image_whose_blue_deepens_towards_the_goal(tmp_path):

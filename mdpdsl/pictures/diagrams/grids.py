@@ -12,6 +12,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import Array, Symbolic
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import Variable, label_of
+from mdpdsl.model.transitions import first_in_segments
 from mdpdsl.pictures import answers
 from mdpdsl.pictures.answers import Overlay
 from mdpdsl.pictures.diagrams.cells import Cells
@@ -255,7 +256,20 @@ class HeatMap:
                 yield from self.cells.contents(
                     overlay, here, self.centre(*place), characters[place]
                 )
+            if overlay.marks is not None and not model.grid:
+                yield from self.borders(overlay.marks, states)
         yield Box(middle, self.size, None, INK, 1.5)
+
+    def borders(self, marks: Array, states: Array) -> Iterator[Shape]:
+        """The contours of a policy on a map: a line wherever the first marked action changes."""
+        model = self.board.model
+        choices = first_in_segments(marks != 0, model.first_choice)[states]
+        actions = np.full(self.shape, np.nan)
+        actions[*self.board.places[states].T] = np.where(choices < 0, -1, model.action_of[choices])
+        for axis, onward in enumerate((-0.5j * self.cell, 0.5 * self.cell)):
+            for row, column in np.argwhere(abs(np.diff(actions, axis=axis)) > 0).tolist():
+                middle = self.centre(row, column) + onward
+                yield line(middle - 1j * onward, middle + 1j * onward, INK, self.font / 8)
 
     def path(self, visited: Sequence[int], states: Array) -> Iterator[Shape]:
         """Each move that starts in this panel. It runs beside the centres, which hold numbers."""

@@ -1,4 +1,4 @@
-"""Lay out a chain of states in a row, with one action on each side of it, as books draw RiverSwim."""
+"""Lay out a chain of states in a row, with an action on each side, as books draw RiverSwim."""
 
 from cmath import phase, rect
 from collections import Counter
@@ -135,7 +135,7 @@ class Row:
     def arrow(
         self, edge: Edge, start: Point, towards: Point, arrival: Point, lead: float, share: float
     ) -> Iterator[Shape]:
-        """A curve that meets its head from the side `arrival`, with its label a share of the way."""
+        """A curve that meets its head from the side `arrival`, labelled a share of the way."""
         tip = self.rim(edge.head, arrival)
         end = tip + arrival * ARROWHEAD
         a, b, c, d = points = [start, towards, end + arrival * lead, end]

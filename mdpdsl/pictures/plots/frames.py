@@ -72,7 +72,8 @@ def _heat_map(result: Trace, board: Board, most: int) -> tuple[HeatMap, list[str
     phrases = [method_name(result).lower(), *answers.setting(model, None)]
     phrases += ["in place"] * result.in_place + ["k: steps left"] * model.criterion.has_horizon
     phrases += ["bias"] * (result.rounds[0].bias is not None)
-    phrases += ["* other actions tie"] * (shows_actions(result) and not model.grid)
+    if shows_actions(result) and not model.grid:
+        phrases.append("lines part the actions, and * marks a tie")
     phrases += [f"{most} of {count:,} steps"] * (count > most)
     return HeatMap(board, overlays), phrases
 
