@@ -20,10 +20,17 @@ def _render(result: Showable, format: str, **options: Any) -> str:
     return render(result, format, **options)
 
 
-def _plot(result: Showable, axes: Any) -> Any:
-    from mdpdsl.pictures.api import plot
+def _to_frame(result: Showable, **options: Any) -> Any:
+    from mdpdsl.report import to_frame
 
-    return plot(result, axes)
+    return to_frame(result, **options)
 
 
-Showable._render, Showable._plot = _render, _plot
+def _plot(result: Showable, axes: Any, **options: Any) -> Any:
+    from mdpdsl.pictures.plotting import plot
+    from mdpdsl.report.document import Options
+
+    return plot(result, axes, Options(**options))
+
+
+Showable._render, Showable._to_frame, Showable._plot = _render, _to_frame, _plot

@@ -97,9 +97,6 @@ class Chain(Showable):
         bounds["absorption_time"] = bounds["absorption_time"][is_known] / longest
         return max(float(each.max()) for each in bounds.values())
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 Numbers = dict[str, Bounded]
 

@@ -82,9 +82,6 @@ class Sweep(Showable):
     def measure_names(self) -> list[str]:
         return list(dict.fromkeys(name for run in self.runs for name in run.measures))
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 class Best(NamedTuple):
     """The optimal actions at one point, as pairs of indices into its own names."""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 FORMATS = ("table", "json", "csv", "markdown", "latex")
+FOR_THE_VIEW = ("q", "first_step", "where", "over", "digits", "rules")
 COUNT = click.IntRange(min=1)
 
 
@@ -46,7 +47,7 @@ def warn_of_slips(model: "Model") -> None:
 def prints_result(plot: bool = False) -> Callable[[Command], Command]:
     """Print what the command returns. It goes directly above `reads_model`.
 
-    The flags `--q` and `--first-step`, where a command has them, go to the view instead.
+    The options in `FOR_THE_VIEW`, where a command has them, go to the view instead.
     """
 
     def decorate(command: Command) -> Command:
@@ -55,11 +56,16 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
             format: str, whole: bool, standalone: bool, plot: str | None = None, **rest: Any
         ) -> None:
             from mdpdsl.report import render
+            from mdpdsl.report.document import Options
 
-            shown = {name: rest.pop(name) for name in ("q", "first_step") if name in rest}
+            shown = {name: rest.pop(name) for name in FOR_THE_VIEW if name in rest}
+            if shown.get("over") and not plot:
+                raise click.UsageError("--axes needs --plot")
+            if shown["digits"] and format in ("json", "csv"):
+                raise click.UsageError(f"--digits does not go with {format}, which has every digit")
             save = None
             if plot:
-                from mdpdsl.pictures.api import saver
+                from mdpdsl.pictures.plotting import saver
 
                 save = saver(plot, rest.get("path"))
             with showing_progress():
@@ -68,7 +74,7 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
                     result, format, whole=whole, standalone=standalone, spell=spelt_out, **shown
                 )
                 if save:
-                    save(result)
+                    save(result, Options(**shown))
             emit(text, for_people=format == "table")
 
         options = [
@@ -80,6 +86,7 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
             ),
             click.option("--all", "whole", is_flag=True, help="Do not cut a long table."),
             click.option("--standalone", is_flag=True, help="Make LaTeX a whole document."),
+            digits_option,
         ]
         picture = click.option("--plot", metavar="FILE", help="Also plot to a .png, .svg or .pdf.")
         return _with([*options, *[picture] * plot], run)
@@ -102,6 +109,22 @@ method_option = click.option(
 )
 solver_option = click.option(
     "--solver", metavar="NAME", help="One of cvxpy's solvers, such as HIGHS. Implies --method lp."
+)
+where_option = click.option(
+    "--where", metavar="COND", help="Show only the states that meet this condition."
+)
+axes_option = click.option(
+    "--axes",
+    "over",
+    metavar="X,Y",
+    callback=lambda _, __, given: [name.strip() for name in given.split(",")] if given else (),
+    help="The variables along the plot's axes. The others make panels.",
+)
+digits_option = click.option(
+    "--digits",
+    type=click.IntRange(1, 15),
+    metavar="N",
+    help="Show N significant digits, or as many of them as are proven.",
 )
 exact_option = click.option("--exact", is_flag=True, help="Work in fractions.")
 q_option = click.option("--q", is_flag=True, help="Show Q and the advantage of every action.")

@@ -2,13 +2,15 @@
 
 A view is a module of `views` with three functions of a result and `Options`: `document` for
 people, `sheet` for CSV and data frames, and `record` for JSON. They share the result's `Column`s.
+A view that shows only the states of `options.where` says so with `TAKES_WHERE`.
 """
 
 from importlib import import_module
 from typing import Any
 
-from mdpdsl.report.document import Options
-from mdpdsl.runtime.errors import MdpError
+from mdpdsl.model.model import Model
+from mdpdsl.report.document import Options, with_digits
+from mdpdsl.runtime.errors import MdpError, did_you_mean
 from mdpdsl.runtime.showing import Showable
 
 FORMATS = ("table", "json", "csv", "markdown", "latex", "html")
@@ -19,10 +21,28 @@ def render(result: Showable, format: str = "table", **choices: Any) -> str:
     """A result as text. `Showable.render` has the details."""
     if format not in FORMATS:
         raise MdpError(f"there is no format {format}", hint=f"the formats are {', '.join(FORMATS)}")
-    # Each view brings in its own part of the package, so only the one in use is loaded.
-    view = import_module(f"mdpdsl.report.views.{result.view}")
-    options = Options(**choices)
+    view, options = _view(result, choices)
     options = options._replace(whole=options.whole or format not in CUT_FORMATS)
     content = getattr(view, {"json": "record", "csv": "sheet"}.get(format, "document"))
     writer = import_module(f"mdpdsl.report.writers.{format}")
-    return str(writer.write(content(result, options), options))
+    with with_digits(options.digits):
+        return str(writer.write(content(result, options), options))
+
+
+def to_frame(result: Showable, **choices: Any) -> Any:
+    """A result's CSV as a data frame. `Showable.to_frame` has the details."""
+    from mdpdsl.report.frames import frame
+
+    view, options = _view(result, choices)
+    model = result if isinstance(result, Model) else getattr(result, "model", None)
+    return frame(view.sheet(result, options._replace(whole=True)), model)
+
+
+def _view(result: Showable, choices: dict[str, Any]) -> tuple[Any, Options]:
+    for name in choices.keys() - Options._fields:
+        raise MdpError(f"there is no option {name}", hint=did_you_mean(name, Options._fields))
+    # Each view brings in its own part of the package, so only the one in use is loaded.
+    view, options = import_module(f"mdpdsl.report.views.{result.view}"), Options(**choices)
+    if options.where is not None and not getattr(view, "TAKES_WHERE", False):
+        raise MdpError(f"a {result.view} cannot be narrowed with --where")
+    return view, options

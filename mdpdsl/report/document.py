@@ -1,17 +1,24 @@
 """What a view says, before it takes a format. A plain string is text, and is always escaped."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.states import States
+from mdpdsl.runtime.errors import MdpError
 
 HEAD, TAIL, LONGEST_UNCUT = 25, 10, 60
 MINUS = "−"
 LINE_WIDTH = 66
 """Characters of a formula that fit beside its name on a line."""
+MAX_DIGITS = 15
+DIGITS: ContextVar[int | None] = ContextVar("digits", default=None)
+"""The significant digits that were asked for, while a result is shown."""
 
 
 class Options(NamedTuple):
@@ -22,6 +29,34 @@ class Options(NamedTuple):
     standalone: bool = False
     spell: Callable[[str], str] = str
     """Spells out the characters that a terminal lacks."""
+    where: str | None = None
+    """A condition that picks the states to show. `selection` applies it."""
+    over: Sequence[str] = ()
+    """The variables along the axes of a plot."""
+    digits: int | None = None
+    rules: bool = False
+    """Show the policy as rules, in place of the table."""
+
+
+@contextmanager
+def with_digits(digits: int | None) -> Iterator[None]:
+    """Inside, numbers get so many significant digits, or as many of them as are sure."""
+    if digits is not None and (type(digits) is not int or not 1 <= digits <= MAX_DIGITS):
+        hint = "for every digit, use --exact"
+        raise MdpError(f"digits must be a whole number from 1 to {MAX_DIGITS}", hint=hint)
+    token = DIGITS.set(digits or DIGITS.get())
+    try:
+        yield
+    finally:
+        DIGITS.reset(token)
+
+
+class Labels(list[str]):
+    """A column of states' names, which remembers the states."""
+
+    def __init__(self, states: States, indices: Array) -> None:
+        super().__init__(states.labels(indices))
+        self.indices = indices
 
 
 class Figure(str):
@@ -88,6 +123,12 @@ class Paragraph(NamedTuple):
     parts: Sequence[Cell]
 
 
+class Code(NamedTuple):
+    """Lines of the language, to be copied as they stand."""
+
+    lines: Sequence[str]
+
+
 class Equations(NamedTuple):
     """Lines of a left side and a right side, which starts with its relation, aligned between."""
 
@@ -123,7 +164,7 @@ class Table(NamedTuple):
         return f"... {self.left_out:,} more rows: add --all, or use --format csv"
 
 
-Block = Heading | Paragraph | Equations | Cases | Table
+Block = Heading | Paragraph | Code | Equations | Cases | Table
 
 
 def paragraph(*parts: Cell) -> Paragraph:

@@ -97,7 +97,7 @@ class Axis:
 def inequality(condition: Condition) -> Math:
     """A polynomial's negative terms go to the right: r + αγ ≥ 1 + γ."""
     margin, (more, less) = condition.margin, "><" if condition.is_strict else "≥≤"
-    if not margin.bottom.is_one():
+    if not margin.denominator.is_one():
         return chained(written(margin), more, "0")
     top, _ = whole_parts(margin)
     positive = top.context().from_dict({powers: c for powers, c in top.terms() if c > 0})
@@ -126,9 +126,9 @@ def _one_of_each_pair(probabilities: Sequence[Ratio]) -> list[Ratio]:
     """Of p and 1 − p, the shorter."""
 
     def size(number: Ratio) -> tuple[int, list[tuple[tuple[int, ...], Fraction]]]:
-        return written(number).length, rising_terms(number.top)
+        return written(number).length, rising_terms(number.numerator)
 
     shorter = {
         min({each, 1 - each}.intersection(probabilities), key=size) for each in probabilities
     }
-    return sorted(shorter, key=lambda each: (size(each)[0], each.top.monoms()[0][::-1], repr(each)))
+    return sorted(shorter, key=lambda each: (size(each)[0], each.numerator.monoms()[0][::-1], repr(each)))

@@ -27,8 +27,9 @@ ARGUMENTS = {
     r"--(exact|average|solution|q)": r"\1=True",
     r"--first-step": "first_step=True",
     r"--set": "params=",
+    r"--axes": "over=",
     r"--action": "actions=",
-    r"--(discount|kind|method|policy|solver|state|steps|symbols|temperature|tolerance)": r"\1=",
+    r"--(discount|kind|method|policy|solver|state|steps|symbols|temperature|tolerance|where)": r"\1=",
 }
 """How Python says each flag. The first pattern that fits is the one that counts."""
 

@@ -4,11 +4,12 @@ Reports and pictures are built on the results, so this module cannot import them
 `__init__`, which is above both, hands them to `Showable`.
 """
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
 class Showable:
@@ -16,17 +17,20 @@ class Showable:
     """The module, in `report.views` and `pictures.plots`, that knows this kind of result."""
     _render: ClassVar[Callable[..., str]]
     _plot: ClassVar[Callable[..., "Axes"]]
+    _to_frame: ClassVar[Callable[..., "DataFrame"]]
 
-    def render(self, format: str = "table", **options: bool) -> str:
+    def render(self, format: str = "table", **options: Any) -> str:
         """Give the text that the command line prints.
 
         Parameters
         ----------
         format : {"table", "json", "csv", "markdown", "latex", "html"}
             The form of the text.
-        **options : bool
+        **options
             `whole` keeps every row of a long table, `q` adds the action values, `first_step`
             keeps only the first decision of a horizon, and `standalone` makes LaTeX a document.
+            `where` is a condition that picks the states to show, `digits` the most significant
+            digits of a number, and `rules` shows a policy as rules.
 
         Returns
         -------
@@ -42,13 +46,50 @@ class Showable:
         """
         return self._render(format, **options)
 
-    def plot(self, axes: "Axes | None" = None) -> "Axes":
+    def to_frame(self, **options: Any) -> "DataFrame":
+        """Give the rows of the CSV as a pandas data frame, which the `data` extra brings.
+
+        Each state variable and each parameter of an action has a column of its own type. Where
+        its name is taken, it is called `state.NAME` or `action.NAME`.
+
+        Parameters
+        ----------
+        **options
+            `q`, `first_step` and `where`, as for `render`.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> import mdpdsl
+        >>> frame = mdpdsl.solve(mdpdsl.example("inventory")).to_frame(where="stock < 3")
+        >>> (frame.stock + frame.q).nunique()
+        1
+        """
+        return self._to_frame(**options)
+
+    def plot(
+        self,
+        axes: "Axes | None" = None,
+        *,
+        where: str | None = None,
+        over: str | Sequence[str] = (),
+        digits: int | None = None,
+    ) -> "Axes":
         """Draw with Matplotlib, which the `plot` extra brings.
 
         Parameters
         ----------
         axes : matplotlib.axes.Axes, optional
             Where to draw. By default pyplot makes a new figure.
+        where : str, optional
+            A condition that picks the states to show.
+        over : sequence of str, optional
+            For a solution, the one or two variables along the axes. The others make panels.
+        digits : int, optional
+            The most significant digits of a number that is written in the plot.
 
         Returns
         -------
@@ -63,7 +104,11 @@ class Showable:
         >>> solution.plot(Figure().add_subplot()).get_ylabel()
         'optimal value'
         """
-        return self._plot(axes)
+        names = [name.strip() for name in over.split(",")] if isinstance(over, str) else over
+        return self._plot(axes, where=where, over=names, digits=digits)
+
+    def __repr__(self) -> str:
+        return self.render()
 
     def _repr_html_(self) -> str:
         return self.render("html")

@@ -199,9 +199,6 @@ class Solution(Showable):
             known["backwards"] = partial(reversed, self.steps)
         return known
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 def mean_from(start: Array, values: Array) -> Number:
     """States that cannot be the start do not count, even if their value is infinite."""
@@ -268,6 +265,3 @@ class Summary(Showable):
     @property
     def is_markov(self) -> bool | None:
         return None if self.variables is None else self.difference is None
-
-    def __repr__(self) -> str:
-        return self.render()

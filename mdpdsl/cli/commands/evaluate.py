@@ -12,6 +12,8 @@ from mdpdsl.cli import options
 @options.q_option
 @options.tolerance_option
 @options.first_step_option
+@options.where_option
+@options.axes_option
 @options.prints_result(plot=True)
 @options.reads_model
 def evaluate(model: "mdpdsl.Model", **settings: Any) -> "mdpdsl.Solution":

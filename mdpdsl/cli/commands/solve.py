@@ -14,6 +14,8 @@ from mdpdsl.cli import options
 @options.tolerance_option
 @click.option("--temperature", type=float, help="Give soft values and a softmax policy.")
 @options.first_step_option
+@options.where_option
+@options.axes_option
 @options.prints_result(plot=True)
 @options.reads_model
 def solve(model: "mdpdsl.Model", **settings: Any) -> "mdpdsl.Solution":

@@ -1,24 +1,26 @@
-"""Values and policy side by side, as maps over two variables, or over one variable and time."""
+"""Values and policy as maps over two variables, with a panel for each of the rest."""
 
 import numpy as np
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Patch
 
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import first_in_segments, reduce_segments
 from mdpdsl.pictures import answers
 from mdpdsl.pictures.plots import scales
-from mdpdsl.pictures.plots.scales import Scale
-from mdpdsl.pictures.scene import labels
+from mdpdsl.pictures.plots.scales import Panels, Scale
+from mdpdsl.pictures.scene import labels, style
 from mdpdsl.pictures.scene.colormap import INFINITE, Colormap, as_hex
-from mdpdsl.pictures.scene.style import COLOURS, INK, Axes, legend_beside, panels, plain, resize
+from mdpdsl.pictures.scene.style import COLOURS, INK, Axes, legend_beside, plain, resize, tidy
 from mdpdsl.report.wording import has_choices
+from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.results import Solution
 
 MAX_CELLS = 50_000_000
 MAX_WRITTEN_VALUES, MAX_WRITTEN_ACTIONS = 9, 25
 """The longest side of a map whose cells hold their numbers."""
 MAX_STARRED = 60
+PANELS_ACROSS = 4
 BLANK = as_hex(INFINITE)
 ACTION_COLOURS = [COLOURS[5], COLOURS[4], COLOURS[2], COLOURS[3], COLOURS[0], COLOURS[1]]
 
@@ -27,59 +29,74 @@ def fits(first: Scale, second: Scale) -> bool:
     return len(first.names) * len(second.names) <= MAX_CELLS
 
 
-def over_two_variables(solution: Solution, first: Scale, second: Scale, *, axes: Axes) -> None:
-    _draw([solution], first, second, answers.setting(solution.model, solution), axes)
-
-
-def over_time(solution: Solution, variable: Scale, axes: Axes) -> None:
-    steps, count = solution.steps, len(variable.level)
-    numbers = np.arange(len(steps))
-    time = Scale("decision", np.repeat(numbers, count), [str(n + 1) for n in numbers], numbers + 1)
-    states = variable._replace(level=np.tile(variable.level, len(steps)))
-    _draw(steps, time, states, answers.setting(solution.model, solution, stage=False), axes)
-
-
-def _draw(parts: list[Solution], x: Scale, y: Scale, setting: list[str], axes: Axes) -> None:
-    """The items of the scales are the states of each part in turn."""
-    solution, count = parts[0], parts[0].model.states.combinations
-    left, *right = panels(axes, 1 + has_choices(solution.model))
-    values = np.concatenate([answers.heights(p)[:count] for p in parts])
-    _heat_map(left, x, y, values, solution.model.minimise)
-    left.set_title(plain(f"{answers.quantity(solution)} ({', '.join(setting)})"))
-    is_small = max(len(x.names), len(y.names)) <= MAX_WRITTEN_VALUES
-    written = range(len(values)) if is_small else np.flatnonzero(np.isinf(values)).tolist()
-    if is_small or max(len(x.names), len(y.names)) <= MAX_WRITTEN_ACTIONS:
-        bounds = np.concatenate([answers.values(part)[1][:count] for part in parts])
+def draw(
+    parts: list[Solution], states: Array, x: Scale, y: Scale, groups: Panels, axes: Axes
+) -> None:
+    """The items of the scales are these states of each part in turn. Panels share their colours."""
+    solution = parts[0]
+    setting = ", ".join(answers.setting(solution.model, solution, stage=len(parts) == 1))
+    value_rooms, *policy_rooms = rooms(axes, len(groups), 1 + has_choices(solution.model))
+    values = np.concatenate([answers.heights(part)[states] for part in parts])
+    _heat_maps(value_rooms, groups, x, y, values, solution.model.minimise)
+    _name(value_rooms, groups, f"{answers.quantity(solution)} ({setting})")
+    side = max(len(x.names), len(y.names))
+    is_small = side <= MAX_WRITTEN_VALUES
+    if side <= MAX_WRITTEN_ACTIONS:
+        written = range(len(values)) if is_small else np.flatnonzero(np.isinf(values)).tolist()
+        bounds = np.concatenate([answers.values(part)[1][states] for part in parts])
         texts = {i: labels.number(values[i], bound=bounds[i]).text for i in written}
         texts = {i: text.replace(" ", "\n") for i, text in texts.items()}
-        _write(left, x, y, texts, 9 if is_small else 6)
-    for each in right:
-        _policy(parts, x, y, each)
-    resize(axes, 5.5 * (1 + len(right)), 4.8)
+        _write(value_rooms, groups, x, y, texts, 9 if is_small else 6)
+    for each in policy_rooms:
+        _policy(parts, states, x, y, groups, each)
 
 
-def _policy(parts: list[Solution], x: Scale, y: Scale, axes: Axes) -> None:
+def rooms(axes: Axes, panels: int, kinds: int, size: tuple[float, float] = (5.5, 4.8)) -> list[list[Axes]]:
+    """For each kind of plot, the axes of each panel. The kinds of a lone panel are side by side."""
+    room, across = axes.get_subplotspec(), min(panels, PANELS_ACROSS)
+    if panels == 1:
+        made = style.panels(axes, kinds)
+        resize(axes, size[0] * len(made), size[1])
+        return [[each] for each in made]
+    if room is None:
+        raise MdpError("axes that were placed by hand cannot be split into panels")
+    down = -(-panels // across)
+    grid = room.subgridspec(kinds * down, across)
+    resize(axes, 0.85 * size[0] * across, 0.8 * size[1] * kinds * down)
+    places = [grid[k * down + p // across, p % across] for k in range(kinds) for p in range(panels)]
+    axes.set_subplotspec(places[0])
+    made = [axes, *(tidy(axes.figure.add_subplot(place)) for place in places[1:])]
+    return [made[kind * panels : (kind + 1) * panels] for kind in range(kinds)]
+
+
+def _name(rooms: list[Axes], groups: Panels, title: str) -> None:
+    for room, (name, _) in zip(rooms, groups, strict=True):
+        room.set_title("\n".join(plain(line) for line in (title * (room is rooms[0]), name) if line))
+
+
+def _policy(
+    parts: list[Solution], states: Array, x: Scale, y: Scale, groups: Panels, rooms: list[Axes]
+) -> None:
     solution, model = parts[0], parts[0].model
-    count = model.states.combinations
-    choices = np.concatenate([_likeliest(part)[:count] for part in parts])
-    marked = [(answers.marks(part) != 0).astype(int) for part in parts]
-    others = np.concatenate(
-        [reduce_segments(np.add, m, model.first_choice)[:count] for m in marked]
-    )
-    live = np.flatnonzero(choices >= 0)
-    actions, shown = scales.of_actions(model, choices[live]), np.full(len(choices), np.nan)
-    shown[live] = actions.places[actions.level]
+    taken = np.concatenate([_likeliest(part)[states] for part in parts])
+    marked = [((answers.marks(p) != 0).astype(int), p.model.first_choice) for p in parts]
+    others = np.concatenate([reduce_segments(np.add, *each)[states] for each in marked])
+    live = np.flatnonzero(taken >= 0)
+    actions, shown = scales.of_actions(model, taken[live]), np.full(len(taken), np.nan)
     side, texts = max(len(x.names), len(y.names)), {}
-    if actions.numbers is None and len(actions.names) <= len(ACTION_COLOURS):
-        colours = ACTION_COLOURS[: len(actions.names)]
-        _map(axes, x, y, shown, cmap=ListedColormap(colours), vmin=-0.5, vmax=len(colours) - 0.5)
-        keys = [Patch(color=colour, label=actions.name(i)) for i, colour in enumerate(colours)]
+    used, rank = np.unique(actions.level, return_inverse=True)
+    if not len(live) or (actions.numbers is None and len(used) <= len(ACTION_COLOURS)):
+        shown[live], colours = rank, ACTION_COLOURS[: max(1, len(used))]
+        look = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(colours) - 0.5}
+        _maps(rooms, groups, x, y, shown, **look)
+        keys = [Patch(color=c, label=actions.name(i)) for i, c in zip(used, colours, strict=False)]
         is_partial = any(part.policy.undefined is not None for part in parts)
         blank = "terminal or no value" if is_partial else "terminal"
-        keys += [Patch(color=BLANK, label=blank)] * (len(live) < len(choices))
-        legend_beside(axes, handles=keys)
+        keys += [Patch(color=BLANK, label=blank)] * (len(live) < len(taken))
+        legend_beside(rooms[:PANELS_ACROSS][-1], handles=keys)
     else:
-        actions.label(_heat_map(axes, x, y, shown).yaxis)
+        shown[live] = actions.places[actions.level]
+        actions.label(_heat_maps(rooms, groups, x, y, shown).yaxis)
         if actions.numbers is not None and side <= MAX_WRITTEN_ACTIONS:
             texts = dict(zip(live.tolist(), map(actions.name, actions.level), strict=True))
     title = answers.policy_title(solution)
@@ -87,40 +104,48 @@ def _policy(parts: list[Solution], x: Scale, y: Scale, axes: Axes) -> None:
     if (others > 1).any() and side <= MAX_STARRED and answers.is_greedy(solution):
         texts |= {i: texts.get(i, "") + "*" for i in np.flatnonzero(others > 1).tolist()}
         title += " (* another action ties)"
-    _write(axes, x, y, texts, min(10, 150 / side))
-    axes.set_title(plain(title))
+    _write(rooms, groups, x, y, texts, min(10, 150 / side))
+    _name(rooms, groups, title)
 
 
 def _likeliest(solution: Solution) -> Array:
-    """A choice for each state, and -1 for one that is terminal or has no value."""
+    """An action for each state, and -1 for one that is terminal or has no value."""
     model, weights = solution.model, answers.probabilities(solution).astype(float)
     largest = reduce_segments(np.maximum, weights, model.first_choice)
-    return first_in_segments(
-        (weights == largest[model.state_of]) & (weights > 0), model.first_choice
-    )
+    is_likeliest = (weights == largest[model.state_of]) & (weights > 0)
+    return np.append(model.action_of, -1)[first_in_segments(is_likeliest, model.first_choice)]
 
 
-def _map(axes: Axes, x: Scale, y: Scale, numbers: Array, **look: object) -> Axes:
-    cells = np.full((len(y.names), len(x.names)), np.nan)
-    cells[y.level, x.level] = numbers
-    axes.grid(False)
-    axes.spines[:].set_visible(True)
-    axes.set_facecolor(BLANK)
-    image = axes.imshow(cells, origin="lower", aspect="auto", interpolation="nearest", **look)
-    x.label(axes.xaxis, by_level=True)
-    y.label(axes.yaxis, by_level=True)
+def _maps(rooms: list[Axes], groups: Panels, x: Scale, y: Scale, numbers: Array, **look: object) -> Axes:
+    for axes, (_, items) in zip(rooms, groups, strict=True):
+        cells = np.full((len(y.names), len(x.names)), np.nan)
+        cells[y.level[items], x.level[items]] = numbers[items]
+        axes.grid(False)
+        axes.spines[:].set_visible(True)
+        axes.set_facecolor(BLANK)
+        origin = "upper" if y.falls else "lower"
+        image = axes.imshow(cells, origin=origin, aspect="auto", interpolation="nearest", **look)
+        x.label(axes.xaxis, by_level=True)
+        y.label(axes.yaxis, by_level=True)
     return image
 
 
-def _heat_map(axes: Axes, x: Scale, y: Scale, numbers: Array, minimise: bool = False) -> Axes:
+def _heat_maps(
+    rooms: list[Axes], groups: Panels, x: Scale, y: Scale, numbers: Array, minimise: bool = False
+) -> Axes:
     """Colour the cells as those of a grid are coloured, and return the axes of the colour bar."""
-    colormap = Colormap.over(numbers, minimise)
-    colours = colormap.colours(np.linspace(colormap.low, colormap.high, 256))
-    image = _map(axes, x, y, numbers, cmap=ListedColormap(colours))
-    return axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.04, 1))).ax
+    colormap, last = Colormap.over(numbers, minimise), rooms[:PANELS_ACROSS][-1]
+    colours = ListedColormap(colormap.colours(np.linspace(colormap.low, colormap.high, 256)))
+    scale = Normalize()
+    scale.autoscale(np.ma.masked_invalid(numbers))
+    image = _maps(rooms, groups, x, y, numbers, cmap=colours, norm=scale)
+    return last.figure.colorbar(image, cax=last.inset_axes((1.03, 0, 0.04, 1))).ax
 
 
-def _write(axes: Axes, x: Scale, y: Scale, texts: dict[int, str], size: float) -> None:
+def _write(
+    rooms: list[Axes], groups: Panels, x: Scale, y: Scale, texts: dict[int, str], size: float
+) -> None:
     look = {"color": INK, "ha": "center", "va": "center_baseline", "in_layout": False}
-    for item, text in texts.items():
-        axes.text(x.level[item], y.level[item], text, size=size, **look)
+    for axes, (_, items) in zip(rooms, groups, strict=True):
+        for item in np.intersect1d(items, np.array(list(texts), int)).tolist():
+            axes.text(x.level[item], y.level[item], texts[item], size=size, **look)

@@ -10,13 +10,18 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
-from mdpdsl.model.states import Variable, label_of
+from mdpdsl.model.states import Place, label_of
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.style import plain
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 
 MAX_TICKS = 12
+MAX_PANELS = 12
 LARGEST_PLACE = 1e15
 """Doubles cannot tell larger whole numbers apart, so those are spaced evenly, like names."""
+
+Panels = list[tuple[str, Array]]
+"""The name of each panel, and the items in it."""
 
 
 class Scale(NamedTuple):
@@ -26,6 +31,8 @@ class Scale(NamedTuple):
     level: Array
     names: Sequence[str]
     numbers: Array | None = None
+    falls: bool = False
+    """Whether it runs downwards, as the rows of a grid do."""
 
     @property
     def places(self) -> Array:
@@ -50,23 +57,49 @@ class Scale(NamedTuple):
         return plain(re.sub(r"^-(?=\d)", "−", labels.name(self.names[level]).text))
 
 
-def of_variable(variable: Variable) -> Scale:
-    used, level = np.unique(variable.position, return_inverse=True)
-    values = [variable.values[index] for index in used.tolist()]
-    if all(map(_has_a_place, values)):
-        return _in_order(variable.name, level, values)
-    return Scale(variable.name, level, list(map(label_of, values)))
+def of_states(model: Model, states: Array) -> list[Scale]:
+    """A scale for each variable, whose items are these states. A place of a grid makes two."""
+    scales = []
+    for name, domain, position in model.states.variables:
+        used, level = np.unique(position[states], return_inverse=True)
+        values = [domain[index] for index in used.tolist()]
+        if values and all(isinstance(value, Place) for value in values):
+            for part in ("col", "row"):
+                numbers, index = np.unique([getattr(v, part) for v in values], return_inverse=True)
+                scale = _in_order(part if name == "pos" else f"{name}.{part}", index[level], numbers.tolist())
+                scales.append(scale._replace(falls=part == "row"))
+        elif all(map(_has_a_place, values)):
+            scales.append(_in_order(name, level, values))
+        else:
+            scales.append(Scale(name, level, list(map(label_of, values))))
+    return scales
 
 
-def varying(model: Model) -> list[Scale]:
-    """The variables that take more than one value. A grid's place is not on a scale."""
-    scales = [] if model.grid else map(of_variable, model.states.variables)
-    return [scale for scale in scales if len(scale.names) > 1]
+def named(title: str, scales: Sequence[Scale]) -> Scale:
+    titles = [scale.title for scale in scales]
+    if title not in titles:
+        known = f"the variables are {listing(titles)}" if titles else "the model has no variables"
+        raise MdpError(f"there is no variable {title}", hint=did_you_mean(title, titles, known))
+    return scales[titles.index(title)]
 
 
-def of_actions(model: Model, choices: Array) -> Scale:
+def combinations(scales: Sequence[Scale], count: int) -> Panels | None:
+    """A panel for each combination of values that occurs. None if there are too many."""
+    panel = np.zeros(count, int)
+    for scale in scales:
+        used, panel = np.unique(panel * len(scale.names) + scale.level, return_inverse=True)
+        if len(used) > MAX_PANELS:
+            return None
+    groups = (np.flatnonzero(panel == number) for number in range(panel.max() + 1))
+    return [
+        (", ".join(f"{s.title} = {s.names[s.level[items[0]]]}" for s in scales), items)
+        for items in groups
+    ]
+
+
+def of_actions(model: Model, actions: Array) -> Scale:
     """Actions such as stake(1) and stake(5) lie at their numbers."""
-    used, level = np.unique(model.action_of[choices], return_inverse=True)
+    used, level = np.unique(actions, return_inverse=True)
     verb = model.actions[0].name
     if all(
         a.name == verb and len(a.arguments) == 1 and _has_a_place(*a.arguments)
@@ -76,7 +109,7 @@ def of_actions(model: Model, choices: Array) -> Scale:
             verb, level, [model.actions[index].arguments[0] for index in used.tolist()]
         )
     if len(model.actions) <= MAX_TICKS:
-        return Scale("action", model.action_of[choices], model.actions)
+        return Scale("action", actions, model.actions)
     return Scale("action", level, [model.actions[index] for index in used.tolist()])
 
 

@@ -5,45 +5,102 @@ import numpy as np
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.pictures import answers
 from mdpdsl.pictures.plots import maps, scales
+from mdpdsl.pictures.plots.scales import Panels, Scale
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.style import COLOURS, GREY, Axes, panels, plain, resize, tidy
+from mdpdsl.report.document import Options
+from mdpdsl.report.selection import chosen_states
 from mdpdsl.report.wording import has_choices
+from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.solvers.results import Solution
 
+TIME = "time"
 MAX_BARS = 40
 MAX_MARKERS = 60
 MAX_VECTOR_POINTS = 5000
 MAX_VALUES_OVER_TIME = 1_000_000
 
 
-def draw(solution: Solution, axes: Axes) -> Axes:
-    model = solution.model
-    varying = scales.varying(model)
+def draw(solution: Solution, axes: Axes, options: Options | None = None) -> Axes:
+    model, options = solution.model, options or Options()
+    chosen = chosen_states(model, options)
+    states = chosen[chosen < model.states.combinations]
+    variables = scales.of_states(model, states)
+    varying = [scale for scale in variables if len(scale.names) > 1]
     steps = model.criterion.horizon if solution.backwards else 0
-    if len(varying) == 1 and steps > 1 and steps * len(model.states) <= MAX_VALUES_OVER_TIME:
-        maps.over_time(solution, varying[0], axes)
-    elif len(varying) == 2 and maps.fits(*varying):
-        maps.over_two_variables(solution, *varying, axes=axes)
-    elif len(varying) == 1 and varying[0].numbers is not None:
-        _curves(solution, varying[0], axes)
-    elif len(model.states) <= MAX_BARS:
-        _bars(solution, axes)
+    over = list(options.over) or _usual_axes(varying, steps * len(model.states) * (steps > 1))
+    parts = [solution]
+    if TIME in over and steps and all(scale.title != TIME for scale in variables):
+        parts, variables = solution.steps, _with_time(variables, steps, len(states))
+    along = [scales.named(title, variables) for title in over]
+    if len(set(over)) < len(over) or len(over) > 2 or (len(over) == 1 and len(parts) > 1):
+        raise MdpError("--axes takes one variable or two different ones, of which one may be time")
+    rest = [scale for scale in variables if scale.title not in over and len(scale.names) > 1]
+    groups = scales.combinations(rest, len(states) * len(parts)) if along else None
+    if groups and len(along) == 2 and maps.fits(*along):
+        x, y = (_as_decisions(each) if len(parts) > 1 else each for each in along)
+        maps.draw(parts, states, x, y, groups, axes)
+    elif groups and len(along) == 1 and (along[0].numbers is not None or options.over):
+        _curves_in_panels(solution, states, along[0], groups, axes)
+    elif options.over:
+        fault = "too many cells" if groups else f"more than {scales.MAX_PANELS} panels"
+        others = listing([scale.title for scale in rest or along])
+        raise MdpError(f"this plot would have {fault}", hint=f"narrow {others} with --where")
+    elif len(chosen) <= MAX_BARS:
+        _bars(solution, chosen, axes)
     else:
-        order = np.arange(len(model.states))
-        states = scales.Scale("state, by its place in the table", order, [""] * len(order), order)
-        _curves(solution, states, axes, joined=False)
+        order = np.arange(len(chosen))
+        places = Scale("state, by its place in the table", order, [""] * len(order), order)
+        _curves_in_panels(solution, chosen, places, [("", order)], axes, joined=False)
     return axes
+
+
+def _usual_axes(varying: list[Scale], values_over_time: int) -> list[str]:
+    """The two variables with the most values, or time beside a lone variable."""
+    if len(varying) == 1 and 0 < values_over_time <= MAX_VALUES_OVER_TIME:
+        return [TIME] * (varying[0].title != TIME) + [varying[0].title]
+    longest = sorted(varying, key=lambda scale: -len(scale.names))[:2]
+    return [scale.title for scale in varying if any(scale is each for each in longest)]
+
+
+def _with_time(variables: list[Scale], steps: int, count: int) -> list[Scale]:
+    numbers = np.arange(steps)
+    time = Scale(TIME, np.repeat(numbers, count), [str(n + 1) for n in numbers], numbers + 1)
+    return [time, *(scale._replace(level=np.tile(scale.level, steps)) for scale in variables)]
+
+
+def _as_decisions(scale: Scale) -> Scale:
+    """The axis counts decisions from 1, as the table does, while `time` counts from 0."""
+    return scale._replace(title="decision") if scale.title == TIME else scale
 
 
 def _title(solution: Solution) -> str:
     return plain(", ".join(answers.setting(solution.model, solution)))
 
 
-def _curves(solution: Solution, states: scales.Scale, axes: Axes, joined: bool = True) -> None:
-    model, count = solution.model, len(states.level)
-    top, *below = panels(tidy(axes), 1 + has_choices(model), stacked=True)
-    x, y = states.places[states.level], answers.heights(solution)[:count]
-    order, is_terminal = np.argsort(x), model.is_end[:count]
+def _curves_in_panels(
+    solution: Solution, states: Array, scale: Scale, groups: Panels, axes: Axes, joined: bool = True
+) -> None:
+    kinds = 1 + has_choices(solution.model)
+    if len(groups) > 1:
+        rooms = maps.rooms(axes, len(groups), kinds, (6, 3.8))
+    else:
+        rooms = [[each] for each in panels(tidy(axes), kinds, stacked=True)]
+        if len(rooms) > 1:
+            resize(axes, 7, 5.6)
+    for (name, items), *own in zip(groups, *rooms, strict=True):
+        _curves(solution, states[items], scale._replace(level=scale.level[items]), own, joined)
+        own[0].set_title("\n".join(filter(None, [_title(solution) * (own[0] is axes), plain(name)])))
+        if len(groups) > 1:
+            own[0].tick_params(labelbottom=True)
+            scale.label(own[0].xaxis)
+
+
+def _curves(solution: Solution, states: Array, scale: Scale, rooms: list[Axes], joined: bool) -> None:
+    model, count = solution.model, len(states)
+    top, *below = rooms
+    x, y = scale.places[scale.level], answers.heights(solution)[states]
+    order, is_terminal = np.argsort(x), model.is_end[states]
     top.plot(
         x[order],
         np.where(is_terminal, np.nan, y)[order],
@@ -66,22 +123,24 @@ def _curves(solution: Solution, states: scales.Scale, axes: Axes, joined: bool =
             )
     if top.get_legend_handles_labels()[0]:
         top.legend(frameon=False, loc="best" if count <= MAX_VECTOR_POINTS else "upper left")
-    top.set(ylabel=answers.quantity(solution), title=_title(solution))
+    top.set(ylabel=answers.quantity(solution))
     for bottom in below:
-        _policy(solution, x, bottom)
+        _policy(solution, states, x, bottom)
         top.tick_params(labelbottom=False)
-        resize(axes, 7, 5.6)
-    states.label([top, *below][-1].xaxis)
+    scale.label(rooms[-1].xaxis)
 
 
-def _policy(solution: Solution, x: Array, axes: Axes) -> None:
+def _policy(solution: Solution, states: Array, x: Array, axes: Axes) -> None:
     """A dot for each action of the policy, larger if likelier, and a ring for each that ties."""
     model = solution.model
     weights = answers.probabilities(solution).astype(float)
-    choices = np.flatnonzero((answers.marks(solution) != 0) | (weights > 0))
-    actions, weights = scales.of_actions(model, choices), weights[choices]
-    x, y, is_taken = x[model.state_of[choices]], actions.places[actions.level], weights > 0
-    area = 30 if len(model.states) <= MAX_MARKERS else 13 if len(x) <= 1000 else 4
+    place = np.full(len(model.states), np.nan)
+    place[states] = x
+    x = place[model.state_of]
+    choices = np.flatnonzero(((answers.marks(solution) != 0) | (weights > 0)) & ~np.isnan(x))
+    actions, weights = scales.of_actions(model, model.action_of[choices]), weights[choices]
+    x, y, is_taken = x[choices], actions.places[actions.level], weights > 0
+    area = 30 if len(states) <= MAX_MARKERS else 13 if len(x) <= 1000 else 4
     look = {"rasterized": len(x) > MAX_VECTOR_POINTS, "linewidths": 0.8}
     name = answers.policy_title(solution)
     name += "" if solution.policy.is_deterministic else " (area: probability)"
@@ -97,13 +156,14 @@ def _policy(solution: Solution, x: Array, axes: Axes) -> None:
         axes.set_ylim(-0.5, len(actions.names) - 0.5)
 
 
-def _bars(solution: Solution, axes: Axes) -> None:
-    model, lengths = solution.model, answers.heights(solution)
+def _bars(solution: Solution, states: Array, axes: Axes) -> None:
+    model, lengths = solution.model, answers.heights(solution)[states]
     rows = np.arange(len(lengths))
-    colours = [COLOURS[-1] if is_terminal else COLOURS[0] for is_terminal in model.is_end]
+    colours = [COLOURS[-1] if is_terminal else COLOURS[0] for is_terminal in model.is_end[states]]
     bars = tidy(axes).barh(rows, np.where(np.isfinite(lengths), lengths, 0), 0.62, color=colours)
-    axes.bar_label(bars, [each.text for each in answers.amounts(solution)], padding=4)
-    axes.set_yticks(rows, [plain(labels.name(state).text) for state in model.states])
+    amounts = map(answers.amount, *(each[states] for each in answers.values(solution)))
+    axes.bar_label(bars, [each.text for each in amounts], padding=4)
+    axes.set_yticks(rows, [plain(labels.name(state).text) for state in model.states.labels(states)])
     axes.set(xlabel=answers.quantity(solution), ylabel="state", title=_title(solution))
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.margins(x=0.14)
@@ -111,7 +171,7 @@ def _bars(solution: Solution, axes: Axes) -> None:
     axes.grid(False, axis="y")
     if has_choices(model):
         marks, side = answers.marks(solution), axes.secondary_yaxis("right")
-        side.set_ticks(rows, [plain(_actions(solution, marks, s)) for s in rows.tolist()])
+        side.set_ticks(rows, [plain(_actions(solution, marks, s)) for s in states.tolist()])
         side.tick_params(length=0, labelcolor=COLOURS[1])
         side.spines["right"].set_visible(False)
         side.set_ylabel(plain(answers.marked_actions(solution)), color=COLOURS[1])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mdpdsl.model.model import Model, OpenModel
-from mdpdsl.report.document import Block, Cell, Options, Sheet, Table, paragraph, rows_to_show
+from mdpdsl.report.document import Block, Cell, Labels, Options, Sheet, Table, paragraph, rows_to_show
 from mdpdsl.report.figures import figure, json_number
 from mdpdsl.report.wording import counted
 from mdpdsl.runtime.errors import listing
@@ -19,8 +19,9 @@ def document(model: Model, options: Options) -> list[Block]:
 
 
 def sheet(model: Model, options: Options) -> Sheet:
-    headers, columns, _ = _choices(model, options)
-    return zip(map(str, headers), columns, strict=True)
+    headers, (_, actions, _, laws), _ = _choices(model, options)
+    columns = Labels(model.states, model.state_of), actions, model.reward.mean, laws
+    return zip(map(str, headers), columns, strict=True)  # type: ignore[arg-type]
 
 
 def _choices(model: Model, options: Options) -> Table:

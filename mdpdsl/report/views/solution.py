@@ -21,11 +21,11 @@ from mdpdsl.report.document import (
     Column,
     Columns,
     Figure,
+    Labels,
     Options,
     Sheet,
     Table,
     paragraph,
-    rows_to_show,
 )
 from mdpdsl.report.figures import (
     accuracy,
@@ -33,16 +33,19 @@ from mdpdsl.report.figures import (
     explained_bounds,
     fields,
     figure,
+    figures,
     json_number,
     json_numbers,
     records,
     shown,
 )
+from mdpdsl.report.selection import chosen_states, cut, is_chosen, where_note
 from mdpdsl.report.wording import counted, under, value_name
 from mdpdsl.runtime.errors import listing
 from mdpdsl.solvers.results import Solution, SolverRun
 
 MAX_STEP_COLUMNS = 6
+TAKES_WHERE = True
 
 
 def _of_states(result: Solution) -> list[Column]:
@@ -67,16 +70,32 @@ def _of_choices(result: Solution, options: Options) -> list[Column]:
 def document(result: Solution, options: Options) -> list[Block]:
     blocks: list[Block] = [_title(result)]
     by_step = result.backwards is not None and not options.first_step
-    if grids.fits_grid(result.model, options) and not by_step:
-        blocks += _grids(result)
+    chosen, gain = is_chosen(result.model, options.where), _only_gain(result)
+    numbers = _of_states(result)[gain is not None :]
+    if grids.fits_grid(result.model, options) and not by_step and options.where is None:
+        blocks += _grids(result, numbers)
     else:
-        blocks.append(_states(result, options, by_step))
+        blocks.append(_states(result, numbers, chosen, options, by_step))
     if _of_choices(result, options):
-        blocks.append(_choices(result, options))
+        blocks.append(_choices(result, chosen, options))
     if result.measures:
         blocks.append(_measures(result))
     program = [_program(result.program)] if result.program else []
-    return [*blocks, *_notes(result), *program, *explained_bounds(blocks)]
+    notes = [*where_note(options), *_notes(result, gain), *program]
+    return [*blocks, *notes, *explained_bounds(blocks)]
+
+
+def _only_gain(result: Solution) -> Figure | None:
+    """Under `average`, the gain, if its digits are the same in every state."""
+    if result.bias is None:
+        return None
+    known = result.values == result.values
+    gains, bounds = result.values[known], result.bounds[known]
+    ends = [gains.argmin(), gains.argmax()]
+    if not result.model.is_exact:
+        ends += [(gains - bounds).argmin(), (gains + bounds).argmax()]
+    gain = figure(result.start_value, result.start_bound)
+    return gain if set(figures(gains[ends], bounds[ends])) == {gain} else None
 
 
 def _title(result: Solution) -> Block:
@@ -118,12 +137,14 @@ def _needs_policy(result: Solution) -> bool:
     return not np.all(paid > 0 if result.model.minimise else paid < 0)
 
 
-def _states(result: Solution, options: Options, by_step: bool) -> Table:
+def _states(
+    result: Solution, numbers: list[Column], chosen: Array, options: Options, by_step: bool
+) -> Table:
     model = result.model
-    rows = rows_to_show(len(model.states), options)
+    rows, left_out = cut(np.flatnonzero(chosen), options)
     states = rows.tolist()
     columns: Columns = {"state": model.states.labels(rows)}
-    columns |= shown(_of_states(result), rows)
+    columns |= shown(numbers, rows)
     if by_step:
         columns |= _folded_steps(result, states)
     else:
@@ -132,7 +153,7 @@ def _states(result: Solution, options: Options, by_step: bool) -> Table:
         if is_set and _needs_policy(result):
             columns["policy"] = [", ".join(result.policy.at(state)) for state in states]
         columns["best actions" if is_set else "policy"] = decisions
-    return Table.of(columns, len(model.states) - len(rows))
+    return Table.of(columns, left_out)
 
 
 def _folded_steps(result: Solution, states: Sequence[int]) -> Columns:
@@ -160,10 +181,10 @@ def _steps(first: int, last: int) -> str:
     return f"step {first}" if first == last else f"steps {first}-{last}"
 
 
-def _grids(result: Solution) -> Iterator[Block]:
+def _grids(result: Solution, numbers: list[Column]) -> Iterator[Block]:
     model = result.model
-    for index, (title, cells) in enumerate(shown(_of_states(result)).items()):
-        yield from [paragraph(f"{title.capitalize()}:")] * bool(index)
+    for title, cells in shown(numbers).items():
+        yield from [paragraph("Bias:")] * (title == "bias")
         yield grids.as_grid(model, cells)
     arrows, states = grids.arrows_for(model), range(model.states.combinations)
     yield grids.as_policy_grid(model, [_decision(result, state, arrows) for state in states])
@@ -173,12 +194,12 @@ def _grids(result: Solution) -> Iterator[Block]:
         yield grids.as_policy_grid(model, chosen)
 
 
-def _choices(result: Solution, options: Options) -> Table:
+def _choices(result: Solution, chosen: Array, options: Options) -> Table:
     model = result.model
-    listed = np.arange(len(model.action_of))
+    listed = chosen[model.state_of]
     if not options.q and result.occupancy is not None:
-        listed = np.flatnonzero(result.occupancy != 0)
-    choices = listed[rows_to_show(len(listed), options)]
+        listed &= result.occupancy != 0
+    choices, left_out = cut(np.flatnonzero(listed), options)
     columns: Columns = {
         "state": model.states.labels(model.state_of[choices]),
         "action": [model.action(choice) for choice in choices.tolist()],
@@ -186,7 +207,7 @@ def _choices(result: Solution, options: Options) -> Table:
     columns |= shown(_of_choices(result, options), choices)
     if options.q:
         columns["advantage"] = [Figure("tie") if a[0] == "±" else a for a in columns["advantage"]]
-    return Table.of(columns, len(listed) - len(choices))
+    return Table.of(columns, left_out)
 
 
 def _measures(result: Solution) -> Table:
@@ -229,9 +250,11 @@ def _verdict(constraint: Constraint, result: Solution) -> str:
     return f"{text} ({'met' if excess <= 0 else 'not met'})"
 
 
-def _notes(result: Solution) -> Iterator[Block]:
+def _notes(result: Solution, gain: Figure | None) -> Iterator[Block]:
     model, start = result.model, figure(result.start_value, result.start_bound)
-    if model.start_is_given:
+    if gain is not None:
+        yield paragraph(f"{value_name(model).capitalize()} from every state: ", gain)
+    elif model.start_is_given:
         yield paragraph(f"{value_name(model).capitalize()} from the start: ", start)
     elif result.measures or result.occupancy is not None:
         yield paragraph(
@@ -280,11 +303,12 @@ def _named(model: Model, marked: Array) -> str:
 
 def record(result: Solution, options: Options) -> dict[str, Any]:
     model = result.model
-    labels = list(model.states)
+    labels = Labels(model.states, chosen_states(model, options))
     data: dict[str, Any] = {
         "criterion": result.criterion,
         "objective": "cost" if model.minimise else "reward",
         "method": result.method,
+        "iterations": result.iterations,
         "error_bound": result.error_bound,
         "start_value": json_number(result.start_value),
         "start_bound": result.start_bound,
@@ -348,9 +372,9 @@ def _best_actions(result: Solution, form: Callable[[list[str]], Any]) -> list[An
     return _for_each_state(result.model, np.flatnonzero(result.backup.is_best), form)
 
 
-def _state_records(result: Solution, labels: list[str], options: Options) -> list[dict[str, Any]]:
+def _state_records(result: Solution, labels: Labels, options: Options) -> list[dict[str, Any]]:
     model = result.model
-    columns: dict[str, list[Any]] = {"state": labels}
+    columns: dict[str, list[Any]] = {}
     columns |= {key: json_numbers(numbers) for key, numbers in fields(_of_states(result)).items()}
     if result.evaluated is None:
         columns["actions"] = _best_actions(result, list)
@@ -366,23 +390,31 @@ def _state_records(result: Solution, labels: list[str], options: Options) -> lis
         )
     for key, numbers in fields(_of_choices(result, options)).items():
         columns[key] = _by_action(model, np.arange(len(numbers)), numbers)
-    rows = records(columns)
-    return rows if policy.undefined is None else list(compress(rows, ~policy.undefined))
+    states = labels.indices
+    if len(states) < len(model.states):
+        columns = {key: [each[s] for s in states.tolist()] for key, each in columns.items()}
+    rows = records({"state": labels, **columns})
+    return rows if policy.undefined is None else list(compress(rows, ~policy.undefined[states]))
 
 
 def sheet(result: Solution, options: Options) -> Sheet:
     """A row for each state; with Q-values or occupancies, for each choice; and for each step."""
+    model = result.model
     if result.backwards is None or options.first_step:
-        return _step_sheet(result, options).items()
-    steps = [_step_sheet(step, options) for step in result.steps]
-    numbers = np.repeat(np.arange(len(steps)) + 1, [len(step["state"]) for step in steps])
-    columns = {key: np.concatenate([step[key] for step in steps]) for key in steps[0]}
-    return [("step", numbers), *columns.items()]
+        columns = _step_sheet(result, options)
+    else:
+        steps = [_step_sheet(step, options) for step in result.steps]
+        columns = {"step": np.repeat(np.arange(len(steps)) + 1, [len(s["state"]) for s in steps])}
+        columns |= {key: np.concatenate([step[key] for step in steps]) for key in steps[0]}
+    if options.where is not None:
+        kept = is_chosen(model, options.where)[columns["state"]]
+        columns = {key: cells[kept] for key, cells in columns.items()}
+    return [(k, Labels(model.states, c) if k == "state" else c) for k, c in columns.items()]
 
 
 def _step_sheet(result: Solution, options: Options) -> dict[str, Array]:
     model = result.model
-    columns = {"state": objects(model.states)} | fields(_of_states(result))
+    columns = {"state": np.arange(len(model.states))} | fields(_of_states(result))
     if _of_choices(result, options):
         columns = _by_choice(result, columns | _variables(model), options)
     else:

@@ -8,6 +8,7 @@ from mdpdsl.report.document import (
     Block,
     Cases,
     Cell,
+    Code,
     Equations,
     Heading,
     Math,
@@ -41,6 +42,8 @@ def _block(block: Block) -> str:
             return f"<h4>{_cell(text)}</h4>"
         case Paragraph(parts):
             return f"<p>{''.join(map(_cell, parts))}</p>"
+        case Code(lines):
+            return "<pre>" + "\n".join(escape(printable(line)) for line in lines) + "</pre>"
         case Equations() | Cases():
             return f"<p>$${escape(for_browsers(displayed(block)))}$$</p>"
         case Table(headers, columns, left_out):

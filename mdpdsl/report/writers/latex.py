@@ -8,6 +8,7 @@ from mdpdsl.report.document import (
     Block,
     Cases,
     Cell,
+    Code,
     Equations,
     Figure,
     Heading,
@@ -141,6 +142,9 @@ def _parts(block: Block) -> Iterable[str]:
         case Paragraph(parts):
             text = inline(parts)
             return [text + r"\par\nopagebreak" * text.endswith(":")]
+        case Code(lines):
+            indented = (r"\qquad" * line.startswith(" ") + "{}" + escape(line.strip()) for line in lines)
+            return ["{\\ttfamily " + "\\\\\n".join(indented) + r"\par}"]
         case Equations(lines):
             return (_display(Equations(some)) for some in _in_boxes(lines))
         case Cases(name, rows):

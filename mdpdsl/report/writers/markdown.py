@@ -7,6 +7,7 @@ from mdpdsl.report.document import (
     Block,
     Cases,
     Cell,
+    Code,
     Equations,
     Figure,
     Heading,
@@ -42,6 +43,10 @@ def _block(block: Block) -> str:
             return f"### {_cell(text)}"
         case Paragraph(parts):
             return "".join(map(_cell, parts))
+        case Code(lines):
+            code = "\n".join(map(printable, lines))
+            fence = max(["``", *re.findall("`+", code)], key=len) + "`"
+            return f"{fence}mdp\n{code}\n{fence}"
         case Equations() | Cases():
             return f"$$\n{for_browsers(displayed(block))}\n$$"
         case Table(headers, columns):

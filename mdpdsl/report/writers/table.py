@@ -7,6 +7,7 @@ from mdpdsl.report.document import (
     Block,
     Cases,
     Cell,
+    Code,
     Equations,
     Figure,
     Heading,
@@ -33,6 +34,8 @@ def _lines(block: Block, text: Callable[[Cell], str]) -> list[str]:
             return [text(title), "-" * width(text(title))]
         case Paragraph(parts):
             return ["".join(map(text, parts))]
+        case Code(code):
+            return list(map(text, code))
         case Equations(lines):
             lefts = _padded([text(left) for left, _ in lines], to_the_right=True)
             return [f"  {left} {text(line[1])}" for left, line in zip(lefts, lines, strict=True)]

@@ -1,0 +1,121 @@
+"""Text that is read against a model that is already built: a condition, or one more policy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.compiler import compile_program
+from mdpdsl.compiler.evaluation import graph
+from mdpdsl.compiler.evaluation.columns import Column, RowError
+from mdpdsl.compiler.lowering.expressions import Scope
+from mdpdsl.compiler.lowering.parameters import Globals
+from mdpdsl.compiler.state_space.space import Space
+from mdpdsl.language import read_program, syntax
+from mdpdsl.language.names import NameChecker
+from mdpdsl.language.parser import parse_declarations, tidy
+from mdpdsl.language.program import Program
+from mdpdsl.model.actions import NUMBER
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model, Settings
+from mdpdsl.model.policy import Policy, given_policy
+from mdpdsl.runtime.errors import MdpError, Source, located_in, raise_together
+
+STATE = "state"
+"""In a model without variables, a condition has this name for the state's label."""
+
+
+def program_of(model: Model) -> Program | None:
+    """What the model was compiled from, unless it came from arrays, a table or an environment."""
+    build = model.build
+    is_compiled = isinstance(build, partial) and build.func is compile_program
+    return build.args[0] if isinstance(build, partial) and is_compiled else None
+
+
+def states_where(model: Model, condition: str) -> Array:
+    """Marks the states that meet a condition, which is written as in a `states where` line."""
+    if not isinstance(condition, str):
+        raise MdpError('--where takes a condition as text, such as "stock < 5"')
+    program = program_of(model)
+    with _blaming(f"in --where {condition[:200]}"):
+        match parse_declarations(tidy(f"states where {condition}")):
+            case [syntax.StatesWhere() as line] if program and model.states.variables:
+                return _by_variables(model, program, line)
+            case [syntax.StatesWhere() as line]:
+                return _by_label(model, program, line.condition)
+        raise MdpError("it is not one condition")
+
+
+def _by_variables(model: Model, program: Program, line: syntax.StatesWhere) -> Array:
+    _check_names(program, line)
+    space, states = Space(Globals(program, model.settings), 1), model.states
+    keys = space.keys([Column(each.position) for each in states.variables], states.combinations)
+    holds = space.holds(space.scope().condition(line.condition), keys)
+    return np.append(holds, np.zeros(len(states.named), bool))
+
+
+def _by_label(model: Model, program: Program | None, condition: syntax.Expression) -> Array:
+    """A label that is a number counts as one, if all do but those of terminal states."""
+    settings = model.settings if program else Settings()
+    program = program or read_program("state --> state", model.name)
+    checker = NameChecker(program)
+    checker.expression(condition, frozenset([STATE]))
+    for error in checker.errors:
+        error.hint = (
+            f'this model has no variables, so name its states: {STATE} == "{model.states[0]}"'
+        )
+    raise_together(checker.errors)
+    labels: list[Any] = list(map(str, model.states))
+    asked = np.arange(len(labels))
+    is_number = np.array([bool(NUMBER.fullmatch(label)) for label in labels])
+    if (is_number | model.is_terminal).all():
+        asked = asked[is_number]
+        labels = [Fraction(labels[state]) for state in asked.tolist()]
+    state, holds = graph.Node(), np.zeros(len(model.states), bool)
+    node = Scope(Globals(program, settings), {STATE: state}).condition(condition)
+    try:
+        column = graph.evaluate([node], {state: Column.of(labels)})[0].require()
+    except RowError as failure:
+        failure.error.context = f"in state {model.states[int(asked[failure.row])]}"
+        raise failure.error from None
+    holds[asked] = column.spread(len(asked)) != 0
+    return holds
+
+
+def written_policy(model: Model, text: str, name: str) -> Policy:
+    """The policy of a `policy` block, as if the block stood in the model's own text."""
+    program = program_of(model)
+    if program is None:
+        from_text = "only a model that is written in the language can read a policy block"
+        raise MdpError(from_text, hint="give a table of states and actions")
+    source = Source(name, tidy(text))
+    with located_in(source):
+        declarations = parse_declarations(source.text)
+        if [type(each) for each in declarations] != [syntax.Policy]:
+            raise MdpError(f"{name} must hold one `policy` block, and nothing else")
+        (block,) = declarations
+        assert isinstance(block, syntax.Policy)
+        _check_names(program, block)
+    with _blaming(f"in {name}"):
+        program = replace(program, declarations=program.declarations | {syntax.Policy: [block]})
+        return given_policy(model, given_policy(compile_program(program, model.settings), block.name.text))
+
+
+def _check_names(program: Program, added: syntax.Declaration) -> None:
+    program = replace(program, declarations=program.declarations | {type(added): [added]})
+    checker = NameChecker(program)
+    checker.check_program(program)
+    raise_together(checker.errors)
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    """An error's span may lie in either text, so the place is named in words."""
+    try:
+        yield
+    except MdpError as error:
+        raise MdpError(f"{place}: {error.message}", hint=error.hint, context=error.context) from None

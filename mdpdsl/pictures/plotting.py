@@ -1,0 +1,68 @@
+"""`plot`: from a result to the module of `plots` that draws it."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from inspect import signature
+
+from mdpdsl.model.model import Model
+from mdpdsl.pictures.api import draw
+from mdpdsl.pictures.diagrams import grids
+from mdpdsl.pictures.scene import images
+from mdpdsl.pictures.scene.style import Axes
+from mdpdsl.report import files
+from mdpdsl.report.document import Options, with_digits
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.extras import require
+from mdpdsl.runtime.showing import Showable
+from mdpdsl.solvers.results import Solution
+
+
+def plot(result: Showable, axes: Axes, options: Options) -> Axes:
+    """Plot a model or a result. `Showable.plot` has the details."""
+    with with_digits(options.digits):
+        return _plot(result, axes, options)
+
+
+def _plot(result: Showable, axes: Axes, options: Options) -> Axes:
+    is_whole = options.where is None and not options.over
+    if is_whole and isinstance(result, Model):
+        return draw(result).plot(axes)
+    if is_whole and isinstance(result, Solution) and grids.fits(result.model):
+        return draw(result, kind="grid").plot(axes)
+    if options.over and not isinstance(result, Solution):
+        raise MdpError("only the plots of solve and evaluate take --axes")
+    # A plot's module brings in Matplotlib, and perhaps SymPy or Numba, so it is loaded on demand.
+    name = f"mdpdsl.pictures.plots.{'values' if isinstance(result, Solution) else result.view}"
+    if not find_spec(name):
+        raise MdpError(
+            f"a {result.view} has no plot{'' if is_whole else ' of some of its states'}",
+            hint="models have one, as do solve, evaluate, chain, formula, trace, learn, bandit "
+            "and sweep",
+        )
+
+    def on(axes: Axes) -> Axes:
+        drawing = import_module(name).draw
+        if "options" in signature(drawing).parameters:
+            return drawing(result, axes, options)
+        if not is_whole:
+            raise MdpError(f"the plot of a {result.view} does not take --where")
+        return drawing(result, axes)
+
+    return images.on_axes(on, axes)
+
+
+def saver(
+    path: files.PathLike, model_path: files.PathLike | None
+) -> Callable[[Showable, Options], None]:
+    """Check now that a plot can be saved, and return the function that saves one."""
+    format = files.format_of(path, images.FORMATS)
+    files.check_destination(path, model_path)
+    require("matplotlib", "plot")
+
+    def save(result: Showable, options: Options) -> None:
+        content = images.image(partial(plot, result, options=options), format)
+        files.write_whole(path, content, model_path)
+
+    return save

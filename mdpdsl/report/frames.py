@@ -1,0 +1,112 @@
+"""A view's sheet as a data frame, with a typed column for each variable and action parameter."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array, objects
+from mdpdsl.model.model import Model
+from mdpdsl.model.states import Place, label_of
+from mdpdsl.report.document import Figure, Labels, Sheet, text_of
+from mdpdsl.runtime.extras import require
+
+pd = require("pandas", "data")
+ACTION_COLUMNS = ("action", "policy")
+Typed = Iterator[tuple[str, Any]]
+
+
+def frame(sheet: Sheet, model: Model | None) -> Any:
+    """A new column follows the one that it is read from. If its name is taken, it gets a prefix."""
+    given = [(name, cells) for name, cells in sheet if not (model and name.startswith("state."))]
+    taken = {name for name, _ in given}
+    action = next((name for name in ACTION_COLUMNS if name in taken), None)
+    columns = []
+    for name, cells in given:
+        columns.append((name, _typed(cells)))
+        if model and name in ("state", action):
+            read, prefix = (_variables, name) if name == "state" else (_parameters, "action")
+            for part, values in read(model, cells):
+                columns.append((f"{prefix}.{part}" if part in taken else part, values))
+                taken.add(part)
+    table = pd.DataFrame(dict(enumerate(values for _, values in columns)))
+    return table.set_axis([name for name, _ in columns], axis=1)
+
+
+def _typed(cells: Array | Sequence[Any]) -> Any:
+    """Numbers as numbers, text as text, and an empty cell as missing."""
+    if isinstance(cells, np.ndarray) and cells.dtype != object:
+        return cells
+    if isinstance(cells, Labels):
+        return pd.Series(cells, dtype=str)
+    codes, distinct = pd.factorize(objects(cells))
+    values = [_value(cell) for cell in distinct]
+    return _by_code(values, codes, categories=False)
+
+
+def _value(cell: Any) -> Any:
+    if not isinstance(cell, Figure):
+        return (str(text_of(cell)) or None) if isinstance(cell, str | tuple) else cell
+    for kind in (int, float, Fraction):
+        try:
+            return kind(cell)
+        except ValueError:
+            continue
+    return str(cell) or None
+
+
+def _by_code(values: Sequence[Any], codes: Array, categories: bool = True) -> Any:
+    """The column `values[codes]`, in which the code -1 and the value None are missing."""
+    is_known = np.array([*(value is not None for value in values), False])
+    known, has_gaps = [v for v in values if v is not None], not is_known[codes].all()
+    kinds = set(map(type, known))
+    if kinds == {bool} or (kinds == {int} and max(map(abs, known)) < 2**63):
+        whole = np.array([*(value or 0 for value in values), 0], bool if bool in kinds else int)
+        if not has_gaps:
+            return whole[codes]
+        masked = pd.arrays.BooleanArray if bool in kinds else pd.arrays.IntegerArray
+        return masked(whole[codes], ~is_known[codes])
+    is_real = kinds <= {int, float, Fraction} if categories else kinds <= {int, float}
+    if is_real and all(isinstance(each, float) or abs(each) < 1e308 for each in known):
+        return np.array([*values, None], float)[codes]
+    if categories:
+        names = [None if value is None else label_of(value) for value in values]
+        levels = pd.Index(list(dict.fromkeys(name for name in names if name is not None)))
+        return pd.Categorical.from_codes(levels.get_indexer([*names, None])[codes], levels)
+    return pd.Series(objects([*values, None])[codes]).infer_objects()
+
+
+def _parts(name: str, values: Sequence[Any], codes: Array) -> Typed:
+    """A place of a grid is two numbers."""
+    if any(isinstance(value, Place) for value in values):
+        for part in Place._fields:
+            yield f"{name}.{part}", _by_code([getattr(v, part, None) for v in values], codes)
+    else:
+        yield name, _by_code(values, codes)
+
+
+def _places(cells: Any, names: Sequence[str]) -> Array:
+    if isinstance(cells, Labels):
+        return cells.indices
+    index = pd.Index(list(map(str, names)), dtype=object)
+    return np.asarray(index.get_indexer(pd.Index(objects(cells), dtype=object)))
+
+
+def _variables(model: Model, cells: Any) -> Typed:
+    states = model.states
+    indices = _places(cells, states) if states.variables else np.zeros(0, int)
+    has_values = (indices >= 0) & (indices < states.combinations)
+    for name, values, position in states.variables:
+        codes = np.full(len(indices), -1)
+        used, codes[has_values] = np.unique(position[indices[has_values]], return_inverse=True)
+        yield from _parts(name, [values[each] for each in used.tolist()], codes)
+
+
+def _parameters(model: Model, cells: Any) -> Typed:
+    """Missing where the action has no such parameter, or the policy mixes several actions."""
+    arguments = [dict(zip(a.parameters, a.arguments, strict=False)) for a in model.actions]
+    if names := dict.fromkeys(name for each in arguments for name in each):
+        codes = _places(cells, model.actions)
+        for name in names:
+            yield from _parts(name, [each.get(name) for each in arguments], codes)

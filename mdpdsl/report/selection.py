@@ -1,0 +1,34 @@
+"""The states to show: those that meet `--where`, and of a long table only its ends."""
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model
+from mdpdsl.report.document import Block, Options, paragraph, rows_to_show
+from mdpdsl.runtime.errors import MdpError
+
+
+def is_chosen(model: Model, where: str | None) -> Array:
+    """Marks the states that meet the condition, or all states if there is none."""
+    if where is None:
+        return np.ones(len(model.states), bool)
+    from mdpdsl.compiler.additions import states_where
+
+    chosen = states_where(model, where)
+    if not chosen.any():
+        raise MdpError(f"no state meets --where {where[:200]}")
+    return chosen
+
+
+def chosen_states(model: Model, options: Options) -> Array:
+    return np.flatnonzero(is_chosen(model, options.where))
+
+
+def cut(items: Array, options: Options) -> tuple[Array, int]:
+    """The items that a table shows, and how many it leaves out."""
+    shown = items[rows_to_show(len(items), options)]
+    return shown, len(items) - len(shown)
+
+
+def where_note(options: Options) -> list[Block]:
+    return [paragraph(f"Only the states where {options.where} are shown.")] * bool(options.where)
