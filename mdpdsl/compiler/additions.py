@@ -102,7 +102,9 @@ def written_policy(model: Model, text: str, name: str) -> Policy:
         _check_names(program, block)
     with _blaming(f"in {name}"):
         program = replace(program, declarations=program.declarations | {syntax.Policy: [block]})
-        return given_policy(model, given_policy(compile_program(program, model.settings), block.name.text))
+        return given_policy(
+            model, given_policy(compile_program(program, model.settings), block.name.text)
+        )
 
 
 def _check_names(program: Program, added: syntax.Declaration) -> None:
@@ -118,4 +120,6 @@ def _blaming(place: str) -> Iterator[None]:
     try:
         yield
     except MdpError as error:
-        raise MdpError(f"{place}: {error.message}", hint=error.hint, context=error.context) from None
+        raise MdpError(
+            f"{place}: {error.message}", hint=error.hint, context=error.context
+        ) from None

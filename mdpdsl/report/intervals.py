@@ -7,7 +7,7 @@ from fractions import Fraction
 from math import inf
 
 from mdpdsl.report.algebra import decimal, exactly, polynomial_of, written
-from mdpdsl.report.document import Cell, Math, Paragraph, paragraph
+from mdpdsl.report.document import DIGITS, Cell, Math, Paragraph, paragraph
 from mdpdsl.report.figures import SIGNIFICANT
 from mdpdsl.report.notation import chained, flowing, subscripted, symbol
 from mdpdsl.symbolic.closed_form import Formula
@@ -45,7 +45,7 @@ class Axis:
         if long:
             long = sorted({*long, *(piece.high for piece in formula.pieces[:-1])})
         self.names = {point: subscripted(self.symbol, k) for k, point in enumerate(long, 1)}
-        self.digits = digits_apart(self.points, SIGNIFICANT)
+        self.digits = digits_apart(self.points, DIGITS.get() or SIGNIFICANT)
 
     def end(self, point: Real) -> Math:
         return self.names.get(point) or exactly(point)
@@ -131,4 +131,6 @@ def _one_of_each_pair(probabilities: Sequence[Ratio]) -> list[Ratio]:
     shorter = {
         min({each, 1 - each}.intersection(probabilities), key=size) for each in probabilities
     }
-    return sorted(shorter, key=lambda each: (size(each)[0], each.numerator.monoms()[0][::-1], repr(each)))
+    return sorted(
+        shorter, key=lambda each: (size(each)[0], each.numerator.monoms()[0][::-1], repr(each))
+    )

@@ -24,12 +24,13 @@ ARGUMENTS = {
     r"--(method|kind) (auto|lp|vi|pi|graph|grid|values|backup)": r'\1="\2"',
     r"--set (\w+)=VALUE": r'params={"\1": VALUE}',
     r"--state ([A-Z]+)": r"state=\1",
-    r"--(exact|average|solution|q)": r"\1=True",
+    r"--(exact|average|solution|q|each)": r"\1=True",
     r"--first-step": "first_step=True",
     r"--set": "params=",
     r"--axes": "over=",
     r"--action": "actions=",
-    r"--(discount|kind|method|policy|solver|state|steps|symbols|temperature|tolerance|where)": r"\1=",
+    r"--(discount|kind|method|policy|solver|state|steps|symbols|temperature|tolerance)": r"\1=",
+    r"--(where|by|to|points)": r"\1=",
 }
 """How Python says each flag. The first pattern that fits is the one that counts."""
 

@@ -51,7 +51,9 @@ def draw(
         _policy(parts, states, x, y, groups, each)
 
 
-def rooms(axes: Axes, panels: int, kinds: int, size: tuple[float, float] = (5.5, 4.8)) -> list[list[Axes]]:
+def rooms(
+    axes: Axes, panels: int, kinds: int, size: tuple[float, float] = (5.5, 4.8)
+) -> list[list[Axes]]:
     """For each kind of plot, the axes of each panel. The kinds of a lone panel are side by side."""
     room, across = axes.get_subplotspec(), min(panels, PANELS_ACROSS)
     if panels == 1:
@@ -71,7 +73,9 @@ def rooms(axes: Axes, panels: int, kinds: int, size: tuple[float, float] = (5.5,
 
 def _name(rooms: list[Axes], groups: Panels, title: str) -> None:
     for room, (name, _) in zip(rooms, groups, strict=True):
-        room.set_title("\n".join(plain(line) for line in (title * (room is rooms[0]), name) if line))
+        room.set_title(
+            "\n".join(plain(line) for line in (title * (room is rooms[0]), name) if line)
+        )
 
 
 def _policy(
@@ -92,7 +96,9 @@ def _policy(
         keys = [Patch(color=c, label=actions.name(i)) for i, c in zip(used, colours, strict=False)]
         is_partial = any(part.policy.undefined is not None for part in parts)
         blank = "terminal or no value" if is_partial else "terminal"
-        keys += [Patch(color=BLANK, label=blank)] * (len(live) < len(taken))
+        blanks = [blank] * (len(live) < len(taken))
+        blanks += ["no state"] * (len(taken) < len(groups) * len(x.names) * len(y.names))
+        keys += [Patch(color=BLANK, label=" or ".join(blanks))] * bool(blanks)
         legend_beside(rooms[:PANELS_ACROSS][-1], handles=keys)
     else:
         shown[live] = actions.places[actions.level]
@@ -116,7 +122,9 @@ def _likeliest(solution: Solution) -> Array:
     return np.append(model.action_of, -1)[first_in_segments(is_likeliest, model.first_choice)]
 
 
-def _maps(rooms: list[Axes], groups: Panels, x: Scale, y: Scale, numbers: Array, **look: object) -> Axes:
+def _maps(
+    rooms: list[Axes], groups: Panels, x: Scale, y: Scale, numbers: Array, **look: object
+) -> Axes:
     for axes, (_, items) in zip(rooms, groups, strict=True):
         cells = np.full((len(y.names), len(x.names)), np.nan)
         cells[y.level[items], x.level[items]] = numbers[items]

@@ -66,7 +66,9 @@ def of_states(model: Model, states: Array) -> list[Scale]:
         if values and all(isinstance(value, Place) for value in values):
             for part in ("col", "row"):
                 numbers, index = np.unique([getattr(v, part) for v in values], return_inverse=True)
-                scale = _in_order(part if name == "pos" else f"{name}.{part}", index[level], numbers.tolist())
+                scale = _in_order(
+                    part if name == "pos" else f"{name}.{part}", index[level], numbers.tolist()
+                )
                 scales.append(scale._replace(falls=part == "row"))
         elif all(map(_has_a_place, values)):
             scales.append(_in_order(name, level, values))

@@ -90,13 +90,17 @@ def _curves_in_panels(
             resize(axes, 7, 5.6)
     for (name, items), *own in zip(groups, *rooms, strict=True):
         _curves(solution, states[items], scale._replace(level=scale.level[items]), own, joined)
-        own[0].set_title("\n".join(filter(None, [_title(solution) * (own[0] is axes), plain(name)])))
+        own[0].set_title(
+            "\n".join(filter(None, [_title(solution) * (own[0] is axes), plain(name)]))
+        )
         if len(groups) > 1:
             own[0].tick_params(labelbottom=True)
             scale.label(own[0].xaxis)
 
 
-def _curves(solution: Solution, states: Array, scale: Scale, rooms: list[Axes], joined: bool) -> None:
+def _curves(
+    solution: Solution, states: Array, scale: Scale, rooms: list[Axes], joined: bool
+) -> None:
     model, count = solution.model, len(states)
     top, *below = rooms
     x, y = scale.places[scale.level], answers.heights(solution)[states]

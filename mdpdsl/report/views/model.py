@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from mdpdsl.model.model import Model, OpenModel
-from mdpdsl.report.document import Block, Cell, Labels, Options, Sheet, Table, paragraph, rows_to_show
+from mdpdsl.report.document import (
+    Block,
+    Cell,
+    Labels,
+    Options,
+    Sheet,
+    Table,
+    paragraph,
+    rows_to_show,
+)
 from mdpdsl.report.figures import figure, json_number
 from mdpdsl.report.wording import counted
 from mdpdsl.runtime.errors import listing

@@ -143,7 +143,9 @@ def _parts(block: Block) -> Iterable[str]:
             text = inline(parts)
             return [text + r"\par\nopagebreak" * text.endswith(":")]
         case Code(lines):
-            indented = (r"\qquad" * line.startswith(" ") + "{}" + escape(line.strip()) for line in lines)
+            indented = (
+                r"\qquad" * line.startswith(" ") + "{}" + escape(line.strip()) for line in lines
+            )
             return ["{\\ttfamily " + "\\\\\n".join(indented) + r"\par}"]
         case Equations(lines):
             return (_display(Equations(some)) for some in _in_boxes(lines))
