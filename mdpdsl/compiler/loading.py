@@ -30,8 +30,8 @@ def parse(
     text : str
         The model, in the language of `.mdp` files.
     params : dict, optional
-        New values for its parameters. A float counts as its printed decimal, a list as a table,
-        and a string as an expression, such as "1/3".
+        New values for its parameters. A float counts as its printed decimal, a list or a dict as
+        a table, and a string as an expression, such as "1/3".
     discount : float, Fraction or str, optional
         Replaces the model's discount, or its `average`.
     horizon : int, optional

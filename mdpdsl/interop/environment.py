@@ -11,7 +11,6 @@ import numpy as np
 from mdpdsl.interop.arrays import in_doubles
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
-from mdpdsl.model.outcomes import Noise
 from mdpdsl.runtime.errors import MdpError
 
 ID = "mdpdsl/Model-v0"
@@ -150,8 +149,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
         ((state, paid, draws),) = outcomes.walk(follow)(choice)
         for noise, a, b in draws:
-            is_beta, random = noise is Noise.BETA, self.np_random
-            paid += random.beta(a, b) - a / (a + b) if is_beta else random.normal(0, b)
+            paid += noise.sample(self.np_random, a, b) - noise.mean(a, b)
         return state, float(paid + outcomes.sure_reward[choice])
 
 

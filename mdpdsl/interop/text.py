@@ -1,7 +1,7 @@
 """Write any model as `.mdp` text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.compiler import parameter_named
+from mdpdsl.compiler.evaluation.values import Keyed, Word
 from mdpdsl.interop.arrays import require_numbers
 from mdpdsl.language import read_program, syntax
 from mdpdsl.language.parser import tidy
+from mdpdsl.language.program import Program
 from mdpdsl.model.arithmetic import Array, Number, as_written, rational
 from mdpdsl.model.model import Model
 from mdpdsl.model.outcomes import Law, Noise
@@ -160,9 +162,10 @@ def _amount(mean: Number, draws: Sequence[tuple[Number, ...]]) -> str:
     noise, first, second = draws[0]
     if noise is Noise.NORMAL:
         return f"~ normal({_number(mean)}, {_number(second)})"
-    if mean != first / (first + second):
-        raise NoArrows("an arrow cannot add to a draw from beta")
-    return f"~ beta({_number(first)}, {_number(second)})"
+    name = noise.name.lower()
+    if mean != noise.mean(first, second):
+        raise NoArrows(f"an arrow cannot add to a draw from {name}")
+    return f"~ {name}({_number(first)}, {_number(second)})"
 
 
 def _values(word: str, states: list[str], marked: Array, values: Array) -> Iterator[str]:
@@ -219,19 +222,27 @@ def _own_text(model: Model, source: Source) -> str:
             lines.append(f"discount {name}")
         lines += [f"horizon {horizon}"] * bool(horizon)
     replaced += [line for line in program.all(syntax.Parameter) if line.name.text in given]
-    lines[:0] = [f"param {key} = {_expression(value)}" for key, value in given.items()]
+    lines[:0] = [f"param {key} = {_expression(value, program)}" for key, value in given.items()]
     text = program.source.text
     for start, end in sorted((line.span for line in replaced), reverse=True):
         text = text[:start] + text[end:].removeprefix("\n")
     return "\n".join([text.strip("\n"), *[""] * bool(lines), *lines]) + "\n"
 
 
-def _expression(value: Any, is_item: bool = False) -> str:
+def _expression(value: Any, program: Program, is_item: bool = False) -> str:
     """A parameter as the caller gave it: a string is an expression, but in a list it is text."""
+    if isinstance(value, Keyed):
+        value = dict(zip(value.indices, value, strict=True))
+    if isinstance(value, Mapping):
+        keys = (k if k in program.value_names else _expression(k, program, True) for k in value)
+        entries = (_expression(item, program, is_item=True) for item in value.values())
+        return f"{{{', '.join(map('{}: {}'.format, keys, entries))}}}"
+    if isinstance(value, Word):
+        return value
     if isinstance(value, str):
         return f'"{value}"' if is_item else value.strip()
     if isinstance(value, range) and value.step == 1:
         return f"{value.start}..{value.stop - 1}"
     if isinstance(value, list | tuple | range | np.ndarray):
-        return f"[{', '.join(_expression(item, is_item=True) for item in value)}]"
+        return f"[{', '.join(_expression(item, program, is_item=True) for item in value)}]"
     return as_written(rational(value))

@@ -9,7 +9,7 @@ from lark.tree import Meta
 from mdpdsl.language import literals, pictures, syntax
 from mdpdsl.language.literals import span_of
 from mdpdsl.language.syntax import Declaration, Expression, Name
-from mdpdsl.language.vocabulary import KEYWORDS
+from mdpdsl.language.vocabulary import KEYWORDS, REDUCTIONS
 from mdpdsl.runtime.errors import MdpError, Span
 
 SLIDE_SIGNS = str.maketrans(
@@ -36,6 +36,14 @@ def _operation(operator: str) -> Callable[..., Any]:
     return lambda self, span, *operands: syntax.Operation(operator, operands, span)
 
 
+def _indexed(element: Any) -> tuple[Any, tuple[Expression, ...]]:
+    """From `a[i][j]` to `a` and `(i, j)`."""
+    indices: tuple[Expression, ...] = ()
+    while isinstance(element, syntax.Operation) and element.operator == "index":
+        element, indices = element.operands[0], (element.operands[1], *indices)
+    return element, indices
+
+
 @v_args(wrapper=_with_span)
 class Builder(Transformer[Token, list[Declaration]]):
     def start(self, span: Span, *parts: Any) -> list[Declaration]:
@@ -53,28 +61,29 @@ class Builder(Transformer[Token, list[Declaration]]):
     def names(self, span: Span, *items: Any) -> tuple[Any, ...]:
         return items
 
-    labels = bindings = arguments = pair = names
+    labels = bindings = arguments = indices = pair = names
 
     parameter = _node(syntax.Parameter)
-    function = _node(syntax.Function)
     discount = _node(syntax.Discount)
     horizon = _node(syntax.Horizon)
     probability = _node(Probability)
     state_list = _node(syntax.StateList)
     terminal_list = _node(syntax.TerminalList)
     final_list = _node(syntax.FinalList)
-    variable = _node(syntax.Variable)
     states_where = _node(syntax.StatesWhere)
     terminal_when = _node(syntax.TerminalWhen)
     final_value = _node(syntax.FinalValue)
     start_when = _node(syntax.StartWhen)
-    assignment = draw = _node(syntax.Assignment)
+    start_value = _node(syntax.Assignment)
     hidden = _node(syntax.Hidden)
     measure = _node(syntax.Measure)
-    named_distribution = _node(syntax.NamedDistribution)
+    distribution = _node(syntax.Distribution)
+    repetition = _node(syntax.For)
     call = _node(syntax.Call)
     interval = _operation("..")
-    index = _operation("index")
+
+    def function(self, span: Span, name: Name, arguments: Any, body: Any) -> syntax.Function:
+        return syntax.Function(name, arguments or (), body, span, arguments is None)
 
     def average(self, span: Span, _word: Token) -> syntax.Average:
         return syntax.Average(span)
@@ -116,6 +125,9 @@ class Builder(Transformer[Token, list[Declaration]]):
 
     # Variables, actions and arms
 
+    def variable(self, span: Span, name: Name, indices: Any, domain: Any) -> syntax.Variable:
+        return syntax.Variable(name, domain, span, indices or ())
+
     def grid(self, span: Span, picture: Token, walls: Token | None) -> syntax.Grid:
         return pictures.grid(picture, walls[1:-1] if walls else "#", span)
 
@@ -138,8 +150,14 @@ class Builder(Transformer[Token, list[Declaration]]):
     def block(self, span: Span, *statements: Any) -> syntax.Block:
         return tuple(statement for statement in statements if statement is not None)
 
-    def update(self, span: Span, target: Name, sign: str, step: Expression) -> syntax.Assignment:
-        return syntax.Assignment(target, syntax.Chain((sign[0],), (target, step), span), span)
+    def assignment(self, span: Span, target: Any, value: Any) -> syntax.Assignment:
+        name, indices = _indexed(target)
+        return syntax.Assignment(name, value, span, indices)
+
+    draw = assignment
+
+    def update(self, span: Span, target: Any, sign: str, step: Expression) -> syntax.Assignment:
+        return self.assignment(span, target, syntax.Chain((sign[0],), (target, step), span))
 
     def reward(self, span: Span, word: Token, amount: Any) -> syntax.Reward:
         return syntax.Reward(str(word), amount, span)
@@ -168,23 +186,37 @@ class Builder(Transformer[Token, list[Declaration]]):
     def choice(self, span: Span, action: Name, arguments: Any, probability: Any) -> syntax.Choice:
         return syntax.Choice(action, arguments or (), probability, span)
 
-    # Distributions and expressions
-
-    def listed_distribution(self, span: Span, *pairs: Any) -> syntax.ListedDistribution:
-        return syntax.ListedDistribution(pairs, None, span)
-
-    def looped_distribution(
-        self, span: Span, value: Expression, probability: Expression, loop: syntax.Loop
-    ) -> syntax.ListedDistribution:
-        return syntax.ListedDistribution(((value, probability),), loop, span)
+    # Expressions
 
     def loop(self, span: Span, name: Name, domain: Expression, condition: Any) -> syntax.Loop:
         return syntax.Loop(syntax.Binding(name, domain), condition)
 
-    def summation(self, span: Span, name: Name, term: Any, loop: Any) -> syntax.Summation:
-        if name.text != "sum":
-            raise MdpError(f"only sum takes a for, and this is {name.text}", name.span)
-        return syntax.Summation(term, loop, span)
+    def reduction(self, span: Span, name: Name, term: Any, *loops: Any) -> syntax.Comprehension:
+        if name.text not in REDUCTIONS:
+            hint = f"make a table first: {name.text}([... for ...])"
+            message = f"only {', '.join(REDUCTIONS)} take a for, and this is {name.text}"
+            raise MdpError(message, name.span, hint=hint)
+        return syntax.Comprehension(name.text, (term,), loops, span)
+
+    def looped_table(self, span: Span, term: Any, *loops: Any) -> syntax.Comprehension:
+        return syntax.Comprehension("table", (term,), loops, span)
+
+    def looped_keyed_table(self, span: Span, pair: Any, *loops: Any) -> syntax.Comprehension:
+        return syntax.Comprehension("keyed", pair, loops, span)
+
+    def keyed_table(self, span: Span, *pairs: Any) -> syntax.Operation:
+        return syntax.Operation("keyed", tuple(part for pair in pairs for part in pair), span)
+
+    def index(self, span: Span, table: Any, indices: Any, prime: Token | None) -> Expression:
+        """`a[i, j]'` is `a'[i][j]`."""
+        if prime:
+            table, earlier = _indexed(table)
+            if not isinstance(table, Name) or table.text.endswith("'"):
+                raise MdpError("only a variable takes a prime, and only one", span_of(prime))
+            table, indices = Name(f"{table.text}'", table.span), earlier + indices
+        for index in indices:
+            table = syntax.Operation("index", (table, index), span)
+        return table  # type: ignore[no-any-return]
 
     def either(self, span: Span, yes: Any, condition: Any, no: Any) -> syntax.Operation:
         return syntax.Operation("if", (condition, yes, no), span)

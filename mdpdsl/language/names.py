@@ -1,10 +1,11 @@
 """Check that every name means something where it is used, and that none defines itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from mdpdsl.language import syntax, vocabulary
-from mdpdsl.language.program import HORIZON, Program
+from mdpdsl.language.program import CLOCK, HORIZON, Program
 from mdpdsl.runtime.errors import MdpError, Span, did_you_mean
 
 Scope = frozenset[str]
@@ -14,6 +15,11 @@ FOREIGN_WORDS = {
     "inf": "numbers are finite; to forbid an action, give it a guard with `when`",
     "e": "write exp(1)",
 }
+TIMED = "actions, arrows, policies, `terminal` and `final` lines may read it"
+MEASURED = (
+    "a constraint's bound is a fixed number: for a ≤ b / 10, count `measure gap = A - B / 10` "
+    "and write `constraint gap <= 0`; in an action, use a local value"
+)
 
 
 class NameChecker:
@@ -23,6 +29,9 @@ class NameChecker:
         self.errors: list[MdpError] = []
         self.uses: dict[str, set[str]] = {}
         self._user = ""
+        self._sees_state = self._sees_time = False
+        self._program = program
+        self._defs = {f.name.text: f for f in program.all(syntax.Function) if not outside}
         has_grid = bool(program.one(syntax.Grid))
         self._cells = {
             cell for grid in program.all(syntax.Grid) for row in grid.rows for cell in row
@@ -37,24 +46,27 @@ class NameChecker:
             self._functions |= {} if outside else {function.name.text: len(function.arguments)}
 
     def check_program(self, program: Program) -> None:
+        self._definitions(program)
+        self._user = ""
         self._constant_lines(program)
         self._state_lines(program)
-        self._definitions(program)
 
     def _report(self, message: str, span: Span, hint: str = "") -> None:
         self.errors.append(MdpError(message, span, hint=hint))
 
     def _definitions(self, program: Program) -> None:
+        self._sees_state = self._sees_time = True
+        for function in program.all(syntax.Function):
+            self._user, scope = function.name.text, Scope()
+            for argument in function.arguments:
+                scope = self._bind(argument, scope, fresh=True)
+            self._law(function.body, scope)
+        self._sees_state = self._sees_time = False
         self._user = HORIZON
         self._all([line.steps for line in program.all(syntax.Horizon)], Scope())
         for parameter in program.parameters:
             self._user = parameter.name.text
             self.expression(parameter.default, Scope())
-        for function in program.all(syntax.Function):
-            self._user, scope = function.name.text, Scope()
-            for argument in function.arguments:
-                scope = self._bind(argument, scope, fresh=True)
-            self.expression(function.body, scope)
         try:
             TopologicalSorter({name: sorted(used) for name, used in self.uses.items()}).prepare()
         except CycleError as error:
@@ -67,16 +79,9 @@ class NameChecker:
     def _constant_lines(self, program: Program) -> None:
         values: list[syntax.Expression | None] = []
         values += [line.bound for line in program.all(syntax.Constraint)]
-        values += [line.domain for line in program.all(syntax.Variable)]
-        values += [line.value for line in program.all(syntax.TerminalList)]
-        values += [line.value for line in program.all(syntax.FinalList)]
-        values += [o.probability for line in program.all(syntax.Arrow) for o in line.outcomes]
+        values += [d for line in program.all(syntax.Variable) for d in (*line.indices, line.domain)]
         values += [o.probability for line in program.all(syntax.StartList) for o in line.outcomes]
-        for value in values:
-            if not isinstance(value, syntax.Literal):
-                self.expression(value, Scope())
-        if program.one(syntax.Arrow):
-            self._block(program.statements, Scope())
+        self._all(values, Scope())
         for start in program.all(syntax.StartValues):
             given = Scope()
             for assignment in start.assignments:
@@ -84,9 +89,15 @@ class NameChecker:
                 given |= {assignment.target.text}
 
     def _state_lines(self, program: Program) -> None:
-        values: list[syntax.Expression | None] = []
-        values += [line.condition for line in program.all(syntax.StatesWhere)]
-        values += [line.condition for line in program.all(syntax.StartWhen)]
+        self._sees_state = True
+        self._all([line.condition for line in program.all(syntax.StatesWhere)], self._variables)
+        self._all([line.condition for line in program.all(syntax.StartWhen)], self._variables)
+        self._sees_time = not program.is_bandit
+        if program.one(syntax.Arrow):
+            self._block(program.statements, Scope())
+        values = [o.probability for line in program.all(syntax.Arrow) for o in line.outcomes]
+        values += [line.value for line in program.all(syntax.TerminalList)]
+        values += [line.value for line in program.all(syntax.FinalList)]
         values += [line.value for line in program.all(syntax.FinalValue)]
         for terminal in program.all(syntax.TerminalWhen):
             values += [terminal.condition, terminal.value]
@@ -95,8 +106,7 @@ class NameChecker:
             values += [
                 v for choice in line.choices for v in (*choice.arguments, choice.probability)
             ]
-        for value in values:
-            self.expression(value, self._variables)
+        self._all([v for v in values if not isinstance(v, syntax.Literal)], self._variables)
         for action in program.all(syntax.Action):
             scope = self._variables
             for binding in action.bindings:
@@ -117,11 +127,22 @@ class NameChecker:
             match statement:
                 case syntax.Reward(_, amount) | syntax.Measure(_, amount):
                     if not isinstance(amount, syntax.Literal):
-                        self._value(amount, scope, may_be_continuous=True)
+                        self._value(amount, scope)
                 case syntax.Assignment(target, value) | syntax.Hidden(target, value):
-                    self._value(value, scope, isinstance(statement, syntax.Hidden))
+                    self._value(value, scope)
                     self._target(target, scope)
+                    if isinstance(statement, syntax.Assignment) and statement.indices:
+                        self._all(statement.indices, scope)
+                        if target.text not in scope and not target.text.endswith("'"):
+                            hint = f"make it first, as in {target.text} = [0 for i in 1..3]"
+                            self._report(
+                                f"there is no local array {target.text}", target.span, hint
+                            )
                     scope = self._bind(target, scope)
+                case syntax.For((name, domain), body):
+                    self.expression(domain, scope)
+                    inner = self._block(body, self._bind(name, scope, fresh=True))
+                    scope |= inner - {name.text}
                 case syntax.Conditional(branches, otherwise):
                     for condition, _ in branches:
                         self.expression(condition, scope)
@@ -132,7 +153,10 @@ class NameChecker:
     def _target(self, target: syntax.Name, scope: Scope) -> None:
         name = target.text
         if name in self._variables:
-            hint = f"{name} is its value now; set the next one with {name}'"
+            is_array = any(
+                v.name.text == name and v.indices for v in self._program.all(syntax.Variable)
+            )
+            hint = f"{name} is its value now; set the next one with {name}{'[...]' * is_array}'"
             self._report(f"the variable {name} cannot be assigned", target.span, hint)
         elif name.endswith("'") and name not in scope:
             hint = did_you_mean(name[:-1], self._variables, "declare it with `var`")
@@ -141,24 +165,31 @@ class NameChecker:
             meaning = "a parameter" if name in self._parameters else "a value in a set"
             self._report(f"{name} is {meaning}, and cannot be assigned", target.span)
 
-    def _value(
-        self,
-        value: syntax.Expression | syntax.Distribution,
-        scope: Scope,
-        may_be_continuous: bool = False,
-    ) -> None:
-        if isinstance(value, syntax.ListedDistribution):
-            inner = self._loop(value.loop, scope) if value.loop else scope
-            self._all([part for pair in value.pairs for part in pair], inner)
-        elif isinstance(value, syntax.NamedDistribution):
-            self._call("distribution", value.name, len(value.arguments), vocabulary.DISTRIBUTIONS)
-            self._all(value.arguments, scope)
-            if value.name.text in vocabulary.CONTINUOUS and not may_be_continuous:
-                message = f"{value.name.text} has endless values, so only a reward can follow it"
-                hint = "use a distribution over listed values, or binomial or poisson"
-                self._report(message, value.span, hint)
+    def _value(self, value: syntax.Expression | syntax.Distribution, scope: Scope) -> None:
+        if isinstance(value, syntax.Distribution):
+            self._law(value.law, scope)
         else:
             self.expression(value, scope)
+
+    def _law(self, law: syntax.Expression, scope: Scope) -> None:
+        """What follows a ~, or the body of a `def`, may be a distribution."""
+        match law:
+            case syntax.Operation("if", (condition, yes, no)):
+                self.expression(condition, scope)
+                self._law(yes, scope)
+                self._law(no, scope)
+            case syntax.Call(name, arguments) if self._is_distribution(name.text):
+                self._call("distribution", name, len(arguments), vocabulary.DISTRIBUTIONS)
+                inner = vocabulary.INNER_DISTRIBUTION.get(name.text)
+                for place, argument in enumerate(arguments):
+                    (self._law if place == inner else self.expression)(argument, scope)
+            case _:
+                self.expression(law, scope)
+
+    def _is_distribution(self, name: str) -> bool:
+        if self._user in self._defs:
+            return name in vocabulary.DISTRIBUTIONS and name not in self._defs
+        return name in vocabulary.BASIC_DISTRIBUTIONS or name not in self._functions
 
     def _loop(self, loop: syntax.Loop, scope: Scope) -> Scope:
         self.expression(loop.binding.domain, scope)
@@ -166,7 +197,7 @@ class NameChecker:
         self.expression(loop.condition, inner)
         return inner
 
-    def _all(self, expressions: Sequence[syntax.Expression], scope: Scope) -> None:
+    def _all(self, expressions: Sequence[syntax.Expression | None], scope: Scope) -> None:
         for expression in expressions:
             self.expression(expression, scope)
 
@@ -178,21 +209,50 @@ class NameChecker:
                 self._all(operands, scope)
             case syntax.Call(function, arguments):
                 self._call("function", function, len(arguments), self._functions)
-                self.uses.setdefault(self._user, set()).add(function.text)
+                if function.text in self._defs:
+                    self._use_def(function)
                 self._all(arguments, scope)
-            case syntax.Summation(term, loop):
-                self.expression(term, self._loop(loop, scope))
+            case syntax.Comprehension(_, terms, loops):
+                for loop in loops:
+                    scope = self._loop(loop, scope)
+                self._all(terms, scope)
+
+    def _use(self, name: str) -> None:
+        self.uses.setdefault(self._user, set()).add(name)
+
+    def _use_def(self, name: syntax.Name) -> None:
+        self._use(name.text)
+        if not self._sees_time:
+            read = replace(self._program, uses=self.uses).needed_by([name.text], self._parameters)
+            if CLOCK in read:
+                self._report(f"{name.text} reads time, so it cannot be used here", name.span, TIMED)
+            elif not self._sees_state and (variables := sorted(read & self._variables)):
+                message = (
+                    f"{name.text} reads the variable {variables[0]}, so it cannot be used here"
+                )
+                self._report(message, name.span, "there is no state here: pass it as an argument")
 
     def _global(self, name: syntax.Name, scope: Scope) -> None:
         text = name.text
-        if text in self._parameters:
-            self.uses.setdefault(self._user, set()).add(text)
+        if text in self._parameters or (text in self._variables and self._sees_state):
+            self._use(text)
+        elif text in self._defs and self._defs[text].is_bare:
+            self._use_def(name)
         elif text.rstrip("'") in self._variables:
             hint = "pass it as an argument" if self._user in self._functions else ""
             what = "the next value" if text.endswith("'") else "the state variable"
             self._report(f"{what} {text} cannot be used here", name.span, hint)
+        elif text == vocabulary.TIME and text not in self._constants:
+            self._use(CLOCK)
+            if not self._sees_time:
+                self._report("time cannot be used here", name.span, TIMED)
+        elif text not in self._constants and text in self._program.measure_names:
+            message = f"the measure {text} is a total over the whole run, so it has no value here"
+            self._report(message, name.span, MEASURED)
         elif text not in self._constants:
-            hint = did_you_mean(text, sorted(scope | self._parameters | self._constants))
+            hint = did_you_mean(
+                text, sorted({*scope, *self._parameters, *self._constants, *self._defs})
+            )
             if text in self._cells:
                 hint = f'a cell of the grid is a string: write "{text}"'
             elif text in self._functions:
@@ -207,12 +267,11 @@ class NameChecker:
     def _call(self, kind: str, name: syntax.Name, given: int, known: dict[str, int]) -> None:
         wanted = known.get(name.text)
         if wanted is None:
-            hint = did_you_mean(name.text, known, f"the {kind}s are {', '.join(known)}")
+            alike = [*known, *self._defs]
+            hint = did_you_mean(name.text, alike, f"the {kind}s are {', '.join(known)}")
             if name.text in vocabulary.DISTRIBUTIONS:
                 hint = f"it is a distribution: draw from it with `name ~ {name.text}(...)`"
-                hint = vocabulary.UNNAMED_DISTRIBUTIONS if self._user else hint
-            elif kind == "distribution" and name.text in self._parameters | self._functions.keys():
-                hint = vocabulary.UNNAMED_DISTRIBUTIONS
+                hint = vocabulary.NAMING_A_DISTRIBUTION if self._user in self._parameters else hint
             elif name.text in vocabulary.GRID_FUNCTIONS and kind == "function":
                 hint = "it needs a `grid`"
             elif name.text in self._parameters:

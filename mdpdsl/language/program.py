@@ -12,6 +12,7 @@ from mdpdsl.runtime.errors import Source, Span
 
 Kind = TypeVar("Kind")
 HORIZON = "the horizon"
+CLOCK = "the time"
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,10 @@ class Program:
     source: Source
     declarations: dict[type, list[Any]]
     uses: dict[str, set[str]] = field(default_factory=dict)
-    """The global names that each parameter, function and HORIZON uses. The rest are under ''."""
+    """The global names that each parameter, function and HORIZON uses. The rest are under ''.
+
+    A function's include the state variables that it reads, and the clock is CLOCK.
+    """
 
     def all(self, kind: type[Kind]) -> list[Kind]:
         return self.declarations.get(kind, [])
@@ -50,7 +54,7 @@ class Program:
     @cached_property
     def value_names(self) -> dict[str, syntax.Name]:
         """The names that sets in `var` lines and in the actions' headers declare."""
-        domains = [variable.domain for variable in self.all(syntax.Variable)]
+        domains = [d for v in self.all(syntax.Variable) for d in (*v.indices, v.domain)]
         domains += [b.domain for action in self.all(syntax.Action) for b in action.bindings]
         return {
             item.text: item
@@ -99,6 +103,10 @@ class Program:
         return needed
 
     @property
+    def reads_time(self) -> bool:
+        return CLOCK in self.needed_by([""])
+
+    @property
     def unused_parameters(self) -> tuple[str, ...]:
         needed = self.needed_by(["", HORIZON, self.discount_name])
         return tuple(p.name.text for p in self.parameters if p.name.text not in needed)
@@ -119,6 +127,8 @@ def flattened(block: syntax.Block) -> Iterator[syntax.Statement]:
         if isinstance(statement, syntax.Conditional):
             for inner in (*(body for _, body in statement.branches), statement.otherwise):
                 yield from flattened(inner)
+        elif isinstance(statement, syntax.For):
+            yield from flattened(statement.body)
         else:
             yield statement
 

@@ -23,7 +23,10 @@ class Name(NamedTuple):
 
 
 class Operation(NamedTuple):
-    """An operator with its operands. `if`, `..`, `index`, `table` and `set` count as operators."""
+    """An operator with its operands. `if`, `..`, `index`, `table` and `set` count as operators.
+
+    So does `keyed`, whose operands are a key, its entry, the next key, and so on.
+    """
 
     operator: str
     operands: tuple[Expression, ...]
@@ -56,32 +59,24 @@ class Loop(NamedTuple):
     condition: Expression | None
 
 
-class Summation(NamedTuple):
-    term: Expression
-    loop: Loop
+class Comprehension(NamedTuple):
+    """`kind` is `table`, a reduction such as `sum`, or `keyed`, whose terms are key and entry."""
+
+    kind: str
+    terms: tuple[Expression, ...]
+    loops: tuple[Loop, ...]
     span: Span
 
 
-Expression = Literal | Name | Operation | Chain | Call | Summation
-
-# Distributions
+Expression = Literal | Name | Operation | Chain | Call | Comprehension
 
 
-class NamedDistribution(NamedTuple):
-    name: Name
-    arguments: tuple[Expression, ...]
+class Distribution(NamedTuple):
+    """What follows a `~`."""
+
+    law: Expression
     span: Span
 
-
-class ListedDistribution(NamedTuple):
-    """Pairs of value and probability. With a loop there is one pair, taken for each turn."""
-
-    pairs: tuple[tuple[Expression, Expression], ...]
-    loop: Loop | None
-    span: Span
-
-
-Distribution = NamedDistribution | ListedDistribution
 
 # Statements
 
@@ -92,6 +87,8 @@ class Assignment(NamedTuple):
     target: Name
     value: Expression | Distribution
     span: Span
+    indices: tuple[Expression, ...] = ()
+    """Those of the element that is set, if the target is an array."""
 
 
 class Hidden(NamedTuple):
@@ -119,11 +116,17 @@ class Conditional(NamedTuple):
     otherwise: Block
 
 
+class For(NamedTuple):
+    binding: Binding
+    body: Block
+    span: Span
+
+
 class End(NamedTuple):
     span: Span
 
 
-Statement = Assignment | Hidden | Reward | Measure | Conditional | End
+Statement = Assignment | Hidden | Reward | Measure | Conditional | For | End
 Block = tuple[Statement, ...]
 
 # Declarations
@@ -140,6 +143,8 @@ class Function(NamedTuple):
     arguments: tuple[Name, ...]
     body: Expression
     span: Span
+    is_bare: bool
+    """Whether it is written, and used, without brackets."""
 
 
 class Discount(NamedTuple):
@@ -212,6 +217,8 @@ class Variable(NamedTuple):
     name: Name
     domain: Expression
     span: Span
+    indices: tuple[Expression, ...] = ()
+    """An array has a domain for each of its indices."""
 
 
 class Grid(NamedTuple):
@@ -287,3 +294,10 @@ Declaration = (
     | Variable | Grid | StatesWhere | StatesReachable | TerminalWhen | FinalValue
     | StartValues | StartWhen | Action
 )  # fmt: skip
+
+
+def names_in(tree: tuple[object, ...]) -> set[str]:
+    """Every name that is written in a part of the tree."""
+    if isinstance(tree, Name):
+        return {tree.text}
+    return set().union(*(names_in(part) for part in tree if isinstance(part, tuple)))

@@ -7,7 +7,7 @@ from fractions import Fraction
 from lark import UnexpectedInput, UnexpectedToken
 
 from mdpdsl.language.literals import percent_hint
-from mdpdsl.language.vocabulary import DECLARATIONS, DISCOUNT_NAMES, UNNAMED_DISTRIBUTIONS
+from mdpdsl.language.vocabulary import DECLARATIONS, DISCOUNT_NAMES, NAMING_A_DISTRIBUTION
 from mdpdsl.runtime.errors import MdpError, Span, did_you_mean
 
 # A pattern for the faulty line, where ‸ marks the fault, and the hint that it earns.
@@ -30,13 +30,16 @@ SLIPS = [
     (r"\| *‸ *(#.*)?$", "to go on to another line, put the | at the start of that line"),
     (r"^constraint +\w+ *‸", "a constraint bounds one measure, as in `constraint lost <= 0.5 * "
         "mean`; do other arithmetic in the bound or in the `measure` line"),
-    (r"^(param|def)\b(.*‸~|.*= *\{[^:]*‸:)|~ *\w+ *‸ *(#.*)?$", UNNAMED_DISTRIBUTIONS),
+    (r"^(param|def)\b.*‸~", NAMING_A_DISTRIBUTION),
+    (r"^start\b.*?(\w+) *‸?\[[^=]*\] *[=~]", "give the whole array, as in `\\1 = [2, 0, 0]` or `\\1 = 0`"),
+    (r"(\w+)\[[^\]:]*‸:", "there are no slices: write [\\1[i] for i in 1..3]"),
     (rf"^‸(?:{'|'.join(DISCOUNT_NAMES)})(?: *[=:] *| +(?=[\d.]))([^#]*[^#\s])",
         "write `discount \\1`"),
     (r"^\s+‸(\w+ *(?:[=!<>]=|[<>≤≥≠]|in\b)[^:]*):", "a condition follows `when`: `when \\1:`"),
     (r"^‸?(\w+) *‸?= *(.+)", "to name a number, write `param \\1 = \\2`"),
-    (r"^\s*‸?(for|while)\b", "there are no loops: use an action's parameter, a draw, or "
-        "sum(... for i in ...)"),
+    (r"^\s*‸?while\b", "there is no `while`: write `for i in 1..n:` with an `if` inside"),
+    (r"^‸?for\b", "a `for` block goes inside an action; elsewhere write [... for i in 1..n]"),
+    (r"^\s+for\b[^:]*‸if\b", "put the `if` inside the block, on a line of its own"),
     (r"\belse ‸if\b", "write elif"),
     (r"^\s+‸(elif|else)\b", "`\\1` must line up with its `if`"),
     (r"\b(if|elif|when|where)\b[^:]*‸=[^=]", "compare with =="),
@@ -47,9 +50,7 @@ SLIPS = [
     (r'‸["“][^"”]*$', "this quote is never closed"),
     (r"^\s*‸(//|%|/\*)", "a comment starts with #"),
     (r"‸;", "write one statement on each line"),
-    (r"~ *\{[^:]*‸[,}]", "give each value a probability, {a: 0.5, b: 0.5}, or use uniform({a, b})"),
-    (r"= *\{[^:]*‸:", "draw from a distribution with ~ instead of ="),
-    (r"^\s*(action|policy|if|elif|else)\b[^:]*‸\s*(#.*)?$", "end this line with a colon"),
+    (r"^\s*(action|policy|if|elif|else|for)\b[^:]*‸\s*(#.*)?$", "end this line with a colon"),
     (r"^var +(\w+) *‸", "a variable reads `var \\1 in 0..10` or `var \\1 in {sun, rain}`"),
     (r"\.\.‸\.|\.\.\.|…", "a range has two dots: 0..10"),
     (r"(?<![\w.])(\d[\d.]*)‸([^\W\d]\w*)", "to multiply, write \\1 * \\2"),

@@ -12,18 +12,30 @@ ANY_NUMBER = -1
 FUNCTIONS = {
     **dict.fromkeys(["min", "max"], ANY_NUMBER),
     **dict.fromkeys(["abs", "floor", "ceil", "len", "sum", "sqrt", "exp", "log"], 1),
+    **dict.fromkeys(["round", "erf", "prod", "any", "all", "reversed"], 1),
     "comb": 2,
 }
+REDUCTIONS = ("sum", "min", "max", "prod", "any", "all")
 GRID_FUNCTIONS = {
     **dict.fromkeys(["cell", "number", "find", "row", "col", "left_of", "right_of"], 1),
     **dict.fromkeys(["move", "place"], 2),
 }
-DISTRIBUTIONS = {"uniform": 1, "bernoulli": 1, "binomial": 2, "poisson": 1, "normal": 2, "beta": 2}
-CONTINUOUS = ("normal", "beta")
-UNNAMED_DISTRIBUTIONS = (
-    "a distribution cannot be named: name its numbers, and write it out where it is drawn, "
-    "as in `d ~ poisson(mean)` or `d ~ {i: p[i] for i in 0..2}`"
+BASIC_DISTRIBUTIONS = {
+    **dict.fromkeys(["uniform", "bernoulli", "poisson"], 1),
+    **dict.fromkeys(["binomial", "normal", "beta"], 2),
+}
+"""Right after a ~, these are the built-in ones even where a `def` has the same name."""
+DISTRIBUTIONS = BASIC_DISTRIBUTIONS | {
+    **dict.fromkeys(["weights", "geometric", "exponential"], 1),
+    **dict.fromkeys(["negative_binomial", "multinomial", "rounded", "gamma", "lognormal"], 2),
+    "hypergeometric": 3,
+}
+INNER_DISTRIBUTION = {"rounded": 0, "multinomial": 1}
+"""Which of its arguments is itself a distribution."""
+NAMING_A_DISTRIBUTION = (
+    "name a distribution with `def demand = poisson(3)`, and draw from it with `d ~ demand`"
 )
+TIME = "time"
 DISCOUNT_NAMES = ("gamma", "γ", "Gamma", "GAMMA", "discount_factor")
 DIRECTIONS = ("up", "right", "down", "left")
 GRID_NAMES = ("places", "directions", *DIRECTIONS)

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from math import exp
 from typing import NamedTuple
+
+import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Number
 
@@ -12,6 +15,17 @@ class Noise(IntEnum):
     NONE = 0
     NORMAL = 1
     BETA = 2
+    GAMMA = 3
+    LOGNORMAL = 4
+
+    def mean(self, a: Number, b: Number) -> Number:
+        """That of the distribution of this name, with NumPy's two arguments."""
+        if self is Noise.LOGNORMAL:
+            return exp(a + b * b / 2)
+        return a / (a + b) if self is Noise.BETA else a * b if self is Noise.GAMMA else a
+
+    def sample(self, generator: "np.random.Generator", a: Number, b: Number) -> Number:
+        return getattr(generator, self.name.lower())(a, b)
 
 
 class Outcome(NamedTuple):
@@ -34,7 +48,7 @@ class Outcomes:
     negative it is the next state; otherwise the walk goes on at node `~link[b]`.
 
     Where `noise[b]` is not `NONE`, `reward[b]` is a mean: the branch also pays the deviation
-    from its own mean of a draw from normal(mean, sd) or beta(a, b), as given by `shape[b]`.
+    from its own mean of a draw from that distribution, whose two arguments are `shape[b]`.
     As in the model, rewards are costs where the model minimises.
     """
 

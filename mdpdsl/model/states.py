@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import isfinite
 from typing import Any, NamedTuple, overload
@@ -36,7 +36,7 @@ def label_of(value: Any) -> str:
 
 
 class Variable(NamedTuple):
-    """A state variable, which in state s has the value `values[position[s]]`."""
+    """A state variable, or an element of one. In state s it has the value `values[position[s]]`."""
 
     name: str
     values: Sequence[Any]
@@ -56,6 +56,8 @@ class States(Sequence[str]):
 
     variables: tuple[Variable, ...] = ()
     named: Sequence[str] | range = ()
+    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """The size of each declared variable along each of its indices. A plain one has none."""
 
     @property
     def combinations(self) -> int:
@@ -88,20 +90,36 @@ class States(Sequence[str]):
         """One state, with the values of its variables."""
         if index >= self.combinations:
             return State(self.named[index - self.combinations])
-        values = {v.name: v.values[v.position[index]] for v in self.variables}
-        state = State(",".join(f"{name}={label_of(value)}" for name, value in values.items()))
+        values = self._grouped(v.values[v.position[index]] for v in self.variables)
+        state = State(_label(values))
         state.__dict__.update(values)
         return state
+
+    def _grouped(self, elements: Iterable[Any]) -> dict[str, Any]:
+        """From a value for each of `variables` to those of the declared ones, with arrays as tuples."""
+        remaining = iter(elements)
+
+        def take(shape: tuple[int, ...]) -> Any:
+            return tuple(take(shape[1:]) for _ in range(shape[0])) if shape else next(remaining)
+
+        return {name: take(shape) for name, shape in self.shapes.items()}
+
+    @cached_property
+    def _between(self) -> list[str]:
+        """The text of a state's name before, between and after the values."""
+        return _label(self._grouped("\n" * len(self.variables))).split("\n")
 
     def labels(self, indices: Array) -> list[str]:
         """The names of many states at once."""
         combined = indices < self.combinations
         parts = []
-        for name, values, position in self.variables:
+        for before, (_, values, position) in zip(self._between, self.variables, strict=False):
             used, codes = np.unique(position[indices[combined]], return_inverse=True)
-            parts.append(objects(f"{name}={label_of(values[i])}" for i in used.tolist())[codes])
+            parts.append(objects(before + label_of(values[i]) for i in used.tolist())[codes])
         labels = np.empty(len(indices), object)
-        labels[combined] = objects(map(",".join, zip(*parts, strict=True)))
+        if parts:
+            parts[-1] += self._between[-1]
+        labels[combined] = objects(map("".join, zip(*parts, strict=True)))
         named = (indices[~combined] - self.combinations).tolist()
         labels[~combined] = objects(str(self.named[index]) for index in named)
         return list(labels)
@@ -130,29 +148,35 @@ class States(Sequence[str]):
         hint = did_you_mean(text, self[:MAX_SUGGESTIONS], f"the states are {listing(self)}")
         raise MdpError(f"there is no state {text}", hint=hint)
 
-    def _written(self, name: str, value: Any) -> str:
+    def _written(self, name: str, value: Any, depth: int = 0) -> str:
         if isinstance(value, list | tuple | np.ndarray):
-            items = ",".join(self._written(name, item) for item in value)
-            is_place = any(
-                v.name == name and isinstance(v.values[0], Place) for v in self.variables
-            )
+            items = ",".join(self._written(name, item, depth + 1) for item in value)
+            own = (v.values[0] for v in self.variables if v.name.partition("[")[0] == name)
+            is_place = depth == len(self.shapes.get(name, ())) and isinstance(next(own, 0), Place)
             return f"({items})" if is_place else f"[{items}]"
         value = value.item() if isinstance(value, np.generic) else value
         return label_of(rational(value) if isinstance(value, float) and isfinite(value) else value)
 
     def could_have(self, label: object) -> bool:
         """Whether the name gives each variable one of its values, be that a state or not."""
-        parts = BETWEEN_VARIABLES.split(self._in_declared_order(str(label).replace(" ", "")))
-        given = [part.partition("=") for part in parts]
-        return len(given) == len(self.variables) and all(
-            name == variable.name and _is_among(value, variable.values)
-            for (name, _, value), variable in zip(given, self.variables, strict=True)
+        value = r"(\([^()]*\)|[^,]*)" if any(self.shapes.values()) else "([^=]*)"
+        pattern = value.join(map(re.escape, self._between))
+        given = re.fullmatch(pattern, self._in_declared_order(str(label).replace(" ", "")))
+        return bool(
+            given and all(map(_is_among, given.groups(), (v.values for v in self.variables)))
         )
 
     def _in_declared_order(self, label: str) -> str:
-        rank = {variable.name: index for index, variable in enumerate(self.variables)}
+        """An array with no elements need not be mentioned."""
+        rank = {name: index for index, name in enumerate(self.shapes)}
         parts = BETWEEN_VARIABLES.split(label)
+        empty = [f"{name}=[]" for name, shape in self.shapes.items() if shape[:1] == (0,)]
+        parts += [part for part in empty if part not in parts]
         return ",".join(sorted(parts, key=lambda part: rank.get(part.partition("=")[0], 0)))
+
+
+def _label(values: Mapping[str, Any]) -> str:
+    return ",".join(f"{name}={label_of(value)}" for name, value in values.items())
 
 
 def _is_among(label: str, values: Sequence[Any]) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -21,7 +21,7 @@ from mdpdsl.compiler.evaluation.values import (
 )
 from mdpdsl.model.arithmetic import Arithmetic, Symbolic
 from mdpdsl.runtime import limits
-from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 
 HIGHEST_SYMBOLIC_POWER = 1000
 
@@ -55,6 +55,16 @@ def _comb(n: Value, k: Value) -> int:
     return math.comb(int(n), int(k))
 
 
+def _same(left: Value, right: Value) -> bool:
+    """Two tables are matched as they would be if one were assigned to the other."""
+    if not (isinstance(left, values.Table) and isinstance(right, values.Table)):
+        return bool(values.known(left) == values.known(right))
+    if isinstance(left.indices, range):
+        left, right = right, left
+    order = values.matched(left.indices, right.indices)
+    return order is not None and all(map(_same, left, (right[place] for place in order)))
+
+
 def _comparison(function: Callable[..., Value], ordered: bool) -> Operation:
     def compare(left: Value, right: Value) -> int:
         if kind_of(values.known(left)) != kind_of(values.known(right)):
@@ -65,6 +75,8 @@ def _comparison(function: Callable[..., Value], ordered: bool) -> Operation:
             )
         if ordered and kind_of(left) != "number":
             raise MdpError(f"only numbers have an order, and this is {described(left)}")
+        if isinstance(left, values.Table):
+            return int(function(_same(left, right), True))
         if isinstance(left, float) or isinstance(right, float):
             left, right = float(left), float(right)
         return int(function(left, right))
@@ -76,6 +88,8 @@ def _contains(value: Value, items: Value) -> int:
     kinds = items.kinds if isinstance(values.domain(items), values.Table) else {"number"}
     if items and kind_of(value) not in kinds:
         raise MdpError(f"{described(value)} cannot be compared with the items of {shown(items)}")
+    if isinstance(value, values.Table):
+        return int(any(_same(value, item) for item in items))
     for item in items if isinstance(items, values.Table) else ():
         values.known(item)
     return int(values.position_in(items, value) is not None)
@@ -94,15 +108,51 @@ def _interval(low: Value, high: Value) -> range:
     return range(int(low), int(high) + 1)
 
 
-def _index(items: Value, index: Value) -> Value:
-    if not 0 <= whole(index) < len(values.domain(items)):
-        raise MdpError(f"the index {shown(index)} is outside 0..{len(items) - 1}")
-    return items[int(index)]
+def place_of(name: str, indices: Sequence[Value], index: Value) -> int:
+    """Where an index lies among those of the table that is called `name`, if it has a name."""
+    place = values.position_in(indices, whole(index) if isinstance(indices, range) else index)
+    if place is not None:
+        return place
+    if not isinstance(indices, range):
+        keys = [shown(key) for key in indices]
+        hint = did_you_mean(shown(index), keys, f"its keys are {listing(keys)}")
+        raise MdpError(f"{name or 'this table'} has no key {shown(index)}", hint=hint)
+    hint = "keep the index in range, or guard this with `if`"
+    if index == indices.stop and indices.start == 0:
+        hint = f"a table is indexed from 0; {hint}"
+    whose = f", the range of {name}" * bool(name)
+    raise MdpError(f"the index {shown(index)} is outside {shown(indices)}{whose}", hint=hint)
+
+
+def entry(name: str, items: Value, index: Value) -> Value:
+    return items[place_of(name, values.indices_of(items), index)]
+
+
+def _round(value: Value) -> int:
+    """Halves go away from zero."""
+    size = math.floor(abs(Fraction(number(value))) + Fraction(1, 2))
+    return -size if value < 0 else size
+
+
+def _reversed(items: Value) -> Value:
+    if len(values.domain(items)) > limits.TABLE_ENTRIES:
+        raise MdpError(f"this table has more than {limits.TABLE_ENTRIES:,} entries")
+    return values.table(reversed(items))
+
+
+def _product(items: Value) -> Value:
+    product = 1
+    for item in values.flattened(items):
+        if (product := values.normal_form(product * amount(item))) == 0:
+            break
+    return product
 
 
 def _extreme(function: Callable[..., Value]) -> Callable[..., Value]:
     def extreme(*operands: Value) -> Value:
         items = values.domain(operands[0]) if len(operands) == 1 else operands
+        if isinstance(items, values.Table):
+            items = tuple(values.flattened(items))
         if not items:
             raise MdpError(f"an empty table has no {function.__name__}")
         return function(map(number, (items[0], items[-1]) if isinstance(items, range) else items))
@@ -113,7 +163,7 @@ def _extreme(function: Callable[..., Value]) -> Callable[..., Value]:
 def _total(items: Value) -> Value:
     if isinstance(values.domain(items), range):
         return Fraction(len(items) * (items.start + items.stop - 1), 2)
-    return sum(map(amount, items))
+    return sum(map(amount, values.flattened(items)))
 
 
 def _payoff(value: Value) -> Value:
@@ -179,16 +229,21 @@ EXACT_OPERATIONS = {
     "in": Operation(_contains),
     "not in": Operation(lambda value, items: 1 - _contains(value, items)),
     "..": Operation(_interval),
-    "index": Operation(_index),
+    "keyed": Operation(lambda *parts: values.keyed(parts[::2], parts[1::2])),
     "table": Operation(lambda *items: values.table(items)),
     "truths": Operation(lambda *items: values.table(items, values.Truths)),
     "abs": Operation(_arithmetic(abs, number), shortcuts.keeping_scale(np.abs)),
     "floor": Operation(_arithmetic(math.floor, number), shortcuts.rounding(1)),
     "ceil": Operation(_arithmetic(math.ceil, number), shortcuts.rounding(-1)),
+    "round": Operation(_round, shortcuts.nearest),
     "min": Operation(_extreme(min), shortcuts.extreme(np.minimum)),
     "max": Operation(_extreme(max), shortcuts.extreme(np.maximum)),
     "len": Operation(lambda items: len(values.domain(items))),
     "sum": Operation(_total),
+    "prod": Operation(_product),
+    "any": Operation(lambda items: int(any(map(_truth, values.flattened(items))))),
+    "all": Operation(lambda items: int(all(map(_truth, values.flattened(items))))),
+    "reversed": Operation(_reversed),
     "comb": Operation(_comb),
 }
 
@@ -205,4 +260,5 @@ def operations(arithmetic: Arithmetic) -> dict[str, Operation]:
         "sqrt": _rounded("sqrt", np.sqrt, arithmetic),
         "exp": _rounded("exp", np.exp, arithmetic),
         "log": _rounded("log", np.log, arithmetic),
+        "erf": _rounded("erf", np.vectorize(math.erf, [float]), arithmetic),
     }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from mdpdsl.compiler.evaluation import columns
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.values import Value
+from mdpdsl.runtime.errors import MdpError
 
 
 @dataclass(eq=False)
@@ -18,6 +19,10 @@ class Node:
 
     `stage` counts the draws that must be made before its value is known. A sum whose terms are
     known at different stages lists them in `terms`, one for each stage, earliest first.
+
+    An array lists its elements in `items`, so that each stays a column of its own. It is computed
+    as one table only for an operation that takes it whole. `shape` holds the indices of a table,
+    and of the tables in it, as far as they are known to be the same in every row.
     """
 
     compute: Callable[..., Column] | None = None
@@ -25,14 +30,33 @@ class Node:
     stage: int = 0
     constant: Column | None = None
     terms: tuple[Node, ...] = field(default=(), repr=False)
+    items: tuple[Node, ...] | None = field(default=None, repr=False)
+    shape: tuple[Sequence[Value], ...] = ()
 
     @property
     def summands(self) -> tuple[Node, ...]:
         return self.terms or (self,)
 
+    @property
+    def is_known(self) -> bool:
+        """Whether it is a constant, and has not failed."""
+        return self.constant is not None and self.constant.faults is None
+
+    @property
+    def value(self) -> Value:
+        """The value of a constant."""
+        assert self.constant is not None
+        if self.constant.faults is not None:
+            raise self.constant.faults[0]
+        return self.constant.tolist()[0]
+
 
 def constant(value: Value) -> Node:
     return Node(constant=Column.of([value]))
+
+
+def failed(error: MdpError) -> Node:
+    return Node(constant=Column.failed(error))
 
 
 FALSE, TRUE = constant(0), constant(1)

@@ -6,15 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpdsl.compiler.evaluation import graph
-from mdpdsl.compiler.evaluation.columns import SAFE, Column, first_faults, group
+from mdpdsl.compiler.evaluation.builtins import EXACT_OPERATIONS
+from mdpdsl.compiler.evaluation.columns import SAFE, Column, first_faults, group, select
 from mdpdsl.compiler.evaluation.graph import Node
-from mdpdsl.compiler.evaluation.values import Table, normal_form
+from mdpdsl.compiler.evaluation.operations import Operation
+from mdpdsl.compiler.evaluation.values import Table, Value, keyed, normal_form, table
 from mdpdsl.model.arithmetic import Array, objects
 from mdpdsl.model.transitions import first_in_segments, offsets, reduce_segments, runs
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, Span
 
 TRIAL = 10_000
+ONE_TURN = Column.of([range(1)])
 
 
 class TooManyRows(MdpError):
@@ -45,50 +48,89 @@ def each_value(domains: Column, count: int, span: Span) -> tuple[Array, Column]:
     return parent, items.take(runs(offsets(lengths)[codes], lengths[codes]))
 
 
-class LoopBody(NamedTuple):
-    """Expressions under a `for`, over the loop's variable and copies of the nodes outside it."""
+class Clause(NamedTuple):
+    """One `for variable in domain if condition`."""
 
     variable: Node
-    captured: Sequence[Node]
+    domain: Node
     condition: Node
+
+
+class LoopBody(NamedTuple):
+    """Expressions under some `for`s, over their variables and copies of the nodes outside."""
+
+    clauses: Sequence[Clause]
+    captured: Sequence[Node]
     results: Sequence[Node]
     span: Span
 
-    def run(
-        self, domain: Column, outside: Sequence[Column], count: int
-    ) -> tuple[Array, list[Column]]:
-        """The turns that meet the condition, or fail it with a fault: their rows and results."""
-        parent, value = each_value(domain, count, self.span)
-        if not len(parent):
-            return parent, [Column.of([0]) for _ in self.results]
-        known = {
-            node: column.take(parent) for node, column in zip(self.captured, outside, strict=True)
-        }
-        condition, *results = graph.evaluate(
-            [self.condition, *self.results], known | {self.variable: value}
-        )
-        failed = False if condition.faults is None else condition.faults.astype(bool)
-        kept = np.flatnonzero((condition.spread(len(parent)) != 0) | failed)
-        results = [result.failing(first_faults([condition, result])) for result in results]
-        return parent[kept], [result.take(kept) for result in results]
+    def run(self, outside: Sequence[Column], count: int) -> tuple[Array, list[Column]]:
+        """The turns that meet the conditions, or fail with a fault: their rows and results."""
+        known = dict(zip(self.captured, outside, strict=True))
+        parent, faults = np.arange(count), ONE_TURN
 
-    def total(self, domain: Column, *outside: Column) -> Column:
-        """The sum of the one result, computed once for each distinct row."""
-        inputs = [domain, *outside]
-        groups, examples = group(inputs, max(map(len, inputs)))
-        domain, *distinct = (column.take(examples) for column in inputs)
+        def keep(rows: Array) -> tuple[Array, Column, dict[Node, Column]]:
+            return parent[rows], faults.take(rows), {n: c.take(rows) for n, c in known.items()}
+
+        for variable, domain, condition in self.clauses:
+            (domains,) = graph.evaluate([domain], dict(known))
+            faults = faults.failing(first_faults([faults, domains]))
+            if faults.faults is not None:
+                # A row that has failed goes on as one turn, which carries the fault.
+                domains = select(Column(_has_failed(faults)), ONE_TURN, domains.failing(None))
+            rows, value = each_value(domains, len(parent), self.span)
+            parent, faults, known = keep(rows)
+            known[variable] = value
+            if len(parent) and condition is not graph.TRUE:
+                (holds,) = graph.evaluate([condition], dict(known))
+                faults = faults.failing(first_faults([faults, holds]))
+                is_kept = (holds.spread(len(parent)) != 0) | _has_failed(faults)
+                parent, faults, known = keep(np.flatnonzero(is_kept))
+            if not len(parent):
+                return parent, [Column.of([0]) for _ in self.results]
+        results = graph.evaluate(self.results, known)
+        return parent, [result.failing(first_faults([faults, result])) for result in results]
+
+    def reduced(self, kind: str, *outside: Column) -> Column:
+        """The result of a comprehension, computed once for each distinct row."""
+        groups, examples = group(outside, max(map(len, outside)))
+        domain, *others = distinct = [column.take(examples) for column in outside]
         first = domain.tolist()[0] if len(examples) == 1 else None
-        if isinstance(first, range) and len(first) > 10 * TRIAL:
+        if kind == "sum" and isinstance(first, range) and len(first) > 10 * TRIAL:
             # A sum that outgrows the limit mostly does so long before its terms are all made.
-            self.total(Column.of([first[:TRIAL]]), *distinct)
-        parent, (terms,) = self.run(domain, distinct, len(examples))
+            self.reduced(kind, Column.of([first[:TRIAL]]), *others)
+        parent, terms = self.run(distinct, len(examples))
         start = offsets(np.bincount(parent, minlength=len(examples)))
-        totals = self._add_up(terms, start) if len(parent) else Column.of([0])
-        if terms.faults is not None and len(parent):
-            faults = np.broadcast_to(terms.faults, len(parent))
-            first = first_in_segments(faults.astype(bool), start)
-            totals = totals.failing(np.append(faults, objects([None]))[first])
-        return totals.failing(first_faults([domain, totals])).take(groups)
+        faults = np.broadcast_to(first_faults(terms), len(parent))  # type: ignore[arg-type]
+        stops = faults.astype(bool)
+        if kind in ("any", "all"):
+            # The turns after the one that decides are not reached.
+            stops |= (terms[0].spread(len(parent)) != 0) == (kind == "any")
+        stop = first_in_segments(stops, start)
+        if kind in ("any", "all"):
+            totals = Column(((stop >= 0) == (kind == "any")).astype(np.int64))
+        elif kind == "sum":
+            totals = self._add_up(terms[0], start) if len(parent) else Column.of([0])
+        else:
+            totals = self._gathered(kind, terms, start)
+        totals_faults = Column(stop).failing(np.append(faults, objects([None]))[stop])
+        return totals.failing(first_faults([totals_faults, totals])).take(groups)
+
+    def _gathered(self, kind: str, terms: Sequence[Column], start: Array) -> Column:
+        """Make a table of each row's terms, and apply any reduction to that."""
+        if kind in ("min", "max") and terms[0].values is None and np.diff(start).all():
+            extreme = np.minimum if kind == "min" else np.maximum
+            found = reduce_segments(extreme, terms[0].spread(int(start[-1])), start)
+            return Column(found, None, terms[0].denominator)
+        lists = [term.tolist() * (int(start[-1]) if len(term) == 1 else 1) for term in terms]
+
+        def gathered(first: int, last: int) -> Value:
+            parts = [each[first:last] for each in lists]
+            items = keyed(*parts) if kind == "keyed" else table(parts[0])
+            return items if kind in ("keyed", "table") else EXACT_OPERATIONS[kind].scalar(items)
+
+        bounds = start.astype(np.int64)
+        return Operation(gathered).apply(self.span, Column(bounds[:-1]), Column(bounds[1:]))
 
     def _add_up(self, terms: Column, start: Array) -> Column:
         count = int(start[-1])
@@ -105,3 +147,7 @@ class LoopBody(NamedTuple):
             error.span = self.span
             error.hint = "sums are exact; take fewer terms, or round each, as exp(log(x)) does"
             raise
+
+
+def _has_failed(column: Column) -> Array:
+    return np.zeros(1, bool) if column.faults is None else column.faults.astype(bool)

@@ -121,6 +121,13 @@ def rounding(sign: int) -> Route:
     return shortcut
 
 
+def nearest(column: Column) -> Shortcut:
+    if not column.is_exact:
+        return None
+    size = (abs(column.data) + column.denominator // 2) // column.denominator
+    return Column(np.sign(column.data) * size), None
+
+
 def truth(column: Column) -> Shortcut:
     if column.is_whole and column.extremes[0] >= 0 and column.extremes[1] <= 1:
         return column, None

@@ -4,7 +4,7 @@ A number is an `int`, a `Fraction`, a `Symbolic`, or a `float` where it came fro
 `log` or a fractional power. Truth values are 0 and 1. A domain is a `range` or a `Table`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 from math import isfinite
@@ -24,6 +24,16 @@ class Word(str):
 
 class Table(tuple[Value, ...]):
     @cached_property
+    def indices(self) -> Sequence[Value]:
+        return range(len(self))
+
+    @cached_property
+    def shape(self) -> tuple[Sequence[Value], ...]:
+        """The indices of the table, and of the tables in it as far as they all agree."""
+        inner = {item.shape if isinstance(item, Table) else () for item in self}
+        return (self.indices, *(inner.pop() if len(inner) == 1 else ()))
+
+    @cached_property
     def entries(self) -> int:
         return sum(item.entries if isinstance(item, Table) else 1 for item in self)
 
@@ -40,6 +50,18 @@ class Truths(Table):
     """A domain whose 0 and 1 are written `false` and `true`."""
 
 
+class Keyed(Table):
+    """A table with `indices` of its own. Like any table, it is the sequence of its entries."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Keyed) and self.indices == other.indices and super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = Table.__hash__
+
+
 def table(items: Iterable[Value], kind: type[Table] = Table) -> Table:
     made = kind(items)
     if made.entries > limits.TABLE_ENTRIES:
@@ -47,14 +69,59 @@ def table(items: Iterable[Value], kind: type[Table] = Table) -> Table:
     return made
 
 
+def keyed(keys: Sequence[Value], items: Iterable[Value]) -> Table:
+    indices = as_indices(keys)
+    if isinstance(indices, range) and indices.start == 0:
+        return table(items)
+    made = table(items, Keyed)
+    made.indices = indices
+    return made
+
+
+def as_indices(keys: Sequence[Value]) -> Sequence[Value]:
+    """Consecutive whole numbers become a range."""
+    if isinstance(keys, range):
+        return keys
+    first = keys[0] if keys and type(keys[0]) is int else 0
+    run = range(first, first + len(keys))
+    return run if tuple(keys) == tuple(run) else distinct_domain(Table(keys))
+
+
+def indices_of(items: Value) -> Sequence[Value]:
+    return items.indices if isinstance(items, Table) else range(len(domain(items)))
+
+
+def matched(wanted: Sequence[Value], given: Sequence[Value]) -> Sequence[int] | None:
+    """Where each wanted index lies among the given ones: by key if they agree, or else in order."""
+    if len(wanted) != len(given):
+        return None
+    places = [place for key in wanted if (place := position_in(given, key)) is not None]
+    if len(places) == len(wanted):
+        return places
+    return range(len(given)) if isinstance(given, range) else None
+
+
+def flattened(items: Value) -> Iterator[Value]:
+    """The entries of a table, and of the tables in it."""
+    for item in domain(items):
+        yield from flattened(item) if isinstance(item, Table) else (item,)
+
+
+KINDS = {Word: "name", str: "string", Place: "place", range: "range"}
+KINDS |= dict.fromkeys([Table, Truths, Keyed], "table")
+
+
 def kind_of(value: Value) -> str:
-    kinds = {Word: "name", str: "string", Place: "place", Table: "table", Truths: "table"}
-    return "range" if isinstance(value, range) else kinds.get(type(value), "number")
+    return KINDS.get(type(value), "number")
 
 
 def shown(value: Value) -> str:
     if isinstance(value, range):
         return f"{shown(value.start)}..{shown(value.stop - 1)}"
+    if isinstance(value, Keyed) and not isinstance(value.indices, range):
+        pairs = zip(value.indices, value[:9], strict=False)
+        listed = listing([f"{shown(key)}: {shown(item)}" for key, item in pairs], 8)
+        return f"{{{listed}}}".replace("and 1 more", "...")
     if isinstance(value, Table):
         return f"[{listing([shown(item) for item in value[:9]], 8)}]".replace("and 1 more", "...")
     text = f'"{value}"' if type(value) is str else label_of(value)

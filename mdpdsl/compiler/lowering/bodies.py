@@ -13,20 +13,42 @@ from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.layers import REWARD
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value, shown
-from mdpdsl.compiler.lowering.distributions import Distribution, lower_distribution, sample
+from mdpdsl.compiler.lowering import arrays
+from mdpdsl.compiler.lowering.distributions import (
+    Distribution,
+    Written,
+    lower_distribution,
+    require_discrete,
+    sample,
+)
 from mdpdsl.compiler.lowering.expressions import Scope
+from mdpdsl.compiler.lowering.multinomial import multinomial
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.language import syntax
+from mdpdsl.language.program import flattened
+from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, Span
 
 
 class Slot(NamedTuple):
-    """A state variable, with the inputs that hold its value and that value's position."""
+    """A state variable or one element of an array: the inputs for its value and its position."""
 
     name: str
     domain: Sequence[Value]
     value: Node
     position: Node
+
+
+class StateVariable(NamedTuple):
+    """A declared variable. An array has indices in `shape`, and a slot for each element."""
+
+    name: str
+    shape: tuple[Sequence[Value], ...]
+    slots: Sequence[Slot]
+    span: Span
+
+    def node(self, scope: Scope) -> Node:
+        return arrays.nested(scope, self.shape, (slot.value for slot in self.slots), self.span)
 
 
 class Draw(NamedTuple):
@@ -44,30 +66,36 @@ class Body:
     which the current statement really runs.
     """
 
-    def __init__(self, names: Globals, scope: Scope, slots: Sequence[Slot], generator: Any) -> None:
+    def __init__(
+        self, names: Globals, scope: Scope, variables: Sequence[StateVariable], generator: Any
+    ) -> None:
         self.draws: list[Draw] = []
         self.payoffs: list[tuple[str, Node]] = []
         self.checks: list[Node] = []
         self.ended = FALSE
         self._globals, self._generator = names, generator
-        self._slots = {slot.name: slot for slot in slots}
+        self._variables = {variable.name: variable for variable in variables}
+        self._slots = [slot for variable in variables for slot in variable.slots]
         self._inputs = [node for node in scope.names.values() if node.constant is None]
-        primed = {f"{slot.name}'": slot.value for slot in slots}
-        primed |= {_position_of(slot.name): slot.position for slot in slots}
-        self._scope = replace(scope, names=scope.names | primed)
+        self._inputs += [slot.value for slot in self._slots]
+        primed = {f"{variable.name}'": variable.node(scope) for variable in variables}
+        primed |= {_position_of(slot): slot.position for slot in self._slots}
+        self._scope = scope.with_names(primed)
         self._reached = TRUE
+        self._turns = 0
+        self._checked: set[tuple[Node, Node]] = set()
 
     @property
     def positions(self) -> list[Node]:
-        """Where the next value of each variable lies in its domain."""
-        chosen = (self._scope.names[_position_of(name)] for name in self._slots)
+        """Where the next value of each slot lies in its domain."""
+        chosen = (self._scope.names[_position_of(slot)] for slot in self._slots)
         return [graph.select(self.ended, FALSE, position) for position in chosen]
 
     def run(self, block: syntax.Block) -> None:
         for statement in block:
             match statement:
-                case syntax.Assignment(target, value, span):
-                    self._assign(target.text, self._value(target.text, value), value.span)
+                case syntax.Assignment():
+                    self._assignment(statement)
                 case syntax.Hidden(target, distribution, span):
                     self._assign(target.text, self._hidden(distribution), span)
                 case syntax.Reward(word, amount):
@@ -76,88 +104,196 @@ class Body:
                     self._pay(name.text, self._scope.lower(amount), amount.span)
                 case syntax.Conditional(branches, otherwise):
                     self._branch(branches, otherwise)
+                case syntax.For():
+                    self._repeat(statement)
                 case syntax.End():
                     self.ended = graph.select(self._reached, TRUE, self.ended)
                     self._reached = FALSE
 
     def start_with(self, assignments: Sequence[syntax.Assignment]) -> None:
         """A `start` line sets each variable as if it were primed, and then lets it be read."""
-        for target, value, _ in assignments:
-            self._assign(f"{target.text}'", self._value(target.text, value), value.span, "starting")
-            self._scope.names[target.text] = self._scope.names[f"{target.text}'"]
+        for (name, _), value, *_ in assignments:
+            may_fill = not isinstance(value, syntax.Distribution)
+            self._assign(f"{name}'", self._value(name, value), value.span, "starting", may_fill)
+            self._scope.names[name] = self._scope.names[f"{name}'"]
+
+    def _assignment(self, statement: syntax.Assignment) -> None:
+        (name, _), value, span, indices = statement
+        scope, places = self._scope, [self._scope.lower(index) for index in indices]
+        written = ",".join(shown(place.value) if place.is_known else "..." for place in places)
+        label = (
+            name.replace("'", "") + f"[{written}]" + "'" * name.endswith("'") if places else name
+        )
+        node = self._value(label, value)
+        if places:
+            self._check(node)
+            node = arrays.with_element(
+                scope, name.rstrip("'"), scope.names[name], places, node, span
+            )
+        self._assign(name, node, value.span)
 
     def _value(self, name: str, value: syntax.Expression | syntax.Distribution) -> Node:
-        if not isinstance(value, syntax.NamedDistribution | syntax.ListedDistribution):
-            return self._scope.lower(value)
-        law = lower_distribution(value, self._scope, self._globals)
+        if isinstance(value, syntax.Distribution):
+            return self._drawn(name, Written(value.law, self._scope), self._reached)
+        return self._scope.lower(value)
+
+    def _drawn(self, name: str, written: Written, reached: Node) -> Node:
+        law, scope, _ = written = written.resolved()
+        if isinstance(law, syntax.Operation) and law.operator == "if":
+            holds = scope.condition(law.operands[0])
+            yes, no = (
+                self._drawn(name, written._replace(law=side), graph.select(reached, taken, FALSE))
+                for side, taken in zip(law.operands[1:], (holds, _negated(holds)), strict=True)
+            )
+            return arrays.select(scope, holds, yes, no, law.span)
+        if written.name == "multinomial":
+            self._turns += 1
+            return multinomial(written, self._globals, partial(self._draw, name, reached, law.span))
+        distribution = lower_distribution(written, self._globals)
+        if name not in ("reward", "cost"):
+            require_discrete(written)
+        return self._draw(name, reached, law.span, distribution)
+
+    def _draw(
+        self, name: str, reached: Node, span: Span, law: Distribution, suffix: str = ""
+    ) -> Node:
+        if self._turns and len(self.draws) >= limits.DRAWS:
+            hint = "draw their total at once, as binomial or poisson does"
+            raise MdpError(
+                f"this makes more than {limits.DRAWS} draws in one step", span, hint=hint
+            )
         node = Node(stage=len(self.draws) + 1)
-        self.draws.append(Draw(name, node, law, self._reached, value.span))
+        self.draws.append(Draw(name + suffix, node, law, reached, span))
         return node
 
     def _hidden(self, distribution: syntax.Distribution) -> Node:
-        law = lower_distribution(distribution, self._scope, self._globals)
+        law = lower_distribution(Written(distribution.law, self._scope), self._globals)
         rows = graph.derived(
             lambda *inputs: Column(np.zeros(max(map(len, inputs)), np.int64)), *self._inputs
         )
         return graph.derived(partial(sample, law, self._generator), rows, *law.arguments)
 
     def _check(self, node: Node) -> None:
-        for term in node.summands:
-            self.checks.append(graph.select(self._reached, graph.faults_of(term), FALSE))
+        """Make sure that the node has a value, wherever this statement is reached."""
+        for item in node.items or ():
+            self._check(item)
+        for term in () if node.items is not None else node.summands:
+            is_input = term.compute is None and term.constant is None
+            if not (term.is_known or is_input or (term, self._reached) in self._checked):
+                self._checked.add((term, self._reached))
+                self.checks.append(graph.select(self._reached, graph.faults_of(term), FALSE))
 
-    def _assign(self, name: str, node: Node, span: Span, which: str = "next") -> None:
+    def _assign(
+        self, name: str, node: Node, span: Span, which: str = "next", may_fill: bool = False
+    ) -> None:
+        scope = self._scope
         self._check(node)
-        self._scope.names[name] = node
         if name.endswith("'"):
-            slot = self._slots[name[:-1]]
-            locate = Operation(partial(_position, which, slot.name), shortcuts.position)
-            position = self._scope.apply(locate, span, graph.constant(slot.domain), node)
-            self._scope.names[_position_of(slot.name)] = position
+            variable, elements = self._variables[name[:-1]], [node]
+            before = [scope.names[name]]
+            if variable.shape:
+                fit = partial(arrays.fitted, scope, variable.name, variable.shape, span=span)
+                checks: list[Node] = []
+                elements, before = fit(node, checks, may_fill), fit(before[0], [], False)
+                for check in checks:
+                    self._check(check)
+                node = arrays.nested(scope, variable.shape, iter(elements), span)
+            for slot, element, old in zip(variable.slots, elements, before, strict=True):
+                if element is not old:
+                    locate = Operation(partial(_position, which, slot.name), shortcuts.position)
+                    position = scope.apply(locate, span, graph.constant(slot.domain), element)
+                    scope.names[_position_of(slot)] = position
+        scope.names[name] = node
 
     def _pay(self, key: str, amount: Node, span: Span) -> None:
         for term in amount.summands:
             checked = self._scope.apply(builtins.PAYOFF, span, term)
             self.payoffs.append((key, graph.select(self._reached, checked, FALSE)))
 
+    def _repeat(self, loop: syntax.For) -> None:
+        """A `for` block is written out, turn by turn."""
+        (name, _), written = loop.binding
+        domain = self._scope.checked(builtins.DOMAIN, written)
+        if domain.constant is None:
+            raise MdpError(
+                "the domain of a `for` block must depend on parameters alone",
+                written.span,
+                hint="loop over all that it could hold, and put an `if` inside",
+            )
+        self._check(domain)
+        items = domain.value if domain.is_known else ()
+        self._turns += len(items)
+        if self._turns > limits.TURNS:
+            message = f"the `for` blocks of this action take more than {limits.TURNS:,} turns"
+            raise MdpError(
+                message, written.span, hint="use sum(... for i in ...), or a smaller range"
+            )
+        if not items:
+            self._skip(loop.body, "for", written.span)
+        for item in items:
+            self._scope.names[name] = graph.constant(item)
+            self.run(loop.body)
+        self._scope.names.pop(name, None)
+
+    def _skip(self, block: syntax.Block, word: str, span: Span) -> None:
+        """Leave without a value the new names that a block would set."""
+        for statement in flattened(block):
+            if isinstance(statement, syntax.Assignment):
+                name = statement.target.text
+                self._scope.names.setdefault(name, _unset(name, word, span))
+
     def _branch(
         self, branches: Sequence[tuple[syntax.Expression, syntax.Block]], otherwise: syntax.Block
     ) -> None:
         before, entered, ended = self._scope, self._reached, self.ended
-        remaining, results = entered, []
+        remaining, results, span = entered, [], branches[0][0].span
         for condition, block in branches:
             holds = before.condition(condition)
             self._reached = remaining
             self._check(holds)
             results.append(
-                (holds, self._side(block, before, graph.select(remaining, holds, FALSE)))
+                (holds, self._side(block, before, graph.select(remaining, holds, FALSE), span))
             )
-            remaining = graph.select(remaining, graph.select(holds, FALSE, TRUE), FALSE)
-        names = self._side(otherwise, before, remaining)
+            remaining = graph.select(remaining, _negated(holds), FALSE)
+        names = self._side(otherwise, before, remaining, span)
         for holds, taken in reversed(results):
             names = {
-                name: _merge(name, holds, taken, names, branches[0][0].span)
-                for name in taken | names
+                name: _merge(before, name, holds, taken, names, span) for name in taken | names
             }
         self._scope = replace(before, names=names)
         self._reached = entered if self.ended is ended else graph.select(self.ended, FALSE, entered)
 
-    def _side(self, block: syntax.Block, before: Scope, reached: Node) -> dict[str, Node]:
-        self._scope, self._reached = replace(before, names=dict(before.names)), reached
-        self.run(block)
+    def _side(
+        self, block: syntax.Block, before: Scope, reached: Node, span: Span
+    ) -> dict[str, Node]:
+        self._scope, self._reached = before.with_names({}), reached
+        if reached.is_known and not reached.value:
+            self._skip(block, "if", span)
+        else:
+            self.run(block)
         return self._scope.names
 
 
-def _merge(name: str, holds: Node, yes: dict[str, Node], no: dict[str, Node], span: Span) -> Node:
+def _negated(holds: Node) -> Node:
+    return graph.select(holds, FALSE, TRUE)
+
+
+def _unset(name: str, word: str, span: Span) -> Node:
+    message = f"{name} is needed, but this `{word}` did not give it a value"
+    return graph.failed(MdpError(message, span, hint=f"give {name} a value before the `{word}`"))
+
+
+def _merge(
+    scope: Scope, name: str, holds: Node, yes: dict[str, Node], no: dict[str, Node], span: Span
+) -> Node:
     if yes.get(name) is no.get(name):
         return yes[name]
-    hint = f"give {name} a value before the `if`"
-    error = MdpError(f"{name} is needed, but this `if` did not give it a value", span, hint=hint)
-    unset = Node(constant=Column.failed(error))
-    return graph.select(holds, yes.get(name, unset), no.get(name, unset))
+    unset = _unset(name, "if", span)
+    return arrays.select(scope, holds, yes.get(name, unset), no.get(name, unset), span)
 
 
-def _position_of(variable: str) -> str:
-    return f"position of {variable}"
+def _position_of(slot: Slot) -> str:
+    return f"position of {slot.name}"
 
 
 def _position(which: str, name: str, domain: Sequence[Value], value: Value) -> int:

@@ -7,22 +7,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import builtins, counts, values
-from mdpdsl.compiler.evaluation.columns import Column, RowError, group, interleave
+from mdpdsl.compiler.evaluation import builtins, continuous, counts, graph, values
+from mdpdsl.compiler.evaluation.columns import Column, RowError, as_numbers, group, interleave
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.loops import LoopBody, each_value, limit_rows
 from mdpdsl.compiler.evaluation.operations import Operation, Shortcut
 from mdpdsl.compiler.evaluation.values import Value, shown
+from mdpdsl.compiler.lowering import arrays, comprehensions
 from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
-from mdpdsl.language import syntax
-from mdpdsl.model.arithmetic import Arithmetic, Array, Symbolic, objects
+from mdpdsl.language import syntax, vocabulary
+from mdpdsl.model.arithmetic import TINY, Arithmetic, Array, Symbolic, objects
 from mdpdsl.model.outcomes import Noise
-from mdpdsl.model.transitions import offsets, reduce_segments, runs
+from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments, runs
+from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, Span
 
 SLACK = 1e-9
 """How far from 1 the sum of printed probabilities may be."""
+LARGEST_WEIGHT = 1e300
+CLOSE = "write fractions, such as 1/3, or make the last one 1 minus the rest"
 
 
 class Branches(NamedTuple):
@@ -59,7 +63,34 @@ def probability_check(names: Globals, at_most_one: bool = False) -> Operation:
     return Operation(scalar, shortcut)
 
 
-def normalised(probability: Array, start: Array, span: Span) -> Array:
+def weight_check(names: Globals) -> Operation:
+    def scalar(value: Value) -> Value:
+        if isinstance(values.amount(value), Symbolic):
+            names.symbolic_probabilities.add(value)
+        elif value < 0:
+            raise MdpError(f"a weight cannot be negative, and this is {shown(value)}")
+        elif isinstance(value, float) and value > LARGEST_WEIGHT:
+            raise MdpError(
+                "this weight is too large to add up", hint="divide them all by a constant"
+            )
+        return value
+
+    def shortcut(column: Column) -> Shortcut:
+        is_wrong = (column.data < 0) | (column.data > LARGEST_WEIGHT)
+        return None if column.values is not None else (column, is_wrong)
+
+    return Operation(scalar, shortcut)
+
+
+def wrong_sum(total: Value, span: Span | None, is_table: bool) -> MdpError:
+    hints = ["to scale them, write weights(...) around them"] * (is_table and total != 0)
+    if not isinstance(total, Symbolic):
+        hints[:0] = [CLOSE] * bool(abs(total - 1) < 0.011)
+        total = f"{float(total):.12g}"
+    return MdpError(f"these probabilities sum to {total}, not 1", span, hint="; ".join(hints))
+
+
+def normalised(probability: Array, start: Array, span: Span, is_table: bool = False) -> Array:
     """Scale each segment to a sum of 1, which it must already have within `SLACK`."""
     totals = reduce_segments(np.add, probability, start)
     if totals.dtype == object:
@@ -68,52 +99,182 @@ def normalised(probability: Array, start: Array, span: Span) -> Array:
         wrong = abs(totals - 1) > SLACK * (1 + 1e-6)
     if wrong.any():
         row = int(wrong.argmax())
-        total = totals[row] if isinstance(totals[row], Symbolic) else f"{float(totals[row]):.12g}"
-        is_close = not isinstance(total, Symbolic) and abs(totals[row] - 1) < 0.011
-        hint = "write fractions, such as 1/3, or make the last one 1 minus the rest" * bool(
-            is_close
-        )
-        raise RowError(MdpError(f"these probabilities sum to {total}, not 1", span, hint=hint), row)
+        raise RowError(wrong_sum(totals[row], span, is_table), row)
     if np.all(totals == 1):
         return probability
     return np.asarray(probability / np.repeat(totals, np.diff(start)))
 
 
-def lower_distribution(law: syntax.Distribution, scope: Scope, names: Globals) -> Distribution:
-    span, arithmetic = law.span, names.arithmetic
-    if isinstance(law, syntax.ListedDistribution):
-        is_probability = probability_check(names)
+class Written(NamedTuple):
+    """A distribution as the text has it, and the scope that it is written in."""
 
-        def pairs(inner: Scope) -> list[Node]:
-            lowered = [(inner.lower(v), inner.checked(is_probability, p)) for v, p in law.pairs]
-            return [node for pair in lowered for node in pair]
+    law: syntax.Expression
+    scope: Scope
+    depth: int = 0
+    """How many `def`s lie between it and the ~."""
 
-        if law.loop is None:
-            return Distribution(pairs(scope), partial(_listed, span, arithmetic))
-        body, arguments = scope.loop(law.loop, span, pairs)
-        return Distribution(arguments, partial(_looped, body, arithmetic))
-    first, last = law.arguments[0], law.arguments[-1]
-    match law.name.text:
+    @property
+    def name(self) -> str:
+        """That of the built-in distribution which it calls, if it does."""
+        name = self.law.function.text if isinstance(self.law, syntax.Call) else ""
+        is_hidden = name in self.scope.globals.functions
+        is_hidden &= bool(self.depth) or name not in vocabulary.BASIC_DISTRIBUTIONS
+        return name if name in vocabulary.DISTRIBUTIONS and not is_hidden else ""
+
+    @property
+    def arguments(self) -> tuple[syntax.Expression, ...]:
+        return self.law.arguments if isinstance(self.law, syntax.Call) else ()
+
+    def argument(self, place: int) -> "Written":
+        return self._replace(law=self.arguments[place]).resolved()
+
+    def resolved(self) -> "Written":
+        """What it comes to once `def`s are written out, and constant conditions are settled."""
+        law, scope, depth = self
+        scope.spend(1, law.span)
+        if depth > limits.NESTING:
+            message = f"with its functions written out, this is nested over {limits.NESTING} deep"
+            raise MdpError(message, law.span)
+        if not self.name and (function := scope.definition(law)):
+            return Written(function.body, scope.inside(function, law), depth + 1).resolved()
+        if isinstance(law, syntax.Operation) and law.operator == "if":
+            holds = scope.condition(law.operands[0])
+            if holds.is_known:
+                return self._replace(law=law.operands[1 if holds.value else 2]).resolved()
+        return self
+
+
+def require_discrete(written: Written) -> None:
+    if written.name in continuous.NAMES:
+        message = f"{written.name} has endless values, so only a reward can follow it"
+        hint = f"round it to whole numbers, as in rounded({written.name}(...), 0..20)"
+        raise MdpError(message, written.law.span, hint=hint)
+
+
+def lower_distribution(written: Written, names: Globals) -> Distribution:
+    """A distribution that takes a single draw."""
+    law, scope, _ = written = written.resolved()
+    name, span, arithmetic = written.name, law.span, names.arithmetic
+    if name == "multinomial":
+        hint = "draw it on a line of its own, as in `counts ~ multinomial(...)`"
+        raise MdpError("multinomial gives an array, which cannot be used here", span, hint=hint)
+    if not name:
+        return _from_table(written, Weighing(probability_check(names), span, arithmetic))
+    first, last = written.arguments[0], written.arguments[-1]
+    is_chance = probability_check(names, at_most_one=True)
+    if name in counts.DISTRIBUTIONS:
+        given = [scope.lower(each) for each in written.arguments[:-1]]
+        given += [scope.checked(is_chance, last) if name in counts.BY_CHANCE else scope.lower(last)]
+        return counted(counts.DISTRIBUTIONS[name], given, span, arithmetic)
+    match name:
+        case "weights":
+            weighing = Weighing(weight_check(names), span, arithmetic, scales=True)
+            return _from_table(written.argument(0), weighing)
         case "uniform":
-            return Distribution(
-                [scope.checked(builtins.DOMAIN, first)], partial(_uniform, span, arithmetic)
-            )
+            domain = scope.checked(builtins.DOMAIN, first)
+            return Distribution([domain], partial(_uniform, span, arithmetic))
         case "bernoulli":
-            chance = scope.checked(probability_check(names, at_most_one=True), first)
+            chance = scope.checked(is_chance, first)
             outcomes = [FALSE, scope.apply("-", span, TRUE, chance), TRUE, chance]
-            return Distribution(outcomes, partial(_listed, span, arithmetic))
-        case "binomial":
-            chance = scope.checked(probability_check(names, at_most_one=True), last)
-            table = partial(counts.binomial, arithmetic=arithmetic)
-            return Distribution([scope.lower(first), chance], partial(_counted, span, table))
-        case "poisson":
-            table = partial(counts.poisson, arithmetic=arithmetic)
-            return Distribution([scope.lower(first)], partial(_counted, span, table))
-    noise = Noise[law.name.text.upper()]
-    shape = [scope.payoff(first), scope.payoff(last)]
-    mean_of = partial(_normal_mean if noise is Noise.NORMAL else _beta_mean, names)
-    mean = scope.apply(Operation(mean_of), span, *shape)
+            return Distribution(outcomes, Weighing(is_chance, span, arithmetic).listed)
+        case "rounded":
+            return _rounded(written.argument(0), scope.checked(RANGE, last), span, names)
+    noise, shape = _shape(written)
+    mean = scope.apply(
+        Operation(partial(continuous.mean, noise, name, arithmetic, names.symbolic_probabilities)),
+        span,
+        *shape,
+    )
     return Distribution([mean, *shape], partial(_continuous, noise, arithmetic))
+
+
+def _shape(written: Written) -> tuple[Noise, list[Node]]:
+    shape = [written.scope.payoff(each) for each in written.arguments]
+    if written.name == "exponential":
+        return Noise.GAMMA, [TRUE, *shape]
+    return Noise[written.name.upper()], shape
+
+
+def counted(
+    table: Callable[..., counts.Counts], given: Sequence[Node], span: Span, arithmetic: Arithmetic
+) -> Distribution:
+    return Distribution(given, partial(_counted, span, partial(table, arithmetic=arithmetic)))
+
+
+def _rounded(inner: Written, limit: Node, span: Span, names: Globals) -> Distribution:
+    if inner.name in continuous.NAMES:
+        noise, shape = _shape(inner)
+        table = partial(continuous.rounded, noise, inner.name)
+        return counted(table, [*shape, limit], span, names.arithmetic)
+    law = lower_distribution(inner, names)
+
+    def branch(given: Sequence[Column], count: int) -> Branches:
+        parent, value, probability, *_ = law.branch(given[1:], count)
+        clipped = CLIP.apply(span, value, given[0].require().take(parent))
+        items, codes = _needed(clipped, parent).distinct()
+        rows = Rows.from_entries(parent, np.broadcast_to(codes, len(parent)), probability, count)
+        return Branches(owners(rows.indptr), Column.of(items).take(rows.indices), rows.probability)
+
+    return Distribution([limit, *law.arguments], branch)
+
+
+def _range(value: Value) -> range:
+    if not (isinstance(value, range) and value):
+        raise MdpError(f"a range such as 0..20 is needed here, not {values.described(value)}")
+    return value
+
+
+def _clip(value: Value, limit: range) -> Value:
+    return min(max(builtins.EXACT_OPERATIONS["round"].scalar(value), limit[0]), limit[-1])
+
+
+def _table(value: Value) -> Value:
+    if not isinstance(value, values.Table):
+        hint = "for a value that is certain, write = in place of ~"
+        hint = f"write uniform({shown(value)})" if isinstance(value, range) else hint
+        message = f"a distribution or a table is needed here, not {values.described(value)}"
+        raise MdpError(message, hint=hint)
+    return value
+
+
+RANGE, CLIP, TABLE = Operation(_range), Operation(_clip), Operation(_table)
+INDICES = Operation(values.indices_of)
+
+
+def listed_pairs(written: Written, check: Operation, always: bool = False) -> list[Node] | None:
+    """A table's first key, its entry, the next key and so on, if they can be written out."""
+    law, scope, _ = written
+    if isinstance(law, syntax.Operation) and law.operator == "set":
+        hint = "give each value a probability, {a: 0.5, b: 0.5}, or use uniform({a, b})"
+        raise MdpError("a set is not a distribution", law.span, hint=hint)
+    if isinstance(law, syntax.Operation) and law.operator == "keyed":
+        pairs = zip(law.operands[::2], law.operands[1::2], strict=True)
+        return [n for key, p in pairs for n in (scope.lower(key), scope.checked(check, p))]
+    if isinstance(law, syntax.Comprehension) and law.kind == "keyed":
+        (key, p), nodes = law.terms, []
+        for inner, holds in comprehensions.turns(scope, law, always) or ():
+            nodes += [inner.lower(key), graph.select(holds, inner.checked(check, p), FALSE)]
+        return nodes or None
+    node = scope.lower(law)
+    if (always or node.items) and (parts := arrays.unpacked(scope, node, law.span)):
+        entries = (scope.apply(check, law.span, item) for item in parts[1])
+        return [
+            n for pair in zip(map(graph.constant, parts[0]), entries, strict=True) for n in pair
+        ]
+    return None
+
+
+def _from_table(written: Written, weighing: "Weighing") -> Distribution:
+    law, scope, _ = written
+    if pairs := listed_pairs(written, weighing.check):
+        return Distribution(pairs, weighing.listed)
+    if isinstance(law, syntax.Comprehension) and law.kind == "keyed":
+        key, p = law.terms
+        body, arguments = comprehensions.looped(
+            scope, law, lambda inner: [inner.lower(key), inner.checked(weighing.check, p)]
+        )
+        return Distribution(arguments, partial(weighing.looped, body))
+    return Distribution([scope.checked(TABLE, law)], weighing.tabled)
 
 
 def _needed(column: Column, parent: Array) -> Column:
@@ -124,30 +285,68 @@ def _needed(column: Column, parent: Array) -> Column:
         raise RowError(failure.error, int(parent[failure.row])) from None
 
 
-def _weighted(
-    parent: Array, value: Column, weight: Column, count: int, span: Span, arithmetic: Arithmetic
-) -> Branches:
-    probability = _needed(weight, parent).numbers(arithmetic, len(parent))
-    possible = np.flatnonzero(probability != 0)
-    if len(possible) < len(parent):
-        parent, value, probability = parent[possible], value.take(possible), probability[possible]
-    start = offsets(np.bincount(parent, minlength=count))
-    probability = normalised(probability, start, span)
-    return Branches(parent, _needed(value, parent), probability)
+class Weighing(NamedTuple):
+    """Makes branches from values and their probabilities or, if it `scales`, their weights."""
+
+    check: Operation
+    span: Span
+    arithmetic: Arithmetic
+    scales: bool = False
+
+    def listed(self, pairs: Sequence[Column], count: int) -> Branches:
+        limit_rows(count * len(pairs) // 2, self.span)
+        parent = np.repeat(np.arange(count), len(pairs) // 2)
+        value, weight = interleave(pairs[::2], count), interleave(pairs[1::2], count)
+        return self._branches(parent, value, weight, count)
+
+    def looped(self, body: LoopBody, given: Sequence[Column], count: int) -> Branches:
+        parent, (value, weight) = body.run(given, count)
+        return self._branches(parent, value, weight, count)
+
+    def tabled(self, given: Sequence[Column], count: int) -> Branches:
+        parent, weight = each_value(given[0].require(), count, self.span)
+        _, value = each_value(INDICES.apply(self.span, given[0]), count, self.span)
+        weight = self.check.apply(self.span, weight) if len(parent) else weight
+        return self._branches(parent, value, weight, count)
+
+    def _branches(self, parent: Array, value: Column, weight: Column, count: int) -> Branches:
+        weight = _needed(weight, parent)
+        if self.scales:
+            probability = self._scaled(weight, parent, count)
+        else:
+            probability = weight.numbers(self.arithmetic, len(parent))
+        possible = np.flatnonzero(probability != 0)
+        if len(possible) < len(parent):
+            parent, value, probability = (
+                parent[possible],
+                value.take(possible),
+                probability[possible],
+            )
+        if not self.scales:
+            start = offsets(np.bincount(parent, minlength=count))
+            probability = normalised(probability, start, self.span, is_table=True)
+        return Branches(parent, _needed(value, parent), probability)
+
+    def _scaled(self, weight: Column, parent: Array, count: int) -> Array:
+        """Weights are scaled before they are rounded, since all of them may be tiny."""
+        in_doubles = self.arithmetic is Arithmetic.FLOAT and weight.values is None
+        sizes = (
+            weight.spread(len(parent)).astype(float)
+            if in_doubles
+            else weight.numbers(Arithmetic.PRECISE, len(parent))
+        )
+        totals = reduce_segments(np.add, sizes, offsets(np.bincount(parent, minlength=count)))
+        for row in np.flatnonzero(totals == 0)[:1].tolist():
+            raise RowError(no_weight(self.span), row)
+        scaled = sizes / totals[parent]
+        if in_doubles:
+            return np.where(sizes > 0, np.maximum(scaled, TINY), 0)
+        return as_numbers(scaled.tolist(), self.arithmetic)
 
 
-def _listed(span: Span, arithmetic: Arithmetic, pairs: Sequence[Column], count: int) -> Branches:
-    limit_rows(count * len(pairs) // 2, span)
-    parent = np.repeat(np.arange(count), len(pairs) // 2)
-    value, weight = interleave(pairs[::2], count), interleave(pairs[1::2], count)
-    return _weighted(parent, value, weight, count, span, arithmetic)
-
-
-def _looped(
-    body: LoopBody, arithmetic: Arithmetic, given: Sequence[Column], count: int
-) -> Branches:
-    parent, (value, weight) = body.run(given[0].require(), given[1:], count)
-    return _weighted(parent, value, weight, count, body.span, arithmetic)
+def no_weight(span: Span | None) -> MdpError:
+    hint = "guard the draw with `if`, or the action with `when`"
+    return MdpError("there is nothing to draw: every weight is 0", span, hint=hint)
 
 
 def _uniform(span: Span, arithmetic: Arithmetic, given: Sequence[Column], count: int) -> Branches:
@@ -186,21 +385,6 @@ def _counted(
     )
 
 
-def _normal_mean(names: Globals, mean: Value, deviation: Value) -> Value:
-    if isinstance(deviation, Symbolic):
-        names.symbolic_probabilities.add(deviation)
-    elif deviation < 0:
-        raise MdpError(f"a standard deviation cannot be negative, and this is {shown(deviation)}")
-    return mean
-
-
-def _beta_mean(names: Globals, a: Value, b: Value) -> Value:
-    names.symbolic_probabilities |= {each for each in (a, b) if isinstance(each, Symbolic)}
-    if any(not isinstance(each, Symbolic) and each <= 0 for each in (a, b)):
-        raise MdpError(f"beta needs two positive numbers, not {shown(a)} and {shown(b)}")
-    return builtins.EXACT_OPERATIONS["/"].scalar(a, a + b)
-
-
 def _continuous(
     noise: Noise, arithmetic: Arithmetic, given: Sequence[Column], count: int
 ) -> Branches:
@@ -217,8 +401,7 @@ def sample(
     """One value for each of the rows: an arm's hidden value."""
     branches = law.branch(arguments, len(rows))
     if branches.shape is not None:
-        draw = generator.normal if branches.noise is Noise.NORMAL else generator.beta
-        return Column(draw(*branches.shape.astype(float).T))
+        return Column(branches.noise.sample(generator, *branches.shape.astype(float).T))
     start = offsets(np.bincount(branches.parent))
     # Each row's probabilities sum to 1, so row r covers r..r + 1 of the running total.
     running = np.cumsum(branches.probability.astype(float))

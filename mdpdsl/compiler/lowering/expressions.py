@@ -9,19 +9,25 @@ from typing import Protocol
 
 from mdpdsl.compiler.evaluation import builtins, graph
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
-from mdpdsl.compiler.evaluation.loops import LoopBody
 from mdpdsl.compiler.evaluation.operations import Operation
+from mdpdsl.compiler.lowering import arrays, comprehensions
 from mdpdsl.language import syntax
-from mdpdsl.language.vocabulary import COMPARISONS
+from mdpdsl.language.program import Program
+from mdpdsl.language.vocabulary import COMPARISONS, REDUCTIONS
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, Span
 
 
 class Globals(Protocol):
+    program: Program
     operations: dict[str, Operation]
     functions: dict[str, syntax.Function]
 
     def lookup(self, name: str) -> Node: ...
+
+
+class NotAValue(MdpError):
+    """A `def` that is a distribution was used without a draw."""
 
 
 @dataclass
@@ -37,19 +43,48 @@ class Work:
 class Scope:
     globals: Globals
     names: dict[str, Node] = field(default_factory=dict)
+    state: dict[str, Node] = field(default_factory=dict)
+    """The state variables, which a `def` sees too."""
     work: Work = field(default_factory=Work)
+    is_in_loop: bool = False
+    """Whether this is under a `for` that runs on columns."""
 
-    def apply(self, operation: Operation | str, span: Span, *arguments: Node) -> Node:
-        self.work.operations += 1
+    def spend(self, operations: int, span: Span) -> None:
+        self.work.operations += operations
         if self.work.operations > limits.OPERATIONS:
             raise MdpError(
-                f"with its functions written out, this takes over {limits.OPERATIONS:,} operations",
+                f"with its functions and loops written out, this takes over {limits.OPERATIONS:,} "
+                "operations",
                 span,
                 hint="put the results in a table, or use sum(... for i in ...)",
             )
+
+    def apply(self, operation: Operation | str, span: Span, *arguments: Node) -> Node:
+        self.spend(1, span)
         if isinstance(operation, str):
             operation = self.globals.operations[operation]
         return graph.derived(partial(operation.apply, span), *arguments)
+
+    def with_names(self, names: dict[str, Node]) -> Scope:
+        return replace(self, names=self.names | names)
+
+    def local(self, name: str) -> Node | None:
+        return self.names.get(name) or self.state.get(name)
+
+    def definition(self, use: syntax.Expression) -> syntax.Function | None:
+        """The `def` that an expression calls, if it is such a call."""
+        if isinstance(use, syntax.Call):
+            return self.globals.functions.get(use.function.text)
+        if isinstance(use, syntax.Name) and not self.local(use.text):
+            function = self.globals.functions.get(use.text)
+            return function if function and function.is_bare else None
+        return None
+
+    def inside(self, function: syntax.Function, use: syntax.Expression) -> Scope:
+        """The scope of a `def`'s body."""
+        given = map(self.lower, use.arguments if isinstance(use, syntax.Call) else ())
+        names = {name.text: node for name, node in zip(function.arguments, given, strict=True)}
+        return replace(self, names=names)
 
     def checked(self, check: Operation, expression: syntax.Expression) -> Node:
         return self.apply(check, expression.span, self.lower(expression))
@@ -70,30 +105,36 @@ class Scope:
         return node
 
     def _lower(self, expression: syntax.Expression) -> Node:
+        if function := self.definition(expression):
+            return self._defined(function, expression)
         match expression:
             case syntax.Literal(value):
                 return graph.constant(int(value) if isinstance(value, bool) else value)
             case syntax.Name(text):
-                return self.names.get(text) or self.globals.lookup(text)
+                return self.local(text) or self.globals.lookup(text)
             case syntax.Operation():
                 return self._operation(expression)
             case syntax.Chain():
                 return self._chain(expression)
             case syntax.Call(name, arguments, span):
                 return self._call(name.text, [self.lower(each) for each in arguments], span)
-            case syntax.Summation(term, loop, span):
-                body, arguments_of_body = self.loop(loop, span, lambda inner: [inner.payoff(term)])
-                return graph.derived(body.total, *arguments_of_body)
+            case syntax.Comprehension():
+                return comprehensions.lower(self, expression)
 
     def _operation(self, expression: syntax.Operation) -> Node:
         operator, operands, span = expression
         if operator == "if":
-            return graph.select(self.condition(operands[0]), *map(self.lower, operands[1:]))
+            holds, yes, no = self.condition(operands[0]), *map(self.lower, operands[1:])
+            return arrays.select(self, holds, yes, no, span)
         if operator == "not":
             return graph.select(self.condition(operands[0]), FALSE, TRUE)
         nodes = [self.lower(operand) for operand in operands]
         if operator == "negative":
             return self._termwise(nodes[0], lambda term: self.apply(operator, span, term), span)
+        if operator == "index":
+            return arrays.element(self, _name_of(operands[0]), nodes[0], nodes[1], span)
+        if operator in ("table", "keyed") and any(node.constant is None for node in nodes):
+            return arrays.written(self, operator, nodes, span)
         if operator in ("table", "set"):
             truths = all(isinstance(o, syntax.Literal) and type(o.value) is bool for o in operands)
             table = self.apply("truths" if truths else "table", span, *nodes)
@@ -108,16 +149,18 @@ class Scope:
             right, span = self.lower(operand), Span(chain.span.start, operand.span.end)
             span = chain.span if operand is chain.operands[-1] else span
             if operator in COMPARISONS:
-                all_hold = graph.select(all_hold, self.apply(operator, span, left, right), FALSE)
+                all_hold = graph.select(
+                    all_hold, arrays.compare(self, operator, left, right, span), FALSE
+                )
                 left = right
             elif operator in ("and", "or"):
                 holds = self.apply(builtins.TRUTH, span, left)
                 left = graph.select(holds, *((right, left) if operator == "and" else (left, right)))
             else:
-                left = self._arithmetic(operator, left, right, span)
+                left = self.arithmetic(operator, left, right, span)
         return all_hold if chain.operators[0] in COMPARISONS else left
 
-    def _arithmetic(self, operator: str, left: Node, right: Node, span: Span) -> Node:
+    def arithmetic(self, operator: str, left: Node, right: Node, span: Span) -> Node:
         """Sums are regrouped by stage, so that `stock - sold + q` first forms `stock + q`."""
         if operator in ("+", "-"):
             terms = {term.stage: term for term in left.summands}
@@ -143,28 +186,36 @@ class Scope:
         return replace(total, terms=tuple(terms)) if len(terms) > 1 else total
 
     def _call(self, name: str, arguments: list[Node], span: Span) -> Node:
-        function = self.globals.functions.get(name)
-        if function is None:
-            return self.apply(name, span, *arguments)
-        key = (name, *map(_identity, arguments))
+        if name not in self.globals.operations:
+            raise NotAValue(f"{name} is a distribution, not a value", span)
+        if len(arguments) == 1 and arguments[0].constant is None and arguments[0].shape:
+            if name == "len":
+                return graph.constant(len(arguments[0].shape[0]))
+            if name in REDUCTIONS:
+                terms = arrays.leaves(self, arguments[0], span)
+                return comprehensions.reduced(self, name, terms, span)
+        return self.apply(name, span, *arguments)
+
+    def _defined(self, function: syntax.Function, use: syntax.Expression) -> Node:
+        inner, name = self.inside(function, use), function.name.text
+        read = self.globals.program.needed_by([name]) if self.state else set()
+        given = (*inner.names.values(), *(node for v, node in self.state.items() if v in read))
+        key = (name, *map(_identity, given))
         if key not in self.work.calls:
-            names = {n.text: node for n, node in zip(function.arguments, arguments, strict=True)}
-            self.work.calls[key] = replace(self, names=names).lower(function.body)
+            try:
+                self.work.calls[key] = inner.lower(function.body)
+            except NotAValue:
+                hint = f"draw from it with `name ~ {name}{'(...)' * (not function.is_bare)}`"
+                raise NotAValue(
+                    f"{name} is a distribution, not a value", use.span, hint=hint
+                ) from None
         return self.work.calls[key]
 
-    def loop(
-        self, loop: syntax.Loop, span: Span, results: Callable[[Scope], list[Node]]
-    ) -> tuple[LoopBody, list[Node]]:
-        """A loop's body, and its arguments: the domain, then what it uses from outside."""
-        copies = {name: Node() for name, node in self.names.items() if node.constant is None}
-        variable = Node()
-        inner = replace(self, names=self.names | copies | {loop.binding.name.text: variable})
-        condition, nodes = inner.condition(loop.condition), results(inner)
-        needed = set(graph.in_order([condition, *nodes]))
-        used = [name for name, copy in copies.items() if copy in needed]
-        body = LoopBody(variable, [copies[name] for name in used], condition, nodes, span)
-        domain = self.checked(builtins.DOMAIN, loop.binding.domain)
-        return body, [domain, *(self.names[name] for name in used)]
+
+def _name_of(table: syntax.Expression) -> str:
+    if isinstance(table, syntax.Operation) and table.operator == "index":
+        return _name_of(table.operands[0])
+    return table.text.rstrip("'") if isinstance(table, syntax.Name) else ""
 
 
 def _identity(node: Node) -> object:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from graphlib import TopologicalSorter
 from math import isfinite
@@ -52,7 +52,7 @@ class Globals:
     def value(self, expression: syntax.Expression, check: Operation | None = None) -> Value:
         """The value of an expression that does not depend on the state."""
         scope = Scope(self)
-        return value_of(scope.checked(check, expression) if check else scope.lower(expression))
+        return (scope.checked(check, expression) if check else scope.lower(expression)).value
 
     def _set_parameters(self, settings: Settings) -> None:
         declared = {parameter.name.text: parameter for parameter in self.program.parameters}
@@ -91,7 +91,7 @@ class Globals:
         try:
             if isinstance(value, str):
                 return self.value(read_expression(value, self.program))
-            return _from_python(value)
+            return _from_python(value, self.program)
         except MdpError as error:
             message = f"{name} cannot be set to {str(value)[:60]}: {error.message}"
             raise MdpError(message, hint=error.hint) from None
@@ -138,23 +138,27 @@ def require_used(program: Program, settings: Settings, names: Iterable[str]) -> 
     return new
 
 
-def value_of(node: Node) -> Value:
-    assert node.constant is not None
-    if node.constant.faults is not None:
-        raise node.constant.faults[0]
-    return node.constant.tolist()[0]
+def _from_python(value: object, program: Program) -> Value:
+    """A string in a dict's keys is a declared name where there is one."""
 
+    def item(each: object) -> Value:
+        is_text = type(each) in (str, values.Word)
+        return each if is_text else _from_python(each, program)
 
-def _from_python(value: object) -> Value:
+    if isinstance(value, values.Table):
+        return value
+    if isinstance(value, Mapping):
+        keys = [values.Word(key) if key in program.value_names else item(key) for key in value]
+        return values.keyed(keys, map(item, value.values()))
     if isinstance(value, Symbolic) or (isinstance(value, range) and value.step == 1):
         return value
     if isinstance(value, list | tuple | range | np.ndarray):
-        return values.table(item if type(item) is str else _from_python(item) for item in value)
+        return values.table(map(item, value))
     if isinstance(value, Real | Decimal | np.bool_):
         if isinstance(value, float | np.floating | Decimal) and not isfinite(value):
             raise MdpError("numbers are finite")
         return values.normal_form(rational(value))
-    raise MdpError("it is not a number or a list")
+    raise MdpError("it is not a number, a list or a dict")
 
 
 def parameter_named(name: str, known: Iterable[str]) -> str:

@@ -39,7 +39,7 @@ class CompiledAction:
             self.bindings.append((Node(), scope.checked(builtins.DISTINCT_DOMAIN, domain)))
             scope.names[name.text] = self.bindings[-1][0]
         self.guard = scope.condition(action.guard)
-        self.body = Body(space.names, scope, space.slots, generator)
+        self.body = Body(space.names, scope, space.variables, generator)
         self.body.run(action.body)
         self.stages = Stages(self.body, space.names.arithmetic)
 

@@ -12,6 +12,7 @@ from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value
 from mdpdsl.compiler.lowering.distributions import (
     Branches,
+    Written,
     lower_distribution,
     normalised,
     probability_check,
@@ -165,7 +166,7 @@ class ArrowCompiler:
         return Layer(rows, amounts | {REWARD: Amount.of([reward])}, noise, shape)
 
     def _branches(self, distribution: syntax.Distribution) -> Branches:
-        law = lower_distribution(distribution, Scope(self.names), self.names)
+        law = lower_distribution(Written(distribution.law, Scope(self.names)), self.names)
         try:
             branches = law.branch(graph.evaluate(law.arguments, {}), 1)
             builtins.PAYOFF.apply(distribution.span, branches.value).require()

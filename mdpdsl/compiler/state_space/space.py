@@ -1,6 +1,7 @@
 """The combinations of a model's variables. Each has a *key*: its rank among them all."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -8,12 +9,12 @@ import numpy as np
 from mdpdsl.compiler.evaluation import builtins, graph, shortcuts, values
 from mdpdsl.compiler.evaluation.columns import SAFE, Column, RowError
 from mdpdsl.compiler.evaluation.graph import Node
-from mdpdsl.compiler.lowering.bodies import Slot
+from mdpdsl.compiler.lowering.bodies import Slot, StateVariable
 from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.language import syntax
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.states import States, Variable
+from mdpdsl.model.states import States, Variable, label_of
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError, Span
 
@@ -27,23 +28,38 @@ class Space:
     def __init__(self, names: Globals, runs: int) -> None:
         self.names = names
         declared = names.program.all(syntax.Variable)
-        self.slots = [Slot(v.name.text, self._domain(v), Node(), Node()) for v in declared]
+        self.variables = [self._variable(each) for each in declared]
         self.span = declared[-1].span if declared else None
-        self.is_nameless = not declared and runs == 1
-        if not declared:
+        has_slots = any(variable.slots for variable in self.variables)
+        self.is_nameless = not has_slots and runs == 1
+        if not has_slots:
             # A bandit's only variable, which no expression can name, tells its runs apart.
-            self.slots = [Slot(f"({RUN})", range(runs), Node(), Node())]
+            run = Slot(f"({RUN})", range(runs), Node(), Node())
+            self.variables.append(StateVariable(run.name, (), [run], Span(0, 0)))
+        self.slots = [slot for variable in self.variables for slot in variable.slots]
         self.size = prod(len(slot.domain) for slot in self.slots)
         self.key_type = np.int64 if self.size < SAFE else object
 
-    def _domain(self, variable: syntax.Variable) -> Sequence[values.Value]:
-        domain: Sequence[values.Value] = self.names.value(variable.domain, builtins.DISTINCT_DOMAIN)
+    def _variable(self, variable: syntax.Variable) -> StateVariable:
+        name = variable.name.text
+        domain = self.names.value(variable.domain, builtins.DISTINCT_DOMAIN)
         if not domain:
-            raise MdpError(f"{variable.name.text} has no values to take", variable.domain.span)
-        return domain
+            raise MdpError(f"{name} has no values to take", variable.domain.span)
+        indices = [self.names.value(each, builtins.DISTINCT_DOMAIN) for each in variable.indices]
+        if prod(max(1, len(each)) for each in indices) > limits.ARRAY_ELEMENTS:
+            hint = "count how many elements have each value, in place of listing them"
+            message = f"{name} has more than {limits.ARRAY_ELEMENTS:,} elements"
+            raise MdpError(message, variable.span, hint=hint)
+        slots = [
+            Slot(f"{name}{label_of(index)}" if indices else name, domain, Node(), Node())
+            for index in product(*map(values.for_labels, indices))
+        ]
+        return StateVariable(name, tuple(map(values.as_indices, indices)), slots, variable.span)
 
     def scope(self) -> Scope:
-        return Scope(self.names, {slot.name: slot.value for slot in self.slots})
+        scope = Scope(self.names)
+        scope.state.update({variable.name: variable.node(scope) for variable in self.variables})
+        return scope
 
     def positions(self, keys: Array) -> list[Array]:
         found = []
@@ -74,7 +90,8 @@ class Space:
             Variable(slot.name, values.for_labels(slot.domain), position)
             for slot, position in zip(self.slots, self.positions(keys), strict=True)
         )
-        return States(tuple(variables), named)
+        shapes = {each.name: tuple(map(len, each.shape)) for each in self.variables}
+        return States(tuple(variables), named, shapes)
 
     def label(self, key: int) -> str:
         return self.states(np.array([key], self.key_type))[0]

@@ -205,7 +205,7 @@ class VariableCompiler:
     # The start
 
     def _start_row(self, line: syntax.StartValues, locate: Locate) -> Rows:
-        body = Body(self.names, Scope(self.names), self.space.slots, None)
+        body = Body(self.names, Scope(self.names), self.space.variables, None)
         body.start_with(line.assignments)
         try:
             steps = Stages(body, self.names.arithmetic).run({}, 1, locate)

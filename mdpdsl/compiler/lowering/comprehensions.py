@@ -1,0 +1,129 @@
+"""Lower `... for i in DOMAIN`.
+
+A short loop over arrays is written out, so that each term rests only on the elements that it
+reads. Any other runs on columns, with a row for each turn.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import TYPE_CHECKING
+
+from mdpdsl.compiler.evaluation import builtins, graph
+from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
+from mdpdsl.compiler.evaluation.loops import Clause, LoopBody
+from mdpdsl.compiler.evaluation.values import Table
+from mdpdsl.compiler.lowering import arrays
+from mdpdsl.language import syntax
+from mdpdsl.runtime.errors import Span
+
+if TYPE_CHECKING:
+    from mdpdsl.compiler.lowering.expressions import Scope
+
+MAX_WRITTEN_OUT = 200
+NEUTRAL = {"sum": FALSE, "prod": TRUE, "any": FALSE, "all": TRUE}
+"""What a turn that fails its condition counts as."""
+
+
+def lower(scope: Scope, comprehension: syntax.Comprehension) -> Node:
+    kind, terms, _, span = comprehension
+    is_table = kind in ("table", "keyed")
+    each = turns(scope, comprehension, always=is_table and _varies(scope, comprehension))
+    if each is None or not (kind in NEUTRAL or all(holds is TRUE for _, holds in each)):
+        check = builtins.TRUTH if kind in ("any", "all") else builtins.PAYOFF
+        body, arguments = looped(
+            scope,
+            comprehension,
+            lambda inner: [inner.lower(t) if is_table else inner.checked(check, t) for t in terms],
+        )
+        return graph.derived(partial(body.reduced, kind), *arguments)
+    nodes = [
+        graph.select(holds, inner.lower(term), NEUTRAL.get(kind, FALSE))
+        for inner, holds in each
+        for term in terms
+    ]
+    return (
+        arrays.written(scope, kind, nodes, span) if is_table else reduced(scope, kind, nodes, span)
+    )
+
+
+def reduced(scope: Scope, kind: str, terms: Sequence[Node], span: Span) -> Node:
+    if kind in ("min", "max"):
+        operands = [*terms, *terms[-1:]] if terms else [graph.constant(Table())]
+        return scope.apply(kind, span, *operands)
+
+    def joined(so_far: Node, term: Node) -> Node:
+        if kind in ("sum", "prod"):
+            return scope.arithmetic("+" if kind == "sum" else "*", so_far, term, span)
+        holds = scope.apply(builtins.TRUTH, span, term)
+        return graph.select(so_far, *((TRUE, holds) if kind == "any" else (holds, FALSE)))
+
+    return reduce(joined, terms, NEUTRAL[kind])
+
+
+def _read(scope: Scope, comprehension: syntax.Comprehension) -> list[Node]:
+    """The nodes, other than constants, that it may read."""
+    names = scope.globals.program.needed_by(syntax.names_in(comprehension))
+    nodes = (each.get(name) for name in names for each in (scope.names, scope.state))
+    return [node for node in nodes if node and node.constant is None]
+
+
+def _varies(scope: Scope, comprehension: syntax.Comprehension) -> bool:
+    """Whether it depends on the state or the action, and not just on an outer loop."""
+    return not scope.is_in_loop and bool(_read(scope, comprehension))
+
+
+def turns(
+    scope: Scope, comprehension: syntax.Comprehension, always: bool
+) -> list[tuple[Scope, Node]] | None:
+    """The scope and the condition of each turn, if the loops should be written out."""
+    if not (always or any(node.items for node in _read(scope, comprehension))):
+        return None
+    found = [(scope, TRUE)]
+    for ((name, _), written), condition in comprehension.loops:
+        outer, found, count = found, [], 0
+        for before, holds in outer:
+            domain = before.checked(builtins.DOMAIN, written)
+            if not domain.is_known or (count := count + len(domain.value)) > MAX_WRITTEN_OUT:
+                return None
+            for item in domain.value:
+                inner = before.with_names({name: graph.constant(item)})
+                meets = inner.condition(condition)
+                if not meets.is_known:
+                    found.append((inner, graph.select(holds, meets, FALSE)))
+                elif meets.value:
+                    found.append((inner, holds))
+    return found
+
+
+def looped(
+    scope: Scope, comprehension: syntax.Comprehension, results: Callable[[Scope], list[Node]]
+) -> tuple[LoopBody, list[Node]]:
+    """A loop's body, and its arguments: the first domain, then what it uses from outside."""
+    span, first = comprehension.span, Node()
+    originals = {first: scope.checked(builtins.DOMAIN, comprehension.loops[0].binding.domain)}
+    read = set(_read(scope, comprehension))
+
+    def copy(node: Node) -> Node:
+        if node.constant is not None:
+            return node
+        if node.items is not None:
+            return arrays.array(scope, node.shape[0], list(map(copy, node.items)), span)
+        originals[made := Node(shape=node.shape)] = node
+        return made
+
+    def copies(names: dict[str, Node]) -> dict[str, Node]:
+        return {name: copy(node) if node in read else node for name, node in names.items()}
+
+    inner = replace(scope, names=copies(scope.names), state=copies(scope.state), is_in_loop=True)
+    clauses: list[Clause] = []
+    for ((name, _), written), condition in comprehension.loops:
+        domain = inner.checked(builtins.DOMAIN, written) if clauses else first
+        inner = inner.with_names({name: Node()})
+        clauses.append(Clause(inner.names[name], domain, inner.condition(condition)))
+    nodes = results(inner)
+    needed = set(graph.in_order([*nodes, *(node for clause in clauses for node in clause)]))
+    used = [made for made in originals if made in needed]
+    return LoopBody(clauses, used, nodes, span), [originals[made] for made in used]
