@@ -1,7 +1,9 @@
 """The meaning of the language: from a syntax tree and settings to a `Model`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from mdpdsl.compiler.evaluation.layers import REWARD
 from mdpdsl.compiler.lowering.criterion import constraints_of, criterion_of
@@ -12,10 +14,11 @@ from mdpdsl.compiler.lowering.parameters import (
     parameter_named,
     require_used,
 )
-from mdpdsl.compiler.lowering.policies import PolicyCompiler
+from mdpdsl.compiler.lowering.policies import compile_policy
 from mdpdsl.compiler.state_space.arrows import ArrowCompiler
-from mdpdsl.compiler.state_space.structure import uniform_over
+from mdpdsl.compiler.state_space.structure import Structure, uniform_over
 from mdpdsl.compiler.state_space.variables import VariableCompiler
+from mdpdsl.compiler.timeline import Timeline
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
@@ -24,6 +27,8 @@ from mdpdsl.model.model import Model, OpenModel, Settings
 from mdpdsl.runtime.errors import ModelWarning, located_in
 
 __all__ = ["compile_program", "parameter_named", "require_used"]
+
+Compiler = ArrowCompiler | VariableCompiler
 
 
 def compile_program(program: Program, settings: Settings) -> Model:
@@ -45,48 +50,68 @@ def compile_program(program: Program, settings: Settings) -> Model:
 def _compile(program: Program, settings: Settings) -> Model:
     names = Globals(program, settings)
     criterion = criterion_of(names, settings)
+    compiler: Compiler
     if program.one(syntax.Arrow):
-        parts = ArrowCompiler(names, settings).structure()
+        compiler = ArrowCompiler(names, settings)
     else:
-        parts = VariableCompiler(names, settings, criterion.horizon).structure()
-    dynamics, count = parts.dynamics, len(parts.states)
+        compiler = VariableCompiler(names, settings, criterion.horizon)
+    with names.telling_the_time():
+        parts = compiler.structure()
+    count = len(parts.terminal_values)
+    start = compiler.start()
     has_actions = parts.first_choice[1:] > parts.first_choice[:-1]
+    has_final_values = criterion.horizon and not program.reads_time
     unused = [
         ModelWarning(f"the parameter {name} is never used", is_urgent=name in DISCOUNT_NAMES)
         for name in program.unused_parameters
     ]
-    policies: dict[str, Callable[[], Array]] = {}
     model = Model(
-        states=parts.states,
-        actions=parts.actions,
-        first_choice=parts.first_choice,
-        action_of=parts.action_of,
-        row_of=dynamics.row_of,
-        transitions=dynamics.transitions,
-        probability_error=dynamics.probability_error,
-        reward=dynamics.payoffs[REWARD],
+        states=compiler.states(),
         minimise=any(reward.word == "cost" for reward in program.rewards[:1]),
-        terminal_values=parts.terminal_values,
-        final_values=parts.final_values() if criterion.horizon else zeros(count, names.arithmetic),
-        start=uniform_over(has_actions, names.arithmetic) if parts.start is None else parts.start,
-        start_is_given=parts.start is not None,
+        final_values=parts.final_values() if has_final_values else zeros(count, names.arithmetic),
+        start=uniform_over(has_actions, names.arithmetic) if start is None else start,
+        start_is_given=start is not None,
         criterion=criterion,
         settings=settings,
         build=partial(compile_program, program),
         require_used=partial(require_used, program, settings),
-        measures={name: dynamics.payoffs[name] for name in program.measure_names},
         constraints=constraints_of(names),
-        policies=policies,
         parameters=names.parameters,
         discount_name=program.discount_name,
         warnings=(*parts.warnings, *unused),
         symbolic_probabilities=names.symbolic_probabilities,
         grid=as_shown(program.one(syntax.Grid)),
-        steps_known=parts.steps_known,
         hidden=program.hidden,
         source=program.source,
-        kept_outcomes=dynamics.outcomes,
+        **_fields(parts, names),
     )
-    compile_policy = PolicyCompiler(model, names, parts.policy_terms).weights
-    policies |= {p.name.text: partial(compile_policy, p) for p in program.all(syntax.Policy)}
-    return model
+    return Timeline(model, partial(_step, compiler))(0) if program.reads_time else model
+
+
+def _step(first: Compiler, model: Model, time: int) -> Model:
+    compiler = first.at_step(time)
+    with located_in(model.source), compiler.names.telling_the_time():
+        parts = compiler.structure(is_over=time == model.criterion.horizon)
+    return replace(model, time=time, **_fields(parts, compiler.names))
+
+
+def _fields(parts: Structure, names: Globals) -> dict[str, Any]:
+    """Those of a model that may differ from step to step."""
+    dynamics, program = parts.dynamics, names.program
+    return {
+        "actions": parts.actions,
+        "first_choice": parts.first_choice,
+        "action_of": parts.action_of,
+        "row_of": dynamics.row_of,
+        "transitions": dynamics.transitions,
+        "probability_error": dynamics.probability_error,
+        "reward": dynamics.payoffs[REWARD],
+        "measures": {name: dynamics.payoffs[name] for name in program.measure_names},
+        "terminal_values": parts.terminal_values,
+        "steps_known": parts.steps_known,
+        "kept_outcomes": dynamics.outcomes,
+        "policies": {
+            policy.name.text: partial(compile_policy, policy, names, parts.policy_terms)
+            for policy in program.all(syntax.Policy)
+        },
+    }

@@ -275,6 +275,7 @@ def to_arrays(model: Model, layout: str = "pairs") -> dict[str, Any]:
     if layout not in ("pairs", "actions"):
         raise MdpError(f"there is no layout {layout}", hint="the layouts are pairs and actions")
     model = in_doubles(model, "arrays")
+    model.require_one_step("to_arrays", "read each step's numbers from model.at_step(t)")
     kind, discount, horizon = model.criterion
     ends, values = np.flatnonzero(model.is_terminal), model.terminal_values
     count = len(model.states)

@@ -42,7 +42,11 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         self._observation: int | None = None
         self._is_paid = False
         self.observation_space = gymnasium.spaces.Discrete(self._count * (self._horizon + 1))
-        self.action_space = gymnasium.spaces.Discrete(len(model.actions))
+        steps = model.steps() if model.depends_on_time else [model]
+        self.actions = list(dict.fromkeys(action for step in steps for action in step.actions))
+        """What each number means: the model's actions, and then any that only later steps have."""
+        self._numbers = {action: number for number, action in enumerate(self.actions)}
+        self.action_space = gymnasium.spaces.Discrete(len(self.actions))
         self.spec = replace(gymnasium.spec(ID), kwargs={"model": model, "render_mode": render_mode})
 
     def reset(
@@ -66,14 +70,14 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         if self._observation is None:
             raise MdpError("no episode is under way: call reset() first")
         if not self.action_space.contains(action):
-            raise MdpError(f"an action is a whole number in 0..{len(self.model.actions) - 1}")
+            raise MdpError(f"an action is a whole number in 0..{len(self.actions) - 1}")
         observation, is_replaced = self._observation, not self.action_masks()[action]
         if self._is_end(observation):
             # Only an episode that starts at its end has not been paid for it yet.
             reward = 0.0 if self._is_paid else self._sign * self._end_value(observation)
             terminated = True
         else:
-            state, paid = self._draw(self._choice(observation, action))
+            state, paid = self._draw(self._at(observation), self._choice(observation, action))
             self._observation, reward, terminated = self._arrival(observation, state, paid)
         self._is_paid = terminated
         return self._observation, reward, terminated, False, self._info(replaced=is_replaced)
@@ -85,9 +89,8 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
     def action_masks(self) -> Array:
         """Which actions the present state has. In a terminal state all do the same, so all."""
-        model, mask = self.model, np.zeros(len(self.model.actions), bool)
-        choices = model.choices((self._observation or 0) % self._count)
-        mask[model.action_of[choices.start : choices.stop] if choices else slice(None)] = True
+        mask, own = np.zeros(len(self.actions), bool), self._own_actions(self._observation or 0)
+        mask[own if len(own) else slice(None)] = True
         return mask
 
     @property
@@ -102,7 +105,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
     def branches(self, observation: int, action: int) -> list[Branch]:
         if self._is_end(observation):
             return [(1.0, observation, self._sign * self._end_value(observation), True)]
-        model, choice = self.model, self._choice(observation, action)
+        model, choice = self._at(observation), self._choice(observation, action)
         row, mean = model.transitions[model.row_of[choice]], model.reward.mean.item(choice)
         return [
             (probability, *self._arrival(observation, state, mean)) for state, probability in row
@@ -112,18 +115,28 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         state = str(self.model.states[(self._observation or 0) % self._count])
         return {"state": state, "action_mask": self.action_masks().astype(np.int8), **more}
 
+    def _at(self, observation: int) -> Model:
+        return self.model.at_step(observation // self._count)
+
+    def _own_actions(self, observation: int) -> Array:
+        model = self._at(observation)
+        choices = model.choices(observation % self._count)
+        own = model.action_of[choices.start : choices.stop]
+        return (
+            own if model is self.model else np.array([self._numbers[model.actions[a]] for a in own])
+        )
+
     def _choice(self, observation: int, action: int) -> int:
         """The first of the state's choices stands in for one that it lacks."""
-        choices = self.model.choices(observation % self._count)
-        matches = self.model.action_of[choices.start : choices.stop] == action
-        return choices[int(matches.argmax())]
+        choices = self._at(observation).choices(observation % self._count)
+        return choices[int((self._own_actions(observation) == action).argmax())]
 
     def _is_end(self, observation: int) -> bool:
         steps, state = divmod(observation, self._count)
-        return 0 < self._horizon <= steps or bool(self.model.is_terminal[state])
+        return 0 < self._horizon <= steps or bool(self._at(observation).is_terminal[state])
 
     def _end_value(self, observation: int) -> float:
-        model, state = self.model, observation % self._count
+        model, state = self._at(observation), observation % self._count
         values = model.terminal_values if model.is_terminal[state] else model.final_values
         return 0.0 if model.criterion.is_average else float(values[state])
 
@@ -140,9 +153,9 @@ class ModelEnv(gymnasium.Env[Any, Any]):
     def _sample(self, cdf: Array) -> int:
         return int(cdf.searchsorted(self.np_random.random() * cdf[-1], side="right"))
 
-    def _draw(self, choice: int) -> tuple[int, float]:
+    def _draw(self, model: Model, choice: int) -> tuple[int, float]:
         """Walk through the chance nodes, to a next state and a reward."""
-        outcomes = self.model.outcomes
+        outcomes = model.outcomes
 
         def follow(first: int, last: int) -> list[int]:
             return [first + self._sample(outcomes.probability[first:last].cumsum())]
@@ -163,7 +176,7 @@ class Transitions(Mapping[int, dict[int, list[Branch]]]):
     def __getitem__(self, observation: int) -> dict[int, list[Branch]]:
         if observation not in self.observations:
             raise KeyError(observation)
-        actions = range(len(self.env.model.actions))
+        actions = range(len(self.env.actions))
         return {action: self.env.branches(int(observation), action) for action in actions}
 
     def __iter__(self) -> Iterator[int]:

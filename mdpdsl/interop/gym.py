@@ -43,6 +43,7 @@ def to_gymnasium(model: Model, render_mode: str | None = None) -> Any:
     -------
     gymnasium.Env
         Its observations and actions are indices into ``model.states`` and ``model.actions``.
+        Where the model reads `time`, ``env.actions`` adds the actions that only later steps have.
 
     Examples
     --------

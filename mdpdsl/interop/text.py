@@ -18,7 +18,7 @@ from mdpdsl.language.program import Program
 from mdpdsl.model.arithmetic import Array, Number, as_written, rational
 from mdpdsl.model.model import Model
 from mdpdsl.model.outcomes import Law, Noise
-from mdpdsl.model.policy import Policy
+from mdpdsl.model.policy import Policy, given_policy
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError, Source
 
@@ -61,8 +61,8 @@ def dumps(model: Model) -> str:
     require_numbers(model, "text")
     model.require_finite_values("text")
     try:
-        if model.hidden or model.steps_known is not None:
-            raise NoArrows("arrows have no hidden values, and no states left open at the horizon")
+        if model.hidden or model.steps_known is not None or model.depends_on_time:
+            raise NoArrows("a list of arrows holds one step, with all of its states and numbers")
         return "\n".join(_arrow_text(model)) + "\n"
     except NoArrows:
         if model.source is None:
@@ -96,9 +96,10 @@ def _arrow_text(model: Model) -> Iterator[str]:
     yield from _arrows(model, states, actions, most)
     for constraint in model.constraints:
         yield f"constraint {constraint}"
-    for name, weights in model.policies.items():
+    for name, rule in model.policies.items():
+        given_policy(model, name)
         yield f"\npolicy {_label(name)}:"
-        rows = Policy.from_weights(model, weights()).rows
+        rows = Policy.from_weights(model, rule(model)[0]).rows
         for state in np.flatnonzero(rows.lengths).tolist():
             taken = [(actions[model.action_of[choice]], p) for choice, p in rows[state]]
             yield f"    {states[state]}: {_alternatives(taken)}"

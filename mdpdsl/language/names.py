@@ -23,11 +23,12 @@ MEASURED = (
 
 
 class NameChecker:
-    """Leaves what it finds in `errors` and `uses`. From `outside`, only built-ins are seen."""
+    """Leaves what it finds in `errors`, `uses` and `clock`. From `outside`, it sees built-ins."""
 
     def __init__(self, program: Program, outside: bool = False) -> None:
         self.errors: list[MdpError] = []
         self.uses: dict[str, set[str]] = {}
+        self.clock: Span | None = None
         self._user = ""
         self._sees_state = self._sees_time = False
         self._program = program
@@ -244,6 +245,7 @@ class NameChecker:
             self._report(f"{what} {text} cannot be used here", name.span, hint)
         elif text == vocabulary.TIME and text not in self._constants:
             self._use(CLOCK)
+            self.clock = self.clock or name.span
             if not self._sees_time:
                 self._report("time cannot be used here", name.span, TIMED)
         elif text not in self._constants and text in self._program.measure_names:

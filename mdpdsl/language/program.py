@@ -24,6 +24,8 @@ class Program:
 
     A function's include the state variables that it reads, and the clock is CLOCK.
     """
+    clock: Span | None = None
+    """A place where `time` is read."""
 
     def all(self, kind: type[Kind]) -> list[Kind]:
         return self.declarations.get(kind, [])
@@ -102,7 +104,7 @@ class Program:
                 waiting += () if name in given else self.uses.get(name, ())
         return needed
 
-    @property
+    @cached_property
     def reads_time(self) -> bool:
         return CLOCK in self.needed_by([""])
 

@@ -31,7 +31,8 @@ SLIPS = [
     (r"^constraint +\w+ *‸", "a constraint bounds one measure, as in `constraint lost <= 0.5 * "
         "mean`; do other arithmetic in the bound or in the `measure` line"),
     (r"^(param|def)\b.*‸~", NAMING_A_DISTRIBUTION),
-    (r"^start\b.*?(\w+) *‸?\[[^=]*\] *[=~]", "give the whole array, as in `\\1 = [2, 0, 0]` or `\\1 = 0`"),
+    (r"^start\b.*?(\w+) *‸?\[[^=]*\] *[=~]",
+        "give the whole array, as in `\\1 = [2, 0, 0]` or `\\1 = 0`"),
     (r"(\w+)\[[^\]:]*‸:", "there are no slices: write [\\1[i] for i in 1..3]"),
     (rf"^‸(?:{'|'.join(DISCOUNT_NAMES)})(?: *[=:] *| +(?=[\d.]))([^#]*[^#\s])",
         "write `discount \\1`"),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -105,8 +106,10 @@ class Model(Showable):
     """Gives the parameters that some names mean, and refuses those that change nothing."""
     measures: Mapping[str, Payoff] = field(default_factory=dict)
     constraints: tuple[Constraint, ...] = ()
-    policies: Mapping[str, Callable[[], Array]] = field(default_factory=dict)
-    """Each gives the probability of every choice: all 0 in a state that it does not cover."""
+    policies: Mapping[str, Callable[[Model], tuple[Array, Callable[[int], Exception]]]] = field(
+        default_factory=dict
+    )
+    """Each gives the probability of every choice, and the fault in a state where all are 0."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     discount_name: str = "γ"
     warnings: tuple[ModelWarning, ...] = ()
@@ -122,6 +125,9 @@ class Model(Showable):
     """
     source: Source | None = None
     kept_outcomes: Outcomes | None = None
+    timeline: Callable[[int], Model] | None = None
+    """The model of each step, where the text reads `time`. This one is that of step `time`."""
+    time: int = 0
 
     @property
     def name(self) -> str:
@@ -167,11 +173,63 @@ class Model(Showable):
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        return self.kept_outcomes or self.rebuilt(keep_outcomes=True).outcomes
+        if self.kept_outcomes or not self.depends_on_time:
+            return self.kept_outcomes or self.rebuilt(keep_outcomes=True).outcomes
+        return self.at_step(0)._with_outcomes.at_step(self.time).outcomes
+
+    @cached_property
+    def _with_outcomes(self) -> Model:
+        return self.rebuilt(keep_outcomes=True)
+
+    @property
+    def depends_on_time(self) -> bool:
+        return self.timeline is not None
 
     def at_step(self, time: int) -> Model:
-        """The model of the decision that follows `time` others, with the same states."""
-        return self
+        """The model of the decision that follows `time` others.
+
+        All steps have the same states. Where the model reads `time`, each has its own actions,
+        choices and terminal states, and the step at the horizon has only values.
+        """
+        if self.timeline and not 0 <= time <= self.criterion.horizon:
+            raise self.error(f"time runs from 0 to {self.criterion.horizon}, and cannot be {time}")
+        return self.timeline(time) if self.timeline else self
+
+    def steps(self) -> Iterator[Model]:
+        """The model of each decision, first to last. Without a horizon there is one."""
+        return map(self.at_step, range(max(1, self.criterion.horizon)))
+
+    @property
+    def has_choices_to_make(self) -> bool:
+        steps = self.steps() if self.depends_on_time else [self]
+        return any(len(each.action_of) > np.count_nonzero(~each.is_terminal) for each in steps)
+
+    def at_every_step(self, change: Callable[[Model], Model]) -> Model:
+        """This model with a change to its numbers, made at each step."""
+        if not self.timeline:
+            return change(self)
+        in_use: WeakValueDictionary[int, Model] = WeakValueDictionary()
+
+        def timeline(time: int) -> Model:
+            if (step := in_use.get(time)) is None:
+                step = in_use[time] = replace(change(self.at_step(time)), timeline=timeline)
+            return step
+
+        return timeline(self.time)
+
+    @property
+    def values_at_the_end(self) -> Array:
+        """What each state is worth once the horizon is reached."""
+        last = self.at_step(self.criterion.horizon)
+        # A state with no feasible action is worth −inf only while a decision is left.
+        ends = last.terminal_values
+        return np.where(is_finite(ends), last.final_values + ends, last.final_values)
+
+    def require_one_step(self, target: str, hint: str = "") -> None:
+        if self.depends_on_time:
+            raise self.error(
+                f"{target} needs steps that are all alike, and this model reads time", hint=hint
+            )
 
     def unknown(self, steps: int) -> Array | None:
         """Marks the states whose value is not known with so many steps left, if there are any.
@@ -214,7 +272,8 @@ class Model(Showable):
 
     def rebuilt(self, **changes: Any) -> Model:
         """This model with some of its `Settings` changed."""
-        return self.build(replace(self.settings, **changes))
+        model = self.build(replace(self.settings, **changes))
+        return model.at_step(self.time) if self.time else model
 
     def with_params(self, params: Mapping[str, Any]) -> Model:
         given = dict(zip(self.require_used(params), params.values(), strict=True))
@@ -255,6 +314,8 @@ class Model(Showable):
         return error
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.time:
+            return Model.at_step, (self.at_step(0), self.time)
         return self.build, (self.settings,)
 
     def __repr__(self) -> str:

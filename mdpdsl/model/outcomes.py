@@ -1,6 +1,6 @@
 """The joint law of next state and reward, which simulation needs and solvers do not."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from math import exp
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Number
+from mdpdsl.model.transitions import offsets
 
 
 class Noise(IntEnum):
@@ -60,6 +61,22 @@ class Outcomes:
     link: Array
     noise: Array
     shape: Array
+
+    @staticmethod
+    def joined(laws: Sequence["Outcomes"]) -> "Outcomes":
+        """The choices of each, one after another."""
+        first_node = offsets(np.array([len(law.start) - 1 for law in laws]))
+        shifted = list(zip(laws, first_node, strict=False))
+        return Outcomes(
+            np.concatenate([law.sure_reward for law in laws]),
+            np.concatenate([law.entry + first for law, first in shifted]),
+            offsets(np.concatenate([np.diff(law.start) for law in laws])),
+            np.concatenate([law.probability for law in laws]),
+            np.concatenate([law.reward for law in laws]),
+            np.concatenate([law.link - first * (law.link < 0) for law, first in shifted]),
+            np.concatenate([law.noise for law in laws]),
+            np.concatenate([law.shape for law in laws]),
+        )
 
     def walk(
         self,

@@ -30,6 +30,8 @@ PolicyLike: TypeAlias = "str | Mapping[Any, Any] | HasPolicy | Callable[[State],
 
 Fault = Callable[[int], Exception]
 """Why a policy has no legal action in a state."""
+StepRule = Callable[[int, Model], tuple[Array, Fault]]
+"""From a time and its model to the probability of each choice."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,7 +144,18 @@ class Policy(Mapping[str, dict[str, Number]]):
         return f"<Policy {', '.join(shown)}{', ...' * (len(states) > 8)}>"
 
 
+def scheduled(steps: Sequence[Policy]) -> Policy:
+    """The policy that follows these, one at each step."""
+    return replace(steps[0], schedule=partial(list, steps))
+
+
 def uniform_policy(model: Model) -> Policy:
+    return (
+        scheduled(list(map(_uniform, model.steps()))) if model.depends_on_time else _uniform(model)
+    )
+
+
+def _uniform(model: Model) -> Policy:
     counts = np.diff(model.first_choice)[model.state_of]
     probabilities = Fraction(1) / counts.astype(object) if model.is_exact else 1 / counts
     return Policy(model, np.arange(len(counts)), probabilities)
@@ -151,7 +164,7 @@ def uniform_policy(model: Model) -> Policy:
 def given_policy(model: Model, policy: PolicyLike) -> Policy:
     """Any policy but `optimal`, which takes a solver, in the model's own arithmetic."""
     policy = getattr(policy, "policy", policy)
-    if policy is None and len(model.action_of) > np.count_nonzero(~model.is_terminal):
+    if policy is None and model.has_choices_to_make:
         hint = f"name one with --policy: {listing([*model.policies, 'uniform', 'optimal'])}"
         raise model.error("this model has choices to make, so it needs a policy", hint=hint)
     if policy is None or (isinstance(policy, str) and policy == "uniform"):
@@ -161,18 +174,23 @@ def given_policy(model: Model, policy: PolicyLike) -> Policy:
             known = [*model.policies, "uniform", "optimal"]
             hint = did_you_mean(policy, known, f"the policies are {listing(known)}")
             raise model.error(f"there is no policy {policy}", hint=hint)
-        return completed(model, model.policies[policy]())
+        return _followed(model, lambda _, step: step.policies[policy](step))
     if isinstance(policy, Policy):
         return _carried_over(model, policy)
     if isinstance(policy, Mapping):
-        answers = _by_state(model, policy)
-        return completed(model, *_weights(model, answers.get))
+        return _followed(model, lambda _, step: _weights(step, _by_state(step, policy).get))
     if callable(policy):
-        return completed(model, *_weights(model, lambda state: policy(model.states.at(state))))
+        return _followed(model, lambda _, step: _weights(step, lambda s: policy(step.states.at(s))))
     raise MdpError("a policy is a name, a result's policy, a dict, or a function of the state")
 
 
-def completed(model: Model, weights: Array, fault: Fault | None = None) -> Policy:
+def _followed(model: Model, rule: StepRule) -> Policy:
+    if model.depends_on_time:
+        return _step_by_step(model, rule, model.criterion.horizon)
+    return _completed(model, *rule(0, model))
+
+
+def _completed(model: Model, weights: Array, fault: Fault) -> Policy:
     """A policy may leave gaps, where all weights are 0, that a given start cannot reach."""
     policy, gaps = _filled(model, weights)
     if not gaps.any():
@@ -181,7 +199,7 @@ def completed(model: Model, weights: Array, fault: Fault | None = None) -> Polic
     away = distances(graph, model.start != 0) if model.start_is_given else np.zeros(len(gaps))
     nearest = int(np.where(gaps, away, inf).argmin())
     if gaps[nearest] and away[nearest] < (horizon or inf):
-        raise fault(nearest) if fault else _silence(model, nearest)
+        raise fault(nearest)
     to_gap = distances(graph, gaps, backwards=True)
     if not (model.start[to_gap < inf] != 0).any():
         return replace(policy, undefined=to_gap < inf)
@@ -189,7 +207,7 @@ def completed(model: Model, weights: Array, fault: Fault | None = None) -> Polic
     enough = int(to_gap[to_gap < inf].max()) + 1
     with_left = cache(lambda steps: replace(policy, undefined=to_gap < steps))
     schedule = [with_left(min(steps, enough)) for steps in range(horizon, 0, -1)]
-    return replace(schedule[0], schedule=lambda: schedule)
+    return scheduled(schedule)
 
 
 def _filled(model: Model, weights: Array) -> tuple[Policy, Array]:
@@ -206,27 +224,45 @@ def _silence(model: Model, state: int) -> MdpError:
 
 def _carried_over(model: Model, policy: Policy) -> Policy:
     """A policy of this model, or of one like it, such as the same under other parameters."""
-    if policy.model is model:
+    if policy.model is model and (policy.schedule or not model.depends_on_time):
         return policy
     if not policy.schedule:
-        return completed(model, *_carried_weights(model, policy))
-    steps: list[Policy] = []
+        return _followed(model, lambda _, step: _carried_weights(step, policy))
+    steps = policy.schedule()
+    if model.depends_on_time and len(steps) != model.criterion.horizon:
+        message = (
+            f"this policy is for a horizon of {len(steps)} steps, not {model.criterion.horizon}"
+        )
+        raise MdpError(message)
+    return _step_by_step(model, lambda time, step: _carried_weights(step, steps[time]), len(steps))
+
+
+def _step_by_step(model: Model, rule: StepRule, horizon: int) -> Policy:
+    """As `_completed`, where each step has a rule of its own."""
+    steps = [model.at_step(time) for time in range(horizon)]
+    policies, gaps, faults = [], [], []
+    for time, step in enumerate(steps):
+        weights, fault = rule(time, step)
+        policy, gap = _filled(step, weights)
+        policies.append(policy)
+        gaps.append(gap)
+        faults.append(fault)
+    if not any(gap.any() for gap in gaps):
+        return scheduled(policies)
+    present = model.start != 0 if model.start_is_given else np.ones(len(model.states), bool)
+    for policy, gap, fault in zip(policies, gaps, faults, strict=True):
+        if (gap & present).any():
+            raise fault(int((gap & present).argmax()))
+        targets = policy.transitions().take(np.flatnonzero(present)).indices
+        present = np.bincount(targets, minlength=len(present)) > 0
     undefined = np.zeros(len(model.states), bool)
-    refusal = None
-    for each in reversed(policy.schedule()):
-        weights, fault = _carried_weights(model, each)
-        step, gaps = _filled(model, weights)
-        if gaps.any():
-            refusal = fault(int(gaps.argmax()))
-        if refusal:
-            graph = step.transitions()
-            undefined = gaps | reduce_segments(
-                np.logical_or, undefined[graph.indices], graph.indptr
-            )
-        steps.insert(0, replace(step, undefined=undefined if undefined.any() else None))
-    if refusal and (not model.start_is_given or (model.start[undefined] != 0).any()):
-        raise refusal
-    return replace(steps[0], schedule=lambda: steps)
+    for time in reversed(range(horizon)):
+        graph = policies[time].transitions()
+        undefined = gaps[time] | reduce_segments(
+            np.logical_or, undefined[graph.indices], graph.indptr
+        )
+        policies[time] = replace(policies[time], undefined=undefined if undefined.any() else None)
+    return scheduled(policies)
 
 
 def _carried_weights(model: Model, policy: Policy) -> tuple[Array, Fault]:

@@ -96,7 +96,7 @@ class States(Sequence[str]):
         return state
 
     def _grouped(self, elements: Iterable[Any]) -> dict[str, Any]:
-        """From a value for each of `variables` to those of the declared ones, with arrays as tuples."""
+        """From a value for each of `variables` to one for each name. An array is a tuple."""
         remaining = iter(elements)
 
         def take(shape: tuple[int, ...]) -> Any:

@@ -5,7 +5,7 @@ those of the last layer to states. Paths that meet share all that follows.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -139,18 +139,8 @@ def join(parts: Sequence[Dynamics], order: Array | slice) -> Dynamics:
     }
     outcomes = None
     if laws := [part.outcomes for part in parts if part.outcomes]:
-        first_node = offsets(np.array([len(law.start) - 1 for law in laws]))
-        shifted = list(zip(laws, first_node, strict=False))
-        outcomes = Outcomes(
-            gathered([law.sure_reward for law in laws]),
-            gathered([law.entry + first for law, first in shifted]),
-            offsets(np.concatenate([np.diff(law.start) for law in laws])),
-            np.concatenate([law.probability for law in laws]),
-            np.concatenate([law.reward for law in laws]),
-            np.concatenate([law.link - first * (law.link < 0) for law, first in shifted]),
-            np.concatenate([law.noise for law in laws]),
-            np.concatenate([law.shape for law in laws]),
-        )
+        law = Outcomes.joined(laws)
+        outcomes = replace(law, sure_reward=law.sure_reward[order], entry=law.entry[order])
     return Dynamics(
         gathered([part.row_of + first for part, first in zip(parts, first_row, strict=False)]),
         Rows.stack([part.transitions for part in parts]),

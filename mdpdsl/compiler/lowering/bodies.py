@@ -305,4 +305,6 @@ def _position(which: str, name: str, domain: Sequence[Value], value: Value) -> i
         cap = f"min(..., {domain[-1]})" if value > domain[-1] else f"max(..., {domain[0]})"
         hint = f"narrow the action with its range or `when`, or cap the value with {cap}"
         hint = "round it with floor or ceil, or divide with //" if value % 1 else hint
+    if isinstance(value, values.Table):
+        hint = "to draw from a table of probabilities, write ~ in place of ="
     raise MdpError(f"the {which} {name} is {shown(value)}, outside {shown(domain)}", hint=hint)

@@ -11,6 +11,17 @@ from mdpdsl.runtime.errors import MdpError
 
 
 def criterion_of(names: Globals, settings: Settings) -> Criterion:
+    criterion = _criterion(names, settings)
+    if names.program.reads_time and not criterion.has_horizon:
+        raise MdpError(
+            "time counts the decisions under a horizon, and this model has none",
+            names.program.clock,
+            hint="add `horizon 10`; for a cycle such as the week, use `var day in 0..6`",
+        )
+    return criterion
+
+
+def _criterion(names: Globals, settings: Settings) -> Criterion:
     program = names.program
     if is_average(program, settings):
         return chosen_criterion(settings.discount, settings.horizon, average=True)

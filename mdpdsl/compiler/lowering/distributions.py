@@ -83,7 +83,7 @@ def weight_check(names: Globals) -> Operation:
 
 
 def wrong_sum(total: Value, span: Span | None, is_table: bool) -> MdpError:
-    hints = ["to scale them, write weights(...) around them"] * (is_table and total != 0)
+    hints = ["to scale them, write weights(...) around them"] * bool(is_table and total != 0)
     if not isinstance(total, Symbolic):
         hints[:0] = [CLOSE] * bool(abs(total - 1) < 0.011)
         total = f"{float(total):.12g}"

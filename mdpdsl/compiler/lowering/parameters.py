@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
 from decimal import Decimal
 from graphlib import TopologicalSorter
 from math import isfinite
@@ -19,7 +21,7 @@ from mdpdsl.compiler.lowering.grid import Grid
 from mdpdsl.language import read_expression, syntax
 from mdpdsl.language.parser import tidy
 from mdpdsl.language.program import HORIZON, Program
-from mdpdsl.language.vocabulary import DISCOUNT_NAMES
+from mdpdsl.language.vocabulary import DISCOUNT_NAMES, TIME
 from mdpdsl.model.arithmetic import Symbolic, rational
 from mdpdsl.model.model import Settings
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing, located_in
@@ -44,10 +46,27 @@ class Globals:
         names |= {name: values.Word(name) for name in program.value_names}
         self._nodes = {name: graph.constant(value) for name, value in names.items()}
         self.parameters: dict[str, Value] = {}
+        self.time = 0
         self._set_parameters(settings)
 
     def lookup(self, name: str) -> Node:
-        return self._nodes[name]
+        is_clock = name == TIME and name not in self._nodes
+        return graph.constant(self.time) if is_clock else self._nodes[name]
+
+    def at_step(self, time: int) -> "Globals":
+        later = copy(self)
+        later.time = time
+        return later
+
+    @contextmanager
+    def telling_the_time(self) -> Iterator[None]:
+        """Add the step to the errors that are raised inside, if steps differ."""
+        try:
+            yield
+        except MdpError as error:
+            for each in (error, *error.others) if self.program.reads_time else ():
+                each.context = f"at time {self.time}, {each.context}".removesuffix(", ")
+            raise
 
     def value(self, expression: syntax.Expression, check: Operation | None = None) -> Value:
         """The value of an expression that does not depend on the state."""

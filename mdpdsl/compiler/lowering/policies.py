@@ -14,7 +14,7 @@ from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.language import syntax
 from mdpdsl.model.arithmetic import Array, zeros
 from mdpdsl.model.model import Model
-from mdpdsl.model.policy import completed
+from mdpdsl.model.policy import Fault
 from mdpdsl.model.transitions import first_in_segments, offsets, runs
 from mdpdsl.runtime.errors import MdpError, located_in
 
@@ -29,6 +29,27 @@ class PolicyTerms(NamedTuple):
     """From an action's name and arguments, to each row's place among the labels, and those."""
 
 
+def compile_policy(
+    policy: syntax.Policy, names: Globals, terms: PolicyTerms, model: Model
+) -> tuple[Array, Fault]:
+    """The probability of each choice, and why a state has none."""
+
+    def fault(state: int) -> MdpError:
+        try:
+            with located_in(model.source), names.telling_the_time():
+                PolicyCompiler(model, names, terms, needed=state).weights(policy)
+                name = model.states[state]
+                message = f"the policy {policy.name.text} does not say what to do in state {name}"
+                raise MdpError(
+                    message, policy.span, hint="add a line for it, or `otherwise: ACTION`"
+                )
+        except MdpError as error:
+            return error
+
+    with located_in(model.source), names.telling_the_time():
+        return PolicyCompiler(model, names, terms).weights(policy), fault
+
+
 class PolicyCompiler(NamedTuple):
     model: Model
     names: Globals
@@ -37,22 +58,10 @@ class PolicyCompiler(NamedTuple):
     """The state in which a fault is raised. In any other, it leaves a gap in the policy."""
 
     def weights(self, policy: syntax.Policy) -> Array:
-        def fault(state: int) -> MdpError:
-            self._replace(needed=state)._weights(policy)
-            name = self.model.states[state]
-            message = f"the policy {policy.name.text} does not say what to do in state {name}"
-            return MdpError(message, policy.span, hint="add a line for it, or `otherwise: ACTION`")
-
-        with located_in(self.model.source):
-            weights = self._weights(policy)
-            completed(self.model, weights, fault)
-        return weights
-
-    def _weights(self, policy: syntax.Policy) -> Array:
         model = self.model
         weights = zeros(len(model.action_of), self.names.arithmetic)
         undecided, failed = ~model.is_terminal, np.zeros(len(model.states), bool)
-        for line in policy.lines:
+        for line in policy.lines if len(weights) else ():
             states = self._candidates(line, undecided)
             if line.condition and len(states):
                 condition = self.terms.scope().condition(line.condition)
@@ -79,7 +88,7 @@ class PolicyCompiler(NamedTuple):
         except MdpError as error:
             error.span = line.state.span
             raise
-        if self.model.is_terminal[state]:
+        if self.model.is_terminal[state] and not self.model.depends_on_time:
             raise MdpError(f"{line.state.text} is terminal, so it has no actions", line.state.span)
         return np.array([state] if undecided[state] else [], int)
 

@@ -19,8 +19,7 @@ from mdpdsl.compiler.lowering.distributions import (
 )
 from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
-from mdpdsl.compiler.lowering.policies import PolicyTerms
-from mdpdsl.compiler.state_space.structure import Structure
+from mdpdsl.compiler.state_space.structure import Structure, arrow_terms, without_choices
 from mdpdsl.language import syntax
 from mdpdsl.language.labels import misspelt_sources
 from mdpdsl.model.actions import Action
@@ -44,7 +43,16 @@ class ArrowCompiler:
         self.by_state = by_state
         self.first_choice = offsets(np.array([len(actions) for actions in by_state]))
 
-    def structure(self) -> Structure:
+    def at_step(self, time: int) -> "ArrowCompiler":
+        return ArrowCompiler(self.names.at_step(time), self.settings)
+
+    def states(self) -> States:
+        return States((), list(self.index))
+
+    def structure(self, is_over: bool = False) -> Structure:
+        if is_over:
+            ends = self._listed_values(self.program.all(syntax.TerminalList))
+            return without_choices(ends + self._final_values(), self.names, self.settings)
         labels: dict[str, int] = {}
         action_of = [
             labels.setdefault(a, len(labels)) for actions in self.by_state for a in actions
@@ -53,24 +61,17 @@ class ArrowCompiler:
         entry = np.arange(len(action_of), dtype=np.int32)
         sure = self._state_rewards()
         terminal_values = self._listed_values(self.program.all(syntax.TerminalList))
-        start = self._start()
         raise_together(self.errors)
         keys = [REWARD, *self.program.measure_names]
         steps = Steps(entry, {REWARD: sure}, [layer], terms=2)
         return Structure(
-            States((), list(self.index)),
             list(map(Action.from_label, labels)),
             self.first_choice,
             np.array(action_of, np.int32),
             reduce_steps(steps, keys, self.names.arithmetic, self.settings.keep_outcomes),
             terminal_values,
             self._final_values,
-            start,
-            PolicyTerms(
-                lambda: Scope(self.names),
-                lambda states: {},
-                lambda name, arguments, count: (np.zeros(count, int), [name]),
-            ),
+            arrow_terms(self.names),
             list(misspelt_sources(self.program)),
         )
 
@@ -208,7 +209,7 @@ class ArrowCompiler:
         raise_together(self.errors)
         return values
 
-    def _start(self) -> Array | None:
+    def start(self) -> Array | None:
         line = self.program.one(syntax.StartList)
         if line is None:
             return None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpdsl.compiler.evaluation.values import shown
-from mdpdsl.compiler.state_space.space import Space
+from mdpdsl.compiler.state_space.space import BLOCK, Space
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError, Span
@@ -163,3 +163,27 @@ class Search:
             else "use fewer variables, or coarser units"
         )
         raise MdpError(message, span, hint=hint, context="; ".join(growing))
+
+
+def step_by_step(
+    start: Array, expand: Callable[[int, Array], Successors], horizon: int, span: Span
+) -> tuple[list[Array], Array]:
+    """The keys that can be met at each time, where the steps differ, and all of them together."""
+    reached, found, work, total = [start], set(start.tolist()), 0, 0
+    for time in range(horizon):
+        progress.report(f"exploring: {len(found):,} states", time / horizon)
+        keys, targets = reached[-1], [start[:0]]
+        for first in range(0, len(keys), BLOCK):
+            target, _, spent = expand(time, keys[first : first + BLOCK])
+            targets.append(np.unique(target))
+            found.update(targets[-1].tolist())
+            work, total = work + spent, total + len(targets[-1])
+            if (
+                len(found) > limits.REACHABLE_STATES
+                or total > limits.REPORTED_STEPS
+                or work > limits.SEARCH
+            ):
+                message = f"too many states can be reached: {len(found):,} by time {time + 1}"
+                raise MdpError(message, span, hint="use a shorter horizon, or coarser units")
+        reached.append(np.unique(np.concatenate(targets)))
+    return reached, np.sort(np.array(list(found), start.dtype))

@@ -1,27 +1,32 @@
 """What arrows, and variables with actions, both compile to."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation.layers import Dynamics
+from mdpdsl.compiler.evaluation.layers import REWARD, Dynamics
+from mdpdsl.compiler.lowering.expressions import Scope
+from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Arithmetic, Array, zeros
-from mdpdsl.model.states import States
+from mdpdsl.model.model import Payoff, Settings
+from mdpdsl.model.outcomes import Outcomes
+from mdpdsl.model.transitions import Rows, offsets
 from mdpdsl.runtime.errors import ModelWarning
 
 
 class Structure(NamedTuple):
-    states: States
+    """The choices of one step, or of every step alike."""
+
     actions: Sequence[Action]
     first_choice: Array
     action_of: Array
     dynamics: Dynamics
     terminal_values: Array
     final_values: Callable[[], Array]
-    start: Array | None
     policy_terms: PolicyTerms
     warnings: Sequence[ModelWarning]
     steps_known: Array | None = None
@@ -31,3 +36,38 @@ def uniform_over(marked: Array, arithmetic: Arithmetic) -> Array:
     probabilities = zeros(len(marked), arithmetic)
     probabilities[marked] = (zeros(1, arithmetic)[0] + 1) / int(np.count_nonzero(marked))
     return probabilities
+
+
+def arrow_terms(names: Globals) -> PolicyTerms:
+    """A policy over arrows sees no variables, and its actions have no arguments."""
+    return PolicyTerms(
+        lambda: Scope(names),
+        lambda states: {},
+        lambda name, arguments, count: (np.zeros(count, int), [name]),
+    )
+
+
+def without_choices(
+    values: Array, names: Globals, settings: Settings, steps_known: Array | None = None
+) -> Structure:
+    """A step at which every episode is over."""
+    nothing, none = np.zeros(0, np.int32), zeros(0, names.arithmetic)
+    payoffs = dict.fromkeys([REWARD, *names.program.measure_names], Payoff(none, np.zeros(0)))
+    rows = Rows(offsets(nothing), nothing, none)
+    law = Outcomes(none, nothing, rows.indptr, none, none, nothing, nothing, np.zeros((0, 2)))
+    dynamics = Dynamics(nothing, rows, 0.0, payoffs, law if settings.keep_outcomes else None)
+    first_choice, final_values = (
+        np.zeros(len(values) + 1, np.int32),
+        partial(np.multiply, values, 0),
+    )
+    return Structure(
+        [],
+        first_choice,
+        nothing,
+        dynamics,
+        values,
+        final_values,
+        arrow_terms(names),
+        (),
+        steps_known,
+    )

@@ -1,14 +1,15 @@
 """Compile a model of variables and actions, or of arms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property, partial
 
 import numpy as np
 
 from mdpdsl.compiler.evaluation import graph
 from mdpdsl.compiler.evaluation.columns import Column, RowError
-from mdpdsl.compiler.evaluation.graph import FALSE, TRUE
+from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.layers import REWARD, Dynamics, join, reduce_steps
 from mdpdsl.compiler.evaluation.loops import TooManyRows
 from mdpdsl.compiler.lowering.bodies import Body
@@ -16,15 +17,16 @@ from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
 from mdpdsl.compiler.state_space.actions import Choices, CompiledAction
-from mdpdsl.compiler.state_space.reachable import LABEL, Search, Successors
+from mdpdsl.compiler.state_space.reachable import LABEL, Search, Successors, step_by_step
 from mdpdsl.compiler.state_space.space import BLOCK, Space
 from mdpdsl.compiler.state_space.stages import Locate, Stages
-from mdpdsl.compiler.state_space.structure import Structure, uniform_over
+from mdpdsl.compiler.state_space.structure import Structure, uniform_over, without_choices
 from mdpdsl.language import syntax
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Arithmetic, Array, zeros
 from mdpdsl.model.distances import distances
 from mdpdsl.model.model import Settings
+from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, offsets, owners
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError, ModelWarning, Span, raise_together
@@ -40,53 +42,81 @@ class VariableCompiler:
         self.generator = (
             np.random.default_rng(settings.hidden_seed) if self.program.hidden else None
         )
-        self.actions = [
-            CompiledAction(a, self.space, self.generator) for a in self.program.all(syntax.Action)
-        ]
-        scope = self.space.scope()
-        self.allowed, self.is_terminal, self.terminal_value = TRUE, FALSE, FALSE
+        self.allowed, scope = TRUE, self.space.scope()
         for where in self.program.all(syntax.StatesWhere):
             self.allowed = graph.select(self.allowed, scope.condition(where.condition), FALSE)
-        for condition, value, _ in reversed(self.program.all(syntax.TerminalWhen)):
-            holds = scope.condition(condition)
-            self.is_terminal = graph.select(holds, TRUE, self.is_terminal)
-            self.terminal_value = graph.select(holds, scope.payoff(value), self.terminal_value)
         self.has_end = any(isinstance(each, syntax.End) for each in self.program.statements)
+        self.reached: list[Array] = []
+        """Where the model reads `time`, the keys that `states reachable` finds at each step."""
         self.keys, self.farthest = self._state_keys(horizon)
 
-    def structure(self) -> Structure:
-        space, keys = self.space, self.keys
-        is_terminal = space.holds(self.is_terminal, keys)
-        is_held = self._held(is_terminal)
-        live = np.flatnonzero(~is_terminal & ~is_held)
+    def at_step(self, time: int) -> "VariableCompiler":
+        """A compiler with the same states, whose lines are lowered anew."""
+        later = copy(self)
+        later.names, later.space = self.names.at_step(time), copy(self.space)
+        later.space.names = later.names
+        for lowered in ("actions", "terminal"):
+            vars(later).pop(lowered, None)
+        return later
+
+    @cached_property
+    def actions(self) -> list[CompiledAction]:
+        declared = self.program.all(syntax.Action)
+        return [CompiledAction(action, self.space, self.generator) for action in declared]
+
+    @cached_property
+    def terminal(self) -> tuple[Node, Node]:
+        """Whether a state is terminal, and its value if it is."""
+        scope, is_terminal, terminal_value = self.space.scope(), FALSE, FALSE
+        for condition, value, _ in reversed(self.program.all(syntax.TerminalWhen)):
+            holds = scope.condition(condition)
+            is_terminal = graph.select(holds, TRUE, is_terminal)
+            terminal_value = graph.select(holds, scope.payoff(value), terminal_value)
+        return is_terminal, terminal_value
+
+    def states(self) -> States:
+        return self.space.states(self.keys, [END] * self.has_end)
+
+    def structure(self, is_over: bool = False) -> Structure:
+        space, keys, time = self.space, self.keys, self.names.time
+        met = np.searchsorted(keys, self.reached[time]) if self.reached else slice(None)
+        is_live, steps_known = np.zeros(len(keys), bool), None
+        is_live[met] = ~space.holds(self.terminal[0], keys[met])
+        terminal_values = self._values(self.terminal[1], met)
+        if self.reached:
+            steps_known = np.append(np.zeros(len(keys)), [np.inf] * self.has_end)
+            steps_known[met] = np.inf
+        if is_over or (time and not is_live.any()):
+            ends = terminal_values + self._final_values(met) if is_over else terminal_values
+            return without_choices(ends, self.names, self.settings, steps_known)
+        is_held = self._held(~is_live)
+        live = np.flatnonzero(is_live & ~is_held)
         if not len(live):
             span = self.program.all(syntax.TerminalWhen)[0].span
             raise MdpError("every state is terminal, so there is nothing to decide", span)
         state, action_of, labels, dynamics = self._all_choices(live)
         counts = np.bincount(state, minlength=len(keys) + self.has_end)
         by_name = {action.declared.name.text: action for action in self.actions}
-        terminal_values = space.numbers(self.terminal_value, keys)
-        final_values, steps_known = self._final_values, None
+        final_values: Callable[[], Array] = self._final_values
         if is_held.any():
             held, finals = np.flatnonzero(is_held), self._final_values()
             terminal_values[held] = finals[held]
             finals[held] *= 0
             final_values, steps_known = finals.copy, _steps_to(held, offsets(counts), dynamics)
         return Structure(
-            space.states(keys, [END] * self.has_end),
             labels,
             offsets(counts),
             action_of,
             dynamics,
-            self._and_end(terminal_values),
+            terminal_values,
             final_values,
-            self._start(),
             PolicyTerms(
                 space.scope,
                 lambda states: space.columns(keys[states]),
                 lambda name, arguments, count: by_name[name].labelled(arguments, count),
             ),
-            list(self._idle_lines(keys[is_terminal], labels)),
+            # A line that is idle at one step may serve another.
+            [] if self.program.reads_time else list(self._idle_lines(keys[~is_live], labels)),
             steps_known,
         )
 
@@ -119,12 +149,17 @@ class VariableCompiler:
     def _and_end(self, numbers: Array) -> Array:
         return np.concatenate([numbers, zeros(int(self.has_end), self.names.arithmetic)])
 
-    def _final_values(self) -> Array:
+    def _values(self, node: Node, states: Array | slice) -> Array:
+        """A function of these states. It is 0 in the others."""
+        values = zeros(len(self.keys) + self.has_end, self.names.arithmetic)
+        if node is not FALSE and len(keys := self.keys[states]):
+            values[: len(self.keys)][states] = self.space.numbers(node, keys)
+        return values
+
+    def _final_values(self, states: Array | slice = slice(None)) -> Array:
         final = self.program.one(syntax.FinalValue)
         value = self.space.scope().payoff(final.value if final else None)
-        return self._and_end(
-            self.space.numbers(graph.select(self.is_terminal, FALSE, value), self.keys)
-        )
+        return self._values(graph.select(self.terminal[0], FALSE, value), states)
 
     # States
 
@@ -132,6 +167,11 @@ class VariableCompiler:
         """All keys, and those at which the horizon stopped a search."""
         where = self.program.one(syntax.StatesWhere)
         if line := self.program.one(syntax.StatesReachable):
+            if self.program.reads_time:
+                self.reached, keys = step_by_step(
+                    self._start_keys(), self._next_keys, horizon, line.span
+                )
+                return keys, keys[:0]
             search = Search(self._start_keys(), self._successors, self.space, len(self.actions))
             if horizon:
                 return search.within(horizon, line.span)
@@ -184,9 +224,14 @@ class VariableCompiler:
         found.append(distinct)
         return index
 
+    def _next_keys(self, time: int, keys: Array) -> Successors:
+        step = self.at_step(time)
+        with step.names.telling_the_time():
+            return step._successors(keys, False)
+
     def _successors(self, keys: Array, traced: bool) -> Successors:
         sources, targets, work = [np.arange(0)], [keys[:0]], 0
-        live = np.flatnonzero(~self.space.holds(self.is_terminal, keys))
+        live = np.flatnonzero(~self.space.holds(self.terminal[0], keys))
         for action in self.actions:
             found: list[Array] = []
             locate = partial(self._collect, found, action.declared.span, "next")
@@ -226,7 +271,7 @@ class VariableCompiler:
             raise MdpError("no state meets this condition", when.span)
         return keys
 
-    def _start(self) -> Array | None:
+    def start(self) -> Array | None:
         if line := self.program.one(syntax.StartValues):
             row = self._start_row(line, partial(self._locate, line.span, "starting"))
             start = zeros(len(self.keys) + self.has_end, self.names.arithmetic)

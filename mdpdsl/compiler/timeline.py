@@ -1,0 +1,56 @@
+"""The steps of a model that reads `time`. Each is compiled when it is first asked for."""
+
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from mdpdsl.model.model import Model, Payoff
+
+KEPT_BYTES = 300_000_000
+"""Steps past this much memory are compiled again whenever they are needed."""
+BYTES_OF_A_STEP = 10_000
+"""Apart from its arrays."""
+BYTES_OF_A_FRACTION = 100
+PARTS = ("first_choice", "action_of", "row_of", "transitions", "reward", "terminal_values")
+
+
+class Timeline:
+    def __init__(self, first: Model, compile_step: Callable[[Model, int], Model]) -> None:
+        self._compile_step = compile_step
+        self._first = self._latest = replace(first, timeline=self)
+        self._in_use = WeakValueDictionary({0: self._first})
+        self._kept: list[Model] = []
+        self._bytes = 0
+
+    def __call__(self, time: int) -> Model:
+        if (step := self._in_use.get(time)) is not None:
+            return step
+        step, latest = self._compile_step(self._first, time), self._latest
+        changes = {
+            name: self._shared(getattr(step, name), getattr(latest, name))
+            for name in (*PARTS, "kept_outcomes")
+        }
+        actions = latest.actions if latest.actions == step.actions else step.actions
+        self._latest = self._in_use[time] = step = replace(step, actions=actions, **changes)
+        self._bytes += BYTES_OF_A_STEP + sum(2 * m.mean.nbytes for m in step.measures.values())
+        if self._bytes <= KEPT_BYTES:
+            self._kept.append(step)
+        return step
+
+    def _shared(self, new: Any, old: Any) -> Any:
+        """Most arrays are those of the step before, and are held once."""
+        if isinstance(new, Payoff):
+            return Payoff(*map(self._shared, new, old))
+        if is_dataclass(new) and old is not None:
+            names = [each.name for each in fields(new)]
+            parts = {name: self._shared(getattr(new, name), getattr(old, name)) for name in names}
+            return replace(new, **parts)  # type: ignore[type-var]
+        if not isinstance(new, np.ndarray):
+            return new
+        if new.dtype != object and new.dtype == old.dtype and np.array_equal(new, old):
+            return old
+        self._bytes += new.size * BYTES_OF_A_FRACTION if new.dtype == object else new.nbytes
+        return new
