@@ -133,6 +133,9 @@ def chain(
         raise MdpError(f"the number of steps must be a whole number, 0 or more, not {steps}")
     name = policy if isinstance(policy, str) else None
     model = model.exact() if exact or model.is_exact else model
+    model.require_one_step(
+        "a Markov chain", "keep the time in a variable, such as `var day in 0..6`"
+    )
     chosen = resolve_policy(model, policy)
     if chosen.schedule:
         raise MdpError("this policy changes from step to step, so it makes no one chain")

@@ -6,6 +6,7 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.model.model import Model, OpenModel
+from mdpdsl.model.policy import given_policy
 from mdpdsl.model.transitions import Rows, owners, runs
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 from mdpdsl.solvers.checks import require_model
@@ -38,9 +39,11 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
     require_model(model)
     if isinstance(model, OpenModel):
         raise model.refusal
-    for compile_policy in model.policies.values():
-        compile_policy()
-    reachable = reachable_states(model)
+    for name in model.policies:
+        given_policy(model, name)
+    if markov is not None:
+        model.require_one_step("a test of the Markov property")
+    reachable = _ever_reached(model) if model.depends_on_time else reachable_states(model)
     variables = [name.strip() for name in markov.split(",")] if isinstance(markov, str) else markov
     differences = iter(()) if variables is None else _differences(model, variables, reachable)
     return Summary(
@@ -56,6 +59,17 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
     )
 
 
+def _ever_reached(model: Model) -> Array:
+    """This compiles every step, and so finds any fault in them."""
+    present = reached = model.start != 0
+    for step in model.steps():
+        targets = step.transitions.take(np.unique(step.row_of[present[step.state_of]])).indices
+        present = np.bincount(targets, minlength=len(present)) > 0
+        reached = reached | present
+    model.at_step(model.criterion.horizon)
+    return np.asarray(reached)
+
+
 def _warnings(model: Model, reachable: Array) -> Iterator[str]:
     if len(lost := np.flatnonzero(~reachable)):
         names = ", ".join(model.states.labels(lost[:5])) + ", ..." * (len(lost) > 5)
@@ -67,7 +81,8 @@ def _look_alike(model: Model, names: Sequence[str]) -> Array:
     """A number that states share if they agree on these variables."""
     known = {variable.name: variable for variable in model.states.variables}
     block = np.zeros(model.states.combinations, np.int64)
-    for name in names:
+    elements = ([v for v in known if v.startswith(f"{name}[")] or [name] for name in names)
+    for name in (each for some in elements for each in some):
         if name not in known:
             hint = f"the variables are {listing(list(known))}" if known else "it has no variables"
             raise MdpError(

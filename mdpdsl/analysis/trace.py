@@ -76,6 +76,10 @@ class Trace(Showable):
         """A row for each round, and a column for each state."""
         return np.stack([each.values for each in self.rounds])
 
+    def model_at(self, step: int) -> Model:
+        """The model whose choices a round holds. Under a horizon, round 1 is the last decision."""
+        return self.model.at_step(self.model.criterion.horizon - step)
+
     def value(self, state: object = None, step: int = -1, **variables: object) -> Number:
         if step not in range(-len(self.rounds), len(self.rounds)):
             raise MdpError(f"the steps are numbered 0..{len(self.rounds) - 1}")
@@ -165,7 +169,7 @@ def trace(
     worked = _in_fractions(model, count)
     if followed is not None and worked is not model:
         followed = resolve_policy(worked, followed if name == "optimal" else policy)
-    first = _first_values(worked, start)
+    first = _first_values(worked.at_step(horizon), start)
     if followed is not None and followed.undefined is not None and not horizon:
         first[followed.undefined] = np.nan
     rounds = [Round(first, np.zeros(len(first)) if worked.is_exact else rounding_of(first))]
@@ -173,8 +177,9 @@ def trace(
     policies = [None] if followed is None else steps_of(followed)[::-1]
     for left, each in enumerate(islice(cycle(policies), count), 1):
         progress.report("sweeping", left / count)
-        undefined = model.unknown(left) if each is None else each.with_steps_left(left).undefined
-        rounds.append(sweep(worked, each, rounds[-1], in_place, undefined))
+        step = worked.at_step(horizon - left)
+        undefined = step.unknown(left) if each is None else each.with_steps_left(left).undefined
+        rounds.append(sweep(step, each, rounds[-1], in_place, undefined))
         if steps is None and not horizon and not rounds[-1].change:
             break
     is_settled = not horizon and not rounds[-1].change

@@ -1,6 +1,5 @@
 """The meaning of the language: from a syntax tree and settings to a `Model`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,7 +21,7 @@ from mdpdsl.compiler.timeline import Timeline
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
-from mdpdsl.model.arithmetic import Array, zeros
+from mdpdsl.model.arithmetic import zeros
 from mdpdsl.model.model import Model, OpenModel, Settings
 from mdpdsl.runtime.errors import ModelWarning, located_in
 

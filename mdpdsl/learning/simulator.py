@@ -19,7 +19,7 @@ from mdpdsl.model.transitions import Rows, offsets, owners
 from mdpdsl.solvers.api import require_model
 
 MAX_TIMED_PAIRS = 50_000_000
-NORMAL = int(Noise.NORMAL)
+NORMAL, BETA, GAMMA = int(Noise.NORMAL), int(Noise.BETA), int(Noise.GAMMA)
 
 
 class Categorical(NamedTuple):
@@ -84,8 +84,12 @@ def step(simulator: Simulator, pair: int, random: Generator) -> tuple[int, float
             a, b = simulator.shape[branch, 0], simulator.shape[branch, 1]
             if simulator.noise[branch] == NORMAL:
                 reward += b * random.standard_normal()
-            else:
+            elif simulator.noise[branch] == BETA:
                 reward += random.beta(a, b) - a / (a + b)
+            elif simulator.noise[branch] == GAMMA:
+                reward += random.gamma(a, b) - a * b
+            else:
+                reward += random.lognormal(a, b) - np.exp(a + b * b / 2)
     return link + next_copy, simulator.sign * reward
 
 

@@ -74,6 +74,11 @@ class Policy(Mapping[str, dict[str, Number]]):
     def deterministic(model: Model, choices: Array) -> Policy:
         return Policy(model, choices, zeros(len(choices), model.settings.arithmetic) + 1)
 
+    @staticmethod
+    def scheduled(steps: Sequence[Policy]) -> Policy:
+        """The policy that follows these, one at each step."""
+        return replace(steps[0], schedule=partial(list, steps))
+
     @property
     def weights(self) -> Array:
         """The probability of every choice of the model."""
@@ -144,14 +149,11 @@ class Policy(Mapping[str, dict[str, Number]]):
         return f"<Policy {', '.join(shown)}{', ...' * (len(states) > 8)}>"
 
 
-def scheduled(steps: Sequence[Policy]) -> Policy:
-    """The policy that follows these, one at each step."""
-    return replace(steps[0], schedule=partial(list, steps))
-
-
 def uniform_policy(model: Model) -> Policy:
     return (
-        scheduled(list(map(_uniform, model.steps()))) if model.depends_on_time else _uniform(model)
+        Policy.scheduled(list(map(_uniform, model.steps())))
+        if model.depends_on_time
+        else _uniform(model)
     )
 
 
@@ -207,7 +209,7 @@ def _completed(model: Model, weights: Array, fault: Fault) -> Policy:
     enough = int(to_gap[to_gap < inf].max()) + 1
     with_left = cache(lambda steps: replace(policy, undefined=to_gap < steps))
     schedule = [with_left(min(steps, enough)) for steps in range(horizon, 0, -1)]
-    return scheduled(schedule)
+    return Policy.scheduled(schedule)
 
 
 def _filled(model: Model, weights: Array) -> tuple[Policy, Array]:
@@ -248,7 +250,7 @@ def _step_by_step(model: Model, rule: StepRule, horizon: int) -> Policy:
         gaps.append(gap)
         faults.append(fault)
     if not any(gap.any() for gap in gaps):
-        return scheduled(policies)
+        return Policy.scheduled(policies)
     present = model.start != 0 if model.start_is_given else np.ones(len(model.states), bool)
     for policy, gap, fault in zip(policies, gaps, faults, strict=True):
         if (gap & present).any():
@@ -262,7 +264,7 @@ def _step_by_step(model: Model, rule: StepRule, horizon: int) -> Policy:
             np.logical_or, undefined[graph.indices], graph.indptr
         )
         policies[time] = replace(policies[time], undefined=undefined if undefined.any() else None)
-    return scheduled(policies)
+    return Policy.scheduled(policies)
 
 
 def _carried_weights(model: Model, policy: Policy) -> tuple[Array, Fault]:

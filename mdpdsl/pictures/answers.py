@@ -131,6 +131,8 @@ def setting(model: Model, solution: Solution | None, stage: bool = True) -> list
         phrases += _caveats(solution)
     if solution and criterion.has_horizon and stage:
         phrases.append("first decision" if solution.backwards else "one decision")
+    elif model.depends_on_time and stage:
+        phrases.append(f"at time {model.time}")
     limits = [str(each).replace("<=", "≤").replace(">=", "≥") for each in model.constraints]
     return phrases + [f"subject to {limit}" for limit in limits]
 

@@ -44,7 +44,7 @@ def without_value(model: Model, states: Collection[int], options: Options) -> li
 
 
 def has_choices(model: Model) -> bool:
-    return len(model.action_of) > int((~model.is_terminal).sum())
+    return model.has_choices_to_make
 
 
 def action_cells(model: Model, choices: Sequence[Sequence[int]], as_grid: bool) -> list[str]:

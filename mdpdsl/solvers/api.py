@@ -182,7 +182,7 @@ def _optimal(
         result = horizon.by_linear_program(model, tolerance)
     else:
         result = horizon.Induction(model, tolerance, temperature=temperature).solution()
-    if method != "lp":
+    if method != "lp" or model.depends_on_time:
         return result
     visits, bounds = occupancy.of_policy(result.policy)
     return replace(result, occupancy=visits, occupancy_bounds=bounds)

@@ -6,8 +6,9 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
-from mdpdsl.model.transitions import offsets, owners
+from mdpdsl.model.transitions import owners
 from mdpdsl.solvers.checks import steps_of
+from mdpdsl.solvers.criteria import horizon
 from mdpdsl.solvers.methods import lp_solver
 from mdpdsl.solvers.methods.linear_program import deciding_flow, suited_solver
 from mdpdsl.solvers.numerics import tuning
@@ -19,14 +20,14 @@ def basic_policies(model: Model) -> list[Array]:
     """Solve the whole program, and split its policy into the deterministic ones that it mixes.
 
     A basic solution has at most one extra action for each constraint. Each policy is a mark on its
-    choices, with a row for each step.
+    choices, step after step.
     """
     program = DualProgram(model)
     lp_solver.run(program.rescaled(), *suited_solver(program.data.problem))
     policy = program.policy()
     steps = steps_of(policy)
     weights = np.concatenate([step.weights for step in steps])
-    first = offsets(np.tile(np.diff(model.first_choice)[~model.is_terminal], len(steps)))
+    first = np.unique(horizon.first_choices(model))
     state_of = owners(first)
     main = argmax_in_segments(weights, first)
     flow = deciding_flow(program.data.problem, *program.flows())[program.data.origin != STOP]

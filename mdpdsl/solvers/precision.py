@@ -146,7 +146,7 @@ def rounded_payoff(payoff: Payoff) -> Payoff:
 
 
 def rounded_policy(policy: Policy, model: Model) -> Policy:
-    steps = policy.schedule
+    steps, model = policy.schedule, model.at_step(policy.model.time)
     schedule = (lambda: [rounded_policy(each, model) for each in steps()]) if steps else None
     return Policy(model, policy.choices, floats(policy.probabilities), schedule, policy.undefined)
 
@@ -167,7 +167,7 @@ def rounded(exact: Solution, model: Model) -> Solution:
             )
     return replace(
         exact,
-        model=model,
+        model=model.at_step(exact.model.time),
         method=f"{exact.method}+exact",
         values=values,
         bounds=bounds,

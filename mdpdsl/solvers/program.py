@@ -134,7 +134,8 @@ class DualProgram(LinearProgram):
     Attributes
     ----------
     occupancy : cvxpy.Variable
-        An entry for each choice, in the model's order. Under a horizon, a row for each step.
+        An entry for each choice, in the model's order. Under a horizon, a row for each step;
+        where the model reads `time`, the steps' choices follow one another in one row.
     visits : cvxpy.Expression
         The occupancy of each state, summed over its actions.
     measures : dict
@@ -154,10 +155,16 @@ class DualProgram(LinearProgram):
     def __init__(self, model: Model) -> None:
         super().__init__(model := _in_doubles(model), model.start)
         problem, weights, origin, measures, _ = self.data
-        steps, choices, stops = model.criterion.horizon, len(model.action_of), origin == STOP
-        shape = (steps, choices) if steps else (choices,)
+        steps, stops, states = model.criterion.horizon, origin == STOP, len(model.states)
+        choices = np.count_nonzero(~stops)
+        is_table = steps and not model.depends_on_time
+        shape = (steps, choices // steps) if is_table else (choices,)
         self.occupancy = cp.Variable(shape, name="occupancy", nonneg=True)
-        self.visits = self.occupancy @ selection(model.state_of, len(model.states))
+        if model.depends_on_time:
+            visits = self.occupancy @ selection(problem.state_of[~stops], steps * states)
+            self.visits = cp.reshape(visits, (steps, states), order="C")
+        else:
+            self.visits = self.occupancy @ selection(model.state_of, states)
         entries = cp.vec(self.occupancy, order="C")
         flow = selection(offsets(~stops)[:-1], entries.size, ~stops) @ entries
         if count := np.count_nonzero(stops):
@@ -209,22 +216,29 @@ class DualProgram(LinearProgram):
         -------
         cvxpy.Expression
         """
-        model, matches = self.model, np.ones(len(self.model.action_of), bool)
+        steps = list(self.model.steps()) if self.model.depends_on_time else [self.model]
+        matches = [np.ones(len(model.action_of), bool) for model in steps]
         if action is not None:
             name = str(action).replace(" ", "")
-            is_named = [name in (a.replace(" ", ""), a.name) for a in model.actions]
-            if not any(is_named):
-                hint = did_you_mean(
-                    name, model.actions, f"the actions are {listing(model.actions)}"
-                )
+            known = list(dict.fromkeys(each for model in steps for each in model.actions))
+            named = {each for each in known if name in (each.replace(" ", ""), each.name)}
+            if not named:
+                hint = did_you_mean(name, known, f"the actions are {listing(known)}")
                 raise MdpError(f"there is no action {action}", hint=hint)
-            matches &= np.array(is_named)[model.action_of]
+            matches = [np.array([a in named for a in m.actions], bool)[m.action_of] for m in steps]
         if state is not None or variables:
-            matches &= model.state_of == model.states.index(state, **variables)
-            if action is not None and not matches.any():
-                raise model.no_such_action(model.states.index(state, **variables), action)
-        entries = self.occupancy if step is None else self.occupancy[self._step(step)]
-        return cp.sum(entries @ (1.0 * matches))
+            index = self.model.states.index(state, **variables)
+            matches = [
+                m & (model.state_of == index) for m, model in zip(matches, steps, strict=True)
+            ]
+            if action is not None and not any(map(np.any, matches)):
+                raise self.model.no_such_action(index, action)
+        entries = self.occupancy
+        if step is not None and self.model.depends_on_time:
+            matches = [each & (time == self._step(step)) for time, each in enumerate(matches)]
+        elif step is not None:
+            entries = entries[self._step(step)]
+        return cp.sum(entries @ (1.0 * np.concatenate(matches)))
 
 
 class PrimalProgram(LinearProgram):

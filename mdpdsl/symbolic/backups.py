@@ -160,6 +160,6 @@ def values_ahead(solution: Solution) -> tuple[Array, Array]:
             hint="solve with the horizon set to the steps that are left",
         )
     if model.criterion.horizon == 1:
-        return model.terminal_values + model.final_values, np.zeros(len(model.states))
+        return model.values_at_the_end, np.zeros(len(model.states))
     later = deque(solution.backwards(), maxlen=2)[0]
     return later.values, later.bounds

@@ -96,8 +96,9 @@ class Formula(Showable):
         )
 
     def _backup(self, of: Callable[..., Number], index: int, action: object, step: int) -> Expr:
-        choice = self.model.choice(index, action)
-        if choice not in self._stage(self.pieces[0], step).valued_choices(index):
+        stage = self._stage(self.pieces[0], step)
+        choice = self.model.at_step(stage.process.time).choice(index, action)
+        if choice not in stage.valued_choices(index):
             return to_sympy(nan)
         return self.for_backups()._expression(lambda stage: of(stage, index, choice), step)
 
@@ -105,7 +106,8 @@ class Formula(Showable):
         """For each state that is not terminal, the probability of each action taken."""
         if piece not in range(len(self.pieces)):
             raise MdpError(f"the pieces are numbered 0..{len(self.pieces) - 1}")
-        model, rule = self.model, self._stage(self.pieces[piece], step).rule
+        stage = self._stage(self.pieces[piece], step)
+        model, rule = self.model.at_step(stage.process.time), stage.rule
         return {
             str(model.states[state]): {model.action(c): to_sympy(p) for c, p in taken.items()}
             for state, taken in enumerate(rule)

@@ -163,7 +163,7 @@ def stages_of(process: Process, rules: Sequence[Rule]) -> list[Stage]:
         return [Stage(process, rule, values, values)]
     if kind == "horizon":
         stages = backward_induction(
-            horizon, None, lambda t, later: step_back(process, rules[t], later)
+            horizon, None, lambda t, later: step_back(process, t, rules[t], later)
         )
         return list(stages)[::-1]
     run = LaurentSeries(chain_of(process, rule))
@@ -173,9 +173,10 @@ def stages_of(process: Process, rules: Sequence[Rule]) -> list[Stage]:
     return [Stage(process, rule, values, values, run)]
 
 
-def step_back(process: Process, rule: Rule, later: Stage | None) -> Stage:
+def step_back(whole: Process, time: int, rule: Rule, later: Stage | None) -> Stage:
     """Follow the rule for one step. After the last decision, nothing comes `later`."""
-    ahead, missing = (later.values, later.missing) if later else (process.resting, set())
+    process, end = whole.at_step(time), whole.at_step(whole.criterion.horizon)
+    ahead, missing = (later.values, later.missing) if later else (end.resting, set())
     values = [
         sum(p * look_ahead(process, c, ahead) for c, p in taken.items()) if taken else resting
         for taken, resting in zip(rule, process.resting, strict=True)

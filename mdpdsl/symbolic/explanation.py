@@ -124,6 +124,9 @@ def explain(
     if method == "lp":
         if policy is not None or state is not None:
             raise MdpError("--method lp explains the whole optimum, so it takes no policy or state")
+        model.require_one_step(
+            "a worked linear program", "leave out the method, to see the backups"
+        )
         return explain_program(_in_fractions(model, "`solve --method lp` takes any size"))
     if state is not None:
         return explain_state(model, policy, state)
@@ -199,8 +202,9 @@ def _check(model: Model, stages: Sequence[Stage], closed: Stage) -> Check | None
         rules.append([{}] * len(values))
     where: Distribution = {state: Fraction(1)}
     rewards = []
-    for rule in rules:
-        chain, onward = chain_of(process, rule), dict.fromkeys(range(len(values)), 0)
+    for time, rule in enumerate(rules):
+        chain = chain_of(process.at_step(time), rule)
+        onward = dict.fromkeys(range(len(values)), 0)
         rewards.append(sum(share * chain[s].constant for s, share in where.items()))
         for source, share in where.items():
             for target, probability in chain[source].terms.items():

@@ -19,6 +19,8 @@ class Condition(NamedTuple):
     margin: Number
     is_strict: bool = False
     choice: int | None = None
+    time: int = 0
+    """The step whose model has that choice."""
 
 
 class NoValue(NamedTuple):
@@ -58,14 +60,14 @@ def margins(stage: Stage, state: int, choice: int) -> list[Number]:
 
 def best_rules(process: Process, start: Sequence[Rule] | None = None) -> list[Rule]:
     """The optimal rules of a process without symbols. A tie goes to the `start`."""
-    first: Rule = [dict.fromkeys(choices[:1], Fraction(1)) for choices in process.choices]
-    start = start or [first] * max(1, process.criterion.horizon)
+    steps = map(process.at_step, range(max(1, process.criterion.horizon)))
+    start = start or [[dict.fromkeys(own[:1], Fraction(1)) for own in at.choices] for at in steps]
 
     def backup(time: int, later: Stage | None) -> Stage:
-        rule = _improved(step_back(process, start[time], later), start[time])
-        for state in process.unknown(len(start) - time):
+        rule = _improved(step_back(process, time, start[time], later), start[time])
+        for state in process.at_step(time).unknown(len(start) - time):
             rule[state] = {}
-        return step_back(process, rule, later)
+        return step_back(process, time, rule, later)
 
     if process.criterion.has_horizon:
         return [stage.rule for stage in backward_induction(len(start), None, backup)][::-1]
@@ -129,7 +131,7 @@ def _rival_conditions(stage: Stage, point: Point) -> Iterator[Condition]:
             found = margins(stage, state, choice)
             for level, margin in enumerate(found, 1):
                 decides = value_at(margin, point) != 0
-                yield Condition(margin, decides and level < len(found), choice)
+                yield Condition(margin, decides and level < len(found), choice, stage.process.time)
                 if decides:
                     break
 

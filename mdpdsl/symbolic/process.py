@@ -40,11 +40,15 @@ class Process:
     """1 where more is better, and -1 for costs."""
     steps_known: Sequence[float] | None = None
     """As in the model."""
+    time: int = 0
+    later: Sequence[Process] = ()
+    """Where the model reads `time`, the first step holds all the others, up to the horizon."""
 
     @staticmethod
     def of(model: Model) -> Process:
         rows = [_possible(model.transitions[row]) for row in range(len(model.transitions))]
         ends = zip(model.is_terminal, model.terminal_values, model.final_values, strict=True)
+        later = model.criterion.horizon * (model.depends_on_time and not model.time)
         counts = Fraction(not model.criterion.is_average)
         return Process(
             [model.choices(state) for state in range(len(model.states))],
@@ -54,6 +58,13 @@ class Process:
             model.criterion,
             model.sign,
             None if model.steps_known is None else model.steps_known.tolist(),
+            model.time,
+            [Process.of(model.at_step(time + 1)) for time in range(later)],
+        )
+
+    def at_step(self, time: int) -> Process:
+        return (
+            replace(self.later[time - 1], criterion=self.criterion) if time and self.later else self
         )
 
     def at(self, point: Point) -> Process:
@@ -67,6 +78,7 @@ class Process:
             moves=shares_at(self.moves, point),
             resting=[value_at(value, point) for value in self.resting],
             criterion=criterion,
+            later=[step.at(point) for step in self.later],
         )
 
     def unknown(self, steps: int) -> set[int]:
@@ -75,12 +87,14 @@ class Process:
 
     @property
     def has_choices(self) -> bool:
-        return any(len(choices) > 1 for choices in self.choices)
+        return any(len(choices) > 1 for step in (self, *self.later) for choices in step.choices)
 
     def numbers(self) -> Iterator[Number]:
         yield from (self.criterion.discount, *self.rewards, *self.resting)
         for moves in self.moves:
             yield from moves.values()
+        for step in self.later:
+            yield from step.numbers()
 
     def expect(self, choice: int, values: Sequence[Number]) -> Number:
         return sum(share * values[state] for state, share in self.moves[choice].items())

@@ -94,7 +94,7 @@ def test_any_name_in_any_place(name):
         assert (again.states, again.actions) == (model.states, model.actions)
         assert list(solve(again, exact=True).values) == list(solve(model, exact=True).values)
         for policy, weights in model.policies.items():
-            assert list(again.policies[policy]()) == list(weights())
+            assert list(again.policies[policy](again)[0]) == list(weights(model)[0])
 
 
 def test_a_name_that_quotes_cannot_hold_is_refused():

@@ -120,7 +120,9 @@ class GraphBuilder:
 
     def state(self, name: str, state: int, values: tuple[Array, Array] | None) -> Node:
         model, lines = self.model, [labels.state_name(self.model, state)]
-        last = (model.terminal_values if model.is_terminal[state] else model.final_values)[state]
+        last = (model.terminal_values if model.is_terminal[state] else model.values_at_the_end)[
+            state
+        ]
         if self.solution and values is not None:
             value, bound = (each[state] for each in values)
             lines.append(_value_label(answers.letter(self.solution), value, bound, MARKED))
@@ -171,7 +173,7 @@ class GraphBuilder:
     def caption(self, edges: Sequence[Edge]) -> list[str]:
         model, solution = self.model, self.solution
         is_paid = any(line.colour == REWARD for edge in edges for line in edge.lines)
-        has_aim = is_paid or model.terminal_values.any() or model.final_values.any()
+        has_aim = is_paid or model.terminal_values.any() or model.values_at_the_end.any()
         phrases = answers.setting(model, solution) if has_aim or solution else []
         phrases += labels.state_key(model) + ["c: cost"] * (is_paid and model.minimise)
         if solution and solution.bias is not None:

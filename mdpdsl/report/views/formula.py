@@ -161,7 +161,9 @@ def _changes(model: Model, left: Piece, right: Piece) -> Iterator[str]:
         when = f" at step {step}" * model.criterion.has_horizon
         for state, (old, new) in enumerate(zip(before, after, strict=True)):
             if old != new:
-                first, second = action_cells(model, [list(old), list(new)], as_grid=False)
+                first, second = action_cells(
+                    model.at_step(step - 1), [list(old), list(new)], as_grid=False
+                )
                 yield f"state {model.states[state]} switches from {first} to {second}{when}"
 
 
@@ -173,11 +175,12 @@ def _policies(result: Formula, axis: Axis | None, options: Options) -> Iterator[
             where = ["At ", *separated(values, options)]
         if result.evaluated or not where:
             where = ["At the declared values"]
-        for rule, run in groupby(enumerate(piece.rules, 1), lambda numbered: numbered[1]):
+        rules = enumerate(zip(result.model.steps(), piece.rules, strict=True), 1)
+        for (model, rule), run in groupby(rules, lambda numbered: numbered[1]):
             first, *later = (step for step, _ in run)
             steps = f", steps {first} to {later[-1]}" if later else f", step {first}"
             when = steps * result.model.criterion.has_horizon
-            yield from policy_blocks(result.model, rule, [*where, f"{when}:"], options)
+            yield from policy_blocks(model, rule, [*where, f"{when}:"], options)
 
 
 def policy_blocks(model: Model, rule: Rule, lead: list[Cell], options: Options) -> list[Block]:
@@ -204,8 +207,11 @@ def _conditions(result: Formula, options: Options) -> Iterator[Block]:
         rival = condition.choice
         against = "so that no loop gains"
         if rival is not None:
-            state = model.states[int(model.state_of[rival])]
-            against = f"against {model.action(rival)} in state {state}"
+            step = model.at_step(condition.time)
+            against = (
+                f"against {step.action(rival)} in state {step.states[int(step.state_of[rival])]}"
+            )
+            against += f" at step {condition.time + 1}" * model.depends_on_time
         yield paragraph("  ", flowing(inequality(condition)), f"   ({against})")
     if len(rows) < len(conditions):
         yield paragraph(f"{len(conditions) - len(rows):,} more are left out: add --all.")
@@ -265,7 +271,7 @@ def record(result: Formula, options: Options) -> dict[str, Any]:
 
 
 def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any]:
-    names = [str(name) for name in model.states]
+    names, model = [str(name) for name in model.states], model.at_step(stage.process.time)
     valued = {state: name for state, name in enumerate(names) if state not in stage.missing}
     entry: dict[str, Any] = {
         "policy": {

@@ -1,6 +1,7 @@
 """The table of each sweep or improvement, as an exercise asks for it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -126,7 +127,9 @@ def _grids(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Bl
         yield Heading(f"Policy {step}" if result.method == "pi" else f"k = {step}")
         yield as_grid(model, _figures(each.values, each.bounds))
         if each.taken is not None and shows_actions(result):
-            yield as_policy_grid(model, _taken(model, each, range(len(model.states)), is_grid=True))
+            yield as_policy_grid(
+                model, _taken(result.model_at(step), each, range(len(model.states)), is_grid=True)
+            )
     if hidden := len(result.rounds) - len(steps):
         yield paragraph(f"{hidden:,} steps are left out: add --all.")
 
@@ -135,12 +138,16 @@ def _sweeps(result: Trace, steps: Sequence[int], options: Options) -> Iterator[B
     model, count = result.model, len(result.model.states)
     states = rows_to_show(count, options)
     values = [_figures(*result.rounds[step][:2], states) for step in steps]
-    actions = [_taken(model, result.rounds[step], states.tolist()) for step in steps]
+    actions = [
+        _taken(result.model_at(step), result.rounds[step], states.tolist()) for step in steps
+    ]
     if count <= STATES_ACROSS:
         headers: list[Cell] = [of_state(letter("V"), model, s) for s in range(count)]
         columns: list[Sequence[Cell]] = list(zip(*values, strict=True))
         for state in range(count):
-            if shows_actions(result) and len(model.choices(state)) > 1:
+            if shows_actions(result) and any(
+                len(result.model_at(k).choices(state)) > 1 for k in steps
+            ):
                 headers.append(f"best in {model.states[state]}")
                 columns.append([row[state] for row in actions])
         labels = Table([STEP], [list(map(Figure, steps))], len(result.rounds) - len(steps))
@@ -234,15 +241,21 @@ def _improvements(result: Trace, steps: Sequence[int], options: Options) -> Iter
 
 
 def _action_values(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Table]:
-    model, count = result.model, len(result.model.action_of)
-    choices = rows_to_show(count, options)
-    owners, actions = model.states.labels(model.state_of[choices]), list(map(model.action, choices))
+    """Rounds whose choices are the same share a table."""
     known = {step: q for step in steps if (q := result.rounds[step].q) is not None}
-    yield from _in_pages(
-        Table(["state", "action"], [owners, actions], count - len(choices)),
-        [subscripted(letter("Q"), step) for step in known],
-        [_figures(q, result.rounds[step].q_bounds, choices) for step, q in known.items()],
-    )
+    for model, alike in groupby(known, result.model_at):
+        count, shown = len(model.action_of), list(alike)
+        choices = rows_to_show(count, options)
+        owners = model.states.labels(model.state_of[choices])
+        yield from _in_pages(
+            Table(
+                ["state", "action"],
+                [owners, list(map(model.action, choices))],
+                count - len(choices),
+            ),
+            [subscripted(letter("Q"), step) for step in shown],
+            [_figures(known[step], result.rounds[step].q_bounds, choices) for step in shown],
+        )
 
 
 def record(result: Trace, options: Options) -> dict[str, Any]:
@@ -258,7 +271,7 @@ def record(result: Trace, options: Options) -> dict[str, Any]:
             entry["error_bound"] = json_number(
                 pair[1] + _slack(result, step)[1] + each.bounds.max()
             )
-        steps.append(entry | {"states": _state_records(result.model, each, options)})
+        steps.append(entry | {"states": _state_records(result.model_at(step), each, options)})
     return {
         "criterion": result.model.criterion.kind,
         "method": method_name(result).lower(),
@@ -295,6 +308,13 @@ def sheet(result: Trace, options: Options) -> Sheet:
     yield "step", np.repeat(np.arange(len(rounds)), len(states))
     yield "state", list(model.states) * len(rounds)
     yield "value", result.values.ravel()
-    yield "actions", [cell for each in rounds for cell in _taken(model, each, states)]
+    yield (
+        "actions",
+        [
+            cell
+            for k, each in enumerate(rounds)
+            for cell in _taken(result.model_at(k), each, states)
+        ],
+    )
     yield "change", np.repeat(changes, len(states))
     yield "rounding_bound", np.concatenate([each.bounds for each in rounds])

@@ -1,7 +1,7 @@
 """A finite horizon: backward induction, from the last decision to the first."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array, is_finite, zeros
+from mdpdsl.model.arithmetic import EPSILON, Array, zeros
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, offsets, reduce_segments
@@ -73,23 +73,24 @@ class Induction:
 
     def _pairs(self) -> Iterator[tuple[ValueToGo, ValueToGo]]:
         """What is known after each decision and before it, from the last decision to the first."""
-        model, ends = self.model, _final_values(self.model)
-        nothing, none = zeros(len(ends), model.settings.arithmetic), np.zeros(len(ends))
-        errors, scale = (none, none) if model.is_exact else (reporting.rounding_of(ends), abs(ends))
-        final = ValueToGo(ends, errors, scale, dict.fromkeys(model.measures, (nothing, none)))
-        steps = backward_induction(model.criterion.horizon, final, self._backup)
+        final = _without_decisions(self.model)
+        steps = backward_induction(self.model.criterion.horizon, final, self._backup)
         return pairwise(chain([final], steps))
 
     def _problem_at(self, time: int) -> Problem:
         """The one place that says which problem a step has."""
         policy = self.followed[time] if self.followed else None
-        source = self.model if policy is None else policy
+        model = self.model.at_step(time)
+        source = model if policy is None else policy
         if self._latest is None or self._latest[0] is not source:
-            self._latest = source, reporting.main_problem(self.model, policy)
+            self._latest = source, reporting.main_problem(model, policy)
         return self._latest[1]
 
     def _backup(self, time: int, after: ValueToGo) -> ValueToGo:
-        model, problem = self.model, self._problem_at(time)
+        model = self.model.at_step(time)
+        if model.is_terminal.all():
+            return _without_decisions(model, Policy.deterministic(model, np.arange(0)))
+        problem = self._problem_at(time)
         later = reporting.signed(model, after.values) if problem.discount else problem.zeros()
         with np.errstate(invalid="ignore"):
             values, policy = self._decide(time, problem, later)
@@ -106,15 +107,14 @@ class Induction:
         return ValueToGo(values, bounds, scale, measures, policy)
 
     def _decide(self, time: int, problem: Problem, later: Array) -> tuple[Array, Policy]:
+        model = self.model.at_step(time)
         if self.followed:
             return q_values(problem, later), self.followed[time]
         if self.temperature is not None:
             values, weights, _ = soft_maximum(problem, q_values(problem, later), self.temperature)
-            return values, Policy.from_weights(
-                self.model, reporting.model_weights(problem, weights)
-            )
+            return values, Policy.from_weights(model, reporting.model_weights(problem, weights))
         best = backup(problem, later, problem.first[:-1])
-        return best.values, reporting.policy_from_choices(self.model, problem, best.policy)
+        return best.values, reporting.policy_from_choices(model, problem, best.policy)
 
     def _bounds(
         self, problem: Problem, later: Array, after: ValueToGo, values: Array, policy: Policy
@@ -125,7 +125,7 @@ class Induction:
             shared = problem.discount * after.bounds.max() + problem.rounding * max_norm(later)
             shared += problem.worst_reward_error + EPSILON * sizes.max()
             if shared < self.tolerance / 4 * sizes.min(
-                where=~self.model.is_terminal, initial=np.inf
+                where=~policy.model.is_terminal, initial=np.inf
             ):
                 return np.full(len(values), shared * (1 + 4 * EPSILON)), sizes
         bounds = q_bounds(problem, finite(later), after.bounds)
@@ -144,7 +144,12 @@ class Induction:
 
     def _reported(self, time: int, after: ValueToGo, now: ValueToGo) -> Solution:
         assert now.policy is not None
-        model, later, errors, bounds = self.model, after.values, after.bounds, now.bounds
+        model, later, errors, bounds = (
+            self.model.at_step(time),
+            after.values,
+            after.bounds,
+            now.bounds,
+        )
         if after.policy is not None and after.policy.undefined is not None:
             later = np.where(after.policy.undefined, np.nan, later)
         if self.slack is not None:
@@ -160,10 +165,13 @@ class Induction:
         return result if self.temperature is None else reporting.with_softmax_bounds(result)
 
 
-def _final_values(model: Model) -> Array:
-    """A state with no feasible action is worth −inf only while a decision is left."""
-    ends = model.terminal_values
-    return np.where(is_finite(ends), model.final_values + ends, model.final_values)
+def _without_decisions(model: Model, policy: Policy | None = None) -> ValueToGo:
+    """At the horizon or, given its empty policy, at a step where every episode is over."""
+    ends = model.values_at_the_end if policy is None else model.terminal_values
+    nothing, none = zeros(len(ends), model.settings.arithmetic), np.zeros(len(ends))
+    errors, scale = (none, none) if model.is_exact else (reporting.rounding_of(ends), abs(ends))
+    policy = policy if policy is None else policy.with_steps_left(1)
+    return ValueToGo(ends, errors, scale, dict.fromkeys(model.measures, (nothing, none)), policy)
 
 
 def _measured(policy: Policy, name: str, later: Array, errors: Array) -> tuple[Array, Array]:
@@ -176,51 +184,58 @@ def _measured(policy: Policy, name: str, later: Array, errors: Array) -> tuple[A
     return policy.rows.expect(amounts), policy.rows.expect(bounds + mixing * abs(amounts))
 
 
-def unrolled(model: Model, problem: Problem) -> Problem:
+def unrolled(model: Model) -> Problem:
     """A copy of the states for each step, and one for the end, where all stop."""
-    steps, states, rows = model.criterion.horizon, len(problem), problem.rows
-    if steps * problem.size > tuning.LARGEST_UNROLLED:
+    steps, states, first = model.criterion.horizon, len(model.states), reporting.main_problem(model)
+    if steps * first.size > tuning.LARGEST_UNROLLED:
         raise MdpError(
-            f"a linear program over all steps would have {steps * problem.size:,} entries, "
+            f"a linear program over all steps would have {steps * first.size:,} entries, "
             f"and the limit is {tuning.LARGEST_UNROLLED:,}",
             hint="shorten the horizon, or use backward induction, which is --method auto",
         )
+    parts = [first if step is model else reporting.main_problem(step) for step in model.steps()]
+    rows = Rows.stack([part.rows for part in parts])
 
-    def copies(array: Array, stride: int) -> Array:
-        return (array + stride * np.arange(steps)[:, None]).ravel().astype(np.int32)
+    def joined(of: Callable[[Problem], Array]) -> Array:
+        return np.concatenate([of(part) for part in parts])
 
-    repeated = replace(
-        problem,
-        first=offsets(np.append(np.tile(np.diff(problem.first), steps), np.zeros(states, int))),
-        row_of=copies(problem.row_of, len(rows)),
-        rows=Rows(
-            offsets(np.tile(rows.lengths, steps)),
-            copies(rows.indices + states, states),
-            np.tile(rows.probability, steps),
-        ),
-        reward=np.tile(problem.reward, steps),
-        reward_error=np.tile(problem.reward_error, steps),
-        origin=np.tile(problem.origins(), steps),
+    first_row = offsets(np.array([len(part.rows) for part in parts]))[:-1]
+    next_copy = np.repeat(states * np.arange(1, steps + 1), [len(p.rows.indices) for p in parts])
+    whole = replace(
+        first,
+        first=offsets(np.append(joined(lambda part: np.diff(part.first)), np.zeros(states, int))),
+        row_of=joined(lambda part: part.row_of) + first_row.repeat([len(p.row_of) for p in parts]),
+        rows=replace(rows, indices=(rows.indices + next_copy).astype(np.int32)),
+        reward=joined(lambda part: part.reward),
+        reward_error=joined(lambda part: part.reward_error),
+        probability_error=max(part.probability_error for part in parts),
+        origin=joined(Problem.origins),
     )
-    ends = reporting.signed(model, _final_values(model))
-    return repeated.with_stops(steps * states + np.arange(states), ends)
+    ends = reporting.signed(model, model.values_at_the_end)
+    return whole.with_stops(steps * states + np.arange(states), ends)
+
+
+def first_choices(model: Model) -> Array:
+    """As the model's `first_choice`, for the states and choices of one step after another."""
+    return offsets(np.concatenate([np.diff(step.first_choice) for step in model.steps()]))
+
+
+def by_step(model: Model, numbers: Array) -> list[Array]:
+    """Split the numbers of all choices, step after step, into those of each step."""
+    return np.split(numbers, np.cumsum([len(step.action_of) for step in model.steps()])[:-1])
 
 
 def scheduled(model: Model, weights: Array) -> Policy:
     """The policy with these weights on the model's choices: under a horizon, step after step."""
-    if not model.criterion.has_horizon:
-        return Policy.from_weights(model, weights.ravel())
-    rows = weights.reshape(model.criterion.horizon, -1)
-    steps = [Policy.from_weights(model, row) for row in rows]
-    return replace(steps[0], schedule=partial(list, steps))
+    steps = list(map(Policy.from_weights, model.steps(), by_step(model, weights)))
+    return Policy.scheduled(steps) if model.criterion.has_horizon else steps[0]
 
 
 def by_linear_program(model: Model, tolerance: float) -> Solution:
-    problem = reporting.main_problem(model)
-    whole = unrolled(model, problem)
+    whole = unrolled(model)
     best = optimum(model, whole, lambda each: optimise(each, "lp", tolerance / 8))
     weights = whole.zeros(len(whole.reward))
     weights[best.policy] += 1
     steps = steps_of(scheduled(model, reporting.model_weights(whole, weights)))
-    slack = 2 * best.bounds.reshape(-1, len(problem))
+    slack = 2 * best.bounds.reshape(-1, len(model.states))
     return Induction(model, tolerance, steps, method=best.method, slack=slack).solution()

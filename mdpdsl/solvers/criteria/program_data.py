@@ -33,13 +33,15 @@ def program_data(model: Model, weights: Array) -> ProgramData:
         raise model.error(f"a linear program cannot hold the infinite value of the state {state}")
     problem = main_problem(model)
     if model.criterion.has_horizon:
-        problem = horizon.unrolled(model, problem)
+        problem = horizon.unrolled(model)
         weights = np.append(weights, problem.zeros(len(problem) - len(weights)))
     is_free = np.zeros(len(problem.reward), bool)
     if model.criterion.is_total:
         problem, is_free = _with_free_stops(model, problem)
     origin = problem.origins()
-    measures = {name: _spread(each.mean, origin) for name, each in model.measures.items()}
+    measures = {name: problem.zeros(len(origin)) for name in model.measures}
+    for name, amounts in measures.items():
+        amounts[origin != STOP] = np.concatenate([at.measures[name].mean for at in model.steps()])
     if model.criterion.is_total:
         # Flow could circle where it never arrives, so nothing may be earned there.
         counts = graphs.ChoiceGraph(problem).reached_from(weights)[problem.state_of]

@@ -58,7 +58,7 @@ class Problem:
 
     @cached_property
     def longest_row(self) -> int:
-        return int(self.rows.lengths.max())
+        return int(self.rows.lengths.max(initial=0))
 
     @cached_property
     def rounding(self) -> float:

@@ -91,7 +91,7 @@ class ColumnGenerator:
         self.columns: list[Column] = []
         self._last: Solution | None = None
         # What cannot be reached must not count, not even a loop that gains without bound.
-        self.counts = reachable_states(model)[model.state_of]
+        self.counts = True if model.depends_on_time else reachable_states(model)[model.state_of]
 
     def only(self, place: int) -> Array:
         """The objective that is just one of the totals."""
@@ -176,7 +176,7 @@ class ColumnGenerator:
             prices = prices * (1 + Fraction(1, 10 ** (60 if self.model.is_exact else 12)))
         charge = self._charge(objective, prices)
         unit = Fraction(abs(charge).max() or 1)
-        charged = self._paying(charge / unit)
+        charged = self.model.at_every_step(partial(self._paying, charge / unit))
         try:
             best = self.solvers.solve(charged)
         except Unbounded:
@@ -184,9 +184,9 @@ class ColumnGenerator:
         most = _fraction(best.start_value) + _fraction(best.start_bound)
         return best, unit * most + (prices * self.directions) @ self.bounds
 
-    def _paying(self, charge: Array) -> Model:
+    def _paying(self, charge: Array, model: Model) -> Model:
         """The model whose reward is `charge @ totals`, rounded up."""
-        model, payoffs = self.model, [self.model.reward, *self.model.measures.values()]
+        payoffs = [model.reward, *model.measures.values()]
         factors = [model.sign * charge[0], *charge[1:]]
 
         def share(factor: Number, amounts: Array, errors: Array | int = 0) -> Array:
@@ -199,7 +199,7 @@ class ColumnGenerator:
         is_open = is_finite(model.terminal_values)
         ends = np.where(is_open, model.terminal_values, 0 * model.final_values)
         return replace(
-            model, reward=Payoff(reward * self.counts, np.zeros(len(self.counts))), minimise=False,
+            model, reward=Payoff(reward * self.counts, np.zeros(len(model.action_of))), minimise=False,
             terminal_values=np.where(is_open, share(factors[0], ends), -np.inf),
             final_values=share(factors[0], model.final_values), measures={}, constraints=(),
         )  # fmt: skip
@@ -259,5 +259,7 @@ def _fraction(number: Number) -> Fraction:
 
 def _on(model: Model, policy: Policy) -> Policy:
     """The same choices, in a model that differs only in what it pays."""
-    steps = [replace(step, model=model) for step in policy.schedule()] if policy.schedule else None
-    return replace(policy, model=model, schedule=partial(list, steps) if steps else None)
+    if not policy.schedule:
+        return replace(policy, model=model)
+    steps = enumerate(policy.schedule())
+    return Policy.scheduled([replace(step, model=model.at_step(time)) for time, step in steps])

@@ -120,7 +120,7 @@ def _evaluated(
 ) -> Solution:
     """The policy's own numbers, with bounds that reach as far as the mixture's true ones."""
     model = mixed.policy.model
-    result, visits = generator.evaluated(mixed.policy), occupancy.of_policy(mixed.policy)
+    result = generator.evaluated(mixed.policy)
     parts = list(zip(mixture.columns, mixture.vertex.x, moves, strict=False))
     totals = sum(weight * column.totals for column, weight, _ in parts)
     errors = sum((w + move) * c.errors + move * abs(c.totals) for c, w, move in parts)
@@ -136,6 +136,9 @@ def _evaluated(
                 raise _not_stationary(model, model.sign * mixture.value)
         elif name is not None and distance <= 1000 * error:
             measure_bounds[name] += float(distance + error)
+    if mixed.occupancy is None:
+        return replace(result, measure_bounds=measure_bounds)
+    visits = occupancy.of_policy(mixed.policy)
     bounds = visits.bounds
     if not model.is_exact:
         apart = abs(visits.values - mixed.occupancy.values) + mixed.occupancy.bounds
@@ -179,8 +182,8 @@ def _with_gap(result: Solution, floor: Number, ceiling: Number) -> Solution:
     return replace(result, bounds=result.bounds + gap * shares)
 
 
-def _as_optimum(result: Solution, method: str, bounds: Array) -> Solution:
-    """`bounds` has a row for each step that is left."""
+def _as_optimum(result: Solution, method: str, bounds: list[Array]) -> Solution:
+    """`bounds` has an array for each step that is left."""
 
     def backwards() -> Iterator[Solution]:
         for left, step in enumerate(result.backwards() if result.backwards else (), 1):

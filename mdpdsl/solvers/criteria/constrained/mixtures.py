@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, Array
-from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.solvers import occupancy
@@ -22,10 +21,10 @@ from mdpdsl.solvers.numerics.absorbing import Bounded
 
 class Randomised(NamedTuple):
     policy: Policy
-    bounds: Array
-    """Of its probabilities, with a row for each step."""
-    occupancy: Bounded
-    """The mixture's."""
+    bounds: list[Array]
+    """Of its probabilities, at each step."""
+    occupancy: Bounded | None
+    """The mixture's, over all steps. Steps that differ have no choices in common to add up."""
 
 
 def weight_errors(generator: ColumnGenerator, master: Master, mixture: Mixture) -> Array:
@@ -60,43 +59,42 @@ def randomised(generator: ColumnGenerator, mixture: Mixture, moves: Array) -> Ra
                 rounding = (len(mixture.vertex.basis) + 2) * EPSILON * weight
                 errors = errors + float(weight + move) * own_errors + float(move + rounding) * own
     errors = np.broadcast_to(errors, flows.shape)
-    weights = np.array([step.weights for step in steps_of(otherwise)])
-    bounds = np.zeros(weights.shape)
-    for kind, step in np.ndindex(flows.shape[:2]):
-        flow = flows[kind, step]
-        through = _by_state(model, flow)
-        np.divide(flow, through, out=weights[step], where=through > 0)
+    weights = np.concatenate([step.weights for step in steps_of(otherwise)])
+    bounds, first = np.zeros(len(weights)), horizon.first_choices(model)
+    for flow, error in zip(flows, errors, strict=True):
+        through = _by_state(first, flow)
+        np.divide(flow, through, out=weights, where=through > 0)
         if not model.is_exact:
-            own = _share_bounds(model, weights[step], flow, errors[kind, step])
-            bounds[step] = np.where(through > 0, own, bounds[step])
-    policy = horizon.scheduled(model, weights)
-    kind = int(model.criterion.is_average)
-    return Randomised(policy, bounds, Bounded(flows[kind].sum(axis=0), errors[kind].sum(axis=0)))
+            bounds = np.where(through > 0, _share_bounds(first, weights, flow, error), bounds)
+    kind, visits = int(model.criterion.is_average), None
+    if not model.depends_on_time:
+        visits = Bounded(*(sum(horizon.by_step(model, part[kind])) for part in (flows, errors)))
+    return Randomised(horizon.scheduled(model, weights), horizon.by_step(model, bounds), visits)
 
 
-def _by_state(model: Model, amounts: Array) -> Array:
+def _by_state(first: Array, amounts: Array) -> Array:
     """For each choice, the total over its state's choices."""
-    return np.asarray(reduce_segments(np.add, amounts, model.first_choice)[model.state_of])
+    return np.asarray(reduce_segments(np.add, amounts, first).repeat(np.diff(first)))
 
 
-def _share_bounds(model: Model, share: Array, flow: Array, error: Array) -> Array:
+def _share_bounds(first: Array, share: Array, flow: Array, error: Array) -> Array:
     """The errors of `share`, which is each choice's flow over that of its state."""
-    through, doubt = _by_state(model, flow), _by_state(model, error)
+    through, doubt = _by_state(first, flow), _by_state(first, error)
     spread = (1 - share) * error + share * (doubt - error) + 8 * EPSILON * flow
     bounds = np.divide(spread, through - doubt, out=np.ones(len(flow)), where=through > 2 * doubt)
     is_used = flow + error > 0
-    return np.asarray(bounds * is_used * (_by_state(model, 1 * is_used) > 1))
+    return np.asarray(bounds * is_used * (_by_state(first, 1 * is_used) > 1))
 
 
 def _flows(column: Column) -> tuple[Array, Array]:
-    """The passing and the lasting flow for each step and choice, and their bounds."""
+    """The passing and the lasting flow of each choice, step after step, and their bounds."""
     policy = column.policy
     if policy.schedule:
         values, bounds = zip(*occupancy.by_step(policy), strict=True)
-        return np.array([values]), np.array([bounds])
+        return np.concatenate(values)[None], np.concatenate(bounds)[None]
     visits, none = occupancy.discounted(policy), Bounded(0 * policy.weights, 0.0 * policy.weights)
     is_endless = visits.values == np.inf
     passing = Bounded(np.where(is_endless, none.values, visits.values), visits.bounds)
     staying = occupancy.long_run(policy) if is_endless.any() else none
     values, bounds = zip(*((staying, none) if column.is_loop else (passing, staying)), strict=True)
-    return np.array(values)[:, None], np.array(bounds, float)[:, None]
+    return np.array(values), np.array(bounds, float)
