@@ -35,7 +35,39 @@ LAWS = [
 ]  # fmt: skip
 
 
+ARRAY_FORMS = [
+    *["a[{}]", "a[floor({}) % 2 + 1]", "a[x % 2 + 1]'", "t[floor({}) % 2 + 1]", "t[2]", "m[x % 2, y % 2]"],
+    *["sum(t)", "max(t)", "min(a')", "prod(t)", "any(a)", "all(t)", "len(t)", "sum(m)", "held"],
+    *["(a == a')", "(t != [0, 1])", "(1 in t)", "round({})", "first(t)", "time", "{{0: 5, 2: 7, 1: 0}}[{}]"],
+    *["sum(t[i] * {} for i in 1..2)", "sum(t[i] for i in 1..x)", "sum(v * v for v in t if {})"],
+    *["max(t[i] + j for i in 1..2 for j in 0..x if j != {})", "min({} - i for i in 0..x)"],
+    *["any(1 / a[i] > {} for i in 1..2)", "all(1 / (2 - i) > {} for i in 0..x)"],
+    *["prod(i + {} for i in 0..x for j in i..1 / (x + y))", "sum([i + {} for i in 0..x])"],
+    *["max({{i: t[i] - {} for i in reversed(1..2)}})", "sum([t[i] for i in 1..2 if a[i]])"],
+]  # fmt: skip
+ARRAY_LAWS = [
+    "weights(t)", "weights([1, a[1], x])", "weights({{{}: a[i] + 1 for i in 1..2}})", "coin(x)",
+    "[[0.5, 0.5], [0.1, 0.9]][a[1]]", "hypergeometric(x, 2, a[1] + 1)", "uniform(t)",
+    "rounded({{{}: 1/3, -1/2: 2/3}}, -1..2)", "bernoulli(1 / x) if x else uniform(3..4)",
+    "weights({{i: i for i in 0..x}})",
+]  # fmt: skip
+ARRAY_STATEMENTS = [
+    "a[floor({}) % 2 + 1]' = {} > 0", "a[1]' = a[2]", "a[x]' = 1", "a' = [a[2], {} > 1]", "t = a'",
+    "a' = [i % 2 for i in 1..x]", "a' = {{i: t[i] > 0 for i in 1..2}}", "t[floor({}) % 2 + 1] += {}",
+    "t[1] = {}", "m[x % 2][floor({}) % 2] = {}", "m[0] = [{}, 1]", "t = t if {} else a",
+    "t = {{i: i + x for i in 1..2 + 0 * x}}", "a[2]' ~ bernoulli(x / 2)",
+    "t ~ multinomial(x, weights({{i: a[i] + i - 1 for i in 1..2}}))",
+    "t ~ multinomial(2, {{1: x / 2, 2: 1 - x / 2}})",
+]  # fmt: skip
+ARRAY_LINES = [
+    "horizon 2", "var a[1..2] in 0..1", "def held = x + sum(a) + time", "def first(b) = b[1]",
+    "def coin(n) = binomial(n, 1/2) if a[1] else {n: 1}",
+]  # fmt: skip
+
+
 class Writer:
+    forms, laws = FORMS, LAWS
+
     def __init__(self, draw):
         self.draw, self.names, self.draws = draw, ["x", "y", "k0", "x'", "y'"], 0
 
@@ -48,7 +80,7 @@ class Writer:
     def expression(self, depth=2):
         if depth == 0 or self.pick([True, False, False]):
             return f"({self.pick(self.names[::-1] * 2 + NUMBERS)})"
-        return self.fill(self.pick(FORMS), depth - 1)
+        return self.fill(self.pick(self.forms), depth - 1)
 
     def block(self, indent):
         lines = []
@@ -69,7 +101,7 @@ class Writer:
             return lines
         if kind == "draw" and self.draws < 4:
             self.draws += 1
-            name, law = self.pick(["d", "e", "f", "reward"]), self.fill(self.pick(LAWS), 1)
+            name, law = self.pick(["d", "e", "f", "reward"]), self.fill(self.pick(self.laws), 1)
             self.names = [*self.names, name] if name != "reward" else self.names
             return [f"{name} ~ {law}"]
         if kind == "local":
@@ -77,19 +109,37 @@ class Writer:
             self.names = [*self.names, name]
             return [f"{name} = {value}"]
         forms = {
-            "next": ["x' = floor({}) % 3", "y' = min(max(ceil({}), -1), 1)"],
+            "next": ["x' = floor({}) % 3", "y' = min(max(ceil({}), -(x > 1)), 1)"],
             "measure": ["measure m = {}"],
             "rare": ["end", "pass", "x' += {}"],
         }
         return [self.fill(self.pick(forms.get(kind, ["reward {}"])), 2)]
 
 
+class ArrayWriter(Writer):
+    forms, laws = ARRAY_FORMS * 2 + FORMS, ARRAY_LAWS + LAWS[:2]
+
+    def statement(self, indent):
+        kind = self.pick(["element", "other", "for", "element", "other"])
+        if kind == "for" and indent == 1:
+            self.names = [*self.names, "n"]
+            lines = [f"for n in {self.pick(['1..2', 'reversed(0..1)', '1..0'])}:", *self.block(2)]
+            self.names = [name for name in self.names if name != "n"]
+            return lines
+        if kind == "element":
+            return [self.fill(self.pick(ARRAY_STATEMENTS), 1)]
+        return super().statement(indent)
+
+
 @st.composite
-def programs(draw):
-    writer = Writer(draw)
+def programs(draw, arrays=False):
+    writer = (ArrayWriter if arrays else Writer)(draw)
     header = writer.pick(["k0 in 0..1)", "k0 in 0..x)", "k0 in y..1) when k0 != x or k0 < 2"])
     lines = ["discount 0.5", "var x in 0..2", "var y in -1..1", "def half(n) = n / 2 + 0 * n"]
-    lines += [f"action a({header}:", "    measure m = 0", *writer.block(1)]
+    if arrays:
+        lines[2:3] = ["var y in 0..1", *ARRAY_LINES]
+    lines += [f"action go({header}:", "    measure m = 0"]
+    lines += ["    t = a", "    m = [[x, 1], [a[1], 0 * time]]"] * arrays + writer.block(1)
     return "\n".join(lines)
 
 
@@ -111,15 +161,24 @@ def joint_law(model, choice):
 
 @given(programs())
 def test_same_model_or_both_refuse(text):
+    compare(text)
+
+
+@given(programs(arrays=True))
+def test_the_same_with_arrays_loops_and_time(text):
+    compare(text, time=1)
+
+
+def compare(text, time=0):
     try:
-        wanted = Interpreter(read_program(text, "generated")).choices()
+        *_, wanted = (Interpreter(read_program(text, ""), t).choices() for t in range(time + 1))
     except (Fault, ZeroDivisionError):
         with pytest.raises(mdpdsl.MdpError) as caught:
-            mdpdsl.parse(text)
+            mdpdsl.parse(text).at_step(time)
         assert caught.value.line
         return
     try:
-        rounded = mdpdsl.parse(text)
+        rounded = mdpdsl.parse(text).at_step(time)
     except mdpdsl.MdpError as error:
         assert "beyond 1e+100" in error.message or "digits" in error.message, error
         return

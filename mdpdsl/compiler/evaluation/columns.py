@@ -193,12 +193,12 @@ def select(condition: Column, yes: Column, no: Column) -> Column:
 def pick(place: Column, *options: Column) -> Column:
     """In each row, the option at that row's place, with only its faults."""
     arrays, scale = unified(options)
-    data, faults = arrays[0], None
+    data, faults = arrays[0], objects([None])
     for number, (array, option) in enumerate(zip(arrays, options, strict=True)):
         is_taken = place.data == number
         data = np.where(is_taken, array, data)
         if option.faults is not None:
-            faults = np.where(is_taken, option.faults, faults)  # type: ignore[arg-type]
+            faults = np.where(is_taken, option.faults, faults)
     chosen = Column(data, scale.values, scale.denominator).failing(faults)
     return chosen.failing(first_faults([place, chosen]))
 

@@ -196,10 +196,11 @@ class ColumnGenerator:
             return np.asarray(to_float(factor) * amounts + abs(to_float(factor)) * rounding)
 
         reward = sum(share(factor, *each) for factor, each in zip(factors, payoffs, strict=True))
+        counted = np.asarray(reward * self.counts)
         is_open = is_finite(model.terminal_values)
         ends = np.where(is_open, model.terminal_values, 0 * model.final_values)
         return replace(
-            model, reward=Payoff(reward * self.counts, np.zeros(len(model.action_of))), minimise=False,
+            model, reward=Payoff(counted, np.zeros(len(counted))), minimise=False,
             terminal_values=np.where(is_open, share(factors[0], ends), -np.inf),
             final_values=share(factors[0], model.final_values), measures={}, constraints=(),
         )  # fmt: skip

@@ -68,7 +68,9 @@ def randomised(generator: ColumnGenerator, mixture: Mixture, moves: Array) -> Ra
             bounds = np.where(through > 0, _share_bounds(first, weights, flow, error), bounds)
     kind, visits = int(model.criterion.is_average), None
     if not model.depends_on_time:
-        visits = Bounded(*(sum(horizon.by_step(model, part[kind])) for part in (flows, errors)))
+        visits = Bounded(
+            *(np.sum(horizon.by_step(model, part[kind]), axis=0) for part in (flows, errors))
+        )
     return Randomised(horizon.scheduled(model, weights), horizon.by_step(model, bounds), visits)
 
 
