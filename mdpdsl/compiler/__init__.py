@@ -75,6 +75,7 @@ def _compile(program: Program, settings: Settings) -> Model:
         build=partial(compile_program, program),
         require_used=partial(require_used, program, settings),
         constraints=constraints_of(names),
+        policies={policy.name.text: policy for policy in program.all(syntax.Policy)},
         parameters=names.parameters,
         discount_name=program.discount_name,
         warnings=(*parts.warnings, *unused),
@@ -109,8 +110,5 @@ def _fields(parts: Structure, names: Globals) -> dict[str, Any]:
         "terminal_values": parts.terminal_values,
         "steps_known": parts.steps_known,
         "kept_outcomes": dynamics.outcomes,
-        "policies": {
-            policy.name.text: partial(compile_policy, policy, names, parts.policy_terms)
-            for policy in program.all(syntax.Policy)
-        },
+        "policy_weights": partial(compile_policy, names, parts.policy_terms),
     }

@@ -96,10 +96,10 @@ def _arrow_text(model: Model) -> Iterator[str]:
     yield from _arrows(model, states, actions, most)
     for constraint in model.constraints:
         yield f"constraint {constraint}"
-    for name, rule in model.policies.items():
+    for name, block in model.policies.items():
         given_policy(model, name)
         yield f"\npolicy {_label(name)}:"
-        rows = Policy.from_weights(model, rule(model)[0]).rows
+        rows = Policy.from_weights(model, model.policy_weights(block, 0, model)[0]).rows
         for state in np.flatnonzero(rows.lengths).tolist():
             taken = [(actions[model.action_of[choice]], p) for choice, p in rows[state]]
             yield f"    {states[state]}: {_alternatives(taken)}"

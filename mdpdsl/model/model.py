@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -26,6 +26,13 @@ from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, owners
 from mdpdsl.runtime.errors import MdpError, ModelWarning, Source, Span, listing
 from mdpdsl.runtime.showing import Showable
+
+Fault = Callable[[int], Exception]
+"""Why a policy has no legal action in a state."""
+
+
+def _no_text(*_: object) -> NoReturn:
+    raise MdpError("a policy block needs a model that is written in the language")
 
 
 class Payoff(NamedTuple):
@@ -106,10 +113,10 @@ class Model(Showable):
     """Gives the parameters that some names mean, and refuses those that change nothing."""
     measures: Mapping[str, Payoff] = field(default_factory=dict)
     constraints: tuple[Constraint, ...] = ()
-    policies: Mapping[str, Callable[[Model], tuple[Array, Callable[[int], Exception]]]] = field(
-        default_factory=dict
-    )
-    """Each gives the probability of every choice, and the fault in a state where all are 0."""
+    policies: Mapping[str, Any] = field(default_factory=dict)
+    """The `policy` blocks of the text, by name."""
+    policy_weights: Callable[[Any, int, Model], tuple[Array, Fault]] = _no_text
+    """From such a block, a time and this model, to the probability of every choice."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     discount_name: str = "γ"
     warnings: tuple[ModelWarning, ...] = ()

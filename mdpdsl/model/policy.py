@@ -8,13 +8,13 @@ from fractions import Fraction
 from functools import cache, cached_property, partial
 from math import inf, isfinite
 from numbers import Real
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Number, rational, to_float, zeros
 from mdpdsl.model.distances import distances
-from mdpdsl.model.model import Model
+from mdpdsl.model.model import Fault, Model
 from mdpdsl.model.states import State
 from mdpdsl.model.transitions import Rows, reduce_segments
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
@@ -25,11 +25,18 @@ class HasPolicy(Protocol):
     def policy(self) -> Policy | None: ...
 
 
-PolicyLike: TypeAlias = "str | Mapping[Any, Any] | HasPolicy | Callable[[State], object] | None"
+@runtime_checkable
+class PolicySource(Protocol):
+    """A policy that is written down, as in a file."""
+
+    def on(self, model: Model) -> Policy: ...
+
+
+PolicyLike: TypeAlias = (
+    "str | Mapping[Any, Any] | HasPolicy | PolicySource | Callable[[State], object] | None"
+)
 """A policy's name, a `Policy`, a dict by state, a result, or a function of the state."""
 
-Fault = Callable[[int], Exception]
-"""Why a policy has no legal action in a state."""
 StepRule = Callable[[int, Model], tuple[Array, Fault]]
 """From a time and its model to the probability of each choice."""
 
@@ -176,18 +183,22 @@ def given_policy(model: Model, policy: PolicyLike) -> Policy:
             known = [*model.policies, "uniform", "optimal"]
             hint = did_you_mean(policy, known, f"the policies are {listing(known)}")
             raise model.error(f"there is no policy {policy}", hint=hint)
-        return _followed(model, lambda _, step: step.policies[policy](step))
+        return from_rule(
+            model, lambda time, step: step.policy_weights(model.policies[policy], time, step)
+        )
+    if isinstance(policy, PolicySource):
+        return policy.on(model)
     if isinstance(policy, Policy):
         return _carried_over(model, policy)
     if isinstance(policy, Mapping):
-        return _followed(model, lambda _, step: _weights(step, _by_state(step, policy).get))
+        return from_rule(model, lambda _, step: _weights(step, _by_state(step, policy).get))
     if callable(policy):
-        return _followed(model, lambda _, step: _weights(step, lambda s: policy(step.states.at(s))))
+        return from_rule(model, lambda _, step: _weights(step, lambda s: policy(step.states.at(s))))
     raise MdpError("a policy is a name, a result's policy, a dict, or a function of the state")
 
 
-def _followed(model: Model, rule: StepRule) -> Policy:
-    if model.depends_on_time:
+def from_rule(model: Model, rule: StepRule, reads_time: bool = False) -> Policy:
+    if model.depends_on_time or reads_time:
         return _step_by_step(model, rule, model.criterion.horizon)
     return _completed(model, *rule(0, model))
 
@@ -229,7 +240,7 @@ def _carried_over(model: Model, policy: Policy) -> Policy:
     if policy.model is model and (policy.schedule or not model.depends_on_time):
         return policy
     if not policy.schedule:
-        return _followed(model, lambda _, step: _carried_weights(step, policy))
+        return from_rule(model, lambda _, step: _carried_weights(step, policy))
     steps = policy.schedule()
     if model.depends_on_time and len(steps) != model.criterion.horizon:
         message = (

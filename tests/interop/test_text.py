@@ -6,6 +6,7 @@ import pytest
 import mdpdsl
 from mdpdsl import MdpError, dumps, evaluate, from_arrays, parse, solve
 from mdpdsl.language.parser import _parser
+from mdpdsl.model.policy import given_policy
 from tests.interop.common import assert_close, bundled
 
 
@@ -93,8 +94,10 @@ def test_any_name_in_any_place(name):
         again = parse(dumps(model))
         assert (again.states, again.actions) == (model.states, model.actions)
         assert list(solve(again, exact=True).values) == list(solve(model, exact=True).values)
-        for policy, weights in model.policies.items():
-            assert list(again.policies[policy](again)[0]) == list(weights(model)[0])
+        for policy in model.policies:
+            assert list(given_policy(again, policy).weights) == list(
+                given_policy(model, policy).weights
+            )
 
 
 def test_a_name_that_quotes_cannot_hold_is_refused():

@@ -1,6 +1,7 @@
 """Compile a named policy to the probability of each choice."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,7 @@ from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.language import syntax
 from mdpdsl.model.arithmetic import Array, zeros
-from mdpdsl.model.model import Model
-from mdpdsl.model.policy import Fault
+from mdpdsl.model.model import Fault, Model
 from mdpdsl.model.transitions import first_in_segments, offsets, runs
 from mdpdsl.runtime.errors import MdpError, located_in
 
@@ -30,9 +30,10 @@ class PolicyTerms(NamedTuple):
 
 
 def compile_policy(
-    policy: syntax.Policy, names: Globals, terms: PolicyTerms, model: Model
+    names: Globals, terms: PolicyTerms, policy: syntax.Policy, time: int, model: Model
 ) -> tuple[Array, Fault]:
     """The probability of each choice, and why a state has none."""
+    names = names.at_step(time)
 
     def fault(state: int) -> MdpError:
         try:
@@ -64,7 +65,7 @@ class PolicyCompiler(NamedTuple):
         for line in policy.lines if len(weights) else ():
             states = self._candidates(line, undecided)
             if line.condition and len(states):
-                condition = self.terms.scope().condition(line.condition)
+                condition = self._scope().condition(line.condition)
                 states, (holds,) = self._columns([condition], states, failed)
                 states = states[holds.spread(len(states)) != 0] if len(states) else states
             if len(states):
@@ -74,6 +75,9 @@ class PolicyCompiler(NamedTuple):
         weights[model.first_choice[:-1][undecided & (np.diff(model.first_choice) == 1)]] += 1
         weights[failed[model.state_of]] *= 0
         return weights
+
+    def _scope(self) -> Scope:
+        return replace(self.terms.scope(), globals=self.names)
 
     def _candidates(self, line: syntax.PolicyLine, undecided: Array) -> Array:
         states = self.model.states
@@ -113,7 +117,7 @@ class PolicyCompiler(NamedTuple):
     def _follow(
         self, line: syntax.PolicyLine, states: Array, weights: Array, failed: Array
     ) -> None:
-        scope, check = self.terms.scope(), probability_check(self.names)
+        scope, check = self._scope(), probability_check(self.names)
         nodes = [
             scope.checked(check, c.probability) if c.probability else TRUE for c in line.choices
         ]
@@ -133,7 +137,7 @@ class PolicyCompiler(NamedTuple):
 
     def _choices(self, choice: syntax.Choice, states: Array, failed: Array) -> tuple[Array, Array]:
         """The states in which this choice is legal, and the model's choice that it means there."""
-        model, scope = self.model, self.terms.scope()
+        model, scope = self.model, self._scope()
         states, arguments = self._columns(list(map(scope.lower, choice.arguments)), states, failed)
         if not len(states):
             return states, states
