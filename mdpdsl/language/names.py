@@ -32,6 +32,7 @@ class NameChecker:
         self._user = ""
         self._sees_state = self._sees_time = False
         self._program = program
+        self._keys: set[syntax.Name] = set()
         self._defs = {f.name.text: f for f in program.all(syntax.Function) if not outside}
         has_grid = bool(program.one(syntax.Grid))
         self._cells = {
@@ -206,6 +207,9 @@ class NameChecker:
         match expression:
             case syntax.Name(text) if text not in scope:
                 self._global(expression, scope)
+            case syntax.Operation("keyed", operands):
+                self._keys |= {key for key in operands[::2] if isinstance(key, syntax.Name)}
+                self._all(operands, scope)
             case syntax.Operation(_, operands) | syntax.Chain(_, operands):
                 self._all(operands, scope)
             case syntax.Call(function, arguments):
@@ -263,6 +267,8 @@ class NameChecker:
                 hint = f"write {text[:-1]} ** {2 if text[-1] == '²' else 3}"
             elif text in vocabulary.GRID_NAMES:
                 hint = "it needs a `grid`"
+            elif name in self._keys and not hint:
+                hint = f'a key is a name from the set of a `var`, a number, or a string: "{text}"'
             hint = FOREIGN_WORDS.get(text, hint or f"declare it, as in `param {text} = 1`")
             self._report(f"{text} is not defined", name.span, hint)
 

@@ -40,7 +40,7 @@ SLIPS = [
     (r"^‸?(\w+) *‸?= *(.+)", "to name a number, write `param \\1 = \\2`"),
     (r"^\s*‸?while\b", "there is no `while`: write `for i in 1..n:` with an `if` inside"),
     (r"^‸?for\b", "a `for` block goes inside an action; elsewhere write [... for i in 1..n]"),
-    (r"^\s+for\b[^:]*‸if\b", "put the `if` inside the block, on a line of its own"),
+    (r"^\s+for\b[^:]*\bif\b[^:]*‸:", "put the `if` inside the block, on a line of its own"),
     (r"\belse ‸if\b", "write elif"),
     (r"^\s+‸(elif|else)\b", "`\\1` must line up with its `if`"),
     (r"\b(if|elif|when|where)\b[^:]*‸=[^=]", "compare with =="),

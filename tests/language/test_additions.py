@@ -44,7 +44,7 @@ USES = [
 def test_no_new_word_is_reserved(word):
     for use in USES:
         model = mdpdsl.parse(f"discount 0\n{use.replace('W', word)}")
-        assert model.reward.mean.tolist() == [2]
+        assert model.exact().reward.mean.tolist() == [2]
 
 
 def test_a_def_does_not_hide_a_basic_distribution():
@@ -196,7 +196,7 @@ action a:
     n ~ multinomial(2, weights([w, 1, 2]))
     k ~ weights([1, w])
     reward n[0] + k"""
-    value = mdpdsl.formula(mdpdsl.parse(text), ["w"], range="1..9").value("state")
+    value = mdpdsl.formula(mdpdsl.parse(text), symbols=["w"], range="1..9").value("state")
     assert value.subs(*value.free_symbols, 5) == Fraction(2 * 5, 8) + Fraction(5, 6)
 
 

@@ -154,7 +154,8 @@ def _extreme(function: Callable[..., Value]) -> Callable[..., Value]:
         if isinstance(items, values.Table):
             items = tuple(values.flattened(items))
         if not items:
-            raise MdpError(f"an empty table has no {function.__name__}")
+            hint = "say what it is then, as in `... if n > 0 else 0`"
+            raise MdpError(f"an empty table has no {function.__name__}", hint=hint)
         return function(map(number, (items[0], items[-1]) if isinstance(items, range) else items))
 
     return extreme

@@ -88,7 +88,12 @@ def as_indices(keys: Sequence[Value]) -> Sequence[Value]:
 
 
 def indices_of(items: Value) -> Sequence[Value]:
-    return items.indices if isinstance(items, Table) else range(len(domain(items)))
+    if not isinstance(known(items), range | Table):
+        hint = "an array is declared as in `var stock[1..3] in 0..10`; multiply with *"
+        raise MdpError(
+            f"only a table or an array takes an index, not {described(items)}", hint=hint
+        )
+    return items.indices if isinstance(items, Table) else range(len(items))
 
 
 def matched(wanted: Sequence[Value], given: Sequence[Value]) -> Sequence[int] | None:
@@ -153,7 +158,8 @@ def too_large() -> MdpError:
 def amount(value: Value) -> Value:
     """A number or a symbol."""
     if kind_of(value) != "number":
-        raise MdpError(f"a number is needed here, not {described(value)}")
+        hint = "take one element with [...], or add them up with sum" * isinstance(value, Table)
+        raise MdpError(f"a number is needed here, not {described(value)}", hint=hint)
     return value
 
 

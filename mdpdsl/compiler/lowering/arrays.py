@@ -184,9 +184,7 @@ def _fitted(name: str, indices: Indices, may_fill: bool, value: Value) -> Table:
     if not isinstance(value, Table | range):
         if may_fill:
             return Table([value] * len(indices))
-        hint = (
-            f"set one element, or give them all, as in [{shown(value)} for i in {shown(indices)}]"
-        )
+        hint = f"give each of its elements, as in [{shown(value)} for i in {shown(indices)}]"
         raise MdpError(f"{name} is an array, and cannot be {values.described(value)}", hint=hint)
     if len(value) != len(indices):
         message = f"{name} has {len(indices)} element(s) here, but this table has {len(value)}"

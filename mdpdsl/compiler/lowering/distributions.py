@@ -68,7 +68,8 @@ def weight_check(names: Globals) -> Operation:
         if isinstance(values.amount(value), Symbolic):
             names.symbolic_probabilities.add(value)
         elif value < 0:
-            raise MdpError(f"a weight cannot be negative, and this is {shown(value)}")
+            hint = "cap it with max(..., 0), or for a score use exp(...)"
+            raise MdpError(f"a weight cannot be negative, and this is {shown(value)}", hint=hint)
         elif isinstance(value, float) and value > LARGEST_WEIGHT:
             raise MdpError(
                 "this weight is too large to add up", hint="divide them all by a constant"

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Patch
 
+from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import first_in_segments, reduce_segments
 from mdpdsl.pictures import answers
@@ -81,12 +82,15 @@ def _name(rooms: list[Axes], groups: Panels, title: str) -> None:
 def _policy(
     parts: list[Solution], states: Array, x: Scale, y: Scale, groups: Panels, rooms: list[Axes]
 ) -> None:
-    solution, model = parts[0], parts[0].model
-    taken = np.concatenate([_likeliest(part)[states] for part in parts])
+    solution, known, numbered = parts[0], dict[Action, int](), []
+    for part in parts:  # Each step may number its actions in its own way.
+        numbers = [known.setdefault(action, len(known)) for action in part.model.actions]
+        numbered.append(np.array([*numbers, -1])[_likeliest(part)[states]])
+    taken = np.concatenate(numbered)
     marked = [((answers.marks(p) != 0).astype(int), p.model.first_choice) for p in parts]
     others = np.concatenate([reduce_segments(np.add, *each)[states] for each in marked])
     live = np.flatnonzero(taken >= 0)
-    actions, shown = scales.of_actions(model, taken[live]), np.full(len(taken), np.nan)
+    actions, shown = scales.of_actions(list(known), taken[live]), np.full(len(taken), np.nan)
     side, texts = max(len(x.names), len(y.names)), {}
     used, rank = np.unique(actions.level, return_inverse=True)
     if not len(live) or (actions.numbers is None and len(used) <= len(ACTION_COLOURS)):

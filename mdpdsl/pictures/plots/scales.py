@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import Place, label_of
@@ -99,20 +100,15 @@ def combinations(scales: Sequence[Scale], count: int) -> Panels | None:
     ]
 
 
-def of_actions(model: Model, actions: Array) -> Scale:
-    """Actions such as stake(1) and stake(5) lie at their numbers."""
-    used, level = np.unique(actions, return_inverse=True)
-    verb = model.actions[0].name
-    if all(
-        a.name == verb and len(a.arguments) == 1 and _has_a_place(*a.arguments)
-        for a in model.actions
-    ):
-        return _in_order(
-            verb, level, [model.actions[index].arguments[0] for index in used.tolist()]
-        )
-    if len(model.actions) <= MAX_TICKS:
-        return Scale("action", actions, model.actions)
-    return Scale("action", level, [model.actions[index] for index in used.tolist()])
+def of_actions(known: Sequence[Action], taken: Array) -> Scale:
+    """Actions such as stake(1) and stake(5) lie at their numbers. `taken` indexes those `known`."""
+    used, level = np.unique(taken, return_inverse=True)
+    verb = known[0].name
+    if all(a.name == verb and len(a.arguments) == 1 and _has_a_place(*a.arguments) for a in known):
+        return _in_order(verb, level, [known[index].arguments[0] for index in used.tolist()])
+    if len(known) <= MAX_TICKS:
+        return Scale("action", taken, known)
+    return Scale("action", level, [known[index] for index in used.tolist()])
 
 
 def _has_a_place(value: Any) -> bool:

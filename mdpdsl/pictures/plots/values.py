@@ -142,7 +142,7 @@ def _policy(solution: Solution, states: Array, x: Array, axes: Axes) -> None:
     place[states] = x
     x = place[model.state_of]
     choices = np.flatnonzero(((answers.marks(solution) != 0) | (weights > 0)) & ~np.isnan(x))
-    actions, weights = scales.of_actions(model, model.action_of[choices]), weights[choices]
+    actions, weights = scales.of_actions(model.actions, model.action_of[choices]), weights[choices]
     x, y, is_taken = x[choices], actions.places[actions.level], weights > 0
     area = 30 if len(states) <= MAX_MARKERS else 13 if len(x) <= 1000 else 4
     look = {"rasterized": len(x) > MAX_VECTOR_POINTS, "linewidths": 0.8}

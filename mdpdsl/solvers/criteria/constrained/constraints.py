@@ -203,8 +203,9 @@ def _taken(evaluated: Solution, _: Solution) -> ActionValues:
 
 def _is_imprecise(result: Solution) -> bool:
     """Whether fractions would show more of the prices, the policy or the occupancies."""
-    assert result.occupancy is not None
-    numbers: list[tuple[Number, Number]] = [(result.occupancy, result.occupancy_bounds)]
+    numbers: list[tuple[Number, Number]] = []
+    if result.occupancy is not None:
+        numbers.append((result.occupancy, result.occupancy_bounds))
     numbers += [(result.shadow_prices[name], b) for name, b in result.shadow_price_bounds.items()]
     if result.policy_bounds is not None:
         numbers.append((result.policy.weights, result.policy_bounds))
