@@ -12,7 +12,7 @@ from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.solvers.numerics.absorbing import Bounded, Matrix
 from mdpdsl.solvers.numerics.bellman import q_values
 from mdpdsl.solvers.numerics.problem import Problem, choices_of
-from mdpdsl.solvers.reporting import best_with_bounds, finite, may_be_best, signed
+from mdpdsl.solvers.reporting import best_with_bounds, finite, may_be_best, rounding_of, signed
 from mdpdsl.symbolic.checks import rounding_error
 
 
@@ -73,7 +73,7 @@ def sweep(
     q, q_bounds = model.reward.mean.copy(), np.zeros(len(model.action_of))
     live, problem = np.flatnonzero(~model.is_terminal), choices_of(model, model.reward)
     with np.errstate(invalid="ignore"):
-        for states in live[:, None] if in_place else [live]:
+        for states in live[:, None] if in_place or not len(live) else [live]:
             start = model.first_choice[np.append(states, states[-1] + 1)]
             own, first = np.arange(start[0], start[-1]), start - start[0]
             part = _alone(problem, own) if in_place else problem
@@ -84,6 +84,10 @@ def sweep(
             else:
                 values[states], bounds[states] = _mean(weights[own], q[own], q_bounds[own], first)
         taken = may_be_best(model, q, q_bounds) if weights is None else weights != 0
+    if model.depends_on_time:
+        ends = model.terminal_values[model.is_terminal]
+        values[model.is_terminal] = ends
+        bounds[model.is_terminal] = 0 if model.is_exact else rounding_of(ends)
     if undefined is not None:
         hidden = undefined[model.state_of]
         values[undefined], q[hidden], taken[hidden] = np.nan, np.nan, False

@@ -48,7 +48,8 @@ def test_no_new_word_is_reserved(word):
 
 
 def test_a_def_does_not_hide_a_basic_distribution():
-    text = "discount 0\ndef binomial(n, k) = comb(n, k)\naction a: reward ~ binomial(binomial(4, 2), 0.5)"
+    text = "discount 0\ndef binomial(n, k) = comb(n, k)\n"
+    text += "action a: reward ~ binomial(binomial(4, 2), 0.5)"
     assert mdpdsl.parse(text).reward.mean[0] == pytest.approx(3)
 
 

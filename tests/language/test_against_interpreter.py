@@ -36,9 +36,10 @@ LAWS = [
 
 
 ARRAY_FORMS = [
-    *["a[{}]", "a[floor({}) % 2 + 1]", "a[x % 2 + 1]'", "t[floor({}) % 2 + 1]", "t[2]", "m[x % 2, y % 2]"],
+    *["a[{}]", "a[floor({}) % 2 + 1]", "a[x % 2 + 1]'", "t[floor({}) % 2 + 1]"],
+    *["t[2]", "m[x % 2, y % 2]", "{{0: 5, 2: 7, 1: 0}}[{}]"],
     *["sum(t)", "max(t)", "min(a')", "prod(t)", "any(a)", "all(t)", "len(t)", "sum(m)", "held"],
-    *["(a == a')", "(t != [0, 1])", "(1 in t)", "round({})", "first(t)", "time", "{{0: 5, 2: 7, 1: 0}}[{}]"],
+    *["(a == a')", "(t != [0, 1])", "(1 in t)", "round({})", "first(t)", "time"],
     *["sum(t[i] * {} for i in 1..2)", "sum(t[i] for i in 1..x)", "sum(v * v for v in t if {})"],
     *["max(t[i] + j for i in 1..2 for j in 0..x if j != {})", "min({} - i for i in 0..x)"],
     *["any(1 / a[i] > {} for i in 1..2)", "all(1 / (2 - i) > {} for i in 0..x)"],
@@ -53,7 +54,8 @@ ARRAY_LAWS = [
 ]  # fmt: skip
 ARRAY_STATEMENTS = [
     "a[floor({}) % 2 + 1]' = {} > 0", "a[1]' = a[2]", "a[x]' = 1", "a' = [a[2], {} > 1]", "t = a'",
-    "a' = [i % 2 for i in 1..x]", "a' = {{i: t[i] > 0 for i in 1..2}}", "t[floor({}) % 2 + 1] += {}",
+    "a' = [i % 2 for i in 1..x]", "a' = {{i: t[i] > 0 for i in 1..2}}",
+    "t[floor({}) % 2 + 1] += {}",
     "t[1] = {}", "m[x % 2][floor({}) % 2] = {}", "m[0] = [{}, 1]", "t = t if {} else a",
     "t = {{i: i + x for i in 1..2 + 0 * x}}", "a[2]' ~ bernoulli(x / 2)",
     "t ~ multinomial(x, weights({{i: a[i] + i - 1 for i in 1..2}}))",

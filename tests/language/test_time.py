@@ -99,7 +99,7 @@ def test_the_program_the_trace_and_the_formula(text):
     assert mdpdsl.evaluate(model, program.policy()).start_value == pytest.approx(best, abs=1e-5)
     assert program.occupancy_of(step=2).value == pytest.approx(0.9)
     assert mdpdsl.trace(model, exact=True).value("x=1") == best
-    assert mdpdsl.explain(model).value("x=1") == mdpdsl.explain(model).check.total == best
+    assert mdpdsl.explain(model).value("x=1") == mdpdsl.explain(model).check.partial_sum == best
     value = mdpdsl.formula(model, symbols=["p"], range="0..1").value("x=1")
     for p in (0.1, 0.9):
         wanted = mdpdsl.solve(twin.with_params({"p": p})).start_value

@@ -81,7 +81,8 @@ def _heat_map(result: Trace, board: Board, most: int) -> tuple[HeatMap, list[str
 def _overlay(result: Trace, step: int) -> Overlay:
     each = result.rounds[step]
     title = f"policy {step}" if result.method == "pi" else f"k = {step}"
-    marks = each.taken if shows_actions(result) else None
+    # Marks are read against the choices of the first step.
+    marks = each.taken if shows_actions(result) and result.model_at(step) is result.model else None
     if each.bias is not None:
         return Overlay(each.bias, each.bias_bounds, marks, title=title)
     return Overlay(each.values, each.bounds, marks, title=title)

@@ -241,7 +241,8 @@ def _backward_induction(result: Explanation, sheet: Worksheet) -> Iterator[Block
     yield paragraph("With no step left, ", *separated(ends, sheet.options), ".")
     for left, stage in enumerate(reversed(result.stages), 1):
         yield Heading(f"{counted(left, 'step')} left")
-        yield from _backups(stage, sheet._replace(steps_left=left))
+        step = result.model.at_step(stage.process.time)
+        yield from _backups(stage, sheet._replace(model=step, steps_left=left))
 
 
 def _check(result: Explanation, check: Check, sheet: Worksheet) -> Iterator[Block]:

@@ -379,7 +379,7 @@ def _state_records(result: Solution, labels: Labels, options: Options) -> list[d
     if result.evaluated is None:
         columns["actions"] = _best_actions(result, list)
     policy = result.policy
-    if policy.is_deterministic:
+    if policy.is_deterministic and len(policy.choices):
         sure = json_number(policy.probabilities.item(0))
         columns["policy"] = _for_each_state(model, policy.choices, lambda a: dict.fromkeys(a, sure))
     else:
