@@ -32,19 +32,26 @@ def each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def reads_model(command: Command) -> Command:
-    """Give the command its model, as the first argument. It goes under the command's options."""
+def reads_model(command: Command, required: bool = True) -> Command:
+    """Give the command its model, as the first argument. It goes under the command's options.
+
+    Without a MODEL, where that is not required, the command gets None and the `discount`.
+    """
 
     @wraps(command)
-    def run(path: str, params: Any, discount: Any, horizon: Any, average: bool, **rest: Any) -> Any:
+    def run(path: Any, params: Any, discount: Any, horizon: Any, average: bool, **rest: Any) -> Any:
         if average and (discount is not None or horizon is not None):
             raise click.UsageError("--average does not go with --discount or --horizon")
+        if path is None:
+            if params or horizon is not None or average:
+                raise click.UsageError("--set, --horizon and --average need a MODEL")
+            return command(None, discount=discount, **rest)
         return command(
             _load(path, params, discount=discount, horizon=horizon, average=average), **rest
         )
 
     options = [
-        click.argument("path", metavar="MODEL"),
+        click.argument("path", metavar="MODEL" if required else "[MODEL]", required=required),
         click.option(
             "--set",
             "params",

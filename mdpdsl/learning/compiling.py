@@ -33,9 +33,10 @@ def as_index(number: int) -> int:
     return number & (2**62 - 1)
 
 
-def record_type(integers: str, reals: str) -> Any:
+@cache
+def record_type(integers: str, reals: str, real: Any = float) -> Any:
     """The NumPy type of a record with these fields, which compiled code can change in place."""
-    fields = dict.fromkeys(integers.split(), "i8") | dict.fromkeys(reals.split(), "f8")
+    fields = dict.fromkeys(integers.split(), "i8") | dict.fromkeys(reals.split(), real)
     return np.dtype((np.record, list(fields.items())))
 
 

@@ -1,20 +1,22 @@
 """The exact answers that samples are measured against. No learner sees anything here."""
 
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.learning.simulator import steps_of
+from mdpdsl.learning.simulator import first_pairs, models_of
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
-from mdpdsl.model.policy import Policy, PolicyLike, uniform_policy
+from mdpdsl.model.policy import Policy, uniform_policy
 from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.checks import steps_of
 from mdpdsl.solvers.criteria.stationary import reachable_states
 from mdpdsl.solvers.numerics.graphs import end_components, reached_from
-from mdpdsl.solvers.reporting import main_problem
+from mdpdsl.solvers.reporting import main_problem, model_weights
 from mdpdsl.solvers.results import Solution, mean_bound, mean_from
 
 MAX_TRANSITIONS = 50_000_000
@@ -58,33 +60,34 @@ def _solved(model: Model, policy: Policy | None) -> ExactAnswer:
     return ExactAnswer(solution, *np.concatenate(steps, axis=1))
 
 
-def policy_name(policy: PolicyLike) -> str | None:
-    return policy if policy is None or isinstance(policy, str) else "given"
-
-
 def reachable(model: Model, policy: Policy | None) -> Array:
     """Which of the simulator's states an episode can act in, under the policy or under any."""
     if not model.criterion.horizon:
         if policy is None:
             return np.asarray(reachable_states(model) & ~model.is_terminal)
         return np.asarray(reached_from(model.start, policy.transitions()) & ~model.is_terminal)
-    steps, starts = steps_of(uniform_policy(model) if policy is None else policy), model.start > 0
-    reached = [starts]
-    for then in steps[:-1]:
-        rows = np.unique(model.row_of[then.choices[reached[-1][model.state_of[then.choices]]]])
-        reached.append(np.bincount(model.transitions.take(rows).indices, minlength=len(starts)) > 0)
-    return np.concatenate([states & ~model.is_terminal for states in reached])
+    steps = list(map(uniform_policy, models_of(model))) if policy is None else steps_of(policy)
+    reached, acting = model.start > 0, []
+    for then in steps:
+        own = then.model
+        acting.append(reached & ~own.is_terminal)
+        rows = np.unique(own.row_of[then.choices[reached[own.state_of[then.choices]]]])
+        reached = np.bincount(own.transitions.take(rows).indices, minlength=len(reached)) > 0
+    return np.concatenate(acting)
 
 
-def has_free_loop(model: Model) -> bool:
+def free_loops(model: Model) -> Array:
+    """The choices with which an episode can go on for ever at no reward."""
     problem = main_problem(model)
-    return bool(end_components(problem, problem.reward == 0)[1].any())
+    return model_weights(problem, end_components(problem, problem.reward == 0)[1])
 
 
 def greedy_weights(first: Array, scores: Array) -> Array:
     """The probability of each pair, where those with a state's highest score share equally."""
     counts = first[1:] - first[:-1]
-    is_best = (scores == reduce_segments(np.maximum, scores, first).repeat(counts)).astype(float)
+    is_best = (scores == reduce_segments(np.maximum, scores, first).repeat(counts)).astype(int)
+    if scores.dtype == object:
+        is_best = is_best.astype(object) * Fraction(1)
     return np.asarray(is_best / reduce_segments(np.add, is_best, first).repeat(counts))
 
 
@@ -97,14 +100,19 @@ def greedy_values(first: Array, scores: Array, Q: Array) -> Array:
 
 
 def greedy_policy(model: Model, scores: Array) -> Policy:
-    by_step = scores.reshape(-1, len(model.action_of))
-    (first,) = _greedy_steps(model, by_step[:1])
-    schedule = partial(_greedy_steps, model, by_step) if model.criterion.horizon else None
+    own = scores[: len(model.action_of)]
+    first = Policy.from_weights(model, greedy_weights(model.first_choice, own))
+    schedule = partial(_greedy_steps, model, scores) if model.criterion.horizon else None
     return Policy(model, first.choices, first.probabilities, schedule)
 
 
-def _greedy_steps(model: Model, by_step: Array) -> list[Policy]:
-    return [Policy.from_weights(model, greedy_weights(model.first_choice, s)) for s in by_step]
+def _greedy_steps(model: Model, scores: Array) -> list[Policy]:
+    models = models_of(model)
+    by_step = np.split(scores, first_pairs(models)[1:-1])
+    return [
+        Policy.from_weights(then, greedy_weights(then.first_choice, own))
+        for then, own in zip(models, by_step, strict=True)
+    ]
 
 
 def loss_of(policy: Policy, best: Solution) -> tuple[float, float] | tuple[None, None]:

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import pairwise
 from os import PathLike
 from typing import Any, NamedTuple
 
 from mdpdsl.compiler.loading import read_text
 from mdpdsl.language.parser import tidy
+from mdpdsl.model.arithmetic import rational
 from mdpdsl.model.model import Model
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, Source, Span, located_in, raise_together
@@ -38,18 +40,11 @@ class Cell(NamedTuple):
     span: Span | None = None
 
 
-class Row(NamedTuple):
-    state: int
-    choice: int
-    reward: float
-    next_state: int
-    next_choice: int | None
-    episode: str
-    span: Span | None
+def read_steps(given: Any, model: Model | None) -> tuple[list[dict[str, Cell]], Source | None]:
+    """The cells of each step, by column. `given` is the path of a file, or rows of values.
 
-
-def read_rows(model: Model, given: Any) -> tuple[list[Row], Source | None]:
-    """`given` is the path of a file, or rows of values."""
+    A model, if there is one, helps to tell where a name ends and which cell is which.
+    """
     if isinstance(given, str | PathLike):
         source = Source(str(given), tidy(read_text(given)))
         with located_in(source):
@@ -61,10 +56,11 @@ def read_rows(model: Model, given: Any) -> tuple[list[Row], Source | None]:
     return _rows(model, [[Cell(tidy(str(value)).strip()) for value in row] for row in given]), None
 
 
-def _lines(model: Model, text: str) -> Iterator[list[Cell]]:
+def _lines(model: Model | None, text: str) -> Iterator[list[Cell]]:
     """Split the rows at the separator that the first one uses, but not inside a name."""
     lines = [line for line in re.finditer(r".+", text) if not re.fullmatch(NO_STEP, line[0])]
-    later_variables = [rf", *{re.escape(each.name)} *=" for each in model.states.variables[1:]]
+    variables = model.states.variables if model else ()
+    later_variables = [rf", *{re.escape(each.name)} *=" for each in variables[1:]]
     unbroken = "|".join([BRACKETED, *later_variables])
     bare = re.sub(f"{QUOTED}|{unbroken}", "x", _unwrapped(lines[0][0])) if lines else ""
     separator = next((mark for mark in "\t;|," if bare.strip().count(mark) >= 2), " ")
@@ -96,12 +92,12 @@ def _unwrapped(line: str) -> str:
     return " " * match.start(1) + match[1]
 
 
-def _over(cells: Sequence[Cell]) -> Span | None:
-    first, last = cells[0].span, cells[-1].span
-    return Span(first.start, last.end) if first and last else None
+def span_over(cells: Sequence[Cell]) -> Span | None:
+    spans = [cell.span for cell in cells if cell.span]
+    return Span(min(spans).start, max(spans).end) if spans else None
 
 
-def _rows(model: Model, lines: list[list[Cell]]) -> list[Row]:
+def _rows(model: Model | None, lines: list[list[Cell]]) -> list[dict[str, Cell]]:
     header = _header(model, lines[0]) if lines else None
     lines = lines[bool(header) :]
     if not lines:
@@ -121,7 +117,7 @@ def _rows(model: Model, lines: list[list[Cell]]) -> list[Row]:
     return rows
 
 
-def _header(model: Model, cells: list[Cell]) -> list[str] | None:
+def _header(model: Model | None, cells: list[Cell]) -> list[str] | None:
     """A row with no number in it, and with a column's name, is a header."""
 
     def column(cell: Cell) -> str | None:
@@ -131,7 +127,7 @@ def _header(model: Model, cells: list[Cell]) -> list[str] | None:
     columns = [column(cell) for cell in cells]
     if any(_is_number(cell) for cell in cells) or not any(columns):
         return None
-    if "r" not in columns and any(_text(cell) in model.states for cell in cells):
+    if "r" not in columns and model and any(_text(cell) in model.states for cell in cells):
         return None
     hint = "name the columns s, a, r and s', or leave the header out and keep to that order"
     for cell, name in zip(cells, columns, strict=True):
@@ -141,18 +137,22 @@ def _header(model: Model, cells: list[Cell]) -> list[str] | None:
             raise MdpError(f"the header has the column {name} twice", cell.span, hint=hint)
     for name in ("s", "r", "s'"):
         if name not in columns:
-            raise MdpError(f"the header has no column {name}", _over(cells), hint=hint)
+            raise MdpError(f"the header has no column {name}", span_over(cells), hint=hint)
     return [name or "" for name in columns]
 
 
-def _row(model: Model, cells: list[Cell], header: Sequence[str] | None) -> Row:
+def _row(model: Model | None, cells: list[Cell], header: Sequence[str] | None) -> dict[str, Cell]:
     columns = header or COLUMNS_BY_COUNT.get(len(cells), COLUMNS_BY_COUNT[4])
     if len(cells) == len(columns) - 1 and columns[-1] == "a'":
         columns = columns[:-1]
     # Without a header, a cell too few or too many shows as a reward in the wrong place.
-    is_shifted = not header and (
-        (len(cells) == 3 and len(model.action_of) > len(model.states) - model.is_terminal.sum())
-        or (len(cells) == 5 and _is_number(cells[3]) and _text(cells[3]) not in model.states)
+    is_shifted = (
+        not header
+        and model is not None
+        and (
+            (len(cells) == 3 and len(model.action_of) > len(model.states) - model.is_terminal.sum())
+            or (len(cells) == 5 and _is_number(cells[3]) and _text(cells[3]) not in model.states)
+        )
     )
     if len(cells) != len(columns) or is_shifted:
         wanted = header or COLUMNS_BY_COUNT[4]
@@ -160,54 +160,12 @@ def _row(model: Model, cells: list[Cell], header: Sequence[str] | None) -> Row:
         if len(cells) > len(wanted):
             hint = "write a decimal with a point, and quote a name that holds the separator"
         message = f"a row has {len(wanted)} cells ({', '.join(filter(None, wanted))})"
-        raise MdpError(f"{message}, but this one has {len(cells)}", _over(cells), hint=hint)
-    cell = dict(zip(columns, cells, strict=True))
-    state, next_state = _state(model, cell["s"]), _state(model, cell["s'"])
-    if model.is_terminal[state]:
-        message = f"{model.states[state]} is terminal, so no step starts there"
-        raise MdpError(message, cell["s"].span)
-    choice = _choice(model, state, cell.get("a"), _over(cells))
-    goes_on = "a'" in cell and not model.is_terminal[next_state]
-    next_choice = _choice(model, next_state, cell["a'"], None) if goes_on else None
-    episode = _text(cell.get("episode", Cell("")))
-    return Row(state, choice, _reward(cell["r"]), next_state, next_choice, episode, _over(cells))
+        raise MdpError(f"{message}, but this one has {len(cells)}", span_over(cells), hint=hint)
+    return {name: Cell(_text(c), c.span) for name, c in zip(columns, cells, strict=True) if name}
 
 
 def _text(cell: Cell) -> str:
     return cell.text[1:-1].replace('""', '"') if re.fullmatch(QUOTED, cell.text) else cell.text
-
-
-def _spelling(cell: Cell, known: Any) -> str:
-    """A pasted minus sign is a plain one, unless a name really holds it."""
-    return _text(cell) if _text(cell) in known else _text(cell).translate(MINUS)
-
-
-def _state(model: Model, cell: Cell) -> int:
-    label, variables = _spelling(cell, model.states), model.states.variables
-    if len(variables) == 1 and "=" not in label and label not in model.states:
-        label = f"{variables[0].name}={label}"
-    try:
-        return model.states.index(label)
-    except MdpError as error:
-        raise MdpError(error.message, cell.span, hint=error.hint) from None
-
-
-def _choice(model: Model, state: int, cell: Cell | None, row: Span | None) -> int:
-    choices = model.choices(state)
-    if cell is None:
-        if len(choices) > 1:
-            raise MdpError(f"this row does not say what was done in {model.states[state]}", row)
-        return choices[0]
-    actions = [model.action(choice) for choice in choices]
-    label = _spelling(cell, actions)
-    # `up` is enough for `go(up)`, where it fits no other action.
-    longer = [action for action in actions if action.endswith(f"({label})")]
-    try:
-        return model.choice(
-            state, longer[0] if len(longer) == 1 and label not in actions else label
-        )
-    except MdpError as error:
-        raise MdpError(error.message, cell.span, hint=error.hint) from None
 
 
 def _is_number(cell: Cell) -> re.Match[str] | None:
@@ -215,7 +173,7 @@ def _is_number(cell: Cell) -> re.Match[str] | None:
     return NUMBER.fullmatch(_text(cell).translate(MINUS).replace(" ", "").replace(",", ".").lower())
 
 
-def _reward(cell: Cell) -> float:
+def reward_of(cell: Cell) -> Fraction:
     match = _is_number(cell)
     if not match:
         hint = "the columns are s, a, r and s', unless a header says otherwise"
@@ -223,7 +181,6 @@ def _reward(cell: Cell) -> float:
     if re.fullmatch(r"\D*[1-9]\d{0,2},\d{3}", _text(cell)):
         hint = "write a decimal with a point, and thousands without a comma"
         raise MdpError(f"{_text(cell)} can be read in two ways", cell.span, hint=hint)
-    reward = float(match[1]) / float(match[2] or 1)
-    if not abs(reward) <= limits.LARGEST_REWARD:
+    if not abs(float(match[1]) / float(match[2] or 1)) <= limits.LARGEST_REWARD:
         raise MdpError(f"a reward must lie within ±{limits.LARGEST_REWARD:g}", cell.span)
-    return reward
+    return rational(float(match[1])) / rational(float(match[2] or 1))

@@ -13,8 +13,9 @@ from mdpdsl.model.arithmetic import Array
 KEPT_RETURNS, KEPT_RETURNS_BY_STEPS = 1_000_000, 100_000
 LATE = 0.8
 """The episodes that end after this share of a run show where its return has settled."""
-TOTALS = record_type("steps episodes cut_short late recent checkpoint", "recent_return late_return")
-CURVES = LARGEST_ERROR, RMS_ERROR, RECENT_RETURN = range(3)
+TOTALS = record_type("steps episodes cut_short late checkpoint taken visits", "late_return")
+STRETCH = LARGEST_ERROR, RMS_ERROR, POINTS, EPISODES, RETURNS, LENGTHS, TAKEN, VISITS = range(8)
+"""The errors at a checkpoint, and the sums since the one before."""
 
 
 class RunMetrics(NamedTuple):
@@ -22,35 +23,43 @@ class RunMetrics(NamedTuple):
     """The exact value of each estimate, or NaN where it does not count."""
     checkpoints: Array
     """After how much of the budget the curves get a point. The last is the whole budget."""
-    curves: Array
+    watched: Array
+    """Rows of a pair whose tries are counted, and 1 if it takes the action in question."""
+    stretches: Array
     returns: Array
     totals: Any
 
 
-def new_metrics(exact: Array, checkpoints: Array, budget: Budget) -> RunMetrics:
+def new_metrics(exact: Array, checkpoints: Array, watched: Array, budget: Budget) -> RunMetrics:
     kept = min(budget.size, KEPT_RETURNS_BY_STEPS if budget.in_steps else KEPT_RETURNS)
-    curves, totals = np.zeros((len(CURVES), len(checkpoints))), np.zeros(1, TOTALS)[0]
-    return RunMetrics(exact, checkpoints, curves, np.empty(kept), totals)
+    stretches, totals = np.zeros((len(STRETCH), len(checkpoints))), np.zeros(1, TOTALS)[0]
+    return RunMetrics(exact, checkpoints, watched, stretches, np.empty(kept), totals)
 
 
 @jitable
-def record_episode(metrics: RunMetrics, G: float, has_ended: bool, spent: int) -> None:
+def record_episode(metrics: RunMetrics, G: float, length: int, has_ended: bool, spent: int) -> None:
     totals = metrics.totals
     if totals.episodes < len(metrics.returns):
         metrics.returns[totals.episodes] = G
     totals.episodes, totals.cut_short = totals.episodes + 1, totals.cut_short + (not has_ended)
-    totals.recent, totals.recent_return = totals.recent + 1, totals.recent_return + G
+    metrics.stretches[EPISODES, totals.checkpoint] += 1
+    metrics.stretches[RETURNS, totals.checkpoint] += G
+    metrics.stretches[LENGTHS, totals.checkpoint] += length
     if spent > LATE * metrics.checkpoints[-1]:
         totals.late, totals.late_return = totals.late + 1, totals.late_return + G
 
 
 @jitable
 def record_checkpoint(metrics: RunMetrics, agent: TabularAgent) -> int:
-    """Add a point to each curve, and give the next checkpoint."""
-    totals, point = metrics.totals, metrics.curves[:, metrics.totals.checkpoint]
+    """Close a stretch of the run, and give the next checkpoint."""
+    totals, point = metrics.totals, metrics.stretches[:, metrics.totals.checkpoint]
     point[LARGEST_ERROR], point[RMS_ERROR] = errors(agent.estimates(), metrics.exact)
-    point[RECENT_RETURN] = totals.recent_return / totals.recent if totals.recent else np.nan
-    totals.checkpoint, totals.recent, totals.recent_return = totals.checkpoint + 1, 0, 0.0
+    taken = visits = 0
+    for index in range(len(metrics.watched)):
+        tries = agent.pairs[metrics.watched[index, 0]].visits
+        taken, visits = taken + tries * metrics.watched[index, 1], visits + tries
+    point[POINTS], point[TAKEN], point[VISITS] = 1, taken - totals.taken, visits - totals.visits
+    totals.checkpoint, totals.taken, totals.visits = totals.checkpoint + 1, taken, visits
     return int(metrics.checkpoints[totals.checkpoint % len(metrics.checkpoints)])
 
 

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import cache, wraps
+from types import FunctionType
 from typing import Any
 
 from numba import extending, types
@@ -26,8 +27,16 @@ def register_agent(agent_class: type) -> None:
     for name, method in inspect.getmembers(agent_class, inspect.isfunction):
         if not name.startswith("_") and name not in _methods:
             _methods.add(name)
-            find = wraps(method)(lambda self, *_, name=name: getattr(self.instance_class, name))
+            find = wraps(_bare(method))(
+                lambda self, *_, name=name: _bare(getattr(self.instance_class, name))
+            )
             extending.overload_method(AgentType, name, jit_options=OPTIONS)(find)
+
+
+@cache
+def _bare(method: FunctionType) -> FunctionType:
+    """Without annotations, which Numba would require to be the same in every override."""
+    return FunctionType(method.__code__, method.__globals__, None, None, method.__closure__)
 
 
 @cache

@@ -1,84 +1,216 @@
 """Learn from given steps, and keep each update, as an exam question asks."""
 
+from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import EXPLORATION, Step, TabularAgent
+from mdpdsl.learning.agents.base import EXPLORATION, Setup, Step, TabularAgent
+from mdpdsl.learning.batch_updating import batch_values
 from mdpdsl.learning.batches import generator
 from mdpdsl.learning.compiling import record_type
 from mdpdsl.learning.exact import greedy_policy
-from mdpdsl.learning.experience import Row, read_rows
+from mdpdsl.learning.experience import read_steps
 from mdpdsl.learning.results import Replay
-from mdpdsl.learning.settings import Learner, hyperparameters
+from mdpdsl.learning.schedules import Schedule
+from mdpdsl.learning.settings import Learner, accepted_settings, chosen_learner, require_finite
+from mdpdsl.learning.setup import setup_of
+from mdpdsl.learning.simulator import in_doubles
+from mdpdsl.learning.steps import Row, named_by, rows_of
+from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
-from mdpdsl.model.policy import Policy
+from mdpdsl.model.policy import PolicyLike
 from mdpdsl.runtime import progress
-from mdpdsl.runtime.errors import MdpError, located_in
+from mdpdsl.runtime.errors import MdpError, listing, located_in
+from mdpdsl.solvers.api import resolve_policy
 
-UPDATE = record_type("step entry", "old target alpha new")
+UPDATE = "step last entry", "old target alpha new later weight error"
+MAX_EXACT_ROWS, MAX_UPDATES, MAX_EXACT_UPDATES = 1000, 2_000_000, 10_000
 
 
 def replayed(
-    model: Model,
-    learner: Learner,
-    agent_class: type[TabularAgent],
-    policy: Policy | None,
+    given_model: Model | None,
+    algorithm: Any,
+    policy: PolicyLike,
+    arguments: dict[str, Any],
     given: Any,
+    *,
+    discount: Any,
+    exact: bool,
+    batch: bool,
 ) -> Replay:
-    """An episode goes on while each row starts where the one before it ended."""
+    if given_model is None and discount is None:
+        raise MdpError("without a model, a replay needs a discount", hint="1 is no discounting")
+    model = None if given_model is None else in_doubles(given_model)
+    steps, source = read_steps(given, model)
+    if exact and len(steps) > MAX_EXACT_ROWS:
+        raise MdpError(
+            f"there are {len(steps):,} rows; in fractions the limit is {MAX_EXACT_ROWS:,}"
+        )
+    model = model or named_by(steps, discount, arguments["initial"])
+    model = model.exact() if exact else model
+    has_actions = given_model is not None or any("a" in step for step in steps)
+    predicts = (
+        policy is not None or batch or not (has_actions or algorithm not in (None, "monte-carlo"))
+    )
+    learner, agent_class = _learner(model, algorithm, predicts, arguments, batch)
+    followed = None if policy is None else resolve_policy(model, policy)
+    if "behaviour" in learner.settings and learner.predicts and followed is None:
+        followed = resolve_policy(model, None)
+    setup = setup_of(model, learner, agent_class, model.first_choice, len(steps), followed)
+    if exact:
+        _require_rational(setup)
+    with located_in(source):
+        rows = rows_of(model, steps)
+        if "behaviour" in learner.settings:
+            _require_possible(model, rows, setup)
+        bounds = np.zeros(len(setup.V if learner.predicts else setup.Q))
+        if batch:
+            setup, bounds = _at_the_limit(model, rows, agent_class, setup)
+        estimates, updates = _recorded(model, rows, agent_class, setup)
+    if not exact:
+        require_finite(learner, estimates)
+    final = followed if learner.predicts else greedy_policy(model, estimates)
+    estimates = model.sign * estimates + 0
+    for amount in ("old", "target", "new", "later", "error"):
+        updates[amount] = model.sign * updates[amount] + 0
+    values = estimates if learner.predicts or final is None else final.rows.expect(estimates)
+    values = np.where(model.is_terminal, model.terminal_values, values)
+    notes = [] if given_model else [_assumed(model, learner)]
+    shown = [row[:4] for row in rows]
+    return Replay(model, learner.shown(), estimates, values, final, updates, shown, bounds, notes)
+
+
+def _learner(
+    model: Model, algorithm: Any, predicts: bool, arguments: dict[str, Any], batch: bool
+) -> tuple[Learner, type[TabularAgent]]:
+    given = [name for name, value in arguments.items() if value is not None]
+    if batch and algorithm not in (None, "td", "monte-carlo"):
+        raise MdpError("batch updating is for td and monte-carlo, which predict V")
+    for name in ("alpha", "lambda", "behaviour") if batch else ():
+        if name in given:
+            raise MdpError(f"batch updating has no use for {name}", hint="it gives the limit")
+    if arguments["alpha"] is None and "alpha" in accepted_settings(algorithm, predicts, given):
+        arguments = arguments | {"alpha": "1/n"}
+    learner, agent_class = chosen_learner(model, algorithm, predicts, **arguments)
     if not agent_class.can_replay:
         hint = "q-learning, sarsa, expected-sarsa, monte-carlo and td can be replayed"
         raise MdpError(f"{learner.algorithm} cannot be shown as one update a row", hint=hint)
     if model.criterion.horizon:
         message = "under a horizon Q depends on the time, which rows do not give"
         raise model.error(message, hint="make the time a variable of the model instead")
+    settings = learner.settings
     if learner.algorithm != "expected-sarsa":
-        used = {key: value for key, value in learner.settings.items() if key not in EXPLORATION}
-        learner = learner._replace(settings=used)
-    rows, source = read_rows(model, given)
-    lines = []
+        settings = {key: value for key, value in settings.items() if key not in EXPLORATION}
+    if batch:
+        settings = {key: value for key, value in settings.items() if key != "alpha"}
+        settings["batch"] = True
+    return learner._replace(settings=settings), agent_class
+
+
+def _require_rational(setup: Setup) -> None:
+    given = setup.settings
+    if given.temperature or given.bonus or given.alpha.power % 1 or given.epsilon.power % 1:
+        hint = "give alpha and epsilon as numbers, or as 1/n"
+        raise MdpError("a temperature, a bonus or a root of n gives no fractions", hint=hint)
+
+
+def _require_possible(model: Model, rows: Sequence[Row], setup: Setup) -> None:
+    assert setup.policy
+    possible = set(setup.policy.outcome.tolist())
+    for row in rows:
+        if row.choice not in possible:
+            where = f"{model.action(row.choice)} in {model.states[row.state]}"
+            raise MdpError(f"the behaviour never takes {where}", row.span)
+
+
+def _assumed(model: Model, learner: Learner) -> str:
+    ends = model.states.labels(np.flatnonzero(model.is_terminal))
+    actions = "" if learner.predicts else f"Every state has the actions {listing(model.actions)}. "
+    terminal = f"Taken as terminal, since no row starts there: {listing(ends) or 'no state'}."
+    return f"There is no model. {actions}{terminal}"
+
+
+def _at_the_limit(
+    model: Model, rows: Sequence[Row], agent_class: type[TabularAgent], setup: Setup
+) -> tuple[Setup, Array]:
+    """An agent that starts where batch updating ends, and stays there, and bounds on its V."""
+    still = setup._replace(settings=setup.settings._replace(alpha=Schedule(0, 0)))
+    # From V = 0, a target is just its rewards.
+    _, updates = _recorded(model, rows, agent_class, still._replace(V=0 * setup.V))
+    targets = [
+        (state, G, setup.gamma ** (last - step + 1), rows[last].next_state)
+        for step, last, state, _, G, *_ in updates.tolist()
+    ]
+    V, bounds = batch_values(model, targets, setup.V)
+    return still._replace(V=V), bounds
+
+
+def _recorded(
+    model: Model, rows: Sequence[Row], agent_class: type[TabularAgent], setup: Setup
+) -> tuple[Array, Array]:
+    """The final estimates, and a record of each update."""
+    lines: list[tuple[Any, ...]] = []
+    later: Any = 0
+    """The estimate that the agent last read, from which its target bootstraps."""
+
+    def noted(value: float) -> float:
+        nonlocal later
+        later = value
+        return value
 
     class Recording(agent_class):  # type: ignore[valid-type, misc]
         """The same agent, but it takes its next action from the rows, and notes each update."""
 
         def explore(self, state: int, random: Generator) -> int:
-            with located_in(source):
-                return _next_choice(model, row, then)
+            return _next_choice(model, row)
 
-        def step_size(self, step: Step, target: float) -> float:
-            entry = step.state if learner.predicts else step.pair
-            old, alpha = self.estimates()[entry], float(super().step_size(step, target))
-            lines.append((step.time, entry, old, target, alpha, old + alpha * (target - old)))
-            return alpha
+        def max_q(self, state: int) -> float:
+            return noted(super().max_q(state))
 
-    gamma, random = float(model.criterion.discount), generator(0, 0)
-    settings = hyperparameters(model, learner, agent_class, len(rows))
-    agent = Recording.create(model.first_choice, gamma, settings, None)
-    for time, (row, then) in enumerate(zip(rows, [*rows[1:], None], strict=True)):
+        def expected_q(self, state: int) -> float:
+            return noted(super().expected_q(state))
+
+        def next_q(self, step: Step, random: Generator) -> float:
+            return noted(super().next_q(step, random))
+
+        def step_size(self, step: Any, target: float) -> float:
+            entry, alpha = self.entry(step), super().step_size(step, target)
+            last = time if isinstance(step, Step) else self.trajectory[self.clock.end - 1].time
+            old, weight = self.estimates()[entry], 1 if setup.ratios is None else step.weight
+            new = old + alpha * (target - old)
+            lines.append(
+                (step.time, last, entry, old, target, alpha, new, later, weight, target - old)
+            )
+            return alpha  # type: ignore[no-any-return]
+
+        def trace_step_size(self, past: Any, delta: float) -> float:
+            entry, alpha = self.entry(past), super().trace_step_size(past, delta)
+            old, target = self.estimates()[entry], step.reward + self.gamma * later
+            new = old + alpha * delta * past.weight
+            lines.append((time, time, entry, old, target, alpha, new, later, past.weight, delta))
+            return alpha  # type: ignore[no-any-return]
+
+    agent, random = Recording.create(setup), generator(0, 0)
+    most = MAX_EXACT_UPDATES if model.is_exact else MAX_UPDATES
+    for time, row in enumerate(rows):
         progress.report("replaying", time / len(rows))
-        if then and (then.state, then.episode) != (row.next_state, row.episode):
-            then = None
-        if then and row.next_choice not in (None, then.choice):
-            then = None
         end = model.terminal_values[row.next_state] if model.is_terminal[row.next_state] else 0
-        reward, agent.clock.progress = model.sign * (row.reward + gamma * end), time / len(rows)
-        agent.observe(Step(time, row.state, row.choice, reward, row.next_state, not then), random)
-    updates, estimates = np.array(lines, UPDATE), model.sign * agent.estimates() + 0.0
-    for amount in ("old", "target", "new"):
-        updates[amount] = model.sign * updates[amount] + 0.0
-    policy = policy if learner.predicts else greedy_policy(model, agent.Q)
-    values = estimates if learner.predicts or policy is None else policy.rows.expect(estimates)
-    values = np.where(model.is_terminal, model.terminal_values, values)
-    return Replay(model, learner, estimates, values, policy, updates, [row[:4] for row in rows])
+        reward = model.sign * (row.reward + setup.gamma * end)
+        step = Step(time, row.state, row.choice, reward, row.next_state, not row.goes_on)
+        agent.clock.progress, later = Fraction(time, len(rows)), agent.V[row.next_state]
+        with np.errstate(all="ignore"):
+            agent.observe(step, random)
+        if len(lines) > most:
+            raise MdpError(f"these rows make more than {most:,} updates, which is the limit")
+    return agent.estimates(), np.array(lines, record_type(*UPDATE, setup.Q.dtype))
 
 
-def _next_choice(model: Model, row: Row, then: Row | None) -> int:
+def _next_choice(model: Model, row: Row) -> int:
     if row.next_choice is not None:
         return row.next_choice
-    if then:
-        return then.choice
     if len(model.choices(row.next_state)) > 1:
         raise MdpError(
             f"sarsa needs the action taken next, in {model.states[row.next_state]}, "

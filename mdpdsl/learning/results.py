@@ -10,7 +10,7 @@ import numpy as np
 
 from mdpdsl.learning.settings import Budget, Learner
 from mdpdsl.learning.statistics import Band
-from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.arithmetic import Array, Number
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime.showing import Showable
@@ -25,7 +25,7 @@ class Episode(NamedTuple):
     states, returns : array
         The state's number and the return G_t, for t = 0..T.
     choices, rewards : array
-        The number of the model's choice, and the reward, of each step.
+        The number of the choice in `model.at_step(t)`, and the reward, of each step.
 
     Examples
     --------
@@ -38,6 +38,30 @@ class Episode(NamedTuple):
     choices: Array
     rewards: Array
     returns: Array
+
+
+class Quantile(NamedTuple):
+    """The least return that a `share` of the episodes do not exceed.
+
+    Attributes
+    ----------
+    value : float
+        In the sample.
+    low, high : float
+        An interval for the true quantile, with a confidence of at least 95%. An end is infinite
+        where the episodes are too few, and both are NaN where a cut or the start may matter.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> mdpdsl.simulate(mdpdsl.example("random_walk"), episodes=100, seed=1).quantiles[-1]
+    Quantile(share=0.95, value=1.0, low=1.0, high=1.0)
+    """
+
+    share: float
+    value: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +83,16 @@ class Simulation(Showable):
         How many of the `episodes` were stopped at `max_steps`.
     episode : Episode or None
         The episode, where only one was asked for.
+    measures : dict of Band
+        The mean of each measure. Its margin is NaN where a cut or the start may have moved it.
+    solution : Solution or None
+        The policy's exact values and measures.
+    quantiles : list of Quantile
+        Of the `returns`.
+    returns, lengths, is_cut : array
+        Of each of the first million episodes, or with `summary` of none.
+    amounts : dict of array
+        Their measures. A step adds the measure's mean for its state and action, and no draw of it.
 
     Examples
     --------
@@ -71,6 +105,7 @@ class Simulation(Showable):
     view = "simulation"
 
     model: Model
+    policy: Policy
     policy_name: str | None
     seed: int
     episodes: int
@@ -83,6 +118,13 @@ class Simulation(Showable):
     exact: float | None
     exact_bound: float | None
     episode: Episode | None
+    measures: Mapping[str, Band[float]]
+    solution: Solution | None
+    quantiles: Sequence[Quantile]
+    returns: Array
+    lengths: Array
+    is_cut: Array
+    amounts: Mapping[str, Array]
     notes: Sequence[str]
 
     def __repr__(self) -> str:
@@ -103,20 +145,20 @@ class Estimates(Showable):
     policy: Policy | None
     """The greedy policy, or the one whose values were predicted."""
 
-    def value(self, state: object = None, /, **variables: object) -> float:
-        return float(self.values[self.model.states.index(state, **variables)])
+    def value(self, state: object = None, /, **variables: object) -> Number:
+        return self.values.item(self.model.states.index(state, **variables))
 
     def actions(self, state: object = None, /, **variables: object) -> list[str]:
         index = self.model.states.index(state, **variables)
         return [] if self.policy is None else list(self.policy.at(index))
 
-    def q(self, state: object, action: object = None) -> float | dict[str, float]:
+    def q(self, state: object, action: object = None) -> Number | dict[str, Number]:
         """Q(state, action), or without an action a dict of them all."""
         model, index = self.model, self.model.states.index(state)
         if self.learner.predicts:
             raise model.error(f"{self.learner.algorithm} with a policy learns V, and not Q")
         if action is not None:
-            return float(self.estimates[model.choice(index, action)])
+            return self.estimates.item(model.choice(index, action))
         return {model.action(c): self.estimates.item(c) for c in model.choices(index)}
 
     def __repr__(self) -> str:
@@ -162,6 +204,34 @@ class Comparison(NamedTuple):
     rms_errors: Band[Array]
 
 
+class Curve(NamedTuple):
+    """One quantity as learning goes on, over all runs.
+
+    Attributes
+    ----------
+    kind, quantity : str
+        "return", "steps", "error" or "action", and what it is in words.
+    places : array
+        The step or the episode at which each stretch of the run ends.
+    points, overall, late : Band
+        The mean in each stretch, in the whole run, and in its last fifth. It is NaN where there
+        was nothing to measure.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> mdpdsl.learn(mdpdsl.example("cliff"), steps=50, curve="error").curve.quantity
+    'RMS error of Q'
+    """
+
+    kind: str
+    quantity: str
+    places: Array
+    points: Band[Array]
+    overall: Band[float]
+    late: Band[float]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Learning(Estimates):
     """What `learn` returns. `value`, `actions` and `q` look up one state.
@@ -180,6 +250,10 @@ class Learning(Estimates):
     returns, recent_returns, late_return : Band
         The return of each episode; its mean between one of the `checkpoints` and the next; and
         its mean in the last fifth of a run. An episode that is cut counts as far as it went.
+    cause : str or None
+        What in the model may keep the estimates wrong, and what to do about it.
+    curve : Curve or None
+        The one that was asked for.
     comparison : Comparison or None
         The exact answer, and the errors.
     converged : bool or None
@@ -210,6 +284,8 @@ class Learning(Estimates):
     checkpoints: Array
     recent_returns: Band[Array]
     late_return: Band[float]
+    curve: Curve | None
+    cause: str | None
     comparison: Comparison | None
     notes: Sequence[str]
 
@@ -240,6 +316,42 @@ class Learning(Estimates):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Learners(Showable):
+    """What `compare_learners` returns. Index it by a learner's name.
+
+    Attributes
+    ----------
+    learners : dict of Learning
+        By name, such as "sarsa" or "td (n 4, alpha 0.5)". Each has a `curve`.
+    varied : list of str
+        The settings that differ.
+    against : str or None
+        The one of them that the plot has on its x axis.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> result = mdpdsl.compare_learners(mdpdsl.example("cliff"), vary={"n": [1, 2]}, steps=50)
+    >>> list(result.learners)
+    ['q-learning (n 1)', 'q-learning (n 2)']
+    """
+
+    view = "learners"
+
+    model: Model
+    seed: int
+    learners: Mapping[str, Learning]
+    varied: Sequence[str]
+    against: str | None
+
+    def __getitem__(self, name: str) -> Learning:
+        return self.learners[name]
+
+    def __repr__(self) -> str:
+        return self.render()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Replay(Estimates):
     """What `learn` returns for given steps. `value`, `actions` and `q` look up one state.
 
@@ -247,6 +359,10 @@ class Replay(Estimates):
     ----------
     updates : array
         Records of `step` in `rows`, `entry` in the estimates, `old`, `target`, `alpha` and `new`.
+        The target has the rewards from `step` to `last`, and then the estimate `later`. `error` is
+        δ, and `weight` is the trace or the importance weight.
+    bounds : array
+        On the error of each estimate, where batch updating solves for them.
     rows : list of tuple
         The state, choice, reward and next state of each step.
 
@@ -261,7 +377,9 @@ class Replay(Estimates):
     view = "replay"
 
     updates: Array
-    rows: Sequence[tuple[int, int, float, int]]
+    rows: Sequence[tuple[int, int, Number, int]]
+    bounds: Array
+    notes: Sequence[str]
 
 
 class StrategyResult(NamedTuple):

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from mdpdsl.learning import metrics as measured
 from mdpdsl.learning.agents.base import Step, TabularAgent
 from mdpdsl.learning.batches import generator, merge
 from mdpdsl.learning.compiling import as_index, borrowed, compiled
+from mdpdsl.learning.curves import Ratio, sums_of
 from mdpdsl.learning.exact import greedy_values
 from mdpdsl.learning.metrics import RunMetrics, new_metrics, record_checkpoint, record_episode
 from mdpdsl.learning.selection import any_of
@@ -17,6 +19,9 @@ from mdpdsl.learning.settings import Budget
 from mdpdsl.learning.simulator import Simulator, is_terminal, sample, step
 from mdpdsl.learning.statistics import RunningMoments
 from mdpdsl.model.arithmetic import Array
+
+LARGEST_ERROR, RMS_ERROR, RECENT_RETURN = range(3)
+"""The rows of `Summary.curves`."""
 
 
 def run_episodes(
@@ -27,7 +32,7 @@ def run_episodes(
     meter: Any,
     random: Generator,
 ) -> None:
-    """One run. It is compiled for each built-in agent, and is plain Python for a user's own."""
+    """One run. It is compiled for each built-in agent, unless the run is very short."""
     simulator, agent, metrics, random = borrowed((simulator, agent, metrics, random))
     first, steps, episodes, spent = simulator.first, 0, 0, 0
     share, checkpoint = 1 / budget.size, metrics.checkpoints[0]
@@ -59,7 +64,7 @@ def run_episodes(
         episodes += 1
         spent = steps if budget.in_steps else episodes
         if has_ended or steps == limit:
-            record_episode(metrics, G, has_ended, spent)
+            record_episode(metrics, G, steps - begin, has_ended, spent)
         agent.clock.progress = meter.part = spent * share
         if spent == checkpoint:
             checkpoint = record_checkpoint(metrics, agent)
@@ -75,10 +80,12 @@ class RunConfig(NamedTuple):
     budget: Budget
     exact: Array
     checkpoints: Array
+    ratio: Ratio | None
     seed: int
     states: int
     """How many the model has. Under a horizon the simulator has more."""
     evaluated_runs: int
+    is_compiled: bool
 
 
 class Summary(NamedTuple):
@@ -89,6 +96,8 @@ class Summary(NamedTuple):
     preferences: RunningMoments
     visits: RunningMoments
     curves: RunningMoments
+    sums: RunningMoments
+    """For the curve that was asked for."""
     returns: RunningMoments
     totals: RunningMoments
     """Steps, episodes, episodes cut short, and the late return."""
@@ -97,27 +106,33 @@ class Summary(NamedTuple):
 
 def run_batch(config: RunConfig, runs: range, meter: Any) -> Summary:
     wanted = (run for run in runs if run == runs[0] or not meter["stop"])
-    return reduce(merge, (_run(config, run, meter) for run in wanted))
+    # Estimates that diverge are refused afterwards.
+    with np.errstate(all="ignore"):
+        return reduce(merge, (_run(config, run, meter) for run in wanted))
 
 
 def _run(config: RunConfig, run: int, meter: Any) -> Summary:
     agent, random = config.new_agent(), generator(config.seed, run)
-    metrics = new_metrics(config.exact, config.checkpoints, config.budget)
+    watched = config.ratio.watched if config.ratio else np.zeros((0, 2), np.int64)
+    metrics = new_metrics(config.exact, config.checkpoints, watched, config.budget)
     if config.attach_custom:
-        agent, loop = config.attach_custom(agent, random), run_episodes
-    else:
-        loop = compiled(run_episodes, type(agent))
+        agent = config.attach_custom(agent, random)
+    loop = compiled(run_episodes, type(agent)) if config.is_compiled else run_episodes
     loop(config.simulator, agent, config.budget, metrics, meter, random)
     estimates, preferences = agent.estimates(), agent.preferences()
     steps, episodes, cut_short, late, *_, late_return = metrics.totals.item()
-    if agent.policy is None:
+    if not agent.predicts:
         # Each run's own maximum counts: the maximum of the mean Q would hide its bias.
         values = greedy_values(agent.first[: config.states + 1], preferences, estimates)
     else:
         values = estimates[: config.states]
-    visits = (agent.pairs if agent.policy is None else agent.states)["visits"].astype(float)
+    visits = (agent.states if agent.predicts else agent.pairs)["visits"].astype(float)
     totals = np.array([steps, episodes, cut_short, late_return / late if late else np.nan])
     returns = metrics.returns[:episodes]
-    samples = estimates, values, preferences, visits, metrics.curves, returns, totals
+    stretches = metrics.stretches
+    recent_returns = stretches[measured.RETURNS] / stretches[measured.EPISODES]
+    curves = np.array([*stretches[[measured.LARGEST_ERROR, measured.RMS_ERROR]], recent_returns])
+    sums = sums_of(config.ratio, stretches, config.checkpoints) if config.ratio else np.zeros(0)
+    samples = estimates, values, preferences, visits, curves, sums, returns, totals
     own = [preferences] * (run < config.evaluated_runs)
     return Summary._make([*map(RunningMoments.of, samples), own])

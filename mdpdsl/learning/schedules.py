@@ -1,8 +1,9 @@
 """A step size or an ε: a constant, or a number that falls as learning goes on."""
 
 import re
+from collections.abc import Callable
 from math import sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mdpdsl.learning.compiling import jitable
 from mdpdsl.runtime.errors import MdpError
@@ -41,21 +42,22 @@ def rate(schedule: Schedule, n: int, progress: float) -> float:
         divisor = sqrt(divisor)
     elif schedule.power != 1:
         divisor **= schedule.power
-    return line * min(1.0, schedule.numerator / divisor)
+    return line * min(1, schedule.numerator / divisor)
 
 
-def read_schedule(name: str, given: object) -> Schedule:
+def read_schedule(name: str, given: object, number: Callable[[Any], Any] = float) -> Schedule:
+    """`number` is float, or Fraction for a schedule in exact numbers."""
     text = "".join(str(given).split()).lower()
     schedule = None
     if match := FALL.fullmatch(text):
         numerator, before, after, power, first, last = match.groups()
         if float(numerator) > 0 and 0 < float(power or 1) <= 2:
             numbers = (first or 1, last or 1, numerator, before or after or 0, power or 1)
-            schedule = Schedule(*map(float, numbers))
+            schedule = Schedule(*map(number, numbers))
     elif match := LINE.fullmatch(text):
-        schedule = Schedule(float(match[1]), float(match[2]))
+        schedule = Schedule(number(match[1]), number(match[2]))
     elif (match := CONSTANT.fullmatch(text)) and float(match[2] or 1):
-        constant = float(match[1]) / float(match[2] or 1)
+        constant = number(match[1]) / number(match[2] or 1)
         schedule = Schedule(constant, constant)
     if schedule is None or max(schedule.first, schedule.last) > 1:
         message = f"{name} must lie between 0 and 1, or be a schedule, and is {str(given)[:60]}"

@@ -22,6 +22,14 @@ def maximum(scores: Array, low: int, high: int) -> float:
 
 
 @jitable
+def first_best(scores: Array, low: int, high: int) -> int:
+    best = low
+    for index in range(low + 1, high):
+        best = index if scores[index] > scores[best] else best
+    return best
+
+
+@jitable
 def greedy(scores: Array, low: int, high: int, random: Generator) -> int:
     """One of the best, at random."""
     best, ties, chosen = scores[low], 1, low
@@ -45,18 +53,24 @@ def epsilon_greedy(scores: Array, low: int, high: int, epsilon: float, random: G
 
 
 @jitable
-def softmax(scores: Array, low: int, high: int, temperature: float, probabilities: Array) -> None:
-    """Fill `probabilities[low:high]` in proportion to exp(score / temperature).
+def softmax_weights(scores: Array, low: int, high: int, temperature: float, out: Array) -> float:
+    """Fill `out[low:high]` in proportion to exp(score / temperature), and give the total.
 
-    At a temperature of 0 the best scores share all the probability.
+    At a temperature of 0 the best scores share all the weight.
     """
-    best, total = maximum(scores, low, high), 0.0
+    best, total = maximum(scores, low, high), 0
     for index in range(low, high):
         if scores[index] == best:
-            probabilities[index] = 1.0
+            out[index] = 1
         else:
-            probabilities[index] = exp((scores[index] - best) / temperature) if temperature else 0.0
-        total += probabilities[index]
+            out[index] = exp((scores[index] - best) / temperature) if temperature else 0
+        total += out[index]
+    return total
+
+
+@jitable
+def softmax(scores: Array, low: int, high: int, temperature: float, probabilities: Array) -> None:
+    total = softmax_weights(scores, low, high, temperature, probabilities)
     for index in range(low, high):
         probabilities[index] /= total
 

@@ -1,21 +1,29 @@
 """Check the arguments of `learn`, and fill in their defaults."""
 
-import re
+from collections.abc import Collection, Iterable
+from fractions import Fraction
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.learning.agents import CONTROL, N_STEP, PREDICTION
-from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, Hyperparameters, TabularAgent
+from mdpdsl.learning.agents import CONTROL, PREDICTION, VARIANTS
+from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, TabularAgent
 from mdpdsl.learning.agents.custom import Adapter, Agent
 from mdpdsl.learning.batches import whole_number
-from mdpdsl.learning.schedules import DECIMAL, read_schedule
+from mdpdsl.model.arithmetic import Array, as_written
 from mdpdsl.model.model import Model
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, did_you_mean
 
-MAX_STEPS, MAX_EPISODE_LENGTH, MAX_PLANNING = 10**15, 10_000_000, 100_000
+SETTINGS = (
+    *("alpha", "epsilon", "temperature", "bonus", "initial", "n", "lambda", "traces"),
+    *("behaviour", "importance", "planning", "first_visit", "exploring_starts"),
+)
+"""The arguments of `learn` that go to the agent, in the order in which they are shown."""
+MAX_STEPS, MAX_EPISODE_LENGTH = 10**15, 10_000_000
+DIVERGED = 1e150
+"""The square of a larger estimate would overflow."""
 STEPS_PER_PAIR, MIN_DEFAULT_STEPS, MAX_DEFAULT_STEPS = 200_000, 10_000, 50_000_000
 MIN_DEFAULT_LENGTH, STEPS_PER_STATE, STEPS_BETWEEN_STARTS = 1000, 10, 100
 
@@ -27,6 +35,38 @@ class Learner(NamedTuple):
     predicts: bool
     settings: dict[str, Any]
 
+    @property
+    def letter(self) -> str:
+        return "V" if self.predicts else "Q"
+
+    def shown(self) -> "Learner":
+        """For a result, in which a table or a function is only said to be given."""
+        plain = {k: v if isinstance(v, str | Real) else "given" for k, v in self.settings.items()}
+        return self._replace(settings=plain)
+
+    def written(self, settings: Iterable[str]) -> str:
+        """Some of the settings, as in "alpha 0.5, first visit"."""
+        values = {
+            name.replace("_", " "): self.shown().settings.get(name, False) for name in settings
+        }
+        return ", ".join(
+            name
+            if value is True
+            else f"no {name}"
+            if value is False
+            else f"{name} {_written(value)}"
+            for name, value in values.items()
+        )
+
+    def name(self, settings: Iterable[str] | None = None) -> str:
+        """The algorithm, and some of its settings or all of them."""
+        written = self.written(self.settings if settings is None else settings)
+        return f"{self.algorithm} ({written})" if written else self.algorithm
+
+
+def _written(value: object) -> str:
+    return as_written(value) if isinstance(value, Fraction) else str(value).removesuffix(".0")
+
 
 class Budget(NamedTuple):
     """A run lasts for `size` steps or episodes, and an episode for at most `max_steps` steps."""
@@ -36,35 +76,60 @@ class Budget(NamedTuple):
     max_steps: int
     exploring_starts: bool
 
+    @property
+    def unit(self) -> str:
+        return "step" if self.in_steps else "episode"
+
 
 def chosen_learner(
     model: Model, algorithm: str | type[Agent] | None, has_policy: bool, **arguments: Any
 ) -> tuple[Learner, type[TabularAgent]]:
     """Refuse what the algorithm cannot do, and settings that it would ignore."""
-    name, agent_class = _find(algorithm or ("td" if has_policy else "q-learning"), has_policy)
+    name, agent_class = find_algorithm(algorithm, has_policy)
     given = {key: value for key, value in arguments.items() if value is not None}
-    accepted = [*agent_class.options, "initial", *["n"] * (agent_class in N_STEP)]
+    accepted, predicts = accepted_settings(algorithm, has_policy, given), agent_class.predicts
     for key in given:
         if key not in accepted:
-            message = f"{name}{' with a policy' * has_policy} has no use for {key}"
-            raise MdpError(message, hint=f"its settings are {', '.join(sorted(accepted))}")
+            how = (
+                " with a behaviour"
+                if "behaviour" in accepted & given.keys()
+                else " with a policy" * has_policy
+            )
+            hint = f"its settings are {', '.join(sorted(accepted))}"
+            raise MdpError(f"{name}{how} has no use for {key}", hint=hint)
+    is_one_step = whole_number("n", given.get("n", 1), MAX_EPISODE_LENGTH) == 1
+    if "lambda" in given and not is_one_step:
+        raise MdpError("use either n-step returns or lambda, not both")
+    agent_class = _variant(agent_class, given.keys() - ({"n"} if is_one_step else set()))
     if "epsilon" in given and "temperature" in given:
         raise MdpError("explore with either epsilon or a temperature, not both")
     if model.criterion.is_average:
         hint = "give it a discount, such as 0.99, or a horizon"
         raise model.error(f"{name} does not learn a long-run average", hint=hint)
-    predicts = agent_class in PREDICTION.values()
     if model.constraints and not predicts:
         hint = "remove it, or put its price into the reward"
         raise model.error(f"{name} cannot keep to a constraint", model.constraints[0].span, hint)
     chosen = _defaults(model, agent_class)
     if given.keys() & {"epsilon", "temperature", "bonus"}:
         chosen |= EXPLORATION  # A way of exploring that is given replaces the whole default.
+    if "traces" in chosen and "alpha" not in given:
+        # The default α starts at 1, where accumulating traces can make the estimates diverge.
+        chosen["traces"] = "replacing"
     chosen |= given
     chosen["exploring_starts"] = bool(chosen.get("exploring_starts")) or None
-    settings = {key: chosen[key] for key in arguments if chosen.get(key) is not None}
-    is_n_step = whole_number("n", given.get("n", 1), MAX_EPISODE_LENGTH) > 1
-    return Learner(name, predicts, settings), N_STEP[agent_class] if is_n_step else agent_class
+    settings = {key: chosen[key] for key in SETTINGS if chosen.get(key) is not None}
+    return Learner(name, predicts, settings), agent_class
+
+
+def accepted_settings(algorithm: object, has_policy: bool, given: Collection[str]) -> set[str]:
+    """The settings that an algorithm has a use for, beside those that are given."""
+    _, agent_class = find_algorithm(algorithm, has_policy)
+    return {*_variant(agent_class, given).options, *VARIANTS.get(agent_class, {}), "initial"}
+
+
+def _variant(agent_class: type[TabularAgent], given: Collection[str]) -> type[TabularAgent]:
+    variants = VARIANTS.get(agent_class, {})
+    return next((variants[key] for key in reversed(variants) if key in given), agent_class)
 
 
 def _is_continuing(model: Model) -> bool:
@@ -81,7 +146,8 @@ def _defaults(model: Model, agent_class: type[TabularAgent]) -> dict[str, Any]:
     return defaults
 
 
-def _find(algorithm: object, has_policy: bool) -> tuple[str, type[TabularAgent]]:
+def find_algorithm(algorithm: object, has_policy: bool) -> tuple[str, type[TabularAgent]]:
+    algorithm = algorithm or ("td" if has_policy else "q-learning")
     known = PREDICTION if has_policy else PREDICTION | CONTROL
     if isinstance(algorithm, type) and issubclass(algorithm, Agent):
         if not has_policy:
@@ -98,33 +164,6 @@ def _find(algorithm: object, has_policy: bool) -> tuple[str, type[TabularAgent]]
         raise MdpError(f"there is no algorithm {algorithm}", hint=hint)
     hint = "leave the policy out, or predict its values with td or monte-carlo"
     raise MdpError(f"{algorithm} finds a policy of its own, and takes none", hint=hint)
-
-
-def hyperparameters(
-    model: Model, learner: Learner, agent_class: type[TabularAgent], max_steps: int
-) -> Hyperparameters:
-    given = learner.settings
-    alpha = read_schedule("alpha", given.get("alpha", 1))
-    if alpha.first == alpha.last == 0:
-        raise MdpError("with an alpha of 0 nothing is learned")
-    temperature = real_number("temperature", given.get("temperature", 0), least=0)
-    if temperature == 0 and "temperature" in given:
-        raise MdpError("temperature must be above 0", hint="an epsilon of 0 acts greedily")
-    # A bonus is in the unit of reward, or as in "10sd" in standard deviations.
-    bonus = given.get("bonus", 0)
-    match = re.fullmatch(rf"({DECIMAL}) ?(sd)?", bonus) if isinstance(bonus, str) else None
-    return Hyperparameters(
-        alpha=alpha,
-        is_alpha_given="alpha" in given,
-        epsilon=read_schedule("epsilon", given.get("epsilon", 0)),
-        temperature=temperature,
-        bonus=real_number("bonus", float(match[1]) if match else bonus, least=0),
-        is_bonus_in_deviations=bool(match and match[2]),
-        initial=model.sign * real_number("initial", given.get("initial", 0)),
-        n=max_steps if agent_class.waits_for_the_return else min(int(given.get("n", 1)), max_steps),
-        planning=whole_number("planning", given.get("planning", 0), MAX_PLANNING, least=0),
-        first_visit="first_visit" in given,
-    )
 
 
 def budget_of(
@@ -145,15 +184,29 @@ def budget_of(
     if episodes is not None:
         return Budget(whole_number("episodes", episodes, MAX_STEPS), False, max_steps, explores)
     if steps is None:
-        # A step that takes longer, with planning or in plain Python, is given fewer times.
-        cost = 10 if learner.settings.get("planning") else 100 if is_custom else 1
+        # A step that takes longer, with planning, traces or plain Python, is given fewer times.
+        is_slow = learner.settings.get("planning") or learner.settings.get("lambda")
+        cost = 10 if is_slow else 100 if is_custom else 1
         wanted = STEPS_PER_PAIR * len(model.action_of) * max(model.criterion.horizon, 1)
         steps = max(min(wanted + 1_000_000, MAX_DEFAULT_STEPS // runs) // cost, MIN_DEFAULT_STEPS)
     return Budget(whole_number("steps", steps, MAX_STEPS), True, max_steps, explores)
 
 
-def real_number(name: str, given: Any, least: float = -limits.LARGEST_REWARD) -> float:
-    if not (isinstance(given, Real) and least <= given <= limits.LARGEST_REWARD):  # type: ignore[operator]
-        span = f"{least:g} and {limits.LARGEST_REWARD:g}"
-        raise MdpError(f"{name} must be a number between {span}, not {given!r:.60}")
+def real_number(
+    name: str,
+    given: Any,
+    least: float = -limits.LARGEST_REWARD,
+    most: float = limits.LARGEST_REWARD,
+) -> float:
+    if not (isinstance(given, Real) and least <= given <= most):  # type: ignore[operator]
+        shown = f"{_written(given) if isinstance(given, Real) else repr(given):.60}"
+        raise MdpError(f"{name} must be a number between {least:g} and {most:g}, not {shown}")
     return float(given)
+
+
+def require_finite(learner: Learner, estimates: Array) -> None:
+    if not (abs(estimates) < DIVERGED).all():
+        hint = "use replacing traces, or a smaller alpha or lambda"
+        if "behaviour" in learner.settings:
+            hint = "use weighted importance sampling on shorter episodes, or a closer behaviour"
+        raise MdpError(f"the estimates of {learner.name()} grew without bound", hint=hint)

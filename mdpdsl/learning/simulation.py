@@ -1,5 +1,6 @@
 """`simulate`: episodes under a policy, beside the policy's exact value."""
 
+from bisect import bisect_left
 from functools import partial
 from math import ceil, inf, log, nan
 from typing import Any, NamedTuple
@@ -9,24 +10,27 @@ from numpy.random import Generator
 
 from mdpdsl.learning.batches import chosen_seed, generator, in_batches, new_meter, whole_number
 from mdpdsl.learning.compiling import borrowed, compiled
-from mdpdsl.learning.exact import ExactAnswer, exact_answer, policy_name
-from mdpdsl.learning.results import Episode, Simulation
+from mdpdsl.learning.exact import ExactAnswer, exact_answer
+from mdpdsl.learning.results import Episode, Quantile, Simulation
 from mdpdsl.learning.settings import MAX_EPISODE_LENGTH
 from mdpdsl.learning.simulator import (
     Categorical,
     Simulator,
+    first_pairs,
     in_doubles,
     is_terminal,
+    models_of,
     policy_distribution,
     sample,
     simulator_of,
     step,
 )
-from mdpdsl.learning.statistics import RunningMoments, add_sample
+from mdpdsl.learning.statistics import CONFIDENCE, Band, RunningMoments, add_sample
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.solvers.api import resolve_policy
+from mdpdsl.solvers.checks import policy_name
 from mdpdsl.solvers.criteria.stationary import never_ending
 from mdpdsl.solvers.numerics.graphs import reached_from
 
@@ -36,7 +40,10 @@ NEGLIGIBLE = 1e-9
 """By default an episode is cut once the discount has shrunk its rewards to this share."""
 STEPS_IN_AN_EPISODE = 50
 """A guess, which only sizes the batches."""
-MEASURED = RETURN, LENGTH, IS_CUT, LEFT_OUT = range(4)
+KEPT_EPISODES = 1_000_000
+SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
+RETURN, LENGTH, IS_CUT, LEFT_OUT, WEIGHT_LEFT, MEASURES = range(6)
+"""What is measured of an episode. The model's own measures come last."""
 
 
 class Rollout(NamedTuple):
@@ -46,6 +53,14 @@ class Rollout(NamedTuple):
     max_steps: int
     value_sizes: Array
     """For each state, a bound on the size of the value that a cut there leaves out."""
+    amounts: Array
+    """For each pair, the mean of each of the model's measures."""
+
+
+class Sample(NamedTuple):
+    moments: RunningMoments
+    kept: list[Array]
+    """What was measured of each of the first episodes."""
 
 
 def simulate(
@@ -56,6 +71,7 @@ def simulate(
     seed: int | None = None,
     max_steps: int | None = None,
     compare: bool = True,
+    summary: bool = False,
 ) -> Simulation:
     """Run episodes under a policy, and compare their mean return with its exact value.
 
@@ -74,16 +90,19 @@ def simulate(
         end, or until the discount has made the rest negligible.
     compare : bool
         Whether to find the exact value too.
+    summary : bool
+        Keep only the means. There are then no quantiles, and the CSV is one row.
 
     Returns
     -------
     Simulation
-        The mean return, with a 95% confidence interval unless a cut may have biased it.
+        The mean return, with a 95% confidence interval unless a cut may have biased it, and
+        the quantiles and the measures.
 
     Examples
     --------
     >>> import mdpdsl
-    >>> simulate(mdpdsl.example("mini_chain"), "optimal").episode.returns
+    >>> mdpdsl.simulate(mdpdsl.example("mini_chain"), "optimal").episode.returns
     array([10., 10., 10.])
     """
     model = in_doubles(model)
@@ -95,20 +114,36 @@ def simulate(
     exact, notes = exact_answer(model, followed, compare)
     sizes = _value_sizes(model, simulator, exact)
     gamma, episode = float(model.criterion.discount), None
-    rollout = Rollout(simulator, policy_distribution(followed), gamma, limit, sizes)
+    amounts = _amounts(model)
+    rollout = Rollout(simulator, policy_distribution(followed), gamma, limit, sizes, amounts)
     if episodes == 1:
         moments, episode = _one_episode(model, rollout, seed)
+        kept = [moments.mean[None]]
     else:
-        job, length = partial(_batch, rollout, seed), min(limit, STEPS_IN_AN_EPISODE)
-        moments = in_batches(job, episodes, length, "still simulating")
+        job = partial(_batch, rollout, seed, 0 if summary else KEPT_EPISODES)
+        moments, kept = in_batches(
+            job, episodes, min(limit, STEPS_IN_AN_EPISODE), "still simulating"
+        )
+    each, per_step = np.concatenate(kept), 1 / limit if model.criterion.is_average else 1
     means = moments.band()
     mean, bias = means.at(RETURN).times(simulator.sign), means.mean[LEFT_OUT]
     if model.criterion.is_average:
         mean, bias = mean.times(1 / limit), _weight_of_the_start(followed, exact) / limit
-    # A shift by a tenth of the margin leaves the confidence above 94%.
-    is_biased = bool(bias > np.fmax(mean.margin / 10, 1e-7 * abs(mean.mean)))
+    is_biased = _matters(bias, mean)
+    returns = simulator.sign * per_step * each[:, RETURN] + 0.0
+    measures = {}
+    for index, name in enumerate(model.measures):
+        band, left = means.at(MEASURES + index).times(per_step), means.mean[WEIGHT_LEFT]
+        largest = abs(amounts[:, index]).max(initial=0)
+        is_short = left and largest and _matters(left * _total(largest, gamma), band)
+        # Under `average` the interval is for the steps that were run, and is labelled so.
+        measures[name] = (
+            band._replace(margin=nan) if is_short and not model.criterion.is_average else band
+        )
+    is_cut = not model.criterion.is_average and bias > 1e-7 * abs(returns).max(initial=0)
     return Simulation(
         model=model,
+        policy=followed,
         policy_name=policy_name(policy),
         seed=seed,
         episodes=episodes,
@@ -121,8 +156,48 @@ def simulate(
         exact=exact.solution.start_value if exact else None,
         exact_bound=exact.solution.start_bound if exact else None,
         episode=episode,
+        measures=measures,
+        solution=exact.solution if exact else None,
+        quantiles=_quantiles(returns, is_cut or is_biased) if len(returns) > 1 else [],
+        returns=returns,
+        lengths=each[:, LENGTH].astype(int),
+        is_cut=each[:, IS_CUT] > 0,
+        amounts={name: per_step * each[:, MEASURES + i] for i, name in enumerate(model.measures)},
         notes=notes,
     )
+
+
+def _matters(shift: float, band: Band[float]) -> bool:
+    """A shift by a tenth of the margin leaves the confidence above 94%."""
+    return bool(shift > np.fmax(band.margin / 10, 1e-7 * abs(band.mean)))
+
+
+def _total(amount: float, gamma: float) -> float:
+    return amount / (1 - gamma) if gamma < 1 else inf
+
+
+def _amounts(model: Model) -> Array:
+    steps = models_of(model)
+    by_name = [
+        np.concatenate([then.measures[name].mean for then in steps]) for name in model.measures
+    ]
+    return np.column_stack(by_name) if by_name else np.zeros((0, 0))
+
+
+def _quantiles(returns: Array, is_biased: bool) -> list[Quantile]:
+    """Two of the sorted returns enclose a quantile, with a confidence that is binomial."""
+    from scipy.special import bdtr
+
+    ordered, count = np.concatenate([[-inf], np.sort(returns), [inf]]), len(returns)
+    quantiles = []
+    for share in SHARES:
+        tails = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
+        low, high = (
+            bisect_left(range(count), tail, key=lambda k: bdtr(k, count, share)) for tail in tails
+        )
+        ends = (nan, nan) if is_biased else ordered[[low, high + 1]].tolist()
+        quantiles.append(Quantile(share, float(ordered[ceil(round(share * count, 6))]), *ends))
+    return quantiles
 
 
 def _default_limit(policy: Policy) -> int:
@@ -142,7 +217,8 @@ def _value_sizes(model: Model, simulator: Simulator, exact: ExactAnswer | None) 
     if exact:
         sizes = abs(exact.values) + exact.bounds
     else:
-        rewards = abs(model.reward.mean).max(initial=0) / (1 - gamma) if gamma < 1 else inf
+        largest = max(abs(then.reward.mean).max(initial=0) for then in set(models_of(model)))
+        rewards = _total(largest, gamma)
         sizes = np.full(count, rewards + abs(simulator.terminal_value).max())
     # A finite stand-in for infinity keeps the running mean a number.
     return np.asarray(np.fmin(sizes, 1e140))
@@ -158,54 +234,81 @@ def _weight_of_the_start(policy: Policy, exact: ExactAnswer | None) -> float:
 
 
 def follow_policy(
-    rollout: Rollout, moments: RunningMoments, trajectory: Array, meter: Any, random: Generator
+    rollout: Rollout,
+    moments: RunningMoments,
+    kept: Array,
+    trajectory: Array,
+    meter: Any,
+    random: Generator,
 ) -> None:
-    """If `trajectory` has room, it gets the state, the pair and the reward of each step."""
-    rollout, moments, trajectory, random = borrowed((rollout, moments, trajectory, random))
-    simulator = rollout.simulator
+    """Each episode is measured in a row of `kept`, whose last row serves all further ones.
+
+    If `trajectory` has room, it gets the state, the pair and the reward of each step.
+    """
+    rollout, moments, kept, trajectory, random = borrowed(
+        (rollout, moments, kept, trajectory, random)
+    )
+    simulator, amounts = rollout.simulator, rollout.amounts
     for episode in range(moments.samples):
         state, length, G, weight = sample(simulator.starts, 0, random), 0, 0.0, 1.0
+        row = min(episode, len(kept) - 1)
+        for index in range(amounts.shape[1]):
+            kept[row, MEASURES + index] = 0
         while not is_terminal(simulator.first, state) and length < rollout.max_steps:
             pair = sample(rollout.policy, state, random)
             next_state, reward = step(simulator, pair, random)
             if len(trajectory):
                 trajectory[length, 0], trajectory[length, 1] = state, pair
                 trajectory[length, 2] = reward
+            for index in range(amounts.shape[1]):
+                kept[row, MEASURES + index] += weight * amounts[pair, index]
             state, length, G = next_state, length + 1, G + weight * reward
             weight *= rollout.gamma
         if len(trajectory):
             trajectory[length, 0] = state
         if is_terminal(simulator.first, state):
-            measured = G + weight * simulator.terminal_value[state], float(length), 0.0, 0.0
+            measured = G + weight * simulator.terminal_value[state], float(length), 0.0, 0.0, 0.0
         else:
-            measured = G, float(length), 1.0, weight * rollout.value_sizes[state]
+            measured = G, float(length), 1.0, weight * rollout.value_sizes[state], weight
         for index, number in enumerate(measured):
-            add_sample(moments.mean, moments.squares, index, number, 1 / (episode + 1))
+            kept[row, index] = number
+        for index in range(kept.shape[1]):
+            add_sample(moments.mean, moments.squares, index, kept[row, index], 1 / (episode + 1))
         meter.runs += 1
         if meter.stop:
             return
 
 
-def _batch(rollout: Rollout, seed: int, episodes: range, meter: Any) -> RunningMoments:
-    moments = RunningMoments(len(episodes), *np.zeros((2, len(MEASURED))))
-    compiled(follow_policy)(rollout, moments, np.zeros((0, 3)), meter, generator(seed, episodes[0]))
-    return moments
+def _batch(rollout: Rollout, seed: int, to_keep: int, episodes: range, meter: Any) -> Sample:
+    width, rows = (
+        MEASURES + rollout.amounts.shape[1],
+        len(episodes[: max(0, to_keep - episodes[0])]),
+    )
+    moments, kept = (
+        RunningMoments(len(episodes), *np.zeros((2, width))),
+        np.empty((rows + 1, width)),
+    )
+    random = generator(seed, episodes[0])
+    compiled(follow_policy)(rollout, moments, kept, np.zeros((0, 3)), meter, random)
+    return Sample(moments, [kept[:rows]])
 
 
 def _one_episode(model: Model, rollout: Rollout, seed: int) -> tuple[RunningMoments, Episode]:
     """A short episode is not worth loading Numba for. A long one is run again, compiled."""
     trajectory = np.zeros((rollout.max_steps + 1, 3))
-    moments = RunningMoments.of(np.zeros(len(MEASURED)))
+    kept = np.empty((1, MEASURES + rollout.amounts.shape[1]))
+    moments = RunningMoments.of(np.zeros(kept.shape[1]))
     short = rollout._replace(max_steps=min(rollout.max_steps, MAX_INTERPRETED_STEPS))
-    follow_policy(short, moments, trajectory, new_meter(), generator(seed, 0))
+    follow_policy(short, moments, kept, trajectory, new_meter(), generator(seed, 0))
     if moments.mean[IS_CUT] and short.max_steps < rollout.max_steps:
-        moments = RunningMoments.of(np.zeros(len(MEASURED)))
-        compiled(follow_policy)(rollout, moments, trajectory, new_meter(), generator(seed, 0))
+        moments = RunningMoments.of(np.zeros(kept.shape[1]))
+        compiled(follow_policy)(rollout, moments, kept, trajectory, new_meter(), generator(seed, 0))
     length, sign = int(moments.mean[LENGTH]), rollout.simulator.sign
     states, pairs = trajectory[: length + 1, 0].astype(int), trajectory[:length, 1].astype(int)
     rewards = sign * trajectory[:length, 2] + 0.0
     returns = [0.0 if moments.mean[IS_CUT] else sign * rollout.simulator.terminal_value[states[-1]]]
     for reward in rewards[::-1].tolist():
         returns.append(reward + rollout.gamma * returns[-1])
-    states, choices = states % len(model.states), pairs % len(model.action_of)
+    times, states = np.divmod(states, len(model.states))
+    choices = pairs - first_pairs(models_of(model))[times[:-1]]
     return moments, Episode(states, choices, rewards, np.array(returns[::-1]) + 0.0)

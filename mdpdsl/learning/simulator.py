@@ -1,10 +1,11 @@
 """The one simulator: where an episode starts, and what an action leads to.
 
-Under a horizon the time is jitable of what a learner must know, so the simulator has a copy of
+Under a horizon the time is part of what a learner must know, so the simulator has a copy of
 the model's states for each step. A *pair* is a state, in that sense, with one of its actions.
 Costs are negated here, so that every learner maximises.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from mdpdsl.model.model import Model
 from mdpdsl.model.outcomes import Noise
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, offsets, owners
-from mdpdsl.solvers.api import require_model
+from mdpdsl.solvers.checks import require_model, steps_of
 
 MAX_TIMED_PAIRS = 50_000_000
 NORMAL, BETA, GAMMA = int(Noise.NORMAL), int(Noise.BETA), int(Noise.GAMMA)
@@ -45,8 +46,8 @@ class Simulator(NamedTuple):
     noise: Array
     shape: Array
     sign: float
-    states_per_step: int
-    """0 unless there is a horizon."""
+    next_copy: Array
+    """Under a horizon, the first state of the step that follows each pair. Otherwise empty."""
 
 
 @jitable
@@ -71,11 +72,8 @@ def sample(categorical: Categorical, row: int, random: Generator) -> int:
 @jitable
 def step(simulator: Simulator, pair: int, random: Generator) -> tuple[int, float]:
     """The next state and the reward, drawn together by a walk through the chance nodes."""
-    choice, next_copy = pair, 0
-    if simulator.states_per_step:
-        time, choice = divmod(pair, len(simulator.entry))
-        next_copy = (time + 1) * simulator.states_per_step
-    link, reward = ~simulator.entry[choice], simulator.sure_reward[choice]
+    next_copy = simulator.next_copy[pair] if len(simulator.next_copy) else 0
+    link, reward = ~simulator.entry[pair], simulator.sure_reward[pair]
     while link < 0:
         branch = draw(simulator.branches, ~link, random)
         link = simulator.branches.outcome[branch]
@@ -106,34 +104,56 @@ def in_doubles(model: Model) -> Model:
     return model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model
 
 
+def models_of(model: Model) -> list[Model]:
+    """The model of each step under a horizon, and otherwise the model alone."""
+    size = model.criterion.horizon * max(len(model.action_of), len(model.states))
+    if size > MAX_TIMED_PAIRS:
+        raise model.error(
+            f"all steps together have {size:,} choices; the limit is {MAX_TIMED_PAIRS:,}",
+            hint="shorten the horizon, or use a discount in its place",
+        )
+    return [model.at_step(time) for time in range(model.criterion.horizon)] or [model]
+
+
+def first_pairs(models: Sequence[Model]) -> Array:
+    """Where the pairs of each step begin, and at last how many there are."""
+    return offsets(np.array([len(then.action_of) for then in models]))
+
+
 def simulator_of(model: Model) -> Simulator:
-    law, horizon = model.outcomes, model.criterion.horizon
-    counts, values = np.diff(model.first_choice), model.terminal_values
-    if model.criterion.is_average:
-        values = np.zeros(len(counts))
+    models, horizon, sign = models_of(model), model.criterion.horizon, float(model.sign)
+    counts = [np.diff(then.first_choice) for then in models]
+    values = [then.terminal_values * (not model.criterion.is_average) for then in models]
+    next_copy = np.zeros(0)
     if horizon:
-        size = horizon * max(len(model.action_of), len(counts))
-        if size > MAX_TIMED_PAIRS:
-            raise model.error(
-                f"all steps together have {size:,} choices; the limit is {MAX_TIMED_PAIRS:,}",
-                hint="shorten the horizon, or use a discount in its place",
-            )
-        counts = np.append(np.tile(counts, horizon), np.zeros_like(counts))
-        last = np.where(model.is_terminal, values, model.final_values)
-        values = np.append(np.tile(values, horizon), last)
-    sign = float(model.sign)
+        last = model.at_step(horizon)
+        counts.append(np.zeros_like(counts[0]))
+        values.append(np.where(last.is_terminal, last.terminal_values, last.final_values))
+        next_copy = (owners(first_pairs(models)) + 1) * len(model.states)
+    # Steps that share a model share its chance nodes too.
+    laws = {then: then.outcomes for then in models}
+    sizes = np.array([len(law.start) - 1 for law in laws.values()])
+    first_node = dict(zip(laws, offsets(sizes).tolist(), strict=False))
+    branches = [
+        Rows(
+            law.start,
+            np.where(law.link < 0, law.link - first_node[then], law.link),
+            law.probability,
+        )
+        for then, law in laws.items()
+    ]
     return Simulator(
-        first=_as(np.int64, offsets(counts)),
-        terminal_value=_as(float, sign * values),
+        first=_as(np.int64, offsets(np.concatenate(counts))),
+        terminal_value=sign * _joined(float, values),
         starts=categorical_over(model.start),
-        branches=categorical_of(Rows(law.start, law.link, law.probability)),
-        entry=_as(np.int64, law.entry),
-        sure_reward=_as(float, law.sure_reward),
-        reward=_as(float, law.reward),
-        noise=_as(np.int8, law.noise),
-        shape=_as(float, law.shape),
+        branches=categorical_of(Rows.stack(branches)),
+        entry=_joined(np.int64, [laws[then].entry + first_node[then] for then in models]),
+        sure_reward=_joined(float, [laws[then].sure_reward for then in models]),
+        reward=_joined(float, [law.reward for law in laws.values()]),
+        noise=_joined(np.int8, [law.noise for law in laws.values()]),
+        shape=_joined(float, [law.shape for law in laws.values()]),
         sign=sign,
-        states_per_step=len(model.states) if horizon else 0,
+        next_copy=_as(np.int64, next_copy),
     )
 
 
@@ -152,23 +172,18 @@ def categorical_over(probabilities: Array) -> Categorical:
     return categorical_of(Rows(np.array([0, len(possible)]), possible, probabilities[possible]))
 
 
-def steps_of(policy: Policy) -> list[Policy]:
-    """The policy of each step under a horizon, and otherwise the policy alone."""
-    horizon = policy.model.criterion.horizon
-    steps = list(policy.schedule()) if policy.schedule and horizon else [policy] * max(horizon, 1)
-    if len(steps) != max(horizon, 1):
-        raise policy.model.error(f"the policy has {len(steps)} steps, but the horizon is {horizon}")
-    return steps
-
-
 def policy_distribution(policy: Policy) -> Categorical:
     """A row for each state, whose outcomes are pairs."""
-    choices = len(policy.model.action_of)
+    steps = steps_of(policy)
     each = [
-        Rows(then.rows.indptr, then.choices + time * choices, then.probabilities)
-        for time, then in enumerate(steps_of(policy))
+        Rows(then.rows.indptr, then.choices + first, then.probabilities)
+        for then, first in zip(steps, first_pairs([then.model for then in steps]), strict=False)
     ]
     return categorical_of(Rows.stack(each))
+
+
+def _joined(kind: type, parts: Sequence[Array]) -> Array:
+    return _as(kind, parts[0] if len(parts) == 1 else np.concatenate(parts))
 
 
 def _as(kind: type, numbers: Array) -> Array:

@@ -25,7 +25,7 @@ class Band(NamedTuple, Generic[Mean]):
 
     Examples
     --------
-    >>> Band(3.0, 0.5).low
+    >>> mdpdsl.Band(3.0, 0.5).low
     2.5
     """
 

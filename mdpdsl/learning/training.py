@@ -1,34 +1,40 @@
-"""`learn`: run an agent many times, and compare what it learned with the exact answer."""
+"""Run an agent many times, and compare what it learned with the exact answer."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from os import PathLike
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdpdsl.learning import exact
 from mdpdsl.learning.agents.base import TabularAgent
-from mdpdsl.learning.agents.custom import Agent, attach, names_of
-from mdpdsl.learning.batches import chosen_seed, in_batches, whole_number
-from mdpdsl.learning.metrics import LARGEST_ERROR, RECENT_RETURN, RMS_ERROR
-from mdpdsl.learning.replay import replayed
-from mdpdsl.learning.results import Comparison, Learning, Replay
-from mdpdsl.learning.runner import RunConfig, Summary, run_batch
-from mdpdsl.learning.settings import Learner, budget_of, chosen_learner, hyperparameters
-from mdpdsl.learning.simulator import (
-    categorical_over,
-    in_doubles,
-    policy_distribution,
-    simulator_of,
-    steps_of,
+from mdpdsl.learning.agents.custom import attach, names_of
+from mdpdsl.learning.batches import in_batches
+from mdpdsl.learning.curves import chosen_ratio, curve_of
+from mdpdsl.learning.results import Comparison, Learning
+from mdpdsl.learning.runner import (
+    LARGEST_ERROR,
+    RECENT_RETURN,
+    RMS_ERROR,
+    RunConfig,
+    Summary,
+    run_batch,
 )
+from mdpdsl.learning.settings import Budget, Learner, require_finite
+from mdpdsl.learning.setup import setup_of
+from mdpdsl.learning.simulator import Simulator, categorical_over, simulator_of
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.api import resolve_policy
+from mdpdsl.solvers.checks import policy_name, steps_of
 
-MAX_RUNS, MAX_CHECKPOINTS, MAX_MEASURED = 10_000_000, 100, 20_000_000
+MAX_RUNS, MAX_MEASURED = 10_000_000, 20_000_000
+CHECKPOINTS, SHORT_RUN = 100, 300
+"""A short run has a checkpoint after each of its steps or episodes."""
+MAX_INTERPRETED_UPDATES = 10_000
+"""So few take less time in plain Python than loading Numba does, and give the same digits."""
 RUNS_EVALUATED, MAX_EVALUATED = 20, 1_000_000
 """So many runs have their own policies evaluated, while that takes in so many transitions."""
 STEPS_IN_AN_EPISODE = 20
@@ -36,143 +42,96 @@ STEPS_IN_AN_EPISODE = 20
 CONVERGED = 0.05
 
 
-def learn(
-    model: Model,
-    algorithm: str | type[Agent] | None = None,
-    *,
-    policy: PolicyLike = None,
-    steps: int | None = None,
-    episodes: int | None = None,
-    runs: int = 1,
-    seed: int | None = None,
-    alpha: float | str | None = None,
-    epsilon: float | str | None = None,
-    temperature: float | None = None,
-    bonus: float | str | None = None,
-    initial: float | None = None,
-    n: int | None = None,
-    planning: int | None = None,
-    first_visit: bool = False,
-    exploring_starts: bool | None = None,
-    max_steps: int | None = None,
-    compare: bool = True,
-    scheduler: str | None = None,
-    replay: str | PathLike[str] | Sequence[Sequence[object]] | None = None,
-) -> Learning | Replay:
-    """Learn by trial and error, and compare the result with the exact answer.
+class Task(NamedTuple):
+    """What is to be learned, and the answer. Learners that run side by side share it."""
 
-    Parameters
-    ----------
-    model : Model
-        What to learn. The agent sees only sampled steps, and which actions each state has.
-    algorithm : str or subclass of Agent, optional
-        "q-learning" (the default), "sarsa", "expected-sarsa", "monte-carlo", "dyna-q",
-        "reinforce", "td" (the default with a policy), or a class of your own.
-    policy : str, Policy, dict or function, optional
-        Predict this policy's V, and learn no other policy.
-    steps, episodes : int, optional
-        The length of a run; give at most one. The default grows with the model.
-    runs : int
-        How many independent runs are averaged.
-    seed : int, optional
-        Fixes every draw.
-    alpha, epsilon : float or str, optional
-        The step size, and the chance of a random action: a number, or a schedule such as
-        "1/n^0.7" or "1..0.05".
-    temperature : float, optional
-        Explore by a softmax over Q.
-    bonus : float or str, optional
-        Act on Q + bonus / √tries. As in "10sd", it is in standard deviations of the errors.
-    initial : float, optional
-        Where every estimate starts; by default 0.
-    n : int, optional
-        Use n-step returns.
-    planning : int, optional
-        For dyna-q, the remembered steps for each real one; by default 10.
-    first_visit : bool
-        For monte-carlo, skip an episode's repeated visits.
-    exploring_starts : bool, optional
-        Begin each episode with a random state and action, of those that can be reached.
-    max_steps : int, optional
-        Cut an episode after so many steps.
-    compare : bool
-        Whether to find the exact answer too.
-    scheduler : str, optional
-        The address of a Dask cluster to do the runs on.
-    replay : path or list of rows, optional
-        Steps (s, a, r, s') to learn from, in place of simulated ones.
+    model: Model
+    target: Policy | None
+    """The policy whose values are predicted."""
+    policy_name: str | None
+    simulator: Simulator
+    can_be_met: Array
+    """Which of the simulator's states an episode can act in."""
+    answer: exact.ExactAnswer | None
+    notes: Sequence[str]
 
-    Returns
-    -------
-    Learning or Replay
-        The estimates, with their errors and learning curves, or for a replay with each update.
+    @property
+    def is_reachable(self) -> Array:
+        """Which estimates are of those states."""
+        counts = np.diff(self.simulator.first)[: len(self.can_be_met)]
+        return self.can_be_met.repeat(counts) if self.target is None else self.can_be_met
 
-    Examples
-    --------
-    >>> import mdpdsl
-    >>> cliff = mdpdsl.example("cliff")
-    >>> learn(cliff, alpha=0.5, epsilon=0.1, episodes=500, seed=1).policy_loss
-    0.0
-    """
-    model = in_doubles(model)
-    model.require_no_hidden_values()
-    learner, agent_class = chosen_learner(
-        model,
-        algorithm,
-        policy is not None,
-        alpha=alpha,
-        epsilon=epsilon,
-        temperature=temperature,
-        bonus=bonus,
-        initial=initial,
-        n=n,
-        planning=planning,
-        first_visit=first_visit or None,
-        exploring_starts=exploring_starts,
+
+def task_of(model: Model, policy: PolicyLike, predicts: bool, compare: bool) -> Task:
+    simulator, target = simulator_of(model), resolve_policy(model, policy) if predicts else None
+    name, states = policy_name(policy), exact.reachable(model, target)
+    return Task(model, target, name, simulator, states, *exact.exact_answer(model, target, compare))
+
+
+def prepared(
+    task: Task,
+    algorithm: Any,
+    learner: Learner,
+    agent_class: type[TabularAgent],
+    budget: Budget,
+    runs: int,
+    seed: int,
+    curve: object,
+) -> RunConfig:
+    model, simulator, answer, is_reachable = (
+        task.model,
+        task.simulator,
+        task.answer,
+        task.is_reachable,
     )
-    if replay is not None:
-        if runs != 1 or exploring_starts or {steps, episodes, max_steps, scheduler} != {None}:
-            unused = "steps, episodes, runs, max_steps, exploring_starts or scheduler"
-            raise MdpError(f"a replay takes no {unused}")
-        if alpha is None:
-            learner.settings["alpha"] = "1/n"
-        followed = None if policy is None else resolve_policy(model, policy)
-        return replayed(model, learner, agent_class, followed, replay)
-
-    runs, seed = whole_number("runs", runs, MAX_RUNS), chosen_seed(seed)
-    budget = budget_of(model, learner, runs, steps, episodes, max_steps)
-    settings = hyperparameters(model, learner, agent_class, budget.max_steps)
-    simulator, gamma = simulator_of(model), float(model.criterion.discount)
-    followed = resolve_policy(model, policy) if learner.predicts else None
-    answer, notes = exact.exact_answer(model, followed, compare)
-    is_reachable = exact.reachable(model, followed)
+    setup = setup_of(model, learner, agent_class, simulator.first, budget.max_steps, task.target)
+    if curve == "error" and not answer:
+        raise MdpError("the curve of errors needs the exact answer, and nothing is compared")
+    ratio = chosen_ratio(model, simulator.first, curve, learner.letter) if curve else None
     if budget.exploring_starts:
-        simulator = simulator._replace(starts=categorical_over(is_reachable / is_reachable.sum()))
-    if followed is None:
-        is_reachable = np.repeat(is_reachable, np.diff(simulator.first)[: len(is_reachable)])
+        starts = categorical_over(task.can_be_met / task.can_be_met.sum())
+        simulator = simulator._replace(starts=starts)
     counted = np.zeros(0)
     if answer:
         is_counted = is_reachable & np.isfinite(answer.values)
         counted = np.where(is_counted, simulator.sign * answer.values, np.nan)
-
     size = len(model.transitions.indices) * max(model.criterion.horizon, 1)
-    count = min(MAX_CHECKPOINTS, budget.size, max(1, MAX_MEASURED // len(is_reachable)))
-    distribution = None if followed is None else policy_distribution(followed)
-    config = RunConfig(
+    count = budget.size if budget.size <= SHORT_RUN else CHECKPOINTS
+    count = min(count, max(1, MAX_MEASURED // len(is_reachable)))
+    steps = runs * budget.size * (1 if budget.in_steps else budget.max_steps)
+    updates = steps * (setup.settings.planning + 1) + runs * count * len(counted) / 10
+    if "lambda" in learner.settings or "n" in learner.settings:
+        updates *= min(setup.settings.n, steps)
+    return RunConfig(
         simulator,
-        partial(agent_class.create, simulator.first, gamma, settings, distribution),
+        partial(agent_class.create, setup),
         partial(attach, algorithm, names_of(model)) if isinstance(algorithm, type) else None,
         budget,
         counted,
         np.array([budget.size * (index + 1) // count for index in range(count)]),
+        ratio,
         seed,
         len(model.states),
         0 if learner.predicts or runs == 1 else min(RUNS_EVALUATED, MAX_EVALUATED // size),
+        is_compiled=not isinstance(algorithm, type) and updates > MAX_INTERPRETED_UPDATES,
     )
-    work = budget.size * (1 if budget.in_steps else STEPS_IN_AN_EPISODE)
-    task = f"still learning by {learner.algorithm}"
-    summary = in_batches(partial(run_batch, config), runs, work, task, scheduler)
 
+
+def trained(
+    task: Task,
+    learner: Learner,
+    agent_class: type[TabularAgent],
+    config: RunConfig,
+    runs: int,
+    scheduler: str | None,
+) -> Learning:
+    model, simulator, followed, answer = task.model, task.simulator, task.target, task.answer
+    budget, counted, is_reachable = config.budget, config.exact, task.is_reachable
+    work = budget.size * (1 if budget.in_steps else STEPS_IN_AN_EPISODE)
+    doing = f"still learning by {learner.algorithm}"
+    with np.errstate(all="ignore"):
+        summary = in_batches(partial(run_batch, config), runs, work, doing, scheduler)
+    require_finite(learner, summary.estimates.mean)
     learned = summary.estimates.band().at(slice(len(is_reachable))).times(simulator.sign)
     values, totals = summary.values.band().times(simulator.sign), summary.totals.band()
     final = exact.greedy_policy(model, summary.preferences.mean) if followed is None else followed
@@ -182,12 +141,12 @@ def learn(
     state_values = learned.mean[: len(model.states)] if learner.predicts else values.mean
     return Learning(
         model=model,
-        learner=learner,
+        learner=learner.shown(),
         estimates=learned.mean,
         values=np.where(model.is_terminal, model.terminal_values, state_values),
         policy=final,
-        policy_name=exact.policy_name(policy),
-        seed=seed,
+        policy_name=task.policy_name,
+        seed=config.seed,
         runs=runs,
         budget=budget,
         steps=float(totals.mean[0]),
@@ -201,8 +160,13 @@ def learn(
         checkpoints=config.checkpoints,
         recent_returns=summary.curves.band().at(RECENT_RETURN).times(simulator.sign),
         late_return=totals.at(3).times(simulator.sign),
+        cause=_free_loop(task, learned.mean),
+        curve=config.ratio and curve_of(config.ratio, summary.sums, config.checkpoints),
         comparison=_comparison(learner, summary, answer, counted, final) if answer else None,
-        notes=[*notes, *_notes(model, learner, agent_class, counted[is_reachable[: len(counted)]])],
+        notes=[
+            *task.notes,
+            *_notes(learner, agent_class, counted[is_reachable[: len(counted)]]),
+        ],
     )
 
 
@@ -232,7 +196,7 @@ def _comparison(
 
 
 def _notes(
-    model: Model, learner: Learner, agent_class: type[TabularAgent], reachable_exact: Array
+    learner: Learner, agent_class: type[TabularAgent], reachable_exact: Array
 ) -> Iterator[str]:
     if infinite := np.count_nonzero(np.isnan(reachable_exact)):
         yield f"Infinite exact values are left out of the errors: there are {infinite:,}."
@@ -243,8 +207,29 @@ def _notes(
             f"{learner.algorithm} learns the values of the policy that it follows, exploring "
             "included. They near the optimal ones only as exploring fades."
         )
-    if model.criterion.is_total and not learner.predicts and exact.has_free_loop(model):
-        yield (
-            "This model can loop for ever at no reward. At discount 1 such a loop can keep an "
-            "estimate that is too high, and hold a greedy policy. A discount rules that out."
-        )
+    if "behaviour" in learner.settings:
+        yield "The episodes, and so their returns, are those of the behaviour policy."
+
+
+def _free_loop(task: Task, Q: Array) -> str | None:
+    """Name a loop without reward whose estimate is too good, or any if nothing is compared."""
+    model, answer = task.model, task.answer
+    if not model.criterion.is_total or task.target is not None:
+        return None
+    excess = (exact.free_loops(model) & task.is_reachable).astype(float)
+    if answer:
+        with np.errstate(invalid="ignore"):
+            beyond = (
+                model.sign * (Q - answer.values) - answer.bounds - CONVERGED * abs(answer.values)
+            )
+            excess = np.where((excess > 0) & (beyond > 0), beyond, 0)
+    if not excess.any():
+        return None
+    choice = int(excess.argmax())
+    where = f"{model.action(choice)} in {model.states[int(model.state_of[choice])]}"
+    return (
+        f"{'One cause' if answer else 'Beware'}: actions such as {where} can loop for ever at no "
+        f"{model.reward_word}. At discount 1 such a loop is its own target, so an estimate that is "
+        "too good by chance never comes back, and it spreads. Take those actions out of the model, "
+        "or use a discount below 1."
+    )

@@ -1,6 +1,7 @@
 """Each update rule against a calculation by hand."""
 
 from math import exp
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from mdpdsl import MdpError
 from mdpdsl.learning.agents.base import Step
 from mdpdsl.learning.batches import generator
 from mdpdsl.learning.schedules import rate, read_schedule
-from mdpdsl.learning.settings import chosen_learner, hyperparameters
+from mdpdsl.learning.settings import chosen_learner
+from mdpdsl.learning.setup import setup_of
 
 MODEL = mdpdsl.parse(
     """
@@ -33,8 +35,7 @@ def replay(algorithm, rows, **settings):
 
 def agent_for(algorithm, **settings):
     learner, agent_class = chosen_learner(MODEL, algorithm, False, **settings)
-    settings = hyperparameters(MODEL, learner, agent_class, 10)
-    return agent_class.create(MODEL.first_choice, 0.5, settings, None)
+    return agent_class.create(setup_of(MODEL, learner, agent_class, MODEL.first_choice, 10))
 
 
 @pytest.mark.parametrize(
@@ -88,6 +89,64 @@ def test_two_step_sarsa_goes_through_an_exploring_action_and_q_learning_stops_at
     # By then Q(B, go) = 4.5.
     assert replay("sarsa", rows, n=2).q("A", "go") == 0.5 * (1 + 0.5 * 6)
     assert replay("q-learning", rows, n=2).q("A", "go") == 0.5 * (1 + 0.5 * 4.5)
+
+
+@pytest.mark.parametrize("traces", ["accumulating", "replacing"])
+def test_td_lambda(traces):
+    # γλ = 1/4, and δ is 4, −1, and then 8 − V(A). The trace of A is 1, 5/4, 21/16 and 21/64,
+    # which gives 2, 11/8, 5.72265625 and, with δ = 16, 8.34765625. Replaced, it is 1, 1, 1, 1/4.
+    expected = {
+        "accumulating": [2, 1.375, 5.72265625, 8.34765625],
+        "replacing": [2, 1.5, 4.75, 6.75],
+    }
+    result = replay("td", EPISODE, lambda_=0.5, traces=traces)
+    assert result.updates["new"].tolist() == [*expected[traces], 8]
+
+
+def test_sarsa_lambda_credits_an_exploring_action_and_watkins_cuts_the_trace():
+    rows = [*PRIMING, ("B", "go", 2, "T"), ("A", "go", 1, "B"), ("B", "back", 6, "A", "stay")]
+    # Q(B) = (4.5, −1). SARSA's δ is 1 − 1/2 and then 6 + 1, when the trace of (A, go) is 1/4.
+    assert replay("sarsa", rows, lambda_=0.5).q("A", "go") == 0.5 * 0.5 + 0.5 * 7 / 4
+    assert replay("q-learning", rows, lambda_=0.5).q("A", "go") == 0.5 * (1 + 4.5 / 2)
+    # After the greedy action δ = 6 + 4 − 4.5 does reach back.
+    rows[-1] = ("B", "go", 6, "T")
+    assert replay("q-learning", rows, lambda_=0.5).q("A", "go") == 1.625 + 0.5 * 5.5 / 4
+
+
+@pytest.mark.parametrize("algorithm", ["td", "sarsa", "q-learning"])
+def test_a_lambda_of_0_is_the_one_step_rule(algorithm):
+    rows = [*EPISODE, *PRIMING, *EPISODE]
+    one_step, traced = (replay(algorithm, rows, lambda_=each) for each in (None, 0))
+    assert traced.estimates.tolist() == one_step.estimates.tolist()
+
+
+OFF_POLICY = [("A", "go", 0, "B"), ("B", "go", 4, "T"), ("A", "stay", 8, "A"), *EPISODE[2:]]
+"""Two episodes, with the returns 4, 8 and 16, 16, 16."""
+
+
+@pytest.mark.parametrize(("importance", "total"), [("ordinary", 3), ("weighted", 3 + 1.5 + 3)])
+def test_off_policy_prediction(importance, total):
+    target = {"A": {"go": 0.75, "stay": 0.25}, "B": "go"}
+    settings = {"policy": target, "behaviour": "uniform", "importance": importance}
+    # The ratios are 3/2 for (A, go), 1/2 for (A, stay) and 2 for (B, go).
+    result = mdpdsl.learn(MODEL, "monte-carlo", replay=OFF_POLICY, **settings)
+    assert result.value("A") == pytest.approx((3 * 4 + 1.5 * 16 + 3 * 16) / total)
+
+
+@pytest.mark.parametrize(("importance", "value"), [("ordinary", (2 * 4 + 0) / 2), ("weighted", 4)])
+def test_off_policy_control_learns_only_from_greedy_tails(importance, value):
+    rows = [*OFF_POLICY[:2], ("A", "go", 9, "B"), ("B", "back", -20, "T")]
+    settings = {"behaviour": "uniform", "importance": importance}
+    result = mdpdsl.learn(MODEL, "monte-carlo", replay=rows, **settings)
+    assert (result.q("A", "go"), result.q("B")) == (value, {"go": 8, "back": -16})
+
+
+@pytest.mark.parametrize(("coin", "tables"), [(0.1, [1 + 0.5 * 2, 0]), (0.9, [0, 1 + 0.5 * -4])])
+def test_double_q_values_the_best_of_one_table_by_the_other(coin, tables):
+    agent = agent_for("double-q", alpha=1)
+    agent.memory[:, 2:] = [[6, -4], [2, 10]]
+    agent.observe(Step(0, 0, 0, 1.0, 1, False), SimpleNamespace(random=lambda: coin))
+    assert (agent.memory[:, 0].tolist(), agent.Q[0]) == (tables, sum(tables) / 2)
 
 
 def test_dyna_q_learns_again_from_what_it_remembers():

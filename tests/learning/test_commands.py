@@ -7,7 +7,6 @@ import re
 import pytest
 
 import mdpdsl
-from mdpdsl.cli.commands.learn import ALGORITHMS
 from mdpdsl.learning import agents
 from mdpdsl.runtime.resources import example_path
 
@@ -98,8 +97,9 @@ def test_exit_status(call, line, status):
     assert (result.exit_code, result.stdout) == (status, "")
 
 
-def test_the_command_offers_every_algorithm():
-    assert tuple(agents.CONTROL | agents.PREDICTION) == ALGORITHMS
+def test_the_help_names_every_algorithm(run):
+    words = re.sub(r"-\s+", "-", run("learn", "--help").stdout)
+    assert all(name in words for name in agents.CONTROL | agents.PREDICTION)
 
 
 @pytest.mark.parametrize("line", [CALLS[5], CALLS[6], CALLS[-1]])
@@ -136,6 +136,6 @@ def test_a_plot_names_the_model_counts_whole_episodes_and_keeps_its_legend_clear
     figure = pytest.importorskip("matplotlib.figure").Figure
     learned = mdpdsl.learn(mdpdsl.load(example_path("recycling_robot")), episodes=3, seed=1)
     axes = learned.plot(figure().add_subplot())
-    assert axes.get_title("left").endswith("\nrecycling_robot: 1 run")
+    assert axes.get_title("left") == "recycling_robot: 1 run"
     assert not any(axes.get_xticks() % 1)
     assert not axes.get_legend().get_window_extent().overlaps(axes.get_window_extent())

@@ -144,7 +144,8 @@ def test_a_free_loop_that_holds_up_an_estimate_is_reported():
     result = mdpdsl.learn(mdpdsl.parse(text), initial=5, steps=5000, seed=1)
     assert (result.q("s", "wait"), result.converged) == (5, False)
     assert "Not converged: 1 of the 2 estimates of Q is over 5% off." in result.render()
-    assert any("loop for ever" in note for note in result.notes)
+    assert "such as wait in s can loop for ever" in result.cause
+    assert mdpdsl.learn(mdpdsl.parse(text), steps=5000, seed=1).cause is None
 
 
 def test_the_report_says_whether_a_run_has_converged():

@@ -1,10 +1,8 @@
 """A user's own agent, and what Python callers can rely on."""
 
-import doctest
 import pickle
 import subprocess
 import sys
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -100,14 +98,6 @@ def test_refusals_name_the_argument(agent, settings, message):
 def test_results_pickle(call):
     result = call()
     assert pickle.loads(pickle.dumps(result)).render("json") == result.render("json")
-
-
-@pytest.mark.parametrize(
-    "name", ["training", "simulation", "bandits", "results", "statistics", "agents.custom"]
-)
-def test_docstring_examples(name):
-    failed, attempted = doctest.testmod(import_module(f"mdpdsl.learning.{name}"))
-    assert attempted and not failed
 
 
 def test_a_seed_gives_the_same_answer_in_a_new_process():

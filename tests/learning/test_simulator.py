@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -199,7 +200,9 @@ def test_no_format_gives_an_interval_where_a_cut_or_the_start_matters(text, limi
     model = mdpdsl.parse(text)
     result = mdpdsl.simulate(model, episodes=50, max_steps=limit, seed=1, compare=compare)
     assert np.isnan(result.mean_return.margin)
-    data, (row,) = json.loads(result.render("json")), csv.DictReader(result.render("csv").split())
+    summary = replace(result, returns=result.returns[:0]).render("csv")
+    data, (row,) = json.loads(result.render("json")), csv.DictReader(summary.split())
+    assert np.isnan(result.quantiles[0].low)
     assert (data["margin"], data["biased"], row["margin"], row["biased"]) == (None, True, "", "1")
     for format in ("table", "markdown", "latex", "html"):
         assert "no confidence interval" in result.render(format)

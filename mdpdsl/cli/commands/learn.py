@@ -1,20 +1,86 @@
+from contextlib import suppress
+from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import lists, models, options
 
-ALGORITHMS = ("q-learning", "sarsa", "expected-sarsa", "monte-carlo", "dyna-q", "reinforce", "td")
 RATE = "a number, or a schedule such as 1/n^0.7 or 1..0.05"
+ONLY_FOR_A_REPLAY = ("replay", "discount", "exact", "batch")
+
+
+def _algorithms(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    from mdpdsl.learning.settings import find_algorithm
+
+    with options.as_usage_error():
+        for name in given:
+            find_algorithm(name, has_policy=False)
+    return list(given)
+
+
+def _number(text: str | Fraction) -> Any:
+    """Text that is no number is left as it is, for `learn` to judge."""
+    if isinstance(text, Fraction):
+        return int(text) if text.denominator == 1 else float(text)
+    for kind in (int, float, Fraction):
+        with suppress(ValueError, ZeroDivisionError):
+            return kind(text.replace("−", "-"))
+    return text.strip()
+
+
+def _varied(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    def values(name: str, item: str) -> list[Any]:
+        is_schedule = name in ("alpha", "epsilon") and ":" not in item
+        return [item] if is_schedule else lists.values(item)
+
+    return {
+        name: [_number(value) for item in lists.items(text) for value in values(name, item)]
+        for name, text in models.name_and_value(context, option, given).items()
+    }
+
+
+def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    parts = [each.rpartition("=") for each in given]
+    amounts = models.each_once([(name.strip(), _number(x)) for name, _, x in parts])
+    if any(isinstance(x, str) for x in amounts.values()) or ("" in amounts and len(amounts) > 1):
+        raise click.BadParameter("write one number X, or repeat STATE=X or STATE:ACTION=X")
+    by_state: dict[str, Any] = {}
+    for name, amount in amounts.items():
+        state, colon, action = map(str.strip, name.rpartition(":"))
+        own = by_state.setdefault(state if colon else name, {} if colon else amount)
+        if isinstance(own, dict) != bool(colon):
+            raise click.BadParameter(f"{state or name} is given both as a whole and by action")
+        if colon:
+            own[action] = amount
+    return amounts.get("", by_state or None)
 
 
 @click.command()
 @click.option(
     "--algorithm",
-    type=click.Choice(ALGORITHMS),
-    help="q-learning by default, or td with --policy.",
+    "algorithms",
+    multiple=True,
+    callback=_algorithms,
+    metavar="NAME",
+    help="q-learning (default), double-q, sarsa, expected-sarsa, monte-carlo, dyna-q, reinforce "
+    "or td (default with --policy). Repeat it to compare several.",
 )
+@click.option(
+    "--vary",
+    metavar="NAME=V1,V2,...",
+    multiple=True,
+    callback=_varied,
+    help="Compare values of alpha, epsilon, n, planning, lambda or another setting.",
+)
+@click.option(
+    "--curve",
+    metavar="WHAT",
+    help="Plot the return, steps or error, or with STATE:ACTION how often that action is taken.",
+)
+@click.option("--against", metavar="NAME", help="Plot the curve's mean against a varied setting.")
 @click.option("--policy", metavar="NAME", help="Predict this policy's values, and learn no other.")
 @click.option("--steps", type=options.COUNT, metavar="N", help="The length of a run, in steps.")
 @click.option("--episodes", type=options.COUNT, metavar="N", help="Or its length in episodes.")
@@ -24,8 +90,28 @@ RATE = "a number, or a schedule such as 1/n^0.7 or 1..0.05"
 @click.option("--epsilon", metavar="RATE", help=f"The chance of a random action: {RATE}.")
 @click.option("--temperature", type=float, help="Explore by a softmax over Q.")
 @click.option("--bonus", metavar="C", help="Act on Q + C/sqrt(tries); 10sd scales C to the noise.")
-@click.option("--initial", type=float, metavar="X", help="Start every estimate at X, and not 0.")
+@click.option(
+    "--initial",
+    metavar="[STATE[:ACTION]=]X",
+    multiple=True,
+    callback=_initial,
+    help="Start every estimate at X, and not 0. Or repeat it for single states or actions.",
+)
 @click.option("--n", type=options.COUNT, metavar="N", help="Use N-step returns.")
+@click.option("--lambda", "lambda_", type=_number, metavar="X", help="Use eligibility traces.")
+@click.option(
+    "--traces",
+    type=click.Choice(["accumulating", "replacing"]),
+    help="Whether a visit adds 1 to a trace, or sets it to 1.",
+)
+@click.option(
+    "--behaviour", metavar="NAME", help="For monte-carlo, act by this policy: off policy."
+)
+@click.option(
+    "--importance",
+    type=click.Choice(["weighted", "ordinary"]),
+    help="The kind of importance sampling for --behaviour (weighted).",
+)
 @click.option(
     "--planning",
     type=click.IntRange(min=0),
@@ -40,19 +126,37 @@ RATE = "a number, or a schedule such as 1/n^0.7 or 1..0.05"
 )
 @options.max_steps_option
 @click.option("--replay", metavar="FILE", help="Show the update for each row s, a, r, s' of FILE.")
+@click.option("--exact", is_flag=True, help="Replay in fractions.")
+@click.option("--batch", is_flag=True, help="Give the V at which a repeated replay converges.")
 @click.option("--scheduler", metavar="ADDRESS", help="Do the runs on this Dask cluster.")
 @options.compare_option
 @click.option("--q", is_flag=True, help="List Q for every action, however many there are.")
 @options.prints_result(plot=True)
-@options.reads_model
-def learn(model: "mdpdsl.Model", **settings: Any) -> object:
+@partial(models.reads_model, required=False)
+def learn(
+    model: "mdpdsl.Model | None",
+    algorithms: list[str],
+    vary: Any,
+    against: str | None,
+    **settings: Any,
+) -> object:
     """Learn by trial and error, and compare the result with the exact answer.
 
     \b
-    Example:
-      mdpdsl learn models/cliff.mdp --algorithm sarsa --alpha 0.5 --epsilon 0.1 \\
-          --episodes 500 --runs 100 --plot cliff.png
+    Examples:
+      mdpdsl learn models/cliff.mdp --algorithm q-learning --algorithm sarsa \\
+          --alpha 0.5 --epsilon 0.1 --episodes 500 --runs 100 --plot cliff.png
+      mdpdsl learn --replay steps.csv --discount 0.9 --alpha 1/2 --exact
     """
     if settings["steps"] and settings["episodes"]:
         raise click.UsageError("give --steps or --episodes, not both")
-    return options.telling_seed(mdpdsl.learn(model, **settings), settings["seed"])
+    if model is None and not settings["replay"]:
+        raise click.UsageError("give a MODEL, or steps with --replay")
+    replay = {name: settings.pop(name, None) for name in ONLY_FOR_A_REPLAY}
+    if len(algorithms) < 2 and not vary and not against:
+        result: object = mdpdsl.learn(model, *algorithms, **settings, **replay)
+    elif model is None or any(replay.values()):
+        raise click.UsageError("--replay, --exact and --batch take one learner at a time")
+    else:
+        result = mdpdsl.compare_learners(model, algorithms, vary=vary, against=against, **settings)
+    return options.telling_seed(result, settings["seed"])

@@ -18,6 +18,7 @@ from mdpdsl.cli import options
 @options.max_steps_option
 @options.seed_option
 @options.compare_option
+@click.option("--summary", is_flag=True, help="Keep only the means: no quantiles, and one CSV row.")
 @options.prints_result()
 @options.reads_model
 def simulate(model: "mdpdsl.Model", **settings: Any) -> object:

@@ -1,51 +1,22 @@
-import re
 from contextlib import nullcontext
-from fractions import Fraction
 from functools import wraps
 from typing import Any
 
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import lists, options
 from mdpdsl.cli.terminal import tidy_interrupts
 
-NUMBER = r"\s*(-?\d{1,30}/[1-9]\d{0,30}|-?\d{0,30}\.?\d{1,30})\s*"
-STEPS = re.compile(rf"{NUMBER}\.\.{NUMBER}(?::{NUMBER})?")
 NO_ANSWER = "no point has an answer"
 
 
 def _grid(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
-    lists = options.name_and_value(context, option, given)
+    named = options.name_and_value(context, option, given)
     return {
-        name: [value for item in _items(text) for value in _values(item)]
-        for name, text in lists.items()
+        name: [value for item in lists.items(text) for value in lists.values(item)]
+        for name, text in named.items()
     }
-
-
-def _items(text: str) -> list[str]:
-    """Split at the commas that are outside brackets and quotes."""
-    items, depth = [""], 0
-    for piece in re.findall(r'"[^"]*"|.', text, re.DOTALL):
-        depth += (piece in ("(", "[", "{")) - (piece in (")", "]", "}"))
-        if piece == "," and depth == 0:
-            items.append("")
-        else:
-            items[-1] += piece
-    if not all(item.strip() for item in items):
-        raise click.BadParameter(f"a value is missing in {text!r}")
-    return items
-
-
-def _values(item: str) -> list[Any]:
-    from mdpdsl.analysis.sweep import MAX_POINTS
-
-    if not (match := STEPS.fullmatch(item)):
-        return [item]
-    low, high, step = map(Fraction, match.groups("1"))
-    if step <= 0 or not 0 <= (high - low) / step < MAX_POINTS:
-        raise click.BadParameter(f"{item.strip()} must rise, through at most {MAX_POINTS:,} values")
-    return [low + step * index for index in range((high - low) // step + 1)]
 
 
 def _fails_without_an_answer(command: options.Command) -> options.Command:

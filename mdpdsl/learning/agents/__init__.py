@@ -1,17 +1,27 @@
-"""The learning algorithms, one in each file. To add one, write its class and name it here."""
+"""The learning algorithms, one in each file. Start with `q_learning`.
+
+To add one, write its class and name it here. "Adding an algorithm" in docs/learning.md says how.
+"""
 
 from mdpdsl.learning.agents.base import TabularAgent
+from mdpdsl.learning.agents.double_q import DoubleQ
 from mdpdsl.learning.agents.dyna_q import DynaQ
 from mdpdsl.learning.agents.expected_sarsa import ExpectedSarsa, NStepExpectedSarsa
 from mdpdsl.learning.agents.monte_carlo import MonteCarlo
 from mdpdsl.learning.agents.monte_carlo_prediction import MonteCarloPrediction
+from mdpdsl.learning.agents.off_policy_control import OffPolicyControl
+from mdpdsl.learning.agents.off_policy_prediction import OffPolicyPrediction
+from mdpdsl.learning.agents.q_lambda import QLambda
 from mdpdsl.learning.agents.q_learning import QLearning, TreeBackup
 from mdpdsl.learning.agents.reinforce import Reinforce
 from mdpdsl.learning.agents.sarsa import NStepSarsa, Sarsa
+from mdpdsl.learning.agents.sarsa_lambda import SarsaLambda
 from mdpdsl.learning.agents.td import TD, NStepTD
+from mdpdsl.learning.agents.td_lambda import TDLambda
 
 CONTROL: dict[str, type[TabularAgent]] = {
     "q-learning": QLearning,
+    "double-q": DoubleQ,
     "sarsa": Sarsa,
     "expected-sarsa": ExpectedSarsa,
     "monte-carlo": MonteCarlo,
@@ -21,10 +31,12 @@ CONTROL: dict[str, type[TabularAgent]] = {
 """These learn Q, and a policy of their own."""
 PREDICTION: dict[str, type[TabularAgent]] = {"td": TD, "monte-carlo": MonteCarloPrediction}
 """These learn V for a given policy."""
-N_STEP: dict[type[TabularAgent], type[TabularAgent]] = {
-    QLearning: TreeBackup,
-    Sarsa: NStepSarsa,
-    ExpectedSarsa: NStepExpectedSarsa,
-    TD: NStepTD,
+VARIANTS: dict[type[TabularAgent], dict[str, type[TabularAgent]]] = {
+    QLearning: {"n": TreeBackup, "lambda": QLambda},
+    Sarsa: {"n": NStepSarsa, "lambda": SarsaLambda},
+    ExpectedSarsa: {"n": NStepExpectedSarsa},
+    TD: {"n": NStepTD, "lambda": TDLambda},
+    MonteCarlo: {"behaviour": OffPolicyControl},
+    MonteCarloPrediction: {"behaviour": OffPolicyPrediction},
 }
-"""The class that takes an algorithm's place when n is above 1."""
+"""The class that takes an algorithm's place when one of these settings is given."""

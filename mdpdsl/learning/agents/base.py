@@ -2,6 +2,7 @@
 
 An agent is a named tuple of arrays with methods, so that Numba can compile it. States and
 state-action pairs are numbers. The pairs of state s are `first[s]:first[s + 1]`.
+Constants are written 0 and 1, not 0.0 and 1.0, so that the same code can work in fractions.
 """
 
 from math import inf, sqrt
@@ -12,7 +13,13 @@ from numpy.random import Generator
 
 from mdpdsl.learning.compiling import record_type
 from mdpdsl.learning.schedules import Schedule, rate
-from mdpdsl.learning.selection import by_probabilities, epsilon_greedy, maximum, softmax
+from mdpdsl.learning.selection import (
+    by_probabilities,
+    epsilon_greedy,
+    maximum,
+    softmax,
+    softmax_weights,
+)
 from mdpdsl.learning.simulator import Categorical, is_terminal, sample
 from mdpdsl.model.arithmetic import Array
 
@@ -24,9 +31,11 @@ EXPLORATION: dict[str, Any] = {
     "bonus": None,
     "exploring_starts": None,
 }
-COUNTS = record_type("visits updates last_episode", "squared_errors standard_error")
-PAST_STEP = record_type("time state pair", "reward G")
-CLOCK = record_type("episode oldest end next_pair", "progress")
+TRACES: dict[str, Any] = {"lambda": None, "traces": "accumulating"}
+IMPORTANCE: dict[str, Any] = {"behaviour": None, "importance": "weighted"}
+COUNTS = "visits updates last_episode", "squared_errors standard_error total_weight"
+PAST_STEP = "time state pair", "reward G weight"
+CLOCK = "episode oldest end next_pair", "progress"
 
 
 class Step(NamedTuple):
@@ -47,10 +56,26 @@ class Hyperparameters(NamedTuple):
     temperature: float
     bonus: float
     is_bonus_in_deviations: bool
-    initial: float
     n: int
     planning: int
     first_visit: bool
+    lambda_: float
+    traces_replace: bool
+    negligible_trace: float
+    is_weighted: bool
+
+
+class Setup(NamedTuple):
+    """What an agent is made from. Its numbers are doubles, or in an exact replay fractions."""
+
+    first: Array
+    gamma: float
+    settings: Hyperparameters
+    Q: Array
+    V: Array
+    """These two are the initial estimates."""
+    policy: Categorical | None
+    ratios: Array | None
 
 
 class AgentData(NamedTuple):
@@ -68,7 +93,9 @@ class AgentData(NamedTuple):
     trajectory: Array
     clock: Any
     policy: Any
-    """In prediction, the `Categorical` from which the pairs are drawn."""
+    """The `Categorical` from which the pairs are drawn, where the agent does not choose them."""
+    ratios: Any
+    """Off policy, π(a | s) / b(a | s) for each pair. In control π is taken to be 1."""
     memory: Any
     """Whatever else an algorithm keeps, as made by its `new_memory`."""
 
@@ -80,33 +107,37 @@ class TabularAgent(AgentData):
     """The arguments of `learn` that it takes besides `initial`, with their defaults or None."""
     continuing_options: ClassVar[dict[str, Any]] = {}
     """The defaults that differ in a discounted task that has no terminal state."""
+    predicts: ClassVar[bool] = False
     is_on_policy: ClassVar[bool] = False
-    waits_for_the_return: ClassVar[bool] = False
+    keeps_the_episode: ClassVar[bool] = False
+    """Whether `trajectory` needs room for a whole episode, and not just for n steps."""
     can_replay: ClassVar[bool] = True
 
     @classmethod
-    def create(
-        cls, first: Array, gamma: float, settings: Hyperparameters, policy: Categorical | None
-    ) -> Self:
-        pairs, states = int(first[-1]), len(first) - 1
+    def create(cls, setup: Setup) -> Self:
+        Q, V, real = setup.Q.copy(), setup.V.copy(), setup.Q.dtype
+        pairs, states = (np.zeros(len(each), record_type(*COUNTS, real)) for each in (Q, V))
+        pairs["total_weight"] = states["total_weight"] = 0 * setup.gamma
         return cls(
-            first,
-            gamma,
-            settings,
-            Q=np.full(pairs, settings.initial),
-            V=np.where(first[1:] > first[:-1], settings.initial, 0.0),
-            pairs=np.zeros(pairs, COUNTS),
-            states=np.zeros(states, COUNTS),
-            scores=np.empty(pairs),
-            probabilities=np.empty(pairs),
-            trajectory=np.empty(settings.n, PAST_STEP),
-            clock=np.array([(1, 0, 0, -1, 0.0)], CLOCK)[0],
-            policy=policy,
-            memory=cls.new_memory(pairs),
+            setup.first,
+            setup.gamma,
+            setup.settings,
+            Q,
+            V,
+            pairs,
+            states,
+            scores=np.empty_like(Q),
+            probabilities=np.empty_like(Q),
+            trajectory=np.empty(setup.settings.n, record_type(*PAST_STEP, real)),
+            clock=np.array([(1, 0, 0, -1, 0)], record_type(*CLOCK, real))[0],
+            policy=setup.policy,
+            ratios=setup.ratios,
+            memory=cls.new_memory(Q),
         )
 
     @staticmethod
-    def new_memory(pairs: int) -> Any:
+    def new_memory(Q: Array) -> Any:
+        """An array, or a tuple of arrays, made when Q holds the initial estimates."""
         return None
 
     def act(self, state: int, random: Generator) -> int:
@@ -133,9 +164,16 @@ class TabularAgent(AgentData):
         """What the greedy policy is read from."""
         return self.Q
 
+    def entry(self, step: Step) -> int:
+        """Which of the `estimates` a step is about."""
+        return step.pair
+
+    def counts(self, step: Step) -> Any:
+        return self.pairs[step.pair]
+
     def max_q(self, state: int) -> float:
         if is_terminal(self.first, state):
-            return 0.0
+            return 0
         return maximum(self.Q, self.first[state], self.first[state + 1])
 
     def step_size(self, step: Step, target: float) -> float:
@@ -146,6 +184,10 @@ class TabularAgent(AgentData):
             counts.squared_errors += (target - self.Q[step.pair]) ** 2
             counts.standard_error = sqrt(counts.squared_errors) / counts.updates
         return rate(self.settings.alpha, counts.updates, self.clock.progress)
+
+    def trace_step_size(self, past: Step, delta: float) -> float:
+        """The α of an estimate that has a trace. Only its own visits make it fall."""
+        return rate(self.settings.alpha, self.counts(past).updates, self.clock.progress)
 
     def epsilon(self, state: int) -> float:
         return rate(self.settings.epsilon, self.states[state].visits + 1, self.clock.progress)
@@ -171,23 +213,32 @@ class TabularAgent(AgentData):
     def expected_q(self, state: int) -> float:
         """The mean of Q over what `explore` would choose."""
         if is_terminal(self.first, state):
-            return 0.0
-        low, high, pi = self.first[state], self.first[state + 1], self.probabilities
-        softmax(self.q_with_bonus(low, high), low, high, self.settings.temperature, pi)
-        epsilon, mean = self.epsilon(state), 0.0
+            return 0
+        low, high, weights = self.first[state], self.first[state + 1], self.probabilities
+        scores = self.q_with_bonus(low, high)
+        total = softmax_weights(scores, low, high, self.settings.temperature, weights)
+        epsilon, mean = self.epsilon(state), 0
         for pair in range(low, high):
-            mean += ((1 - epsilon) * pi[pair] + epsilon / (high - low)) * self.Q[pair]
+            mean += ((1 - epsilon) * weights[pair] / total + epsilon / (high - low)) * self.Q[pair]
         return mean
 
 
 class Predictor(TabularAgent):
     """An agent that follows a given policy, and learns its V."""
 
+    predicts = True
+
     def act(self, state: int, random: Generator) -> int:
         return sample(self.policy, state, random)
 
     def estimates(self) -> Array:
         return self.V
+
+    def entry(self, step: Step) -> int:
+        return step.state
+
+    def counts(self, step: Step) -> Any:
+        return self.states[step.state]
 
     def step_size(self, step: Step, target: float) -> float:
         self.states[step.state].updates += 1

@@ -26,7 +26,7 @@ class Transition(NamedTuple):
 
     Examples
     --------
-    >>> Transition("high", "search", 2.0, "low", False, False).next_state
+    >>> mdpdsl.Transition("high", "search", 2.0, "low", False, False).next_state
     'low'
     """
 
@@ -54,7 +54,7 @@ class Agent:
     Examples
     --------
     >>> import mdpdsl
-    >>> class Explorer(Agent):
+    >>> class Explorer(mdpdsl.Agent):
     ...     def act(self, state):
     ...         return self.random.choice(list(self.Q[state]))
     ...     def update(self, step):
@@ -108,11 +108,15 @@ class Adapter(TabularAgent):
 def names_of(model: Model) -> tuple[list[Hashable], list[list[str]]]:
     """The name of each of the simulator's states, and of its actions."""
     states: list[Hashable] = list(model.states)
-    actions = [[str(model.action(c)) for c in model.choices(s)] for s in range(len(states))]
     if horizon := model.criterion.horizon:
         timed: list[Hashable] = [(time, state) for time in range(horizon + 1) for state in states]
-        return timed, actions * horizon + [[]] * len(states)
-    return states, actions
+        steps = [own for time in range(horizon) for own in _actions(model.at_step(time))]
+        return timed, steps + [[]] * len(states)
+    return states, _actions(model)
+
+
+def _actions(model: Model) -> list[list[str]]:
+    return [[str(model.action(c)) for c in model.choices(s)] for s in range(len(model.states))]
 
 
 def attach(
@@ -122,6 +126,6 @@ def attach(
     random: Generator,
 ) -> TabularAgent:
     """The adapter, with a new agent of the user's class inside."""
-    initial = adapter.settings.initial
-    Q = {state: dict.fromkeys(own, initial) for state, own in zip(*names, strict=True)}
+    initial = iter(adapter.Q.tolist())
+    Q = {state: {a: next(initial) for a in own} for state, own in zip(*names, strict=True)}
     return adapter._replace(memory=(agent_class(Q, adapter.gamma, random), *names))

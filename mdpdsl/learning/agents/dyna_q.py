@@ -13,6 +13,7 @@ from mdpdsl.learning.agents.q_learning import QLearning
 from mdpdsl.learning.compiling import record_type
 from mdpdsl.learning.schedules import rate
 from mdpdsl.learning.selection import any_of
+from mdpdsl.model.arithmetic import Array
 
 MAX_OUTCOMES_PER_PAIR, MAX_OUTCOMES = 1024, 4_000_000
 OUTCOME = record_type("next_state", "reward")
@@ -23,8 +24,9 @@ class DynaQ(QLearning):
     can_replay = False
 
     @staticmethod
-    def new_memory(pairs: int) -> Any:
+    def new_memory(Q: Array) -> Any:
         """The model, the pairs that have been tried, and how many those are."""
+        pairs = len(Q)
         kept = max(1, min(MAX_OUTCOMES_PER_PAIR, MAX_OUTCOMES // pairs))
         return np.empty((kept, pairs), OUTCOME), np.empty(pairs, np.int64), np.zeros(1, np.int64)
 

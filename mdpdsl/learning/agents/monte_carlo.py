@@ -12,7 +12,7 @@ from mdpdsl.learning.agents.returns import remember, take_returns, visit_counts
 class MonteCarlo(TabularAgent):
     # Old returns are those of old policies, so α falls more slowly than 1/n.
     options = EXPLORATION | {"alpha": "10/(9+n)", "epsilon": "0.5..0", "first_visit": None}
-    is_on_policy = waits_for_the_return = True
+    is_on_policy = keeps_the_episode = True
 
     def update(self, step: Step, random: Generator) -> None:
         remember(self, step)

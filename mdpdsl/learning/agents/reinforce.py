@@ -21,11 +21,11 @@ POLICY_STEP, VALUE_STEP = 0.01, read_schedule("alpha", ALPHA)
 
 class Reinforce(TabularAgent):
     options: ClassVar = {"alpha": None}
-    waits_for_the_return, can_replay = True, False
+    keeps_the_episode, can_replay = True, False
 
     @staticmethod
-    def new_memory(pairs: int) -> Array:
-        return np.zeros(pairs)
+    def new_memory(Q: Array) -> Array:
+        return np.zeros_like(Q)
 
     def preferences(self) -> Array:
         return np.asarray(self.memory)

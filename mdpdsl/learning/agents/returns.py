@@ -52,3 +52,11 @@ def visit_counts(agent: TabularAgent, counts: Any) -> bool:
     """Every visit counts, or with `first_visit` only the first of each episode."""
     is_first, counts.last_episode = counts.last_episode != agent.clock.episode, agent.clock.episode
     return is_first or not agent.settings.first_visit
+
+
+@jitable
+def importance_step_size(agent: TabularAgent, past: Any) -> float:
+    """W / C for a weighted mean, where C adds up the weights W, and 1 / n for an ordinary one."""
+    counts, weight = agent.counts(past), past.weight if agent.settings.is_weighted else 1
+    counts.total_weight += weight
+    return weight / counts.total_weight if weight else 0

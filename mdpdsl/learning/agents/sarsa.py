@@ -18,10 +18,10 @@ class Sarsa(TabularAgent):
     def next_q(self, step: Step, random: Generator) -> float:
         """Choose the next action A′ now, and give Q(S′, A′)."""
         if is_terminal(self.first, step.next_state):
-            return 0.0
+            return 0
         pair = self.explore(step.next_state, random)
         self.clock.next_pair = -1 if step.is_last else pair
-        return float(self.Q[pair])
+        return self.Q[pair]  # type: ignore[no-any-return]
 
     def act(self, state: int, random: Generator) -> int:
         """The action that the last update chose, if the episode has had one."""

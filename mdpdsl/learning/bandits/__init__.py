@@ -61,7 +61,8 @@ def bandit(
     Examples
     --------
     >>> import mdpdsl
-    >>> result = bandit(mdpdsl.example("slot_machines"), ["greedy", "thompson"], runs=100, seed=1)
+    >>> model = mdpdsl.example("slot_machines")
+    >>> result = mdpdsl.bandit(model, ["greedy", "thompson"], runs=100, seed=1)
     >>> print(result["thompson"].regret.mean[-1] < result["greedy"].regret.mean[-1])
     True
     """

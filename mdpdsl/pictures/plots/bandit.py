@@ -3,18 +3,19 @@
 import numpy as np
 
 from mdpdsl.learning.results import BanditResult
-from mdpdsl.pictures.plots.curves import caption, curve
-from mdpdsl.pictures.scene.style import Axes, line_style, panels, plain, resize
+from mdpdsl.pictures.plots.curves import caption, curve, kept_panels, next_style
+from mdpdsl.pictures.scene.style import Axes, plain, resize
 
 
 def draw(result: BanditResult, axes: Axes) -> Axes:
     resize(axes, 8.5, 8)
     titles = (f"mean {result.model.reward_word}", "% optimal pulls", "total regret")
-    rooms, steps = panels(axes, 3, stacked=True), np.arange(1, result.steps + 1)
-    for index, one in enumerate(result.strategies.values()):
+    rooms, steps = kept_panels(axes, 3, stacked=True), np.arange(1, result.steps + 1)
+    for one in result.strategies.values():
+        style = next_style(axes)
         bands = (one.reward, one.optimal.times(100), one.regret)
         for room, band in zip(rooms, bands, strict=False):
-            curve(room, steps, band, label=plain(one.name), **line_style(index))
+            curve(room, steps, band, label=plain(one.name), **style)
     for room, title in zip(rooms, titles, strict=False):
         room.set_ylabel(title)
         room.tick_params(labelbottom=room is rooms[-1])

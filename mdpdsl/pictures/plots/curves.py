@@ -8,7 +8,7 @@ import numpy as np
 from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
-from mdpdsl.pictures.scene.style import Axes, plain
+from mdpdsl.pictures.scene.style import Axes, line_style, panels, plain
 from mdpdsl.report.wording import counted
 
 MAX_POINTS = 1000
@@ -16,14 +16,29 @@ MAX_POINTS = 1000
 
 def curve(axes: Axes, places: Array, band: Band[Array], **style: Any) -> None:
     """A long curve is averaged over windows, and so are its margins, which leaves them wide."""
+    is_whole = not (places % 1).any()
     firsts = np.arange(0, len(places), max(1, -(-len(places) // MAX_POINTS)))
     sizes = np.diff(firsts, append=len(places))
     places, mean, margin = (np.add.reduceat(each, firsts) / sizes for each in (places, *band))
-    (line,) = axes.plot(places, mean, linewidth=1.1, marker="o" * (len(places) == 1), **style)
-    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1, nbins=6)
-    if not np.isnan(margin).any():
+    (line,) = axes.plot(places, mean, linewidth=1.4, **{"marker": "o" * (len(places) == 1)} | style)
+    axes.xaxis.get_major_locator().set_params(integer=is_whole, min_n_ticks=1, nbins=6)
+    if not np.isnan(margin).all():
         shade = {"color": line.get_color(), "alpha": 0.2, "linewidth": 0}
         axes.fill_between(places, mean - margin, mean + margin, **shade)
+
+
+def kept_panels(axes: Axes, count: int, stacked: bool = False) -> list[Axes]:
+    """Panels that a later result, plotted on the same axes, finds again."""
+    if not (axes.lines and hasattr(axes, "mdpdsl_panels")):
+        axes.mdpdsl_panels = panels(axes, count, stacked)
+    return list(axes.mdpdsl_panels)
+
+
+def next_style(axes: Axes) -> dict[str, str]:
+    """The first colour and dashes that no line on these axes has yet."""
+    used = {(line.get_color(), line.get_linestyle()) for line in axes.lines}
+    styles = map(line_style, range(len(used) + 1))
+    return next((s for s in styles if (s["color"], s["linestyle"]) not in used), line_style(0))
 
 
 def caption(model: Model, runs: int) -> str:
@@ -33,4 +48,4 @@ def caption(model: Model, runs: int) -> str:
 
 def legend_below(axes: Axes) -> None:
     """Under the x label, where it hides no curve."""
-    axes.legend(frameon=False, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.15))
+    axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.15))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.learning.results import Comparison, Learning
+from mdpdsl.learning.simulator import models_of
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.report import grids
 from mdpdsl.report.document import (
@@ -31,11 +32,12 @@ from mdpdsl.report.figures import (
     shown,
 )
 from mdpdsl.report.views.samples import (
-    described,
+    curve_record,
     entry_columns,
     estimate,
     margin_figures,
     margins,
+    run_length,
     state_records,
 )
 from mdpdsl.report.wording import cost_or, counted, under
@@ -48,12 +50,11 @@ DIGITS = 4
 
 def document(result: Learning, options: Options) -> list[Block]:
     model, predicts = result.model, result.learner.predicts
-    unit = "step" if result.budget.in_steps else "episode"
-    length = f"{counted(result.runs, 'run')} of {counted(result.budget.size, unit)}"
     subject = under(result.policy_name, "for")
-    title = f"{described(result)}{subject}, {model.criterion}: {length}, seed {result.seed}"
+    title = f"{result.learner.name()}{subject}, {model.criterion}: "
+    title += f"{run_length(result)}, seed {result.seed}"
     blocks: list[Block] = [paragraph(title)]
-    blocks.append(paragraph(_verdict(result)))
+    blocks += map(paragraph, filter(None, [_verdict(result), result.cause]))
     if result.runs > 1:
         means = (
             "Learned numbers are means over the runs, and ± is for those means, at 95% confidence."
@@ -75,10 +76,7 @@ def document(result: Learning, options: Options) -> list[Block]:
 def _verdict(result: Learning) -> str:
     if result.comparison is None:
         return "Nothing was compared, so it is not known whether this has converged."
-    letter, in_a_run = (
-        "V" if result.learner.predicts else "Q",
-        " in a typical run" * (result.runs > 1),
-    )
+    letter, in_a_run = result.learner.letter, " in a typical run" * (result.runs > 1)
     if count := result.comparison.unconverged:
         share = f"{count:,} of the {int(result.is_reachable.sum()):,} estimates of {letter}"
         return f"Not converged: {share} {'is' if count == 1 else 'are'} over 5% off{in_a_run}."
@@ -215,13 +213,22 @@ def _experience(result: Learning) -> Iterator[Block]:
             ".",
         ]
     yield paragraph(*parts)
+    if curve := result.curve:
+        whole, late = estimate(curve.overall), estimate(curve.late)
+        yield paragraph(
+            f"Mean {curve.quantity}: ",
+            *whole,
+            " in the whole run, and ",
+            *late,
+            " in its last fifth.",
+        )
 
 
 def sheet(result: Learning, options: Options) -> Sheet:
     """A row for each estimate, apart from those of terminal states."""
     entries = np.arange(len(result.estimates))
     if result.learner.predicts:
-        entries = entries[~result.model.is_terminal[entries % len(result.model.states)]]
+        entries = entries[~np.concatenate([then.is_terminal for then in models_of(result.model)])]
     return [*entry_columns(result, entries).items(), *fields(_estimates(result), entries).items()]
 
 
@@ -252,7 +259,8 @@ def record(result: Learning, options: Options) -> dict[str, Any]:
         "episode_returns": json_numbers(result.episode_returns),
         "episode_return_margins": margins(result.returns),
         "late_return": json_number(result.late_return.mean),
-        "notes": result.notes,
+        "curve": curve_record(result),
+        "notes": [*filter(None, [result.cause]), *result.notes],
     }
     if comparison:
         for index, value in enumerate(json_numbers(comparison.solution.values)):
@@ -263,9 +271,8 @@ def record(result: Learning, options: Options) -> dict[str, Any]:
                 states[index]["exact_q_bounds"] = by_action(model, index, comparison.exact_bounds)
         data["policy_loss_bound"] = json_number(comparison.loss_bound)
         data["run_losses"] = [json_number(loss) for loss in comparison.run_losses]
-        unit = "steps" if result.budget.in_steps else "episodes"
         data["errors"] = {
-            f"after_{unit}": result.checkpoints.tolist(),
+            f"after_{result.budget.unit}s": result.checkpoints.tolist(),
             "largest": json_numbers(comparison.largest_errors.mean),
             "largest_margins": margins(comparison.largest_errors),
             "rms": json_numbers(comparison.rms_errors.mean),

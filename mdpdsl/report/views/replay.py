@@ -1,46 +1,194 @@
 """The result of `learn --replay`: each update, and the estimates that they leave."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.learning.results import Replay
-from mdpdsl.model.arithmetic import objects
-from mdpdsl.report.document import Block, Column, Options, Sheet, Table, paragraph, rows_to_show
-from mdpdsl.report.figures import fields, figures, json_numbers, records, shown
-from mdpdsl.report.views.samples import described, entry_columns, state_records
-from mdpdsl.report.wording import counted
+from mdpdsl.model.arithmetic import Array, Number, objects
+from mdpdsl.report import notation
+from mdpdsl.report.document import (
+    Block,
+    Column,
+    Equations,
+    Math,
+    Options,
+    Sheet,
+    Table,
+    paragraph,
+    rows_to_show,
+)
+from mdpdsl.report.figures import fields, figure, figures, json_numbers, records, shown
+from mdpdsl.report.notation import chained, negated, product, related, total
+from mdpdsl.report.views.samples import entry_columns, state_records
+from mdpdsl.report.wording import counted, has_choices
+from mdpdsl.runtime.errors import listing
 
-AMOUNTS = ("old", "target", "alpha", "new")
+MAX_TERMS = 6
+"""A target with more rewards than this is given only as its sum."""
 
 
 def document(result: Replay, options: Options) -> list[Block]:
-    letter, count = "V" if result.learner.predicts else "Q", len(result.updates)
+    learner, count = result.learner, len(result.updates)
     some, moved = rows_to_show(count, options), np.unique(result.updates["entry"])
     listed = moved[rows_to_show(len(moved), options)]
-    final = entry_columns(result, listed) | {letter: figures(result.estimates[listed])}
+    final = {learner.letter: figures(result.estimates[listed], result.bounds[listed])}
+    columns = shown(_updates(result), some)
+    if not has_choices(result.model):
+        del columns["action"]
     rows = counted(len(result.rows), "row")
+    lines = _means(result, listed) if "batch" in learner.settings else _arithmetic(result, some)
     return [
-        paragraph(f"{described(result)}, {result.model.criterion}: {rows} replayed"),
-        paragraph(f"Each line is one update of {letter}: new = old + alpha × (target − old)."),
-        Table.of(shown(_updates(result), some), count - len(some)),
+        paragraph(f"{learner.name()}, {result.model.criterion}: {rows} replayed"),
+        *map(paragraph, result.notes),
+        paragraph(_rule(result)),
+        Table.of(columns, count - len(some)),
+        Equations(list(lines)),
         paragraph("At the end, with every other estimate as it began:"),
-        Table.of(final, len(moved) - len(listed)),
+        Table.of(entry_columns(result, listed) | final, len(moved) - len(listed)),
+        *_greedy(result, options),
     ]
 
 
+def _rule(result: Replay) -> str:
+    settings, update = (
+        result.learner.settings,
+        f"Each line is one update of {result.learner.letter}",
+    )
+    if "batch" in settings:
+        return (
+            "Repeated with a small alpha, the updates converge to where each V is the mean of its "
+            "targets. Those equations are solved, and these are the targets there."
+        )
+    if "lambda" in settings:
+        return f"{update}: new = old + alpha × delta × trace, for each estimate that has a trace."
+    weighted = {
+        "weighted": " Alpha is the weight over the sum of that estimate's weights.",
+        "ordinary": " The target is the return times its weight.",
+    }
+    how = weighted.get(settings.get("importance", ""), "")
+    return f"{update}: new = old + alpha × (target − old).{how}"
+
+
 def _updates(result: Replay) -> list[Column]:
-    """Each update, beside the row whose state and action it is for."""
-    model, updates = result.model, result.updates
+    """Each update, beside the row that it learns from."""
+    model, updates, settings = result.model, result.updates, result.learner.settings
     rows = [result.rows[index] for index in updates["step"].tolist()]
-    return [
+    columns = [
         Column("row", updates["step"] + 1),
         Column("state", objects(model.states[state] for state, *_ in rows)),
         Column("action", objects(model.action(choice) for _, choice, *_ in rows)),
         Column(model.reward_word, np.array([reward for *_, reward, _ in rows])),
         Column("next", objects(model.states[next_state] for *_, next_state in rows)),
-        *(Column(amount, updates[amount]) for amount in AMOUNTS),
     ]
+    amounts = {name: name for name in ("old", "target", "alpha", "new")}
+    if "batch" in settings:
+        amounts = {"target": "target"}
+    elif "lambda" in settings:
+        names = (_name(result, entry).text for entry in updates["entry"].tolist())
+        columns.append(Column("estimate", objects(names)))
+        amounts = {
+            "old": "old",
+            "delta": "error",
+            "trace": "weight",
+            "alpha": "alpha",
+            "new": "new",
+        }
+    elif "behaviour" in settings:
+        amounts = {"weight": "weight"} | amounts
+    return [*columns, *(Column(key, updates[field]) for key, field in amounts.items())]
+
+
+def _name(result: Replay, entry: int) -> Math:
+    of = notation.of_state if result.learner.predicts else notation.of_choice
+    return of(notation.letter(result.learner.letter), result.model, entry)
+
+
+def _number(number: Number, bound: float = 0) -> Math:
+    text = figure(number, bound)
+    if text.startswith("±"):
+        return Math(text, text.replace("±", r"\pm "))
+    above, *below = map(notation.numeral, text.removeprefix("-").split("/"))
+    term = notation.kept(notation.quotient(above, *below) if below else above)
+    return negated(term) if text.startswith("-") else term
+
+
+def _return(result: Replay, update: Any) -> Math:
+    """The rewards, and the discounted estimate or terminal value that follows them."""
+    model, count = result.model, int(update["last"] - update["step"] + 1)
+    rows = result.rows[update["step"] : update["last"] + 1]
+    *_, stop = rows[-1]
+    later = model.terminal_values[stop] if model.is_terminal[stop] else update["later"]
+    amounts = [reward for *_, reward, _ in rows] + [later] * bool(later or count == 1)
+    if model.discount == 1:
+        return total(map(_number, amounts))
+    gamma = _number(model.discount)
+    return total(
+        product([notation.power(gamma, steps), _bracketed(amount)]) if steps else _number(amount)
+        for steps, amount in enumerate(amounts)
+    )
+
+
+def _bracketed(number: Number) -> Math:
+    term = _number(number)
+    return notation.bracketed(term) if term.is_negative else term
+
+
+def _arithmetic(result: Replay, some: Array) -> Iterator[tuple[Math, Math]]:
+    settings, explained = result.learner.settings, -1
+    for update in result.updates[some]:
+        old, alpha, weight = (_number(update[name]) for name in ("old", "alpha", "weight"))
+        if "lambda" in settings:
+            if update["step"] != explained:
+                explained, delta = update["step"], _number(update["error"])
+                own = _number(_before(result, explained))
+                right = chained(total([_return(result, update), negated(own)]), "=", delta)
+                yield (
+                    notation.subscripted(notation.letter("δ"), int(explained) + 1),
+                    related("=", right),
+                )
+            change = product([alpha, delta, weight])
+        else:
+            target = _number(update["target"])
+            if update["last"] - update["step"] < MAX_TERMS:
+                target = _return(result, update)
+                if settings.get("importance") == "ordinary":
+                    target = product([weight, target])
+            change = product([alpha, total([target, negated(old)])])
+        right = chained(total([old, change]), "=", _number(update["new"]))
+        yield _name(result, update["entry"]), related("←", right)
+
+
+def _before(result: Replay, step: int) -> Number:
+    """The estimate of a row's own state or pair, before that row's updates."""
+    state, choice, *_ = result.rows[step]
+    own = result.updates[slice(*np.searchsorted(result.updates["step"], [step, step + 1]))]
+    return own["old"][own["entry"] == (state if result.learner.predicts else choice)][0]
+
+
+def _means(result: Replay, states: Array) -> Iterator[tuple[Math, Math]]:
+    for state in states.tolist():
+        targets = result.updates["target"][result.updates["entry"] == state].tolist()
+        terms = map(_number, targets if len(targets) <= 2 * MAX_TERMS else [sum(targets)])
+        mean = notation.quotient(total(terms), notation.numeral(str(len(targets))))
+        value = _number(result.estimates[state], result.bounds[state])
+        yield (
+            _name(result, state),
+            related("=", chained(mean, "=", value) if targets[1:] else value),
+        )
+
+
+def _greedy(result: Replay, options: Options) -> Iterator[Block]:
+    if result.learner.predicts or result.policy is None or not has_choices(result.model):
+        return
+    met = np.unique([row[0] for row in result.rows] + [row[3] for row in result.rows])
+    met = met[~result.model.is_terminal[met]]
+    states = met[rows_to_show(len(met), options)]
+    actions = [listing(list(result.policy.at(state))) for state in states.tolist()]
+    yield paragraph("The greedy policy in the states of these rows, with every tie:")
+    columns = {"state": result.model.states.labels(states), "greedy": actions}
+    yield Table.of(columns, len(met) - len(states))
 
 
 def sheet(result: Replay, options: Options) -> Sheet:
@@ -56,4 +204,5 @@ def record(result: Replay, options: Options) -> dict[str, Any]:
         "algorithm": result.learner.algorithm,
         "updates": records(columns),
         "states": state_records(result),
+        "notes": result.notes,
     }

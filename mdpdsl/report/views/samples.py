@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.learning.results import Estimates
+from mdpdsl.learning.results import Estimates, Learning
+from mdpdsl.learning.simulator import first_pairs, models_of
 from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.report.document import Cell, Columns
-from mdpdsl.report.figures import by_action, figure, figures, json_number, json_numbers
+from mdpdsl.report.figures import SIGNIFICANT, by_action, figure, figures, json_number, json_numbers
+from mdpdsl.report.wording import counted
 
 
-def estimate(band: Band[Any]) -> list[Cell]:
+def estimate(band: Band[Any], significant: int = SIGNIFICANT) -> list[Cell]:
     """Mean ± margin, to the margin's second digit."""
     if isnan(band.margin) or band.margin <= 1e-12 * abs(band.mean):
-        return [figure(float(band.mean))]
+        return [figure(float(band.mean), 0, significant)]
     mean = round(float(band.mean), 1 - floor(log10(band.margin))) + 0.0
     return [figure(mean, significant=15), " ± ", figure(float(band.margin), significant=2)]
 
@@ -29,23 +31,41 @@ def margins(band: Band[Any]) -> list[float] | None:
     return None if np.isnan(band.margin).any() else json_numbers(band.margin)
 
 
-def described(result: Estimates) -> str:
-    """The algorithm and its settings."""
-    settings = [
-        name.replace("_", " ") + ("" if value is True else f" {value}".removesuffix(".0"))
-        for name, value in result.learner.settings.items()
-    ]
-    return result.learner.algorithm + f" ({', '.join(settings)})" * bool(settings)
+def run_length(result: Learning) -> str:
+    return f"{counted(result.runs, 'run')} of {counted(result.budget.size, result.budget.unit)}"
+
+
+def curve_record(result: Learning) -> dict[str, Any] | None:
+    if not (curve := result.curve):
+        return None
+    return {
+        "quantity": curve.quantity,
+        f"after_{result.budget.unit}s": curve.places.tolist(),
+        "means": json_numbers(curve.points.mean),
+        "margins": json_numbers(curve.points.margin),
+        "overall": json_number(curve.overall.mean),
+        "overall_margin": json_number(curve.overall.margin),
+        "late": json_number(curve.late.mean),
+        "late_margin": json_number(curve.late.margin),
+    }
 
 
 def entry_columns(result: Estimates, entries: Array) -> Columns:
     """The state, and unless the estimates are of V the action, of some of the estimates."""
     model, predicts = result.model, result.learner.predicts
-    times, places = np.divmod(entries, len(model.states if predicts else model.action_of))
+    if predicts:
+        times, states = np.divmod(entries, len(model.states))
+    else:
+        models = models_of(model)
+        first = first_pairs(models)
+        times = np.searchsorted(first, entries, side="right") - 1
+        choices = (entries - first[times]).tolist()
+        pairs = list(zip([models[time] for time in times.tolist()], choices, strict=True))
+        states = np.array([then.state_of[choice] for then, choice in pairs], int)
     columns: Columns = {"step": figures(times + 1)} if model.criterion.horizon else {}
-    columns["state"] = model.states.labels(places if predicts else model.state_of[places])
+    columns["state"] = model.states.labels(states)
     if not predicts:
-        columns["action"] = [model.action(choice) for choice in places.tolist()]
+        columns["action"] = [then.action(choice) for then, choice in pairs]
     return columns
 
 
@@ -54,7 +74,7 @@ def state_records(result: Estimates) -> list[dict[str, Any]]:
     for index, (state, value) in enumerate(zip(model.states, result.values.tolist(), strict=True)):
         record: dict[str, Any] = {"state": state, "value": json_number(value)}
         if result.policy is not None:
-            record["policy"] = {str(action): p for action, p in result.policy.at(index).items()}
+            record["policy"] = {str(a): json_number(p) for a, p in result.policy.at(index).items()}
         if not result.learner.predicts:
             record["actions"] = list(record["policy"])
             record["q"] = by_action(model, index, result.estimates)

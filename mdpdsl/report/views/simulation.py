@@ -13,6 +13,7 @@ from mdpdsl.report.document import (
     Block,
     Cell,
     Column,
+    Columns,
     Figure,
     Options,
     Sheet,
@@ -20,9 +21,12 @@ from mdpdsl.report.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.report.figures import fields, figure, json_number, records, shown
+from mdpdsl.report.figures import fields, figure, figures, json_number, records, shown
 from mdpdsl.report.views.samples import estimate
 from mdpdsl.report.wording import cost_or, counted, under
+from mdpdsl.runtime.errors import MdpError
+
+QUANTILE_DIGITS = 4
 
 
 def document(result: Simulation, options: Options) -> list[Block]:
@@ -43,7 +47,46 @@ def document(result: Simulation, options: Options) -> list[Block]:
         blocks.append(paragraph("Mean length: ", *length, f" steps; {limit} cut {cut} short."))
     elif result.cut_short:
         blocks.append(paragraph(f"The episode was cut short by {limit}."))
-    return [*blocks, *map(paragraph, _notes(result))]
+    return [*blocks, *_quantiles(result), *_measures(result), *map(paragraph, _notes(result))]
+
+
+def _quantiles(result: Simulation) -> Iterator[Block]:
+    if not result.quantiles:
+        return
+    shares, values, lows, highs = np.array(result.quantiles).T
+    amount, kept = cost_or(result.model, "return"), len(result.returns)
+    if result.model.criterion.is_average:
+        amount = f"mean {result.model.reward_word} of {counted(result.max_steps, 'step')}"
+    columns: Columns = {"quantile": figures(shares)}
+    columns["in the sample"] = figures(values, 0, QUANTILE_DIGITS)
+    heading = f"Quantiles of the {amount}" + f", in the first {kept:,} episodes" * (
+        kept < result.episodes
+    )
+    if np.isnan(lows).any():
+        yield paragraph(f"{heading}, up to the cut, and so without intervals:")
+    else:
+        yield paragraph(f"{heading}, with intervals of at least 95% confidence:")
+        columns |= {
+            "from": figures(lows, 0, QUANTILE_DIGITS),
+            "to": figures(highs, 0, QUANTILE_DIGITS),
+        }
+    yield Table.of(columns)
+
+
+def _measures(result: Simulation) -> Iterator[Block]:
+    for name, band in result.measures.items():
+        scope = " up to the cut" * bool(result.cut_short and np.isnan(band.margin))
+        if result.model.criterion.is_average:
+            scope = f" per step in the first {counted(result.max_steps, 'step')}"
+        parts = estimate(band)
+        label = " (95% confidence)" if len(parts) > 1 else ", in this sample"
+        parts = [f"Mean of the measure {name}{scope}: ", *parts, label]
+        if exact := result.solution:
+            parts += [
+                ". Its exact value is ",
+                figure(exact.measures[name], exact.measure_bounds[name]),
+            ]
+        yield paragraph(*parts, ".")
 
 
 def _mean(result: Simulation) -> list[Cell]:
@@ -77,12 +120,16 @@ def _notes(result: Simulation) -> Iterator[str]:
     yield from result.notes
 
 
+def _actions(model: Model, episode: Episode) -> list[str]:
+    return [model.at_step(t).action(choice) for t, choice in enumerate(episode.choices.tolist())]
+
+
 def _steps(model: Model, episode: Episode) -> list[Column]:
     """The last row has the state in which the episode stopped, and no action."""
     return [
         Column("t", np.arange(len(episode.states))),
         Column("state", objects(model.states.labels(episode.states))),
-        Column("action", objects([*map(model.action, episode.choices.tolist()), ""])),
+        Column("action", objects([*_actions(model, episode), ""])),
         Column(model.reward_word, objects([*episode.rewards.tolist(), ""])),
         Column("return", episode.returns),
     ]
@@ -91,6 +138,17 @@ def _steps(model: Model, episode: Episode) -> list[Column]:
 def sheet(result: Simulation, options: Options) -> Sheet:
     if result.episode:
         return fields(_steps(result.model, result.episode)).items()
+    if kept := len(result.returns):
+        if kept < result.episodes:
+            message = f"a row for each episode is kept only for the first {kept:,}"
+            raise MdpError(message, hint="ask for fewer episodes, or for the summary")
+        return [
+            ("episode", np.arange(1, kept + 1)),
+            ("return", result.returns),
+            ("length", result.lengths),
+            ("cut_short", result.is_cut.astype(int)),
+            *((f"measure_{name}", amounts) for name, amounts in result.amounts.items()),
+        ]
     numbers = _summary(result) | {"biased": int(result.is_biased)}
     return [(name, ["" if each is None else Figure(each)]) for name, each in numbers.items()]
 
@@ -110,6 +168,16 @@ def _summary(result: Simulation) -> dict[str, Any]:
     }
 
 
+def _measure(result: Simulation, name: str) -> dict[str, Any]:
+    exact = result.solution
+    return {
+        "mean": result.measures[name].mean,
+        "margin": json_number(result.measures[name].margin),
+        "exact": json_number(exact.measures[name]) if exact else None,
+        "exact_bound": json_number(exact.measure_bounds[name]) if exact else None,
+    }
+
+
 def record(result: Simulation, options: Options) -> dict[str, Any]:
     model, episode = result.model, result.episode
     data = {
@@ -117,12 +185,18 @@ def record(result: Simulation, options: Options) -> dict[str, Any]:
         "objective": model.reward_word,
         "policy": result.policy_name,
         **_summary(result),
+        "quantiles": [
+            {name: json_number(number) for name, number in each._asdict().items()}
+            for each in result.quantiles
+        ],
+        "quantile_episodes": len(result.returns),
+        "measures": {name: _measure(result, name) for name in result.measures},
         "notes": list(_notes(result)),
     }
     if episode:
         columns: dict[str, Sequence[Any]] = {
             "state": model.states.labels(episode.states),
-            "action": [*map(model.action, episode.choices.tolist()), None],
+            "action": [*_actions(model, episode), None],
             "reward": [*episode.rewards.tolist(), None],
             "return": episode.returns.tolist(),
         }

@@ -1,0 +1,36 @@
+"""Off-policy Monte Carlo control: Sutton & Barto, Reinforcement Learning, 2nd edition, 5.7.
+
+The target policy is greedy, and of tied actions it takes the first.
+"""
+
+from typing import Any
+
+from numpy.random import Generator
+
+from mdpdsl.learning.agents.base import IMPORTANCE, Step, TabularAgent
+from mdpdsl.learning.agents.returns import importance_step_size, remember, take_returns
+from mdpdsl.learning.selection import first_best
+from mdpdsl.learning.simulator import sample
+
+
+class OffPolicyControl(TabularAgent):
+    options = IMPORTANCE
+    keeps_the_episode = True
+
+    def act(self, state: int, random: Generator) -> int:
+        return sample(self.policy, state, random)
+
+    def update(self, step: Step, random: Generator) -> None:
+        remember(self, step)
+        if not step.is_last:
+            return
+        W = 1
+        for past in take_returns(self, self.max_q(step.next_state))[::-1]:
+            past.weight = W
+            target = past.G if self.settings.is_weighted else W * past.G
+            self.Q[past.pair] += self.step_size(past, target) * (target - self.Q[past.pair])
+            best = first_best(self.Q, self.first[past.state], self.first[past.state + 1])
+            W *= self.ratios[past.pair] * (past.pair == best)
+
+    def step_size(self, step: Any, target: float) -> float:
+        return importance_step_size(self, step)

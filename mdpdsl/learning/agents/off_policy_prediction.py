@@ -1,0 +1,34 @@
+"""Off-policy Monte Carlo prediction: Sutton & Barto, Reinforcement Learning, 2nd edition, 5.5."""
+
+from typing import Any, ClassVar
+
+from numpy.random import Generator
+
+from mdpdsl.learning.agents.base import IMPORTANCE, Predictor, Step
+from mdpdsl.learning.agents.returns import (
+    importance_step_size,
+    remember,
+    take_returns,
+    visit_counts,
+)
+
+
+class OffPolicyPrediction(Predictor):
+    options: ClassVar = IMPORTANCE | {"first_visit": None}
+    keeps_the_episode = True
+
+    def update(self, step: Step, random: Generator) -> None:
+        remember(self, step)
+        if not step.is_last:
+            return
+        episode, W = take_returns(self, self.V[step.next_state]), 1
+        for past in episode[::-1]:
+            W *= self.ratios[past.pair]
+            past.weight = W
+        for past in episode:
+            if visit_counts(self, self.states[past.state]):
+                target = past.G if self.settings.is_weighted else past.weight * past.G
+                self.V[past.state] += self.step_size(past, target) * (target - self.V[past.state])
+
+    def step_size(self, step: Any, target: float) -> float:
+        return importance_step_size(self, step)

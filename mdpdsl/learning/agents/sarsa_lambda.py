@@ -1,0 +1,18 @@
+"""SARSA(λ): Sutton & Barto, Reinforcement Learning, 2nd edition, section 12.7."""
+
+from numpy.random import Generator
+
+from mdpdsl.learning.agents.base import TRACES, Step
+from mdpdsl.learning.agents.sarsa import Sarsa
+from mdpdsl.learning.agents.traces import decay_traces, mark_eligible
+
+
+class SarsaLambda(Sarsa):
+    options = Sarsa.options | TRACES
+    keeps_the_episode = True
+
+    def update(self, step: Step, random: Generator) -> None:
+        delta = step.reward + self.gamma * self.next_q(step, random) - self.Q[step.pair]
+        for past in mark_eligible(self, step):
+            self.Q[past.pair] += self.trace_step_size(past, delta) * delta * past.weight
+        decay_traces(self, step)

@@ -1,0 +1,18 @@
+"""TD(λ): Sutton & Barto, Reinforcement Learning, 2nd edition, section 12.2."""
+
+from numpy.random import Generator
+
+from mdpdsl.learning.agents.base import TRACES, Step
+from mdpdsl.learning.agents.td import TD
+from mdpdsl.learning.agents.traces import decay_traces, mark_eligible
+
+
+class TDLambda(TD):
+    options = TD.options | TRACES
+    keeps_the_episode = True
+
+    def update(self, step: Step, random: Generator) -> None:
+        delta = step.reward + self.gamma * self.V[step.next_state] - self.V[step.state]
+        for past in mark_eligible(self, step):
+            self.V[past.state] += self.trace_step_size(past, delta) * delta * past.weight
+        decay_traces(self, step)

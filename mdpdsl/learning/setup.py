@@ -1,0 +1,134 @@
+"""Turn a learner's settings into the numbers and tables that an agent is made from."""
+
+import re
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.learning.agents.base import Hyperparameters, Setup, TabularAgent
+from mdpdsl.learning.batches import whole_number
+from mdpdsl.learning.exact import reachable
+from mdpdsl.learning.schedules import DECIMAL, read_schedule
+from mdpdsl.learning.settings import Learner, real_number
+from mdpdsl.learning.simulator import models_of, policy_distribution
+from mdpdsl.learning.steps import choice_named, state_named
+from mdpdsl.model.arithmetic import Array, rational
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers.api import resolve_policy
+from mdpdsl.solvers.checks import steps_of
+
+MAX_PLANNING = 100_000
+NEGLIGIBLE_TRACE = 1e-12
+"""A smaller trace is dropped, so that a step's work does not grow with the episode."""
+
+
+def setup_of(
+    model: Model,
+    learner: Learner,
+    agent_class: type[TabularAgent],
+    first: Array,
+    max_steps: int,
+    target: Policy | None = None,
+) -> Setup:
+    """`target` is the policy whose values are predicted. An exact model gives fractions."""
+    number = rational if model.is_exact else float
+    settings = _hyperparameters(learner.settings, agent_class, max_steps, number)
+    Q, V = _initial_estimates(model, learner, first, number)
+    acting, ratios = target, None
+    if "behaviour" in learner.settings:
+        acting = resolve_policy(model, learner.settings["behaviour"])
+        ratios = _ratios(acting, target)
+    distribution = None if acting is None else policy_distribution(acting)
+    return Setup(first, number(model.criterion.discount), settings, Q, V, distribution, ratios)
+
+
+def _hyperparameters(
+    given: Mapping[str, Any],
+    agent_class: type[TabularAgent],
+    max_steps: int,
+    number: Callable[[Any], Any],
+) -> Hyperparameters:
+    alpha = read_schedule("alpha", given.get("alpha", 1), number)
+    if alpha.first == alpha.last == 0:
+        raise MdpError("with an alpha of 0 nothing is learned")
+    temperature = real_number("temperature", given.get("temperature", 0), least=0)
+    if temperature == 0 and "temperature" in given:
+        raise MdpError("temperature must be above 0", hint="an epsilon of 0 acts greedily")
+    # A bonus is in the unit of reward, or as in "10sd" in standard deviations.
+    bonus = given.get("bonus", 0)
+    match = re.fullmatch(rf"({DECIMAL}) ?(sd)?", bonus) if isinstance(bonus, str) else None
+    real_number("lambda", given.get("lambda", 0), least=0, most=1)
+    return Hyperparameters(
+        alpha=alpha,
+        is_alpha_given="alpha" in given,
+        epsilon=read_schedule("epsilon", given.get("epsilon", 0), number),
+        temperature=temperature,
+        bonus=real_number("bonus", float(match[1]) if match else bonus, least=0),
+        is_bonus_in_deviations=bool(match and match[2]),
+        n=max_steps if agent_class.keeps_the_episode else min(int(given.get("n", 1)), max_steps),
+        planning=whole_number("planning", given.get("planning", 0), MAX_PLANNING, least=0),
+        first_visit="first_visit" in given,
+        lambda_=number(given.get("lambda", 0)),
+        traces_replace=_is_second(given, "traces", "accumulating", "replacing"),
+        negligible_trace=NEGLIGIBLE_TRACE if number is float else Fraction(0),  # type: ignore[arg-type]
+        is_weighted=_is_second(given, "importance", "ordinary", "weighted"),
+    )
+
+
+def _is_second(given: Mapping[str, Any], name: str, first: str, second: str) -> bool:
+    if given.get(name, first) not in (first, second):
+        raise MdpError(f"{name} must be {first} or {second}, not {given[name]!r:.60}")
+    return given.get(name) == second
+
+
+def _initial_estimates(
+    model: Model, learner: Learner, first: Array, number: Callable[[Any], Any]
+) -> tuple[Array, Array]:
+    """`initial` is a number, or a dict from state to a number or to a dict by action."""
+
+    def amount(given: Any) -> Any:
+        real_number("initial", given)
+        return model.sign * number(given)
+
+    given, counts = learner.settings.get("initial", 0), np.diff(first)
+    by_state = given if isinstance(given, Mapping) else {}
+    V = np.full(len(counts), amount(0 if given is by_state else given))
+    V[counts == 0] = number(0)
+    Q = V.repeat(counts)
+    for label, own in by_state.items():
+        state = state_named(model, str(label))
+        if model.is_terminal[state]:
+            raise MdpError(f"{label} is terminal, so it has no estimate to start from")
+        if isinstance(own, Mapping) and learner.predicts:
+            raise MdpError(f"{learner.algorithm} learns V, so {label} takes one initial value")
+        for time, then in enumerate(models_of(model)):
+            timed = time * len(model.states) + state
+            if isinstance(own, Mapping):
+                for action, value in own.items():
+                    place = choice_named(then, state, str(action)) - then.first_choice[state]
+                    Q[first[timed] + place] = amount(value)
+            elif counts[timed]:
+                V[timed] = Q[first[timed] : first[timed + 1]] = amount(own)
+    return Q, V
+
+
+def _ratios(behaviour: Policy, target: Policy | None) -> Array:
+    """The behaviour must cover the target policy, or in control every action."""
+    model, steps = behaviour.model, steps_of(behaviour)
+    b = np.concatenate([then.weights for then in steps])
+    pi = 0 * b + 1 if target is None else np.concatenate([p.weights for p in steps_of(target)])
+    counts = np.concatenate([np.diff(then.model.first_choice) for then in steps])
+    is_missed = (b == 0) & (pi != 0) & reachable(model, target).repeat(counts)
+    if is_missed.any():
+        pairs = ((then.model, c) for then in steps for c in range(len(then.model.action_of)))
+        then, choice = next(pair for pair, missed in zip(pairs, is_missed, strict=True) if missed)
+        where = f"{then.action(choice)} in {model.states[int(then.state_of[choice])]}"
+        raise MdpError(
+            f"the behaviour never takes {where}, so what follows that cannot be learned",
+            hint="give it some probability; the behaviour uniform takes every action",
+        )
+    return np.where(b != 0, pi / np.where(b != 0, b, 1), 0 * b)

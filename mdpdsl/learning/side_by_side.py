@@ -1,0 +1,143 @@
+"""`compare_learners`: several algorithms, or several settings, on one task."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from math import prod
+from numbers import Real
+from typing import Any
+
+from mdpdsl.learning.agents.custom import Agent
+from mdpdsl.learning.batches import chosen_seed, whole_number
+from mdpdsl.learning.results import Learners
+from mdpdsl.learning.settings import SETTINGS, accepted_settings, budget_of, chosen_learner
+from mdpdsl.learning.simulator import in_doubles
+from mdpdsl.learning.training import MAX_RUNS, prepared, task_of, trained
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import PolicyLike
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+
+MAX_LEARNERS = 500
+Algorithm = str | type[Agent] | None
+
+
+def compare_learners(
+    model: Model,
+    algorithms: Algorithm | Sequence[Algorithm] = None,
+    *,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    curve: str | tuple[object, object] | None = None,
+    against: str | None = None,
+    policy: PolicyLike = None,
+    steps: int | None = None,
+    episodes: int | None = None,
+    runs: int = 1,
+    seed: int | None = None,
+    max_steps: int | None = None,
+    compare: bool = True,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> Learners:
+    """Run several learners side by side, for the same length and with the same seed.
+
+    Parameters
+    ----------
+    model : Model
+        What to learn.
+    algorithms : list of str or of subclasses of Agent, optional
+        Each is as in `learn`.
+    vary : dict, optional
+        Values for some settings, as in ``{"alpha": [0.1, 0.5]}``. Every combination is run.
+    curve : str or (state, action), optional
+        What to compare, as in `learn`. By default the return, or in prediction the error.
+    against : str, optional
+        One of the settings in `vary`. The plot is then of the curve's mean against that setting.
+    policy, steps, episodes, runs, seed, max_steps, compare, scheduler
+        As in `learn`.
+    **settings
+        Those of `learn`, such as `alpha`. Each goes to the algorithms that have a use for it.
+
+    Returns
+    -------
+    Learners
+        The result of each learner, by its name.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> settings = dict(alpha=0.5, epsilon=0.1, episodes=500, runs=20, seed=1)
+    >>> cliff = mdpdsl.example("cliff")
+    >>> both = mdpdsl.compare_learners(cliff, ["q-learning", "sarsa"], **settings)
+    >>> both["sarsa"].curve.late.mean > both["q-learning"].curve.late.mean
+    True
+    """
+    model = in_doubles(model)
+    model.require_no_hidden_values()
+    listed = list(algorithms) if isinstance(algorithms, list | tuple) else [algorithms]
+    predicts = policy is not None or "td" in listed
+    fixed = {_setting(name): v for name, v in settings.items() if v is not None and v is not False}
+    if settings.get("exploring_starts") is False:
+        fixed["exploring_starts"] = False
+    varied = {_setting(name): _values(name, values) for name, values in (vary or {}).items()}
+    for name in varied.keys() & fixed.keys():
+        raise MdpError(f"{name} is both given and varied")
+    if (count := len(listed) * prod(map(len, varied.values()))) > MAX_LEARNERS:
+        raise MdpError(f"that makes {count:,} learners; the limit is {MAX_LEARNERS}")
+    if against is not None:
+        against = _setting(against)
+        if against not in varied or not all(map(_is_number, varied[against])):
+            raise MdpError(f"to plot against {against}, vary it over some numbers")
+
+    runs, seed = whole_number("runs", runs, MAX_RUNS), chosen_seed(seed)
+    entrants = list(_entrants(listed or [None], predicts, fixed, varied))
+    chosen = [chosen_learner(model, each, predicts, **own) for each, own in entrants]
+    if unused := [name for name in fixed | varied if all(name not in own for _, own in entrants)]:
+        raise MdpError(f"none of these learners has a use for {listing(unused)}")
+    budgets = [budget_of(model, each, runs, steps, episodes, max_steps) for each, _ in chosen]
+    size = min(budget.size for budget in budgets)
+    task = task_of(model, policy, predicts, compare)
+    curve = curve or ("error" if predicts and task.answer else "return")
+    # Every setting is checked before the first run.
+    plans = {}
+    for (algorithm, own), (learner, agent_class), budget in zip(
+        entrants, chosen, budgets, strict=True
+    ):
+        name = learner.name([name for name in varied if name in own])
+        if name in plans:
+            raise MdpError(f"the learner {name} is given twice")
+        plans[name] = task, algorithm, learner, agent_class, budget._replace(size=size), runs, seed
+        prepared(*plans[name], curve)
+    results = {
+        name: trained(task, plan[2], plan[3], prepared(*plan, curve), runs, scheduler)
+        for name, plan in plans.items()
+    }
+    return Learners(model, seed, results, list(varied), against)
+
+
+def _setting(name: str) -> str:
+    name = str(name).removesuffix("_").replace("-", "_")
+    if name not in SETTINGS:
+        hint = did_you_mean(name, SETTINGS, f"the settings are {', '.join(SETTINGS)}")
+        raise MdpError(f"a learner has no setting {name}", hint=hint)
+    return name
+
+
+def _values(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable) or not (values := list(values)):
+        raise MdpError(f"give a list of the values that {name} takes")
+    return values  # type: ignore[no-any-return]
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _entrants(
+    algorithms: Sequence[Any], predicts: bool, fixed: dict[str, Any], varied: dict[str, list[Any]]
+) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Each algorithm, with each combination of those settings that it has a use for."""
+    for algorithm in algorithms:
+        accepted = accepted_settings(algorithm, predicts, fixed | varied)
+        own = {name: values for name, values in varied.items() if name in accepted}
+        for values in product(*own.values()):
+            given = {name: value for name, value in fixed.items() if name in accepted}
+            yield algorithm, given | dict(zip(own, values, strict=True))

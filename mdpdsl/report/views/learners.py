@@ -1,0 +1,144 @@
+"""The result of `compare_learners`: a row for each learner."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.learning.results import Curve, Learners, Learning
+from mdpdsl.learning.statistics import Band
+from mdpdsl.model.arithmetic import objects
+from mdpdsl.report.document import (
+    Block,
+    Cell,
+    Columns,
+    Options,
+    Sheet,
+    Table,
+    paragraph,
+    rows_to_show,
+)
+from mdpdsl.report.figures import figure, json_number
+from mdpdsl.report.views.samples import curve_record, estimate, run_length
+from mdpdsl.report.wording import under
+
+
+def curve_of(result: Learning) -> Curve:
+    assert result.curve
+    return result.curve
+
+
+def shared_settings(result: Learners) -> str:
+    """The settings that all learners have alike."""
+    first, *others = (each.learner for each in result.learners.values())
+    return first.written(
+        name
+        for name, value in first.settings.items()
+        if name not in result.varied and all(o.settings.get(name) == value for o in others)
+    )
+
+
+def document(result: Learners, options: Options) -> list[Block]:
+    names = list(result.learners)
+    first, rows = result[names[0]], rows_to_show(len(names), options).tolist()
+    listed = [result[names[row]] for row in rows]
+    setting = ", ".join(filter(None, [shared_settings(result), str(result.model.criterion)]))
+    title = f"Each learner{under(first.policy_name, 'for')} has {run_length(first)}"
+    columns: Columns = {"learner": [names[row] for row in rows]}
+    columns |= _with_margins(
+        "whole run", [curve_of(each).overall for each in listed], first.runs, "±"
+    )
+    columns |= _with_margins(
+        "last fifth", [curve_of(each).late for each in listed], first.runs, " ±"
+    )
+    if first.comparison:
+        errors = [each.comparison.rms_errors.at(-1) for each in listed if each.comparison]
+        columns |= _with_margins("final RMS error", errors, first.runs, "  ±")
+        if not first.learner.predicts:
+            columns["loss"] = list(map(_loss, listed))
+    return [
+        paragraph(f"{title}: {setting}, seed {result.seed}"),
+        paragraph(f"Mean {curve_of(first).quantity}, while learning:"),
+        Table.of(columns, len(names) - len(rows)),
+        *map(paragraph, _notes(result, first)),
+    ]
+
+
+def _with_margins(title: str, bands: list[Band[float]], runs: int, margin_title: str) -> Columns:
+    cells = [estimate(band, 4) for band in bands]
+    columns: Columns = {title: [each[0] for each in cells]}
+    if runs > 1:
+        columns[margin_title] = [each[2] if len(each) > 1 else "" for each in cells]
+    return columns
+
+
+def _loss(result: Learning) -> Cell:
+    assert result.comparison
+    loss, bound = result.comparison.policy_loss, result.comparison.loss_bound or 0
+    return "unknown" if loss is None else figure(loss, bound if loss else 0, significant=3)
+
+
+def _notes(result: Learners, first: Learning) -> Iterator[str]:
+    if first.runs > 1:
+        yield "± is for the mean of the runs, at 95% confidence."
+    if first.comparison and not first.learner.predicts:
+        yield "The loss is that of the final greedy policy from the start, against the optimum."
+    shared = shared_settings(result).split(", ")
+    defaults = {
+        each.learner.name(
+            name
+            for name in each.learner.settings
+            if name not in result.varied and each.learner.written([name]) not in shared
+        )
+        for each in result.learners.values()
+    }
+    if own := sorted(name for name in defaults if "(" in name):
+        yield f"Further settings: {'; '.join(own)}."
+    if cut := [each for each in result.learners.values() if each.cut_short]:
+        most = max(each.cut_short / each.episodes for each in cut)
+        yield f"The step limit cut up to {100 * most:.3g}% of a learner's episodes short."
+    yield from dict.fromkeys(
+        note for each in result.learners.values() for note in [each.cause, *each.notes] if note
+    )
+
+
+def sheet(result: Learners, options: Options) -> Sheet:
+    """A row for each point of the plot."""
+    names, each = objects(result.learners), list(result.learners.values())
+    curves = list(map(curve_of, each))
+    counts = [1 if result.against else len(curve.places) for curve in curves]
+    yield "learner", names.repeat(counts)
+    yield "algorithm", objects(one.learner.algorithm for one in each).repeat(counts)
+    for name in result.varied:
+        yield name, objects(str(one.learner.settings.get(name, "")) for one in each).repeat(counts)
+    if not result.against:
+        yield each[0].budget.unit, np.concatenate([curve.places for curve in curves])
+    bands = [curve.overall if result.against else curve.points for curve in curves]
+    yield "mean", np.hstack([band.mean for band in bands])
+    yield "margin", np.hstack([band.margin for band in bands])
+
+
+def record(result: Learners, options: Options) -> dict[str, Any]:
+    first = next(iter(result.learners.values()))
+    return {
+        "criterion": result.model.criterion.kind,
+        "objective": result.model.reward_word,
+        "seed": result.seed,
+        "runs": first.runs,
+        "learners": [_learner(name, each) for name, each in result.learners.items()],
+    }
+
+
+def _learner(name: str, result: Learning) -> dict[str, Any]:
+    error = result.comparison.rms_errors.at(-1) if result.comparison else Band(np.nan, np.nan)
+    return {
+        "name": name,
+        "algorithm": result.learner.algorithm,
+        "settings": {name: str(value) for name, value in result.learner.settings.items()},
+        **{name: getattr(result, name) for name in ("steps", "episodes", "cut_short", "converged")},
+        "rms_error": json_number(error.mean),
+        "rms_error_margin": json_number(error.margin),
+        "policy_loss": json_number(result.policy_loss),
+        "curve": curve_record(result),
+        "notes": [*filter(None, [result.cause]), *result.notes],
+    }
