@@ -66,10 +66,6 @@ class Kernel:
         return in_threads(function, [(low, high, *arguments) for low, high in pairwise(bounds)])
 
 
-def is_warm() -> bool:
-    return "numba" in sys.modules or _interpreted_steps > WORTH_LOADING
-
-
 def always_compile() -> None:
     """From now on, for a caller that knows that much work is coming."""
     global _interpreted_steps
