@@ -51,8 +51,8 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
         states=len(model.states),
         terminal_states=int(np.count_nonzero(model.is_end)),
         choices=len(model.action_of),
-        transitions=int(model.transitions.lengths[model.row_of].sum()),
-        stored_transitions=len(model.transitions.indices),
+        transitions=model.transitions.entries(model.row_of),
+        stored_transitions=model.transitions.stored,
         warnings=list(_warnings(model, reachable)),
         variables=variables,
         difference=next(differences, None),
@@ -63,8 +63,7 @@ def _ever_reached(model: Model) -> Array:
     """This compiles every step, and so finds any fault in them."""
     present = reached = model.start != 0
     for step in model.steps():
-        targets = step.transitions.take(np.unique(step.row_of[present[step.state_of]])).indices
-        present = np.bincount(targets, minlength=len(present)) > 0
+        present = step.transitions.targets(step.row_of[present[step.state_of]], len(present))
         reached = reached | present
     model.at_step(model.criterion.horizon)
     return np.asarray(reached)

@@ -72,7 +72,7 @@ def dumps(model: Model) -> str:
 
 def _arrow_text(model: Model) -> Iterator[str]:
     most = MAX_OUTCOMES_WITH_SOURCE if model.source else MAX_OUTCOMES
-    size = int(model.transitions.lengths[model.row_of].sum())
+    size = model.transitions.entries(model.row_of)
     _require_at_most(size, most)
     model = _in_fractions(model) if size <= MAX_OUTCOMES_WITH_SOURCE else model
     states = [_label(state) for state in model.states]

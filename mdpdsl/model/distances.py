@@ -6,10 +6,13 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import Rows
+from mdpdsl.runtime import progress
 
 
 def distances(graph: Rows, marked: Array, backwards: bool = False) -> Array:
     """The steps from the marked nodes to each node or, `backwards`, to them. Inf for no path."""
+    if graph.is_factored:
+        return _level_by_level(graph, marked, backwards)
     from scipy.sparse.csgraph import dijkstra
 
     edges = replace(graph, probability=np.ones(len(graph.indices))).matrix(len(graph))
@@ -17,3 +20,14 @@ def distances(graph: Rows, marked: Array, backwards: bool = False) -> Array:
     return np.asarray(
         dijkstra(edges, indices=np.flatnonzero(marked), unweighted=True, min_only=True)
     )
+
+
+def _level_by_level(graph: Rows, marked: Array, backwards: bool) -> Array:
+    steps, frontier, level = np.full(len(graph), np.inf), marked, 0
+    while frontier.any():
+        progress.report(f"following the transitions: step {level:,}")
+        steps[frontier], level = level, level + 1
+        rows = np.flatnonzero(frontier)
+        frontier = graph.leads_to(frontier) if backwards else graph.targets(rows, len(graph))
+        frontier &= steps == np.inf
+    return steps

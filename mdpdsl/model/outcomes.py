@@ -40,6 +40,44 @@ Law = dict[Outcome, Number]
 """The probability of each outcome."""
 
 
+class Riders(NamedTuple):
+    """Nodes that differ only in variables which their draw leaves alone share their branches.
+
+    The nodes of layer k are numbered from `first_node[k]`, and its branches' rows from
+    `first_row[k]`. `digits[k]` has, for each such variable, how many values it has, and how far
+    one of them moves the number of the next node.
+    """
+
+    first_node: Array
+    first_row: Array
+    digits: Array
+
+    @staticmethod
+    def none(nodes: int) -> "Riders":
+        return Riders(np.array([0, nodes]), np.array([0]), np.zeros((1, 0, 2), np.int64))
+
+    @staticmethod
+    def joined(parts: Sequence["Riders"], first_rows: Array) -> "Riders":
+        width = max(part.digits.shape[1] for part in parts)
+        first_node, first_row, digits = [0], [], []
+        for part, rows in zip(parts, first_rows, strict=False):
+            first_node += (first_node[-1] + part.first_node[1:]).tolist()
+            first_row += (rows + part.first_row).tolist()
+            digits.append(np.tile([1, 0], (len(part.digits), width, 1)))
+            digits[-1][:, : part.digits.shape[1]] = part.digits
+        return Riders(np.array(first_node), np.array(first_row), np.concatenate(digits))
+
+
+def row_and_shift(riders: Riders, node: int) -> tuple[int, int]:
+    """The row that holds a node's branches, and what it adds to the number of the next node."""
+    layer, shift = np.searchsorted(riders.first_node, node, side="right") - 1, 0
+    row = node - riders.first_node[layer]
+    for place in range(riders.digits.shape[1]):
+        row, digit = divmod(row, riders.digits[layer, place, 0])
+        shift += digit * riders.digits[layer, place, 1]
+    return riders.first_row[layer] + row, shift
+
+
 @dataclass(frozen=True, eq=False)
 class Outcomes:
     """A step is a walk through chance nodes, which collects reward and ends in a state.
@@ -61,11 +99,20 @@ class Outcomes:
     link: Array
     noise: Array
     shape: Array
+    riders: Riders | None = None
+    """Where the transitions are factored, `row_and_shift` finds a node's branches."""
+
+    @property
+    def layers(self) -> Riders:
+        return self.riders or Riders.none(len(self.start) - 1)
 
     @staticmethod
     def joined(laws: Sequence["Outcomes"]) -> "Outcomes":
-        """The choices of each, one after another."""
-        first_node = offsets(np.array([len(law.start) - 1 for law in laws]))
+        """The choices and the nodes of one after those of another."""
+        if len(laws) == 1:
+            return laws[0]
+        first_node = np.cumsum([0, *(law.layers.first_node[-1] for law in laws)])
+        first_row = offsets(np.array([len(law.start) - 1 for law in laws]))
         shifted = list(zip(laws, first_node, strict=False))
         return Outcomes(
             np.concatenate([law.sure_reward for law in laws]),
@@ -76,6 +123,9 @@ class Outcomes:
             np.concatenate([law.link - first * (law.link < 0) for law, first in shifted]),
             np.concatenate([law.noise for law in laws]),
             np.concatenate([law.shape for law in laws]),
+            Riders.joined([law.layers for law in laws], first_row)
+            if any(law.riders for law in laws)
+            else None,
         )
 
     def walk(
@@ -95,11 +145,13 @@ class Outcomes:
                 return {Outcome(link, 0): 1}
             if link not in known:
                 law: Law = {}
-                for b in follow(self.start.item(~link), self.start.item(~link + 1)):
+                row, shift = row_and_shift(self.riders, ~link) if self.riders else (~link, 0)
+                for b in follow(self.start.item(row), self.start.item(row + 1)):
                     chance, paid = self.probability.item(b), self.reward.item(b)
                     noise = self.noise.item(b)
                     own = ((Noise(noise), *self.shape[b].tolist()),) if noise else ()
-                    for (state, reward, draws), probability in onward(self.link.item(b)).items():
+                    later = onward(self.link.item(b) - int(shift))
+                    for (state, reward, draws), probability in later.items():
                         outcome = Outcome(state, paid + reward, own + draws)
                         law[outcome] = law.get(outcome, 0) + chance * probability
                 known[link] = simplify(law)

@@ -121,7 +121,7 @@ class Policy(Mapping[str, dict[str, Number]]):
     def transitions(self) -> Rows:
         """The Markov chain that the policy makes. A terminal state's row is empty."""
         rows, taken = self.model.transitions, self.model.row_of[self.choices]
-        if not self.is_deterministic:
+        if rows.is_factored or not self.is_deterministic:
             return Rows(self.rows.indptr, taken, self.probabilities).then(rows)
         chosen = rows.take(taken)
         return Rows(chosen.indptr[self.rows.indptr], chosen.indices, chosen.probability)
@@ -266,14 +266,10 @@ def _step_by_step(model: Model, rule: StepRule, horizon: int) -> Policy:
     for policy, gap, fault in zip(policies, gaps, faults, strict=True):
         if (gap & present).any():
             raise fault(int((gap & present).argmax()))
-        targets = policy.transitions().take(np.flatnonzero(present)).indices
-        present = np.bincount(targets, minlength=len(present)) > 0
+        present = policy.transitions().targets(np.flatnonzero(present), len(present))
     undefined = np.zeros(len(model.states), bool)
     for time in reversed(range(horizon)):
-        graph = policies[time].transitions()
-        undefined = gaps[time] | reduce_segments(
-            np.logical_or, undefined[graph.indices], graph.indptr
-        )
+        undefined = gaps[time] | policies[time].transitions().leads_to(undefined)
         policies[time] = replace(policies[time], undefined=undefined if undefined.any() else None)
     return Policy.scheduled(policies)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -55,6 +55,21 @@ def first_in_segments(marked: Array, start: Array) -> Array:
     return np.where(first < start[1:], first, -1).astype(np.int32)
 
 
+def distinct(indices: Array, count: int) -> tuple[Array, Array]:
+    """Those of `range(count)` that occur, in order, and the place of each index among them."""
+    if count > 16 * len(indices):
+        found, places = np.unique(indices, return_inverse=True)
+        return found, places.astype(np.int32)
+    occurs = np.zeros(count, bool)
+    occurs[indices] = True
+    return np.flatnonzero(occurs), (occurs.cumsum(dtype=np.int32) - 1)[indices]
+
+
+def unsigned(indices: Array) -> Array:
+    """Spares compiled code the test for a negative index."""
+    return np.ascontiguousarray(indices, np.int32).view(np.uint32)
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """As in SciPy: row i gives `probability[k]` to `indices[k]`, for k in `indptr[i:i + 2]`."""
@@ -62,6 +77,7 @@ class Rows:
     indptr: Array
     indices: Array
     probability: Array
+    is_factored: ClassVar[bool] = False
 
     @staticmethod
     def from_entries(row: Array, target: Array, probability: Array, count: int) -> Rows:
@@ -78,9 +94,19 @@ class Rows:
         )
 
     @staticmethod
+    def certain(targets: Array) -> Rows:
+        """One row for each target, which it leads to for sure."""
+        indptr = np.arange(len(targets) + 1, dtype=np.int32)
+        return Rows(indptr, targets.astype(np.int32, copy=False), np.ones(len(targets)))
+
+    @staticmethod
     def stack(parts: Sequence[Rows]) -> Rows:
-        if len(parts) == 1:
-            return parts[0]
+        """The rows of one part after those of another. They are factored if any part is."""
+        form = next((part for part in parts if part.is_factored), parts[0])
+        return parts[0] if len(parts) == 1 else form.stacked(parts)
+
+    @staticmethod
+    def stacked(parts: Sequence[Rows]) -> Rows:
         return Rows(
             offsets(np.concatenate([part.lengths for part in parts])),
             np.concatenate([part.indices for part in parts]),
@@ -100,10 +126,41 @@ class Rows:
     def lengths(self) -> Array:
         return np.asarray(self.indptr[1:] - self.indptr[:-1])
 
+    @property
+    def listed(self) -> Rows:
+        return self
+
+    @property
+    def is_empty(self) -> Array:
+        return np.asarray(self.lengths == 0)
+
+    @property
+    def work(self) -> int:
+        """The products that `expect` takes."""
+        return len(self.indices)
+
+    @property
+    def stored(self) -> int:
+        """The entries that are held in memory."""
+        return len(self.indices)
+
+    @property
+    def terms(self) -> int:
+        """The most terms that `expect` adds up for one row."""
+        return int(self.lengths.max(initial=0))
+
+    @property
+    def least_probability(self) -> float:
+        """No entry is smaller."""
+        return float(np.fmin.reduce(self.probability, initial=1))
+
     def take(self, rows: Array) -> Rows:
         lengths = self.indptr[rows + 1] - self.indptr[rows]
         entries = runs(self.indptr[rows], lengths)
         return Rows(offsets(lengths), self.indices[entries], self.probability[entries])
+
+    def with_empty_row(self) -> Rows:
+        return Rows(np.append(self.indptr, self.indptr[-1]), self.indices, self.probability)
 
     def expect(self, values: Array) -> Array:
         """The mean of the targets' values, for each row: P @ values."""
@@ -115,8 +172,22 @@ class Rows:
         np.add.at(total, self.indices, self.probability * np.repeat(weights, self.lengths))
         return total
 
+    def entries(self, rows: Array) -> int:
+        """How many these rows have."""
+        return int(self.lengths[rows].sum(dtype=np.int64))
+
+    def targets(self, rows: Array, width: int) -> Array:
+        """Marks all that these rows can lead to."""
+        return np.bincount(self.take(np.unique(rows)).indices, minlength=width) > 0
+
+    def leads_to(self, marked: Array) -> Array:
+        """Marks the rows that have a marked target."""
+        return reduce_segments(np.logical_or, marked[self.indices], self.indptr)
+
     def then(self, other: Rows) -> Rows:
         """A step by these rows and then one by `other`: the matrix product."""
+        if other.is_factored:
+            return other.after(self)
         lengths = other.lengths[self.indices]
         if self.probability.dtype != object and lengths.sum(dtype=float) > WORTH_SCIPY:
             # SciPy drops an entry that comes out as 0, but the transition can still happen.
@@ -129,6 +200,9 @@ class Rows:
             probability = np.repeat(self.probability, lengths) * onward.probability
             result = Rows.from_entries(row, onward.indices, probability, len(self))
         return result._at_least_tiny()
+
+    def after(self, earlier: Rows) -> Rows:
+        return earlier.then(self)
 
     def _at_least_tiny(self) -> Rows:
         if self.probability.dtype == object or self.probability.min(initial=1) >= TINY:

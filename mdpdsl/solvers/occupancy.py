@@ -96,7 +96,7 @@ def _error(policy: Policy) -> float:
 
 
 def _discounted_chain(policy: Policy) -> Matrix:
-    chain = policy.transitions()
+    chain = policy.transitions().listed
     if not policy.model.discount:
         chain = only_rows(chain, np.zeros(len(chain), bool))
     scaled = replace(chain, probability=policy.model.discount * chain.probability)
@@ -124,7 +124,7 @@ def _of_choices(policy: Policy, visits: Bounded) -> Bounded:
 
 def staying_put(policy: Policy) -> Rows:
     """The policy's chain, in which a terminal state leads to itself."""
-    chain, terminal = policy.transitions(), np.flatnonzero(policy.model.is_terminal)
+    chain, terminal = policy.transitions().listed, np.flatnonzero(policy.model.is_terminal)
     at = chain.indptr[terminal]
     return Rows(
         offsets(chain.lengths + policy.model.is_terminal),

@@ -33,7 +33,8 @@ def proven(model: Model, work: Callable[[Model], Solution], tolerance: float | N
     """The result of `work`: to the tolerance if one is given, or else with the digits proven."""
     if model.is_exact:
         return work(model)
-    size = len(model.transitions.indices) + len(model.action_of)
+    rows = model.transitions
+    size = (rows.entries(model.row_of) if rows.is_factored else rows.work) + len(model.action_of)
     try:
         result: Solution | None = work(model)
     except Uncertain as caught:

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import shortcuts, values
+from mdpdsl.compiler.evaluation import intervals, shortcuts, values
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.operations import Operation, Shortcut
 from mdpdsl.compiler.evaluation.values import (
@@ -24,6 +24,8 @@ from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 
 HIGHEST_SYMBOLIC_POWER = 1000
+LIBRARY_ROUNDINGS = 8
+"""NumPy's `exp`, `log` and `power` are off by at most 4 units in the last place."""
 
 
 def _arithmetic(function: Callable[..., Value], check: Callable[[Value], Value]) -> Value:
@@ -81,7 +83,7 @@ def _comparison(function: Callable[..., Value], ordered: bool) -> Operation:
             left, right = float(left), float(right)
         return int(function(left, right))
 
-    return Operation(compare, shortcuts.comparison(function))
+    return Operation(compare, shortcuts.comparison(function), intervals.comparison(function))
 
 
 def _contains(value: Value, items: Value) -> int:
@@ -197,19 +199,21 @@ def _rounded(name: str, function: Callable[..., Value], arithmetic: Arithmetic) 
             raise MdpError(f"{name} of {shown(operands[0])} is not a real number")
         return result
 
-    is_exact = arithmetic is Arithmetic.EXACT
-    return Operation(scalar, None if is_exact else shortcuts.in_doubles(function))
+    if arithmetic is Arithmetic.EXACT:
+        return Operation(scalar)
+    enclosure = intervals.monotone(intervals.never_zero(function), LIBRARY_ROUNDINGS, breaks=0)
+    return Operation(scalar, shortcuts.in_doubles(function), enclosure)
 
 
 def _power(arithmetic: Arithmetic) -> Operation:
-    fractional = _rounded("a fractional power", np.power, arithmetic).scalar
+    fractional, _, enclosure = _rounded("a fractional power", np.power, arithmetic)
 
     def scalar(base: Value, exponent: Value) -> Value:
         if number(exponent) % 1 or isinstance(base, float) or isinstance(exponent, float):
             return fractional(base, exponent)
         return _whole_power(amount(base), exponent)
 
-    return Operation(scalar, shortcuts.power)
+    return Operation(scalar, shortcuts.power, enclosure)
 
 
 EXACT_OPERATIONS = {
@@ -248,9 +252,25 @@ EXACT_OPERATIONS = {
     "comb": Operation(_comb),
 }
 
+ENCLOSURES = {
+    "+": intervals.monotone(np.add),
+    "-": intervals.monotone(np.subtract),
+    "*": intervals.monotone(np.multiply),
+    "/": intervals.monotone(np.divide, breaks=1),
+    "negative": intervals.monotone(np.negative, 0),
+    "abs": intervals.monotone(np.abs, 0, breaks=0),
+    "min": intervals.extreme(np.minimum),
+    "max": intervals.extreme(np.maximum),
+    "floor": intervals.rounding(np.floor),
+    "ceil": intervals.rounding(np.ceil),
+}
+EXACT_OPERATIONS |= {
+    name: EXACT_OPERATIONS[name]._replace(enclosure=each) for name, each in ENCLOSURES.items()
+}
+
 # Checks of what a value is used as.
 TRUTH = Operation(_truth, shortcuts.truth)
-PAYOFF = Operation(_payoff, _modest)
+PAYOFF = Operation(_payoff, _modest, intervals.unchanged)
 DOMAIN = Operation(values.domain)
 DISTINCT_DOMAIN = Operation(values.distinct_domain)
 

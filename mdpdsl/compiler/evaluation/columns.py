@@ -135,6 +135,14 @@ class Column:
             array = as_numbers(values, arithmetic)[codes]
         return array if len(array) == count else np.repeat(array, count)
 
+    def with_errors(self, arithmetic: Arithmetic, count: int) -> tuple[Array, Array | None]:
+        """As `numbers`, or else quicker ones with a bound on what that adds to their errors."""
+        return self.numbers(arithmetic, count), None
+
+    def sources(self) -> list[Column]:
+        """Rows that agree in these columns agree in this one."""
+        return [self]
+
 
 def as_numbers(values: Sequence[Value], arithmetic: Arithmetic) -> Array:
     if arithmetic is Arithmetic.FLOAT:
@@ -221,7 +229,7 @@ def interleave(columns: Sequence[Column], count: int) -> Column:
 def group(columns: Sequence[Column], count: int) -> tuple[Array, Array]:
     """Number the distinct rows. Returns each row's group, and the first row of each group."""
     key, size = np.zeros(count, np.int64), 1
-    for column in columns:
+    for column in (source for each in columns for source in each.sources()):
         for codes, variety in _codes(column):
             if size * variety > _table_size(count):
                 key, examples = _renumber(key, size)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import columns
+from mdpdsl.compiler.evaluation import intervals
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.values import Value
 from mdpdsl.runtime.errors import MdpError
@@ -72,7 +72,7 @@ def select(condition: Node, yes: Node, no: Node) -> Node:
     """`condition` holds 0 or 1."""
     if condition.constant is not None and condition.constant.faults is None:
         return yes if condition.constant.data[0] else no
-    return derived(columns.select, condition, yes, no)
+    return derived(intervals.select, condition, yes, no)
 
 
 def faults_of(node: Node) -> Node:

@@ -6,6 +6,7 @@ those of the last layer to states. Paths that meet share all that follows.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +27,14 @@ class Amount(NamedTuple):
     size: Array
 
     @staticmethod
-    def of(terms: Sequence[Array]) -> "Amount":
+    def of(terms: Sequence[Array], errors: Sequence[Array | None] = ()) -> "Amount":
+        """A term with an error of its own counts as larger: `payoff_of` allows it 3 roundings."""
         total = sum(terms[1:], terms[0])
-        return Amount(
-            total, total if total.dtype == object else sum(map(np.abs, terms[1:]), abs(terms[0]))
-        )
+        if total.dtype == object:
+            return Amount(total, total)
+        pairs = zip_longest(map(np.abs, terms), errors)
+        sizes = [size if error is None else size + error / (3 * EPSILON) for size, error in pairs]
+        return Amount(total, sum(sizes[1:], sizes[0]))
 
 
 class Layer(NamedTuple):
@@ -93,11 +97,19 @@ def _expected(steps: Steps, key: str, arithmetic: Arithmetic, probability_error:
     sure = steps.amounts.get(key) or Amount(*[zeros(len(steps.entry), arithmetic)] * 2)
     if arithmetic is not Arithmetic.FLOAT:
         return Payoff(sure.total + mean(0), np.zeros(len(steps.entry)))
-    by_chance, adding = mean(1), (steps.terms + 2) * EPSILON
-    error = adding * sure.size + (adding + probability_error) * by_chance
-    # What was raised to TINY is wrong by less than this.
     largest = max([1.0, *(x.amounts[key].size.max() for x in steps.layers if key in x.amounts)])
-    return Payoff(sure.total + mean(0), np.where(error > 0, error + largest * TINY * 1e10, 0))
+    return payoff_of(sure, Amount(mean(0), mean(1)), steps.terms, probability_error, largest)
+
+
+def payoff_of(
+    sure: Amount, by_chance: Amount, terms: int, probability_error: float, largest: float
+) -> Payoff:
+    """A sure amount and an expected one. `largest` is at least 1, and any amount on a branch."""
+    adding = (terms + 2) * EPSILON
+    error = adding * sure.size + (adding + probability_error) * by_chance.size
+    # What was raised to TINY is wrong by less than this.
+    np.add(error, largest * TINY * 1e10, out=error, where=error > 0)
+    return Payoff(sure.total + by_chance.total, error)
 
 
 def _outcomes(steps: Steps, arithmetic: Arithmetic) -> Outcomes:

@@ -1,11 +1,13 @@
 """Apply a function of single values to whole columns."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from mdpdsl.compiler.evaluation.columns import Column, first_faults, group
+from mdpdsl.compiler.evaluation.intervals import Enclosed, Enclosure, is_worthwhile
 from mdpdsl.compiler.evaluation.values import Value, normal_form
 from mdpdsl.model.arithmetic import Array, objects
 from mdpdsl.runtime import progress
@@ -18,15 +20,26 @@ SLOW_ENOUGH_TO_REPORT = 100_000
 
 
 class Operation(NamedTuple):
-    """`scalar` defines the operation. `shortcut` is NumPy's way to the same result."""
+    """`scalar` defines the operation. `shortcut` is NumPy's way to the same result.
+
+    `enclosure` serves where that has too few digits, and there are many distinct rows.
+    """
 
     scalar: Callable[..., Value]
     shortcut: Callable[..., Shortcut] | None = None
+    enclosure: Enclosure | None = None
 
     def apply(self, span: Span, *columns: Column) -> Column:
         count = max(map(len, columns), default=1)
+        is_enclosed = self.enclosure and any(isinstance(each, Enclosed) for each in columns)
         with np.errstate(all="ignore"):
-            quick = self.shortcut(*columns) if self.shortcut and count > 1 else None
+            quick = None
+            if self.shortcut and count > 1 and not is_enclosed:
+                quick = self.shortcut(*columns)
+            if self.enclosure and not quick and (is_enclosed or is_worthwhile(columns, count)):
+                exactly = partial(self._replace(enclosure=None).apply, span)
+                enclosed = self.enclosure(exactly, columns) if count > 1 else None
+                quick = (exactly(*columns) if enclosed is None else enclosed), None
         if quick is None:
             result = self._each_distinct(span, columns, count)
         else:

@@ -42,6 +42,20 @@ class CompiledAction:
         self.body = Body(space.names, scope, space.variables, generator)
         self.body.run(action.body)
         self.stages = Stages(self.body, space.names.arithmetic)
+        self.of_state = self.read_of_state(self.stages.reads)
+
+    def read_of_state(self, wanted: Sequence[Node]) -> list[Node]:
+        """What the choices and these nodes read of the state alone. It is computed once a state."""
+        roots = [*(domain for _, domain in self.bindings), self.guard, *wanted]
+        own = {node for slot in self.space.slots for node in (slot.value, slot.position)}
+        read = list(roots)
+        for node in graph.in_order(roots):
+            is_own = all(each in own or each.constant is not None for each in node.arguments)
+            if node.compute and is_own and self.bindings:
+                own.add(node)
+            else:
+                read += node.arguments
+        return [node for node in dict.fromkeys(read) if node in own]
 
     def labelled(self, arguments: Sequence[Column], count: int) -> tuple[Array, list[Action]]:
         """Each row's place among the distinct labels, and those labels."""
@@ -58,7 +72,7 @@ class CompiledAction:
         return groups, [Action.of(name, each, names) for each in forms]
 
     def choices(self, keys: Array, locate: Locate) -> Choices | None:
-        state, known = self._available(keys)
+        state, known = self.available(keys, self.of_state)
         if not len(state):
             return None
         label, labels = self.labelled([known[node] for node, _ in self.bindings], len(state))
@@ -67,9 +81,10 @@ class CompiledAction:
         except RowError as failure:
             raise self.space.blamed(failure, keys[state], labels[label[failure.row]]) from None
 
-    def _available(self, keys: Array) -> tuple[Array, dict[Node, Column]]:
+    def available(self, keys: Array, reads: list[Node]) -> tuple[Array, dict[Node, Column]]:
         """A row for each state and each set of arguments that meets the guard."""
-        state, known = np.arange(len(keys)), self.space.columns(keys)
+        columns = graph.evaluate(reads, self.space.columns(keys))
+        state, known = np.arange(len(keys)), dict(zip(reads, columns, strict=True))
 
         def keep(rows: Array) -> tuple[Array, dict[Node, Column]]:
             return state[rows], {node: column.take(rows) for node, column in known.items()}

@@ -43,7 +43,8 @@ class Stages:
         uses += [(len(self.draws), node) for node in self.results]
         for stage, draw in enumerate(body.draws):
             uses += [(stage, node) for node in (draw.reached, *draw.law.arguments)]
-        nodes = graph.in_order(node for _, node in uses)
+        self.reads = [node for _, node in uses]
+        nodes = graph.in_order(self.reads)
         uses += [(node.stage, argument) for node in nodes for argument in node.arguments]
         self.kept: list[dict[Node, None]] = [{} for _ in self.draws]
         """What each draw, or anything after it, needs from before it."""
@@ -57,11 +58,11 @@ class Stages:
         amounts: list[dict[str, Amount]] = []
         try:
             for stage, draw in enumerate(self.draws):
-                amounts.append(self._settle(stage, known, count))
+                amounts.append(self.settle(stage, known, count))
                 known, expansion = self._expand(draw, list(self.kept[stage]), known, count)
                 history.append(expansion)
                 count = len(expansion.branches.parent)
-            amounts.append(self._settle(len(self.draws), known, count))
+            amounts.append(self.settle(len(self.draws), known, count))
             ended, *positions = (column.require() for column in graph.evaluate(self.results, known))
             targets = locate(positions, ended, count)
         except RowError as failure:
@@ -71,16 +72,18 @@ class Stages:
         entry = history[0].groups.astype(np.int32)
         return Steps(entry, amounts[0], layers, len(self.body.payoffs))
 
-    def _settle(self, stage: int, known: dict[Node, Column], count: int) -> dict[str, Amount]:
+    def settle(self, stage: int, known: dict[Node, Column], count: int) -> dict[str, Amount]:
         """Make the checks, and add up the payoffs, that this stage is the first to allow."""
         for column in graph.evaluate((n for n in self.body.checks if n.stage == stage), known):
             column.require()
-        terms: dict[str, list[Array]] = {}
+        terms: dict[str, list[tuple[Array, Array | None]]] = {}
         for key, node in self.body.payoffs:
             if node.stage == stage:
                 (column,) = graph.evaluate([node], known)
-                terms.setdefault(key, []).append(column.require().numbers(self.arithmetic, count))
-        return {key: Amount.of(amounts) for key, amounts in terms.items()}
+                terms.setdefault(key, []).append(
+                    column.require().with_errors(self.arithmetic, count)
+                )
+        return {key: Amount.of(*zip(*each, strict=True)) for key, each in terms.items()}
 
     def _expand(
         self, draw: Draw | None, kept: list[Node], known: dict[Node, Column], count: int
@@ -89,33 +92,41 @@ class Stages:
         columns = dict(zip(needed + kept, graph.evaluate(needed + kept, known), strict=True))
         groups, examples = group(list(columns.values()), count)
         reached = columns[needed[0]].require().take(examples).spread(len(examples)) != 0
-        drawing = examples[reached]
-        branches = Branches(np.arange(0), Column.of([0]), zeros(0, self.arithmetic))
-        if draw and len(drawing):
-            try:
-                arguments = [columns[node].take(drawing) for node in needed[1:]]
-                branches = draw.law.branch(arguments, len(drawing))
-            except RowError as failure:
-                raise RowError(failure.error, int(drawing[failure.row])) from None
         reached &= draw is not None
-        branches = branches if reached.all() else self._with_idle_rows(branches, reached)
+        try:
+            arguments = [columns[node].take(examples) for node in needed[1:]]
+            branches = branches_of(draw, arguments, reached, self.arithmetic)
+        except RowError as failure:
+            raise RowError(failure.error, int(examples[failure.row])) from None
         rows = examples[branches.parent]
         after = {node: columns[node].take(rows) for node in kept}
         after |= {draw.node: branches.value} if draw else {}
         return after, Expansion(draw, groups, examples, branches, reached)
 
-    def _with_idle_rows(self, drawn: Branches, reached: Array) -> Branches:
-        """A row that does not reach the draw gets one certain branch, whose value is not used."""
-        counts = np.ones(len(reached), np.int64)
-        counts[reached] = np.bincount(drawn.parent)
-        parent = np.repeat(np.arange(len(reached)), counts)
-        real = reached[parent]
-        source = np.zeros(len(parent), np.int64)
-        source[real] = np.arange(len(drawn.parent))
-        probability = zeros(len(parent), self.arithmetic) + 1
-        probability[real] = drawn.probability
-        shape = None if drawn.shape is None else drawn.shape[source]
-        return Branches(parent, drawn.value.take(source), probability, drawn.noise, shape)
+
+def branches_of(
+    draw: Draw | None, arguments: Sequence[Column], reached: Array, arithmetic: Arithmetic
+) -> Branches:
+    """A row that does not reach the draw gets one certain branch, whose value is not used."""
+    if draw and reached.all():
+        return draw.law.branch(arguments, len(reached))
+    drawing = np.flatnonzero(reached)
+    drawn = Branches(np.arange(0), Column.of([0]), zeros(0, arithmetic))
+    if draw and len(drawing):
+        try:
+            drawn = draw.law.branch([column.take(drawing) for column in arguments], len(drawing))
+        except RowError as failure:
+            raise RowError(failure.error, int(drawing[failure.row])) from None
+    counts = np.ones(len(reached), np.int64)
+    counts[reached] = np.bincount(drawn.parent)
+    parent = np.repeat(np.arange(len(reached)), counts)
+    real = reached[parent]
+    source = np.zeros(len(parent), np.int64)
+    source[real] = np.arange(len(drawn.parent))
+    probability = zeros(len(parent), arithmetic) + 1
+    probability[real] = drawn.probability
+    shape = None if drawn.shape is None else drawn.shape[source]
+    return Branches(parent, drawn.value.take(source), probability, drawn.noise, shape)
 
 
 def _layer(expansion: Expansion, links: Array, amounts: dict[str, Amount]) -> Layer:

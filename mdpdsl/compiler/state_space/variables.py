@@ -11,28 +11,26 @@ from mdpdsl.compiler.evaluation import graph
 from mdpdsl.compiler.evaluation.columns import Column, RowError
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.layers import REWARD, Dynamics, join, reduce_steps
-from mdpdsl.compiler.evaluation.loops import TooManyRows
 from mdpdsl.compiler.lowering.bodies import Body
 from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
-from mdpdsl.compiler.state_space.actions import Choices, CompiledAction
+from mdpdsl.compiler.state_space.actions import CompiledAction
+from mdpdsl.compiler.state_space.choices import ChoiceCompiler, in_blocks
 from mdpdsl.compiler.state_space.reachable import LABEL, Search, Successors, step_by_step
-from mdpdsl.compiler.state_space.space import BLOCK, Space
+from mdpdsl.compiler.state_space.space import Space
 from mdpdsl.compiler.state_space.stages import Locate, Stages
 from mdpdsl.compiler.state_space.structure import Structure, uniform_over, without_choices
 from mdpdsl.language import syntax
 from mdpdsl.model.actions import Action
-from mdpdsl.model.arithmetic import Arithmetic, Array, zeros
+from mdpdsl.model.arithmetic import Array, zeros
 from mdpdsl.model.distances import distances
 from mdpdsl.model.model import Settings
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, offsets, owners
-from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError, ModelWarning, Span, raise_together
 
 END = "end"
-CHOICES_IN_A_BLOCK = 1_000_000
 
 
 class VariableCompiler:
@@ -199,6 +197,12 @@ class VariableCompiler:
             self._require_allowed(keys, (self.keys[index] == keys) | has_ended, span, which)
         return np.where(has_ended, len(self.keys), index) if self.has_end else index
 
+    def _find(self, keys: Array) -> Array:
+        """The state that has each key, or -1. Any key past the last stands for the end."""
+        index = self._nearest(np.minimum(keys, self.space.size - 1))
+        index = np.where(self.keys[index] == keys, index, -1)
+        return np.where(keys >= self.space.size, len(self.keys), index)
+
     def _nearest(self, keys: Array) -> Array:
         """The state that has each key, if any has it."""
         if self.space.size > 8 * len(self.keys):
@@ -235,7 +239,7 @@ class VariableCompiler:
         for action in self.actions:
             found: list[Array] = []
             locate = partial(self._collect, found, action.declared.span, "next")
-            for block, choices in _in_blocks(action, keys, live, locate):
+            for block, choices in in_blocks(action, keys, live, locate):
                 steps, target = choices.steps, found.pop()
                 work += len(steps.entry) + LABEL * len(choices.labels)
                 work += sum(len(each.branches.indices) for each in steps.layers)
@@ -288,26 +292,19 @@ class VariableCompiler:
 
     def _all_choices(self, live: Array) -> tuple[Array, Array, list[Action], Dynamics]:
         """The state, the action and the dynamics of every choice, and the actions' labels."""
-        states, actions, errors = [], [], []
+        states, actions = [], []
+        errors: list[MdpError] = []
         parts: list[Dynamics] = []
         labels: dict[Action, int] = {}
-        keys, arithmetic = [REWARD, *self.program.measure_names], self.names.arithmetic
-        for action in self.actions:
-            locate = partial(self._locate, action.declared.span, "next")
-            first_part = len(parts)
-            try:
-                for block, choices in _in_blocks(action, self.keys, live, locate):
-                    numbers = [labels.setdefault(label, len(labels)) for label in choices.labels]
-                    states.append(block[choices.state].astype(np.int32))
-                    actions.append(np.array(numbers, np.int32)[choices.label])
-                    parts.append(
-                        reduce_steps(choices.steps, keys, arithmetic, self.settings.keep_outcomes)
-                    )
-                    share = (np.searchsorted(live, block[-1]) + 1) / len(live)
-                    progress.report(f"compiling {action.declared.name.text}", share)
-                    _limit_size(parts, first_part, share, arithmetic, action.declared.span)
-            except MdpError as error:
-                errors.append(error)
+        compiler = ChoiceCompiler(
+            self.keys, live, [REWARD, *self.program.measure_names], self.settings,
+            lambda span: partial(self._locate, span, "next"), self._find,
+        )  # fmt: skip
+        for part in compiler.parts(self.actions, errors):
+            numbers = [labels.setdefault(label, len(labels)) for label in part.labels]
+            states.append(part.state)
+            actions.append(np.array(numbers, np.int32)[part.label])
+            parts.append(part.dynamics)
         raise_together(errors)
         state = np.concatenate([np.zeros(0, np.int32), *states])
         self._require_actions(live[np.bincount(state, minlength=len(self.keys))[live] == 0])
@@ -331,45 +328,3 @@ def _steps_to(goals: Array, first_choice: Array, dynamics: Dynamics) -> Array:
     to_rows = Rows(first_choice, dynamics.row_of + count, np.ones(len(dynamics.row_of)))
     both = Rows.stack([to_rows, dynamics.transitions])
     return distances(both, np.isin(np.arange(len(both)), goals), backwards=True)[:count] / 2
-
-
-def _in_blocks(
-    action: CompiledAction, keys: Array, live: Array, locate: Locate
-) -> Iterator[tuple[Array, Choices]]:
-    """The choices of the live states, in blocks that shrink until their tables fit.
-
-    Small blocks stay in the processor's cache, but only within a block can choices share a row.
-    """
-    done, size, most = 0, min(BLOCK // 8, len(live)), BLOCK
-    while done < len(live):
-        block = live[done : done + size]
-        try:
-            choices = action.choices(keys[block], locate)
-        except TooManyRows:
-            if size == 1:
-                raise
-            size = most = max(1, size // 4)
-            continue
-        done += len(block)
-        if choices:
-            yield block, choices
-            if 2 * len(choices.steps.layers[0].branches) <= len(choices.state):
-                size = min(most, max(size, CHOICES_IN_A_BLOCK * len(block) // len(choices.state)))
-
-
-def _limit_size(
-    parts: list[Dynamics], first_of_action: int, share: float, arithmetic: Arithmetic, span: Span
-) -> None:
-    """Refuse a model that is too large, or that its first states show will be by far."""
-    most = limits.TRANSITIONS if arithmetic is Arithmetic.FLOAT else limits.EXACT_TRANSITIONS
-    for what, limit, counts in (
-        ("choices", limits.CHOICES, [len(part.row_of) for part in parts]),
-        ("transitions", most, [len(part.transitions.indices) for part in parts]),
-    ):
-        expected = sum(counts[:first_of_action]) + sum(counts[first_of_action:]) / share
-        if sum(counts) > limit or expected > 2 * limit:
-            raise MdpError(
-                f"the model would have about {expected:,.0f} {what}, and the limit is {limit:,}",
-                span,
-                hint="use smaller ranges or coarser units",
-            )

@@ -205,7 +205,7 @@ def unrolled(model: Model) -> Problem:
         first,
         first=offsets(np.append(joined(lambda part: np.diff(part.first)), np.zeros(states, int))),
         row_of=joined(lambda part: part.row_of) + first_row.repeat([len(p.row_of) for p in parts]),
-        rows=replace(rows, indices=(rows.indices + next_copy).astype(np.int32)),
+        rows=replace(rows.listed, indices=(rows.indices + next_copy).astype(np.int32)),
         reward=joined(lambda part: part.reward),
         reward_error=joined(lambda part: part.reward_error),
         probability_error=max(part.probability_error for part in parts),

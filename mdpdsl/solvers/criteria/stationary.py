@@ -10,6 +10,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import Array, Number, is_finite, zeros
 from mdpdsl.model.model import Model, Payoff
 from mdpdsl.model.policy import Policy
+from mdpdsl.model.transitions import Rows
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers import reporting
 from mdpdsl.solvers.criteria.average.optimise import optimise_average
@@ -110,6 +111,9 @@ def never_ending(policy: Policy) -> Array:
 
 def reachable_states(model: Model) -> Array:
     """The states that some policy can reach from the start."""
+    if model.transitions.is_factored:
+        choices = Rows(model.first_choice, model.row_of, np.ones(len(model.row_of)))
+        return graphs.reached_from(model.start, choices.then(model.transitions))
     return graphs.ChoiceGraph(reporting.main_problem(model)).reached_from(model.start)
 
 

@@ -16,7 +16,7 @@ from mdpdsl.solvers.methods.value_iteration import (
     value_iteration,
 )
 from mdpdsl.solvers.numerics import ordering
-from mdpdsl.solvers.numerics.bellman import Iterate
+from mdpdsl.solvers.numerics.bellman import Iterate, backup
 from mdpdsl.solvers.numerics.goal import Goal
 from mdpdsl.solvers.numerics.linear import Singular, is_small
 from mdpdsl.solvers.numerics.problem import Problem, argmax_in_segments
@@ -83,7 +83,10 @@ def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
         yield from pi(problem, policy, goal)
         return
     step = Iterate(problem.zeros(), policy, 0, 0)
-    if problem.one_minus_discount:
+    if problem.rows.is_factored:
+        # A sweep under one policy costs as much as a backup, and Krylov steps make more of each.
+        step = backup(problem, step.values, policy)
+    elif problem.one_minus_discount:
         for step in modified_policy_iteration(problem, policy, goal):
             yield Candidate("mpi", step)
     if order := ordering.for_sweeps(problem, step.values):

@@ -8,9 +8,8 @@ from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.methods.policy_iteration import make_proper
 from mdpdsl.solvers.numerics import tuning
-from mdpdsl.solvers.numerics.bellman import Iterate, backup, sweep_in_place
-from mdpdsl.solvers.numerics.krylov import Krylov
-from mdpdsl.solvers.numerics.linear import FactoredSystem, cost_of_factoring
+from mdpdsl.solvers.numerics.bellman import Iterate, backup, q_values, sweep_in_place
+from mdpdsl.solvers.numerics.linear import LuSystem, cost_of_factoring, krylov_for
 from mdpdsl.solvers.numerics.policy_sweeps import PolicySweeps
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
 
@@ -25,7 +24,7 @@ class RoughEvaluator:
     def correction(self, policy: Array, residual: Array, reduction: float) -> Array | None:
         problem = self.problem
         if not self.factors:
-            krylov = Krylov(problem.rows, problem.row_of[policy], problem.discount)
+            krylov = krylov_for(problem.rows, problem.row_of[policy], problem.discount)
             correction, left = krylov.improve(residual, reduction, self.iterations)
             if left <= min(tuning.TOO_LITTLE, 30 * reduction):
                 return correction
@@ -34,7 +33,7 @@ class RoughEvaluator:
                 correction, left = krylov.improve(residual, reduction, self.iterations)
                 return correction if left <= tuning.TOO_LITTLE else None
         self.factors = True
-        return FactoredSystem(problem.chain(policy), problem.discount).solve(residual)
+        return LuSystem(problem.chain(policy), problem.discount).solve(residual)
 
 
 def inexact_policy_iteration(problem: Problem, stopping: Array, step: Iterate) -> Iterator[Iterate]:
@@ -45,7 +44,7 @@ def inexact_policy_iteration(problem: Problem, stopping: Array, step: Iterate) -
     later policy from taking much longer to.
     """
     # The sweeps of a round cost about as much as its evaluation.
-    sweeps = 2 * min(3, 20 * len(problem) // len(problem.row_of))
+    sweeps = 2 * min(3, 20 * len(problem) // len(problem.row_of)) * (not problem.rows.is_factored)
     values, policy, evaluator = step.values, step.policy.astype(np.int32), RoughEvaluator(problem)
     if sweeps and problem.one_minus_discount:
         worst = np.maximum.reduceat(problem.reward, problem.first[:-1]).min()
@@ -56,8 +55,11 @@ def inexact_policy_iteration(problem: Problem, stopping: Array, step: Iterate) -
             for sweep in range(sweeps):
                 sweep_in_place(problem, values, policy, forwards=sweep % 2 == 0)
             policy = make_proper(problem, policy, stopping)
-        residual = PolicySweeps(problem).follow(policy)(values).values - values
-        reduction = tuning.REDUCTION if sweeps else tuning.REDUCTION**2
+        if problem.rows.is_factored:
+            residual, reduction = q_values(problem.take(policy), values) - values, tuning.REDUCTION
+        else:
+            residual = PolicySweeps(problem).follow(policy)(values).values - values
+            reduction = tuning.REDUCTION if sweeps else tuning.REDUCTION**2
         if not problem.one_minus_discount and residual.any():
             # What is left must be small beside a reward, or a loop might seem to pay.
             reduction = min(

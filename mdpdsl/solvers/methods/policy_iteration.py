@@ -77,7 +77,7 @@ def policy_rounds(problem: Problem, start: Array, locally: bool = False) -> Iter
         if not evaluation.is_stable:
             if not problem.one_minus_discount and improper_states(problem, step.policy).any():
                 raise ImproperPolicy(problem, step.policy)
-            if locally and policy is not start:
+            if locally and policy is not start and not problem.rows.is_factored:
                 return _further(problem, step)
         return step.policy
 

@@ -120,7 +120,7 @@ class ByElimination:
     def _lowered(self) -> Elimination | None:
         """The same with each probability at its least, unless that cuts a way to absorption."""
         rows = self.matrix.rows
-        least = replace(rows, probability=np.maximum(rows.probability - RAISED, 0))
+        least = replace(rows.listed, probability=np.maximum(rows.probability - RAISED, 0))
         with suppress(TooMuchWork):
             return Elimination(least, self.factors.order, self.budget)
         return None
@@ -221,7 +221,7 @@ def by_elimination(matrix: Matrix) -> ByElimination | None:
     if len(rows) ** 2 > 100_000 + 10 * len(rows.indices):
         if linear.cost_of_factoring(rows) * (len(rows.indices) + len(rows)) > tuning.MAX_UPDATES:
             return None
-        order = np.argsort(linear.FactoredSystem(rows, 0.5).factors.perm_c)
+        order = np.argsort(linear.LuSystem(rows, 0.5).factors.perm_c)
     with suppress(TooMuchWork):
         return ByElimination(matrix, order, tuning.MAX_UPDATES)
     return None

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array, Number
-from mdpdsl.model.transitions import Rows, owners
+from mdpdsl.model.transitions import Rows, owners, unsigned
 from mdpdsl.runtime.kernels import Kernel, reordering_kernel
 from mdpdsl.solvers.numerics.problem import Problem
 
@@ -23,11 +23,6 @@ class Iterate:
     @cached_property
     def extremes(self) -> tuple[float, float]:
         return float(self.values.min()), float(self.values.max())
-
-
-def unsigned(indices: Array) -> Array:
-    """Spares compiled code the test for a negative index."""
-    return np.ascontiguousarray(indices, np.int32).view(np.uint32)
 
 
 def arrays_of(rows: Rows) -> tuple[Array, Array, Array]:
@@ -48,8 +43,8 @@ def _expect(
 
 def expect(rows: Rows, values: Array) -> Array:
     """P @ values."""
-    size = len(rows.indices)
-    if values.dtype == object or not size:
+    size = rows.work
+    if rows.is_factored or values.dtype == object or not size:
         return rows.expect(values)
     if not (_expect.is_reordered(size) or _expect.is_worth_compiling(size // 20)):
         # This adds in the same order as the loop does, and so gives the same digits.
@@ -152,6 +147,20 @@ def _deviations(
         rows[row, 0], rows[row, 1], rows[row, 2] = centre, mean, error
 
 
+def _deviations_from_one_centre(
+    problem: Problem, rounding: float, values: Array, rows: Array
+) -> None:
+    """Factored rows cannot each have their own. The value nearest to 0 spoils no small one."""
+    centre = np.clip(0, values.min(), values.max())
+    deviations = values - centre
+    rows[:, 0] = np.where(problem.rows.is_empty, 0, centre)
+    rows[:, 1] = problem.rows.expect(deviations)
+    is_mixed = deviations.min() < 0 < deviations.max()
+    sizes = problem.rows.expect(abs(deviations)) if is_mixed else abs(rows[:, 1])
+    lost = problem.underflow(deviations, deviations[:0]) + UNDERFLOW * deviations.any()
+    rows[:, 2] = (1 + 2 * rounding) * rounding * sizes + lost
+
+
 @Kernel
 def _advantages(
     low: int, high: int, first: Array, row_of: Array, reward: Array, discount: float,
@@ -178,8 +187,12 @@ def advantages(problem: Problem, values: Array) -> tuple[Array, Array]:
     if problem.is_exact:
         return q_values(problem, values) - values[problem.state_of], problem.reward_error
     rows, count = np.empty((len(problem.rows), 3)), len(problem.reward)
-    arguments = (*arrays_of(problem.rows), problem.rounding + 3 * EPSILON, values, rows)
-    _deviations.in_parts(len(rows), len(problem.rows.indices), *arguments)
+    rounding = problem.rounding + 3 * EPSILON
+    if problem.rows.is_factored:
+        _deviations_from_one_centre(problem, rounding, values, rows)
+    else:
+        arguments = (*arrays_of(problem.rows), rounding, values, rows)
+        _deviations.in_parts(len(rows), problem.rows.work, *arguments)
     advantage, margin = np.empty(count), problem.reward_error + 0.0
     choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
     numbers = (problem.discount, problem.one_minus_discount)

@@ -5,10 +5,18 @@ from functools import cached_property
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.transitions import Rows, first_in_segments, offsets, owners, reduce_segments
+from mdpdsl.model.distances import distances
+from mdpdsl.model.transitions import (
+    Rows,
+    first_in_segments,
+    offsets,
+    owners,
+    reduce_segments,
+    unsigned,
+)
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.kernels import Kernel
-from mdpdsl.solvers.numerics.bellman import expect, unsigned
+from mdpdsl.solvers.numerics.bellman import expect
 from mdpdsl.solvers.numerics.problem import Problem
 
 NO_WEIGHTS = np.zeros(0)
@@ -117,10 +125,14 @@ def closed_components(graph: Rows, component: Array) -> Array:
 
 
 def can_reach(graph: Rows, goal: Array) -> Array:
+    if graph.is_factored:
+        return distances(graph, goal, backwards=True) < np.inf
     return np.asarray(search(reverse(graph), np.flatnonzero(goal))[0] >= 0)
 
 
 def reached_from(start: Array, graph: Rows) -> Array:
+    if graph.is_factored:
+        return distances(graph, start != 0) < np.inf
     return np.asarray(search(graph, np.flatnonzero(start != 0))[0] >= 0)
 
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.transitions import Rows
+from mdpdsl.model.transitions import Rows, unsigned
 from mdpdsl.runtime.kernels import Kernel, reordering_kernel
-from mdpdsl.solvers.numerics.bellman import arrays_of, unsigned
+from mdpdsl.solvers.numerics.bellman import arrays_of
 
 Triangle = tuple[Array, Array, Array]
 

@@ -9,10 +9,12 @@ from typing import Protocol
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array, Number
+from mdpdsl.model.factored import Factored
 from mdpdsl.model.transitions import Rows, offsets, owners
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.bellman import expect
+from mdpdsl.solvers.numerics.gmres import Gmres
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.krylov import Krylov
 
@@ -33,13 +35,18 @@ def is_small(states: int, entries: int, choices: int = 0) -> bool:
 
 def linear_system(rows: Rows, discount: Number, like: LinearSolver | None = None) -> LinearSolver:
     """`like` is an earlier system with nearly the same rows, whose choice of method is followed."""
-    if rows.probability.dtype == object:
+    if not rows.is_factored and rows.probability.dtype == object:
         from mdpdsl.solvers.numerics.fractions_system import FractionSystem
 
         return FractionSystem(rows, discount)
-    if is_small(len(rows), len(rows.indices)):
+    if is_small(len(rows), rows.work):
         return DenseSystem(rows, discount)
     return SparseSystem(rows, discount, like if isinstance(like, SparseSystem) else None)
+
+
+def krylov_for(rows: Rows, chosen: Array, discount: float) -> Krylov | Gmres:
+    """A preconditioner needs the rows listed."""
+    return (Gmres if rows.is_factored else Krylov)(rows, chosen, discount)
 
 
 def refined_solve(system: LinearSolver, rows: Rows, discount: float, given: Array) -> Array:
@@ -63,7 +70,7 @@ def refined_solve(system: LinearSolver, rows: Rows, discount: float, given: Arra
 
 def only_rows(rows: Rows, kept: Array) -> Rows:
     """The same, with the rows of all states emptied but those that are marked."""
-    return replace(rows.take(np.flatnonzero(kept)), indptr=offsets(rows.lengths * kept))
+    return replace(rows.listed.take(np.flatnonzero(kept)), indptr=offsets(rows.lengths * kept))
 
 
 def transposed(rows: Rows) -> Rows:
@@ -95,23 +102,23 @@ class SparseSystem:
 
     def __init__(self, rows: Rows, discount: float, like: SparseSystem | None) -> None:
         self.rows, self.discount = rows, discount
-        self.factors: FactoredSystem | None = None
-        is_factored = like is not None and like.factors is not None
-        self.krylov = None if is_factored else Krylov(rows, np.arange(len(rows)), discount)
+        self.factors: LuSystem | None = None
+        has_factors = like is not None and like.factors is not None
+        self.krylov = None if has_factors else krylov_for(rows, np.arange(len(rows)), discount)
         self.is_slow: bool = like is not None and like.is_slow
 
     def solve(self, given: Array) -> Array:
         x = self._iterate(self.krylov, given) if self.krylov else None
         if x is not None:
             return _finite(x)
-        self.krylov, self.factors = None, self.factors or FactoredSystem(self.rows, self.discount)
+        self.krylov, self.factors = None, self.factors or LuSystem(self.rows, self.discount)
         return self.factors.solve(given)
 
     @cached_property
     def _patience(self) -> float:
         return cost_of_factoring(self.rows)
 
-    def _iterate(self, krylov: Krylov, given: Array) -> Array | None:
+    def _iterate(self, krylov: Krylov | Gmres, given: Array) -> Array | None:
         x, spent, scale = 0 * given, 0, abs(given).max()
         while True:
             progress.report("solving a linear system")
@@ -136,7 +143,7 @@ class SparseSystem:
             ) or spent > 3 * tuning.QUICK_ITERATIONS
 
 
-class FactoredSystem:
+class LuSystem:
     def __init__(self, rows: Rows, discount: float) -> None:
         from scipy.sparse import eye_array
         from scipy.sparse.linalg import splu
@@ -164,6 +171,8 @@ def hub_degree(count: int) -> float:
 
 def cost_of_factoring(rows: Rows) -> float:
     """In Krylov iterations. It grows with the cube of how many states cut the chain in two."""
+    if isinstance(rows, Factored) and rows.mean_length * len(rows) > tuning.WORTH_LISTING:
+        return np.inf
     component = graphs.strong_components(rows)
     inside = component == np.bincount(component).argmax()
     entering = np.bincount(rows.indices, minlength=len(rows))

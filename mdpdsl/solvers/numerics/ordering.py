@@ -37,7 +37,11 @@ def for_sweeps(problem: Problem, values: Array) -> Order | None:
 
     A numbering in which most steps are short already follows the model's shape, and needs no other.
     """
-    if not _is_scattered(problem) or 2 * len(problem.rows) < len(problem.row_of):
+    if (
+        problem.rows.is_factored
+        or not _is_scattered(problem)
+        or 2 * len(problem.rows) < len(problem.row_of)
+    ):
         return None
     graph = graphs.ChoiceGraph(problem)
     sources = problem.state_of[problem.stops] if problem.can_stop else [values.argmax()]

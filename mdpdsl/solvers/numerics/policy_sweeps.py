@@ -3,10 +3,10 @@
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.transitions import Rows
+from mdpdsl.model.transitions import Rows, unsigned
 from mdpdsl.runtime.kernels import Kernel, reordering_kernel
 from mdpdsl.solvers.numerics import tuning
-from mdpdsl.solvers.numerics.bellman import Iterate, arrays_of, unsigned
+from mdpdsl.solvers.numerics.bellman import Iterate, arrays_of
 from mdpdsl.solvers.numerics.problem import Problem
 
 
@@ -45,7 +45,7 @@ class PolicySweeps:
 
     def __init__(self, problem: Problem, pack: bool = False) -> None:
         self.problem, count = problem, len(problem)
-        mean, longest = len(problem.rows.indices) / len(problem.rows), problem.longest_row
+        mean, longest = len(problem.rows.indices) / len(problem.rows), problem.rows.terms
         self.size = int(count * (1 + mean))
         self.packed: Rows | None = None
         is_worth_it = problem.size > max(tuning.FITS_IN_CACHE, 2 * self.size)

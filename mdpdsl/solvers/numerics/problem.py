@@ -50,20 +50,16 @@ class Problem:
 
     @cached_property
     def stops(self) -> Array:
-        return np.asarray((self.rows.lengths == 0)[self.row_of])
+        return np.asarray(self.rows.is_empty[self.row_of])
 
     @cached_property
     def can_stop(self) -> bool:
-        return not self.rows.lengths.all()
-
-    @cached_property
-    def longest_row(self) -> int:
-        return int(self.rows.lengths.max(initial=0))
+        return bool(self.rows.is_empty.any())
 
     @cached_property
     def rounding(self) -> float:
         """The error of one backup, as a share of the largest value."""
-        return self.probability_error + (self.longest_row + 4) * EPSILON
+        return self.probability_error + (self.rows.terms + 4) * EPSILON
 
     @cached_property
     def worst_reward_error(self) -> float:
@@ -75,7 +71,7 @@ class Problem:
 
     @cached_property
     def has_raised_probabilities(self) -> bool:
-        return bool(self.rows.probability.min(initial=1) < 1e20 * TINY)
+        return self.rows.least_probability < 1e20 * TINY
 
     def underflow(self, values: Array, bounds: Array) -> float:
         """What the probabilities that were raised to `TINY` may add to a mean of these values."""
@@ -91,7 +87,7 @@ class Problem:
     @property
     def size(self) -> int:
         """The work in one backup."""
-        return len(self.rows.indices) + len(self.row_of)
+        return self.rows.work + len(self.row_of)
 
     @property
     def has_choices(self) -> bool:
@@ -131,13 +127,12 @@ class Problem:
         reward = self.zeros(len(states)) if reward is None else reward
         ones = np.ones(len(states), np.int32)
         added = Rows(offsets(ones), states.astype(np.int32), self.zeros(len(states)) + 1)
-        with_empty = replace(self.rows, indptr=np.append(self.rows.indptr, self.rows.indptr[-1]))
         at = self.first[states + 1]
         return replace(
             self,
             first=self.first + offsets(np.bincount(states, minlength=len(self))),
             row_of=np.insert(self.row_of, at, len(self.rows) + stay * np.arange(len(states))),
-            rows=Rows.stack([self.rows, added]) if stay else with_empty,
+            rows=Rows.stack([self.rows, added]) if stay else self.rows.with_empty_row(),
             reward=np.insert(self.reward, at, reward),
             reward_error=np.insert(self.reward_error, at, TINY * (abs(reward) == TINY)),
             origin=np.insert(self.origins(), at, STOP),
@@ -145,6 +140,9 @@ class Problem:
 
     def with_discount(self, one_minus_discount: float) -> Problem:
         return replace(self, discount=1 - one_minus_discount, one_minus_discount=one_minus_discount)
+
+    def listed(self) -> Problem:
+        return replace(self, rows=self.rows.listed) if self.rows.is_factored else self
 
     def chain(self, policy: Array) -> Rows:
         """The rows of these choices: for a policy, its Markov chain."""

@@ -30,6 +30,8 @@ DENSE_STATES, DENSE_ENTRIES = 500, 300_000  # Up to here, it takes milliseconds.
 DENSE_CHOICES = 20_000  # With more, the backups alone repay compiling.
 QUICK_ITERATIONS, PATIENT_ITERATIONS = 60, 500  # Krylov steps before factoring is weighed.
 MAX_ITERATIONS = 20_000  # A chain that needs more Krylov steps will hardly converge.
+RESTART, BASIS_ENTRIES = 40, 60_000_000  # GMRES keeps a vector for each step, so it starts anew.
+WORTH_LISTING = 30_000_000  # Where GMRES crawls, so many factored transitions are multiplied out.
 ACCURACY = 4e-15  # Rounding hides a smaller residual.
 MAX_REFINEMENTS = 40  # Each reaches some 14 digits further down, and doubles span 600.
 WORTH_ELIMINATING = 20_000  # With fewer states, loading the compiled elimination costs more.
@@ -48,6 +50,7 @@ SAMPLE = 200  # So many states show whether the numbering follows the model's sh
 
 # Policy iteration. In doubles it can wander among ties, so its rounds are limited.
 MAX_ROUNDS, MAX_INEXACT_ROUNDS, MAX_NEWTON_STEPS = 60, 200, 200
+STEPS_TO_SETTLE = (16, 256)  # After the first, or else the second, the likeliest state recurs.
 SPARE_ROUNDS = 100  # Under `average`, beyond one round for each state.
 NOISE = 256 * EPSILON  # Numbers that differ by less than this share of their terms are tied.
 REDUCTION, TOO_LITTLE = 0.01, 0.3  # The residual that a rough evaluation aims at, and may leave.

@@ -8,6 +8,7 @@ from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.solvers.criteria.average.ceiling import ceiling
 from mdpdsl.solvers.criteria.average.gains import GainAndBias
 from mdpdsl.solvers.criteria.average.howard import howard, worse_choices
+from mdpdsl.solvers.criteria.average.spans import by_spans
 from mdpdsl.solvers.methods.auto import rough_policy, with_policy_iteration
 from mdpdsl.solvers.methods.value_iteration import relative_value_iteration
 from mdpdsl.solvers.numerics.bellman import backup
@@ -40,6 +41,11 @@ def optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum
 
 def _improved(problem: Problem, rounded: Problem, start: Array, tolerance: float) -> Optimum:
     """First with quick linear solves, and then, if need be, with careful or exact ones."""
+    if problem.rows.is_factored:
+        # Several closed classes need the graph of the transitions, which are then listed.
+        with suppress(Uncertain):
+            return by_spans(problem, start, tolerance)
+        problem = rounded = problem.listed()
     found, best = None, None
     if not problem.is_exact or problem.has_choices:
         with suppress(Singular):

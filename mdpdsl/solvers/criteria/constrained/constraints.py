@@ -33,7 +33,7 @@ from mdpdsl.solvers.results import ActionValues, Solution, mean_from
 def solve_constrained(model: Model, solvers: Solvers, given: Sequence[Array] = ()) -> Solution:
     """`given` holds the linear program's policies, each as a mark on its choices at every step."""
     result = _solution(model, solvers, given)
-    size = len(model.transitions.indices) + len(model.action_of)
+    size = model.transitions.work + len(model.action_of)
     limit = tuning.MAX_TRANSITIONS if result.is_borderline else tuning.CHEAP_TRANSITIONS
     if not model.is_exact and size <= limit and _is_imprecise(result):
         with suppress(TooLargeForFractions), budget(tuning.WHEN_OPTIONAL):

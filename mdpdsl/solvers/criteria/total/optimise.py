@@ -13,7 +13,7 @@ from mdpdsl.solvers.optimiser import Optimum, optimise
 
 
 def optimise_total(problem: Problem, method: str, tolerance: float) -> Optimum:
-    return solve_reduced(problem, partial(best_attempt, method, tolerance))
+    return solve_reduced(problem.listed(), partial(best_attempt, method, tolerance))
 
 
 def best_attempt(method: str, tolerance: float, core: Problem, stopping: Array) -> Optimum:

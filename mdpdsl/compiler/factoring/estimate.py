@@ -1,0 +1,61 @@
+"""How large an action will be, judged from a sample of its choices before any is compiled."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation import graph
+from mdpdsl.compiler.evaluation.columns import Column, group
+from mdpdsl.compiler.evaluation.graph import Node
+from mdpdsl.compiler.factoring.elimination import drawn_or_failed
+from mdpdsl.compiler.state_space.actions import CompiledAction
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.transitions import offsets
+
+STATES, CHOICES, PATHS = 64, 4096, 16
+"""The sizes of the samples."""
+
+
+class Estimate(NamedTuple):
+    sample: Array
+    """The keys of the states that were looked at."""
+    choices: float
+    rows: float
+    """Choices that agree on all that their draws need share a row."""
+    outcomes: float
+    """The paths through the draws of one choice."""
+
+
+def estimate(action: CompiledAction, keys: Array) -> Estimate:
+    random = np.random.default_rng(0)
+    sample = keys[np.unique(random.integers(len(keys), size=min(STATES, 1 + len(keys) // 50)))]
+    state, known = action.available(sample, action.of_state)
+    choices = len(state) * len(keys) / len(sample)
+    if not len(state) or not action.body.draws:
+        return Estimate(sample, choices, choices, 1)
+    some = random.permutation(len(state))[:CHOICES]
+    few = {node: column.take(some[:PATHS]) for node, column in known.items()}
+    paths = _paths(action, few, len(some[:PATHS]), random)
+    known = {node: column.take(some) for node, column in known.items()}
+    row = group(graph.evaluate(action.stages.kept[0], known), len(some))[0]
+    pairs = group([Column(row), Column(state[some])], len(some))[1]
+    rows, states = choices * len(pairs) / len(some), np.bincount(row[pairs])
+    if states.max() > 1:
+        # Chao's estimate of how many kinds there are, from those seen in one state and in two.
+        once, twice = np.count_nonzero(states == 1), np.count_nonzero(states == 2)
+        rows = min(rows, len(states) + once**2 / (2 * max(twice, 1)))
+    return Estimate(sample, choices, rows, paths)
+
+
+def _paths(
+    action: CompiledAction, known: dict[Node, Column], count: int, random: "np.random.Generator"
+) -> float:
+    """Knuth's estimate of a tree's size: walk down at random, and multiply the branchings."""
+    paths = np.ones(count)
+    for draw in action.body.draws:
+        given = graph.evaluate([draw.reached, *draw.law.arguments], known)
+        drawn = drawn_or_failed(draw, given, count)
+        lengths = np.bincount(drawn.parent)
+        known[draw.node] = drawn.value.take(offsets(lengths)[:-1] + random.integers(lengths))
+        paths = np.minimum(paths * lengths, 1e100)
+    return float(paths.mean())

@@ -1,0 +1,176 @@
+"""Compile an action's choices in the form that suits it: rows that are listed, or factored."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mdpdsl.compiler.evaluation.layers import Dynamics, reduce_steps
+from mdpdsl.compiler.evaluation.loops import TooManyRows
+from mdpdsl.compiler.factoring.action import FactoredAction, Fails, Find, Part
+from mdpdsl.compiler.factoring.elimination import NoFactors
+from mdpdsl.compiler.factoring.estimate import Estimate, estimate
+from mdpdsl.compiler.state_space.actions import Choices, CompiledAction
+from mdpdsl.compiler.state_space.space import BLOCK
+from mdpdsl.compiler.state_space.stages import Locate
+from mdpdsl.model.arithmetic import Arithmetic, Array
+from mdpdsl.model.factored import Factored
+from mdpdsl.model.model import Settings
+from mdpdsl.runtime import limits, progress
+from mdpdsl.runtime.errors import MdpError, Span
+
+CHOICES_IN_A_BLOCK = 1_000_000
+FEW_STATES = 1000
+"""A smaller model is compiled with no estimate of its size."""
+FEW_OUTCOMES = 8
+"""Shorter rows are listed, as the solvers can then sweep in place."""
+FEW_ENTRIES, MANY_ENTRIES = 2_000_000, 30_000_000
+"""Between these sizes of a list, the form with the faster sweep is chosen."""
+
+
+@dataclass
+class ChoiceCompiler:
+    """Compiles the actions of the `live` states, and keeps count of the model's size."""
+
+    keys: Array
+    live: Array
+    payoffs: Sequence[str]
+    settings: Settings
+    locator: Callable[[Span], Locate]
+    find: Find
+    choices: int = 0
+    transitions: int = 0
+
+    def parts(self, actions: Sequence[CompiledAction], errors: list[MdpError]) -> Iterator[Part]:
+        """An action that fails adds to `errors`, so that all of them are reported."""
+        sizes, choices = [], 0.0
+        for action in actions:
+            sizes.append(size := self._estimate(action))
+            choices += size.choices if size else 0
+            if choices > 1.2 * limits.CHOICES:
+                raise _too_large(choices, "choices", limits.CHOICES, action)
+        for action, size in zip(actions, sizes, strict=True):
+            try:
+                part = self._factored(action, size) if size else None
+                yield from [part] if part else self._listed(action, size)
+            except MdpError as error:
+                errors.append(error)
+
+    def _estimate(self, action: CompiledAction) -> Estimate | None:
+        if len(self.live) >= FEW_STATES and self.settings.arithmetic is Arithmetic.FLOAT:
+            # A fault is left for the full run, which finds the first one.
+            with suppress(MdpError, NoFactors):
+                return estimate(action, self.keys[self.live])
+        return None
+
+    def _factored(self, action: CompiledAction, size: Estimate) -> Part | None:
+        if self.settings.keep_outcomes:
+            return None
+        # Listed rows are shared only within a block.
+        rows = min(size.choices, size.rows * (1 + size.choices // CHOICES_IN_A_BLOCK))
+        entries = rows * min(size.outcomes, len(self.keys))
+        if (
+            size.outcomes < FEW_OUTCOMES
+            or entries <= FEW_ENTRIES
+            or action.space.names.program.hidden
+        ):
+            return None
+        try:
+            factored = FactoredAction(action, self.keys[self.live], size, self.find)
+            part = factored.part(self.payoffs, self.settings.keep_outcomes)
+        except Fails as fault:
+            # The body, run for that state alone, names the fault and the draws that lead to it.
+            self._block(action, self.live[[fault.state]])
+            return None
+        except (NoFactors, MdpError):
+            return None
+        dynamics = part.dynamics
+        assert isinstance(dynamics.transitions, Factored)
+        entries = dynamics.transitions.mean_length * len(dynamics.transitions)
+        if entries < min(MANY_ENTRIES, max(FEW_ENTRIES / 2, factored.plan.transitions.cost / 16)):
+            dynamics = replace(dynamics, transitions=dynamics.transitions.listed)
+        self._count(action, dynamics, 1, self.choices, self.transitions)
+        return part._replace(state=self.live.astype(np.int32)[part.state], dynamics=dynamics)
+
+    def _listed(self, action: CompiledAction, size: Estimate | None) -> Iterator[Part]:
+        if size and size.rows * min(size.outcomes, len(self.keys)) > limits.TRANSITIONS:
+            self._refuse_if_too_large(action, size)
+        before, locate = (self.choices, self.transitions), self.locator(action.declared.span)
+        arithmetic, keep_outcomes = self.settings.arithmetic, self.settings.keep_outcomes
+        for block, choices in in_blocks(action, self.keys, self.live, locate):
+            dynamics = reduce_steps(choices.steps, self.payoffs, arithmetic, keep_outcomes)
+            share = (np.searchsorted(self.live, block[-1]) + 1) / len(self.live)
+            progress.report(f"compiling {action.declared.name.text}", share)
+            self._count(action, dynamics, share, *before)
+            state = block[choices.state].astype(np.int32)
+            yield Part(state, choices.label, choices.labels, dynamics)
+
+    def _block(self, action: CompiledAction, states: Array) -> Choices | None:
+        return action.choices(self.keys[states], self.locator(action.declared.span))
+
+    def _refuse_if_too_large(self, action: CompiledAction, size: Estimate) -> None:
+        """Paths meet, and neighbours share rows. So some runs of states are compiled, to see."""
+        states = entries = rows = work = 0
+        for turn, place in enumerate(np.random.default_rng(0).random(12)):
+            first = int(place * len(self.live))
+            block = self.live[first : first + 2**turn]
+            states += len(block)
+            if choices := self._block(action, block):
+                found = reduce_steps(choices.steps, [], Arithmetic.FLOAT, False).transitions
+                entries, rows = entries + found.work, rows + len(found)
+                work += found.work + sum(layer.branches.work for layer in choices.steps.layers)
+            if work > FEW_ENTRIES:
+                break
+        expected = self.transitions + entries * min(
+            len(self.live) / states, size.rows / (rows or 1)
+        )
+        if expected > 1.2 * limits.TRANSITIONS:
+            raise _too_large(expected, "transitions", limits.TRANSITIONS, action)
+
+    def _count(
+        self, action: CompiledAction, dynamics: Dynamics, share: float, *before: int
+    ) -> None:
+        """Refuse a model that is too large, or that a share of an action shows will be by far."""
+        self.choices += len(dynamics.row_of)
+        self.transitions += 0 if dynamics.transitions.is_factored else dynamics.transitions.work
+        is_float = self.settings.arithmetic is Arithmetic.FLOAT
+        most = limits.TRANSITIONS if is_float else limits.EXACT_TRANSITIONS
+        sizes = (("choices", limits.CHOICES, self.choices), ("transitions", most, self.transitions))
+        for (what, limit, count), earlier in zip(sizes, before, strict=True):
+            expected = earlier + (count - earlier) / share
+            if count > limit or expected > 2 * limit:
+                raise _too_large(expected, what, limit, action)
+
+
+def _too_large(expected: float, what: str, limit: int, action: CompiledAction) -> MdpError:
+    return MdpError(
+        f"the model would have about {float(f'{expected:.3g}'):,.0f} {what}, "
+        f"and the limit is {limit:,}",
+        action.declared.span,
+        hint="use smaller ranges or coarser units",
+    )
+
+
+def in_blocks(
+    action: CompiledAction, keys: Array, live: Array, locate: Locate
+) -> Iterator[tuple[Array, Choices]]:
+    """The choices of the live states, in blocks that shrink until their tables fit.
+
+    Small blocks stay in the processor's cache, but only within a block can choices share a row.
+    """
+    done, size, most = 0, min(BLOCK // 8, len(live)), BLOCK
+    while done < len(live):
+        block = live[done : done + size]
+        try:
+            choices = action.choices(keys[block], locate)
+        except TooManyRows:
+            if size == 1:
+                raise
+            size = most = max(1, size // 4)
+            continue
+        done += len(block)
+        if choices:
+            yield block, choices
+            if 2 * len(choices.steps.layers[0].branches) <= len(choices.state):
+                size = min(most, max(size, CHOICES_IN_A_BLOCK * len(block) // len(choices.state)))

@@ -1,0 +1,286 @@
+"""Transitions as a product of sparse layers, which is never multiplied out unless it must be.
+
+Ten machines that each wear or not have 1,024 outcomes together, but they are ten layers of two.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.transitions import Rows, distinct, offsets, owners, unsigned
+from mdpdsl.runtime import limits, progress
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.kernels import reordering_kernel
+
+NO_SHIFT = np.zeros(1, np.int32)
+FEW_SHIFTS = 16
+PACKED_VALUES = 60_000
+"""So many doubles stay in the processor's cache."""
+LISTED_AT_ONCE = 2_000_000
+
+
+@reordering_kernel
+def _expect_directly(
+    low: int, high: int, indptr: Array, indices: Array, probability: Array, shifts: Array,
+    values: Array, means: Array,
+) -> None:  # fmt: skip
+    for row in range(low, high):
+        for copy in range(len(shifts)):
+            mean, shift = 0.0, shifts[copy]
+            for entry in range(indptr[row], indptr[row + 1]):
+                mean += probability[entry] * values[indices[entry] + shift]
+            means[row, copy] = mean
+
+
+@reordering_kernel
+def _expect_packed(
+    low: int, high: int, indptr: Array, columns: Array, probability: Array, targets: Array,
+    shifts: Array, values: Array, means: Array,
+) -> None:  # fmt: skip
+    """The values for a batch of shifts are first put side by side, so that the sums vectorise."""
+    batch = min(high - low, max(FEW_SHIFTS, min(256, PACKED_VALUES // len(targets))))
+    packed, mean = np.empty((len(targets), batch)), np.empty(batch)
+    for first in range(low, high, batch):
+        some = shifts[first : min(first + batch, high)]
+        for column in range(len(targets)):
+            target, into = targets[column], packed[column]
+            for copy in range(len(some)):
+                into[copy] = values[target + some[copy]]
+        for row in range(len(indptr) - 1):
+            mean[:] = 0.0
+            for entry in range(indptr[row], indptr[row + 1]):
+                chance, later = probability[entry], packed[columns[entry]]
+                for copy in range(len(some)):
+                    mean[copy] += chance * later[copy]
+            into = means[row, first:]
+            for copy in range(len(some)):
+                into[copy] = mean[copy]
+
+
+class Layer:
+    """A copy of each row of `core` for each shift, which is added to the row's targets.
+
+    Row `r * len(shifts) + j` is row r with shift j. The shifts stand for the variables that the
+    layer neither reads nor changes.
+    """
+
+    def __init__(self, core: Rows, shifts: Array = NO_SHIFT) -> None:
+        self.core, self.shifts = core, shifts
+        self.stored, self.work = core.work, core.work * len(shifts)
+
+    def __len__(self) -> int:
+        return len(self.core) * len(self.shifts)
+
+    @property
+    def is_empty(self) -> Array:
+        return self.core.is_empty.repeat(len(self.shifts))
+
+    @property
+    def terms(self) -> int:
+        return self.core.terms
+
+    @property
+    def least_probability(self) -> float:
+        return self.core.least_probability
+
+    @property
+    def edges(self) -> Layer:
+        return Layer(replace(self.core, probability=np.ones(self.core.work)), self.shifts)
+
+    @cached_property
+    def _columns(self) -> tuple[Array, Array]:
+        """The core's distinct targets, and each entry's place among them."""
+        targets, columns = distinct(self.core.indices, int(self.core.indices.max()) + 1)
+        return unsigned(targets), unsigned(columns)
+
+    def expect(self, values: Array) -> Array:
+        core, shifts = self.core, unsigned(self.shifts)
+        means, indptr = np.empty((len(core), len(shifts))), unsigned(core.indptr)
+        if len(shifts) < FEW_SHIFTS or len(core.indices) <= len(core):
+            matrix = (indptr, unsigned(core.indices), core.probability)
+            _expect_directly.in_parts(len(core), self.work, *matrix, shifts, values, means)
+        else:
+            targets, columns = self._columns
+            packed = (indptr, columns, core.probability, targets)
+            _expect_packed.in_parts(len(shifts), self.work, *packed, shifts, values, means)
+        return means.ravel()
+
+    def spread(self, weights: Array, width: int) -> Array:
+        if len(self.shifts) == 1:
+            return self.core.spread(weights, width)
+        (targets, columns), copies = self._columns, len(self.shifts)
+        sources = owners(self.core.indptr) * copies
+        transposed = Rows.from_entries(columns, sources, self.core.probability, len(targets))
+        total = np.zeros(width)
+        reached = np.add.outer(targets, unsigned(self.shifts)).ravel()
+        total[reached] = Layer(transposed, np.arange(copies)).expect(weights)
+        return total
+
+    def list_rows(self, rows: Array) -> Rows:
+        row, copy = np.divmod(rows, len(self.shifts))
+        some = self.core.take(row)
+        shifted = some.indices + self.shifts[copy].repeat(some.lengths)
+        return Rows(some.indptr, shifted.astype(np.int32, copy=False), some.probability)
+
+
+class Factored(Rows):
+    """The rows of one chain after those of another. A chain is the product of its factors.
+
+    It serves wherever `Rows` do. Whatever reads `indptr`, `indices` or `probability` has the rows
+    listed, or is refused if they are too many.
+    """
+
+    is_factored = True
+
+    def __init__(self, *chains: Sequence[Layer | Rows]) -> None:
+        self.chains = [
+            [each if isinstance(each, Layer | Factored) else Layer(each) for each in chain]
+            for chain in chains
+        ]
+        self.first_row = offsets(np.array([len(chain[0]) for chain in chains]))
+
+    def __len__(self) -> int:
+        return int(self.first_row[-1])
+
+    def __getitem__(self, row: int) -> list[tuple[int, Any]]:
+        return self.list_rows(np.array([row]))[0]
+
+    def __repr__(self) -> str:
+        return f"<Factored: {len(self):,} rows>"
+
+    @cached_property
+    def work(self) -> int:
+        return sum(factor.work for chain in self.chains for factor in chain)
+
+    @property
+    def stored(self) -> int:
+        return sum(factor.stored for chain in self.chains for factor in chain)
+
+    @cached_property
+    def terms(self) -> int:
+        return max(sum(factor.terms for factor in chain) for chain in self.chains)
+
+    @cached_property
+    def least_probability(self) -> float:
+        return min(prod(factor.least_probability for factor in chain) for chain in self.chains)
+
+    @cached_property
+    def is_empty(self) -> Array:
+        parts = []
+        for *earlier, last in self.chains:
+            is_empty = last.is_empty
+            for factor in reversed(earlier):
+                is_empty = factor.expect(1.0 - is_empty) == 0 if is_empty.any() else factor.is_empty
+            parts.append(is_empty)
+        return np.concatenate(parts)
+
+    @cached_property
+    def edges(self) -> Factored:
+        """The same with every probability 1, so that no path is lost to underflow."""
+        return Factored(*([factor.edges for factor in chain] for chain in self.chains))
+
+    def expect(self, values: Array) -> Array:
+        parts = []
+        for chain in self.chains:
+            means = np.ascontiguousarray(values, float)
+            for factor in reversed(chain):
+                means = factor.expect(means)
+            parts.append(means)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def spread(self, weights: Array, width: int) -> Array:
+        total = np.zeros(width)
+        for chain, part in zip(self.chains, np.split(weights, self.first_row[1:-1]), strict=True):
+            for factor, size in zip(chain, [*map(len, chain[1:]), width], strict=True):
+                part = factor.spread(part, size)
+            total += part
+        return total
+
+    def entries(self, rows: Array) -> int:
+        """An estimate, to two digits."""
+        return int(float(f"{self.mean_length * len(rows):.2g}"))
+
+    def targets(self, rows: Array, width: int) -> Array:
+        return self.edges.spread(1.0 * np.bincount(rows, minlength=len(self)), width) > 0
+
+    def leads_to(self, marked: Array) -> Array:
+        return self.edges.expect(marked) > 0
+
+    def take(self, rows: Array) -> Rows:
+        return self.after(Rows.certain(rows))
+
+    def with_empty_row(self) -> Rows:
+        return Factored(*self.chains, [Rows.certain(np.arange(0)).with_empty_row()])
+
+    def after(self, earlier: Rows) -> Rows:
+        return Factored([earlier, self])
+
+    def then(self, other: Rows) -> Rows:
+        return Factored([self, other])
+
+    @staticmethod
+    def stacked(parts: Sequence[Rows]) -> Rows:
+        return Factored(*([part] for part in parts))
+
+    def list_rows(self, rows: Array) -> Rows:
+        """These rows, multiplied out."""
+        chain_of = np.searchsorted(self.first_row, rows, side="right") - 1
+        parts = [
+            _multiplied(self.chains[chain], rows[chain_of == chain] - self.first_row[chain])
+            for chain in np.unique(chain_of)
+        ]
+        if len(parts) > 1:
+            return Rows.stack(parts).take(np.argsort(np.argsort(chain_of, kind="stable")))
+        return parts[0] if parts else Rows.certain(rows)
+
+    @cached_property
+    def mean_length(self) -> float:
+        """That of the rows once they are listed, estimated from a sample."""
+        if not len(self):
+            return 0
+        sample = np.random.default_rng(0).integers(len(self), size=64)
+        first = self.list_rows(sample[:2]).work
+        return float(self.list_rows(sample[: 2 + LISTED_AT_ONCE // (4 * first + 1)]).lengths.mean())
+
+    @cached_property
+    def listed(self) -> Rows:
+        if (size := self.entries(np.arange(len(self)))) > limits.TRANSITIONS:
+            raise MdpError(
+                f"this needs the transitions listed one by one: there are about {size:,}, "
+                f"and the limit is {limits.TRANSITIONS:,}",
+                hint="use smaller ranges; `solve`, `evaluate`, `simulate` and `learn` need no "
+                "list under a discount below 1 or a horizon",
+            )
+        parts, block = [], 1 + int(LISTED_AT_ONCE / (1 + self.mean_length))
+        for first in range(0, len(self), block):
+            progress.report("listing transitions", first / len(self))
+            parts.append(self.list_rows(np.arange(first, min(first + block, len(self)))))
+        return Rows.stack(parts or [Rows.certain(np.arange(0))])
+
+    @cached_property
+    def indptr(self) -> Array:
+        return self.listed.indptr
+
+    @cached_property
+    def indices(self) -> Array:
+        return self.listed.indices
+
+    @cached_property
+    def probability(self) -> Array:
+        return self.listed.probability
+
+
+def _multiplied(chain: Sequence[Layer | Factored], rows: Array) -> Rows:
+    first = chain[0].list_rows(rows)
+    if len(chain) == 1 or not first.work:
+        return first
+    needed, place = distinct(first.indices, len(chain[1]))
+    onward = _multiplied(chain[1:], needed)
+    return Rows(first.indptr, place, first.probability).then(onward)

@@ -1,0 +1,98 @@
+"""The long-run average from products with P alone, where all states have the same gain.
+
+Whatever h is, every gain lies between the least and the greatest entry of r + Ph − h
+(Odoni, 1969). No graph of the transitions is needed, so this serves factored ones.
+"""
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.runtime import progress
+from mdpdsl.solvers.methods.policy_iteration import fingerprint, policy_iteration
+from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.bellman import advantages, backup, q_values
+from mdpdsl.solvers.numerics.gmres import Gmres
+from mdpdsl.solvers.numerics.goal import Uncertain
+from mdpdsl.solvers.numerics.problem import Problem, max_norm
+from mdpdsl.solvers.optimiser import Optimum
+
+
+def by_spans(problem: Problem, start: Array, tolerance: float) -> Optimum:
+    """Raises `Uncertain` unless the gain is proven, and the policy has one closed class."""
+    h, rounds = problem.zeros(), 0
+
+    def evaluate(policy: Array) -> Array:
+        nonlocal h, rounds
+        h, rounds = _relative_values(problem.take(policy), h), rounds + 1
+        if rounds > tuning.MAX_ROUNDS:
+            raise Uncertain
+        return policy
+
+    def improve(policy: Array) -> Array:
+        return backup(problem, h, policy, tuning.NOISE * max_norm(h)).policy
+
+    *_, policy = policy_iteration(start, evaluate, improve, fingerprint)
+    chain = problem.take(policy)
+    low, top = _span(chain, h)
+    high = _span(problem, h)[1]
+    gain, bound = _middle(low, high)
+    scale = abs(gain) - bound
+    if chain.reward.min() < 0 < chain.reward.max():
+        scale = max(scale, _mean(chain, abs(chain.reward))[0])
+    if not bound <= max(tolerance, tuning.AIM) * scale:
+        raise Uncertain
+    # Each step before the anchor adds at most the span to the error of a relative value.
+    mean, error = _middle(*_mean(chain, h))
+    steps, bias = _steps_to_anchor(chain), h - mean
+    errors = tuning.SAFETY * ((top - low) * (steps + steps.max()) + error + EPSILON * abs(bias))
+    gains, bounds, scales = (np.full(len(h), each) for each in (gain, bound, scale))
+    return Optimum(gains, policy, bounds, scales, "pi", rounds, bias, errors)
+
+
+def _relative_values(chain: Problem, h: Array) -> Array:
+    """Improve h until r + Ph − h is the same in all states, or rounding hides the rest."""
+    solver, earlier = Gmres(chain.rows, chain.row_of, 1.0), np.inf
+    while True:
+        change = q_values(chain, h) - h
+        span, size = np.ptp(change), max_norm(h) + chain.largest_reward
+        if span <= 16 * tuning.ACCURACY * size or not span < earlier / 2:
+            if not span <= tuning.SIX_DIGITS * size:
+                raise Uncertain
+            return h
+        reduction = max(tuning.ACCURACY * size / span, 1e-10)
+        h = h + solver.improve(change, reduction, tuning.PATIENT_ITERATIONS)[0]
+        h, earlier = h - h.mean(), span
+
+
+def _span(problem: Problem, h: Array) -> tuple[float, float]:
+    change, margin = advantages(problem, h)
+    return float((change - margin).min()), float((change + margin).max())
+
+
+def _middle(low: float, high: float) -> tuple[float, float]:
+    return (low + high) / 2, (high - low) / 2 + 2 * EPSILON * (abs(low) + abs(high))
+
+
+def _mean(chain: Problem, amounts: Array) -> tuple[float, float]:
+    """Two numbers between which the long-run mean of these amounts lies."""
+    paying = chain.paying(amounts)
+    return _span(paying, _relative_values(paying, chain.zeros()))
+
+
+def _steps_to_anchor(chain: Problem) -> Array:
+    """From each state, an upper bound on the mean time to reach one that is often visited.
+
+    Let u be the relative values where only the anchor pays 1. If the gain is at least δ > 0, then
+    u rises by δ or more in the mean with each step elsewhere, until it is that of the anchor.
+    """
+    rows, shares = chain.rows.take(chain.row_of), np.full(len(chain), 1 / len(chain))
+    for steps in tuning.STEPS_TO_SETTLE:
+        for step in range(steps):
+            progress.report("looking for a frequent state", step / steps)
+            shares = (shares + 3 * rows.spread(shares, len(shares))) / 4
+        anchor = shares.argmax()
+        visits = chain.paying(1.0 * (np.arange(len(chain)) == anchor))
+        u = _relative_values(visits, chain.zeros())
+        if (least := _span(visits, u)[0]) > 0:
+            return np.asarray((u[anchor] - u) / least)
+    raise Uncertain

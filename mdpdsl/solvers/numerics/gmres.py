@@ -1,0 +1,64 @@
+"""Solve x = b + γ P x by GMRES, which needs only products with P: Saad and Schultz (1986)."""
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.transitions import Rows
+from mdpdsl.runtime import progress
+from mdpdsl.solvers.numerics import tuning
+
+
+class Gmres:
+    """P consists of the `chosen` rows.
+
+    Where nothing stops, I − γP is nearly singular on constants. So it solves for y in
+    y − γPy + γ mean(y) = b, and then x = y + γ mean(y) / (1 − γ). At γ = 1 it returns y, whose
+    mean is the gain and which is otherwise the bias, up to a constant.
+    """
+
+    def __init__(self, rows: Rows, chosen: Array, discount: float) -> None:
+        self.rows, self.chosen, self.discount = rows, chosen, discount
+        self.is_deflated = not rows.is_empty[chosen].any()
+
+    def _apply(self, y: Array) -> Array:
+        onward = self.rows.expect(y)[self.chosen]
+        return np.asarray(y - self.discount * (onward - self.is_deflated * y.mean()))
+
+    def improve(self, residual: Array, reduction: float, most: int) -> tuple[Array, float]:
+        """A correction for this residual, and the share of it that is left, at most 1."""
+        y, scale = np.zeros(len(residual)), abs(residual).max()
+        if not scale:
+            return y, 0
+        rest = residual / scale
+        # The part that is common to all states is removed in one step, so it does not count.
+        first = left = np.linalg.norm(rest - self.is_deflated * rest.mean())
+        if self.is_deflated:
+            y, rest = y + rest.mean(), rest - rest.mean()
+        length = max(8, min(tuning.RESTART, tuning.BASIS_ENTRIES // len(y)))
+        for done in range(0, most, length):
+            if not left > reduction * first:
+                break
+            correction, rest = self._cycle(rest, reduction * first, min(length, most - done))
+            y, left = y + correction, np.linalg.norm(rest)
+        if self.is_deflated and self.discount < 1:
+            y += self.discount * y.mean() / (1 - self.discount)
+        return y * scale, min(1, float(left / first)) if first else 0
+
+    def _cycle(self, residual: Array, enough: float, steps: int) -> tuple[Array, Array]:
+        """The best correction that so many products can span, and the residual that it leaves."""
+        basis, hessenberg = np.empty((steps + 1, len(residual))), np.zeros((steps + 1, steps))
+        wanted = np.zeros(steps + 1)
+        wanted[0] = np.linalg.norm(residual)
+        basis[0] = residual / wanted[0]
+        for k in range(1, steps + 1):
+            image = self._apply(basis[k - 1])
+            hessenberg[:k, k - 1] = basis[:k] @ image
+            image -= hessenberg[:k, k - 1] @ basis[:k]
+            hessenberg[k, k - 1] = size = np.linalg.norm(image)
+            basis[k] = image / (size or 1)
+            weights = np.linalg.lstsq(hessenberg[: k + 1, :k], wanted[: k + 1])[0]
+            missed = wanted[: k + 1] - hessenberg[: k + 1, :k] @ weights
+            progress.report(f"Krylov step {k}: residual {np.linalg.norm(missed):.1e}")
+            if np.linalg.norm(missed) <= enough or size < 1e-14:
+                break
+        return weights @ basis[:k], missed @ basis[: k + 1]
