@@ -333,6 +333,3 @@ def require_numbers(model: Model, target: str) -> None:
         raise MdpError(f"a model is needed here, not a {type(model).__name__}")
     if any(isinstance(value, Symbolic) for value in model.parameters.values()):
         raise model.error(f"{target} cannot hold symbols", hint="give each parameter a value")
-
-
-require_finite_values = Model.require_finite_values

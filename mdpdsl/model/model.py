@@ -17,10 +17,7 @@ from mdpdsl.model.arithmetic import (
     Number,
     is_finite,
 )
-from mdpdsl.model.arithmetic import zeros as zeros
-from mdpdsl.model.criterion import Constraint as Constraint
-from mdpdsl.model.criterion import Criterion as Criterion
-from mdpdsl.model.criterion import chosen_criterion as chosen_criterion
+from mdpdsl.model.criterion import Constraint, Criterion
 from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, owners

@@ -10,7 +10,7 @@ from scipy import sparse
 import mdpdsl
 from mdpdsl import MdpError, from_arrays, solve, to_arrays
 from mdpdsl.interop import matrices
-from tests.interop.common import assert_close, bundled
+from tests.interop.common import assert_close, bundled, small
 
 # The forest of pymdptoolbox's documentation, which gives these values at discount 0.9.
 P = np.array([[[0.1, 0.9, 0], [0.1, 0, 0.9], [0.1, 0, 0.9]], [[1.0, 0, 0]] * 3])
@@ -251,9 +251,9 @@ def test_small_dense_input_needs_no_heavy_library():
 @pytest.mark.parametrize("layout", ["pairs", "actions"])
 @pytest.mark.parametrize("name", bundled())
 def test_round_trip(name, layout):
-    model = mdpdsl.example(name)
-    if model.constraints:
-        with pytest.raises(MdpError, match="cannot hold the constraint"):
+    model = small(name)
+    if model.constraints or model.depends_on_time:
+        with pytest.raises(MdpError, match=r"cannot hold the constraint|reads time"):
             to_arrays(model, layout)
         return
     again = from_arrays(**to_arrays(model, layout))

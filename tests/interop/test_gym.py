@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 
 import mdpdsl
 from mdpdsl import MdpError, from_gymnasium, parse, solve, to_gymnasium
-from tests.interop.common import assert_close, bundled
+from tests.interop.common import assert_close, bundled, small
 
 
 def test_frozen_lake_is_won_14_times_in_17():
@@ -128,7 +128,7 @@ def test_the_id_makes_the_environment():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", bundled())
 def test_check_env_and_round_trip(name):
-    model = mdpdsl.example(name, {"room": 4} if name == "car_rental" else {})
+    model = mdpdsl.example(name, {"room": 4}) if name == "car_rental" else small(name)
     if model.constraints:
         with pytest.raises(MdpError, match="cannot hold the constraint"):
             to_gymnasium(model)

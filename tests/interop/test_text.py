@@ -3,16 +3,15 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-import mdpdsl
 from mdpdsl import MdpError, dumps, evaluate, from_arrays, parse, solve
 from mdpdsl.language.parser import _parser
 from mdpdsl.model.policy import given_policy
-from tests.interop.common import assert_close, bundled
+from tests.interop.common import assert_close, bundled, small
 
 
 @pytest.mark.parametrize("name", bundled())
 def test_round_trip(name):
-    model = mdpdsl.example(name)
+    model = small(name)
     again = parse(dumps(model))
     assert again.states == model.states
     assert (again.criterion, again.minimise) == (model.criterion, model.minimise)

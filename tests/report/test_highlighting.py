@@ -71,3 +71,10 @@ def test_any_text_comes_through_whole(text):
     pieces = list(MdpLexer().get_tokens_unprocessed(text))
     assert "".join(word for _, _, word in pieces) == text
     assert Error not in [kind for _, kind, _ in pieces]
+
+
+def test_the_prime_of_an_element_and_the_time():
+    tokens = list(MdpLexer().get_tokens("action a:\n    for i in 1..2: x[i]' ~ geometric(time)"))
+    kinds = {text: str(kind) for kind, text in tokens}
+    assert (kinds["'"], kinds["for"]) == ("Token.Name.Variable", "Token.Keyword")
+    assert kinds["geometric"] == kinds["time"] == "Token.Name.Builtin"

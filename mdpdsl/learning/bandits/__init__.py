@@ -15,7 +15,8 @@ from mdpdsl.learning.settings import real_number
 from mdpdsl.learning.simulator import Simulator, in_doubles, simulator_of
 from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.model import Criterion, Model
+from mdpdsl.model.criterion import Criterion
+from mdpdsl.model.model import Model
 from mdpdsl.model.transitions import runs as consecutive
 from mdpdsl.runtime.errors import MdpError
 

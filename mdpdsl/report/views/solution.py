@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, objects
-from mdpdsl.model.model import Constraint, Model
+from mdpdsl.model.criterion import Constraint
+from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.states import label_of
 from mdpdsl.model.transitions import offsets
