@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from itertools import cycle, islice
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -70,6 +71,8 @@ class Trace(Showable):
     """Whether a further step would change nothing."""
     falls_short: bool = False
     """At discount 1, policy iteration can settle on a policy that is not optimal."""
+    within: Fraction | None = None
+    """The change that `until` asked for, if the last sweep keeps within it."""
 
     @property
     def values(self) -> Array:
@@ -112,6 +115,7 @@ def trace(
     *,
     policy: PolicyLike = None,
     steps: int | None = None,
+    until: float | str | None = None,
     in_place: bool = False,
     exact: bool = False,
     start: FirstValues = None,
@@ -127,6 +131,8 @@ def trace(
         starts from this policy.
     steps : int, optional
         The most sweeps or improvements. The default is 10 sweeps, or the whole horizon.
+    until : float, optional
+        Stop after the first sweep that changes no value by more than this.
     in_place : bool
         Whether a sweep reads the new values of the states before it (Gauss-Seidel).
     exact : bool
@@ -158,6 +164,7 @@ def trace(
         raise model.error(f"{what} has no starting values to set, and no sweeps in place")
     if in_place and model.criterion.is_average:
         raise model.error("under `average`, sweeps in place say nothing of the gain")
+    limit = None if until is None else _checked_limit(model, method, until)
     name = policy_name(policy)
     followed = None if policy is None else resolve_policy(model, policy)
     if method == "pi" and not horizon:
@@ -165,7 +172,8 @@ def trace(
         return _policy_iteration(model, name, followed, count)
     if method == "pi":
         name, followed = None, None
-    count = _checked_steps(model, steps, horizon or DEFAULT_SWEEPS)
+    usual = (horizon or DEFAULT_SWEEPS) if limit is None else _most_steps(model)
+    count = _checked_steps(model, steps, usual)
     worked = _in_fractions(model, count)
     if followed is not None and worked is not model:
         followed = resolve_policy(worked, followed if name == "optimal" else policy)
@@ -182,10 +190,36 @@ def trace(
         rounds.append(sweep(step, each, rounds[-1], in_place, undefined))
         if steps is None and not horizon and not rounds[-1].change:
             break
+        if limit is not None and rounds[-1].is_within(limit):
+            break
+    if limit is not None and steps is None:
+        if not rounds[-1].is_within(limit):
+            raise model.error(
+                f"after {count:,} sweeps, the values still change by more than {until}",
+                hint="add --steps to see the first sweeps",
+            )
+        if _in_fractions(model, len(rounds) - 1) is not worked:
+            # The sweeps are few enough to be made again in fractions.
+            settings: dict[str, Any] = {"policy": policy, "in_place": in_place, "start": start}
+            return trace(model, steps=len(rounds) - 1, until=until, **settings)
+    met = limit if limit is not None and rounds[-1].is_within(limit) else None
     is_settled = not horizon and not rounds[-1].change
     if worked is not model:
         rounds = [each.in_doubles() for each in rounds]
-    return Trace(model, "vi" if name is None else "evaluation", name, in_place, rounds, is_settled)
+    kind: Literal["vi", "evaluation"] = "vi" if name is None else "evaluation"
+    return Trace(model, kind, name, in_place, rounds, is_settled, within=met)
+
+
+def _checked_limit(model: Model, method: str, until: float | str) -> Fraction:
+    if method == "pi" or model.criterion.has_horizon:
+        what = "backward induction" if model.criterion.has_horizon else "policy iteration"
+        raise model.error(f"{what} ends by itself, so it does not take --until")
+    if model.criterion.is_average:
+        message = "under `average`, each sweep adds the gain, so --until would never stop it"
+        raise model.error(message, hint="use --steps")
+    if (limit := read_number(until)) <= 0:
+        raise MdpError(f"--until needs a change above 0, not {until}")
+    return limit
 
 
 def _in_fractions(model: Model, sweeps: int) -> Model:

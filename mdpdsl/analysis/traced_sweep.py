@@ -45,6 +45,10 @@ class Round(NamedTuple):
         bound = (abs(rises) - change + errors).max(initial=0) if change < np.inf else 0
         return self._replace(change=float(change), change_bound=float(bound))
 
+    def is_within(self, limit: Number) -> bool:
+        """Whether the change is surely no more than this."""
+        return bool(self.change + (self.change_bound or 0) <= limit)
+
     def rises(self, before: "Round") -> tuple[Array, Array]:
         """By how much each value has risen, and the error in that."""
         known = (self.values == self.values) & (before.values == before.values)

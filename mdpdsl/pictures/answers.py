@@ -29,6 +29,8 @@ class Overlay(NamedTuple):
     title: str = ""
     path: Sequence[int] = ()
     """The states that were visited, in order."""
+    model: Model | None = None
+    """The step whose choices are marked, if the model changes with time."""
 
 
 def overlay(solution: Solution, q: bool = False) -> Overlay:

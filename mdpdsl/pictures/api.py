@@ -1,33 +1,25 @@
 """`draw` and `plot`: choose the picture that suits, and refuse one that could not be read."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, cast
+from collections.abc import Sequence
 
 import numpy as np
 
 from mdpdsl.compiler import parameter_named
 from mdpdsl.language import read_program
+from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import PolicyLike
 from mdpdsl.pictures import answers
 from mdpdsl.pictures.diagrams import grids
 from mdpdsl.pictures.diagrams.graphs import Graph, GraphBuilder
 from mdpdsl.pictures.picture import DOT_FORMATS, FORMATS, TIKZ_FORMATS, Picture, check_format
-from mdpdsl.pictures.scene import images
-from mdpdsl.pictures.scene.style import Axes
 from mdpdsl.report import files
+from mdpdsl.report.document import Options, with_digits
+from mdpdsl.report.selection import is_chosen
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
-from mdpdsl.runtime.extras import require
-from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import evaluate, solve
 from mdpdsl.solvers.precision import exact_if_possible
 from mdpdsl.solvers.results import Solution
-
-if TYPE_CHECKING:
-    from mdpdsl.analysis.trace import Trace
 
 KINDS = ("auto", "graph", "grid", "values", "backup")
 DIRECTIONS = ("right", "down")
@@ -52,6 +44,9 @@ def draw(
     symbols: str | Sequence[str] = (),
     q: bool = False,
     direction: str | None = None,
+    where: str | None = None,
+    over: Sequence[str] = (),
+    digits: int | None = None,
     exact: bool = False,
     format: str | None = None,
 ) -> Picture:
@@ -79,6 +74,12 @@ def draw(
         Add each action's Q-value: the optimal one, unless there is a policy.
     direction : {"right", "down"}, optional
         The way that a graph or a backup diagram runs.
+    where : str, optional
+        A condition that picks the states to draw. A graph keeps the arrows that leave them.
+    over : sequence of str
+        The variables along the axes of a value plot.
+    digits : int, optional
+        The most significant digits of a rounded number. The default is about three.
     exact : bool
         Write numbers as fractions.
     format : str, optional
@@ -101,22 +102,29 @@ def draw(
     if output is not None:
         format = files.format_of(output, FORMATS)
         files.check_destination(output, model.name)
+    if over and kind not in ("auto", "values"):
+        raise MdpError(f"--axes chooses a value plot, and does not go with --kind {kind}")
+    if where is not None and state is not None:
+        raise MdpError("--state draws one state's backup, and does not go with --where")
+    kind = "values" if over else kind
     asks_answer = solution or policy is not None or ((q or kind == "values") and answer is None)
     is_solved = asks_answer or answer is not None
     is_symbolic = bool(symbols) or (isinstance(model, OpenModel) and not is_solved)
     shown = _in_symbols(model, symbols) if is_symbolic else model
     shown.require_no_hidden_values()
 
-    kind = _kind(
-        shown, kind, state, actions, is_solved, bool(symbols), format, q or bool(direction)
+    chosen = is_chosen(shown, where)
+    needs_diagram = q or bool(direction) or not is_solved
+    kind = _kind(shown, kind, state, actions, bool(symbols)) or _usual_kind(
+        shown, chosen, format, is_solved, needs_diagram
     )
     check_format(kind, format or "")
     _check_extras(kind, q, direction)
     origin = None if state is None else shown.states.index(state)
     if kind == "graph":
-        _check_graph(shown, _arrows(shown), format)
+        _check_graph(shown, int(chosen.sum()), _arrows(shown, chosen), format)
     elif kind == "grid":
-        grids.check_grid(shown, is_solved, q)
+        grids.check_grid(shown, chosen, is_solved, q)
     if asks_answer and (answer is None or policy is not None):
         answer = (
             solve(model, exact=exact) if policy is None else evaluate(model, policy, exact=exact)
@@ -130,56 +138,24 @@ def draw(
     if kind in ("graph", "backup"):
         shown = shown if is_symbolic else _in_fractions(shown, exact)
         builder = GraphBuilder(shown, answer, exact or bool(answer and answer.model.is_exact), q)
-        graph = _graph(builder, format) if origin is None else _backup(builder, origin, actions)
-    picture = Picture(kind, shown, answer, graph, q, direction)
+        with with_digits(digits):
+            graph = (
+                _graph(builder, is_chosen(shown, where), format)
+                if origin is None
+                else _backup(builder, origin, actions)
+            )
+    over = over.split(",") if isinstance(over, str) else over
+    options = Options(q=q, where=where, over=over, digits=digits)
+    picture = Picture(kind, shown, answer, graph, options, direction)
     if output is not None:
         picture.save(output)
     return picture
 
 
-def plot(result: Showable, axes: Axes = None) -> Axes:
-    """Plot a model or a result. `Showable.plot` has the details."""
-    if isinstance(result, Model):
-        return draw(result).plot(axes)
-    if isinstance(result, Solution):
-        return draw(result, kind="grid" if grids.fits(result.model) else "values").plot(axes)
-    # A plot's module brings in Matplotlib, and perhaps SymPy or Numba, so it is loaded on demand.
-    module = f"mdpdsl.pictures.plots.{result.view}"
-    if not find_spec(module):
-        raise MdpError(
-            f"a {result.view} has no plot",
-            hint="models have one, as do solve, evaluate, formula, trace, learn, bandit and sweep",
-        )
-    return images.on_axes(lambda axes: import_module(module).draw(result, axes), axes)
-
-
-def saver(path: files.PathLike, model_path: files.PathLike | None) -> Callable[[Showable], None]:
-    """Check now that a plot can be saved, and return the function that saves one."""
-    format = files.format_of(path, images.FORMATS)
-    files.check_destination(path, model_path)
-    require("matplotlib", "plot")
-
-    def save(result: Showable) -> None:
-        pages: Sequence[images.Drawing] = []
-        if format == "pdf" and result.view == "trace":
-            from mdpdsl.pictures.plots import frames  # It imports Matplotlib.
-
-            pages = frames.pages(cast("Trace", result))
-        files.write_whole(path, images.image(pages or partial(plot, result), format), model_path)
-
-    return save
-
-
 def _kind(
-    model: Model,
-    kind: str,
-    state: object,
-    actions: Sequence[str],
-    is_solved: bool,
-    has_symbols: bool,
-    format: str | None,
-    needs_diagram: bool,
-) -> str:
+    model: Model, kind: str, state: object, actions: Sequence[str], has_symbols: bool
+) -> str | None:
+    """The kind that the options call for, if they do."""
     if kind not in KINDS:
         hint = did_you_mean(str(kind), KINDS, f"the kinds are {listing(KINDS)}")
         raise MdpError(f"there is no kind of picture {kind}", hint=hint)
@@ -192,15 +168,19 @@ def _kind(
         return "backup"
     if kind == "values" and has_symbols:
         raise MdpError("value plots hold only numbers", hint="`formula --plot` plots by a symbol")
-    if kind != "auto":
-        return kind
-    if format in DOT_FORMATS or has_symbols:
+    return kind if kind != "auto" else "graph" if has_symbols else None
+
+
+def _usual_kind(
+    model: Model, chosen: Array, format: str | None, is_solved: bool, needs_diagram: bool
+) -> str:
+    if format in DOT_FORMATS:
         return "graph"
-    if grids.fits(model) or (model.grid and not is_solved):
+    if grids.fits(model, chosen) or (model.grid and not is_solved):
         return "grid"
-    if is_solved and format not in TIKZ_FORMATS and not needs_diagram:
+    if not needs_diagram and format not in TIKZ_FORMATS:
         most = FEW_ARROWS if model.states.variables else MAX_ARROWS
-        if _arrows(model) > most or len(model.states) > MAX_STATES:
+        if _arrows(model, chosen) > most or chosen.sum() > MAX_STATES:
             return "values"
     return "graph"
 
@@ -215,8 +195,9 @@ def _check_extras(kind: str, q: bool, direction: str | None) -> None:
         raise MdpError("value plots hold no Q-values", hint="see them with `solve --q`")
 
 
-def _arrows(model: Model) -> int:
-    return int(model.transitions.lengths[model.row_of].sum(dtype=np.int64))
+def _arrows(model: Model, chosen: Array) -> int:
+    rows = model.row_of if chosen.all() else model.row_of[chosen[model.state_of]]
+    return int(model.transitions.lengths[rows].sum(dtype=np.int64))
 
 
 def _has_same_choices(first: Model, second: Model) -> bool:
@@ -244,8 +225,8 @@ def _in_fractions(model: Model, insist: bool) -> Model:
     return exact_if_possible(model) if is_small and not model.is_exact else model
 
 
-def _check_graph(model: Model, arrows: int, format: str | None) -> None:
-    is_dot, states = format in DOT_FORMATS, len(model.states)
+def _check_graph(model: Model, states: int, arrows: int, format: str | None) -> None:
+    is_dot = format in DOT_FORMATS
     if is_dot and max(arrows, states) <= MAX_ARROWS_IN_DOT:
         return
     if arrows <= MAX_ARROWS and states <= MAX_STATES:
@@ -266,11 +247,12 @@ def _check_graph(model: Model, arrows: int, format: str | None) -> None:
     )
 
 
-def _graph(builder: GraphBuilder, format: str | None) -> Graph:
+def _graph(builder: GraphBuilder, chosen: Array, format: str | None) -> Graph:
     """Different rewards split an arrow, so the true count is known only now."""
-    graph = builder.transition_graph()
+    graph = builder.transition_graph(chosen)
     arrows = sum(edge.is_arrow and not edge.tail.startswith("start") for edge in graph.edges)
-    _check_graph(builder.model, arrows, format)
+    states = sum(node.kind in ("state", "terminal") for node in graph.nodes)
+    _check_graph(builder.model, states, arrows, format)
     return graph
 
 

@@ -1,6 +1,6 @@
 """What `draw` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mdpdsl.model.model import Model
@@ -10,6 +10,8 @@ from mdpdsl.pictures.scene import images, tikz
 from mdpdsl.pictures.scene.shapes import Scene
 from mdpdsl.pictures.scene.style import Axes
 from mdpdsl.report import files
+from mdpdsl.report.document import Options, with_digits
+from mdpdsl.report.selection import is_chosen
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.extras import require
 from mdpdsl.solvers.results import Solution
@@ -43,7 +45,7 @@ class Picture:
     model: Model
     solution: Solution | None
     graph: Graph | None = None
-    q: bool = False
+    options: Options = field(default_factory=Options)
     direction: str | None = None
 
     def save(self, path: files.PathLike) -> None:
@@ -102,7 +104,9 @@ class Picture:
 
     def scene(self) -> Scene:
         if self.graph is None:
-            return grids.scene(self.model, self.solution, self.q)
+            chosen = is_chosen(self.model, self.options.where)
+            with with_digits(self.options.digits):
+                return grids.scene(self.model, self.solution, self.options.q, chosen)
         if self.kind == "backup":
             return tree.scene(self.graph, self.direction)
         return layout.scene(self.graph, upright=self.direction == "down")
@@ -113,7 +117,8 @@ class Picture:
         from mdpdsl.pictures.scene import canvas
 
         if self.solution and self.kind == "values":
-            return values.draw(self.solution, axes)
+            with with_digits(self.options.digits):
+                return values.draw(self.solution, axes, self.options)
         return canvas.paint(self.scene(), axes)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:

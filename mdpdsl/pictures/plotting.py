@@ -1,10 +1,11 @@
 """`plot`: from a result to the module of `plots` that draws it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from inspect import signature
+from typing import TYPE_CHECKING, cast
 
 from mdpdsl.model.model import Model
 from mdpdsl.pictures.api import draw
@@ -17,6 +18,9 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.extras import require
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.results import Solution
+
+if TYPE_CHECKING:
+    from mdpdsl.analysis.trace import Trace
 
 
 def plot(result: Showable, axes: Axes, options: Options) -> Axes:
@@ -62,7 +66,12 @@ def saver(
     require("matplotlib", "plot")
 
     def save(result: Showable, options: Options) -> None:
-        content = images.image(partial(plot, result, options=options), format)
+        pages: Sequence[images.Drawing] = []
+        if format == "pdf" and result.view == "trace":
+            from mdpdsl.pictures.plots import frames  # It imports Matplotlib.
+
+            pages = frames.pages(cast("Trace", result), options)
+        content = images.image(pages or partial(plot, result, options=options), format)
         files.write_whole(path, content, model_path)
 
     return save

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
-from math import floor, inf, isfinite, log10
+from math import floor, inf, isfinite, log10, ulp
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Number, as_fraction
 from mdpdsl.model.model import Model
-from mdpdsl.report.document import Block, Column, Columns, Figure, Table, paragraph
+from mdpdsl.report.document import DIGITS, Block, Column, Columns, Figure, Table, paragraph
 
 SIGNIFICANT = 6
 Rows = Array | slice
@@ -30,7 +30,9 @@ def figure(number: Number, bound: float = 0, significant: int = SIGNIFICANT) -> 
         return Figure(number or 0)
     if abs(number) <= bound:
         return Figure(f"±{bound_figure(abs(number) + bound)}")
-    number, bound = float(number), float(bound)
+    number, significant = float(number), DIGITS.get() or significant
+    # At 15 digits, the rounding of the interval's own ends matters.
+    bound = float(bound) + ulp(number) if bound else 0.0
     whole = floor(log10(abs(number))) + 1
     wanted = whole if significant < whole <= 15 else significant
     # A number such as 2.015625 lies between two roundings, and needs one more digit to be sure.

@@ -43,6 +43,11 @@ def without_value(model: Model, states: Collection[int], options: Options) -> li
     return [paragraph(f"No value, since {model.why_no_value}: ", *names, ".")] * bool(names)
 
 
+def is_chain(model: Model) -> bool:
+    """Whether no arrow names an action, so that there is none to show."""
+    return list(model.actions) == ["step"]
+
+
 def has_choices(model: Model) -> bool:
     return model.has_choices_to_make
 

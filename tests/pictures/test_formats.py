@@ -92,3 +92,16 @@ def test_tikz_fits_the_line_of_an_article(tmp_path):
     command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "a.tex"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0 and "Overfull" not in result.stdout, result.stdout
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_tikz_fills_a_slide(tmp_path):
+    """One is narrower than a slide and one wider. The slide is 398 points between its margins."""
+    chains = ("".join(f"s{k} --> s{min(k + 1, n)}\n" for k in range(n + 1)) for n in (3, 8))
+    body = "".join(draw(parse(chain)).render("tikz") for chain in chains)
+    body = body.replace(r"\usebox0\par", r"\typeout{width \the\wd0}\usebox0\par")
+    head = r"\documentclass[aspectratio=169]{beamer}\usepackage{tikz}\begin{document}\begin{frame}"
+    (tmp_path / "a.tex").write_text(f"{head}\n{body}\\end{{frame}}\\end{{document}}", "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "a.tex"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0 and result.stdout.count("width 398.") == 2, result.stdout

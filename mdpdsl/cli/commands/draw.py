@@ -28,6 +28,9 @@ from mdpdsl.cli.terminal import emit, showing_progress
 @click.option(
     "--direction", type=click.Choice(["right", "down"]), help="The way that a graph runs."
 )
+@options.where_option
+@options.axes_option
+@options.digits_option
 @options.exact_option
 @click.option(
     "--format",

@@ -29,6 +29,7 @@ def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any
 )
 @click.option("--policy", metavar="NAME", help="Evaluate this policy; with pi, start from it.")
 @click.option("--steps", type=options.COUNT, metavar="N", help="Default: 10 sweeps.")
+@click.option("--until", metavar="X", help="Stop once no value changes by more than X.")
 @click.option("--in-place", is_flag=True, help="Use each new value at once.")
 @click.option(
     "--start",

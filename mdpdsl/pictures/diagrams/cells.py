@@ -90,7 +90,7 @@ class Cells:
     ) -> Iterator[Shape]:
         """Several states share a cell only on a bare grid."""
         state, side = int(states[0]), self.side
-        is_terminal = self.model.is_end[states].all()
+        is_terminal = (overlay.model or self.model).is_end[states].all()
         letter = [labels.words(character)] * (character != ".")
         if is_terminal:
             yield Box(centre, complex(side, side) * 0.88, None, INK, 1.0)
@@ -108,7 +108,7 @@ class Cells:
         elif is_terminal:
             yield fitted(centre, letter, side * 0.6, side * 0.8)
         if overlay.marks is not None:
-            yield from self.moves(overlay.marks, state, centre)
+            yield from self.moves(overlay.model or self.model, overlay.marks, state, centre)
 
     def question(self, states: Array, character: str) -> list[Label]:
         """What a student needs to know of a place, if it is the same for all its states."""
@@ -124,10 +124,10 @@ class Cells:
         is_start = model.start_is_given and (model.start[states] != 0).any()
         return notes + [labels.words("start")] * bool(is_start)
 
-    def moves(self, marks: Array, state: int, centre: Point) -> Iterator[Shape]:
+    def moves(self, model: Model, marks: Array, state: int, centre: Point) -> Iterator[Shape]:
         """An arrow for each marked action, larger if it is likelier, or its name."""
-        side, is_roomy, choices = self.side, self.is_roomy, self.model.choices(state)
-        marked = {self.model.action(c): float(marks[c]) for c in choices if marks[c] > 0}
+        side, is_roomy, choices = self.side, self.is_roomy, model.choices(state)
+        marked = {model.action(c): float(marks[c]) for c in choices if marks[c] > 0}
         for action, share in marked.items():
             if way := self.directions.get(action):
                 scale = max(0.25, sqrt(share / max(marked.values())))
@@ -158,7 +158,9 @@ class Cells:
         """A triangle for each direction, and the other actions by name in the middle."""
         assert overlay.q is not None and overlay.marks is not None
         model, half = self.model, self.side / 2
-        texts, borders, named = [], [], []
+        texts: list[Text] = []
+        borders: list[Box] = []
+        named = []
         for choice in model.choices(state):
             value, is_marked = _q(overlay, choice), overlay.marks[choice] > 0
             if way := self.directions.get(model.action(choice)):
@@ -170,14 +172,17 @@ class Cells:
                 borders += [Box(text.centre, text.size + 1, WHITE, INK, 1.0)] * bool(is_marked)
             else:
                 named.append((Label([f"{model.action(choice)} ", *value.parts]), is_marked))
-        yield from (Box(centre, complex(self.side, self.side), None, INK, 0.8), *borders, *texts)
+        yield Box(centre, complex(self.side, self.side), None, INK, 0.8)
+        yield from borders
+        yield from texts
         font = min(self.side * 0.15, self.side * (0.25 if texts else 0.7) / (len(named) or 1))
         for index, (label, is_marked) in enumerate(named):
             place = (
                 centre + 1.4j * font * ((len(named) - 1) / 2 - index) + 0.3j * half * bool(texts)
             )
             text = fitted(place, [label], font, self.side * 0.8)
-            yield from [*[Box(place, text.size + 1, WHITE, INK, 1.0)] * bool(is_marked), text]
+            yield from [Box(place, text.size + 1, WHITE, INK, 1.0)] * bool(is_marked)
+            yield text
 
 
 def _value(overlay: Overlay, state: int) -> list[Label]:

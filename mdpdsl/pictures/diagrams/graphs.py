@@ -15,6 +15,7 @@ from mdpdsl.pictures.diagrams.branches import Branch, branches_of
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.labels import Label, equation
 from mdpdsl.pictures.scene.style import COLOURS, GREY, INK
+from mdpdsl.report.wording import is_chain
 from mdpdsl.solvers.results import Solution
 
 MARKED, UNMARKED, REWARD = COLOURS[0], "#9A9A9A", "#B84E00"
@@ -59,18 +60,19 @@ class GraphBuilder:
     fractions: bool
     q: bool = False
 
-    def transition_graph(self) -> Graph:
+    def transition_graph(self, chosen: Array) -> Graph:
+        """The chosen states, the arrows that leave them, and the states that those lead to."""
         model = self.model
         values = answers.values(self.solution) if self.solution else None
-        nodes = [self.state(f"s{s}", s, values) for s in range(len(model.states))]
-        edges = []
-        for state in np.flatnonzero(model.start != 0).tolist() if model.start_is_given else []:
+        leaving = branches_of(model, np.flatnonzero(chosen[model.state_of]).tolist())
+        moves = {(int(model.state_of[c]), b.target) for c in leaving for b in leaving[c]}
+        states = sorted({*np.flatnonzero(chosen).tolist(), *(target for _, target in moves)})
+        nodes, edges = [self.state(f"s{s}", s, values) for s in states], []
+        for state in (s for s in states if model.start_is_given and model.start[s] != 0):
             lines = [labels.words("start", GREY), *self.probability(model.start[state])]
             nodes.append(Node(f"start{state}", "entry", lines))
             edges.append(Edge(f"start{state}", f"s{state}", colour=GREY))
-        moves: set[tuple[int, int]] = set()
-        for choice, branches in branches_of(model, list(range(len(model.action_of)))).items():
-            moves |= {(int(model.state_of[choice]), branch.target) for branch in branches}
+        for choice, branches in leaving.items():
             tail = f"s{model.state_of[choice]}"
             if not self.is_chain:
                 nodes.append(Node(f"a{choice}", "action", colour=self.colour(choice)))
@@ -78,7 +80,7 @@ class GraphBuilder:
                 edges.append(edge._replace(lines=[*edge.lines, *self.q_label(choice, self.q)]))
                 tail = f"a{choice}"
             edges += self.outcomes(tail, [f"s{b.target}" for b in branches], choice, branches)
-        line = [f"s{state}" for state in _in_line(len(model.states), moves)]
+        line = [f"s{state}" for state in _in_line(states, moves)]
         return Graph(nodes, edges, self.caption(edges), line)
 
     def backup_diagram(self, state: int, choices: list[int]) -> Graph:
@@ -97,7 +99,7 @@ class GraphBuilder:
 
     @cached_property
     def is_chain(self) -> bool:
-        return list(self.model.actions) == ["step"] and not self.model.measures
+        return is_chain(self.model) and not self.model.measures
 
     @cached_property
     def marks(self) -> Array | None:
@@ -185,20 +187,21 @@ class GraphBuilder:
         return phrases
 
 
-def _in_line(count: int, moves: set[tuple[int, int]]) -> list[int]:
+def _in_line(states: list[int], moves: set[tuple[int, int]]) -> list[int]:
     """The states in order, if each leads only to its neighbours, or on by one and back by any."""
-    if count < SHORTEST_LINE:
+    if len(states) < SHORTEST_LINE:
         return []
-    if {(s, t) for s, t in moves if t > s} == set(pairwise(range(count))):
-        return list(range(count))
-    neighbours: list[set[int]] = [set() for _ in range(count)]
-    for state, target in moves - {(state, state) for state in range(count)}:
+    if {(s, t) for s, t in moves if t > s} == set(pairwise(states)):
+        return states
+    neighbours: dict[int, set[int]] = {state: set() for state in states}
+    for state, target in moves - {(state, state) for state in states}:
         neighbours[state].add(target)
         neighbours[target].add(state)
-    line = [state for state in range(count) if len(neighbours[state]) == 1][:1]
-    while line and len(onward := neighbours[line[-1]] - set(line[-2:])) == 1 and len(line) < count:
+    # The walk stops at the first fork, so it cannot go round a loop.
+    line = [state for state in states if len(neighbours[state]) == 1][:1]
+    while line and len(onward := neighbours[line[-1]] - set(line[-2:])) == 1:
         line += onward
-    return line if len(set(line)) == count and len(neighbours[line[-1]]) == 1 else []
+    return line if len(line) == len(states) else []
 
 
 def _ink(colour: str) -> str:

@@ -71,15 +71,21 @@ class Board(NamedTuple):
     titles: Sequence[str]
 
 
-def panels_by(model: Model, variables: Sequence[Variable]) -> tuple[Array, Array]:
-    """The panel of each state, and a state of each panel."""
-    panel, examples = np.zeros(model.states.combinations, np.int64), np.zeros(1, np.int64)
+def panels_by(
+    model: Model, variables: Sequence[Variable], chosen: Array | None
+) -> tuple[Array, Array]:
+    """The panel of each state, or -1 if it is not chosen, and a state of each panel."""
+    count = model.states.combinations
+    states = np.arange(count) if chosen is None else np.flatnonzero(chosen[:count])
+    panel, examples = np.zeros(len(states), np.int64), np.zeros(1, np.int64)
     for variable in variables:
-        _, ranks = np.unique(variable.position, return_inverse=True)
+        _, ranks = np.unique(variable.position[states], return_inverse=True)
         _, examples, panel = np.unique(
             panel * len(panel) + ranks, return_index=True, return_inverse=True
         )
-    return panel, examples
+    panel_of = np.full(count, -1)
+    panel_of[states] = panel
+    return panel_of, states[examples] if len(states) else states
 
 
 def titles_of(variables: Sequence[Variable], examples: Array) -> list[str]:
@@ -89,10 +95,10 @@ def titles_of(variables: Sequence[Variable], examples: Array) -> list[str]:
     ]
 
 
-def board_of(model: Model) -> Board:
+def board_of(model: Model, chosen: Array | None = None) -> Board:
     """The model's own grid. If there would be too many copies, all states share one."""
-    others = _others(model) if fits(model) else []
-    panel_of, examples = panels_by(model, others)
+    others = _others(model) if fits(model, chosen) else []
+    panel_of, examples = panels_by(model, others, chosen)
     _, values, position = next(v for v in model.states.variables if v.name == "pos")
     rows = Ticks("row", [*map(str, range(len(model.grid)))])
     columns = Ticks("column", [*map(str, range(len(model.grid[0])))])
@@ -100,19 +106,21 @@ def board_of(model: Model) -> Board:
     return Board(model, places, rows, columns, panel_of, titles_of(others, examples))
 
 
-def fits(model: Model) -> bool:
+def fits(model: Model, chosen: Array | None = None) -> bool:
     """A grid is drawn once for each combination of the other variables, if those are few."""
-    return bool(model.grid) and _copies(model) <= MAX_PANELS
+    return bool(model.grid) and 0 < _copies(model, chosen) <= MAX_PANELS
 
 
-def check_grid(model: Model, is_solved: bool, q: bool) -> None:
+def check_grid(model: Model, chosen: Array, is_solved: bool, q: bool) -> None:
     if not model.grid:
         raise MdpError("this model has no grid", hint="leave out --kind, or try --kind graph")
     hint = "draw one state's backup with --state NAME, or make the model smaller with --set"
-    if is_solved and (count := _copies(model)) > MAX_PANELS:
+    if not (count := _copies(model, chosen)):
+        raise MdpError("none of the chosen states lies on the grid")
+    if is_solved and count > MAX_PANELS:
         raise MdpError(
             f"the other variables make {count:,} copies of the grid; the limit is {MAX_PANELS}",
-            hint=hint,
+            hint=f"choose some with --where, or {hint}",
         )
     if q and max(len(model.grid), len(model.grid[0])) > MAX_WRITTEN:
         raise MdpError(f"Q-values fit on a grid of at most {MAX_WRITTEN} a side", hint=hint)
@@ -122,16 +130,16 @@ def _others(model: Model) -> list[Variable]:
     return [variable for variable in model.states.variables if variable.name != "pos"]
 
 
-def _copies(model: Model) -> int:
-    return len(panels_by(model, _others(model))[1])
+def _copies(model: Model, chosen: Array | None) -> int:
+    return len(panels_by(model, _others(model), chosen)[1])
 
 
-def scene(model: Model, solution: Solution | None, q: bool = False) -> Scene:
+def scene(model: Model, solution: Solution | None, q: bool, chosen: Array) -> Scene:
     """The question, or with a solution the answer."""
     phrases = answers.setting(model, solution)
     if solution is None:
-        return HeatMap(board_of(model), [Overlay()]).scene(phrases)
-    heat_map = HeatMap(board_of(model), [answers.overlay(solution, q)])
+        return HeatMap(board_of(model, chosen), [Overlay()]).scene(phrases)
+    heat_map = HeatMap(board_of(model, chosen), [answers.overlay(solution, q)])
     phrases.append("Q of each action" if q else answers.quantity(solution))
     if heat_map.side <= MAX_DRAWN and has_choices(model):
         phrases.append("boxed: " * q + answers.marked_actions(solution))
@@ -178,7 +186,7 @@ class HeatMap:
     @cached_property
     def colormap(self) -> Colormap:
         minimise = self.board.model.minimise
-        heights = [self.heights(overlay) for overlay in self.overlays]
+        heights = [self.heights(overlay)[self.board.panel_of >= 0] for overlay in self.overlays]
         heights += [overlay.q.astype(float) for overlay in self.overlays if overlay.q is not None]
         if self.has_values:
             return Colormap.over(np.concatenate(heights), minimise)
@@ -257,15 +265,14 @@ class HeatMap:
                     overlay, here, self.centre(*place), characters[place]
                 )
             if overlay.marks is not None and not model.grid:
-                yield from self.borders(overlay.marks, states)
+                yield from self.borders(overlay.model or model, overlay.marks, states)
         yield Box(middle, self.size, None, INK, 1.5)
 
-    def borders(self, marks: Array, states: Array) -> Iterator[Shape]:
+    def borders(self, model: Model, marks: Array, states: Array) -> Iterator[Shape]:
         """The contours of a policy on a map: a line wherever the first marked action changes."""
-        model = self.board.model
         choices = first_in_segments(marks != 0, model.first_choice)[states]
         actions = np.full(self.shape, np.nan)
-        actions[*self.board.places[states].T] = np.where(choices < 0, -1, model.action_of[choices])
+        actions[*self.board.places[states].T] = np.append(model.action_of, -1)[choices]
         for axis, onward in enumerate((-0.5j * self.cell, 0.5 * self.cell)):
             for row, column in np.argwhere(abs(np.diff(actions, axis=axis)) > 0).tolist():
                 middle = self.centre(row, column) + onward

@@ -14,6 +14,8 @@ from mdpdsl.pictures.plots import scales
 from mdpdsl.pictures.scene import canvas
 from mdpdsl.pictures.scene.images import Drawing
 from mdpdsl.pictures.scene.style import Axes
+from mdpdsl.report.document import Options, with_digits
+from mdpdsl.report.selection import is_chosen
 from mdpdsl.report.views.trace import method_name, shows_actions
 
 MAX_FRAMES, MAX_PAGES = 12, 60
@@ -22,21 +24,24 @@ MAX_CELLS = 6000
 MAX_MAPS = 4
 
 
-def board_for(model: Model) -> Board | None:
+def board_for(model: Model, options: Options) -> Board | None:
     """The grid, or else a map over the two variables with most values, if either can be read."""
+    chosen = is_chosen(model, options.where)
     if model.grid:
-        return grids.board_of(model) if grids.fits(model) else None
-    varying = scales.varying(model)
+        return grids.board_of(model, chosen) if grids.fits(model, chosen) else None
+    states = np.flatnonzero(chosen[: model.states.combinations])
+    varying = [scale for scale in scales.of_states(model, states) if len(scale.names) > 1]
     if len(varying) < 2:
         return None
     longest = sorted(range(len(varying)), key=lambda index: -len(varying[index].names))
     x, y = (varying[index] for index in sorted(longest[:2]))
     rest = {varying[index].title for index in longest[2:]}
     others = [variable for variable in model.states.variables if variable.name in rest]
-    panel_of, examples = grids.panels_by(model, others)
-    if len(examples) > MAX_MAPS or max(len(x.names), len(y.names)) > grids.MAX_DRAWN:
+    panel_of, examples = grids.panels_by(model, others, chosen)
+    if not 0 < len(examples) <= MAX_MAPS or max(len(x.names), len(y.names)) > grids.MAX_DRAWN:
         return None
-    places = np.column_stack([len(y.names) - 1 - y.level, x.level])
+    places = np.zeros((model.states.combinations, 2), int)
+    places[states] = np.column_stack([len(y.names) - 1 - y.level, x.level])
     rows, columns = Ticks(y.title, y.names[::-1]), Ticks(x.title, x.names)
     return Board(model, places, rows, columns, panel_of, grids.titles_of(others, examples))
 
@@ -55,12 +60,13 @@ def draw(result: Trace, board: Board, axes: Axes) -> Axes:
     return canvas.paint(heat_map.scene(phrases), axes)
 
 
-def pages(result: Trace) -> list[Drawing]:
+def pages(result: Trace, options: Options) -> list[Drawing]:
     """A page for each step, or none if the model has no board."""
-    if not (board := board_for(result.model)):
+    if not (board := board_for(result.model, options)):
         return []
     heat_map, phrases = _heat_map(result, board, MAX_PAGES)
-    return [partial(canvas.paint, scene) for scene in heat_map.pages(phrases)]
+    with with_digits(options.digits):
+        return [partial(canvas.paint, scene) for scene in heat_map.pages(phrases)]
 
 
 def _heat_map(result: Trace, board: Board, most: int) -> tuple[HeatMap, list[str]]:
@@ -81,8 +87,6 @@ def _heat_map(result: Trace, board: Board, most: int) -> tuple[HeatMap, list[str
 def _overlay(result: Trace, step: int) -> Overlay:
     each = result.rounds[step]
     title = f"policy {step}" if result.method == "pi" else f"k = {step}"
-    # Marks are read against the choices of the first step.
-    marks = each.taken if shows_actions(result) and result.model_at(step) is result.model else None
-    if each.bias is not None:
-        return Overlay(each.bias, each.bias_bounds, marks, title=title)
-    return Overlay(each.values, each.bounds, marks, title=title)
+    marks = each.taken if shows_actions(result) else None
+    numbers = (each.values, each.bounds) if each.bias is None else (each.bias, each.bias_bounds)
+    return Overlay(*numbers, marks, title=title, model=result.model_at(step))

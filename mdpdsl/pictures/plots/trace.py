@@ -20,6 +20,8 @@ from mdpdsl.pictures.scene.style import (
     plain,
     resize,
 )
+from mdpdsl.report.document import Options
+from mdpdsl.report.selection import is_chosen
 from mdpdsl.report.views.trace import method_name
 
 MAX_LINES = 12
@@ -38,19 +40,19 @@ def plot_states(
     legend_beside(axes, title=some)
 
 
-def draw(result: Trace, axes: Axes) -> Axes:
-    if board := frames.board_for(result.model):
+def draw(result: Trace, axes: Axes, options: Options) -> Axes:
+    if board := frames.board_for(result.model, options):
         return frames.draw(result, board, axes)
     model, values = result.model, result.values.astype(float)
     steps, unit = np.arange(len(values)), "policy" if result.method == "pi" else "sweep"
     dots = {"marker": "o" if len(steps) <= MAX_MARKERS else "", "markersize": 3}
-    line = _line_of_states(model)
+    line, chosen = _line_of_states(model), is_chosen(model, options.where) & ~model.is_terminal
     has_bound = result.bounds(1) is not None and bool(result.rounds[1].change)
     axes, *below = panels(axes, 1 + has_bound, stacked=True, shared=line is None)
     if line:
-        _plot_steps(axes, model, line, values, unit)
+        _plot_steps(axes, chosen, line, values, unit)
     else:
-        live = np.flatnonzero(~model.is_terminal & ~np.isnan(values[0]))
+        live = np.flatnonzero(chosen & ~np.isnan(values[0]))
         plot_states(axes, model, live, lambda state: (steps, values[:, state]), **dots)
     axes.set(title=method_name(result), ylabel="value" if result.rounds[0].bias is None else "gain")
     for lower in below:
@@ -67,14 +69,15 @@ def _line_of_states(model: Model) -> scales.Scale | None:
     """The scale of the one numeric variable, if there are too many states for a line each."""
     if len(model.states) <= MAX_LINES:
         return None
-    varying = scales.varying(model)
+    variables = scales.of_states(model, np.arange(model.states.combinations))
+    varying = [scale for scale in variables if len(scale.names) > 1]
     return varying[0] if len(varying) == 1 and varying[0].numbers is not None else None
 
 
-def _plot_steps(axes: Axes, model: Model, line: scales.Scale, values: Array, unit: str) -> None:
+def _plot_steps(axes: Axes, chosen: Array, line: scales.Scale, values: Array, unit: str) -> None:
     last = len(values) - 1
     shown = frames.some_steps(last, MAX_CURVES)
-    live = np.flatnonzero(~model.is_terminal[: len(line.level)])
+    live = np.flatnonzero(chosen[: len(line.level)])
     live = live[np.argsort(line.level[live])]
     for index, step in enumerate(shown):
         style = {"color": INK} if step == last else line_style(index)

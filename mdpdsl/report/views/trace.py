@@ -8,11 +8,12 @@ import numpy as np
 
 from mdpdsl.analysis.trace import Trace
 from mdpdsl.analysis.traced_sweep import Round
-from mdpdsl.model.arithmetic import Array, objects
+from mdpdsl.model.arithmetic import Array, as_written, objects
 from mdpdsl.model.model import Model
 from mdpdsl.report.document import (
     Block,
     Cell,
+    Columns,
     Figure,
     Heading,
     Math,
@@ -34,7 +35,7 @@ from mdpdsl.report.figures import (
 )
 from mdpdsl.report.grids import as_grid, as_policy_grid, fits_grid
 from mdpdsl.report.notation import letter, of_state, subscripted
-from mdpdsl.report.wording import action_cells, has_choices, under
+from mdpdsl.report.wording import action_cells, has_choices, is_chain, under
 
 STATES_ACROSS = 4
 """Up to this many states make the columns. More make the rows."""
@@ -98,6 +99,8 @@ def _conclusion(result: Trace) -> Iterator[str]:
         yield f"Policy {last} can still be improved: ask for more --steps."
     elif result.is_settled:
         yield f"Sweep {last} changes nothing{' in doubles' * bool(result.rounds[-1].change_bound)}."
+    elif result.within is not None:
+        yield f"Sweep {last} changes no value by more than {as_written(result.within)}."
 
 
 def _figures(
@@ -232,6 +235,8 @@ def _improvements(result: Trace, steps: Sequence[int], options: Options) -> Iter
             headers.append("improved")
             after = _taken(model, result.rounds[step + 1], states.tolist())
             columns.append([new * (new != old) for old, new in zip(columns[1], after, strict=True)])
+        if is_chain(model):
+            del headers[1], columns[1]
         yield from (
             Heading(f"Policy {step}"),
             Table(headers, columns, len(model.states) - len(states)),
@@ -246,13 +251,11 @@ def _action_values(result: Trace, steps: Sequence[int], options: Options) -> Ite
     for model, alike in groupby(known, result.model_at):
         count, shown = len(model.action_of), list(alike)
         choices = rows_to_show(count, options)
-        owners = model.states.labels(model.state_of[choices])
+        names: Columns = {"state": model.states.labels(model.state_of[choices])}
+        if not is_chain(model):
+            names["action"] = list(map(model.action, choices))
         yield from _in_pages(
-            Table(
-                ["state", "action"],
-                [owners, list(map(model.action, choices))],
-                count - len(choices),
-            ),
+            Table.of(names, count - len(choices)),
             [subscripted(letter("Q"), step) for step in shown],
             [_figures(known[step], result.rounds[step].q_bounds, choices) for step in shown],
         )
