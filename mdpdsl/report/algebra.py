@@ -10,14 +10,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Context
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, starmap
 from math import gcd, isinf, prod
 from typing import Any
 
 from mdpdsl.model.arithmetic import Number, as_written, digits
-from mdpdsl.report.document import Math
+from mdpdsl.report.document import DIGITS, Math
 from mdpdsl.report.figures import SIGNIFICANT, figure
 from mdpdsl.report.notation import (
+    DOTS,
     bracketed,
     negated,
     numeral,
@@ -27,6 +28,7 @@ from mdpdsl.report.notation import (
     symbol,
     total,
 )
+from mdpdsl.symbolic.geometric import Term, geometric_run
 from mdpdsl.symbolic.ratios import Polynomial, Ratio, factors_of, rising_terms, whole_parts
 from mdpdsl.symbolic.roots import Irrational, Real
 
@@ -75,10 +77,27 @@ class Printer:
 
     def expanded(self, polynomial: Polynomial, names: Sequence[str]) -> Math:
         symbols = [self.stand_ins.get(name) or symbol(name) for name in names]
-        return total(
-            self.monomial(c, [power(x, k) for x, k in zip(symbols, powers, strict=True) if k])
-            for powers, c in rising_terms(polynomial)
-        )
+        return self.sum_of(rising_terms(polynomial), symbols)
+
+    def sum_of(self, terms: Sequence[Term], symbols: Sequence[Math]) -> Math:
+        """A long geometric run is folded, as in (2 + 4γ)(1 + γ² + … + γ¹⁸)."""
+
+        def shown(powers: Sequence[int], coefficient: Fraction) -> Math:
+            raised = [power(x, k) for x, k in zip(symbols, powers, strict=True) if k]
+            return self.monomial(coefficient, raised)
+
+        if not (run := geometric_run(terms)):
+            return total(starmap(shown, terms))
+        start, period, count, (steps, factor) = run
+        block, end = terms[start : start + period], start + period * count
+        series = [
+            shown([step * k for step in steps], factor) if factor == 1 or k == 1
+            else power(shown(steps, factor), k)
+            for k in range(count)
+        ]  # fmt: skip
+        folded = total([*series[:2], DOTS, series[-1]])._replace(code=total(series).code)
+        middle = product([total(starmap(shown, block)), folded])
+        return total([*starmap(shown, terms[:start]), middle, *starmap(shown, terms[end:])])
 
     def _ratio(self, number: Ratio) -> Math:
         top, bottom = whole_parts(number)
@@ -88,8 +107,8 @@ class Printer:
         above, below = plain._shortest(top, names), plain._shortest(bottom, names, is_below=True)
         if bottom.is_constant() and not bottom.is_one():
             over = quotient(plain._product(above, names), plain._product(below, names))
-            if self.decimals or plain.expanded(number.top, names).length <= over.length:
-                return self.expanded(number.top, names)
+            if self.decimals or plain.expanded(number.numerator, names).length <= over.length:
+                return self.expanded(number.numerator, names)
         return quotient(self._product(above, names), self._product(below, names))
 
     def _product(self, factors: Sequence[Factor], names: Sequence[str]) -> Math:
@@ -157,9 +176,13 @@ def polynomial_of(number: Irrational, name: str) -> Math:
     return total(product([written(coefficient), x]) for coefficient, x in powers)
 
 
-def decimal(number: Real, significant: int = SIGNIFICANT) -> tuple[str, Math]:
+def decimal(number: Real, significant: int | None = None) -> tuple[str, Math]:
     """The number in decimals, and the sign that goes before them: = or ≈."""
     near: Any = number.approximation() if isinstance(number, Irrational) else number
+    if significant is None and (asked := DIGITS.get()):
+        # As in a table, a whole part keeps all its digits.
+        significant = max(asked, len(str(int(abs(near)))) if abs(near) < 10**15 else 0)
+    significant = significant or SIGNIFICANT
     rounded = Context(prec=significant).divide(abs(near.numerator), near.denominator)
     term = numeral(f"{rounded:f}" if -7 < rounded.adjusted() < significant else f"{rounded:e}")
     is_exact = isinstance(number, Fraction | int) and Fraction(rounded) == abs(number)

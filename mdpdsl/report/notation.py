@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from mdpdsl.model.model import Model
 from mdpdsl.report.document import MINUS, Level, Math
+from mdpdsl.report.wording import is_chain
 from mdpdsl.report.writers.latex import escape, math_sign, number
 from mdpdsl.runtime.errors import printable
 
@@ -76,12 +77,30 @@ def letter(name: str, is_optimum: bool = False) -> Math:
     return Math(f"{name}*", f"{label(name)}^*") if is_optimum else Math(name, label(name))
 
 
+def short_name(model: Model, state: int) -> str:
+    """With one variable, its value is name enough: 0, and not total=0."""
+    states, name = model.states, model.states[state]
+    if len(states.variables) != 1 or state >= states.combinations:
+        return name
+    value = name.partition("=")[2]
+    return name if value in ("true", "false", *states.named) else value
+
+
 def of_state(function: Math, model: Model, state: int) -> Math:
-    return applied(function, model.states[state])
+    name = short_name(model, state)
+    return applied(function, name[1:-1] if model.grid and name[0] == "(" else name)
 
 
 def of_choice(function: Math, model: Model, choice: int) -> Math:
-    return applied(function, model.states[int(model.state_of[choice])], model.action(choice))
+    state = int(model.state_of[choice])
+    if is_chain(model):
+        return of_state(function, model, state)
+    return applied(function, short_name(model, state), model.action(choice))
+
+
+def tagged(name: str, term: Math) -> Math:
+    """A term with the name of its action."""
+    return Math(f"{name}: {term.text}", rf"{label(name)}\colon {term.latex}")
 
 
 def bracketed(term: Math) -> Math:

@@ -1,6 +1,7 @@
 """Solving a few equations by hand: every substitution, as a pupil would write it down."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from mdpdsl.symbolic.linear import Linear, System
@@ -41,4 +42,29 @@ def substitutions(system: System) -> Sequence[Substitution]:
     return steps
 
 
-Step = Substitution
+def back_substitutions(system: System) -> Sequence[Substitution] | None:
+    """Each unknown once, after all that it needs. None if some depend on each other."""
+    order = acyclic_order({k: right.terms.keys() - {k} for k, right in system.items()})
+    if order is None:
+        return None
+    solved: System = {}
+    steps = []
+    for unknown in order:
+        right = system[unknown]
+        if known := {other: solved[other] for other in right.terms if other != unknown}:
+            after = right.with_values({other: each.constant for other, each in known.items()})
+            steps.append(Substitution(unknown, right, known, after))
+            right = after
+        if unknown in right.terms:
+            steps.append(Substitution(unknown, right, {}, right.solved_for(unknown)))
+            right = steps[-1].after
+        solved[unknown] = right
+    return steps
+
+
+def acyclic_order(needs: Mapping[int, Iterable[int]]) -> list[int] | None:
+    """The keys, each after those that it needs. None if there is a cycle."""
+    try:
+        return [k for k in TopologicalSorter(needs).static_order() if k in needs]
+    except CycleError:
+        return None

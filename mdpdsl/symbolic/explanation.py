@@ -12,7 +12,12 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.symbolic.backups import StateExplanation, explain_state
-from mdpdsl.symbolic.derivation import Substitution, substitutions
+from mdpdsl.symbolic.derivation import (
+    Substitution,
+    acyclic_order,
+    back_substitutions,
+    substitutions,
+)
 from mdpdsl.symbolic.evaluation import Stage, chain_of, stages_of
 from mdpdsl.symbolic.formulas import given_rules, refusal
 from mdpdsl.symbolic.linear import Linear, System
@@ -78,6 +83,9 @@ class Explanation(Showable):
     steps: Sequence[Substitution] | None
     """None where there are too many unknowns to solve by hand."""
     check: Check | None
+    order: Sequence[int] | None = None
+    """If no state can be met twice, those with actions, each after all that can follow it."""
+    brief: bool = False
 
     @property
     def is_optimum(self) -> bool:
@@ -92,7 +100,12 @@ class Explanation(Showable):
 
 
 def explain(
-    model: Model, policy: PolicyLike = None, *, state: object = None, method: str = "pi"
+    model: Model,
+    policy: PolicyLike = None,
+    *,
+    state: object = None,
+    method: str = "pi",
+    brief: bool = False,
 ) -> Explanation | StateExplanation | ProgramExplanation:
     """Set out Bellman's equations, solve them by hand, and check the answer.
 
@@ -105,6 +118,8 @@ def explain(
         Show this state's backup alone, in a model of any size.
     method : "pi" or "lp"
         With "lp", write out the linear program and its dual, and solve those.
+    brief : bool
+        Keep the equations, the main steps and the answer, with few words and no check.
 
     Returns
     -------
@@ -122,6 +137,8 @@ def explain(
     if method not in ("pi", "lp"):
         raise MdpError(f"there is no method {method}", hint="the methods are pi and lp")
     if method == "lp":
+        if brief:
+            raise MdpError("--brief shortens Bellman's equations, and does not go with --method lp")
         if policy is not None or state is not None:
             raise MdpError("--method lp explains the whole optimum, so it takes no policy or state")
         model.require_one_step(
@@ -144,9 +161,20 @@ def explain(
         criterion = process.criterion._replace(discount=discount)
         closed = stages_of(replace(process, criterion=criterion), rules)[0]
     system = _equations(closed)
-    steps = substitutions(system) if len(system) <= MAX_BY_HAND else None
-    return Explanation(
-        exact, evaluated, stages, closed, system, steps, _check(exact, stages, closed)
+    steps = back_substitutions(system)
+    if steps is None and len(system) <= MAX_BY_HAND:
+        steps = substitutions(system)
+    check, order = _check(exact, stages, closed), _order(stages[0])
+    return Explanation(exact, evaluated, stages, closed, system, steps, check, order, brief)
+
+
+def _order(stage: Stage) -> list[int] | None:
+    process = stage.process
+    if process.criterion.has_horizon or process.criterion.is_average:
+        return None
+    live = [state for state, taken in enumerate(stage.rule) if taken][::-1]
+    return acyclic_order(
+        {s: [t for c in stage.valued_choices(s) for t in process.moves[c]] for s in live}
     )
 
 

@@ -35,9 +35,6 @@ class Ratio(Symbolic):
     ) -> None:
         self.numerator, self.denominator, self.names = numerator, denominator, names
 
-    top = property(lambda self: self.numerator)
-    bottom = property(lambda self: self.denominator)
-
     def quotient(self, numerator: Polynomial, denominator: Polynomial | None = None) -> Number:
         """Another function of the same symbols, or a `Fraction` if it is constant."""
         if denominator is None:

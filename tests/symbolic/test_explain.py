@@ -42,24 +42,24 @@ def test_the_lines_follow_the_model():
 def test_an_optimum_shows_each_q_and_the_maximum():
     assert_in_order(
         mdpdsl.explain(mdpdsl.example("stay_or_go", discount=0.5)),
-        "V*(a) = max{2.5 + γ V*(a), 2 + γ V*(b)}",
+        "V*(a) = max{stay: 2.5 + γ V*(a), go: 2 + γ V*(b)}",
         "Q*(a, stay) = 2.5 + 0.5·(16/3) = 31/6",
-        "V*(a) = max{31/6, 16/3} = 16/3",
+        "V*(a) = max{stay: 31/6, go: 16/3} = 16/3",
         "the best action is go",
     )
 
 
 def test_costs_take_the_minimum():
     model = mdpdsl.parse("discount 0.9\nterminal out\ns --buy--> out cost 4\ns --rent--> s cost 1")
-    assert_in_order(mdpdsl.explain(model), "V*(s) = min{4, 4.6} = 4")
+    assert_in_order(mdpdsl.explain(model), "V*(s) = min{buy: 4, rent: 4.6} = 4")
 
 
 def test_a_horizon_is_worked_backwards():
     assert_in_order(
         mdpdsl.explain(mdpdsl.example("racing_car", discount=1, horizon=2)),
-        "V₁(cool) = max{1, 2} = 2",
+        "V₁(cool) = max{slow: 1, fast: 2} = 2",
         "Q₂(cool, fast) = 2 + 0.5·2 + 0.5·1 = 3.5",
-        "V₂(warm) = max{2.5, −10} = 2.5",
+        "V₂(warm) = max{slow: 2.5, fast: −10} = 2.5",
     )
 
 
@@ -83,7 +83,7 @@ def test_one_state_of_a_grid():
     """Russell & Norvig's utility of the start is 0.705."""
     result = mdpdsl.explain(mdpdsl.example("four_by_three"), state="pos=(2,0)")
     assert round(result.backup.value, 3) == Fraction(705, 1000)
-    assert_in_order(result, "go(up)) = −0.04 + 0.8 V*(pos=(1,0))", "best action is go(up)")
+    assert_in_order(result, "go(up)) = −0.04 + 0.8 V*(1,0)", "best action is go(up)")
 
 
 @pytest.mark.parametrize("horizon", [None, 1, 3])

@@ -55,7 +55,7 @@ def test_a_penalty_elsewhere_hides_no_digit(in_doubles):
     for result in (mdpdsl.trace(model), mdpdsl.trace(model, "pi")):
         assert "3e-09" in result.render()
         assert json.loads(result.render("json"))["steps"][-1]["states"][0]["actions"] == ["large"]
-    assert "max{1e-09, 3e-09} ≈ 3e-09" in mdpdsl.explain(model, state="a").render()
+    assert "max{small: 1e-09, large: 3e-09} ≈ 3e-09" in mdpdsl.explain(model, state="a").render()
     assert "V = 3e-09" in mdpdsl.draw(model, solution=True).render("dot")
 
 

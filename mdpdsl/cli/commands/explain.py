@@ -15,6 +15,7 @@ from mdpdsl.cli import options
     default="pi",
     help="Bellman's equations and policy iteration (default), or the linear program and its dual.",
 )
+@click.option("--brief", is_flag=True, help="Keep only the main steps, for a short answer key.")
 @options.prints_result()
 @options.reads_model
 def explain(model: "mdpdsl.Model", **settings: Any) -> Any:

@@ -7,7 +7,17 @@ from typing import Any, NamedTuple
 from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.model import Model
 from mdpdsl.report.algebra import Printer, decimal, is_short_decimal
-from mdpdsl.report.document import Block, Cell, Equations, Figure, Math, Options, Sheet, paragraph
+from mdpdsl.report.document import (
+    DIGITS,
+    Block,
+    Cell,
+    Equations,
+    Figure,
+    Math,
+    Options,
+    Sheet,
+    paragraph,
+)
 from mdpdsl.report.figures import json_number
 from mdpdsl.report.notation import (
     DOTS,
@@ -15,12 +25,14 @@ from mdpdsl.report.notation import (
     chained,
     extreme,
     kept,
+    label,
     letter,
     of_choice,
     of_state,
     product,
     related,
     subscripted,
+    tagged,
     total,
 )
 from mdpdsl.report.wording import has_choices, separated, under
@@ -49,10 +61,13 @@ def steps(left: Math, *rights: Math, relation: str = "=") -> list[Line]:
 
 
 def with_decimal(line: Line, number: Number) -> Line:
-    """Follow a fraction with its decimal."""
-    if not isinstance(number, Fraction) or "/" not in line[1].text.rpartition("=")[2]:
+    """Follow a fraction with its decimal, and a long decimal with the digits asked for."""
+    if not isinstance(number, Fraction):
         return line
-    return line[0], chained(line[1], *decimal(number))
+    relation, rounded = decimal(number)
+    if "/" in line[1].text.rpartition("=")[2] or (DIGITS.get() and relation == "≈"):
+        return line[0], chained(line[1], relation, rounded)
+    return line
 
 
 class Worksheet(NamedTuple):
@@ -63,6 +78,7 @@ class Worksheet(NamedTuple):
     show: Printer
     options: Options
     steps_left: int = 0
+    may_loop: bool = True
 
     def named(self, name: str, later: int = 0) -> Math:
         """V, Q, g or h. Under a horizon it carries the number of steps left."""
@@ -79,7 +95,10 @@ class Worksheet(NamedTuple):
             return self.value(state)
         return total([of_state(self.named("g"), self.model, state), self.value(state)])
 
-    def best_of(self, terms: Sequence[Math]) -> Math:
+    def best_of(self, options: Sequence[Option], terms: Sequence[Math]) -> Math:
+        """The maximum or minimum of a term for each option, under its action's name."""
+        if len(terms) > 1:
+            terms = list(map(tagged, (self.model.action(o.choice) for o in options), terms))
         return extreme("min" if self.model.minimise else "max", terms)
 
     def look_ahead(self, option: Option, discount: Math, with_numbers: bool = False) -> Math:
@@ -110,18 +129,33 @@ class Worksheet(NamedTuple):
             if with_names:
                 lines += steps(NOTHING, *numbers, relation=relation)
             else:
-                lines += [_in_one_line(name, numbers, relation)]
+                lines += [in_one_line(name, numbers, relation)]
             lines[-1] = with_decimal(lines[-1], option.total)
         if is_alone:
             return lines
         if self.is_optimum:
-            combined = self.best_of([self.total_of(option) for option in options])
+            combined = self.best_of(options, [self.total_of(option) for option in options])
         else:
             combined = total(product([self.show(o.share), kept(self.total_of(o))]) for o in options)
         result = backup.value + (backup.bias or 0)
         shown = self.show(result, backup.bound + backup.bias_bound)
-        last = _in_one_line(self.left_side(backup.state), [combined, shown], relation)
+        last = in_one_line(self.left_side(backup.state), [combined, shown], relation)
         return [*lines, with_decimal(last, result)]
+
+    def condensed(self, backup: Backup) -> list[Line]:
+        """A backup without Q: its sums, and then its result with the best actions."""
+        discount, options = self.show(self.model.criterion.discount), self.relevant(backup)
+        sums = [self.look_ahead(option, discount, with_numbers=True) for option in options]
+        result, name = backup.value + (backup.bias or 0), self.left_side(backup.state)
+        if not self.is_optimum or len(backup.options) == 1:
+            shares = (self.show(option.share) for option in options)
+            mean = total(map(product, zip(shares, sums, strict=True)))
+            return [with_decimal(in_one_line(name, [mean, self.show(result)]), result)]
+        totals = extreme("min" if self.model.minimise else "max", [*map(self.total_of, options)])
+        left, right = with_decimal(in_one_line(NOTHING, [totals, self.show(result)]), result)
+        best = " or ".join(self.model.action(option.choice) for option in options if option.is_best)
+        last = Math(f"{right.text}, by {best}", rf"{right.latex},\ {label(f'by {best}')}")
+        return [*steps(name, self.best_of(options, sums)), (left, last)]
 
     def total_of(self, option: Option) -> Math:
         return self.show(option.total, option.bound)
@@ -151,7 +185,7 @@ class Worksheet(NamedTuple):
         parts += separated(best, self.options)
         if worse:
             parts += [". Left out for leading to a worse gain: ", *separated(worse, self.options)]
-        if len(best) > 1 and self.model.criterion.is_total:
+        if len(best) > 1 and self.model.criterion.is_total and self.may_loop:
             taken = next(self.model.action(o.choice) for o in backup.options if o.share)
             parts.append(f". Without a discount a tied action may loop for ever; {taken} is safe")
         yield paragraph(*parts, ".")
@@ -159,7 +193,7 @@ class Worksheet(NamedTuple):
             yield paragraph(f"{hidden:,} actions that are no better are not shown: add --all.")
 
 
-def _in_one_line(name: Math, terms: Sequence[Math], relation: str) -> Line:
+def in_one_line(name: Math, terms: Sequence[Math], relation: str = "=") -> Line:
     first, *rest = {term.text: term for term in terms}.values()
     return name, chained(relation, first, *(part for t in rest for part in (relation, t)))
 

@@ -1,14 +1,17 @@
 """A worked solution: the equations, their solution, the numbers, and a check."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.model import Model
 from mdpdsl.report.algebra import decimal, written
 from mdpdsl.report.document import (
     LINE_WIDTH,
     Block,
+    Cell,
     Equations,
     Heading,
     Level,
@@ -27,6 +30,7 @@ from mdpdsl.report.notation import (
     of_state,
     power,
     product,
+    short_name,
     symbol,
     total,
 )
@@ -35,6 +39,7 @@ from mdpdsl.report.views.backup import (
     Worksheet,
     backup_record,
     backup_sheet,
+    in_one_line,
     printer_for,
     steps,
     with_decimal,
@@ -42,7 +47,7 @@ from mdpdsl.report.views.backup import (
 from mdpdsl.report.views.formula import policy_blocks
 from mdpdsl.report.wording import counted, separated, under, without_value
 from mdpdsl.symbolic.backups import backup_in
-from mdpdsl.symbolic.derivation import Step
+from mdpdsl.symbolic.derivation import Substitution
 from mdpdsl.symbolic.evaluation import Stage
 from mdpdsl.symbolic.explanation import GAIN, Check, Explanation
 from mdpdsl.symbolic.linear import Linear
@@ -54,20 +59,98 @@ def document(result: Explanation, options: Options) -> list[Block]:
     shares = [share for taken in first.rule for share in taken.values()]
     show = printer_for([*first.process.numbers(), *shares])
     sheet = Worksheet(result.model, result.is_optimum, show, options._replace(whole=True))
+    missing = without_value(result.model, first.missing, options)
+    if result.brief:
+        return [*_briefly(result, sheet), *missing]
     blocks: list[Block] = []
+    is_backwards = criterion.has_horizon or _is_acyclic_optimum(result)
     if criterion.has_horizon:
         blocks += _backward_induction(result, sheet)
     else:
-        blocks += [Heading("Bellman equations"), *_bellman(result, sheet)]
-        blocks += [Heading("Solving them"), *_solving(result, sheet)]
+        blocks += [Heading("Bellman equations"), *_bellman(result, sheet), Heading("Solving them")]
+        blocks += _back_substitution(result, sheet) if is_backwards else _solving(result, sheet)
     blocks += _long_run(result, sheet) if criterion.is_average else _answer(result, sheet)
-    blocks += without_value(result.model, first.missing, options)
-    if not criterion.has_horizon and (result.is_optimum or criterion.is_average):
+    blocks += missing
+    if not is_backwards and (result.is_optimum or criterion.is_average):
         blocks.append(Heading("No action does better" if result.is_optimum else "Check"))
-        blocks += _backups(first, sheet)
+        blocks += _backups(first, sheet, _live(first))
     if result.check:
         blocks += [Heading("Check against the rewards"), *_check(result, result.check, sheet)]
     return blocks
+
+
+def _is_acyclic_optimum(result: Explanation) -> bool:
+    """Then each maximum is of known numbers, and no policy has to be guessed first."""
+    return result.is_optimum and result.order is not None
+
+
+def _briefly(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
+    """What a student would write, with a line for each step."""
+    model, stage = result.model, result.stages[0]
+    if model.criterion.has_horizon:
+        ends = enumerate(result.stages[-1].ahead)
+        final = sheet._replace(steps_left=1)
+        zeros = [chained(final.value(s, 1), "=", sheet.show(value)) for s, value in ends]
+        lead = f"An index counts the steps left{under(result.evaluated)}. From "
+        yield paragraph(*_legend(model), lead, *separated(zeros, sheet.options), ":")
+        for left, each in enumerate(reversed(result.stages), 1):
+            now = sheet._replace(model=model.at_step(each.process.time), steps_left=left)
+            yield from [_one_line_each(each, now, _live(each))] * bool(_live(each))
+        return
+    yield paragraph(*_legend(model), f"The Bellman equations{under(result.evaluated)}:")
+    yield Equations(_equations(result, sheet, stage))
+    if _is_acyclic_optimum(result):
+        yield paragraph("By back-substitution", *_at_the_discount(model, sheet, ", with "), ":")
+        yield _one_line_each(stage, sheet, result.order or ())
+        return
+    if result.is_optimum or result.evaluated == "optimal":
+        yield from policy_blocks(model, stage.rule, ["Try the policy:"], sheet.options)
+    if result.steps and not model.criterion.is_average:
+        yield from [paragraph("By substitution:")] * (not result.is_optimum)
+        known = ((k, right) for k, right in result.system.items() if not right.terms)
+        lines = [in_one_line(sheet.value(k), [_linear(sheet, right)]) for k, right in known]
+        yield Equations(lines + [_in_short(sheet, step) for step in result.steps])
+    if model.criterion.is_average:
+        yield paragraph("Solved, with the bias shifted so that its long-run mean is 0:")
+        yield _gains_and_biases(stage, sheet)
+    else:
+        yield paragraph(*_at_the_discount(model, sheet, "With ") or ["So"], ":")
+        values = ((sheet.value(s), stage.values[s]) for s in _live(stage))
+        yield Equations([with_decimal(steps(name, sheet.show(v))[0], v) for name, v in values])
+    if result.is_optimum:
+        yield paragraph("No action does better:")
+        deciding = [state for state in _live(stage) if len(model.choices(state)) > 1]
+        yield _one_line_each(stage, sheet, deciding)
+
+
+def _at_the_discount(model: Model, sheet: Worksheet, lead: str) -> list[Cell]:
+    discount = model.criterion.discount
+    return [lead, chained(symbol(model.discount_name), "=", sheet.show(discount))] * (discount != 1)
+
+
+def _legend(model: Model) -> list[Cell]:
+    """Where V(0) stands for V(total=0), the key says so once."""
+    if short_name(model, 0) == model.states[0]:
+        return []
+    return [f"A state is named by its {model.states[0].partition('=')[0]}. "]
+
+
+def _one_line_each(stage: Stage, sheet: Worksheet, states: Iterable[int]) -> Equations:
+    return Equations([line for s in states for line in sheet.condensed(backup_in(stage, s))])
+
+
+def _in_short(sheet: Worksheet, step: Substitution) -> Line:
+    sides = [_linear(sheet, step.before, step.inserted)] * bool(step.inserted)
+    return in_one_line(_unknown(sheet, step.unknown), [*sides, _linear(sheet, step.after)])
+
+
+def _back_substitution(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
+    yield paragraph(
+        "No state can be met twice, so each value follows from those after it",
+        *_at_the_discount(result.model, sheet, ". With "),
+        ", by back-substitution:",
+    )
+    yield from _backups(result.stages[0], sheet._replace(may_loop=False), result.order or ())
 
 
 def _live(stage: Stage) -> list[int]:
@@ -80,8 +163,9 @@ def _bellman(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
     subject = "The gain g plus a state's bias" if model.criterion.is_average else "A value"
     best = f"for the best action, the {pay}" if result.is_optimum else f"the {pay}"
     yield paragraph(
+        *_legend(model),
         f"{subject}{under(result.evaluated)} is{',' * result.is_optimum} {best} expected now "
-        f"plus {ahead or 'the discounted value'} expected next:"
+        f"plus {ahead or 'the discounted value'} expected next:",
     )
     stage = result.stages[0]
     yield Equations(_equations(result, sheet, stage))
@@ -97,7 +181,7 @@ def _equations(result: Explanation, sheet: Worksheet, stage: Stage) -> list[Line
         options = sheet.relevant(backup_in(stage, state))
         sides = [sheet.look_ahead(option, discount) for option in options]
         if result.is_optimum:
-            lines += steps(sheet.left_side(state), sheet.best_of(sides))
+            lines += steps(sheet.left_side(state), sheet.best_of(options, sides))
         else:
             shares = (show(option.share) for option in options)
             lines += steps(
@@ -140,8 +224,12 @@ def _solving(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
         yield paragraph("Nothing is left to solve.")
     if result.steps is None:
         yield paragraph(f"Gaussian elimination solves these {len(system)} equations.")
-    for step in result.steps or ():
-        yield from _substitution(sheet, step)
+    elif result.steps and all(step.inserted and not step.after.terms for step in result.steps):
+        yield paragraph("Each value follows from those after it, by back-substitution:")
+        yield Equations([_in_short(sheet, step) for step in result.steps])
+    else:
+        for step in result.steps:
+            yield from _substitution(sheet, step)
 
 
 def _unknown(sheet: Worksheet, unknown: int) -> Math:
@@ -160,7 +248,7 @@ def _linear(sheet: Worksheet, right: Linear, inserted: Mapping[int, Linear] | No
     return total(terms)
 
 
-def _substitution(sheet: Worksheet, step: Step) -> Iterator[Block]:
+def _substitution(sheet: Worksheet, step: Substitution) -> Iterator[Block]:
     name, after = _unknown(sheet, step.unknown), _linear(sheet, step.after)
     if step.inserted:
         names = separated([_unknown(sheet, k) for k in step.inserted], sheet.options, " and ")
@@ -184,6 +272,8 @@ def _answer(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
         if result.is_optimum:
             yield paragraph("This policy's values, which are optimal as long as it stays the best:")
         yield Equations([line for s, form in forms.items() for line in steps(sheet.value(s), form)])
+    if _is_acyclic_optimum(result):
+        return
     yield Heading("In numbers")
     if model.criterion.discount != 1:
         yield paragraph("With ", chained(symbol(name), "=", discount), ":")
@@ -210,16 +300,21 @@ def _long_run(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
         )
         yield Equations(steps(of_state(sheet.named("g"), model, min(shares)), mean, show(gain)))
     yield paragraph("With the bias shifted so that its long-run mean is 0:")
+    yield _gains_and_biases(stage, sheet)
+
+
+def _gains_and_biases(stage: Stage, sheet: Worksheet) -> Equations:
+    model, show = sheet.model, sheet.show
     lines: list[Line] = []
     for state in _live(stage):
         gain = of_state(sheet.named("g"), model, state)
         for name, value in ((gain, stage.values[state]), (sheet.value(state), stage.ahead[state])):
             lines.append(with_decimal(steps(name, show(value))[0], value))
-    yield Equations(lines)
+    return Equations(lines)
 
 
-def _backups(stage: Stage, sheet: Worksheet) -> Iterator[Block]:
-    for state in _live(stage):
+def _backups(stage: Stage, sheet: Worksheet, states: Iterable[int]) -> Iterator[Block]:
+    for state in states:
         backup = backup_in(stage, state)
         yield Equations(sheet.worked(backup))
         yield from sheet.conclusion(backup)
@@ -229,8 +324,9 @@ def _backward_induction(result: Explanation, sheet: Worksheet) -> Iterator[Block
     last = result.stages[-1]
     yield Heading("Bellman equations")
     yield paragraph(
+        *_legend(result.model),
         f"An index counts the steps that are left. Each value{under(result.evaluated)} follows "
-        "from those with one step fewer. With all steps left:"
+        "from those with one step fewer. With all steps left:",
     )
     first = sheet._replace(steps_left=len(result.stages))
     yield Equations(_equations(result, first, result.stages[0]))
@@ -242,7 +338,7 @@ def _backward_induction(result: Explanation, sheet: Worksheet) -> Iterator[Block
     for left, stage in enumerate(reversed(result.stages), 1):
         yield Heading(f"{counted(left, 'step')} left")
         step = result.model.at_step(stage.process.time)
-        yield from _backups(stage, sheet._replace(model=step, steps_left=left))
+        yield from _backups(stage, sheet._replace(model=step, steps_left=left), _live(stage))
 
 
 def _check(result: Explanation, check: Check, sheet: Worksheet) -> Iterator[Block]:
@@ -253,8 +349,11 @@ def _check(result: Explanation, check: Check, sheet: Worksheet) -> Iterator[Bloc
     term = printer_for(check.rewards) if show.decimals else show
 
     def series(coefficients: Sequence[Number]) -> Math:
-        terms = (term.monomial(c, [power(discount, k)]) for k, c in enumerate(coefficients) if c)
-        return total([*terms, *[DOTS] * (not horizon)])
+        terms = [((k,), Fraction(c)) for k, c in enumerate(coefficients) if c]
+        if horizon and model.criterion.discount != 1:
+            return term.sum_of(terms, [discount])
+        shown = [term.monomial(c, [power(discount, k)]) for (k,), c in terms] or [kept(term(0))]
+        return total([*shown, *[DOTS] * (not horizon)])
 
     rewards = separated([term(reward) for reward in check.rewards], sheet.options)
     aside = " (a value at the end counts as one more)" * any(result.closed.process.resting)

@@ -23,10 +23,12 @@ from mdpdsl.report.notation import (
     letter,
     product,
     related,
+    short_name,
     subscripted,
     total,
 )
 from mdpdsl.report.views.backup import Line, printer_for, steps, with_decimal
+from mdpdsl.report.wording import is_chain
 from mdpdsl.symbolic.program_explanation import Pair, ProgramExplanation
 
 
@@ -49,7 +51,9 @@ class _Page:
 
     def named(self, name: str, unknown: int, *action: str) -> Math:
         state, left, _ = self.result.unknowns[unknown]
-        return applied(subscripted(letter(name), left) if left else letter(name), state, *action)
+        state = short_name(self.model, self.model.states.index(state))
+        actions = [each for each in action if each != "step" or not is_chain(self.model)]
+        return applied(subscripted(letter(name), left) if left else letter(name), state, *actions)
 
     def value(self, unknown: int) -> Math:
         return self.named("g" if self.is_average else "V", unknown)
