@@ -3,6 +3,10 @@
 from .analysis.chain import Chain as Chain
 from .analysis.chain import chain as chain
 from .analysis.check import check as check
+from .analysis.marking import Mark as Mark
+from .analysis.marking import Marking as Marking
+from .analysis.marking import Student as Student
+from .analysis.marking import mark as mark
 from .analysis.sweep import Run as Run
 from .analysis.sweep import Sweep as Sweep
 from .analysis.sweep import sweep as sweep

@@ -14,7 +14,7 @@ from mdpdsl.cli.terminal import abandon_output, prepare_streams, tell
 from mdpdsl.runtime.errors import MdpError
 
 COMMANDS = (
-    *("check", "solve", "evaluate", "chain", "formula", "explain", "trace"),
+    *("check", "solve", "evaluate", "chain", "formula", "explain", "trace", "mark"),
     *("simulate", "learn", "bandit", "draw", "sweep", "examples"),
 )
 INTERRUPTED = 130

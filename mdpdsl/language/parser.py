@@ -91,14 +91,14 @@ def parse_declarations(text: str) -> list[Declaration]:
         tree = _parser().parse(text)
     except UnexpectedInput as surprise:
         raise explain(surprise, text) from None
-    _limit_nesting(tree)
+    limit_nesting(tree)
     try:
         return Builder().transform(tree)
     except VisitError as wrapped:
         raise wrapped.orig_exc from None
 
 
-def _limit_nesting(tree: Tree[Token]) -> None:
+def limit_nesting(tree: Tree[Token]) -> None:
     level = [tree]
     for _ in range(limits.NESTING):
         level = [child for parent in level for child in parent.children if isinstance(child, Tree)]

@@ -106,14 +106,19 @@ def backup_in(stage: Stage, state: int) -> Backup:
     return Backup(state, options, value, stage.ahead[state] if is_average else None)
 
 
+def is_small(model: Model) -> bool:
+    """Whether it is worth solving in fractions."""
+    work = len(model.transitions.indices) * max(1, model.criterion.horizon)
+    return len(model.states) <= MAX_EXACT_STATES and work <= MAX_EXACT_WORK
+
+
 def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExplanation:
     """The solvers give the values, so the model can be of any size."""
     state = model.states.index(label)
     model.require_finite_values("a worked backup")
     if policy is None:
         require_no_constraints(model)
-    work = len(model.transitions.indices) * max(1, model.criterion.horizon)
-    if len(model.states) <= MAX_EXACT_STATES and work <= MAX_EXACT_WORK:
+    if is_small(model):
         model = exact_if_possible(model)
     exact = model.is_exact
     solution = solve(model) if policy is None else evaluate(model, policy, exact=exact)

@@ -1,0 +1,172 @@
+"""The right answers to a model's questions, and what is lost by other actions."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from math import inf, nan
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, Array, Number
+from mdpdsl.model.distances import distances
+from mdpdsl.model.model import Model, Payoff
+from mdpdsl.model.policy import PolicyLike
+from mdpdsl.model.states import label_of
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.precision import exact_if_possible
+from mdpdsl.solvers.results import Solution, mean_bound, mean_from
+from mdpdsl.symbolic.answers import spellings
+from mdpdsl.symbolic.backups import is_small
+from mdpdsl.symbolic.closed_form import Formula
+from mdpdsl.symbolic.formulas import formula
+from mdpdsl.symbolic.pieces import Piece
+from mdpdsl.symbolic.ratios import symbols_named
+from mdpdsl.symbolic.symbols import declared_point
+
+ARROWS = {"↑": "up", "→": "right", "↓": "down", "←": "left"}
+BETWEEN_ACTIONS = re.compile(r"(?:[,;|/&]|\bor\b|\band\b)(?![^()]*\))|(?<=[↑→↓←])")
+
+
+@dataclass(frozen=True)
+class AnswerKey:
+    """Each part is worked out only if some answer needs it."""
+
+    model: Model
+    policy: PolicyLike
+    symbols: str | Iterable[object] | None
+
+    @cached_property
+    def solution(self) -> Solution:
+        """In fractions if the model is small, so that a tie is sure."""
+        model = exact_if_possible(self.model) if is_small(self.model) else self.model
+        if self.policy is None:
+            return solve(model)
+        return evaluate(model, self.policy, exact=model.is_exact)
+
+    @cached_property
+    def formula(self) -> Formula:
+        return formula(self.model, self.policy, symbols=self.symbols)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """Those that hold at the declared value of the symbol. At a breakpoint there are two."""
+        pieces, names = list(self.formula.pieces), list(self.formula.symbols)
+        if len(pieces) == 1:
+            return pieces
+        (value,) = declared_point(self.model, names).values()
+        return [piece for piece in pieces if piece.low <= value <= piece.high]
+
+    @cached_property
+    def names(self) -> dict[str, Number]:
+        """A parameter that is no symbol stands for its value."""
+        model, symbols = self.formula.model, self.formula.symbols
+        numbers = {model.discount_name: model.criterion.discount, **model.parameters}
+        values: dict[str, Number] = {
+            name: Fraction(x) for name, x in numbers.items() if type(x) in (int, Fraction)
+        }
+        values |= dict(zip(symbols, symbols_named(symbols) if symbols else [], strict=True))
+        return spellings(values, symbols)
+
+    def state(self, model: Model, text: str) -> int:
+        """By its name, or by the values of its variables alone, in any letter case."""
+        states, text = model.states, text.replace("−", "-")
+        names = [variable.name for variable in states.variables]
+        parts = text.strip("()").split(",")
+        named = ",".join(f"{name}={part}" for name, part in zip(names, parts, strict=False))
+        short = [f"{names[0]}={text}", f"{names[0]}=({text})"] if len(names) == 1 else []
+        for spelling in [text, *short, *[named] * (len(parts) == len(names))]:
+            if (state := states.find(spelling)) is not None:
+                return state
+        alike = [s for s, name in enumerate(states[:10_000]) if _plain(name) == _plain(text)]
+        return alike[0] if len(alike) == 1 else states.index(text[:100])
+
+    @cached_property
+    def _actions(self) -> dict[str, set[str]]:
+        """The actions that each plain spelling may mean: go(up) is also `go up` and `up`."""
+        meant: dict[str, set[str]] = {}
+        for action in self.solution.model.actions:
+            arguments = ",".join(map(label_of, action.arguments))
+            for spelling in {action, action.name + arguments, arguments} - {""}:
+                meant.setdefault(_plain(spelling), set()).add(action)
+        return meant
+
+    def actions(self, text: str) -> list[str]:
+        """One action, or a list of those that are said to tie."""
+        if text in self.solution.model.actions:
+            return [text]
+        is_one = _plain(text) in self._actions
+        found: list[str] = []
+        for part in [text] if is_one else filter(str.strip, BETWEEN_ACTIONS.split(text)):
+            meant = self._actions.get(_plain(ARROWS.get(part.strip(), part)), set())
+            if len(meant) != 1:
+                fault = "could be several actions" if meant else "is no action of the model"
+                raise MdpError(f"{part.strip()[:40]} {fault}")
+            found += meant
+        if not found:
+            raise MdpError("it names no action")
+        return found
+
+    @cached_property
+    def _is_reached(self) -> Array:
+        policy = self.solution.policy
+        return np.asarray(distances(policy.transitions(), policy.model.start != 0) < inf)
+
+    def loss(self, taken: Mapping[int, int]) -> tuple[float, float]:
+        """How far the best policy that takes these choices falls short, and a bound on that.
+
+        It is measured from the start. Under a horizon they are the first decision.
+        """
+        best, model = self.solution, self.solution.model
+        states, choices = np.array(list(taken), int), np.array(list(taken.values()), int)
+        if model.criterion.has_horizon:
+            gaps, errors = (
+                np.zeros(len(model.states), best.values.dtype),
+                np.zeros(len(model.states)),
+            )
+            wrong = ~best.backup.is_best[choices]
+            gaps[states[wrong]] = abs(best.backup.advantage[choices[wrong]])
+            errors[states[wrong]] = best.backup.advantage_bounds[choices[wrong]]
+            return _rounded(mean_from(model.start, gaps), mean_bound(model.start, gaps, errors))
+        if best.policy.weights[choices[self._is_reached[states]]].all():
+            return 0.0, 0.0
+        is_kept = ~np.isin(model.state_of, states)
+        is_kept[choices] = True
+        loss, bound = nan, 0.0
+        # Doubles are faster, but only fractions can show that nothing is lost.
+        for each in dict.fromkeys([self.model, model]):
+            with suppress(MdpError):
+                theirs = solve(_restricted(each, is_kept))
+                if theirs.start_value == best.start_value and abs(best.start_value) == inf:
+                    return 0.0, 0.0
+                loss = model.sign * (best.start_value - theirs.start_value)
+                bound = best.start_bound + theirs.start_bound
+                bound += 0 if each.is_exact else EPSILON * abs(float(best.start_value))
+                if loss > 1e6 * bound:
+                    break
+        return _rounded(loss, bound)
+
+
+def _plain(text: str) -> str:
+    return "".join(text.casefold().replace("−", "-").split())
+
+
+def _rounded(number: Number, bound: float) -> tuple[float, float]:
+    double = float(number)
+    return double, bound + EPSILON * abs(double) if abs(double) < inf else 0.0
+
+
+def _restricted(model: Model, is_kept: Array) -> Model:
+    """The model with only these choices."""
+    return replace(
+        model,
+        first_choice=np.append(0, np.cumsum(is_kept))[model.first_choice].astype(np.int32),
+        action_of=model.action_of[is_kept],
+        row_of=model.row_of[is_kept],
+        reward=Payoff(model.reward.mean[is_kept], model.reward.error[is_kept]),
+        measures={},
+        build=lambda settings: _restricted(model.build(settings), is_kept),
+    )

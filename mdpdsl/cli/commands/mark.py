@@ -1,0 +1,29 @@
+from typing import Any
+
+import click
+
+import mdpdsl
+from mdpdsl.cli import options
+
+
+@click.command()
+@options.policy_option
+@click.option(
+    "--tolerance", metavar="X", help="How far a value may be off: 0.01 (default), or a share, 1%."
+)
+@click.option(
+    "--symbols", metavar="NAME,...", help="The parameters in formulas. Default: the discount."
+)
+@options.prints_result()
+@options.reads_model
+@click.argument("answers")
+def mark(model: "mdpdsl.Model", answers: str, **settings: Any) -> Any:
+    """Mark students' answers.
+
+    ANSWERS is a table with the columns student and state, and any of action, value and formula.
+
+    \b
+    Example:
+      mdpdsl mark models/stay_or_go.mdp answers.csv --format csv
+    """
+    return mdpdsl.mark(model, answers, **settings)

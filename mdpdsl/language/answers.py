@@ -1,0 +1,37 @@
+"""Run the grammar over a student's answer. It is data, and nothing in it is ever run."""
+
+import re
+from functools import cache
+
+from lark import Lark, Token, Tree, UnexpectedInput
+
+from mdpdsl.language.parser import grammar, limit_nesting, tidy
+from mdpdsl.runtime.errors import MdpError
+
+MAX_LENGTH = 2000
+LATEX_LAYOUT = re.compile(r"\\(?:left|right|math[a-z]{2}|(?:begin|end)\{aligned\}|[,;! \\])|[$&]")
+SUBSCRIPT = re.compile(r"_\{(\w+)\}|\{\\_\}|\\_")
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(grammar(), parser="lalr", start="answer", propagate_positions=True)
+
+
+def parse_answer(text: str) -> Tree[Token]:
+    if len(text) > MAX_LENGTH:
+        raise MdpError(f"it is longer than {MAX_LENGTH:,} characters")
+    text = " ".join(SUBSCRIPT.sub(r"_\1", LATEX_LAYOUT.sub(" ", tidy(text))).split())
+    # In a model this begins a comment, which would hide the rest of the answer.
+    if "#" in text:
+        raise MdpError("# has no meaning here")
+    try:
+        tree = _parser().parse(text.removeprefix("="))
+    except UnexpectedInput as surprise:
+        found = getattr(surprise, "char", None) or getattr(surprise, "token", "")
+        if found:
+            raise MdpError(f"{found[:20]} is out of place") from None
+        is_open = text.count("(") > text.count(")")
+        raise MdpError("a bracket is not closed" if is_open else "it ends too soon") from None
+    limit_nesting(tree)
+    return tree

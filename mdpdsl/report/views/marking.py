@@ -1,0 +1,144 @@
+"""A class's marks: a row for each student, and then what is wrong."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.analysis.marking import Mark, Marking
+from mdpdsl.model.arithmetic import as_written, objects
+from mdpdsl.report.algebra import written
+from mdpdsl.report.document import (
+    Block,
+    Cell,
+    Column,
+    Heading,
+    Options,
+    Sheet,
+    Table,
+    paragraph,
+    rows_to_show,
+    text_of,
+)
+from mdpdsl.report.figures import explained_bounds, fields, figure, json_number, shown
+from mdpdsl.report.notation import flowing
+from mdpdsl.report.wording import counted, under
+from mdpdsl.symbolic.checks import rounding_error
+
+LONGEST_QUOTE = 60
+
+
+def _columns(result: Marking) -> Iterator[Column]:
+    students = result.students.values()
+    yield Column("student", objects(result.students))
+    for verdict in ("right", "wrong", "missing", "unreadable"):
+        counts = [sum(mark.verdict == verdict for mark in each.marks) for each in students]
+        yield Column(verdict, np.array(counts))
+    if _has_actions(result):
+        losses, bounds = np.array([(each.loss, each.loss_bound) for each in students], float).T
+        yield Column("loss", losses, bounds)
+
+
+def _has_actions(result: Marking) -> bool:
+    return any(kind == "action" for _, kind in result.questions)
+
+
+def _quoted(text: str) -> str:
+    return text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}…"
+
+
+def _expected(mark: Mark) -> Cell:
+    if mark.kind in ("action", "state"):
+        return " or ".join(mark.expected or ())
+    if mark.kind == "formula" and mark.expected == mark.expected:
+        return flowing(written(mark.expected))
+    return figure(float(mark.expected), mark.bound + rounding_error(mark.expected))
+
+
+def _verdict(mark: Mark) -> str:
+    return mark.verdict + f": {mark.reason}" * bool(mark.reason)
+
+
+def document(result: Marking, options: Options) -> list[Block]:
+    count, model = len(result.students), result.model
+    lead = f"{counted(count, 'student')} and {counted(len(result.questions), 'question')}"
+    lead += f"{under(result.evaluated)}."
+    if result.tolerance is not None:
+        margin = as_written(result.tolerance * 100**result.is_relative) + "%" * result.is_relative
+        lead += f" A value may be off by {margin}."
+    rows = rows_to_show(count, options)
+    blocks: list[Block] = [
+        paragraph(lead),
+        Table.of(shown(_columns(result), rows), count - len(rows)),
+    ]
+    if _has_actions(result):
+        worse = "add to the cost" if model.minimise else f"take from the {model.value_word}"
+        blocks.append(
+            paragraph(
+                f"The loss is what a student's actions {worse} from the start, "
+                "if the best is done wherever they name none."
+            )
+        )
+    students = result.students.items()
+    faults = [(name, m) for name, each in students for m in each.marks if m.verdict != "right"]
+    if faults:
+        some = [faults[row] for row in rows_to_show(len(faults), options)]
+        columns: dict[str, list[Cell]] = {
+            "student": [_quoted(name) for name, _ in some],
+            "state": [_quoted(mark.state) for _, mark in some],
+            "answer": [mark.kind for _, mark in some],
+            "given": [_quoted(mark.given) for _, mark in some],
+            "expected": [_as_text(_expected(mark)) for _, mark in some],
+            "verdict": [_verdict(mark) for _, mark in some],
+        }
+        blocks += [Heading("What is wrong"), Table.of(columns, len(faults) - len(some))]
+    notes = [paragraph(f"Note: {note}.") for note in result.notes]
+    return [*blocks, *explained_bounds(blocks), *notes]
+
+
+def _as_text(cell: Cell) -> Cell:
+    """Among actions and formulas, a number is not lined up on its point."""
+    return str(cell) if isinstance(cell, str) else cell
+
+
+def sheet(result: Marking, options: Options) -> Sheet:
+    """A row for each student, as a gradebook takes it."""
+    yield from fields(list(_columns(result))).items()
+    yield "feedback", ["; ".join(_feedback(each.marks)) for each in result.students.values()]
+
+
+def _feedback(marks: Sequence[Mark]) -> Iterator[str]:
+    for mark in marks:
+        if mark.verdict != "right":
+            subject = "a row" if mark.kind == "state" else f"the {mark.kind} of {mark.state}"
+            given = f" ({_quoted(mark.given)})" * bool(mark.given)
+            expected = f", expected {text_of(_expected(mark))}" * (mark.kind != "state")
+            yield f"{subject}{given} is {_verdict(mark)}{expected}"
+
+
+def record(result: Marking, options: Options) -> dict[str, Any]:
+    return {
+        "questions": [{"state": state, "kind": kind} for state, kind in result.questions],
+        "tolerance": None if result.tolerance is None else float(result.tolerance),
+        "relative": result.is_relative,
+        "students": [
+            {
+                "student": name,
+                "right": each.right,
+                "loss": json_number(each.loss),
+                "loss_bound": json_number(float(each.loss_bound)),
+                "marks": list(map(_mark_record, each.marks)),
+            }
+            for name, each in result.students.items()
+        ],
+        "notes": list(result.notes),
+    }
+
+
+def _mark_record(mark: Mark) -> dict[str, Any]:
+    expected = mark.expected
+    if mark.kind == "formula" and expected == expected:
+        expected = written(expected).code
+    elif mark.kind in ("value", "formula"):
+        expected = json_number(expected)
+    return mark._asdict() | {"expected": expected}

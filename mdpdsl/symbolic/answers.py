@@ -1,0 +1,174 @@
+"""The number or the rational function that a student's answer stands for."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from math import inf
+from typing import Any
+
+from lark import Token
+
+from mdpdsl.language import literals
+from mdpdsl.language.answers import parse_answer
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError, Span, listing
+from mdpdsl.symbolic.ratios import Ratio
+
+MAX_DEGREE = 1000
+MAX_WORK = 1_000_000
+"""For one answer, in products of two machine words."""
+WORK_OF_A_STEP = 200
+GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+
+
+def spellings(values: Mapping[str, Number], symbols: Iterable[str]) -> dict[str, Number]:
+    """The names that an answer may use. γ can be typed gamma or g, unless that is another name."""
+    known = dict(values)
+    for name in [*symbols, *values]:
+        for letter, word in GREEK.items():
+            if name in (letter, word):
+                for spelling in (letter, word, word[0]):
+                    known.setdefault(spelling, values[name])
+    return known
+
+
+def read_answer(text: str, names: Mapping[str, Number]) -> list[Number]:
+    """The sides of an answer such as `16/3 ≈ 5.33`, or an `MdpError` that says what is unclear."""
+    try:
+        return list(map(_Reader(names).value, parse_answer(text).children))
+    except ZeroDivisionError:
+        raise MdpError("it divides by zero") from None
+
+
+class _Reader:
+    """Works an answer out in exact numbers. Each step is paid for before it is taken."""
+
+    def __init__(self, names: Mapping[str, Number]) -> None:
+        self.names, self.work = names, 0
+
+    def value(self, node: Any) -> Number:
+        if not isinstance(node, Token):
+            return getattr(self, node.data)(*node.children)
+        if node.type == "NUMBER":
+            return Fraction(literals.number(str(node), Span(0, 0)).value)
+        return self.product(self.letters(node))
+
+    def letters(self, word: str) -> list[Number]:
+        """A name, or several that are run together, as in αγ."""
+        word = word.removeprefix("\\")
+        found = re.findall("|".join([*sorted(self.names, key=len, reverse=True), "."]), word)
+        if not set(found) <= self.names.keys():
+            known = f"; the names are {listing(list(self.names))}" if self.names else ""
+            raise MdpError(f"{word[:20]} has no meaning here{known}")
+        return [self.names[name] for name in found]
+
+    def infinity(self, sign: str | None) -> Number:
+        return _sign(sign) * inf
+
+    def terms(self, *parts: Any) -> Number:
+        terms: list[Number] = []
+        is_elided = False
+        for sign, part in zip([None, *parts[1::2]], parts[::2], strict=True):
+            if isinstance(part, Token):
+                is_elided = True
+                continue
+            last = _sign(sign) * self.value(part)
+            if is_elided and len(terms) < 2:
+                break
+            while is_elided and (term := self.onward(terms[-2], terms[-1], last)) != last:
+                terms.append(term)
+            terms.append(last)
+            is_elided = False
+        if is_elided:
+            raise MdpError("a series needs two terms before its dots, and its last term after them")
+        total = terms[0]
+        for term in terms[1:]:
+            self.pay(total, term)
+            total += term
+        return total
+
+    def onward(self, before: Number, term: Number, last: Number) -> Number:
+        """The next term of a geometric series."""
+        following = self.times(term, self.times(term, 1 / before))
+        if _degree(following) > _degree(last):
+            raise MdpError("the series is not geometric, or misses its last term")
+        return following
+
+    def term(self, *parts: Any) -> Number:
+        value = self.value(parts[0])
+        for operator, part in zip(parts[1::2], parts[2::2], strict=True):
+            divides = operator in "/÷⁄"
+            if divides and sum(not _is(each, "SIGN") for each in part.children) > 1:
+                raise MdpError("it is unclear how much stands under the /; it needs brackets")
+            value = self.times(value, 1 / self.value(part) if divides else self.value(part))
+        return value
+
+    def factors(self, *parts: Any) -> Number:
+        factors = [part for part in parts if not _is(part, "SIGN")]
+        if any(_is(part, "NUMBER") for part in factors[1:]):
+            raise MdpError("a number follows another factor, with no sign between them")
+        signs = [Fraction(_sign(part)) for part in parts if _is(part, "SIGN")]
+        return self.product([*signs, *map(self.value, factors)])
+
+    def fraction(self, above: Any, below: Any) -> Number:
+        return self.times(self.value(above), 1 / self.value(below))
+
+    def exponent(self, sign: str | None, factor: Any) -> Number:
+        return _sign(sign) * self.value(factor)
+
+    def raised(self, base: Any, *parts: Any) -> Number:
+        """In αγ², only γ is squared."""
+        *others, value = self.letters(base) if _is(base, "WORD") else [self.value(base)]
+        if _is(parts[-1], "RAISED"):
+            exponent = Fraction(unicodedata.normalize("NFKC", parts[-1]).replace("−", "-"))
+        else:
+            exponent = self.value(parts[-1])
+        if isinstance(exponent, Ratio) or exponent.denominator != 1 or abs(exponent) > MAX_DEGREE:
+            raise MdpError(f"a power must be a whole number, of at most {MAX_DEGREE:,}")
+        value, power = 1 / value if exponent < 0 else value, Fraction(1)
+        for bit in f"{abs(int(exponent)):b}":
+            power = self.product([power, power, *[value] * int(bit)])
+        return self.product([*others, power])
+
+    def product(self, factors: list[Number]) -> Number:
+        value = factors[0]
+        for factor in factors[1:]:
+            value = self.times(value, factor)
+        return value
+
+    def times(self, one: Number, other: Number) -> Number:
+        self.pay(one, other)
+        return one * other
+
+    def pay(self, one: Number, other: Number) -> None:
+        (terms, bits), (other_terms, other_bits) = _size(one), _size(other)
+        self.work += WORK_OF_A_STEP + terms * other_terms * (1 + (bits + other_bits) // 64)
+        is_high = max(_degree(one), _degree(other)) > MAX_DEGREE
+        if is_high or self.work > MAX_WORK or bits + other_bits > limits.NUMBER_BITS:
+            raise MdpError("it is too large to work out")
+
+
+def _is(node: Any, kind: str) -> bool:
+    return isinstance(node, Token) and node.type == kind
+
+
+def _sign(sign: str | None) -> int:
+    return 1 if sign in (None, "+") else -1
+
+
+def _degree(number: Number) -> int:
+    if not isinstance(number, Ratio):
+        return 0
+    return int(max(number.numerator.total_degree(), number.denominator.total_degree()))
+
+
+def _size(number: Number) -> tuple[int, int]:
+    """The count of its terms, and the bits of the longest."""
+    is_ratio = isinstance(number, Ratio)
+    parts = [*number.numerator.coeffs(), *number.denominator.coeffs()] if is_ratio else [number]
+    return len(parts), max(max(x.numerator.bit_length(), x.denominator.bit_length()) for x in parts)
