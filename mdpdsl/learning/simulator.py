@@ -100,7 +100,6 @@ def in_doubles(model: Model) -> Model:
     """The model in floating point, if it can be simulated."""
     require_model(model)
     model.require_finite_values("a simulation")
-    model.require_one_step("a simulation")
     return model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model
 
 
