@@ -20,9 +20,8 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.kernels import reordering_kernel
 
 NO_SHIFT = np.zeros(1, np.int32)
-FEW_SHIFTS = 16
-PACKED_VALUES = 60_000
-"""So many doubles stay in the processor's cache."""
+FEW_SHIFTS, BATCH, PACKED_VALUES = 16, 256, 2_000_000
+"""The least and the most shifts in a batch, and the most doubles that are copied for it."""
 LISTED_AT_ONCE = 2_000_000
 
 
@@ -45,20 +44,19 @@ def _expect_packed(
     shifts: Array, values: Array, means: Array,
 ) -> None:  # fmt: skip
     """The values for a batch of shifts are first put side by side, so that the sums vectorise."""
-    batch = min(high - low, max(FEW_SHIFTS, min(256, PACKED_VALUES // len(targets))))
+    batch = min(high - low, max(FEW_SHIFTS, min(BATCH, PACKED_VALUES // len(targets))))
     packed, mean = np.empty((len(targets), batch)), np.empty(batch)
     for first in range(low, high, batch):
         some = shifts[first : min(first + batch, high)]
         for column in range(len(targets)):
-            target, into = targets[column], packed[column]
             for copy in range(len(some)):
-                into[copy] = values[target + some[copy]]
+                packed[column, copy] = values[targets[column] + some[copy]]
         for row in range(len(indptr) - 1):
             mean[:] = 0.0
             for entry in range(indptr[row], indptr[row + 1]):
-                chance, later = probability[entry], packed[columns[entry]]
+                chance, column = probability[entry], columns[entry]
                 for copy in range(len(some)):
-                    mean[copy] += chance * later[copy]
+                    mean[copy] += chance * packed[column, copy]
             into = means[row, first:]
             for copy in range(len(some)):
                 into[copy] = mean[copy]

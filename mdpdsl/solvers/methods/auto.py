@@ -17,6 +17,7 @@ from mdpdsl.solvers.methods.value_iteration import (
 )
 from mdpdsl.solvers.numerics import ordering
 from mdpdsl.solvers.numerics.bellman import Iterate, backup
+from mdpdsl.solvers.numerics.gmres import is_worth_listing
 from mdpdsl.solvers.numerics.goal import Goal
 from mdpdsl.solvers.numerics.linear import Singular, is_small
 from mdpdsl.solvers.numerics.problem import Problem, argmax_in_segments
@@ -96,6 +97,9 @@ def auto(problem: Problem, policy: Array, goal: Goal) -> Iterator[Candidate]:
         steps = inexact_policy_iteration(problem, policy, step)
     for step in steps:
         yield Candidate("krylov pi", step)
+    if problem.rows.is_factored and is_worth_listing(problem.rows, len(problem)):
+        yield from auto(problem.listed(), policy, goal)
+        return
     yield from finish_by_policies("pi", problem, make_proper(problem, step.policy, policy))
 
 

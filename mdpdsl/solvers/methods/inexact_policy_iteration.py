@@ -9,6 +9,7 @@ from mdpdsl.runtime import progress
 from mdpdsl.solvers.methods.policy_iteration import make_proper
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.bellman import Iterate, backup, q_values, sweep_in_place
+from mdpdsl.solvers.numerics.gmres import Gmres
 from mdpdsl.solvers.numerics.linear import LuSystem, cost_of_factoring, krylov_for
 from mdpdsl.solvers.numerics.policy_sweeps import PolicySweeps
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
@@ -26,6 +27,8 @@ class RoughEvaluator:
         if not self.factors:
             krylov = krylov_for(problem.rows, problem.row_of[policy], problem.discount)
             correction, left = krylov.improve(residual, reduction, self.iterations)
+            if isinstance(krylov, Gmres) and krylov.gave_up:
+                return None
             if left <= min(tuning.TOO_LITTLE, 30 * reduction):
                 return correction
             if cost_of_factoring(problem.chain(policy)) > tuning.PATIENT_ITERATIONS:

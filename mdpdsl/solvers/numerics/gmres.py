@@ -4,8 +4,14 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import Rows
-from mdpdsl.runtime import progress
+from mdpdsl.runtime import limits, progress
 from mdpdsl.solvers.numerics import tuning
+
+
+def is_worth_listing(rows: Rows, states: int) -> bool:
+    """Whether a list costs less than the thousands of products that a slow chain can take."""
+    most = min(limits.TRANSITIONS, 2 * rows.work + tuning.LISTED_FOR_A_STATE * states)
+    return rows.entries(np.arange(len(rows))) <= most
 
 
 class Gmres:
@@ -19,6 +25,8 @@ class Gmres:
     def __init__(self, rows: Rows, chosen: Array, discount: float) -> None:
         self.rows, self.chosen, self.discount = rows, chosen, discount
         self.is_deflated = not rows.is_empty[chosen].any()
+        self.gave_up = False
+        """It does where it crawls, and a preconditioner on the listed rows would be faster."""
 
     def _apply(self, y: Array) -> Array:
         onward = self.rows.expect(y)[self.chosen]
@@ -39,7 +47,11 @@ class Gmres:
             if not left > reduction * first:
                 break
             correction, rest = self._cycle(rest, reduction * first, min(length, most - done))
-            y, left = y + correction, np.linalg.norm(rest)
+            y, earlier, left = y + correction, left, np.linalg.norm(rest)
+            is_slow = left > max(tuning.SLOW_CYCLE * earlier, reduction * first)
+            if is_slow and not done and is_worth_listing(self.rows, len(y)):
+                self.gave_up = True
+                break
         if self.is_deflated and self.discount < 1:
             y += self.discount * y.mean() / (1 - self.discount)
         return y * scale, min(1, float(left / first)) if first else 0

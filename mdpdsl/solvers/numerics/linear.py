@@ -9,12 +9,11 @@ from typing import Protocol
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array, Number
-from mdpdsl.model.factored import Factored
 from mdpdsl.model.transitions import Rows, offsets, owners
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.bellman import expect
-from mdpdsl.solvers.numerics.gmres import Gmres
+from mdpdsl.solvers.numerics.gmres import Gmres, is_worth_listing
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.krylov import Krylov
 
@@ -136,6 +135,10 @@ class SparseSystem:
             most = tuning.PATIENT_ITERATIONS if self.is_slow else tuning.QUICK_ITERATIONS
             correction, left = krylov.improve(residual, max(enough / size / 10, 1e-13), most)
             x = x + correction
+            if isinstance(krylov, Gmres) and krylov.gave_up:
+                self.rows = self.rows.listed
+                self.krylov = krylov = Krylov(self.rows, np.arange(len(x)), self.discount)
+                continue
             # Steps that gain nothing would only be repeated.
             spent += tuning.MAX_ITERATIONS if self.is_slow and left >= 1 else most
             self.is_slow |= (
@@ -171,7 +174,7 @@ def hub_degree(count: int) -> float:
 
 def cost_of_factoring(rows: Rows) -> float:
     """In Krylov iterations. It grows with the cube of how many states cut the chain in two."""
-    if isinstance(rows, Factored) and rows.mean_length * len(rows) > tuning.WORTH_LISTING:
+    if rows.is_factored and not is_worth_listing(rows, len(rows)):
         return np.inf
     component = graphs.strong_components(rows)
     inside = component == np.bincount(component).argmax()

@@ -42,7 +42,7 @@ def optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum
 def _improved(problem: Problem, rounded: Problem, start: Array, tolerance: float) -> Optimum:
     """First with quick linear solves, and then, if need be, with careful or exact ones."""
     if problem.rows.is_factored:
-        # Several closed classes need the graph of the transitions, which are then listed.
+        # Several closed classes, or a chain that mixes slowly, need the transitions listed.
         with suppress(Uncertain):
             return by_spans(problem, start, tolerance)
         problem = rounded = problem.listed()

@@ -62,6 +62,8 @@ def _relative_values(chain: Problem, h: Array) -> Array:
         reduction = max(tuning.ACCURACY * size / span, 1e-10)
         h = h + solver.improve(change, reduction, tuning.PATIENT_ITERATIONS)[0]
         h, earlier = h - h.mean(), span
+        if solver.gave_up:
+            raise Uncertain
 
 
 def _span(problem: Problem, h: Array) -> tuple[float, float]:
