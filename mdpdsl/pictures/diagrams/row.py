@@ -29,10 +29,22 @@ def suits(graph: Graph) -> bool:
 
 
 def scene(graph: Graph, upright: bool) -> Scene:
+    graph = _with_sure_rewards_by_name(graph)
     row = Row(graph, -1j if upright else 1)
     shapes = [shape for edge in graph.edges for shape in row.edge(edge)]
     shapes.sort(key=lambda shape: isinstance(shape, Text))
     return assembled(graph, row.places, shapes)
+
+
+def _with_sure_rewards_by_name(graph: Graph) -> Graph:
+    """The label of an action's only arrow goes under its name, so that states can lie closer."""
+    arrows, edges = Counter(edge.tail for edge in graph.edges), []
+    sure = {e.head for e in graph.edges if not e.is_arrow and arrows[e.head] == 1}
+    labels = {edge.tail: edge.lines for edge in graph.edges if edge.tail in sure}
+    for edge in graph.edges:
+        lines = [] if edge.tail in sure else [*edge.lines, *labels.get(edge.head, ())]
+        edges.append(edge._replace(lines=lines))
+    return graph._replace(edges=edges)
 
 
 @dataclass(frozen=True)
@@ -67,7 +79,7 @@ class Row:
         state = max(self.length(self.sizes[name]) for name in graph.line)
         notes = [self.length(extent(edge.lines)) for edge in self.decisions.values()]
         pitch = max(state + max(label + 2 * GAP, 64 if notes else 44), *(n + GAP for n in notes), 0)
-        pitch = max(pitch, 2 * label + 5 * GAP) if notes else pitch
+        pitch = max(pitch, 3 * label + 4 * GAP) if notes else pitch
         places = {name: index * pitch * along for index, name in enumerate(graph.line)}
         rise = max(self.breadth(self.sizes[name]) for name in graph.line) / 2
         rise += max(RISE, 2 * self.breadth(self.label))

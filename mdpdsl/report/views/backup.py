@@ -157,6 +157,15 @@ class Worksheet(NamedTuple):
         last = Math(f"{right.text}, by {best}", rf"{right.latex},\ {label(f'by {best}')}")
         return [*steps(name, self.best_of(options, sums)), (left, last)]
 
+    def rivals(self, backup: Backup) -> Iterator[Line]:
+        """Each action that the policy does not take, against the state's value."""
+        discount = self.show(self.model.criterion.discount)
+        for option in (option for option in self.relevant(backup) if not option.share):
+            sides = [self.look_ahead(option, discount, with_numbers=True), self.total_of(option)]
+            name, right = with_decimal(in_one_line(self.action_value(option), sides), option.total)
+            relation = "=" if option.is_best else ">" if self.model.minimise else "<"
+            yield name, chained(right, relation, self.left_side(backup.state))
+
     def total_of(self, option: Option) -> Math:
         return self.show(option.total, option.bound)
 

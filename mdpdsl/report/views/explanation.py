@@ -118,9 +118,9 @@ def _briefly(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
         values = ((sheet.value(s), stage.values[s]) for s in _live(stage))
         yield Equations([with_decimal(steps(name, sheet.show(v))[0], v) for name, v in values])
     if result.is_optimum:
-        yield paragraph("No action does better:")
-        deciding = [state for state in _live(stage) if len(model.choices(state)) > 1]
-        yield _one_line_each(stage, sheet, deciding)
+        lines = [line for state in _live(stage) for line in sheet.rivals(backup_in(stage, state))]
+        yield paragraph("No action does better" + (":" if lines else ": the others lose gain."))
+        yield from [Equations(lines)] * bool(lines)
 
 
 def _at_the_discount(model: Model, sheet: Worksheet, lead: str) -> list[Cell]:
