@@ -3,10 +3,15 @@
 from .analysis.chain import Chain as Chain
 from .analysis.chain import chain as chain
 from .analysis.check import check as check
+from .analysis.comparison import PolicyComparison as PolicyComparison
+from .analysis.comparison import compare as compare
 from .analysis.marking import Mark as Mark
 from .analysis.marking import Marking as Marking
 from .analysis.marking import Student as Student
 from .analysis.marking import mark as mark
+from .analysis.policy_files import read_policy as read_policy
+from .analysis.rules import Rules as Rules
+from .analysis.rules import rules as rules
 from .analysis.sweep import Run as Run
 from .analysis.sweep import Sweep as Sweep
 from .analysis.sweep import sweep as sweep

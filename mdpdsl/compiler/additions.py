@@ -22,7 +22,7 @@ from mdpdsl.language.program import Program
 from mdpdsl.model.actions import NUMBER
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model, Settings
-from mdpdsl.model.policy import Policy, given_policy
+from mdpdsl.model.policy import Policy, from_rule
 from mdpdsl.runtime.errors import MdpError, Source, located_in, raise_together
 
 STATE = "state"
@@ -99,19 +99,20 @@ def written_policy(model: Model, text: str, name: str) -> Policy:
             raise MdpError(f"{name} must hold one `policy` block, and nothing else")
         (block,) = declarations
         assert isinstance(block, syntax.Policy)
-        _check_names(program, block)
+        reads_time = _check_names(program, block)
+        if reads_time and not model.criterion.horizon:
+            raise MdpError("only a model with a horizon has a time", block.span)
     with _blaming(f"in {name}"):
-        program = replace(program, declarations=program.declarations | {syntax.Policy: [block]})
-        return given_policy(
-            model, given_policy(compile_program(program, model.settings), block.name.text)
-        )
+        return from_rule(model, lambda t, step: step.policy_weights(block, t, step), reads_time)
 
 
-def _check_names(program: Program, added: syntax.Declaration) -> None:
+def _check_names(program: Program, added: syntax.Declaration) -> bool:
+    """The result is whether anything then reads the time."""
     program = replace(program, declarations=program.declarations | {type(added): [added]})
     checker = NameChecker(program)
     checker.check_program(program)
     raise_together(checker.errors)
+    return checker.clock is not None
 
 
 @contextmanager

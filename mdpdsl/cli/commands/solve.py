@@ -13,6 +13,7 @@ from mdpdsl.cli import options
 @options.q_option
 @options.tolerance_option
 @click.option("--temperature", type=float, help="Give soft values and a softmax policy.")
+@click.option("--rules", is_flag=True, help="Show the policy as a block to paste into the model.")
 @options.first_step_option
 @options.where_option
 @options.axes_option

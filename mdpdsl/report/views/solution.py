@@ -1,10 +1,11 @@
 """The result of `solve` or `evaluate`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from itertools import compress, groupby, pairwise
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from mdpdsl.report.document import (
     LONGEST_UNCUT,
     Block,
     Cell,
+    Code,
     Column,
     Columns,
     Figure,
@@ -41,11 +43,18 @@ from mdpdsl.report.figures import (
     shown,
 )
 from mdpdsl.report.selection import chosen_states, cut, is_chosen, where_note
-from mdpdsl.report.wording import counted, under, value_name
-from mdpdsl.runtime.errors import listing
+from mdpdsl.report.views import rules as rules_view
+from mdpdsl.report.wording import counted, has_choices, under, value_name
+from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.solvers.results import Solution, SolverRun
 
+if TYPE_CHECKING:
+    from mdpdsl.analysis.rules import Rules
+
 MAX_STEP_COLUMNS = 6
+FEW_RULES = 6
+CHEAP_CASES = 100_000
+"""Past so many states, times steps, rules that were not asked for must not cost a second solve."""
 TAKES_WHERE = True
 
 
@@ -69,6 +78,8 @@ def _of_choices(result: Solution, options: Options) -> list[Column]:
 
 
 def document(result: Solution, options: Options) -> list[Block]:
+    if options.rules:
+        return rules_view.document(_rules(result, options), options)
     blocks: list[Block] = [_title(result)]
     by_step = result.backwards is not None and not options.first_step
     chosen, gain = is_chosen(result.model, options.where), _only_gain(result)
@@ -77,6 +88,7 @@ def document(result: Solution, options: Options) -> list[Block]:
         blocks += _grids(result, numbers)
     else:
         blocks.append(_states(result, numbers, chosen, options, by_step))
+        blocks += _few_rules(result, options)
     if _of_choices(result, options):
         blocks.append(_choices(result, chosen, options))
     if result.measures:
@@ -84,6 +96,32 @@ def document(result: Solution, options: Options) -> list[Block]:
     program = [_program(result.program)] if result.program else []
     notes = [*where_note(options), *_notes(result, gain), *program]
     return [*blocks, *notes, *explained_bounds(blocks)]
+
+
+def _rules(result: Solution, options: Options) -> "Rules":
+    from mdpdsl.analysis.rules import rules
+
+    if options.q or options.first_step or options.where is not None:
+        raise MdpError("rules cover every state and step, so they are shown alone")
+    return rules(result)
+
+
+def _few_rules(result: Solution, options: Options) -> list[Block]:
+    """What a table that is cut may hide, if a few lines can say it."""
+    model = result.model
+    cases = len(model.states) * max(1, model.criterion.horizon)
+    is_cut = len(model.states) > LONGEST_UNCUT and not options.whole and options.where is None
+    is_plain = result.evaluated is None and result.temperature is None and has_choices(model)
+    if not (is_cut and is_plain and model.states.variables) or options.first_step:
+        return []
+    if result.backwards and cases > CHEAP_CASES:
+        return []
+    from mdpdsl.analysis.rules import short_rules
+
+    with suppress(MdpError):
+        if found := short_rules(result, FEW_RULES, use_ties=cases <= CHEAP_CASES):
+            return [Code(found.text.splitlines())]
+    return []
 
 
 def _only_gain(result: Solution) -> Figure | None:
@@ -329,6 +367,8 @@ def record(result: Solution, options: Options) -> dict[str, Any]:
         data["shadow_price_ranges"] = {
             name: list(map(json_number, ranges[name])) for name in ranges
         }
+    if options.rules:
+        data |= rules_view.record(_rules(result, Options()), options)
     if result.is_borderline:
         data["borderline"] = True
     if result.program:
@@ -400,6 +440,8 @@ def _state_records(result: Solution, labels: Labels, options: Options) -> list[d
 
 def sheet(result: Solution, options: Options) -> Sheet:
     """A row for each state; with Q-values or occupancies, for each choice; and for each step."""
+    if options.rules:
+        return rules_view.sheet(_rules(result, options), options)
     model = result.model
     if result.backwards is None or options.first_step:
         columns = _step_sheet(result, options)

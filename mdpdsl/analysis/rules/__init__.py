@@ -1,0 +1,231 @@
+"""`rules`: a policy as a short block of the language, checked by compiling it.
+
+`terms` has what a rule can speak of, `search` finds the rules, and `writing` makes them text.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from mdpdsl.analysis.rules import search, writing
+from mdpdsl.analysis.rules.terms import Vocabulary
+from mdpdsl.analysis.rules.writing import OTHERWISE, Line
+from mdpdsl.compiler.additions import program_of, written_policy
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy, given_policy
+from mdpdsl.model.transitions import reduce_segments
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.showing import Showable
+from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.checks import steps_of
+from mdpdsl.solvers.results import Solution
+
+MAX_LINES = 300
+MAX_CASES = 10_000_000
+"""Pairs of a state and a step."""
+TRIES_WITH_TIES = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rules(Showable):
+    """A policy as lines of the language. It can be used wherever a policy can.
+
+    Attributes
+    ----------
+    text : str
+        The block, to paste into the model.
+    name : str
+        The block's name: `rules`, unless the model has a policy of that name.
+    lines : sequence of (str, str)
+        What stands before and after the colon of each line.
+    policy : Policy
+        What the text compiles to.
+    solution : Solution
+        The values that it attains.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.example("inventory")
+    >>> mdpdsl.rules(model).policy["stock=20"]
+    {'order(0)': 1.0}
+    """
+
+    view = "rules"
+
+    name: str
+    lines: Sequence[Line]
+    policy: Policy
+    solution: Solution
+
+    @property
+    def text(self) -> str:
+        return writing.block(self.name, self.lines)
+
+
+def rules(model: Model | Solution) -> Rules:
+    """Write the optimal policy as a short `policy` block.
+
+    The search looks for thresholds, order-up-to levels and sums of variables, and takes whichever
+    of several best actions makes the block shorter. The block is compiled before it is returned.
+    Where it differs from the solution's policy, it is also evaluated, and must attain the values.
+
+    Parameters
+    ----------
+    model : Model or Solution
+        A model to solve, or the result of `solve` or `evaluate`.
+
+    Returns
+    -------
+    Rules
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> print(mdpdsl.rules(mdpdsl.example("gambler")).text)
+    policy rules:
+        when capital <= 50: stake(capital)
+        otherwise: stake(100 - capital)
+    """
+    solution = model if isinstance(model, Solution) else solve(model)
+    if found := short_rules(solution, MAX_LINES):
+        return found
+    hint = "save it with --format csv, and read that file back with --policy"
+    raise MdpError(f"no {MAX_LINES} rules or fewer were found for this policy", hint=hint)
+
+
+def short_rules(solution: Solution, most: int, use_ties: bool = True) -> Rules | None:
+    """At most so many lines that attain the solution's values, if they can be found."""
+    model = solution.model
+    if solution.temperature is not None:
+        raise MdpError("a softmax policy takes every action, so it has no short rules")
+    if len(model.states) * max(1, model.criterion.horizon) > MAX_CASES:
+        raise MdpError(f"rules are sought for at most {MAX_CASES:,} pairs of a state and a step")
+    progress.report("finding rules")
+    steps = solution.steps or [solution]
+    own = [_taken(step.policy) for step in steps]
+    use_ties &= solution.evaluated is None and not model.constraints
+    allowed = [step.backup.is_best | taken for step, taken in zip(steps, own, strict=True)] if use_ties else own
+    names = (f"rules_{n}" if n > 1 else "rules" for n in count(1))
+    name = next(name for name in names if name not in model.policies)
+    for tries in count(1):
+        if not (found := _compiled(solution, steps, allowed, name, most)):
+            return None
+        taken = [_taken(step) for step in steps_of(found.policy)]
+        strayed = [new & ~old & ok for new, old, ok in zip(taken, own, allowed, strict=True)]
+        if not any(map(np.any, strayed)) or not (loses := _losses(solution, found.policy)).any():
+            break
+        # A way through ties may never end. Those that were taken where it lost are ruled out.
+        barred = [each & loses[step.model.state_of] for each, step in zip(strayed, steps, strict=True)]
+        is_stuck = tries == TRIES_WITH_TIES or not any(map(np.any, barred))
+        allowed = own if is_stuck else [ok & ~no for ok, no in zip(allowed, barred, strict=True)]
+    return found
+
+
+def _taken(policy: Policy) -> Array:
+    taken = np.zeros(len(policy.model.action_of), bool)
+    taken[policy.choices] = True
+    return taken if policy.undefined is None else taken & ~policy.undefined[policy.model.state_of]
+
+
+def _losses(solution: Solution, policy: Policy) -> Array:
+    """Marks the states in which the policy's value, or its bias, is not the solution's."""
+    loses = np.ones(len(solution.values), bool)
+    with suppress(MdpError), np.errstate(invalid="ignore"):
+        new, old = evaluate(solution.model, policy), solution
+        loses = ~_agree(old.values, new.values, old.bounds + new.bounds)
+        if old.bias is not None and old.bias_bounds is not None and new.bias is not None:
+            loses |= ~_agree(old.bias, new.bias, old.bias_bounds + new.bias_bounds)
+    return loses
+
+
+def _agree(old: Array, new: Array, bounds: Array) -> Array:
+    return np.asarray((old != old) | (old == new) | (abs(old - new) <= bounds), bool)
+
+
+def _compiled(
+    solution: Solution, steps: list[Solution], allowed: list[Array], name: str, most: int
+) -> Rules | None:
+    """Rules on the variables, or else a line for each state, that compile to allowed choices."""
+    model = solution.model
+    words = Vocabulary(model, len(steps))
+    cases = _cases(steps, allowed, words)
+    if not cases.needs_rule.any():
+        raise MdpError("this model has no choices to make, so it has no rules")
+    mixed = np.unique(np.concatenate([np.flatnonzero(s.policy.rows.lengths > 1) for s in steps]))
+    for find in (_by_variables, _by_states) if words.terms else (_by_states,):
+        lines = find(cases, steps, mixed, most) if len(mixed) <= most else None
+        if lines is None:
+            continue
+        # A model's own function may hide one that the rules call, and then they mean nothing.
+        with suppress(MdpError):
+            policy = _policy(model, writing.block(name, lines))
+            if all(map(_keeps_to, steps_of(policy), steps, allowed)):
+                return Rules(name, lines, policy, solution)
+    return None
+
+
+def _policy(model: Model, text: str) -> Policy:
+    """A model that has no text is written as arrows, for the block to be compiled against."""
+    if program_of(model):
+        return written_policy(model, text, "the rules")
+    from mdpdsl.compiler.loading import parse
+    from mdpdsl.interop.text import dumps
+
+    return given_policy(model, written_policy(parse(dumps(model)), text, "the rules"))
+
+
+def _keeps_to(policy: Policy, step: Solution, allowed: Array) -> bool:
+    """Whether it takes an allowed choice wherever there is one, and mixes as the solution does."""
+    model, taken = step.model, _taken(policy)
+    matters = reduce_segments(np.logical_or, allowed, model.first_choice)
+    if (matters & ~reduce_segments(np.logical_or, taken, model.first_choice)).any():
+        return False
+    if (taken & ~allowed & matters[model.state_of]).any():
+        return False
+    if step.policy.is_deterministic:
+        return True
+    errors = abs(policy.weights - step.policy.weights)[allowed]
+    bounds = 0 if step.policy_bounds is None else step.policy_bounds.max()
+    return bool(errors.max() <= (100 * bounds + 1e-12) * step.policy.rows.lengths.max())
+
+
+def _cases(steps: list[Solution], allowed: list[Array], words: Vocabulary) -> search.Cases:
+    parts = []
+    for time, (step, ok) in enumerate(zip(steps, allowed, strict=True)):
+        model, states = step.model, step.policy.decided
+        counts = np.bincount(model.state_of[ok], minlength=len(model.states))[states]
+        has_choice = np.diff(model.first_choice)[states] > 1
+        parts.append((states, np.full(len(states), time), has_choice, counts, model.action_of[ok]))
+    return search.Cases(words, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _by_variables(
+    cases: search.Cases, steps: list[Solution], mixed: Array, most: int
+) -> list[Line] | None:
+    """The few states in which the policy is random come first, by name."""
+    lines = [writing.state_line(cases, steps, state) for state in mixed.tolist()]
+    if len(mixed):
+        cases = cases.some(np.flatnonzero(~np.isin(cases.states, mixed)))
+    found = search.decision_list(cases, most - len(lines)) if len(cases) else []
+    return None if found is None else lines + [writing.line_of(rule, cases) for rule in found]
+
+
+def _by_states(
+    cases: search.Cases, steps: list[Solution], mixed: Array, most: int
+) -> list[Line] | None:
+    """The commonest action goes under `otherwise`, if that saves lines."""
+    usual = int(np.bincount(cases.allowed).argmax())
+    suits = np.bincount(cases.owner[cases.allowed == usual], minlength=len(cases)) > 0
+    words, last = cases.words, []
+    named, others = np.unique(cases.states[cases.needs_rule]), np.union1d(cases.states[~suits], mixed)
+    if len(others) + 1 < len(named) and OTHERWISE not in words.model.states.named:
+        named, last = others, [Line(OTHERWISE, words.action(usual))]
+    if len(named) + len(last) > most:
+        return None
+    return [writing.state_line(cases, steps, state) for state in named.tolist()] + last

@@ -1,0 +1,283 @@
+"""Find a short decision list that takes an allowed action in every case.
+
+This is sequential covering (Rivest 1987): each rule settles as many of the remaining cases as it
+can without an error. A condition grows test by test, by Quinlan's information gain.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.analysis.rules.terms import Actions, Term, Vocabulary
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.transitions import offsets, runs
+
+SAMPLE = 1500
+"""Rules are fitted to so many cases, and then to those that they get wrong, until none is left."""
+CANDIDATES = 6
+RELATIONS = {"<=": np.less_equal, ">=": np.greater_equal, "==": np.equal, "!=": np.not_equal}
+
+
+class Test(NamedTuple):
+    term: int
+    relation: str
+    value: int
+
+
+class Form(NamedTuple):
+    """An argument is a constant, plus the term times the sign."""
+
+    term: int = 0
+    sign: int = 0
+
+
+class Response(NamedTuple):
+    """An action's name, by its place, and its arguments, which are each a form and its constant."""
+
+    verb: int
+    forms: tuple[Form, ...]
+    constants: tuple[int, ...]
+
+    @property
+    def variety(self) -> int:
+        return sum(form.sign != 0 for form in self.forms)
+
+
+class Rule(NamedTuple):
+    tests: tuple[Test, ...]
+    response: Response
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Each case is a state at a time. `allowed` lists the actions of each case in turn."""
+
+    words: Vocabulary
+    states: Array
+    times: Array
+    needs_rule: Array
+    """A state with one action needs no line, but a line that it matches must suit it."""
+    counts: Array
+    allowed: Array
+
+    @property
+    def terms(self) -> Sequence[Term]:
+        return self.words.terms
+
+    @property
+    def actions(self) -> Actions:
+        return self.words.actions
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def some(self, cases: Array) -> Cases:
+        own = (each[cases] for each in (self.states, self.times, self.needs_rule, self.counts))
+        pairs = runs(offsets(self.counts)[cases], self.counts[cases])
+        return Cases(self.words, *(*own, self.allowed[pairs]))
+
+    @cached_property
+    def owner(self) -> Array:
+        return np.repeat(np.arange(len(self)), self.counts)
+
+    @cached_property
+    def _columns(self) -> dict[int, Array]:
+        return {}
+
+    def column(self, term: int) -> Array:
+        if term not in self._columns:
+            self._columns[term] = self.terms[term].at(self.states, self.times)
+        return self._columns[term]
+
+    def meeting(self, tests: Sequence[Test]) -> Array:
+        holds = np.ones(len(self), bool)
+        for term, relation, value in tests:
+            holds &= RELATIONS[relation](self.column(term), value)
+        return holds
+
+    def constants(self, place: int, form: Form, pairs: Array | slice) -> Array:
+        """The constant that each allowed action needs, for its argument to have this form."""
+        given = self.actions.arguments[place][self.allowed[pairs]]
+        return given - form.sign * self.column(form.term)[self.owner[pairs]] if form.sign else given
+
+    def suits(self, response: Response) -> Array:
+        fits = self.actions.verb[self.allowed] == response.verb
+        for place, (form, constant) in enumerate(zip(*response[1:], strict=True)):
+            fits &= self.constants(place, form, slice(None)) == constant
+        return np.bincount(self.owner[fits], minlength=len(self)) > 0
+
+    def wrong(self, rules: Sequence[Rule]) -> Array:
+        left, wrong = np.ones(len(self), bool), np.zeros(len(self), bool)
+        for tests, response in rules:
+            matched = left & self.meeting(tests)
+            wrong |= matched & ~self.suits(response)
+            left &= ~matched
+        return wrong | (left & self.needs_rule)
+
+
+def decision_list(cases: Cases, most: int) -> list[Rule] | None:
+    """At most so many rules that are right in every case, if the search finds them."""
+    generator = np.random.default_rng(0)
+
+    def few(among: Array, count: int) -> Array:
+        return among if len(among) <= count else generator.choice(among, count, replace=False)
+
+    sample = np.sort(few(np.arange(len(cases)), SAMPLE))
+    while (rules := Search(cases.some(sample)).shortest(most)) is not None:
+        if not len(wrong := np.flatnonzero(cases.wrong(rules))):
+            return rules
+        sample = np.union1d(sample, few(wrong, len(sample) // 2))
+    return None
+
+
+class Search:
+    def __init__(self, cases: Cases) -> None:
+        self.cases = cases
+        found = [np.unique(cases.column(t), return_inverse=True) for t in range(len(cases.terms))]
+        sizes = np.array([len(values) for values, _ in found])
+        self.first = offsets(sizes)
+        # The values of all terms lie in one list of levels, so that one count serves them all.
+        self.values = np.concatenate([values for values, _ in found])
+        self.levels = np.stack([level for _, level in found], 1) + self.first[:-1]
+        self.term_of = np.repeat(np.arange(len(sizes)), sizes)
+        is_number = np.array([term.names is None for term in cases.terms])[self.term_of]
+        is_plain = np.array([len(term.parts) == 1 for term in cases.terms])[self.term_of]
+        self.is_test = np.stack([is_number, is_number, is_plain | is_number, ~is_number], 1)
+        self.numbers = [t for t, term in enumerate(cases.terms) if term.names is None]
+
+    def shortest(self, most: int) -> list[Rule] | None:
+        """Try the likeliest responses as the last line, and also leave that open."""
+        best, lasts = None, self._responses(self.cases.needs_rule)
+        plain = [each for each in lasts if not each.variety]
+        for last in dict.fromkeys([*plain[:2], *lasts[:1], None]):
+            rules = self._covering(last, most if best is None else len(best))
+            if rules is not None and (best is None or _length(rules) < _length(best)):
+                best = rules
+        return best
+
+    def _covering(self, last: Response | None, most: int) -> list[Rule] | None:
+        cases, rules = self.cases, []
+        left = np.ones(len(cases), bool)
+        wanted = cases.needs_rule if last is None else ~cases.suits(last)
+        while (left & wanted).any():
+            # Some rules may turn out to be needless, so a list may grow a little too long.
+            if len(rules) > most + most // 4:
+                return None
+            found = [self._rule(each, left, wanted) for each in self._responses(left & wanted)]
+            _, rule = max(found, key=lambda each: (each[0], -len(each[1].tests)))
+            rules.append(rule)
+            left &= ~cases.meeting(rule.tests)
+        if last is not None and left.any():
+            rules.append(Rule((), last))
+        rules = self._pruned(rules)
+        return rules if len(rules) <= most else None
+
+    def _pruned(self, rules: list[Rule]) -> list[Rule]:
+        """Without the rules whose cases the later ones get right too."""
+        cases, kept = self.cases, []
+        meets = [cases.meeting(rule.tests) for rule in rules]
+        decider = np.argmax([*meets, np.ones(len(cases), bool)], axis=0)
+        is_right = ~cases.needs_rule
+        for number in reversed(range(len(rules))):
+            if not is_right[decider == number].all():
+                kept.append(rules[number])
+                is_right = np.where(meets[number], cases.suits(rules[number].response), is_right)
+        return kept[::-1]
+
+    def _responses(self, wanted: Array) -> list[Response]:
+        """Those that suit the most of these cases. Of equals, the simplest comes first."""
+        cases, found = self.cases, []
+        pairs = np.flatnonzero(wanted[cases.owner])
+        verbs = cases.actions.verb[cases.allowed[pairs]]
+        for verb in np.unique(verbs).tolist():
+            found += self._responses_by(verb, pairs[verbs == verb])
+        found.sort(key=lambda each: (-each[0], each[1].variety))
+        plain = [response for _, response in found if not response.variety]
+        varied = [response for _, response in found if response.variety]
+        kept = {*plain[:CANDIDATES], *varied[: CANDIDATES // 2]}
+        return [response for _, response in found if response in kept]
+
+    def _responses_by(self, verb: int, pairs: Array) -> Iterator[tuple[int, Response]]:
+        cases, literals = self.cases, self.cases.actions.literals[verb]
+        if not literals:
+            yield len(pairs), Response(verb, (), ())
+            return
+        choices = [
+            [Form()] + ([] if texts else self._forms(place, pairs)[: 4 // len(literals) or 1])
+            for place, texts in enumerate(literals[:CANDIDATES])
+        ]
+        for forms in product(*choices, *[[Form()]] * (len(literals) - len(choices))):
+            constants = np.stack([cases.constants(*each, pairs) for each in enumerate(forms)])
+            constants = constants[:, np.lexsort(constants)]
+            first = np.flatnonzero(np.append(True, np.diff(constants).any(axis=0)))
+            counts = np.diff(first, append=len(pairs))
+            for each in np.argsort(-counts, kind="stable")[:CANDIDATES].tolist():
+                response = Response(verb, forms, tuple(constants[:, first[each]].tolist()))
+                # Any two points lie on a line, so it takes more for a pattern.
+                if not response.variety or counts[each] > 2:
+                    yield int(counts[each]), response
+
+    def _forms(self, place: int, pairs: Array) -> list[Form]:
+        """The terms that explain an argument best: those that leave it most often the same."""
+
+        def commonest(form: Form) -> int:
+            return int(np.unique(self.cases.constants(place, form, pairs), return_counts=True)[1].max())
+
+        forms = [Form(term, sign) for term in self.numbers for sign in (-1, 1)]
+        return sorted(forms, key=commonest, reverse=True)
+
+    def _rule(self, response: Response, left: Array, wanted: Array) -> tuple[int, Rule]:
+        """A wide condition under which the response is right, and the wanted cases that it settles."""
+        cases, suits = self.cases, self.cases.suits(response)
+        good, bad = left & wanted & suits, left & ~suits
+        tests: list[Test] = []
+        options: list[list[Test]] = []
+        inside = left
+        while (inside & bad).any():
+            kept, missed = self._counts(inside & good), self._counts(inside & bad)
+            if (pure := np.where(missed == 0, kept, 0)).any():
+                options.append([*tests, self._test(pure)])
+            goods, bads = np.count_nonzero(inside & good), np.count_nonzero(inside & bad)
+            with np.errstate(all="ignore"):
+                gain = kept * np.log(kept / (kept + missed) * (goods + bads) / goods)
+            tests.append(self._test(np.where((kept > 0) & (missed < bads), gain, -np.inf)))
+            inside = inside & cases.meeting(tests[-1:])
+        tests = max([*options, tests], key=lambda t: np.count_nonzero(good & cases.meeting(t)))
+        tests = self._widened(tests, good, bad)
+        return np.count_nonzero(good & cases.meeting(tests)), Rule(tuple(tests), response)
+
+    def _widened(self, tests: list[Test], good: Array, bad: Array) -> list[Test]:
+        """Drop each test, or replace it by the widest that the others leave safe."""
+        for test in tests if len(tests) > 1 else ():
+            others = [each for each in tests if each is not test]
+            inside = self.cases.meeting(others)
+            if (inside & bad).any():
+                pure = np.where(self._counts(inside & bad) == 0, self._counts(inside & good), 0)
+                others.append(self._test(pure))
+            tests = others
+        return tests
+
+    def _counts(self, marked: Array) -> Array:
+        """For each level and relation, how many of the marked cases pass that test."""
+        equal = np.bincount(self.levels[marked].ravel(), minlength=len(self.values))
+        total = np.count_nonzero(marked)
+        below = equal.cumsum() - total * self.term_of
+        counts = np.stack([below, total - below + equal, equal, total - equal], 1)
+        return np.where(self.is_test, counts, 0)
+
+    def _test(self, scores: Array) -> Test:
+        """The best test. Of equals, that on the simplest term, and then the narrowest."""
+        levels, relations = np.nonzero(scores == scores.max())
+        order = np.lexsort((np.where(relations == 1, -levels, levels), relations, self.term_of[levels]))
+        level, relation = levels[order[0]], list(RELATIONS)[relations[order[0]]]
+        return Test(int(self.term_of[level]), relation, int(self.values[level]))
+
+
+def _length(rules: Sequence[Rule]) -> tuple[int, int]:
+    return len(rules), sum(len(rule.tests) for rule in rules)

@@ -1,0 +1,27 @@
+"""A policy as rules. All that a terminal shows can be pasted into the model."""
+
+from typing import TYPE_CHECKING, Any
+
+from mdpdsl.report.document import Block, Code, Options, Sheet
+from mdpdsl.report.figures import figure
+from mdpdsl.report.wording import value_name
+
+if TYPE_CHECKING:
+    from mdpdsl.analysis.rules import Rules
+
+
+def document(rules: "Rules", options: Options) -> list[Block]:
+    result, model = rules.solution, rules.solution.model
+    subject = "Optimal policy" if result.evaluated is None else "Policy"
+    start = "the start" if model.start_is_given else "a uniform start"
+    value = figure(result.start_value, result.start_bound)
+    title = f"# {subject}, {model.criterion}. {value_name(model).capitalize()} from {start}: {value}"
+    return [Code([title, *rules.text.splitlines()])]
+
+
+def sheet(rules: "Rules", options: Options) -> Sheet:
+    return zip(("when", "action"), zip(*rules.lines, strict=True), strict=True)
+
+
+def record(rules: "Rules", options: Options) -> dict[str, Any]:
+    return {"rules": [line._asdict() for line in rules.lines], "rules_text": rules.text}
