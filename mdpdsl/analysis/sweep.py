@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
-from itertools import islice, product
+from itertools import chain, islice, product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -15,16 +15,21 @@ import numpy as np
 from mdpdsl.compiler import parameter_named
 from mdpdsl.model.arithmetic import Array, Number
 from mdpdsl.model.model import Model, Settings
+from mdpdsl.model.policy import PolicySource
 from mdpdsl.model.states import States
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.executors import InProcess, WorkerLost, executor
 from mdpdsl.runtime.kernels import always_compile
 from mdpdsl.runtime.showing import Showable
-from mdpdsl.solvers.api import evaluate, require_model, solve
+from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.checks import require_solvable
+from mdpdsl.solvers.results import Solution
 
 MAX_POINTS = 100_000
 MAX_CHANGES_NAMED = 20
+LABELS = ("name", "scenario", "label", "id")
+"""Columns of a table of points that only name them, unless the model has such a parameter."""
 POINTS_AHEAD = 256
 """How many points a pool has in hand, since finished ones wait in memory for their turn."""
 PLAIN_NUMBER = re.compile(r"[-+]?(\d{1,99}/[1-9]\d{0,99}|\d{0,99}\.?\d{1,99}(e[-+]?\d{1,2})?)")
@@ -38,7 +43,26 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """One point: an answer, or else an `error`."""
+    """One point of a sweep: an answer, or else an `error`.
+
+    Attributes
+    ----------
+    parameters : dict
+        The values that were set.
+    start_value, measures
+        From the start, with their errors in `start_bound` and `measure_bounds`.
+    changed_states : int
+        How many states have other optimal actions than at the point `compared_with`.
+    error : str or None
+        Why the point has no answer.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.9\\ns --> s reward 1")
+    >>> print(mdpdsl.sweep(model, {"gamma": [0.5]}, exact=True).runs[0].start_value)
+    2
+    """
 
     parameters: Mapping[str, Any] = field(default_factory=dict)
     start_value: Number = None
@@ -54,11 +78,33 @@ class Run:
     start_bound: float | None = None
     """How far `start_value` may be from the true one. `error_bound` covers every state."""
     measure_bounds: Mapping[str, float] = field(default_factory=dict)
+    breaks_constraint: bool = False
+    """Whether the policy that was evaluated is sure to break one of the model's constraints."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep(Showable):
-    """A run for each combination of values, the last parameter varying fastest."""
+    """A run for each combination of values, the last parameter varying fastest.
+
+    Attributes
+    ----------
+    runs : sequence of Run
+    vary : dict, optional
+        The values of each parameter.
+    axes : sequence of tuple of str
+        The parameters that move together: those of a table of points, and then each other alone.
+    start_values : ndarray
+        With one dimension for each of the `axes`.
+    best : list of Run
+        Those with the best start value. There are several if their bounds cannot tell them apart.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("param p = 0\\ndiscount 0.9\\ns --> s reward p * (4 - p)")
+    >>> [run.parameters for run in mdpdsl.sweep(model, {"p": range(5)}).best]
+    [{'p': 2}]
+    """
 
     view = "sweep"
 
@@ -67,6 +113,7 @@ class Sweep(Showable):
     own_names: Mapping[str, str]
     """The model's name for each key of `vary`: γ for `gamma`."""
     runs: Sequence[Run]
+    axes: Sequence[tuple[str, ...]]
     minimise: bool = False
     is_gain: bool = False
     start_is_given: bool = True
@@ -74,9 +121,18 @@ class Sweep(Showable):
 
     @property
     def start_values(self) -> Array:
-        """Doubles, with an axis for each parameter, and NaN where a point failed."""
+        """Doubles, with a dimension for each of the `axes`, and NaN where a point failed."""
         values = [np.nan if run.error else float(run.start_value) for run in self.runs]
-        return np.reshape(values, [len(each) for each in self.vary.values()])
+        return np.reshape(values, [len(self.vary[names[0]]) for names in self.axes])
+
+    @property
+    def best(self) -> list[Run]:
+        """A point that failed, or whose policy breaks a constraint, cannot be the best."""
+        runs = [run for run in self.runs if not (run.error or run.breaks_constraint)]
+        merits = [-run.start_value if self.minimise else run.start_value for run in runs]
+        bounds = [run.start_bound or 0 for run in runs]
+        sure = max((m - bound for m, bound in zip(merits, bounds, strict=True)), default=0)
+        return [run for run, m, bound in zip(runs, merits, bounds, strict=True) if m + bound >= sure]
 
     @property
     def measure_names(self) -> list[str]:
@@ -108,9 +164,10 @@ class Answer(NamedTuple):
 
 def sweep(
     model: Model,
-    vary: Mapping[str, Iterable[Any]],
+    vary: Mapping[str, Iterable[Any]] | None = None,
     *,
-    policy: str | None = None,
+    points: Any = None,
+    policy: str | PolicySource | None = None,
     method: str = "auto",
     solver: str | None = None,
     exact: bool = False,
@@ -126,8 +183,11 @@ def sweep(
         The model whose parameters are varied.
     vary : dict
         The values of each parameter. The last parameter varies fastest.
+    points : path, DataFrame or list of dict, optional
+        A table with a column for each parameter and a row for each point. Each row is combined
+        with all of `vary`. A column called name, scenario, label or id only names the points.
     policy : str, optional
-        The name of a policy to evaluate. By default the model is solved.
+        The name of a policy to evaluate, or what `read_policy` gives. By default the model is solved.
     method, solver, exact, tolerance : optional
         As for `solve`.
     jobs : int, optional
@@ -148,33 +208,43 @@ def sweep(
     >>> mdpdsl.sweep(model, {"gamma": [0, 0.5, 0.75]}).start_values.round(6)
     array([1., 2., 4.])
     """
-    require_model(model)
-    model.require_no_hidden_values()
-    if not (policy is None or (isinstance(policy, str) and method == "auto" and solver is None)):
+    require_solvable(model)
+    if not (policy is None or (isinstance(policy, str | PolicySource) and method == "auto" and solver is None)):
         raise MdpError("a sweep evaluates a policy by its name, and then takes no method or solver")
-    grid = _grid(vary)
     known = [*model.parameters, model.discount_name]
-    names = [parameter_named(name, known) for name in grid]
+    listed = {} if points is None else _listed(points)
+    varied = {} if listed and not vary else _grid(vary)
+    labels = [name for name in listed if name.lower() in LABELS and name not in known]
+    names = [parameter_named(name, known) for name in (*listed, *varied) if name not in labels]
     if len(set(names)) < len(names):
         raise MdpError(f"{max(names, key=names.count)} is varied twice")
+    if not names:
+        raise MdpError("the table of points has no column for a parameter")
     model.require_used(names)
-    points = list(product(*grid.values()))
+    grid, axes = listed | varied, [tuple(listed)] * bool(listed) + [(name,) for name in varied]
+    own_names = dict(zip((name for name in grid if name not in labels), names, strict=True))
+    steps = [list(zip(*(grid[name] for name in axis), strict=True)) for axis in axes]
+    if prod(map(len, steps)) > MAX_POINTS:
+        raise MdpError(f"the grid has more than {MAX_POINTS:,} points", hint="sweep it in parts")
+    points = [dict(zip(grid, chain(*parts), strict=True)) for parts in product(*steps)]
     # The parameter with the most values moves fastest, so it is along it that changes are found.
-    numbers = np.arange(len(points)).reshape([len(values) for values in grid.values()])
+    numbers = np.arange(len(points)).reshape(list(map(len, steps)))
     numbers = numbers.transpose(np.argsort(numbers.shape, kind="stable"))
-    settings = [_settings(model, dict(zip(names, points[n], strict=True))) for n in numbers.flat]
+    settings = [
+        _settings(model, {own: points[n][name] for name, own in own_names.items()})
+        for n in numbers.flat
+    ]
     work = partial(_answer, model.build, policy, method, solver, exact, tolerance)
     runs = [Run()] * len(points)
     about: Mapping[str, bool] = {}
     for done, (number, answer) in enumerate(
         _with_changes(_answers(work, settings, jobs, scheduler), numbers), 1
     ):
-        runs[number] = replace(answer.run, parameters=dict(zip(grid, points[number], strict=True)))
+        runs[number] = replace(answer.run, parameters=points[number])
         about = answer.about or about
         progress.report("sweeping", done / len(points))
-    return Sweep(
-        model.name, grid, dict(zip(grid, names, strict=True)), runs, policy=policy, **about
-    )
+    evaluated = None if policy is None else str(policy)
+    return Sweep(model.name, grid, own_names, runs, axes, policy=evaluated, **about)
 
 
 def _with_changes(answers: Iterator[Answer], numbers: Array) -> Iterator[tuple[int, Answer]]:
@@ -191,7 +261,7 @@ def _with_changes(answers: Iterator[Answer], numbers: Array) -> Iterator[tuple[i
         yield number, answer._replace(run=run)
 
 
-def _grid(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+def _grid(vary: Mapping[str, Iterable[Any]] | None) -> dict[str, list[Any]]:
     if not isinstance(vary, Mapping) or not vary:
         raise MdpError('a sweep needs parameters and their values, as {"p": [0.1, 0.2]}')
     grid = {}
@@ -200,9 +270,28 @@ def _grid(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
         grid[name] = list(map(_plain, islice(values, MAX_POINTS + 1))) if is_list else []
         if not grid[name]:
             raise MdpError(f"{name} needs a list of values, with at least one in it")
-    if prod(map(len, grid.values())) > MAX_POINTS:
-        raise MdpError(f"the grid has more than {MAX_POINTS:,} points", hint="sweep it in parts")
     return grid
+
+
+def _listed(points: Any) -> dict[str, list[Any]]:
+    """The columns of a table of points. A cell that is no number is an expression."""
+    from mdpdsl.data.numerals import is_number
+    from mdpdsl.data.reading import read_table
+
+    if isinstance(points, list | tuple) and all(isinstance(each, Mapping) for each in points):
+        if len({frozenset(each) for each in points}) != 1:
+            raise MdpError("there must be points, and each must set the same parameters")
+        return _grid({name: [each[name] for each in points] for name in points[0]})
+    table = read_table(points)
+    table = table if table.header else table.headed()
+    columns: dict[str, list[Any]] = {}
+    for name in table.header:
+        column = table.index(name)
+        table.require_filled(column)
+        texts = table.column(column)
+        is_numeric = all(map(is_number, texts)) and name.lower() not in LABELS
+        columns[name] = list(table.numbers(column)) if is_numeric else texts
+    return columns
 
 
 def _plain(value: Any) -> Any:
@@ -224,7 +313,7 @@ def _settings(model: Model, point: dict[str, Any]) -> Settings:
 
 def _answer(
     build: Callable[[Settings], Model],
-    policy: str | None,
+    policy: str | PolicySource | None,
     method: str,
     solver: str | None,
     exact: bool,
@@ -250,6 +339,7 @@ def _answer(
         about = {"minimise": model.minimise, "start_is_given": model.start_is_given}
         run = Run({}, found.start_value, found.error_bound, dict(found.measures))
         run = replace(run, start_bound=found.start_bound, measure_bounds=dict(found.measure_bounds))
+        run = replace(run, breaks_constraint=policy is not None and _breaks_constraint(found))
         return Answer(run, best, about | {"is_gain": model.criterion.kind == "average"})
     except MdpError as error:
         return _failure(error)
@@ -257,6 +347,14 @@ def _answer(
         return _failure(MdpError("this point ran out of memory"))
     finally:
         progress.listener.reset(listening)
+
+
+def _breaks_constraint(result: Solution) -> bool:
+    for limit in result.model.constraints:
+        excess = result.measures[limit.measure] - limit.bound
+        if not (excess if limit.relation == "<=" else -excess) <= result.measure_bounds[limit.measure]:
+            return True
+    return False
 
 
 def _failure(error: MdpError) -> Answer:

@@ -1,5 +1,6 @@
 """The arguments and options that commands share."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -18,8 +19,20 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 FORMATS = ("table", "json", "csv", "markdown", "latex")
-FOR_THE_VIEW = ("q", "first_step", "where", "over", "digits", "rules")
+FOR_THE_VIEW = ("q", "first_step", "where", "over", "digits", "rules", "best")
 COUNT = click.IntRange(min=1)
+
+
+def _name_or_file(given: Any) -> Any:
+    """A file is told from a policy's name by its ending or its folder, and never by guessing."""
+    if not isinstance(given, str) or not re.search(r"\.[^\W\d]\w*(#.*)?$|/[^\d]", given):
+        return given
+    from mdpdsl.analysis.policy_files import read_policy
+
+    return read_policy(given)
+
+
+POLICY = click.types.FuncParamType(_name_or_file)
 
 
 @contextmanager
@@ -129,7 +142,7 @@ digits_option = click.option(
 exact_option = click.option("--exact", is_flag=True, help="Work in fractions.")
 q_option = click.option("--q", is_flag=True, help="Show Q and the advantage of every action.")
 policy_option = click.option(
-    "--policy", metavar="NAME", help="A policy of the model, `uniform` or `optimal`."
+    "--policy", type=POLICY, metavar="NAME|FILE", help="A policy of the model, `uniform`, `optimal`, or a file."
 )
 tolerance_option = click.option(
     "--tolerance",

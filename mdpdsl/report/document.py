@@ -36,6 +36,8 @@ class Options(NamedTuple):
     digits: int | None = None
     rules: bool = False
     """Show the policy as rules, in place of the table."""
+    best: bool = False
+    """Name the best point of a sweep."""
 
 
 @contextmanager

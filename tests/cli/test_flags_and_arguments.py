@@ -29,7 +29,7 @@ def messages():
 def test_every_flag_in_a_message_becomes_a_real_argument():
     public = [getattr(mdpdsl, name) for name in mdpdsl.__all__]
     known = {p for f in public if inspect.isfunction(f) for p in inspect.signature(f).parameters}
-    known |= {"q", "first_step"}  # Options of `render`.
+    known |= {"q", "first_step", "where", "over"}  # Options of `render` and `plot`.
     found = list(messages())
     assert len(found) > 20
     for message in found:

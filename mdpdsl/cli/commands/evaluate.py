@@ -7,7 +7,14 @@ from mdpdsl.cli import options
 
 
 @click.command()
-@options.policy_option
+@click.option(
+    "--policy",
+    "policies",
+    type=options.POLICY,
+    metavar="NAME|FILE",
+    multiple=True,
+    help="A policy of the model, `uniform`, `optimal`, or a file. Give several to compare them.",
+)
 @options.exact_option
 @options.q_option
 @options.tolerance_option
@@ -16,12 +23,17 @@ from mdpdsl.cli import options
 @options.axes_option
 @options.prints_result(plot=True)
 @options.reads_model
-def evaluate(model: "mdpdsl.Model", **settings: Any) -> "mdpdsl.Solution":
-    """Find the values of a given policy.
+def evaluate(model: "mdpdsl.Model", policies: tuple[Any, ...], **settings: Any) -> object:
+    """Find the values of a given policy, or compare several.
 
     \b
     Example:
       mdpdsl evaluate models/recycling_robot.mdp --policy careful --exact
     """
     options.warn_of_slips(model)
-    return mdpdsl.evaluate(model, **settings)
+    if len(policies) < 2:
+        return mdpdsl.evaluate(model, *policies, **settings)
+    given = click.get_current_context().params
+    if given["q"] or given["first_step"] or given["where"] is not None or given["over"]:
+        raise click.UsageError("--q, --first-step, --where and --axes go with one --policy")
+    return mdpdsl.compare(model, policies, **settings)

@@ -36,11 +36,12 @@ def _fails_without_an_answer(command: options.Command) -> options.Command:
     "--vary",
     metavar="NAME=V1,V2,...",
     multiple=True,
-    required=True,
     callback=_grid,
     help="A parameter and its values. LO..HI and LO..HI:STEP stand for many.",
 )
-@click.option("--policy", metavar="NAME", help="Evaluate this policy instead of solving.")
+@click.option("--points", metavar="FILE", help="A table with a row of parameters for each point.")
+@click.option("--best", is_flag=True, help="Name the point with the best start value.")
+@click.option("--policy", type=options.POLICY, metavar="NAME|FILE", help="Evaluate this policy instead of solving.")
 @options.method_option
 @options.solver_option
 @options.exact_option
@@ -57,6 +58,8 @@ def sweep(model: "mdpdsl.Model", **settings: Any) -> object:
     Example:
       mdpdsl sweep models/inventory.mdp --vary holding=0.5..2:0.5 --vary gamma=0.9,0.99
     """
+    if not settings["vary"] and settings["points"] is None:
+        raise click.UsageError("give the parameters' values with --vary or --points")
     if settings["jobs"] and settings["scheduler"]:
         raise click.UsageError("--jobs does not go with --scheduler")
     if settings["policy"] and settings["method"] != "auto":

@@ -31,21 +31,22 @@ CROSS = {"marker": "x", "linestyle": "none", "clip_on": False, "in_layout": Fals
 
 
 def draw(sweep: Sweep, axes: Axes) -> Axes:
-    names = list(sweep.vary)
-    across = max(reversed(names), key=lambda name: len(sweep.vary[name]))
-    shape = [len(values) for values in sweep.vary.values()]
+    vary = dict(_axis(sweep, names) for names in sweep.axes)
+    names = list(vary)
+    across = max(reversed(names), key=lambda name: len(vary[name]))
+    shape = [len(values) for values in vary.values()]
     lines = np.moveaxis(np.arange(len(sweep.runs)).reshape(shape), names.index(across), -1)
-    lines = lines.reshape(-1, len(sweep.vary[across]))
+    lines = lines.reshape(-1, len(vary[across]))
     if len(lines) > MAX_LINES:
         hint = "give the other parameters fewer values, or plot from --format csv"
         raise MdpError(f"the plot would have {len(lines):,} lines, over {MAX_LINES}", hint=hint)
     measures = sweep.measure_names[:MAX_MEASURES]
     resize(axes, SIZE[0], SIZE[1] + 1.2 * len(measures))
     rooms = panels(axes, 1 + len(measures), stacked=True)
-    x = _positions(sweep.vary[across], rooms[-1])
+    x = _positions(vary[across], rooms[-1])
     order = np.argsort(x, kind="stable")
     others = [
-        _settings(sweep.own_names[name], sweep.vary[name]) for name in names if name != across
+        _settings(name, vary[name]) for name in names if name != across
     ]
     for room, measure in zip(rooms, [None, *measures], strict=False):
         for index, (line, settings) in enumerate(zip(lines, product(*others), strict=True)):
@@ -54,12 +55,21 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
             _curve(room, x[order], runs, measure, style, set(line.tolist()))
         room.set_ylabel(plain(measure or quantity(sweep)))
         room.tick_params(labelbottom=room is rooms[-1])
-    rooms[-1].set_xlabel(plain(sweep.own_names[across]))
+    rooms[-1].set_xlabel(plain(across))
     axes.set_title(
         plain(Path(sweep.name).stem + (f", policy {sweep.policy}" if sweep.policy else ""))
     )
     _legend(sweep, lines, axes)
     return axes
+
+
+def _axis(sweep: Sweep, names: Sequence[str]) -> tuple[str, Sequence[Any]]:
+    """Its title and values. The rows of a table of points go by their names, or their numbers."""
+    labels = [name for name in names if name not in sweep.own_names]
+    if labels or len(names) == 1:
+        name = (labels or names)[0]
+        return sweep.own_names.get(name, name), sweep.vary[name]
+    return "row of the table", range(1, len(sweep.vary[names[0]]) + 1)
 
 
 def _settings(name: str, values: Sequence[Any]) -> list[str]:

@@ -258,7 +258,7 @@ def _measures(result: Solution) -> Table:
     columns: Columns = {"measure": names, "from the start": amounts}
     if constraints:
         columns["constraint"] = [
-            ", ".join(_verdict(each, result) for each in constraints if each.measure == name)
+            ", ".join(verdict(each, result) for each in constraints if each.measure == name)
             for name in names
         ]
     if result.shadow_prices:
@@ -275,7 +275,7 @@ def _shadow_price(result: Solution, name: str) -> Cell:
     return figure(result.shadow_prices[name], result.shadow_price_bounds[name])
 
 
-def _verdict(constraint: Constraint, result: Solution) -> str:
+def verdict(constraint: Constraint, result: Solution) -> str:
     text = str(constraint).removeprefix(f"{constraint.measure} ")
     if result.evaluated is None:
         return text

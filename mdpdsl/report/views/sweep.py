@@ -1,8 +1,10 @@
 """A sweep: one row for each point."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
+
+import numpy as np
 
 from mdpdsl.analysis.sweep import Run, Sweep
 from mdpdsl.model.arithmetic import Number, as_written, objects, rational
@@ -11,6 +13,7 @@ from mdpdsl.report.figures import bound_figure, explained_bounds, figure, json_n
 from mdpdsl.report.wording import counted
 
 CHANGES_SHOWN = 2
+TIES_SHOWN = 5
 
 
 def quantity(sweep: Sweep) -> str:
@@ -51,7 +54,19 @@ def document(sweep: Sweep, options: Options) -> list[Block]:
     titles, cells = zip(*columns, strict=True)
     table = Table(titles, cells, len(sweep.runs) - len(runs))
     blocks: list[Block] = [paragraph(title), table, *[paragraph(" ".join(notes))] * bool(notes)]
-    return [*blocks, *explained_bounds(blocks)]
+    return [*blocks, *(_best(sweep) if options.best else ()), *explained_bounds(blocks)]
+
+
+def _best(sweep: Sweep) -> Iterator[Block]:
+    best = sweep.best
+    if broken := sum(run.breaks_constraint for run in sweep.runs):
+        yield paragraph(f"The policy breaks a constraint at {counted(broken, 'point')}, left out here.")
+    if len(best) != 1:
+        yield paragraph(f"{len(best):,} points tie for the best." if best else "No point is the best.")
+    for run in best[:TIES_SHOWN]:
+        point = ", ".join(f"{name}={written(value)}" for name, value in run.parameters.items())
+        value = figure(run.start_value, run.start_bound or 0)
+        yield paragraph(f"Best: {point}, with {quantity(sweep)} ", value)
 
 
 def _numbers(
@@ -97,10 +112,14 @@ def sheet(sweep: Sweep, options: Options) -> Sheet:
     yield "start_bound", objects(run.start_bound for run in runs)
     for name in sweep.measure_names:
         yield f"measure_bounds.{name}", objects(run.measure_bounds.get(name) for run in runs)
+    if options.best:
+        best = set(map(id, sweep.best))
+        yield "best", np.array([id(run) in best for run in runs], int)
 
 
 def record(sweep: Sweep, options: Options) -> dict[str, Any]:
-    return {"runs": [_run_record(run) for run in sweep.runs]}
+    data = {"runs": list(map(_run_record, sweep.runs))}
+    return data | {"best": list(map(_run_record, sweep.best))} if options.best else data
 
 
 def _run_record(run: Run) -> dict[str, Any]:

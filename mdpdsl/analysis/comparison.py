@@ -1,0 +1,127 @@
+"""`compare`: several policies side by side, each against the optimum."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mdpdsl.analysis.policy_files import PolicyFile
+from mdpdsl.model.arithmetic import EPSILON, Number
+from mdpdsl.model.model import Model
+from mdpdsl.model.policy import PolicyLike
+from mdpdsl.runtime import progress
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.showing import Showable
+from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.checks import require_solvable
+from mdpdsl.solvers.results import Solution
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PolicyComparison(Showable):
+    """The values of several policies, and what each loses against the optimum.
+
+    Attributes
+    ----------
+    policies : dict
+        By its name, the `Solution` that `evaluate` gives for each policy.
+    optimum : Solution or None
+        None if the model has no optimum that can be proven. Then `no_optimum` says why.
+    gaps, gap_bounds : dict
+        How much worse each policy is than the optimum, from the start, and the error of that.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> print(mdpdsl.compare(model, ["uniform"], exact=True).policies["uniform"].start_value)
+    4
+    """
+
+    view = "comparison"
+
+    model: Model
+    policies: Mapping[str, Solution]
+    optimum: Solution | None
+    gaps: Mapping[str, Number]
+    gap_bounds: Mapping[str, float]
+    no_optimum: str = ""
+
+
+def compare(
+    model: Model,
+    policies: Iterable[PolicyLike] | Mapping[str, PolicyLike],
+    *,
+    exact: bool = False,
+    tolerance: float | None = None,
+) -> PolicyComparison:
+    """Evaluate several policies, and find how far each is from the optimum.
+
+    Parameters
+    ----------
+    model : Model
+    policies : list or dict
+        Each is anything that `evaluate` takes. A dict gives them names.
+    exact, tolerance : optional
+        As for `evaluate`.
+
+    Returns
+    -------
+    PolicyComparison
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> print(mdpdsl.compare(model, {"lazy": {"s": "rest"}}, exact=True).gaps["lazy"])
+    4
+    """
+    require_solvable(model)
+    named, model = _named(policies), model.exact() if exact else model
+    optimum, reason, found = None, "", {}
+    try:
+        optimum = solve(model, tolerance=tolerance)
+    except MdpError as error:
+        reason = error.message
+    for done, (name, policy) in enumerate(named.items()):
+        progress.report("evaluating policies", done / len(named))
+        is_optimal = optimum is not None and isinstance(policy, str) and policy == "optimal"
+        result = optimum if optimum and is_optimal else evaluate(model, policy, tolerance=tolerance)
+        found[name] = replace(result, evaluated=name)
+    pairs = {name: _gap(result, optimum) for name, result in found.items() if optimum}
+    gaps, bounds = ({name: pair[part] for name, pair in pairs.items()} for part in (0, 1))
+    return PolicyComparison(model, found, optimum, gaps, bounds, reason)
+
+
+def _named(policies: Iterable[PolicyLike] | Mapping[str, PolicyLike]) -> dict[str, PolicyLike]:
+    if isinstance(policies, str) or not isinstance(policies, Iterable) or not policies:
+        raise MdpError("compare takes a list of policies, or a dict that names them")
+    if isinstance(policies, Mapping):
+        return {str(name): policy for name, policy in policies.items()}
+    named: dict[str, PolicyLike] = {}
+    for number, policy in enumerate(policies, 1):
+        name = str(policy) if isinstance(policy, str | PolicyFile) else "given"
+        name = f"policy {number}" if name == "given" else name
+        if name in named:
+            raise MdpError(f"the policy {name} is given twice")
+        named[name] = policy
+    return named
+
+
+def _gap(result: Solution, optimum: Solution) -> tuple[Number, float]:
+    model, own, best = optimum.model, result.start_value, optimum.start_value
+    if _is_surely_optimal(result, optimum) or (own == best and abs(own) == np.inf):
+        return (0 if model.is_exact else 0.0), 0.0
+    gap = model.sign * (best - own)
+    if model.is_exact or abs(gap) == np.inf:
+        return gap, 0.0
+    return gap, (result.start_bound + optimum.start_bound + EPSILON * abs(gap)) * (1 + 4 * EPSILON)
+
+
+def _is_surely_optimal(result: Solution, optimum: Solution) -> bool:
+    """Whether it is the optimum itself, or takes in each state the one action that can be best."""
+    if result.policy is optimum.policy:
+        return True
+    if optimum.criterion != "discounted" or optimum.model.constraints:
+        return False
+    return np.array_equal(result.policy.choices, np.flatnonzero(optimum.backup.is_best))

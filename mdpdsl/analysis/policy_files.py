@@ -1,0 +1,235 @@
+"""`read_policy`: a policy from a table of states and actions, or from a `policy` block."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.compiler.additions import written_policy
+from mdpdsl.data.numerals import is_number
+from mdpdsl.data.reading import read_table
+from mdpdsl.data.table import Table
+from mdpdsl.model.arithmetic import Array, objects, zeros
+from mdpdsl.model.model import Fault, Model
+from mdpdsl.model.policy import Policy, PolicySource, from_rule
+from mdpdsl.model.states import label_of
+from mdpdsl.model.transitions import first_in_segments, offsets, runs
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+from mdpdsl.runtime.text_files import read_text
+
+ACTION = ("action", "policy", "decision", "best action")
+PROBABILITY = ("probability", "prob")
+NO_ACTION = ("", "-", "(terminal)")
+BLOCK = re.compile(r"^\s*policy[ \t]+[^\n:,;]+:[ \t]*(#.*)?$", re.MULTILINE)
+PART = re.compile(r"(.+?)\s+prob\s+([0-9]{1,999}/[1-9][0-9]{0,999}|[0-9]*\.?[0-9]{1,99}(?:e-?[0-9]{1,3})?)")
+
+
+def read_policy(source: Any) -> PolicySource:
+    """Name a policy that is written down, to be used wherever a policy can.
+
+    Parameters
+    ----------
+    source : path or DataFrame
+        What `solve` writes as CSV or as rules, or any table with a column `action` and either a
+        column `state` or one for each variable. It may also have `probability`, and under a
+        horizon `step`, which counts from 1. It is read when it meets a model.
+
+    Returns
+    -------
+    policy
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> model = mdpdsl.parse("discount 0.5\\ns --rest--> s reward 1\\ns --work--> s reward 3")
+    >>> lazy = mdpdsl.read_policy([["state", "action"], ["s", "rest"]])
+    >>> print(mdpdsl.evaluate(model, lazy, exact=True).start_value)
+    2
+    """
+    return PolicyFile(source)
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyFile:
+    source: Any
+
+    def __str__(self) -> str:
+        return str(self.source) if isinstance(self.source, str | os.PathLike) else "given"
+
+    def on(self, model: Model) -> Policy:
+        name = str(self)
+        if isinstance(self.source, str | os.PathLike) and not re.search(r"(?i)\.(csv|tsv|xls.(#.*)?)$", name):
+            text = read_text(self.source)
+            if name.endswith(".mdp") or BLOCK.search(text):
+                return written_policy(model, text, name)
+        table = read_table(self.source, [each.name for each in model.states.variables])
+        entries = Entries(_with_header(table, model), model)
+        return from_rule(model, entries.weights, entries.times is not None)
+
+
+def _with_header(table: Table, model: Model) -> Table:
+    """Two columns of states and actions need no header."""
+    if table.header:
+        return table
+    row = table.first_row(lambda cells: any(cell.lower() in ACTION for cell in cells[1:] or cells))
+    if row is None and table.width == 2 and model.states.find(table.row(0)[0]) is not None:
+        return table.named(["state", "action"])
+    return table.headed(row)
+
+
+class Entries:
+    """One entry for each action that a row names, with its state and its probability."""
+
+    def __init__(self, table: Table, model: Model) -> None:
+        self.column = next((j for name in ACTION if (j := table.find(name)) is not None), -1)
+        if self.column < 0:
+            hint = f"its columns are {listing(table.header)}"
+            raise table.error("a policy's table needs a column called action", hint=hint)
+        texts, places = table.distinct([self.column])
+        is_action = np.array([text in model.actions or text not in NO_ACTION for text in texts])
+        self.table = table = table.only(is_action[places[:, 0]])
+        if not len(table):
+            raise table.error("no row names an action")
+        states = _states(table, model)
+        times = _times(table, model)
+        texts, places = table.distinct([self.column])
+        known = _Names(model.actions)
+        mixtures = [self._mixture(text, known, places, n) for n, text in enumerate(texts)]
+        counts = np.array(list(map(len, mixtures)))
+        lengths = counts[places[:, 0]] * (states >= 0)
+        parts = runs(offsets(counts)[places[:, 0]], lengths)
+        actions, shares = zip(*(part for mixture in mixtures for part in mixture), strict=True)
+        self.rows = np.repeat(np.arange(len(table)), lengths)
+        self.states, self.actions = states[self.rows], np.array(actions)[parts]
+        self.times = None if times is None else times[self.rows]
+        kind = object if model.is_exact else float
+        self.shares = objects(shares).astype(kind)[parts]
+        if (column := table.find(*PROBABILITY)) is not None:
+            numerals, places = table.numerals([column])
+            given = objects(each.value for each in numerals).astype(kind)[places[:, 0]]
+            for row in np.flatnonzero(given < 0)[:1].tolist():
+                raise table.error("a probability cannot be negative", row, column)
+            self.shares = self.shares * given[self.rows]
+
+    def _mixture(
+        self, text: str, known: "_Names", places: Array, place: int
+    ) -> list[tuple[int, Fraction]]:
+        """A cell is an action, or several as `a prob 0.25 | b prob 0.75`."""
+        if (action := known.find(text)) is not None:
+            return [(action, Fraction(1))]
+        mixture = []
+        for part in map(str.strip, text.split("|")):
+            name, share = match.groups() if (match := PART.fullmatch(part)) else (part, "1")
+            if (action := known.find(name)) is None:
+                row = int((places[:, 0] == place).argmax())
+                raise self.table.error(f"there is no action {name}", row, self.column, known.hint(name))
+            mixture.append((action, Fraction(share)))
+        return mixture
+
+    def weights(self, time: int, model: Model) -> tuple[Array, Fault]:
+        is_now = True if self.times is None else self.times == time
+        now = np.flatnonzero(is_now & (self.shares != 0) & ~model.is_terminal[self.states])
+        states, counts = self.states[now], np.diff(model.first_choice)[self.states[now]]
+        available = runs(model.first_choice[states], counts)
+        matches = model.action_of[available] == np.repeat(self.actions[now], counts)
+        found = first_in_segments(matches, offsets(counts))
+        totals = zeros(len(model.states), model.settings.arithmetic)
+        np.add.at(totals, states, self.shares[now])
+        for entry in now[np.asarray(abs(totals[states] - 1) > 1e-9, bool)][-1:].tolist():
+            state = int(self.states[entry])
+            message = f"the probabilities of {model.states[state]} add up to {float(totals[state]):.10g}"
+            hint = "give a state one row, or a probability for each of its actions"
+            raise self.table.error(message, int(self.rows[entry]), hint=hint)
+        weights, legal = zeros(len(model.action_of), model.settings.arithmetic), found >= 0
+        np.add.at(weights, available[found[legal]], (self.shares[now] / totals[states])[legal])
+        weights[model.first_choice[:-1][(totals == 0) & (np.diff(model.first_choice) == 1)]] += 1
+        weights[np.isin(model.state_of, states[~legal])] *= 0
+
+        def fault(state: int) -> MdpError:
+            for entry in now[~legal & (states == state)].tolist():
+                error = model.no_such_action(state, model.actions[self.actions[entry]])
+                return self.table.error(error.message, int(self.rows[entry]), self.column, error.hint)
+            step = "" if self.times is None else f" at step {time + 1}"
+            return self.table.error(f"no row says what to do in state {model.states[state]}{step}")
+
+        return weights, fault
+
+
+class _Names:
+    """Labels, found also in another letter case or spacing where that is not ambiguous."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels, self.places = labels, {label: place for place, label in enumerate(labels)}
+        counts = Counter(map(self._folded, labels))
+        self.loose = {key: n for n, each in enumerate(labels) if counts[key := self._folded(each)] == 1}
+
+    @staticmethod
+    def _folded(text: str) -> str:
+        return text.replace(" ", "").casefold()
+
+    def find(self, text: str) -> int | None:
+        return self.places.get(text, self.loose.get(self._folded(text)))
+
+    def hint(self, text: str) -> str:
+        return did_you_mean(text, self.labels[:2000], f"they are {listing(self.labels)}")
+
+
+def _states(table: Table, model: Model) -> Array:
+    """The state of each row, or -1 for one that cannot be reached before the horizon."""
+    variables = model.states.variables
+    columns = [table.find(f"state.{each.name}", each.name) for each in variables]
+    column = table.find("state")
+    if variables and None not in columns and column in (None, *columns):
+        written = [_written(table, j, v.values) for j, v in zip(columns, variables, strict=True)]  # type: ignore[arg-type]
+        texts, places, column = model.states.named_by(written), np.arange(len(table)), None
+    elif column is None:
+        others = f", or one for each of {listing([v.name for v in variables])}" * bool(variables)
+        raise table.error(f"a policy's table needs a column called state{others}")
+    else:
+        texts, places = table.distinct([column])
+    known = {label: index for index, label in enumerate(model.states)}
+    states, names = np.array([known.get(text, -1) for text in texts]), None
+    for place in np.flatnonzero(states < 0).tolist():
+        text = texts[place]
+        if len(variables) == 1 and "=" not in text:
+            text = f"{variables[0].name}={text}"
+        if (state := model.states.find(text)) is None and not model.is_too_far(text):
+            names = names or _Names(list(known))
+            if (state := names.find(text)) is None:
+                row = int((places.ravel() == place).argmax())
+                raise table.error(f"there is no state {text}", row, column, names.hint(text))
+        states[place] = -1 if state is None else state
+    return states[places.ravel()]
+
+
+def _written(table: Table, column: int, values: Sequence[Any]) -> Array:
+    """A variable's cells, spelt as in the names of states: 3.0 is 3."""
+    table.require_filled(column)
+    texts, places = table.distinct([column])
+    if not isinstance(values[0], str) and all(map(is_number, texts)):
+        kind = bool if isinstance(values[0], bool) else Fraction
+        numbers = [each.value for each in table.numerals([column])[0]]
+        texts = [label_of(kind(x) if x in (0, 1) else x) for x in numbers]
+    return objects(texts)[places[:, 0]]
+
+
+def _times(table: Table, model: Model) -> Array | None:
+    """The column `step` counts from 1, as tables do, and `time` from 0, as the language does."""
+    for name, first in (("step", 1), ("time", 0)):
+        column = table.find(name)
+        if column is None or any(each.name == name for each in model.states.variables):
+            continue
+        numerals, places = table.numerals([column])
+        times, horizon = [each.value - first for each in numerals], model.criterion.horizon
+        for place, time in enumerate(times):
+            if time % 1 or not 0 <= time < horizon:
+                row = int((places[:, 0] == place).argmax())
+                span = f"must be one of {first} to {horizon - 1 + first}" if horizon else "needs a horizon"
+                raise table.error(f"the {name} {span}", row, column)
+        return np.array(times, int)[places[:, 0]]
+    return None
