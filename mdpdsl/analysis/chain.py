@@ -1,18 +1,22 @@
 """`chain`: the classes and the long-run behaviour of a Markov chain."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
+from mdpdsl.analysis.groups import Groups
 from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
-from mdpdsl.model.transitions import Rows, offsets, owners
-from mdpdsl.runtime import progress
+from mdpdsl.model.states import States
+from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
+from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers import precision
@@ -58,6 +62,16 @@ class Chain(Showable):
         after the `steps` that were asked for.
     absorption, absorption_time : ndarray
         From each state, the chance of each closed class, and the mean time to enter one.
+    passage_time, passage_probability : ndarray
+        From each state, the mean steps until one of the `targets` is entered, and the chance that
+        it ever is. The time is infinite unless that chance is 1. `return_time` is the same mean
+        where at least one step is taken.
+    each_step : ndarray
+        Row n is the distribution after n steps, over the states or else over the `groups`.
+    groups : sequence of str
+        With `by`, the values of those variables.
+    totals : dict
+        With `by`, the `long_run` and `after_steps` of each group, as a pair of values and bounds.
     bounds : dict
         The error bounds of each of those arrays, by its name.
 
@@ -86,23 +100,34 @@ class Chain(Showable):
     absorption: Array | None = None
     """Entry [s, k] is the chance of ending in closed class k from s. None past 200 classes."""
     after_steps: Array | None = None
+    targets: Array | None = None
+    passage_time: Array | None = None
+    passage_probability: Array | None = None
+    return_time: Array | None = None
+    each_step: Array | None = None
+    groups: States | None = None
+    totals: Mapping[str, Bounded] = field(default_factory=dict)
 
     @property
     def error_bound(self) -> float:
         """For all probabilities; for the times that are known, as a share of the longest."""
         if self.model.is_exact:
             return 0.0
-        bounds, is_known = dict(self.bounds), ~np.isnan(self.absorption_time)
-        longest = self.absorption_time[is_known].max(initial=1)
-        bounds["absorption_time"] = bounds["absorption_time"][is_known] / longest
-        return max(float(each.max()) for each in bounds.values())
+        bounds = [each.bounds for each in self.totals.values()]
+        for name, errors in self.bounds.items():
+            if name.endswith("_time"):
+                is_known = np.isfinite(times := getattr(self, name))
+                errors = errors[is_known] / times[is_known].max(initial=1)
+            bounds.append(errors)
+        return max(float(each.max(initial=0)) for each in bounds)
 
 
 Numbers = dict[str, Bounded]
+Analysis = Callable[[LongRun, Array], tuple[Classes | None, Numbers]]
 
 
 def chain(
-    model: Model, policy: PolicyLike = None, *, steps: int | None = None, exact: bool = False
+    model: Model, policy: PolicyLike = None, *, steps: int | None = None, each: bool = False, by: str | Sequence[str] | None = None, to: str | Sequence[str] | None = None, exact: bool = False
 ) -> Chain:
     """Analyse a Markov chain, or a model under a policy. Terminal states stay put.
 
@@ -113,6 +138,13 @@ def chain(
         Anything that `evaluate` takes. A model with no choices to make needs none.
     steps : int, optional
         Also give the distribution after so many steps from the start.
+    each : bool
+        Give it after every one of those steps.
+    by : str or sequence of str, optional
+        Add up the distributions over the states that agree in these variables.
+    to : str or sequence of str, optional
+        Also give the first-passage times to a state, or to the first of several. A condition,
+        such as "stock < 3", stands for the states that meet it.
     exact : bool
         Work in fractions, with no error at all.
 
@@ -131,6 +163,8 @@ def chain(
     require_solvable(model)
     if not (steps is None or (isinstance(steps, Integral) and steps >= 0)):
         raise MdpError(f"the number of steps must be a whole number, 0 or more, not {steps}")
+    if each and steps is None:
+        raise MdpError("--each needs a number of steps", hint="give one with --steps")
     name = policy if isinstance(policy, str) else None
     model = model.exact() if exact or model.is_exact else model
     model.require_one_step(
@@ -145,65 +179,121 @@ def chain(
         chosen = resolve_policy(model, policy)
     # The optimum of a model with constraints can be found only in doubles.
     policy = chosen if name == "optimal" else policy
+    groups = None if by is None else Groups.by(model.states, by)
+    targets = None if to is None else _targets(chosen, to)
     states, matrix = _transitions(chosen)
-    start, found = model.start[states], None
-    with suppress(Singular):
-        found = _with_enough_care(matrix, start)
-    if found is None or not _is_accurate(found[1], matrix, tuning.SIX_DIGITS):
-        found = _in_fractions(model, policy) or found
-    refusal = model.error(
-        "no error bound could be proven in double precision: the chain mixes too slowly",
-        hint="use a smaller model, whose states can be eliminated one by one",
-    )
-    if found is None:
-        raise refusal
-    classes, numbers = found
-    if steps is not None:
-        numbers["after_steps"] = _after(matrix, start, steps)
+    stepped = {} if steps is None else _stepped(matrix, model.start, states, steps, each, groups)
+    classes, numbers = _proven(chosen, policy, _analysed)
+    assert classes is not None
+    if targets is not None:
+        is_target = targets[states]
+        numbers |= _proven(chosen, policy, partial(_passage, is_target), is_target)[1]
+        numbers["return_time"] = _one_step_more(matrix, numbers["passage_time"])
+    numbers |= stepped
 
-    def placed(array: Array, gap: float) -> Array:
+    def placed(array: Array, gap: float, axis: int = 0) -> Array:
+        if len(states) == len(model.states):
+            return array
+        array = np.moveaxis(array, axis, 0)
         whole = np.full((len(model.states), *array.shape[1:]), gap, array.dtype)
         whole[states] = array
-        return whole
+        return np.moveaxis(whole, 0, axis)
 
-    classes = classes._replace(of_state=placed(classes.of_state, -1))
-    bounds = {key: placed(each.bounds, 0) for key, each in numbers.items()}
-    values = {key: placed(each.values, np.nan) for key, each in numbers.items()}
-    result = Chain(model, name, classes, steps, bounds, **values)
+    found = {
+        key: pair if key == "each_step" and groups else Bounded(
+            placed(pair.values, np.nan, key == "each_step"), placed(pair.bounds, 0, key == "each_step")
+        )
+        for key, pair in numbers.items()
+    }
+    distributions = (key for key in ("long_run", "after_steps") if key in numbers)
+    result = Chain(
+        model,
+        name,
+        classes._replace(of_state=placed(classes.of_state, -1)),
+        steps,
+        {key: pair.bounds for key, pair in found.items()},
+        targets=None if targets is None else np.flatnonzero(targets),
+        groups=groups.states if groups else None,
+        totals={key: groups.total(numbers[key], states) for key in distributions} if groups else {},
+        **{key: pair.values for key, pair in found.items()},
+    )
     if not result.error_bound <= tuning.TWO_DIGITS:
-        raise refusal
+        raise _refusal(model)
     return result
 
 
-def _transitions(policy: Policy) -> tuple[Array, Matrix]:
+def _refusal(model: Model) -> MdpError:
+    return model.error(
+        "no error bound could be proven in double precision: the chain mixes too slowly",
+        hint="use a smaller model, whose states can be eliminated one by one",
+    )
+
+
+def _targets(policy: Policy, given: str | Sequence[str]) -> Array:
+    from mdpdsl.compiler.additions import states_where
+
+    model = policy.model
+    marked = np.zeros(len(model.states), bool)
+    for text in given if isinstance(given, list | tuple) else [given]:
+        if re.search(r"[<>≤≥≠]|[=!]=|\b(and|or|not|in)\s", str(text)) and (
+            model.states.variables or model.states.find(text) is None
+        ):
+            marked |= states_where(model, str(text), "--to")
+        else:
+            marked[model.states.index(text)] = True
+    if not (marked if policy.undefined is None else marked & ~policy.undefined).any():
+        raise MdpError("no state of the chain is among those of --to")
+    return marked
+
+
+def _proven(
+    chosen: Policy, policy: PolicyLike, analysis: Analysis, stops: Array | None = None
+) -> tuple[Classes | None, Numbers]:
+    """Analyse the chain, in which the `stops` stay put: in doubles, or failing that in fractions."""
+    states, matrix = _transitions(chosen, stops)
+    found = None
+    with suppress(Singular):
+        found = _with_enough_care(matrix, chosen.model.start[states], analysis)
+    if found is None or not _is_accurate(found[1], matrix, tuning.SIX_DIGITS):
+        found = _in_fractions(chosen.model, policy, analysis, stops) or found
+    if found is None:
+        raise _refusal(chosen.model)
+    return found
+
+
+def _transitions(policy: Policy, stops: Array | None = None) -> tuple[Array, Matrix]:
     """The states in which the policy is defined, and the chain on them, which never leaves."""
     rows, states = staying_put(policy), np.arange(len(policy.model.states))
     if policy.undefined is not None:
         states = states[~policy.undefined]
         rows = rows.take(states)
         rows = Rows(rows.indptr, offsets(~policy.undefined)[rows.indices], rows.probability)
+    if stops is not None:
+        own = np.arange(len(states))
+        loops = Rows(np.arange(len(states) + 1, dtype=np.int32), own.astype(np.int32), np.full(len(own), rows.probability[0] ** 0))
+        rows = Rows.stack([rows, loops]).take(own + len(own) * stops)
     mixing = 0 if policy.is_deterministic else 2 * int(policy.rows.lengths.max()) + 4
     return states, Matrix(rows, policy.model.probability_error + mixing * EPSILON)
 
 
-def _with_enough_care(matrix: Matrix, start: Array) -> tuple[Classes, Numbers]:
+def _with_enough_care(matrix: Matrix, start: Array, analysis: Analysis) -> tuple[Classes | None, Numbers]:
     run = LongRun(matrix.rows, matrix.error)
     aim = tuning.AIM if len(start) <= SMALL else tuning.SIX_DIGITS
     with suppress(Singular):
-        found = _analysed(run, start)
+        found = analysis(run, start)
         if run.is_entrywise or _is_accurate(found[1], matrix, aim):
             return found
-    return _analysed(LongRun(matrix.rows, matrix.error, run, careful=True), start)
+    return analysis(LongRun(matrix.rows, matrix.error, run, careful=True), start)
 
 
-def _in_fractions(model: Model, policy: PolicyLike) -> tuple[Classes, Numbers] | None:
+def _in_fractions(model: Model, policy: PolicyLike, analysis: Analysis, stops: Array | None) -> tuple[Classes | None, Numbers] | None:
     """The answer in fractions, rounded, if that is within their budget of work."""
     if len(model.transitions.indices) > tuning.CHEAP_TRANSITIONS:
         return None
     with suppress(TooLargeForFractions, Uncertain), budget(tuning.PATIENCE):
         precise = precision.precise(model)
-        states, matrix = _transitions(resolve_policy(precise, policy))
-        classes, numbers = _analysed(LongRun(matrix.rows), precise.start[states])
+        states, matrix = _transitions(resolve_policy(precise, policy), stops)
+        classes, numbers = analysis(LongRun(matrix.rows), precise.start[states])
         return classes, {
             name: Bounded(precision.floats(exact), precision.float_bounds(exact))
             for name, (exact, _) in numbers.items()
@@ -237,6 +327,30 @@ def _analysed(run: LongRun, start: Array) -> tuple[Classes, Numbers]:
     return classes, numbers
 
 
+def _passage(is_target: Array, run: LongRun, _: Array) -> tuple[None, Numbers]:
+    """In a chain whose targets stay put, first passage is absorption. The graph tells where it is sure."""
+    may_miss = graphs.can_reach(run.rows, run.is_recurrent & ~is_target)
+    chance = run.eventually(*exactly(np.where(is_target[run.anchors], run.one, 0 * run.one)))
+    time = run.absorption_time()
+    return None, {
+        "passage_time": Bounded(np.where(may_miss, np.inf, time.values), np.where(may_miss, 0, time.bounds)),
+        "passage_probability": Bounded(
+            np.where(may_miss, np.clip(chance.values, 0 * run.one, run.one), run.one),
+            np.where(may_miss, chance.bounds, 0),
+        ),
+    }
+
+
+def _one_step_more(matrix: Matrix, time: Bounded) -> Bounded:
+    rows, is_endless = matrix.rows, np.asarray(time.values == np.inf, bool)
+    may_miss = reduce_segments(np.logical_or, is_endless[rows.indices], rows.indptr)
+    with np.errstate(all="ignore"):
+        later, bounds = matrix.times(Bounded(np.where(is_endless, 0, time.values), time.bounds))
+    if later.dtype != object:
+        later, bounds = Bounded(later, bounds + EPSILON * (later + 1)).known()
+    return Bounded(np.where(may_miss, np.inf, later + 1), np.where(may_miss, 0, bounds))
+
+
 def _classes(run: LongRun) -> tuple[Classes, Array]:
     """The classes, closed ones first, and for each closed class its place among `run.anchors`."""
     component, rows = run.component, run.rows
@@ -252,24 +366,43 @@ def _classes(run: LongRun) -> tuple[Classes, Array]:
     return classes, np.argsort(first[run.is_closed])
 
 
-def _after(matrix: Matrix, start: Array, steps: int) -> Bounded:
+def _stepped(
+    matrix: Matrix, start: Array, states: Array, steps: int, each: bool, groups: Groups | None
+) -> Numbers:
+    size = (steps + 1) * len(groups.states if groups else states)
+    if each and size > limits.REPORTED_STEPS:
+        raise MdpError(
+            f"all steps together have {size:,} values; the limit is {limits.REPORTED_STEPS:,}",
+            hint="add the states up with --by, or take fewer steps",
+        )
+    kept = []
+    for last in _distributions(matrix, start[states], steps, each):
+        kept.append(groups.total(last, states) if groups and each else last)
+    numbers = {"after_steps": last}
+    return numbers | {"each_step": Bounded(*map(np.stack, zip(*kept, strict=True)))} if each else numbers
+
+
+def _distributions(matrix: Matrix, start: Array, steps: int, each: bool) -> Iterator[Bounded]:
+    """That after the last step, or after `each` number of steps from 0."""
     rows, is_exact = matrix.rows, start.dtype == object
     # Fractions get longer with every step.
     if steps * (100 + steps if is_exact else 1) * (len(rows.indices) + 1000) > MAX_WORK:
         raise MdpError(f"{steps:,} steps are too many", hint="the long-run shares need no --steps")
     # On this scale, what is raised to TINY so as not to become 0 is far below any double.
     scale = 1 if is_exact else 2.0**900
-    present = start * scale
-    for step in range(steps):
-        progress.report("stepping the chain", step / steps)
-        present = rows.spread(present, len(present))
-        if not is_exact:
-            np.maximum(present, TINY, out=present, where=present > 0)
-    if is_exact:
-        return exactly(present)
     # Nothing is subtracted, so each step adds the same share to the error.
     rounding = matrix.error + EPSILON * (int(np.bincount(rows.indices).max()) + 4)
-    is_raised = matrix.raised is not None or start[start > 0].min() < RAISED / EPSILON
-    floor = (steps + 1) * len(start) * RAISED if is_raised else UNDERFLOW
-    values = present / scale
-    return Bounded(values, np.expm1((steps + 1) * rounding) * values + floor * (present > 0))
+    is_raised = not is_exact and (matrix.raised is not None or start[start > 0].min() < RAISED / EPSILON)
+    present = start * scale
+    for step in range(steps + 1):
+        if step:
+            progress.report("stepping the chain", step / steps)
+            present = rows.spread(present, len(present))
+            if not is_exact:
+                np.maximum(present, TINY, out=present, where=present > 0)
+        if is_exact and (each or step == steps):
+            yield exactly(present)
+        elif each or step == steps:
+            floor = (step + 1) * len(start) * RAISED if is_raised else UNDERFLOW
+            values = present / scale
+            yield Bounded(values, np.expm1((step + 1) * rounding) * values + floor * (present > 0))

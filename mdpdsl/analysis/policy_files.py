@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -17,7 +17,7 @@ from mdpdsl.data.table import Table
 from mdpdsl.model.arithmetic import Array, objects, zeros
 from mdpdsl.model.model import Fault, Model
 from mdpdsl.model.policy import Policy, PolicySource, from_rule
-from mdpdsl.model.states import label_of
+from mdpdsl.model.states import Variable, label_of
 from mdpdsl.model.transitions import first_in_segments, offsets, runs
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 from mdpdsl.runtime.text_files import read_text
@@ -74,8 +74,6 @@ class PolicyFile:
 
 def _with_header(table: Table, model: Model) -> Table:
     """Two columns of states and actions need no header."""
-    if table.header:
-        return table
     row = table.first_row(lambda cells: any(cell.lower() in ACTION for cell in cells[1:] or cells))
     if row is None and table.width == 2 and model.states.find(table.row(0)[0]) is not None:
         return table.named(["state", "action"])
@@ -90,16 +88,17 @@ class Entries:
         if self.column < 0:
             hint = f"its columns are {listing(table.header)}"
             raise table.error("a policy's table needs a column called action", hint=hint)
+        steps = map(model.at_step, range(model.criterion.horizon if model.depends_on_time else 1))
+        self.known = known = _Names(list({each: None for step in steps for each in step.actions}))
         texts, places = table.distinct([self.column])
-        is_action = np.array([text in model.actions or text not in NO_ACTION for text in texts])
+        is_action = np.array([text in known.places or text not in NO_ACTION for text in texts])
         self.table = table = table.only(is_action[places[:, 0]])
         if not len(table):
             raise table.error("no row names an action")
         states = _states(table, model)
         times = _times(table, model)
         texts, places = table.distinct([self.column])
-        known = _Names(model.actions)
-        mixtures = [self._mixture(text, known, places, n) for n, text in enumerate(texts)]
+        mixtures = [self._mixture(text, places, n) for n, text in enumerate(texts)]
         counts = np.array(list(map(len, mixtures)))
         lengths = counts[places[:, 0]] * (states >= 0)
         parts = runs(offsets(counts)[places[:, 0]], lengths)
@@ -117,9 +116,10 @@ class Entries:
             self.shares = self.shares * given[self.rows]
 
     def _mixture(
-        self, text: str, known: "_Names", places: Array, place: int
+        self, text: str, places: Array, place: int
     ) -> list[tuple[int, Fraction]]:
         """A cell is an action, or several as `a prob 0.25 | b prob 0.75`."""
+        known = self.known
         if (action := known.find(text)) is not None:
             return [(action, Fraction(1))]
         mixture = []
@@ -136,7 +136,8 @@ class Entries:
         now = np.flatnonzero(is_now & (self.shares != 0) & ~model.is_terminal[self.states])
         states, counts = self.states[now], np.diff(model.first_choice)[self.states[now]]
         available = runs(model.first_choice[states], counts)
-        matches = model.action_of[available] == np.repeat(self.actions[now], counts)
+        numbers = np.array([self.known.places[action] for action in model.actions], int)
+        matches = numbers[model.action_of[available]] == np.repeat(self.actions[now], counts)
         found = first_in_segments(matches, offsets(counts))
         totals = zeros(len(model.states), model.settings.arithmetic)
         np.add.at(totals, states, self.shares[now])
@@ -152,7 +153,7 @@ class Entries:
 
         def fault(state: int) -> MdpError:
             for entry in now[~legal & (states == state)].tolist():
-                error = model.no_such_action(state, model.actions[self.actions[entry]])
+                error = model.no_such_action(state, self.known.labels[self.actions[entry]])
                 return self.table.error(error.message, int(self.rows[entry]), self.column, error.hint)
             step = "" if self.times is None else f" at step {time + 1}"
             return self.table.error(f"no row says what to do in state {model.states[state]}{step}")
@@ -185,8 +186,9 @@ def _states(table: Table, model: Model) -> Array:
     columns = [table.find(f"state.{each.name}", each.name) for each in variables]
     column = table.find("state")
     if variables and None not in columns and column in (None, *columns):
-        written = [_written(table, j, v.values) for j, v in zip(columns, variables, strict=True)]  # type: ignore[arg-type]
-        texts, places, column = model.states.named_by(written), np.arange(len(table)), None
+        written = [_written(table, j, v) for j, v in zip(columns, variables, strict=True)]  # type: ignore[arg-type]
+        rows, places, column = replace(model.states, variables=tuple(written), named=()), np.arange(len(table)), None
+        texts = list(rows)
     elif column is None:
         others = f", or one for each of {listing([v.name for v in variables])}" * bool(variables)
         raise table.error(f"a policy's table needs a column called state{others}")
@@ -207,15 +209,16 @@ def _states(table: Table, model: Model) -> Array:
     return states[places.ravel()]
 
 
-def _written(table: Table, column: int, values: Sequence[Any]) -> Array:
+def _written(table: Table, column: int, variable: Variable) -> Variable:
     """A variable's cells, spelt as in the names of states: 3.0 is 3."""
     table.require_filled(column)
+    values = variable.values
     texts, places = table.distinct([column])
     if not isinstance(values[0], str) and all(map(is_number, texts)):
         kind = bool if isinstance(values[0], bool) else Fraction
         numbers = [each.value for each in table.numerals([column])[0]]
         texts = [label_of(kind(x) if x in (0, 1) else x) for x in numbers]
-    return objects(texts)[places[:, 0]]
+    return Variable(variable.name, texts, places[:, 0])
 
 
 def _times(table: Table, model: Model) -> Array | None:

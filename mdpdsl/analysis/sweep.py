@@ -282,8 +282,7 @@ def _listed(points: Any) -> dict[str, list[Any]]:
         if len({frozenset(each) for each in points}) != 1:
             raise MdpError("there must be points, and each must set the same parameters")
         return _grid({name: [each[name] for each in points] for name in points[0]})
-    table = read_table(points)
-    table = table if table.header else table.headed()
+    table = read_table(points).headed()
     columns: dict[str, list[Any]] = {}
     for name in table.header:
         column = table.index(name)

@@ -58,7 +58,7 @@ class Labels(list[str]):
 
     def __init__(self, states: States, indices: Array) -> None:
         super().__init__(states.labels(indices))
-        self.indices = indices
+        self.states, self.indices = states, indices
 
 
 class Figure(str):

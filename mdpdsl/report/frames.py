@@ -94,7 +94,7 @@ def _places(cells: Any, names: Sequence[str]) -> Array:
 
 
 def _variables(model: Model, cells: Any) -> Typed:
-    states = model.states
+    states = cells.states if isinstance(cells, Labels) else model.states
     indices = _places(cells, states) if states.variables else np.zeros(0, int)
     has_values = (indices >= 0) & (indices < states.combinations)
     for name, values, position in states.variables:
@@ -105,8 +105,10 @@ def _variables(model: Model, cells: Any) -> Typed:
 
 def _parameters(model: Model, cells: Any) -> Typed:
     """Missing where the action has no such parameter, or the policy mixes several actions."""
-    arguments = [dict(zip(a.parameters, a.arguments, strict=False)) for a in model.actions]
+    steps = map(model.at_step, range(model.criterion.horizon if model.depends_on_time else 1))
+    actions = list({action: None for step in steps for action in step.actions})
+    arguments = [dict(zip(a.parameters, a.arguments, strict=False)) for a in actions]
     if names := dict.fromkeys(name for each in arguments for name in each):
-        codes = _places(cells, model.actions)
+        codes = _places(cells, actions)
         for name in names:
             yield from _parts(name, [each.get(name) for each in arguments], codes)

@@ -153,7 +153,7 @@ def _compiled(
 ) -> Rules | None:
     """Rules on the variables, or else a line for each state, that compile to allowed choices."""
     model = solution.model
-    words = Vocabulary(model, len(steps))
+    words = Vocabulary([step.model for step in steps])
     cases = _cases(steps, allowed, words)
     if not cases.needs_rule.any():
         raise MdpError("this model has no choices to make, so it has no rules")
@@ -201,7 +201,7 @@ def _cases(steps: list[Solution], allowed: list[Array], words: Vocabulary) -> se
         model, states = step.model, step.policy.decided
         counts = np.bincount(model.state_of[ok], minlength=len(model.states))[states]
         has_choice = np.diff(model.first_choice)[states] > 1
-        parts.append((states, np.full(len(states), time), has_choice, counts, model.action_of[ok]))
+        parts.append((states, np.full(len(states), time), has_choice, counts, words.action_of(model)[ok]))
     return search.Cases(words, *map(np.concatenate, zip(*parts, strict=True)))
 
 

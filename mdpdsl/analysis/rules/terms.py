@@ -1,13 +1,12 @@
 """What rules can speak of: the variables, their sums and differences, and the time."""
 
+import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations
 from math import lcm
 from typing import Any, NamedTuple
-
-import re
 
 import numpy as np
 
@@ -44,24 +43,31 @@ def is_number(value: Any) -> bool:
 class Vocabulary:
     """The terms of a model, simplest first, and how its values are written."""
 
-    def __init__(self, model: Model, steps: int) -> None:
+    def __init__(self, steps: Sequence[Model]) -> None:
+        model = steps[0]
+        self.known = list({action: None for step in steps for action in step.actions})
+        self.numbers = {action: number for number, action in enumerate(self.known)}
         program = program_of(model)
         self.model, self.has_variables = model, bool(program and model.states.variables)
         self.declared = {*(program.value_names if program else ()), *DIRECTIONS * bool(model.grid)}
         lists = [v.values for v in model.states.variables if not isinstance(v.values, range)]
-        lists += [action.arguments for action in model.actions]
+        lists += [action.arguments for action in self.known]
         self.units = lcm(*{x.denominator for each in lists for x in each if is_number(x)})
         self.units = self.units if self.units < 10**6 else 1
         variables = model.states.variables * self.has_variables
         plain = [term for variable in variables for term in self._terms(*variable)]
         self.terms = [*plain, *_sums([term for term in plain if term.names is None])]
-        if steps > 1 and plain:
-            clock = np.arange(steps) * self.units
+        if len(steps) > 1 and plain:
+            clock = np.arange(len(steps)) * self.units
             self.terms.insert(len(plain), Term("time", ((1, clock),), is_clock=True))
 
     @cached_property
     def actions(self) -> "Actions":
         return Actions(self)
+
+    def action_of(self, step: Model) -> Array:
+        """For each choice, the place of its action among those of all steps."""
+        return np.array([self.numbers[action] for action in step.actions], int)[step.action_of]
 
     def whole(self, value: Any) -> int | None:
         """A number in units, if it can be held so."""
@@ -80,7 +86,7 @@ class Vocabulary:
         return f'"{value}"' if is_string else label_of(value)
 
     def action(self, index: int) -> str:
-        action = self.model.actions[index]
+        action = self.known[index]
         if action.parameters and program_of(self.model):
             return f"{action.name}({', '.join(map(self.literal, action.arguments))})"
         return _label(action)
@@ -108,7 +114,7 @@ class Actions:
     """The model's actions as whole numbers. An argument that is no number is a place in a list."""
 
     def __init__(self, words: Vocabulary) -> None:
-        actions = words.model.actions
+        actions = words.known
         names = list(dict.fromkeys(action.name for action in actions))
         self.names, self.verb = names, np.array([names.index(a.name) for a in actions])
         width = max(len(action.arguments) for action in actions)

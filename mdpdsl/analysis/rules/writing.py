@@ -87,7 +87,7 @@ def state_line(cases: Cases, steps: Sequence[Solution], state: int) -> Line:
     plan: list[Shares] = []
     for time, actions in zip(times, allowed, strict=True):
         kept = actions.intersection(plan[-1]) if plan else None
-        plan.append(_mixture(steps[time], state) or {min(kept or actions): Fraction(1)})
+        plan.append(_mixture(steps[time], state, cases.words) or {min(kept or actions): Fraction(1)})
     choices = []
     for action in sorted({action for shares in plan for action in shares}):
         share = _by_time([shares.get(action, Fraction(0)) for shares in plan], times)
@@ -95,14 +95,14 @@ def state_line(cases: Cases, steps: Sequence[Solution], state: int) -> Line:
     return Line(cases.words.state(state), " | ".join(choices))
 
 
-def _mixture(step: Solution, state: int) -> Shares:
+def _mixture(step: Solution, state: int, words: Vocabulary) -> Shares:
     """Each probability to about its proven digits. The largest is what the others leave."""
     shares = {}
     for choice, share in step.policy.rows[state]:
         bound = 0 if step.policy_bounds is None else step.policy_bounds[choice]
         places = min(15, floor(-log10(2 * bound))) if bound else 15
         exact = round(Fraction(share), places) if isinstance(share, float) else Fraction(share)
-        shares[int(step.model.action_of[choice])] = exact
+        shares[words.numbers[step.model.action(choice)]] = exact
     shares[max(shares, key=shares.__getitem__)] += 1 - sum(shares.values())
     return shares if len(shares) > 1 else {}
 

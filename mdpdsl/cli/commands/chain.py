@@ -11,8 +11,18 @@ from mdpdsl.cli import options
 @click.option(
     "--steps", type=click.IntRange(0), metavar="N", help="Also give the distribution after N steps."
 )
+@click.option("--each", is_flag=True, help="Give it after every one of those steps.")
+@click.option("--by", metavar="X,Y", help="Add up the states that agree in these variables.")
+@click.option(
+    "--to",
+    metavar="STATE",
+    multiple=True,
+    callback=lambda _, __, given: given or None,
+    help="Give first-passage times to this state, or to those that meet a condition.",
+)
 @options.exact_option
-@options.prints_result()
+@options.where_option
+@options.prints_result(plot=True)
 @options.reads_model
 def chain(model: "mdpdsl.Model", **settings: Any) -> object:
     """Find a chain's classes, periods and long-run behaviour.
@@ -21,4 +31,6 @@ def chain(model: "mdpdsl.Model", **settings: Any) -> object:
     Example:
       mdpdsl chain models/weather.mdp --steps 3 --exact
     """
+    if settings["each"] and settings["steps"] is None:
+        raise click.UsageError("--each needs --steps")
     return mdpdsl.chain(model, **settings)

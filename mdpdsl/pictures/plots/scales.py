@@ -10,8 +10,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.model.model import Model
-from mdpdsl.model.states import Place, label_of
+from mdpdsl.model.states import Place, States, label_of
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.style import plain
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
@@ -58,10 +57,10 @@ class Scale(NamedTuple):
         return plain(re.sub(r"^-(?=\d)", "−", labels.name(self.names[level]).text))
 
 
-def of_states(model: Model, states: Array) -> list[Scale]:
+def of_states(names: States, states: Array) -> list[Scale]:
     """A scale for each variable, whose items are these states. A place of a grid makes two."""
     scales = []
-    for name, domain, position in model.states.variables:
+    for name, domain, position in names.variables:
         used, level = np.unique(position[states], return_inverse=True)
         values = [domain[index] for index in used.tolist()]
         if values and all(isinstance(value, Place) for value in values):

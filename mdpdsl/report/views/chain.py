@@ -1,28 +1,44 @@
 """The result of `chain`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.analysis.chain import Chain
-from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.arithmetic import Array, Number
+from mdpdsl.model.states import States
 from mdpdsl.model.transitions import offsets
 from mdpdsl.report.document import (
     Block,
     Cell,
     Column,
     Figure,
+    Labels,
     Options,
     Sheet,
     Table,
     paragraph,
     rows_to_show,
 )
-from mdpdsl.report.figures import accuracy, explained_bounds, fields, json_numbers, records, shown
+from mdpdsl.report.figures import (
+    accuracy,
+    explained_bounds,
+    fields,
+    figure,
+    json_number,
+    json_numbers,
+    records,
+    shown,
+)
+from mdpdsl.report.selection import cut, is_chosen, where_note
 from mdpdsl.report.wording import counted, under
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers.results import mean_bound, mean_from
 
 NAMES_SHOWN = 6
+MAX_COLUMNS = 12
+TAKES_WHERE = True
 
 
 def _members(result: Chain, classes: Array, most: int | None = None) -> list[list[str]]:
@@ -33,8 +49,26 @@ def _members(result: Chain, classes: Array, most: int | None = None) -> list[lis
     return [[next(labels) for _ in states] for states in chosen]
 
 
-def _states(result: Chain) -> Array:
-    return np.flatnonzero(result.classes.of_state >= 0)
+def _states(result: Chain, options: Options) -> Array:
+    if result.groups is not None and options.where is not None:
+        raise MdpError("--where does not go with --by")
+    return np.flatnonzero((result.classes.of_state >= 0) & is_chosen(result.model, options.where))
+
+
+def listed(result: Chain, options: Options) -> tuple[States, Array]:
+    """What the distributions are over, and which of those are shown."""
+    states, groups = _states(result, options), result.groups
+    return (result.model.states, states) if groups is None else (groups, np.arange(len(groups)))
+
+
+def distributions(result: Chain) -> list[Column]:
+    """Those from the start, over the states or the groups."""
+    titles = {"long_run": "long run", "after_steps": f"after {counted(result.steps or 0, 'step')}"}
+    found = result.totals or {k: (getattr(result, k), result.bounds[k]) for k in titles if k in result.bounds}
+    return [
+        Column(titles[key], values, None if result.model.is_exact else bounds, bound_key=f"{titles[key]} bound")
+        for key, (values, bounds) in found.items()
+    ]
 
 
 def _column(result: Chain, name: str, key: str, part: Any = ...) -> Column:
@@ -57,7 +91,58 @@ def _columns(result: Chain) -> list[Column]:
             columns.append(_column(result, "absorption", f"ends in {k + 1}", np.s_[:, k]))
     if result.steps is not None:
         columns.append(_column(result, "after_steps", f"after {counted(result.steps, 'step')}"))
+    if result.passage_time is not None:
+        columns.append(_column(result, "passage_time", "first passage"))
+        if (result.passage_time == np.inf).any():
+            columns.append(_column(result, "passage_probability", "chance of passage"))
     return columns
+
+
+def _each_step(result: Chain, options: Options) -> tuple[Array, Array, Column]:
+    """The step, the state or group, and the probability, for a row of each pair."""
+    assert result.each_step is not None
+    items, count = listed(result, options)[1], len(result.each_step)
+    numbers = (each[:, items].ravel() for each in (result.each_step, result.bounds["each_step"]))
+    column = Column("probability", next(numbers), next(numbers), bound_key="probability bound")
+    return np.repeat(np.arange(count), len(items)), np.tile(items, count), column
+
+
+def _step_table(result: Chain, options: Options) -> Table:
+    """A row for each step. Where the columns would be too many, a row for each state too."""
+    (names, items), (steps, states, column) = listed(result, options), _each_step(result, options)
+    if len(items) > MAX_COLUMNS:
+        rows, left_out = cut(np.arange(len(steps)), options)
+        columns = {"step": list(map(Figure, steps[rows])), "state": names.labels(states[rows])}
+        return Table.of(columns | shown([column], rows), left_out)
+    rows, left_out = cut(steps[:: len(items)], options)
+    cells = [shown([column], rows * len(items) + k)[column.key] for k in range(len(items))]
+    return Table(["step", *names.labels(items)], [list(map(Figure, rows)), *cells], left_out)
+
+
+def _from_the_start(result: Chain) -> dict[str, tuple[Number, float]]:
+    start, found = result.model.start, {}
+    for name in ("passage_time", "passage_probability") if result.targets is not None else ():
+        values = getattr(result, name)
+        is_known = np.isfinite(result.bounds[name][start != 0]).all()
+        bound = mean_bound(start, values, result.bounds[name]) if is_known else np.inf
+        found[name] = mean_from(start, values), bound
+    return found
+
+
+def _passage_notes(result: Chain) -> Iterator[Block]:
+    if result.targets is None or result.return_time is None:
+        return
+    first, start = int(result.targets[0]), _from_the_start(result)
+    target = result.model.states[first]
+    if len(result.targets) > 1:
+        target = f"{target} or {counted(len(result.targets) - 1, 'other state')}"
+    parts: list[Cell] = [f"Mean steps from the start to {target}: ", figure(*start["passage_time"])]
+    if start["passage_time"][0] == np.inf:
+        parts += [". The chance of ever getting there is ", figure(*start["passage_probability"]), "."]
+    yield paragraph(*parts)
+    if len(result.targets) == 1:
+        back = figure(result.return_time.item(first), result.bounds["return_time"][first])
+        yield paragraph(f"Mean steps from {target} back to it: ", back)
 
 
 def _class_table(result: Chain, options: Options) -> Table:
@@ -79,18 +164,22 @@ def _class_table(result: Chain, options: Options) -> Table:
     return Table(["class", "kind", "period", "states"], columns, len(period) - len(rows))
 
 
+def _numbers(result: Chain) -> list[Column]:
+    return _columns(result) if result.groups is None else distributions(result)
+
+
 def document(result: Chain, options: Options) -> list[Block]:
-    model, states = result.model, _states(result)
-    rows = states[rows_to_show(len(states), options)]
-    numbers, notes = shown(_columns(result), rows), []
-    if left_out := len(model.states) - len(states):
+    model, (names, items) = result.model, listed(result, options)
+    rows, cut_rows = cut(items, options)
+    numbers, notes = shown(_numbers(result), rows), []
+    if left_out := np.count_nonzero(result.classes.of_state < 0):
         notes.append(
             f"This leaves out {counted(left_out, 'state')} that the start cannot reach, "
             "where the policy has no legal action or can come to have none."
         )
-    if not model.start_is_given and ("long run" in numbers or result.steps is not None):
+    if not model.start_is_given and ("long run" in numbers or result.steps is not None or result.targets is not None):
         notes.append("With no `start`, it begins uniformly among the states that are not terminal.")
-    if "steps to absorption" in numbers and not model.is_exact:
+    if ("steps to absorption" in numbers or result.targets is not None) and not model.is_exact:
         notes.append("For the steps, the error bound is a share of the most steps.")
     if result.absorption is None:
         notes.append("With so many closed classes, only the long run shows where the chain ends.")
@@ -98,17 +187,21 @@ def document(result: Chain, options: Options) -> list[Block]:
     blocks: list[Block] = [
         paragraph(f"The chain{under(result.policy_name)} (", *error, ")"),
         _class_table(result, options),
-        Table.of({"state": model.states.labels(rows), **numbers}, len(states) - len(rows)),
+        Table.of({"state": names.labels(rows), **numbers}, cut_rows),
+        *([] if result.each_step is None else [_step_table(result, options)]),
+        *where_note(options),
+        *_passage_notes(result),
     ]
     return [*blocks, *map(paragraph, notes), *explained_bounds(blocks)]
 
 
 def sheet(result: Chain, options: Options) -> Sheet:
-    states = _states(result)
-    return [
-        ("state", result.model.states.labels(states)),
-        *fields(_columns(result), states).items(),
-    ]
+    """A row for each state or group, and with `each` for each step."""
+    names, items = listed(result, options)
+    if result.each_step is None:
+        return [("state", Labels(names, items)), *fields(_numbers(result), items).items()]
+    steps, items, column = _each_step(result, options)
+    return [("step", steps), ("state", Labels(names, items)), *fields([column]).items()]
 
 
 def _json(numbers: Array) -> list[Any]:
@@ -117,18 +210,36 @@ def _json(numbers: Array) -> list[Any]:
     return list(zip(*map(json_numbers, numbers.T), strict=True))
 
 
+def _additions(result: Chain, options: Options) -> dict[str, Any]:
+    """The keys that only some options bring."""
+    names, items = listed(result, options)
+    data: dict[str, Any] = {}
+    if result.targets is not None:
+        data["to"] = result.model.states.labels(result.targets)
+    for name, (value, bound) in _from_the_start(result).items():
+        data |= {f"start_{name}": json_number(value), f"start_{name}_bound": json_number(bound)}
+    if result.groups is not None:
+        totals = fields([Column(name, *pair) for name, pair in result.totals.items()])
+        columns = {key: json_numbers(each) for key, each in totals.items()}
+        data["groups"] = records({"group": list(names), **columns})
+    if result.each_step is not None:
+        arrays = {"each_step": result.each_step, "each_step_bound": result.bounds["each_step"]}
+        data |= {key: list(map(json_numbers, each[:, items])) for key, each in arrays.items()}
+    return data
+
+
 def record(result: Chain, options: Options) -> dict[str, Any]:
-    (of_state, is_closed, period), states = result.classes, _states(result)
+    (of_state, is_closed, period), states = result.classes, _states(result, options)
     members = _members(result, np.arange(len(period)))
     columns: dict[str, list[Any]] = {
         "state": result.model.states.labels(states),
         "class": of_state[states].tolist(),
     }
     numbers = [
-        Column(name, getattr(result, name), bounds) for name, bounds in result.bounds.items()
+        Column(name, getattr(result, name), bounds) for name, bounds in result.bounds.items() if name != "each_step"
     ]
     columns |= {key: _json(each) for key, each in fields(numbers, states).items()}
-    return {
+    return _additions(result, options) | {
         "policy": result.policy_name,
         "error_bound": result.error_bound,
         "steps": result.steps,

@@ -1,0 +1,48 @@
+"""States that are added up, because they agree in some variables."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.model.states import States
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+from mdpdsl.solvers.numerics.absorbing import Bounded, exactly
+
+
+class Groups(NamedTuple):
+    states: States
+    """The groups, as states that have only those variables. A state without any stays alone."""
+    of_state: Array
+
+    @staticmethod
+    def by(states: States, given: str | Sequence[str]) -> "Groups":
+        names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+        known = list(states.shapes)
+        for name in set(names) - set(known) or [""] * (not names):
+            listed = f"the variables are {listing(known)}" if known else "the model has none"
+            raise MdpError(f"there is no variable {name}", hint=did_you_mean(name, known, listed))
+        kept = [each for each in states.variables if each.name.partition("[")[0] in names]
+        if not kept:
+            raise MdpError(f"{listing(names)} has no elements to add up by")
+        group = np.zeros(states.combinations, int)
+        for _, _, position in kept:
+            key = group * (int(position.max()) + 1) + position
+            _, first, group = np.unique(key, return_index=True, return_inverse=True)
+        variables = tuple(each._replace(position=each.position[first]) for each in kept)
+        shapes = {name: shape for name, shape in states.shapes.items() if name in names}
+        alone = len(first) + np.arange(len(states.named))
+        return Groups(replace(states, variables=variables, shapes=shapes), np.append(group, alone))
+
+    def total(self, shares: Bounded, states: Array) -> Bounded:
+        """The sums of probabilities, which are given for these states."""
+        group, count = self.of_state[states], len(self.states)
+        if shares.values.dtype == object:
+            totals = np.full(count, 0 * shares.values[0])
+            np.add.at(totals, group, shares.values)
+            return exactly(totals)
+        totals, bounds = (np.bincount(group, part, count) for part in shares)
+        rounding = EPSILON * np.maximum(np.bincount(group, minlength=count) - 1, 0)
+        return Bounded(totals, bounds + rounding * (totals + bounds))
