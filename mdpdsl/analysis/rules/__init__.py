@@ -89,8 +89,8 @@ def rules(model: Model | Solution) -> Rules:
     >>> import mdpdsl
     >>> print(mdpdsl.rules(mdpdsl.example("gambler")).text)
     policy rules:
-        when capital <= 50: stake(capital)
-        otherwise: stake(100 - capital)
+        when capital >= 50: stake(100 - capital)
+        otherwise: stake(capital)
     """
     solution = model if isinstance(model, Solution) else solve(model)
     if found := short_rules(solution, MAX_LINES):
@@ -155,8 +155,10 @@ def _compiled(
     model = solution.model
     words = Vocabulary([step.model for step in steps])
     cases = _cases(steps, allowed, words)
+    if not len(cases):
+        raise MdpError("no state has an action, so there are no rules")
     if not cases.needs_rule.any():
-        raise MdpError("this model has no choices to make, so it has no rules")
+        cases.needs_rule[:] = True
     mixed = np.unique(np.concatenate([np.flatnonzero(s.policy.rows.lengths > 1) for s in steps]))
     for find in (_by_variables, _by_states) if words.terms else (_by_states,):
         lines = find(cases, steps, mixed, most) if len(mixed) <= most else None

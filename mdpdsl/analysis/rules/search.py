@@ -18,9 +18,11 @@ from mdpdsl.analysis.rules.terms import Actions, Term, Vocabulary
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import offsets, runs
 
-SAMPLE = 1500
+SAMPLE = 2500
 """Rules are fitted to so many cases, and then to those that they get wrong, until none is left."""
 CANDIDATES = 6
+READABLE = 20
+"""A longer list is not worth the time to make it a little shorter."""
 RELATIONS = {"<=": np.less_equal, ">=": np.greater_equal, "==": np.equal, "!=": np.not_equal}
 
 
@@ -52,6 +54,10 @@ class Response(NamedTuple):
 class Rule(NamedTuple):
     tests: tuple[Test, ...]
     response: Response
+
+    @property
+    def last_term(self) -> int:
+        return max((part.term for part in (*self.tests, *self.response.forms)), default=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,36 +135,49 @@ def decision_list(cases: Cases, most: int) -> list[Rule] | None:
         return among if len(among) <= count else generator.choice(among, count, replace=False)
 
     sample = np.sort(few(np.arange(len(cases)), SAMPLE))
-    while (rules := Search(cases.some(sample)).shortest(most)) is not None:
+    while (rules := _shortest(cases.some(sample), most)) is not None:
         if not len(wrong := np.flatnonzero(cases.wrong(rules))):
             return rules
         sample = np.union1d(sample, few(wrong, len(sample) // 2))
     return None
 
 
+def _shortest(cases: Cases, most: int) -> list[Rule] | None:
+    """Some sum fits a few cases by chance, so sums are used only where they save much."""
+    plain = sum(len(term.parts) == 1 for term in cases.terms)
+    best = Search(cases, len(cases.terms)).shortest(most)
+    if best is None or len(best) > READABLE or all(rule.last_term < plain for rule in best):
+        return best
+    return Search(cases, plain).shortest(min(most, len(best) * 4 // 3)) or best
+
+
 class Search:
-    def __init__(self, cases: Cases) -> None:
+    """It uses so many of the terms, from the first."""
+
+    def __init__(self, cases: Cases, count: int) -> None:
+        terms = cases.terms[:count]
         self.cases = cases
-        found = [np.unique(cases.column(t), return_inverse=True) for t in range(len(cases.terms))]
+        found = [np.unique(cases.column(t), return_inverse=True) for t in range(count)]
         sizes = np.array([len(values) for values, _ in found])
         self.first = offsets(sizes)
         # The values of all terms lie in one list of levels, so that one count serves them all.
         self.values = np.concatenate([values for values, _ in found])
         self.levels = np.stack([level for _, level in found], 1) + self.first[:-1]
         self.term_of = np.repeat(np.arange(len(sizes)), sizes)
-        is_number = np.array([term.names is None for term in cases.terms])[self.term_of]
-        is_plain = np.array([len(term.parts) == 1 for term in cases.terms])[self.term_of]
-        self.is_test = np.stack([is_number, is_number, is_plain | is_number, ~is_number], 1)
-        self.numbers = [t for t, term in enumerate(cases.terms) if term.names is None]
+        is_number = np.array([term.names is None for term in terms])[self.term_of]
+        self.is_test = np.stack([is_number, is_number, is_number | True, ~is_number], 1)
+        self.numbers = [t for t, term in enumerate(terms) if term.names is None]
 
     def shortest(self, most: int) -> list[Rule] | None:
         """Try the likeliest responses as the last line, and also leave that open."""
-        best, lasts = None, self._responses(self.cases.needs_rule)
+        best, lasts = None, list(self._responses(self.cases.needs_rule))
         plain = [each for each in lasts if not each.variety]
         for last in dict.fromkeys([*plain[:2], *lasts[:1], None]):
             rules = self._covering(last, most if best is None else len(best))
             if rules is not None and (best is None or _length(rules) < _length(best)):
                 best = rules
+            if (most if best is None else len(best)) > READABLE:
+                break
         return best
 
     def _covering(self, last: Response | None, most: int) -> list[Rule] | None:
@@ -169,7 +188,10 @@ class Search:
             # Some rules may turn out to be needless, so a list may grow a little too long.
             if len(rules) > most + most // 4:
                 return None
-            found = [self._rule(each, left, wanted) for each in self._responses(left & wanted)]
+            found: list[tuple[int, Rule]] = []
+            for response, suited in self._responses(left & wanted).items():
+                if all(suited >= settled for settled, _ in found):
+                    found.append(self._rule(response, left, wanted))
             _, rule = max(found, key=lambda each: (each[0], -len(each[1].tests)))
             rules.append(rule)
             left &= ~cases.meeting(rule.tests)
@@ -190,8 +212,8 @@ class Search:
                 is_right = np.where(meets[number], cases.suits(rules[number].response), is_right)
         return kept[::-1]
 
-    def _responses(self, wanted: Array) -> list[Response]:
-        """Those that suit the most of these cases. Of equals, the simplest comes first."""
+    def _responses(self, wanted: Array) -> dict[Response, int]:
+        """Those that suit the most of these cases, and how many. Of equals, the simplest comes first."""
         cases, found = self.cases, []
         pairs = np.flatnonzero(wanted[cases.owner])
         verbs = cases.actions.verb[cases.allowed[pairs]]
@@ -201,7 +223,7 @@ class Search:
         plain = [response for _, response in found if not response.variety]
         varied = [response for _, response in found if response.variety]
         kept = {*plain[:CANDIDATES], *varied[: CANDIDATES // 2]}
-        return [response for _, response in found if response in kept]
+        return {response: count for count, response in found if response in kept}
 
     def _responses_by(self, verb: int, pairs: Array) -> Iterator[tuple[int, Response]]:
         cases, literals = self.cases, self.cases.actions.literals[verb]
