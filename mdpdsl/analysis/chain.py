@@ -127,7 +127,14 @@ Analysis = Callable[[LongRun, Array], tuple[Classes | None, Numbers]]
 
 
 def chain(
-    model: Model, policy: PolicyLike = None, *, steps: int | None = None, each: bool = False, by: str | Sequence[str] | None = None, to: str | Sequence[str] | None = None, exact: bool = False
+    model: Model,
+    policy: PolicyLike = None,
+    *,
+    steps: int | None = None,
+    each: bool = False,
+    by: str | Sequence[str] | None = None,
+    to: str | Sequence[str] | None = None,
+    exact: bool = False,
 ) -> Chain:
     """Analyse a Markov chain, or a model under a policy. Terminal states stay put.
 
@@ -200,8 +207,11 @@ def chain(
         return np.moveaxis(whole, 0, axis)
 
     found = {
-        key: pair if key == "each_step" and groups else Bounded(
-            placed(pair.values, np.nan, key == "each_step"), placed(pair.bounds, 0, key == "each_step")
+        key: pair
+        if key == "each_step" and groups
+        else Bounded(
+            placed(pair.values, np.nan, key == "each_step"),
+            placed(pair.bounds, 0, key == "each_step"),
         )
         for key, pair in numbers.items()
     }
@@ -238,7 +248,7 @@ def _targets(policy: Policy, given: str | Sequence[str]) -> Array:
         if re.search(r"[<>≤≥≠]|[=!]=|\b(and|or|not|in)\s", str(text)) and (
             model.states.variables or model.states.find(text) is None
         ):
-            marked |= states_where(model, str(text), "--to")
+            marked |= states_where(model, str(text))
         else:
             marked[model.states.index(text)] = True
     if not (marked if policy.undefined is None else marked & ~policy.undefined).any():
@@ -249,7 +259,7 @@ def _targets(policy: Policy, given: str | Sequence[str]) -> Array:
 def _proven(
     chosen: Policy, policy: PolicyLike, analysis: Analysis, stops: Array | None = None
 ) -> tuple[Classes | None, Numbers]:
-    """Analyse the chain, in which the `stops` stay put: in doubles, or failing that in fractions."""
+    """Analyse the chain, in which the `stops` stay put: in doubles, or else in fractions."""
     states, matrix = _transitions(chosen, stops)
     found = None
     with suppress(Singular):
@@ -270,13 +280,19 @@ def _transitions(policy: Policy, stops: Array | None = None) -> tuple[Array, Mat
         rows = Rows(rows.indptr, offsets(~policy.undefined)[rows.indices], rows.probability)
     if stops is not None:
         own = np.arange(len(states))
-        loops = Rows(np.arange(len(states) + 1, dtype=np.int32), own.astype(np.int32), np.full(len(own), rows.probability[0] ** 0))
+        loops = Rows(
+            np.arange(len(states) + 1, dtype=np.int32),
+            own.astype(np.int32),
+            np.full(len(own), rows.probability[0] ** 0),
+        )
         rows = Rows.stack([rows, loops]).take(own + len(own) * stops)
     mixing = 0 if policy.is_deterministic else 2 * int(policy.rows.lengths.max()) + 4
     return states, Matrix(rows, policy.model.probability_error + mixing * EPSILON)
 
 
-def _with_enough_care(matrix: Matrix, start: Array, analysis: Analysis) -> tuple[Classes | None, Numbers]:
+def _with_enough_care(
+    matrix: Matrix, start: Array, analysis: Analysis
+) -> tuple[Classes | None, Numbers]:
     run = LongRun(matrix.rows, matrix.error)
     aim = tuning.AIM if len(start) <= SMALL else tuning.SIX_DIGITS
     with suppress(Singular):
@@ -286,7 +302,9 @@ def _with_enough_care(matrix: Matrix, start: Array, analysis: Analysis) -> tuple
     return analysis(LongRun(matrix.rows, matrix.error, run, careful=True), start)
 
 
-def _in_fractions(model: Model, policy: PolicyLike, analysis: Analysis, stops: Array | None) -> tuple[Classes | None, Numbers] | None:
+def _in_fractions(
+    model: Model, policy: PolicyLike, analysis: Analysis, stops: Array | None
+) -> tuple[Classes | None, Numbers] | None:
     """The answer in fractions, rounded, if that is within their budget of work."""
     if len(model.transitions.indices) > tuning.CHEAP_TRANSITIONS:
         return None
@@ -328,12 +346,14 @@ def _analysed(run: LongRun, start: Array) -> tuple[Classes, Numbers]:
 
 
 def _passage(is_target: Array, run: LongRun, _: Array) -> tuple[None, Numbers]:
-    """In a chain whose targets stay put, first passage is absorption. The graph tells where it is sure."""
+    """Where the targets stay put, first passage is absorption. The graph tells if it is sure."""
     may_miss = graphs.can_reach(run.rows, run.is_recurrent & ~is_target)
     chance = run.eventually(*exactly(np.where(is_target[run.anchors], run.one, 0 * run.one)))
     time = run.absorption_time()
     return None, {
-        "passage_time": Bounded(np.where(may_miss, np.inf, time.values), np.where(may_miss, 0, time.bounds)),
+        "passage_time": Bounded(
+            np.where(may_miss, np.inf, time.values), np.where(may_miss, 0, time.bounds)
+        ),
         "passage_probability": Bounded(
             np.where(may_miss, np.clip(chance.values, 0 * run.one, run.one), run.one),
             np.where(may_miss, chance.bounds, 0),
@@ -379,7 +399,11 @@ def _stepped(
     for last in _distributions(matrix, start[states], steps, each):
         kept.append(groups.total(last, states) if groups and each else last)
     numbers = {"after_steps": last}
-    return numbers | {"each_step": Bounded(*map(np.stack, zip(*kept, strict=True)))} if each else numbers
+    return (
+        numbers | {"each_step": Bounded(*map(np.stack, zip(*kept, strict=True)))}
+        if each
+        else numbers
+    )
 
 
 def _distributions(matrix: Matrix, start: Array, steps: int, each: bool) -> Iterator[Bounded]:
@@ -392,7 +416,9 @@ def _distributions(matrix: Matrix, start: Array, steps: int, each: bool) -> Iter
     scale = 1 if is_exact else 2.0**900
     # Nothing is subtracted, so each step adds the same share to the error.
     rounding = matrix.error + EPSILON * (int(np.bincount(rows.indices).max()) + 4)
-    is_raised = not is_exact and (matrix.raised is not None or start[start > 0].min() < RAISED / EPSILON)
+    is_raised = not is_exact and (
+        matrix.raised is not None or start[start > 0].min() < RAISED / EPSILON
+    )
     present = start * scale
     for step in range(steps + 1):
         if step:

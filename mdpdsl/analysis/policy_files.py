@@ -26,7 +26,9 @@ ACTION = ("action", "policy", "decision", "best action")
 PROBABILITY = ("probability", "prob")
 NO_ACTION = ("", "-", "(terminal)")
 BLOCK = re.compile(r"^\s*policy[ \t]+[^\n:,;]+:[ \t]*(#.*)?$", re.MULTILINE)
-PART = re.compile(r"(.+?)\s+prob\s+([0-9]{1,999}/[1-9][0-9]{0,999}|[0-9]*\.?[0-9]{1,99}(?:e-?[0-9]{1,3})?)")
+PART = re.compile(
+    r"(.+?)\s+prob\s+([0-9]{1,999}/[1-9][0-9]{0,999}|[0-9]*\.?[0-9]{1,99}(?:e-?[0-9]{1,3})?)"
+)
 
 
 def read_policy(source: Any) -> PolicySource:
@@ -63,7 +65,9 @@ class PolicyFile:
 
     def on(self, model: Model) -> Policy:
         name = str(self)
-        if isinstance(self.source, str | os.PathLike) and not re.search(r"(?i)\.(csv|tsv|xls.(#.*)?)$", name):
+        if isinstance(self.source, str | os.PathLike) and not re.search(
+            r"(?i)\.(csv|tsv|xls.(#.*)?)$", name
+        ):
             text = read_text(self.source)
             if name.endswith(".mdp") or BLOCK.search(text):
                 return written_policy(model, text, name)
@@ -115,9 +119,7 @@ class Entries:
                 raise table.error("a probability cannot be negative", row, column)
             self.shares = self.shares * given[self.rows]
 
-    def _mixture(
-        self, text: str, places: Array, place: int
-    ) -> list[tuple[int, Fraction]]:
+    def _mixture(self, text: str, places: Array, place: int) -> list[tuple[int, Fraction]]:
         """A cell is an action, or several as `a prob 0.25 | b prob 0.75`."""
         known = self.known
         if (action := known.find(text)) is not None:
@@ -127,7 +129,9 @@ class Entries:
             name, share = match.groups() if (match := PART.fullmatch(part)) else (part, "1")
             if (action := known.find(name)) is None:
                 row = int((places[:, 0] == place).argmax())
-                raise self.table.error(f"there is no action {name}", row, self.column, known.hint(name))
+                raise self.table.error(
+                    f"there is no action {name}", row, self.column, known.hint(name)
+                )
             mixture.append((action, Fraction(share)))
         return mixture
 
@@ -143,7 +147,9 @@ class Entries:
         np.add.at(totals, states, self.shares[now])
         for entry in now[np.asarray(abs(totals[states] - 1) > 1e-9, bool)][-1:].tolist():
             state = int(self.states[entry])
-            message = f"the probabilities of {model.states[state]} add up to {float(totals[state]):.10g}"
+            message = (
+                f"the probabilities of {model.states[state]} add up to {float(totals[state]):.10g}"
+            )
             hint = "give a state one row, or a probability for each of its actions"
             raise self.table.error(message, int(self.rows[entry]), hint=hint)
         weights, legal = zeros(len(model.action_of), model.settings.arithmetic), found >= 0
@@ -154,7 +160,9 @@ class Entries:
         def fault(state: int) -> MdpError:
             for entry in now[~legal & (states == state)].tolist():
                 error = model.no_such_action(state, self.known.labels[self.actions[entry]])
-                return self.table.error(error.message, int(self.rows[entry]), self.column, error.hint)
+                return self.table.error(
+                    error.message, int(self.rows[entry]), self.column, error.hint
+                )
             step = "" if self.times is None else f" at step {time + 1}"
             return self.table.error(f"no row says what to do in state {model.states[state]}{step}")
 
@@ -167,7 +175,9 @@ class _Names:
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels, self.places = labels, {label: place for place, label in enumerate(labels)}
         counts = Counter(map(self._folded, labels))
-        self.loose = {key: n for n, each in enumerate(labels) if counts[key := self._folded(each)] == 1}
+        self.loose = {
+            key: n for n, each in enumerate(labels) if counts[key := self._folded(each)] == 1
+        }
 
     @staticmethod
     def _folded(text: str) -> str:
@@ -187,7 +197,11 @@ def _states(table: Table, model: Model) -> Array:
     column = table.find("state")
     if variables and None not in columns and column in (None, *columns):
         written = [_written(table, j, v) for j, v in zip(columns, variables, strict=True)]  # type: ignore[arg-type]
-        rows, places, column = replace(model.states, variables=tuple(written), named=()), np.arange(len(table)), None
+        rows, places, column = (
+            replace(model.states, variables=tuple(written), named=()),
+            np.arange(len(table)),
+            None,
+        )
         texts = list(rows)
     elif column is None:
         others = f", or one for each of {listing([v.name for v in variables])}" * bool(variables)
@@ -232,7 +246,11 @@ def _times(table: Table, model: Model) -> Array | None:
         for place, time in enumerate(times):
             if time % 1 or not 0 <= time < horizon:
                 row = int((places[:, 0] == place).argmax())
-                span = f"must be one of {first} to {horizon - 1 + first}" if horizon else "needs a horizon"
+                span = (
+                    f"must be one of {first} to {horizon - 1 + first}"
+                    if horizon
+                    else "needs a horizon"
+                )
                 raise table.error(f"the {name} {span}", row, column)
         return np.array(times, int)[places[:, 0]]
     return None

@@ -132,7 +132,9 @@ class Sweep(Showable):
         merits = [-run.start_value if self.minimise else run.start_value for run in runs]
         bounds = [run.start_bound or 0 for run in runs]
         sure = max((m - bound for m, bound in zip(merits, bounds, strict=True)), default=0)
-        return [run for run, m, bound in zip(runs, merits, bounds, strict=True) if m + bound >= sure]
+        return [
+            run for run, m, bound in zip(runs, merits, bounds, strict=True) if m + bound >= sure
+        ]
 
     @property
     def measure_names(self) -> list[str]:
@@ -209,7 +211,10 @@ def sweep(
     array([1., 2., 4.])
     """
     require_solvable(model)
-    if not (policy is None or (isinstance(policy, str | PolicySource) and method == "auto" and solver is None)):
+    if not (
+        policy is None
+        or (isinstance(policy, str | PolicySource) and method == "auto" and solver is None)
+    ):
         raise MdpError("a sweep evaluates a policy by its name, and then takes no method or solver")
     known = [*model.parameters, model.discount_name]
     listed = {} if points is None else _listed(points)
@@ -351,7 +356,10 @@ def _answer(
 def _breaks_constraint(result: Solution) -> bool:
     for limit in result.model.constraints:
         excess = result.measures[limit.measure] - limit.bound
-        if not (excess if limit.relation == "<=" else -excess) <= result.measure_bounds[limit.measure]:
+        if (
+            not (excess if limit.relation == "<=" else -excess)
+            <= result.measure_bounds[limit.measure]
+        ):
             return True
     return False
 

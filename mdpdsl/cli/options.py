@@ -142,7 +142,10 @@ digits_option = click.option(
 exact_option = click.option("--exact", is_flag=True, help="Work in fractions.")
 q_option = click.option("--q", is_flag=True, help="Show Q and the advantage of every action.")
 policy_option = click.option(
-    "--policy", type=POLICY, metavar="NAME|FILE", help="A policy of the model, `uniform`, `optimal`, or a file."
+    "--policy",
+    type=POLICY,
+    metavar="NAME|FILE",
+    help="A policy of the model, `uniform`, `optimal`, or a file.",
 )
 tolerance_option = click.option(
     "--tolerance",

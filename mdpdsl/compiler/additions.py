@@ -36,12 +36,12 @@ def program_of(model: Model) -> Program | None:
     return build.args[0] if isinstance(build, partial) and is_compiled else None
 
 
-def states_where(model: Model, condition: str, flag: str = "--where") -> Array:
+def states_where(model: Model, condition: str) -> Array:
     """Marks the states that meet a condition, which is written as in a `states where` line."""
     if not isinstance(condition, str):
         raise MdpError('--where takes a condition as text, such as "stock < 5"')
     program = program_of(model)
-    with _blaming(f"in {flag} {condition[:200]}"):
+    with _blaming(f"in `{condition[:200]}`"):
         match parse_declarations(tidy(f"states where {condition}")):
             case [syntax.StatesWhere() as line] if program and model.states.variables:
                 return _by_variables(model, program, line)

@@ -16,7 +16,7 @@ def is_chosen(model: Model, where: str | None) -> Array:
 
     chosen = states_where(model, where)
     if not chosen.any():
-        raise MdpError(f"no state meets --where {where[:200]}")
+        raise MdpError(f"no state meets `{where[:200]}`")
     return chosen
 
 

@@ -110,7 +110,11 @@ def short_rules(solution: Solution, most: int, use_ties: bool = True) -> Rules |
     steps = solution.steps or [solution]
     own = [_taken(step.policy) for step in steps]
     use_ties &= solution.evaluated is None and not model.constraints
-    allowed = [step.backup.is_best | taken for step, taken in zip(steps, own, strict=True)] if use_ties else own
+    allowed = (
+        [step.backup.is_best | taken for step, taken in zip(steps, own, strict=True)]
+        if use_ties
+        else own
+    )
     names = (f"rules_{n}" if n > 1 else "rules" for n in count(1))
     name = next(name for name in names if name not in model.policies)
     for tries in count(1):
@@ -121,7 +125,9 @@ def short_rules(solution: Solution, most: int, use_ties: bool = True) -> Rules |
         if not any(map(np.any, strayed)) or not (loses := _losses(solution, found.policy)).any():
             break
         # A way through ties may never end. Those that were taken where it lost are ruled out.
-        barred = [each & loses[step.model.state_of] for each, step in zip(strayed, steps, strict=True)]
+        barred = [
+            each & loses[step.model.state_of] for each, step in zip(strayed, steps, strict=True)
+        ]
         is_stuck = tries == TRIES_WITH_TIES or not any(map(np.any, barred))
         allowed = own if is_stuck else [ok & ~no for ok, no in zip(allowed, barred, strict=True)]
     return found
@@ -203,7 +209,9 @@ def _cases(steps: list[Solution], allowed: list[Array], words: Vocabulary) -> se
         model, states = step.model, step.policy.decided
         counts = np.bincount(model.state_of[ok], minlength=len(model.states))[states]
         has_choice = np.diff(model.first_choice)[states] > 1
-        parts.append((states, np.full(len(states), time), has_choice, counts, words.action_of(model)[ok]))
+        parts.append(
+            (states, np.full(len(states), time), has_choice, counts, words.action_of(model)[ok])
+        )
     return search.Cases(words, *map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -225,7 +233,10 @@ def _by_states(
     usual = int(np.bincount(cases.allowed).argmax())
     suits = np.bincount(cases.owner[cases.allowed == usual], minlength=len(cases)) > 0
     words, last = cases.words, []
-    named, others = np.unique(cases.states[cases.needs_rule]), np.union1d(cases.states[~suits], mixed)
+    named, others = (
+        np.unique(cases.states[cases.needs_rule]),
+        np.union1d(cases.states[~suits], mixed),
+    )
     if len(others) + 1 < len(named) and OTHERWISE not in words.model.states.named:
         named, last = others, [Line(OTHERWISE, words.action(usual))]
     if len(named) + len(last) > most:

@@ -213,7 +213,7 @@ class Search:
         return kept[::-1]
 
     def _responses(self, wanted: Array) -> dict[Response, int]:
-        """Those that suit the most of these cases, and how many. Of equals, the simplest comes first."""
+        """Those that suit the most of these cases, and how many. Of equals, the simplest first."""
         cases, found = self.cases, []
         pairs = np.flatnonzero(wanted[cases.owner])
         verbs = cases.actions.verb[cases.allowed[pairs]]
@@ -249,13 +249,15 @@ class Search:
         """The terms that explain an argument best: those that leave it most often the same."""
 
         def commonest(form: Form) -> int:
-            return int(np.unique(self.cases.constants(place, form, pairs), return_counts=True)[1].max())
+            return int(
+                np.unique(self.cases.constants(place, form, pairs), return_counts=True)[1].max()
+            )
 
         forms = [Form(term, sign) for term in self.numbers for sign in (-1, 1)]
         return sorted(forms, key=commonest, reverse=True)
 
     def _rule(self, response: Response, left: Array, wanted: Array) -> tuple[int, Rule]:
-        """A wide condition under which the response is right, and the wanted cases that it settles."""
+        """How many wanted cases a wide rule with this response settles, and that rule."""
         cases, suits = self.cases, self.cases.suits(response)
         good, bad = left & wanted & suits, left & ~suits
         tests: list[Test] = []
@@ -296,7 +298,9 @@ class Search:
     def _test(self, scores: Array) -> Test:
         """The best test. Of equals, that on the simplest term, and then the narrowest."""
         levels, relations = np.nonzero(scores == scores.max())
-        order = np.lexsort((np.where(relations == 1, -levels, levels), relations, self.term_of[levels]))
+        order = np.lexsort(
+            (np.where(relations == 1, -levels, levels), relations, self.term_of[levels])
+        )
         level, relation = levels[order[0]], list(RELATIONS)[relations[order[0]]]
         return Test(int(self.term_of[level]), relation, int(self.values[level]))
 

@@ -147,7 +147,9 @@ def _sums(numbers: list[Term]) -> Iterator[Term]:
             is_flat = "," not in members[0].text
             yield (total := _sum(members, f"sum({name})" * is_flat))
         totals.append(total if len(members) > 1 else members[0])
-    paired = numbers if len(numbers) <= MOST_PAIRED else totals if len(totals) <= MOST_PAIRED else []
+    paired = (
+        numbers if len(numbers) <= MOST_PAIRED else totals if len(totals) <= MOST_PAIRED else []
+    )
     for first, second in combinations(paired, 2):
         yield _sum([first, second])
         yield _difference(first, second)

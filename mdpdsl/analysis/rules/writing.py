@@ -50,8 +50,12 @@ def _argument(form: Form, constant: int, words: Vocabulary) -> str:
         return words.number(constant)
     term = words.terms[form.term].text
     if form.sign < 0:
-        return f"{words.number(constant)} - {bracketed(term)}" if constant else f"-{bracketed(term)}"
-    return f"{term} {'-' if constant < 0 else '+'} {words.number(abs(constant))}" if constant else term
+        return (
+            f"{words.number(constant)} - {bracketed(term)}" if constant else f"-{bracketed(term)}"
+        )
+    return (
+        f"{term} {'-' if constant < 0 else '+'} {words.number(abs(constant))}" if constant else term
+    )
 
 
 def _conditions(term: Term, tests: Sequence[Test], words: Vocabulary) -> Iterator[str]:
@@ -87,7 +91,9 @@ def state_line(cases: Cases, steps: Sequence[Solution], state: int) -> Line:
     plan: list[Shares] = []
     for time, actions in zip(times, allowed, strict=True):
         kept = actions.intersection(plan[-1]) if plan else None
-        plan.append(_mixture(steps[time], state, cases.words) or {min(kept or actions): Fraction(1)})
+        plan.append(
+            _mixture(steps[time], state, cases.words) or {min(kept or actions): Fraction(1)}
+        )
     choices = []
     for action in sorted({action for shares in plan for action in shares}):
         share = _by_time([shares.get(action, Fraction(0)) for shares in plan], times)

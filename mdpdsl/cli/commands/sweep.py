@@ -41,7 +41,12 @@ def _fails_without_an_answer(command: options.Command) -> options.Command:
 )
 @click.option("--points", metavar="FILE", help="A table with a row of parameters for each point.")
 @click.option("--best", is_flag=True, help="Name the point with the best start value.")
-@click.option("--policy", type=options.POLICY, metavar="NAME|FILE", help="Evaluate this policy instead of solving.")
+@click.option(
+    "--policy",
+    type=options.POLICY,
+    metavar="NAME|FILE",
+    help="Evaluate this policy instead of solving.",
+)
 @options.method_option
 @options.solver_option
 @options.exact_option

@@ -65,7 +65,10 @@ def _shares(columns: list[Column], names: States, items: Array, axes: Axes) -> N
     scale = _scale(names, items)
     x = scale.places[scale.level]
     for index, column in enumerate(columns):
-        y, look = column.values[items].astype(float), {"label": column.key, "color": line_style(index)["color"]}
+        y, look = (
+            column.values[items].astype(float),
+            {"label": column.key, "color": line_style(index)["color"]},
+        )
         y[np.isinf(y)] = np.nan
         if len(items) <= MAX_BARS:
             width = 0.8 * min(np.diff(np.sort(x)), default=1) / len(columns)

@@ -45,9 +45,7 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
     rooms = panels(axes, 1 + len(measures), stacked=True)
     x = _positions(vary[across], rooms[-1])
     order = np.argsort(x, kind="stable")
-    others = [
-        _settings(name, vary[name]) for name in names if name != across
-    ]
+    others = [_settings(name, vary[name]) for name in names if name != across]
     for room, measure in zip(rooms, [None, *measures], strict=False):
         for index, (line, settings) in enumerate(zip(lines, product(*others), strict=True)):
             runs = [sweep.runs[run] for run in line[order]]

@@ -64,9 +64,16 @@ def listed(result: Chain, options: Options) -> tuple[States, Array]:
 def distributions(result: Chain) -> list[Column]:
     """Those from the start, over the states or the groups."""
     titles = {"long_run": "long run", "after_steps": f"after {counted(result.steps or 0, 'step')}"}
-    found = result.totals or {k: (getattr(result, k), result.bounds[k]) for k in titles if k in result.bounds}
+    found = result.totals or {
+        k: (getattr(result, k), result.bounds[k]) for k in titles if k in result.bounds
+    }
     return [
-        Column(titles[key], values, None if result.model.is_exact else bounds, bound_key=f"{titles[key]} bound")
+        Column(
+            titles[key],
+            values,
+            None if result.model.is_exact else bounds,
+            bound_key=f"{titles[key]} bound",
+        )
         for key, (values, bounds) in found.items()
     ]
 
@@ -138,7 +145,11 @@ def _passage_notes(result: Chain) -> Iterator[Block]:
         target = f"{target} or {counted(len(result.targets) - 1, 'other state')}"
     parts: list[Cell] = [f"Mean steps from the start to {target}: ", figure(*start["passage_time"])]
     if start["passage_time"][0] == np.inf:
-        parts += [". The chance of ever getting there is ", figure(*start["passage_probability"]), "."]
+        parts += [
+            ". The chance of ever getting there is ",
+            figure(*start["passage_probability"]),
+            ".",
+        ]
     yield paragraph(*parts)
     if len(result.targets) == 1:
         back = figure(result.return_time.item(first), result.bounds["return_time"][first])
@@ -177,7 +188,9 @@ def document(result: Chain, options: Options) -> list[Block]:
             f"This leaves out {counted(left_out, 'state')} that the start cannot reach, "
             "where the policy has no legal action or can come to have none."
         )
-    if not model.start_is_given and ("long run" in numbers or result.steps is not None or result.targets is not None):
+    if not model.start_is_given and (
+        "long run" in numbers or result.steps is not None or result.targets is not None
+    ):
         notes.append("With no `start`, it begins uniformly among the states that are not terminal.")
     if ("steps to absorption" in numbers or result.targets is not None) and not model.is_exact:
         notes.append("For the steps, the error bound is a share of the most steps.")
@@ -236,7 +249,9 @@ def record(result: Chain, options: Options) -> dict[str, Any]:
         "class": of_state[states].tolist(),
     }
     numbers = [
-        Column(name, getattr(result, name), bounds) for name, bounds in result.bounds.items() if name != "each_step"
+        Column(name, getattr(result, name), bounds)
+        for name, bounds in result.bounds.items()
+        if name != "each_step"
     ]
     columns |= {key: _json(each) for key, each in fields(numbers, states).items()}
     return _additions(result, options) | {

@@ -41,7 +41,10 @@ def document(result: PolicyComparison, options: Options) -> list[Block]:
             for each in result.policies.values()
         ]
     start = "the start" if model.start_is_given else "a uniform start"
-    blocks: list[Block] = [paragraph(f"Policies from {start}, {model.criterion}"), Table.of(columns)]
+    blocks: list[Block] = [
+        paragraph(f"Policies from {start}, {model.criterion}"),
+        Table.of(columns),
+    ]
     if optimum:
         best = figure(optimum.start_value, optimum.start_bound)
         note = paragraph(f"Optimal {value_name(model)}: ", best)

@@ -15,7 +15,9 @@ def document(rules: "Rules", options: Options) -> list[Block]:
     subject = "Optimal policy" if result.evaluated is None else "Policy"
     start = "the start" if model.start_is_given else "a uniform start"
     value = figure(result.start_value, result.start_bound)
-    title = f"# {subject}, {model.criterion}. {value_name(model).capitalize()} from {start}: {value}"
+    title = (
+        f"# {subject}, {model.criterion}. {value_name(model).capitalize()} from {start}: {value}"
+    )
     return [Code([title, *rules.text.splitlines()])]
 
 

@@ -60,9 +60,13 @@ def document(sweep: Sweep, options: Options) -> list[Block]:
 def _best(sweep: Sweep) -> Iterator[Block]:
     best = sweep.best
     if broken := sum(run.breaks_constraint for run in sweep.runs):
-        yield paragraph(f"The policy breaks a constraint at {counted(broken, 'point')}, left out here.")
+        yield paragraph(
+            f"The policy breaks a constraint at {counted(broken, 'point')}, left out here."
+        )
     if len(best) != 1:
-        yield paragraph(f"{len(best):,} points tie for the best." if best else "No point is the best.")
+        yield paragraph(
+            f"{len(best):,} points tie for the best." if best else "No point is the best."
+        )
     for run in best[:TIES_SHOWN]:
         point = ", ".join(f"{name}={written(value)}" for name, value in run.parameters.items())
         value = figure(run.start_value, run.start_bound or 0)
