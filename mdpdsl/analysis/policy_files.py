@@ -92,7 +92,7 @@ class Entries:
         if self.column < 0:
             hint = f"its columns are {listing(table.header)}"
             raise table.error("a policy's table needs a column called action", hint=hint)
-        steps = map(model.at_step, range(model.criterion.horizon if model.depends_on_time else 1))
+        steps = model.steps()
         self.known = known = _Names(list({each: None for step in steps for each in step.actions}))
         texts, places = table.distinct([self.column])
         is_action = np.array([text in known.places or text not in NO_ACTION for text in texts])

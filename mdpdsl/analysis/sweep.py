@@ -189,7 +189,7 @@ def sweep(
         A table with a column for each parameter and a row for each point. Each row is combined
         with all of `vary`. A column called name, scenario, label or id only names the points.
     policy : str, optional
-        The name of a policy to evaluate, or what `read_policy` gives. By default the model is solved.
+        The name of a policy to evaluate, or what `read_policy` gives. By default it solves.
     method, solver, exact, tolerance : optional
         As for `solve`.
     jobs : int, optional

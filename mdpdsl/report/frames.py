@@ -105,8 +105,7 @@ def _variables(model: Model, cells: Any) -> Typed:
 
 def _parameters(model: Model, cells: Any) -> Typed:
     """Missing where the action has no such parameter, or the policy mixes several actions."""
-    steps = map(model.at_step, range(model.criterion.horizon if model.depends_on_time else 1))
-    actions = list({action: None for step in steps for action in step.actions})
+    actions = list({action: None for step in model.steps() for action in step.actions})
     arguments = [dict(zip(a.parameters, a.arguments, strict=False)) for a in actions]
     if names := dict.fromkeys(name for each in arguments for name in each):
         codes = _places(cells, actions)
