@@ -46,6 +46,7 @@ from .learning.statistics import Band as Band
 from .model.model import Model as Model
 from .model.policy import Policy as Policy
 from .pictures.api import draw as draw
+from .pictures.paths import draw_path as draw_path
 from .pictures.picture import Picture as Picture
 from .report.notebook import load_ipython_extension as load_ipython_extension
 from .runtime.errors import MdpError as MdpError

@@ -59,8 +59,8 @@ def read_steps(given: Any, model: Model | None) -> tuple[list[dict[str, Cell]], 
 def _lines(model: Model | None, text: str) -> Iterator[list[Cell]]:
     """Split the rows at the separator that the first one uses, but not inside a name."""
     lines = [line for line in re.finditer(r".+", text) if not re.fullmatch(NO_STEP, line[0])]
-    variables = model.states.variables if model else ()
-    later_variables = [rf", *{re.escape(each.name)} *=" for each in variables[1:]]
+    variables = model.states.shapes if model else ()
+    later_variables = [rf", *{re.escape(name)} *=" for name in list(variables)[1:]]
     unbroken = "|".join([BRACKETED, *later_variables])
     bare = re.sub(f"{QUOTED}|{unbroken}", "x", _unwrapped(lines[0][0])) if lines else ""
     separator = next((mark for mark in "\t;|," if bare.strip().count(mark) >= 2), " ")

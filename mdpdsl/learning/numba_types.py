@@ -8,7 +8,8 @@ from typing import Any
 
 from numba import extending, types
 
-OPTIONS = {"forceinline": True, "error_model": "numpy"}
+OPTIONS = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+"""Each wrapper would be compiled with a copy of the whole function inside it."""
 _methods: set[str] = set()
 
 

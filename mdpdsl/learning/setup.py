@@ -35,7 +35,7 @@ def setup_of(
     target: Policy | None = None,
 ) -> Setup:
     """`target` is the policy whose values are predicted. An exact model gives fractions."""
-    number = rational if model.is_exact else float
+    number: Callable[[Any], Any] = rational if model.is_exact else float
     settings = _hyperparameters(learner.settings, agent_class, max_steps, number)
     Q, V = _initial_estimates(model, learner, first, number)
     acting, ratios = target, None
@@ -131,4 +131,4 @@ def _ratios(behaviour: Policy, target: Policy | None) -> Array:
             f"the behaviour never takes {where}, so what follows that cannot be learned",
             hint="give it some probability; the behaviour uniform takes every action",
         )
-    return np.where(b != 0, pi / np.where(b != 0, b, 1), 0 * b)
+    return np.asarray(np.where(b != 0, pi / np.where(b != 0, b, 1), 0 * b))

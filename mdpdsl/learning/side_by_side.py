@@ -124,7 +124,7 @@ def _setting(name: str) -> str:
 def _values(name: str, values: Any) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable) or not (values := list(values)):
         raise MdpError(f"give a list of the values that {name} takes")
-    return values  # type: ignore[no-any-return]
+    return values
 
 
 def _is_number(value: object) -> bool:

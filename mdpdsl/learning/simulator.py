@@ -14,7 +14,7 @@ from numpy.random import Generator
 from mdpdsl.learning.compiling import jitable
 from mdpdsl.model.arithmetic import Arithmetic, Array
 from mdpdsl.model.model import Model
-from mdpdsl.model.outcomes import Noise
+from mdpdsl.model.outcomes import Noise, Outcomes
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, offsets, owners
 from mdpdsl.solvers.checks import require_model, steps_of
@@ -111,7 +111,7 @@ def models_of(model: Model) -> list[Model]:
             f"all steps together have {size:,} choices; the limit is {MAX_TIMED_PAIRS:,}",
             hint="shorten the horizon, or use a discount in its place",
         )
-    return [model.at_step(time) for time in range(model.criterion.horizon)] or [model]
+    return list(model.steps())
 
 
 def first_pairs(models: Sequence[Model]) -> Array:
@@ -125,32 +125,23 @@ def simulator_of(model: Model) -> Simulator:
     values = [then.terminal_values * (not model.criterion.is_average) for then in models]
     next_copy = np.zeros(0)
     if horizon:
-        last = model.at_step(horizon)
         counts.append(np.zeros_like(counts[0]))
-        values.append(np.where(last.is_terminal, last.terminal_values, last.final_values))
+        values.append(model.values_at_the_end)
         next_copy = (owners(first_pairs(models)) + 1) * len(model.states)
     # Steps that share a model share its chance nodes too.
-    laws = {then: then.outcomes for then in models}
-    sizes = np.array([len(law.start) - 1 for law in laws.values()])
-    first_node = dict(zip(laws, offsets(sizes).tolist(), strict=False))
-    branches = [
-        Rows(
-            law.start,
-            np.where(law.link < 0, law.link - first_node[then], law.link),
-            law.probability,
-        )
-        for then, law in laws.items()
-    ]
+    distinct = list(dict.fromkeys(models))
+    law, first = Outcomes.joined([then.outcomes for then in distinct]), first_pairs(distinct)
+    own = {then: slice(first[index], first[index + 1]) for index, then in enumerate(distinct)}
     return Simulator(
         first=_as(np.int64, offsets(np.concatenate(counts))),
         terminal_value=sign * _joined(float, values),
         starts=categorical_over(model.start),
-        branches=categorical_of(Rows.stack(branches)),
-        entry=_joined(np.int64, [laws[then].entry + first_node[then] for then in models]),
-        sure_reward=_joined(float, [laws[then].sure_reward for then in models]),
-        reward=_joined(float, [law.reward for law in laws.values()]),
-        noise=_joined(np.int8, [law.noise for law in laws.values()]),
-        shape=_joined(float, [law.shape for law in laws.values()]),
+        branches=categorical_of(Rows(law.start, law.link, law.probability)),
+        entry=_joined(np.int64, [law.entry[own[then]] for then in models]),
+        sure_reward=_joined(float, [law.sure_reward[own[then]] for then in models]),
+        reward=_as(float, law.reward),
+        noise=_as(np.int8, law.noise),
+        shape=_as(float, law.shape),
         sign=sign,
         next_copy=_as(np.int64, next_copy),
     )

@@ -8,6 +8,7 @@ import pytest
 
 import mdpdsl
 from mdpdsl.learning import agents
+from mdpdsl.pictures.diagrams.grids import PATH
 from mdpdsl.runtime.resources import example_path
 
 CALLS = [
@@ -21,6 +22,10 @@ CALLS = [
     "learn season_inventory --steps 500 --algorithm dyna-q",
     "learn season_inventory --steps 500 --policy optimal --runs 2",
     "learn corner_grid --steps 500 --policy north",
+    "learn cliff --steps 9 --algorithm sarsa --algorithm dyna-q --vary epsilon=1..0.1,0.2",
+    "learn random_walk --steps 9 --runs 2 --vary lambda=0..1:0.5 --algorithm td --against lambda",
+    "learn season_inventory --steps 50 --curve steps --algorithm monte-carlo --behaviour uniform",
+    "simulate inventory --policy optimal --episodes 3 --summary",
     "bandit ten_armed_testbed --steps 20 --runs 3",
     "bandit slot_machines --steps 1 --runs 1 --strategy softmax:0.2",
 ]
@@ -87,6 +92,7 @@ def test_a_replay_shows_each_update(call, tmp_path):
     [
         ("learn cliff --steps 5 --episodes 5", 2), ("learn cliff --runs 0", 2),
         ("learn cliff --algorithm dqn", 2), ("bandit slot_machines --strategy luck", 2),
+        ("learn cliff --initial A=1 --initial 2", 2), ("learn cliff --batch", 1),
         ("learn cliff --alpha 7", 1), ("learn cliff --average", 1), ("bandit cliff", 1),
         ("learn cliff --replay nowhere.csv", 1), ("simulate cliff", 1),
         ("simulate ten_armed_testbed --policy uniform", 1),
@@ -102,7 +108,7 @@ def test_the_help_names_every_algorithm(run):
     assert all(name in words for name in agents.CONTROL | agents.PREDICTION)
 
 
-@pytest.mark.parametrize("line", [CALLS[5], CALLS[6], CALLS[-1]])
+@pytest.mark.parametrize("line", [CALLS[5], CALLS[6], *CALLS[10:13], CALLS[-1]])
 def test_even_a_short_run_has_a_plot(call, line, tmp_path):
     pytest.importorskip("matplotlib")
     assert call(line, "--plot", tmp_path / "curves.svg").exit_code == 0
@@ -139,3 +145,26 @@ def test_a_plot_names_the_model_counts_whole_episodes_and_keeps_its_legend_clear
     assert axes.get_title("left") == "recycling_robot: 1 run"
     assert not any(axes.get_xticks() % 1)
     assert not axes.get_legend().get_window_extent().overlaps(axes.get_window_extent())
+
+
+def test_a_replay_without_a_model_shows_its_arithmetic_and_its_policy(run, tmp_path):
+    (tmp_path / "steps.csv").write_text("A,x,1/3,B\nB,y,-2,T\n")
+    line = ("learn", "--replay", tmp_path / "steps.csv", "--discount", 0.9, "--alpha", "1/2")
+    line += ("--exact", "--initial", "A=1", "--initial", "B:x=5")
+    text = run(*line).stdout
+    assert "Q(A, x) ← 1 + (1/2)(1/3 + (9/10)·5 − 1) = 35/12" in text
+    assert text.split()[-4:] == ["A", "x", "B", "x"]
+    assert json.loads(run(*line, "--format", "json").stdout)["states"][0]["value"] == "35/12"
+    for more in (["--lambda", "1/2"], ["--n", 2], ["--algorithm", "monte-carlo"]):
+        for format in ("csv", "markdown", "latex"):
+            assert run(*line, *more, "--format", format).exit_code == 0
+
+
+def test_the_path_on_a_grid_and_on_a_graph(call, tmp_path):
+    pytest.importorskip("matplotlib")
+    assert call("simulate mini_chain --policy optimal --draw", tmp_path / "a.dot").exit_code == 0
+    assert re.findall(r"t = \d", (tmp_path / "a.dot").read_text()) == ["t = 0", "t = 1", "t = 2"]
+    learned = mdpdsl.learn(mdpdsl.example("cliff"), alpha=0.5, epsilon=0.1, episodes=500, seed=1)
+    moves = [s for s in mdpdsl.draw_path(learned).scene() if getattr(s, "colour", "") == PATH]
+    assert len(moves) == 13
+    assert call("learn cliff --steps 1000000000000 --draw", tmp_path / "a.doc").exit_code == 1

@@ -102,6 +102,7 @@ def test_default_values_do_not_lag_the_policy(seed):
         ("sarsa", {}), ("expected-sarsa", {}), ("monte-carlo", {}), ("dyna-q", {}),
         ("reinforce", {}), ("q-learning", {"n": 3}), ("sarsa", {"n": 3}),
         ("q-learning", {"temperature": 2}), ("q-learning", {"bonus": 200}),
+        ("double-q", {}), ("sarsa", {"lambda_": 0.8}), ("q-learning", {"lambda_": 0.8}),
     ],
 )  # fmt: skip
 def test_every_learner_finds_the_robots_values(algorithm, settings):
@@ -115,6 +116,38 @@ def test_prediction(algorithm, n):
     result = mdpdsl.learn(WALK, algorithm, policy="uniform", n=n, seed=1)
     assert result.values[:5] == pytest.approx(np.arange(1, 6) / 6, abs=0.01)
     assert result.max_error == pytest.approx(abs(result.values[:5] - np.arange(1, 6) / 6).max())
+
+
+@pytest.mark.parametrize("importance", ["weighted", "ordinary"])
+@pytest.mark.parametrize(("policy", "values"), [({"a": "on", "b": "out"}, [1, 0]), (None, [3, 2])])
+def test_off_policy_monte_carlo_learns_the_target_and_not_the_behaviour(policy, values, importance):
+    text = """
+    discount 1
+    terminal t
+    a --on--> b reward 1
+    a --out--> t
+    b --on--> t prob 1/2 reward 4 | t prob 1/2 reward 0
+    b --out--> t
+    """
+    settings = {"behaviour": "uniform", "importance": importance, "steps": 100_000, "seed": 1}
+    result = mdpdsl.learn(mdpdsl.parse(text), "monte-carlo", policy=policy, **settings)
+    assert [result.value(state) for state in "ab"] == pytest.approx(values, abs=0.08)
+
+
+def test_traces_are_safe_by_default_and_divergence_is_refused():
+    settings = {"policy": "uniform", "lambda_": 1, "steps": 50_000, "seed": 1}
+    assert mdpdsl.learn(WALK, **settings).max_error < 0.05
+    assert abs(mdpdsl.learn(CLIFF, **settings).values).max() < 1e6
+    with pytest.raises(MdpError, match="grew without bound"):
+        mdpdsl.learn(CLIFF, alpha=1, **settings)
+
+
+def test_a_short_run_in_plain_python_gives_the_compiled_digits(monkeypatch):
+    def output(limit):
+        monkeypatch.setattr("mdpdsl.learning.training.MAX_INTERPRETED_UPDATES", limit)
+        return mdpdsl.learn(ROBOT, "sarsa", lambda_=0.8, steps=300, seed=1).render("json")
+
+    assert output(0) == output(10**9)
 
 
 def test_an_optimistic_start_explores_without_epsilon():

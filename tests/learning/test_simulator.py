@@ -226,3 +226,41 @@ def test_a_cut_that_does_not_matter_keeps_the_interval(text):
 def test_a_sample_that_misses_a_rare_outcome_says_so():
     text = "discount 1\nterminal t\ns --> t prob 1e-9 reward 1e12 | t prob 1 - 1e-9 reward 0"
     assert "rare outcome" in mdpdsl.simulate(mdpdsl.parse(text), episodes=50, seed=1).render()
+
+
+def test_quantiles_and_their_intervals():
+    result = mdpdsl.simulate(
+        mdpdsl.parse("discount 0\ns --> s reward ~ normal(0, 1)"), episodes=100, seed=1
+    )
+    ordered, (lowest, _, median, *_) = np.sort(result.returns), result.quantiles
+    # The tables give the 40th and 61st of 100 for a median, and the 1st and 11th for 0.05.
+    assert median == (0.5, ordered[49], ordered[39], ordered[60])
+    assert lowest == (0.05, ordered[4], ordered[0], ordered[10])
+    few = mdpdsl.simulate(result.model, episodes=5, seed=1).quantiles[2]
+    assert (few.low, few.high) == (-np.inf, np.inf)
+
+
+MEASURED = "discount 0.5\nterminal t\ns --> s prob 1/2 measure wear = 3 | t prob 1/2"
+
+
+def test_a_measure_is_discounted_and_has_no_interval_where_a_cut_matters():
+    model = mdpdsl.parse(MEASURED)
+    whole, cut = (mdpdsl.simulate(model, episodes=900, max_steps=n, seed=1) for n in (None, 2))
+    assert whole.measures["wear"].low < 1.5 / (1 - 1 / 4) < whole.measures["wear"].high
+    assert np.isnan(cut.measures["wear"].margin)
+    assert "wear up to the cut" in cut.render()
+
+
+def test_the_csv_has_a_row_for_each_episode_or_the_summary(monkeypatch):
+    def rows(**settings):
+        result = mdpdsl.simulate(mdpdsl.parse(MEASURED), episodes=5000, seed=1, **settings)
+        return list(csv.DictReader(result.render("csv").splitlines()))
+
+    each, (summary,) = rows(), rows(summary=True)
+    assert list(each[0]) == ["episode", "return", "length", "cut_short", "measure_wear"]
+    lengths = np.array([int(row["length"]) for row in each])
+    assert (len(each), lengths.mean()) == (5000, pytest.approx(float(summary["mean_length"])))
+    assert [float(row["measure_wear"]) for row in each] == pytest.approx(3 - 3 * 0.5**lengths)
+    monkeypatch.setattr("mdpdsl.learning.simulation.KEPT_EPISODES", 2500)
+    with pytest.raises(mdpdsl.MdpError, match="first 2,500"):
+        rows()

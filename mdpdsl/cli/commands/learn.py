@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import lists, models, options
+from mdpdsl.cli import lists, models, options, sampling
 
 RATE = "a number, or a schedule such as 1/n^0.7 or 1..0.05"
 ONLY_FOR_A_REPLAY = ("replay", "discount", "exact", "batch")
@@ -81,7 +81,12 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     help="Plot the return, steps or error, or with STATE:ACTION how often that action is taken.",
 )
 @click.option("--against", metavar="NAME", help="Plot the curve's mean against a varied setting.")
-@click.option("--policy", metavar="NAME", help="Predict this policy's values, and learn no other.")
+@click.option(
+    "--policy",
+    type=options.POLICY,
+    metavar="NAME|FILE",
+    help="Predict this policy's values, and learn no other.",
+)
 @click.option("--steps", type=options.COUNT, metavar="N", help="The length of a run, in steps.")
 @click.option("--episodes", type=options.COUNT, metavar="N", help="Or its length in episodes.")
 @click.option("--runs", type=options.COUNT, default=1, metavar="N", help="Average over N runs.")
@@ -105,7 +110,10 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     help="Whether a visit adds 1 to a trace, or sets it to 1.",
 )
 @click.option(
-    "--behaviour", metavar="NAME", help="For monte-carlo, act by this policy: off policy."
+    "--behaviour",
+    type=options.POLICY,
+    metavar="NAME|FILE",
+    help="For monte-carlo, act by this policy: off policy.",
 )
 @click.option(
     "--importance",
@@ -131,6 +139,7 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
 @click.option("--scheduler", metavar="ADDRESS", help="Do the runs on this Dask cluster.")
 @options.compare_option
 @click.option("--q", is_flag=True, help="List Q for every action, however many there are.")
+@sampling.draw_option
 @options.prints_result(plot=True)
 @partial(models.reads_model, required=False)
 def learn(
@@ -153,10 +162,13 @@ def learn(
     if model is None and not settings["replay"]:
         raise click.UsageError("give a MODEL, or steps with --replay")
     replay = {name: settings.pop(name, None) for name in ONLY_FOR_A_REPLAY}
-    if len(algorithms) < 2 and not vary and not against:
-        result: object = mdpdsl.learn(model, *algorithms, **settings, **replay)
-    elif model is None or any(replay.values()):
+    is_one = len(algorithms) < 2 and not vary and not against
+    if settings["draw"] and (replay["replay"] or not is_one):
+        raise click.UsageError("--draw takes one learner, and no --replay")
+    if is_one:
+        algorithm = next(iter(algorithms), None)
+        return sampling.sampled(mdpdsl.learn, model, algorithm=algorithm, **settings, **replay)
+    if any(replay.values()):
         raise click.UsageError("--replay, --exact and --batch take one learner at a time")
-    else:
-        result = mdpdsl.compare_learners(model, algorithms, vary=vary, against=against, **settings)
-    return options.telling_seed(result, settings["seed"])
+    compared = {"algorithms": algorithms, "vary": vary, "against": against}
+    return sampling.sampled(mdpdsl.compare_learners, model, **compared, **settings)

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import options, sampling
 
 
 @click.command()
@@ -19,6 +19,7 @@ from mdpdsl.cli import options
 @options.seed_option
 @options.compare_option
 @click.option("--summary", is_flag=True, help="Keep only the means: no quantiles, and one CSV row.")
+@sampling.draw_option
 @options.prints_result()
 @options.reads_model
 def simulate(model: "mdpdsl.Model", **settings: Any) -> object:
@@ -28,4 +29,4 @@ def simulate(model: "mdpdsl.Model", **settings: Any) -> object:
     Example:
       mdpdsl simulate models/four_by_three.mdp --policy optimal --episodes 10000
     """
-    return options.telling_seed(mdpdsl.simulate(model, **settings), settings["seed"])
+    return sampling.sampled(mdpdsl.simulate, model, **settings)

@@ -54,7 +54,9 @@ def document(result: Learners, options: Options) -> list[Block]:
     if first.comparison:
         errors = [each.comparison.rms_errors.at(-1) for each in listed if each.comparison]
         columns |= _with_margins("final RMS error", errors, first.runs, "  ±")
-        if not first.learner.predicts:
+        if first.comparison.run_losses:
+            columns["optimal runs"] = list(map(_optimal_runs, listed))
+        elif not first.learner.predicts:
             columns["loss"] = list(map(_loss, listed))
     return [
         paragraph(f"{title}: {setting}, seed {result.seed}"),
@@ -72,6 +74,11 @@ def _with_margins(title: str, bands: list[Band[float]], runs: int, margin_title:
     return columns
 
 
+def _optimal_runs(result: Learning) -> Cell:
+    losses = result.comparison.run_losses if result.comparison else []
+    return f"{losses.count(0)} of {len(losses)}" if losses else "unknown"
+
+
 def _loss(result: Learning) -> Cell:
     assert result.comparison
     loss, bound = result.comparison.policy_loss, result.comparison.loss_bound or 0
@@ -81,7 +88,9 @@ def _loss(result: Learning) -> Cell:
 def _notes(result: Learners, first: Learning) -> Iterator[str]:
     if first.runs > 1:
         yield "± is for the mean of the runs, at 95% confidence."
-    if first.comparison and not first.learner.predicts:
+    if first.comparison and first.comparison.run_losses:
+        yield "A run is optimal if its final greedy policy loses nothing from the start."
+    elif first.comparison and not first.learner.predicts:
         yield "The loss is that of the final greedy policy from the start, against the optimum."
     shared = shared_settings(result).split(", ")
     defaults = {
@@ -139,6 +148,7 @@ def _learner(name: str, result: Learning) -> dict[str, Any]:
         "rms_error": json_number(error.mean),
         "rms_error_margin": json_number(error.margin),
         "policy_loss": json_number(result.policy_loss),
+        "run_losses": result.comparison.run_losses if result.comparison else [],
         "curve": curve_record(result),
         "notes": [*filter(None, [result.cause]), *result.notes],
     }
