@@ -25,6 +25,7 @@ from .interop.arrays import from_arrays as from_arrays
 from .interop.arrays import to_arrays as to_arrays
 from .interop.gym import from_gymnasium as from_gymnasium
 from .interop.gym import to_gymnasium as to_gymnasium
+from .interop.tables import from_table as from_table
 from .interop.text import dumps as dumps
 from .learning.agents.custom import Agent as Agent
 from .learning.agents.custom import Transition as Transition
@@ -48,6 +49,7 @@ from .model.policy import Policy as Policy
 from .pictures.api import draw as draw
 from .pictures.paths import draw_path as draw_path
 from .pictures.picture import Picture as Picture
+from .report.conversion import convert as convert
 from .report.notebook import load_ipython_extension as load_ipython_extension
 from .runtime.errors import MdpError as MdpError
 from .solvers.api import evaluate as evaluate

@@ -18,12 +18,19 @@ VARIANTS = {0: [[]], 1: METHODS, 2: [*METHODS, ["--exact"]]}
 
 
 def checks():
-    for path in sorted((Path(__file__).parent / "cases").rglob("*.mdp")):
+    cases = Path(__file__).parent / "cases"
+    for path in sorted([*cases.rglob("*.mdp"), *cases.rglob("*.cases")]):
         for block in path.read_text("utf-8-sig").split("\n#> ")[1:]:
             command, *claims = (part.partition("\n")[0] for part in block.split("\n#: "))
             verb, *options = shlex.split(command)
             for variant in VARIANTS[verb.count("*")]:
-                words = [verb.rstrip("*"), path, *options, *variant]
+                # In a `.cases` file, each command names its own table.
+                given = (
+                    [path, *options]
+                    if path.suffix == ".mdp"
+                    else [path.parent / options[0], *options[1:]]
+                )
+                words = [verb.rstrip("*"), *given, *variant]
                 yield pytest.param(words, claims, id=" ".join([path.stem, *options, *variant]))
 
 

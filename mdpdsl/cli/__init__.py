@@ -15,7 +15,7 @@ from mdpdsl.runtime.errors import MdpError
 
 COMMANDS = (
     *("check", "solve", "evaluate", "chain", "formula", "explain", "trace", "mark"),
-    *("simulate", "learn", "bandit", "draw", "sweep", "examples"),
+    *("simulate", "learn", "bandit", "draw", "sweep", "convert", "examples"),
 )
 INTERRUPTED = 130
 
@@ -68,8 +68,8 @@ def program() -> None:
 
     \b
     Example:
-      mdpdsl examples two_state > two_state.mdp
-      mdpdsl solve two_state.mdp
+      mdpdsl solve two_state
+      mdpdsl examples two_state --output mine.mdp
     """
 
 

@@ -1,11 +1,15 @@
 """The MODEL argument, and the options that go with it."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from mdpdsl.cli.terminal import tell
+from mdpdsl.runtime.errors import printable
+from mdpdsl.runtime.text_files import decode, is_table
 
 if TYPE_CHECKING:
     from mdpdsl.model.model import Model
@@ -39,16 +43,17 @@ def reads_model(command: Command, required: bool = True) -> Command:
     """
 
     @wraps(command)
-    def run(path: Any, params: Any, discount: Any, horizon: Any, average: bool, **rest: Any) -> Any:
-        if average and (discount is not None or horizon is not None):
+    def run(path: str | None, params: Any, columns: str | None, **rest: Any) -> Any:
+        criterion = {name: rest.pop(name) for name in ("discount", "horizon", "average")}
+        if criterion["average"] and (criterion["discount"], criterion["horizon"]) != (None, None):
             raise click.UsageError("--average does not go with --discount or --horizon")
         if path is None:
-            if params or horizon is not None or average:
-                raise click.UsageError("--set, --horizon and --average need a MODEL")
-            return command(None, discount=discount, **rest)
-        return command(
-            _load(path, params, discount=discount, horizon=horizon, average=average), **rest
-        )
+            if params or columns or criterion["horizon"] is not None or criterion["average"]:
+                raise click.UsageError("--set, --horizon, --average and --columns need a MODEL")
+            return command(None, discount=criterion["discount"], **rest)
+        model = _load(path, params, columns, **criterion)
+        tell_notes(model.notes)
+        return command(model, **rest)
 
     options = [
         click.argument("path", metavar="MODEL" if required else "[MODEL]", required=required),
@@ -63,15 +68,31 @@ def reads_model(command: Command, required: bool = True) -> Command:
         click.option("--discount", metavar="X", help="Use this discount."),
         click.option("--horizon", type=int, metavar="N", help="Stop after N decisions."),
         click.option("--average", is_flag=True, help="Use the long-run reward per step."),
+        click.option(
+            "--columns",
+            metavar="A,B,...",
+            help="For a table, what each column is: state,action,next,prob,reward.",
+        ),
     ]
     for option in reversed(options):
         run = option(run)
     return run
 
 
-def _load(path: str, params: dict[str, str], **criterion: Any) -> "Model":
-    from mdpdsl.compiler.loading import decode, load, parse
+def tell_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        tell(f"note: {printable(note)}")
 
+
+def _load(path: str, params: dict[str, str], columns: str | None, **criterion: Any) -> "Model":
+    from mdpdsl.compiler.loading import is_bundled, load, parse
+
+    if columns is not None and (path == "-" or path.endswith(".mdp") or is_bundled(path)):
+        raise click.UsageError("--columns goes only with a table in a file")
+    if columns is not None or is_table(path):
+        from mdpdsl.interop.tables import from_table
+
+        return from_table(path, columns=columns, params=params, **criterion)
     if path == "-":
         return parse(
             decode(sys.stdin.buffer, "standard input"), params, name="<stdin>", **criterion

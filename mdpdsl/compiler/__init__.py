@@ -83,6 +83,7 @@ def _compile(program: Program, settings: Settings) -> Model:
         grid=as_shown(program.one(syntax.Grid)),
         hidden=program.hidden,
         source=program.source,
+        data_files=program.tables,
         **_fields(parts, names),
     )
     return Timeline(model, partial(_step, compiler))(0) if program.reads_time else model

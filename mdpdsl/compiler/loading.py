@@ -1,17 +1,22 @@
 """From a file or a text to a model."""
 
 import gc
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from mdpdsl.compiler import compile_program, require_used
+from mdpdsl.compiler.lowering.parameters import as_plain
+from mdpdsl.compiler.other_formats import other_format
 from mdpdsl.language import read_program
 from mdpdsl.model.model import Model, Settings
-from mdpdsl.runtime import limits, resources
-from mdpdsl.runtime.errors import MdpError, did_you_mean
+from mdpdsl.runtime import resources
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.text_files import is_table, read_text
 
 
 def parse(
@@ -29,9 +34,10 @@ def parse(
     ----------
     text : str
         The model, in the language of `.mdp` files.
-    params : dict, optional
-        New values for its parameters. A float counts as its printed decimal, a list or a dict as
-        a table, and a string as an expression, such as "1/3".
+    params : dict, Series or DataFrame, optional
+        New values for its parameters. A float counts as its printed decimal, and a string as an
+        expression, such as "1/3". A list, dict, Series or DataFrame is a table, rows first.
+        Where `params` is itself a DataFrame, each column is a parameter.
     discount : float, Fraction or str, optional
         Replaces the model's discount, or its `average`.
     horizon : int, optional
@@ -52,11 +58,30 @@ def parse(
     >>> round(mdpdsl.solve(model).value("a"), 6)
     6.0
     """
+    return _compile(text, name, Path(), params, discount=discount, horizon=horizon, average=average)
+
+
+def _compile(
+    text: str,
+    name: str,
+    folder: Path,
+    params: Any,
+    *,
+    discount: Any = None,
+    horizon: int | None = None,
+    average: bool = False,
+) -> Model:
+    if hasattr(params, "iloc"):
+        params = as_plain(params.T)
     if not isinstance(text, str) or not isinstance(params, Mapping | None):
         raise MdpError("parse takes a model's text, and a dict of parameters")
-    settings = Settings(dict(params or {}), discount, horizon, average)
+    given = {key: as_plain(value) for key, value in (params or {}).items()}
+    settings = Settings(given, discount, horizon, average)
     with _without_collection():
-        program = read_program(text, name)
+        try:
+            program = replace(read_program(text, name), folder=str(folder.absolute()))
+        except MdpError as error:
+            raise other_format(text, name) or error from None
         names = require_used(program, settings, settings.params)
         if discount is not None and program.discount_name in names:
             raise MdpError(f"the discount is given twice, once as {program.discount_name}")
@@ -83,7 +108,7 @@ def load(
     Parameters
     ----------
     path : str or path
-        A `.mdp` file, in UTF-8.
+        A `.mdp` file, in UTF-8, or the name of a bundled model. For a table, use `from_table`.
     params : dict, optional
         New values for its parameters, as in `parse`.
     **criterion
@@ -102,34 +127,17 @@ def load(
     ...     mdpdsl.load(path).states
     States(sun, rain)
     """
-    return parse(read_text(path), params, name=str(path), **criterion)
+    if is_table(path):
+        raise MdpError(f"{path} is a table", hint="read it with from_table")
+    if is_bundled(path):
+        return example(str(path), params, **criterion)
+    return _compile(read_text(path), str(path), Path(path).parent, params, **criterion)
 
 
-def read_text(path: str | PathLike[str]) -> str:
-    try:
-        with open(path, "rb") as file:
-            return decode(file, str(path))
-    except (OSError, ValueError) as error:
-        name, reason = Path(path).stem, getattr(error, "strerror", None) or str(error)
-        hint = did_you_mean(
-            Path(path).name, (each.name for each in Path(path).parent.glob("*.mdp"))
-        )
-        if name in resources.example_paths():
-            hint = f"`mdpdsl examples {name} > {name}.mdp` writes the bundled model of that name"
-        raise MdpError(f"cannot read {str(path)[:200]}: {reason.lower()}", hint=hint) from None
-
-
-def decode(file: BinaryIO, name: str) -> str:
-    content = file.read(limits.FILE_BYTES + 1)
-    if len(content) > limits.FILE_BYTES:
-        hint = "describe the model with variables and actions, or use from_arrays"
-        raise MdpError(f"{name} is larger than {limits.FILE_BYTES:,} bytes", hint=hint)
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        message = f"{name} is not UTF-8 text: line {line} has a byte that cannot be read"
-        raise MdpError(message, hint="save it again with the encoding UTF-8") from None
+def is_bundled(path: str | PathLike[str]) -> bool:
+    """Only a bare name will do: inventory.mdp may be the user's own, in another folder."""
+    is_name = str(path) in resources.example_paths()
+    return is_name and (Path(path).is_dir() or not os.path.lexists(path))
 
 
 def examples() -> dict[str, str]:

@@ -10,8 +10,8 @@ from mdpdsl.language.parser import tidy
 from mdpdsl.runtime.errors import MdpError
 
 SAMPLE_CHARACTERS, SAMPLE_ROWS = 1_000_000, 200
-KEPT = "\ue000"
-"""Stands for a comma that is part of a name."""
+PROTECT, RESTORE = str.maketrans(", ", "\ue000\ue001"), str.maketrans("\ue000\ue001", ", ")
+"""While a row is split, private characters stand for the commas and spaces inside a name."""
 QUOTED = r'"[^"\n]*"'
 BRACKETED = r'\([^()"\n]*(?:\([^()"\n]*\)[^()"\n]*)*\)|\[[^\]"\n]*\]'
 TUPLE = re.compile(r"(?m)^ *[(<⟨](?![^(\n]*\).*[)>⟩])(.*,.*,.*)[)>⟩],? *$")
@@ -26,7 +26,7 @@ def split(text: str, variables: Sequence[str]) -> tuple[Iterator[list[str]], str
         text = TUPLE.sub(r"\1", text)
     names = "|".join([BRACKETED, *(rf", *{re.escape(name)} *=" for name in variables[1:])])
     if "," in "".join(re.findall(names, re.sub(QUOTED, "", text[:SAMPLE_CHARACTERS]))):
-        text = re.sub(names, lambda name: name[0].replace(",", KEPT), text)
+        text = re.sub(names, lambda name: name[0].translate(PROTECT), text)
     separator = _separator(text[:SAMPLE_CHARACTERS])
     return _rows(text, separator), separator
 
@@ -58,11 +58,12 @@ def _separator(sample: str) -> str:
         counts = Counter(row.count(mark) for row in rows if mark in row)
         return max(((rows, marks) for marks, rows in counts.items()), default=(0, 0))
 
-    commas = agreement(",", [re.sub(r"(?<=\d),(?=\d)", "", line) for line in lines])
+    whole = [re.sub(r"(?<=\d),(?=\d)", "", line) for line in lines]
+    rows_with_commas, commas = sum("," in line for line in whole), agreement(",", whole)[1]
     for mark in "\t;|,":
-        rows, marks = agreement(mark, lines)
-        is_in_prose = commas[0] > rows and commas[1] > marks
-        if 2 * sum(mark in line for line in lines) >= len(lines) and not is_in_prose:
+        rows = sum(mark in line for line in lines)
+        is_in_prose = rows_with_commas > rows and commas > agreement(mark, lines)[1]
+        if 2 * rows >= len(lines) and not is_in_prose:
             return mark
     if 2 * sum(len(line.split()) > 1 for line in lines) > len(lines):
         return " "

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
-SIGNS = str.maketrans("−–’", "--'", "$€£¥₹")
+SIGNS = str.maketrans("−–’０１２３４５６７８９．，－％", "--'0123456789.,-%", "$€£¥₹")
 NUMERAL = re.compile(
     r"([-+]?) *([0-9.,](?:[0-9.,' ]{0,400}[0-9.,])?)(?:e([-+]?[0-9]{1,3}))?"
     r"(?: */ *0*([1-9][0-9]{0,400}))? *(%?)"
@@ -30,6 +30,8 @@ def readings(text: str) -> dict[str, Numeral]:
     text = text.translate(SIGNS).strip().lower()
     if text.startswith("(") and text.endswith(")") and "," not in re.sub(r",\d{3}", "", text):
         text = f"-{text[1:-1]}"
+    elif text.endswith("-"):
+        text = f"-{text[:-1]}"
     if not (match := NUMERAL.fullmatch(text)):
         return {}
     sign, digits, exponent, divisor, percent = match.groups()
@@ -61,3 +63,9 @@ def decimal_mark(texts: Iterable[str], separator: str) -> dict[str, str]:
     if len(marks) == 1:
         return dict.fromkeys(marks | groups, marks.pop())
     return {} if marks or separator == ";" else {".": "."}
+
+
+def whole_number(text: str) -> int | None:
+    """A label such as 7, −7 or 7.00. Neither 007 nor 7.000, which may be thousands, is one."""
+    match = re.fullmatch(r"([-−+]?(?:0|[1-9][0-9]{0,17}))(?:[.,]00?)?", text)
+    return int(match[1].replace("−", "-")) if match else None

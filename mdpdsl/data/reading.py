@@ -15,19 +15,21 @@ from mdpdsl.language.parser import tidy
 from mdpdsl.model.arithmetic import Array, objects
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError, Source, located_in
+from mdpdsl.runtime.text_files import is_table as is_table
 from mdpdsl.runtime.text_files import read_text
 
-TABLE_NAME = re.compile(r".*\.(csv|tsv|tab|xlsx(#.*)?|xls[mb]?|ods)", re.IGNORECASE | re.DOTALL)
 WORKBOOK = re.compile(r"(.*\.(?:xls[xmb]?|ods))(?:#(.*))?", re.IGNORECASE | re.DOTALL)
 ROWS_AT_ONCE = 500
 RULE = re.compile(r":?-+:?|")
-COMMENT = re.compile(r"#(?!\d|N/A|[A-Z/0]+[!?]$).+|sep=.?$", re.DOTALL)
+COMMENT = re.compile(r"#(?!\d|N/A|[A-Z/0]+[!?]$).+|sep=.?$|```", re.DOTALL)
 GUARDED = re.compile(r"^'(?=\s*[-+=@])")
 """The apostrophe that keeps a spreadsheet from running a name as a formula."""
 
 
-def is_table(path: str | os.PathLike[str]) -> bool:
-    return bool(TABLE_NAME.fullmatch(str(path)))
+def is_plain_name(name: str) -> bool:
+    """Whether a cell that holds this name is read as it is written."""
+    is_clean = name.isprintable() and name == name.strip() and not GUARDED.match(name)
+    return is_clean and not COMMENT.match(name)
 
 
 def read_table(given: Any, variables: Sequence[str] = (), name: str = "") -> Table:
@@ -64,7 +66,8 @@ def _as_text(rows: Iterable[Iterable[Any]]) -> Iterable[Sequence[str]]:
 def _frame_rows(frame: Any) -> Iterable[Sequence[str]]:
     """The index is a column too, unless it only numbers the rows."""
     index = frame.index
-    if any(index.names) or index.dtype.kind not in "iu" or set(index[:1]) <= set(frame.columns):
+    is_square = len(index) == len(frame.columns) and {*map(str, index)} == {*map(str, frame)}
+    if any(index.names) or index.dtype.kind not in "iu" or is_square:
         frame = frame.rename_axis([each or "" for each in index.names])
         frame = frame.reset_index(names=list(frame.index.names), allow_duplicates=True)
     columns = []
@@ -111,7 +114,7 @@ def _cleaned(texts: list[str], cells: Array) -> tuple[Array, Array]:
     """Texts that differ only where a reader cannot see it become one."""
     clean, joined = list(map(str.strip, texts)), "".join(texts)
     if not joined.isascii() or "'" in joined:
-        clean = [GUARDED.sub("", tidy(text).strip()).replace(delimited.KEPT, ",") for text in clean]
+        clean = [GUARDED.sub("", tidy(text).strip()).translate(delimited.RESTORE) for text in clean]
     if clean == texts:
         return objects(texts), cells
     codes: dict[str, int] = defaultdict(count().__next__)
@@ -122,7 +125,7 @@ def _cleaned(texts: list[str], cells: Array) -> tuple[Array, Array]:
 def _has_content(texts: Array, cells: Array) -> Array:
     """Marks the rows that are neither empty, nor a rule under a header, nor a comment."""
     is_rule, is_comment = np.zeros((2, len(texts)), bool)
-    for code in [code for code, text in enumerate(texts) if text[:1] in "#-:" or "sep=" in text]:
+    for code in [code for code, text in enumerate(texts) if text[:1] in "#-:`" or "sep=" in text]:
         is_rule[code] = bool(RULE.fullmatch(texts[code])) or texts[code] == "#"
         is_comment[code] = bool(COMMENT.match(texts[code]))
     return np.asarray(~(is_rule[cells].all(axis=1) | is_comment[cells[:, 0]]))

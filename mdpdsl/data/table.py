@@ -101,8 +101,7 @@ class Table:
             first, *others = filter(None, self.row(row))
             is_prose = not others and self.width > 1 and " " in first
             is_apart = is_prose and self.rows[row] > self.rows[row - 1] + 1
-            is_footnote = FOOTNOTE.match(first) and not any(map(readings, others))
-            if TOTAL.fullmatch(first) or is_footnote or is_apart:
+            if TOTAL.fullmatch(first) or FOOTNOTE.match(first) or is_apart:
                 if next(filter(None, self.cells[row])) in self.cells[1:row]:
                     break
                 end = row

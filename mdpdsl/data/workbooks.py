@@ -25,7 +25,8 @@ def sheet_rows(path: str, wanted: str | None) -> Sequence[Sequence[Any]]:
         if wanted is not None and wanted not in book.sheet_names:
             hint = did_you_mean(wanted, names, f"its sheets are {listing(names)}")
             raise MdpError(f"{path} has no sheet {wanted}", hint=hint)
-        sheets = list(map(book.get_sheet_by_name, [wanted] if wanted else names))
+        names = [wanted] if wanted else names
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         tables = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1]
         tables = tables or [sheet for sheet in sheets if sheet.height]
         if len(tables) > 1:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.interop import layouts
+from mdpdsl.interop import labelled, layouts
 from mdpdsl.interop.layouts import Layout, numbers
 from mdpdsl.interop.matrices import CopiedRows, copy_rows
 from mdpdsl.interop.sharing import shared_rows
@@ -31,7 +31,7 @@ MAX_CELLS = 50_000_000
 
 def from_arrays(
     P: Any,
-    R: Any,
+    R: Any = None,
     discount: Any = None,
     *,
     horizon: int | None = None,
@@ -54,12 +54,13 @@ def from_arrays(
     ----------
     P : array_like, sparse matrix, or list of matrices
         The probabilities: ``P[a, s, s']``, ``P[s, a, s']``, or with `state_of_row` a row
-        ``P[row, s']`` for each state-action pair.
-    R : array_like, sparse matrix, or list of matrices
+        ``P[row, s']`` for each state-action pair. One square matrix is a Markov chain. The labels
+        of a DataFrame name the states, and the other arguments are matched to them.
+    R : array_like, sparse matrix, or list of matrices, optional
         The rewards: ``R[s, a]``, ``R[s]``, ``R[row]``, or one for each entry of `P`. An action
         whose reward is -inf is infeasible, and a state with no feasible action is worth -inf.
     discount : float, Fraction or str, optional
-        The discount factor γ. Give this, `horizon` or `average`.
+        The discount factor γ. With `R`, give this, `horizon` or `average`.
     horizon : int, optional
         The number of decisions.
     average : bool, default False
@@ -71,10 +72,11 @@ def from_arrays(
         The state and the action of each row. By default a state's rows are its actions 0, 1, ...
     minimise : bool, default False
         Whether `R` and the values are costs. Then it is inf that marks an infeasible action.
-    start : int or array_like, optional
-        A state's index, or a distribution. By default it is uniform over the states with actions.
-    terminal : list of int, or dict, optional
-        The indices of the terminal states, or a dict from index to value. Their rows are ignored.
+    start : int, str, array_like or dict, optional
+        A state's index or name, or a distribution. By default it is uniform over the states with
+        actions.
+    terminal : list, str or dict, optional
+        The terminal states, by index or name, or a dict of their values. Their rows are ignored.
     final_values : array_like, optional
         Each state's value when the horizon runs out. The default is 0.
     states, actions : list, optional
@@ -94,12 +96,21 @@ def from_arrays(
     >>> mdpdsl.solve(model).values.round(6)
     array([3., 6.])
     """
+    has_values = R is not None or isinstance(terminal, Mapping) or final_values is not None
+    if not (has_values or average) and discount is None and horizon is None:
+        discount = 1
     criterion = criterion_from(discount, horizon, average)
     allowed = ("actions", "states") if state_of_row is None else ("pairs",)
     if layout not in (None, *allowed):
         hint = 'it is "actions" or "states", or "pairs" together with state_of_row'
         raise MdpError(f"the layout cannot be {layout!r} here", hint=hint)
+    labels = None if state_of_row is not None else labelled.state_labels(P)
+    if labels:
+        states = labels if states is None else _names(states, "states", len(labels))
+        labels = list(map(str, states)) if {*map(str, states)} == {*labels} else labels
+        P, R, actions = _by_label(P, R, labels, actions)
     if state_of_row is not None:
+        R = np.zeros(len(layouts.indices(state_of_row, "state_of_row"))) if R is None else R
         given = layouts.by_pair(P, R, state_of_row, action_of_row)
     elif action_of_row is None:
         given = layouts.by_axes(P, R, layout)
@@ -107,8 +118,13 @@ def from_arrays(
         raise MdpError("action_of_row needs state_of_row")
     listed = _names(states, "states", len(given.first_choice) - 1)
     names = listed if isinstance(listed, States) else States((), listed)
+    are_labels = bool(labels)
+    if isinstance(start, str | Integral):
+        start = labelled.position(start, names, are_labels)
+    start = labelled.spread(start, "start", names, are_labels)
+    final_values = labelled.spread(final_values, "final_values", names, are_labels)
     labels = list(map(str, _names(actions, "actions", given.action_count)))
-    ends, terminal_values = _terminal(terminal, names)
+    ends, terminal_values = _terminal(terminal, names, are_labels)
     infeasible = np.inf if minimise else -np.inf
     choices = _feasible(given, ends, names, infeasible)
     if choices is not given:
@@ -147,6 +163,23 @@ def from_arrays(
     ).build(Settings())
 
 
+def _by_label(P: Any, R: Any, states: list[str], actions: Any) -> tuple[Any, Any, Any]:
+    """Data frames as arrays, in the order of the states. R's columns may name the actions."""
+
+    def square(given: Any, name: str) -> Any:
+        if isinstance(given, list | tuple):
+            return [labelled.in_order(each, name, states, states) for each in given]
+        return labelled.in_order(given, name, states, states)
+
+    is_frame = labelled.is_labelled(R) and R.ndim == 2
+    if not labelled.is_labelled(R) or (is_frame and {*map(str, R.columns)} == {*states}):
+        return square(P, "P"), square(R, "R"), actions
+    if is_frame and actions is None:
+        actions = R.columns
+    actions = None if actions is None else list(map(str, actions))
+    return square(P, "P"), labelled.in_order(R, "R", states, actions), actions
+
+
 def _distinct_rows(
     layout: Layout, pair: Callable[[int], str], states: States
 ) -> tuple[Distributions, Array]:
@@ -176,14 +209,15 @@ def _names(given: Iterable[Any] | None, what: str, count: int) -> Sequence[Any]:
     return given
 
 
-def _terminal(terminal: Any, states: States) -> tuple[Array, Array]:
+def _terminal(terminal: Any, states: States, are_labels: bool) -> tuple[Array, Array]:
     """Which states are terminal, and every state's value as one."""
     count = len(states)
     if terminal is None:
         return np.zeros(count, bool), np.zeros(count)
     if not isinstance(terminal, Iterable):
-        raise MdpError("terminal must list the indices of states, or map them to values")
-    listed = layouts.indices(list(terminal), "terminal")
+        raise MdpError("terminal must list states, or map them to values")
+    named = [terminal] if isinstance(terminal, str) else terminal
+    listed = layouts.indices([labelled.position(s, states, are_labels) for s in named], "terminal")
     layouts.require_within(listed, "terminal", count)
     given = list(terminal.values()) if isinstance(terminal, Mapping) else np.zeros(len(listed))
     listed_values = _vector(given, "the values in terminal", len(listed))

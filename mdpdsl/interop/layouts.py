@@ -114,7 +114,13 @@ def _stack(given: Any, name: str) -> tuple[tuple[int, ...], list[Matrix]]:
 
 def by_axes(P: Any, R: Any, layout: str | None) -> Layout:
     """P[a, s, s'] or P[s, a, s'], with R[s], R[s, a], or an R of the same shape as P."""
-    (shape, matrices), (reward_shape, rewards) = _stack(P, "P"), _stack(R, "R")
+    shape, matrices = _stack(P, "P")
+    reward_shape, rewards = _stack(np.zeros(shape[-1:]) if R is None else R, "R")
+    if len(shape) == 2 and shape[0] == shape[1] > 0:
+        # One matrix is a Markov chain.
+        if reward_shape == shape != (1, 1):
+            reward_shape, rewards = (1, *shape), [_matrix(rewards[0], "R")]
+        shape, matrices, layout = (1, *shape), [_matrix(matrices[0], "P")], "actions"
     fitting = _fitting_layouts(shape, layout)
     states, actions = shape[2], shape[0] if fitting[0] == "actions" else shape[1]
     require_at_most(states, limits.STATES, "states")
@@ -151,7 +157,7 @@ def _fitting_layouts(shape: tuple[int, ...], layout: str | None) -> list[str]:
         if fitting := [name for name in allowed if states[name] == shape[2]]:
             return fitting
     wanted = " or ".join(SHAPES[name] for name in allowed)
-    hint = "give [P] for one action, or state_of_row for a row per state-action pair"
+    hint = "a chain's P is square; give state_of_row for a row per state-action pair"
     hint = hint if len(shape) == 2 else ""
     raise MdpError(f"P must have the shape {wanted}, but has {shape}", hint=hint)
 

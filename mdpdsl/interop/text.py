@@ -65,14 +65,19 @@ def dumps(model: Model) -> str:
             raise NoArrows("a list of arrows holds one step, with all of its states and numbers")
         return "\n".join(_arrow_text(model)) + "\n"
     except NoArrows:
-        if model.source is None:
+        if not (model.source and _has_text(model)):
             raise
         return _own_text(model, model.source)
 
 
+def _has_text(model: Model) -> bool:
+    """A model from a table has only its file's name."""
+    return bool(model.source and model.source.text)
+
+
 def _arrow_text(model: Model) -> Iterator[str]:
-    most = MAX_OUTCOMES_WITH_SOURCE if model.source else MAX_OUTCOMES
     size = model.transitions.entries(model.row_of)
+    most = MAX_OUTCOMES_WITH_SOURCE if _has_text(model) else MAX_OUTCOMES
     _require_at_most(size, most)
     model = _in_fractions(model) if size <= MAX_OUTCOMES_WITH_SOURCE else model
     states = [_label(state) for state in model.states]
@@ -117,7 +122,7 @@ def _in_fractions(model: Model) -> Model:
         exact = model.exact()
         probabilities = exact.transitions.probability
         is_short = all(probability.denominator <= MAX_DENOMINATOR for probability in probabilities)
-        return exact if model.source or is_short else model
+        return exact if _has_text(model) or is_short else model
     return model
 
 

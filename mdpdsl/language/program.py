@@ -26,6 +26,10 @@ class Program:
     """
     clock: Span | None = None
     """A place where `time` is read."""
+    folder: str = ""
+    """Where its data files lie."""
+    tables: dict[str, Any] = field(default_factory=dict)
+    """Those that have been read, by path."""
 
     def all(self, kind: type[Kind]) -> list[Kind]:
         return self.declarations.get(kind, [])

@@ -10,9 +10,9 @@ DECLARATIONS = (
 )
 ANY_NUMBER = -1
 FUNCTIONS = {
-    **dict.fromkeys(["min", "max"], ANY_NUMBER),
+    **dict.fromkeys(["min", "max", "column"], ANY_NUMBER),
     **dict.fromkeys(["abs", "floor", "ceil", "len", "sum", "sqrt", "exp", "log"], 1),
-    **dict.fromkeys(["round", "erf", "prod", "any", "all", "reversed"], 1),
+    **dict.fromkeys(["round", "erf", "prod", "any", "all", "reversed", "matrix"], 1),
     "comb": 2,
 }
 REDUCTIONS = ("sum", "min", "max", "prod", "any", "all")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpdsl.interop.arrays import from_arrays
-from mdpdsl.learning.experience import MINUS, Cell, reward_of, span_over
+from mdpdsl.learning.experience import MINUS, Cell, span_over
 from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.model import Model
 from mdpdsl.model.transitions import Rows
@@ -116,6 +116,5 @@ def _row(model: Model, cells: Cells) -> Row:
     choice = found("a", choice_named, state) if "a" in cells else model.choices(state)[0]
     acts_next = "a'" in cells and not model.is_terminal[next_state]
     next_choice = found("a'", choice_named, next_state) if acts_next else None
-    reward = reward_of(cells["r"])
-    reward = reward if model.is_exact else float(reward)  # type: ignore[assignment]
+    reward = cells["r"].number if model.is_exact else float(cells["r"].number)
     return Row(state, choice, reward, next_state, next_choice, False, span)

@@ -117,6 +117,10 @@ class Model(Showable):
     parameters: Mapping[str, Any] = field(default_factory=dict)
     discount_name: str = "γ"
     warnings: tuple[ModelWarning, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was counted, scaled or ignored in the table that the model was read from."""
+    data_files: Iterable[str] = ()
+    """The paths of the files that its text reads."""
     symbolic_probabilities: Set[Any] = frozenset()
     """Expressions that must not be negative, for a symbolic model to be valid."""
     grid: tuple[tuple[str, ...], ...] = ()

@@ -1,5 +1,6 @@
 """Open the files that users name."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -8,6 +9,12 @@ from typing import BinaryIO
 
 from mdpdsl.runtime import limits, resources
 from mdpdsl.runtime.errors import MdpError, did_you_mean
+
+TABLE_NAME = re.compile(r".*\.(csv|tsv|tab|xlsx(#.*)?|xls[mb]?|ods)", re.IGNORECASE | re.DOTALL)
+
+
+def is_table(path: str | PathLike[str]) -> bool:
+    return bool(TABLE_NAME.fullmatch(str(path)))
 
 
 @contextmanager
@@ -24,7 +31,7 @@ def reading(path: str | PathLike[str]) -> Iterator[BinaryIO]:
         if wanted.suffix in ("", ".mdp") and not hint:
             hint = did_you_mean(wanted.stem, [*resources.example_paths()])
             if wanted.stem in resources.example_paths():
-                hint = f"the bundled model is called {wanted.stem}, with no folder"
+                hint = f"for the bundled model, write only {wanted.stem}"
         raise MdpError(f"cannot read {str(path)[:200]}: {reason.lower()}", hint=hint) from None
 
 

@@ -87,8 +87,8 @@ def test_a_chain_needs_no_actions_and_an_episode_column_ends_episodes(replay):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "no steps to replay"),
-        ("s,a,r,s'\n", "no steps to replay"),
+        ("", "the table is empty"),
+        ("s,a,r,s'\n", "no rows under the header"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.encode("latin-1"), "not UTF-8"),
         (CLEAN + "cafe,go,1,-1", r"(?s)steps.csv:3:1: .*no state cafe.*did you mean café"),
@@ -98,7 +98,7 @@ def test_a_chain_needs_no_actions_and_an_episode_column_ends_episodes(replay):
         ("café,go,1e999,-1", "must lie within"),
         ("café;go;1,000;-1", "two ways"),
         ("café,go,1,5,-1", "decimal with a point"),
-        ("café,go,,-1", "1:8: error: a cell is empty"),
+        ("café,go,,-1", "row 1, column 3 .*: a cell is empty"),
         ("café,go,-1", "this one has 3"),
         (CLEAN + "café;go;1;-1", "as in the first row"),
         ("the end,go,1,-1", "is terminal"),

@@ -9,6 +9,7 @@ from decimal import Decimal
 from graphlib import TopologicalSorter
 from math import isfinite
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from mdpdsl.compiler.evaluation import builtins, graph, values
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value
+from mdpdsl.compiler.lowering import data_files
 from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.grid import Grid
 from mdpdsl.language import read_expression, syntax
@@ -36,7 +38,7 @@ class Globals:
         self.program = program
         self.arithmetic = settings.arithmetic
         self.symbolic_probabilities: set[Symbolic] = set()
-        self.operations = builtins.operations(settings.arithmetic)
+        self.operations = builtins.operations(settings.arithmetic) | data_files.operations(program)
         self.functions = {function.name.text: function for function in program.all(syntax.Function)}
         names: dict[str, Value] = {"bool": values.Truths((0, 1))}
         if picture := program.one(syntax.Grid):
@@ -157,6 +159,15 @@ def require_used(program: Program, settings: Settings, names: Iterable[str]) -> 
     return new
 
 
+def as_plain(value: Any) -> Any:
+    """A Series as a dict, and a DataFrame as a dict of its rows."""
+    if not hasattr(value, "iloc"):
+        return value
+    if not all(axis.is_unique for axis in value.axes):
+        raise MdpError("the labels of a Series or a DataFrame must differ")
+    return value.to_dict("index") if value.ndim == 2 else value.to_dict()
+
+
 def _from_python(value: object, program: Program) -> Value:
     """A string in a dict's keys is a declared name where there is one."""
 
@@ -166,7 +177,7 @@ def _from_python(value: object, program: Program) -> Value:
 
     if isinstance(value, values.Table):
         return value
-    if isinstance(value, Mapping):
+    if isinstance(value := as_plain(value), Mapping):
         keys = [values.Word(key) if key in program.value_names else item(key) for key in value]
         return values.keyed(keys, map(item, value.values()))
     if isinstance(value, Symbolic) or (isinstance(value, range) and value.step == 1):

@@ -1,0 +1,133 @@
+"""`column` and `matrix`, which read a model's data files."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mdpdsl.compiler.evaluation import values
+from mdpdsl.compiler.evaluation.operations import Operation
+from mdpdsl.compiler.evaluation.values import Value
+from mdpdsl.language.program import Program
+from mdpdsl.model.arithmetic import objects
+from mdpdsl.runtime.errors import MdpError
+
+if TYPE_CHECKING:
+    from mdpdsl.data.table import Table
+
+
+def operations(program: Program) -> dict[str, Operation]:
+    return {
+        "column": Operation(partial(_from_file, _column, program)),
+        "matrix": Operation(partial(_from_file, _matrix, program)),
+    }
+
+
+def _from_file(read: Value, program: Program, *arguments: Value) -> Value:
+    for argument in arguments:
+        if type(argument) is not str:
+            message = f"a name in quotes is needed here, not {values.described(argument)}"
+            raise MdpError(message, hint='write column("prices.csv", "price")')
+    try:
+        return read(program, _table(program, arguments[0]), *arguments[1:])
+    except MdpError as error:
+        # The error will point at the call, so it names the data file in its message.
+        where = f"{error.source.name}: " if error.source else ""
+        raise MdpError(where + error.message, hint=error.hint, context=error.context) from None
+
+
+def _table(program: Program, name: str) -> "Table":
+    """Each file is read once, so a model that is rebuilt or pickled keeps its data."""
+    from mdpdsl.data.reading import WORKBOOK, read_table
+
+    book = WORKBOOK.fullmatch(name)
+    file, sheet = (book[1], name.removeprefix(book[1])) if book else (name, "")
+    key = os.path.join(program.folder, file) + sheet
+    if key not in program.tables:
+        if "\0" in name or not _lies_in(program.folder, key.removesuffix(sheet)):
+            hint = "a model reads only files in its own folder, or below it: copy the file there"
+            raise MdpError(f"{name} is outside the model's folder", hint=hint)
+        if os.path.exists(key) and not os.path.isfile(key):
+            raise MdpError(f"{name} is not a file")
+        program.tables[key] = read_table(key, name=name)
+    return program.tables[key]  # type: ignore[no-any-return]
+
+
+def _lies_in(folder: str, path: str) -> bool:
+    try:
+        return Path(path).resolve().is_relative_to(Path(folder).resolve())
+    except RuntimeError:  # A loop of links.
+        return False
+
+
+def _column(program: Program, table: "Table", *names: str) -> Value:
+    from mdpdsl.data.numerals import is_number
+    from mdpdsl.data.table import heading_key
+
+    if len(names) not in (1, 2):
+        hint = 'write column("life.csv", "Female"), or column("life.csv", "Female", "Age")'
+        raise MdpError("column takes a file, a column, and perhaps a column of keys", hint=hint)
+    wanted, full = set(map(heading_key, names)), table.first_full_row()
+
+    def is_header(cells: list[str]) -> bool:
+        return wanted <= {*map(heading_key, cells)}
+
+    # A title may repeat the column's name.
+    row = full if is_header(table.row(full)) else table.first_row(is_header)
+    table = table.headed(row).without_footer()
+    column, *key = map(table.index, names)
+    table.require_filled(column)
+    entries: Iterable[Value]
+    if any(map(is_number, table.distinct([column])[0])):
+        entries = _numbers(table, [column])[:, 0]
+    else:
+        entries = (_name(program, text) for text in table.column(column))
+    if not key:
+        _require_no_gap(table)
+        return values.table(entries)
+    table.require_filled(key[0])
+    keys, rows = _keys(program, table.column(key[0])), dict[Value, int]()
+    for row, each in enumerate(keys):
+        if (first := rows.setdefault(each, row)) != row:
+            raise table.error(f"the key {each} is in row {table.rows[first]} too", row, key[0])
+    return values.keyed(keys, entries)
+
+
+def _require_no_gap(table: "Table") -> None:
+    """In a lone column an empty row may be a missing value, which would shift all that follow."""
+    steps = table.rows[1:] - table.rows[:-1]
+    if table.width == 1 and len(steps) and steps.min() < steps.max():
+        hint = "fill it in, or delete it"
+        raise table.error("the row above this one is empty", int(steps.argmax()) + 1, hint=hint)
+
+
+def _matrix(program: Program, given: "Table") -> Value:
+    from mdpdsl.data.matrices import matrix_in
+
+    table, columns, row_labels, column_labels = matrix_in(given)
+    if len(table) == len(columns):
+        row_labels, column_labels = row_labels or column_labels, column_labels or row_labels
+    inner = _keys(program, column_labels) if column_labels else range(len(columns))
+    outer = _keys(program, row_labels) if row_labels else range(len(table))
+    return values.keyed(outer, (values.keyed(inner, row) for row in _numbers(table, columns)))
+
+
+def _numbers(table: "Table", columns: Sequence[int]) -> Value:
+    numerals, places = table.numerals(columns)
+    return objects(values.normal_form(each.value) for each in numerals)[places]
+
+
+def _keys(program: Program, texts: Sequence[str]) -> list[Value]:
+    """A whole number is one, also among names such as 110+."""
+    from mdpdsl.data.numerals import whole_number
+
+    return [_name(program, text) if (n := whole_number(text)) is None else n for text in texts]
+
+
+def _name(program: Program, text: str) -> Value:
+    """A name that the model declares, whatever its case, or else a string."""
+    declared = [name for name in program.value_names if name.casefold() == text.casefold()]
+    if text in declared or len(declared) == 1:
+        return values.Word(text if text in declared else declared[0])
+    return text

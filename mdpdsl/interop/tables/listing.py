@@ -1,0 +1,137 @@
+"""From a list of weighted transitions to a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from mdpdsl.data.table import Table
+from mdpdsl.interop.table import ArrayModel, Distributions
+from mdpdsl.model.arithmetic import EPSILON, TINY, Array, objects, rational
+from mdpdsl.model.criterion import Criterion
+from mdpdsl.model.model import Model, Settings
+from mdpdsl.model.states import States
+from mdpdsl.model.transitions import Rows, offsets, reduce_segments
+from mdpdsl.runtime.errors import Source, listing
+
+ONLY_ACTION = "step"
+
+
+@dataclass(eq=False)
+class Listing:
+    """Transition k leads from `state[k]` by `action[k]` to `next[k]`, in proportion to its weight.
+
+    The number of a state or an action is its place in `states` or `actions`.
+    """
+
+    table: Table
+    states: list[str]
+    actions: list[str]
+    state: Array
+    action: Array
+    next: Array
+    weight: Array
+    reward: Array | None = None
+    minimise: bool = False
+    facts: Mapping[str, Array] = field(default_factory=dict)
+    """For each state, its start probability, terminal value or final value."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def pays(self) -> bool:
+        return self.reward is not None or bool(self.facts.keys() - {"start_probability"})
+
+    @cached_property
+    def choices(self) -> tuple[Array, Array]:
+        """The first transition of each state-action pair, and the pair of each transition.
+
+        The pairs go by state, and then in the order of the table.
+        """
+        pairs = self.state.astype(np.int64) * len(self.actions) + self.action
+        _, first, pair_of = np.unique(pairs, return_index=True, return_inverse=True)
+        order = np.lexsort((first, self.state[first]))
+        return first[order], np.argsort(order).astype(np.int32)[pair_of]
+
+    def pair(self, choice: int) -> str:
+        k = self.choices[0][choice]
+        action = f", action {self.actions[self.action[k]]}" * (self.actions != [ONLY_ACTION])
+        return f"state {self.states[self.state[k]]}{action}"
+
+    def sums(self, amounts: Array) -> Array:
+        """Over the transitions of each pair."""
+        return np.bincount(self.choices[1], amounts.astype(float))
+
+
+@dataclass(frozen=True, eq=False)
+class TableModel:
+    """It keeps the numbers, so the file is read once, however often the model is rebuilt."""
+
+    arrays: ArrayModel
+    source: Source
+    notes: tuple[str, ...]
+
+    def build(self, settings: Settings) -> Model:
+        model = self.arrays.build(settings)
+        return replace(model, build=self.build, source=self.source, notes=self.notes)
+
+
+def table_model(given: Listing) -> TableModel:
+    first, choice = given.choices
+    count = len(given.states)
+    first_choice = offsets(np.bincount(given.state[first], minlength=count))
+    reward = np.zeros(len(choice)) if given.reward is None else given.reward
+    rows, paid = merged(choice, given.next, given.weight, reward)
+    if len(paid) < np.count_nonzero(given.weight) and (given.weight % 1).any():
+        rows, paid = merged(choice, given.next, _exactly(given.weight), reward)
+    is_sure = (paid == np.repeat(paid[rows.indptr[:-1]], rows.lengths)).all()
+    start = given.facts.get("start_probability")
+    if start is not None:
+        where = np.flatnonzero(start).astype(np.int32)
+        start_row = _scaled(Rows(offsets(np.array([len(where)])), where, start[where]))
+    is_end = first_choice[1:] == first_choice[:-1]
+    arrays = ArrayModel(
+        States((), given.states),
+        given.actions,
+        first_choice,
+        given.action[first].astype(np.int32),
+        np.arange(len(first), dtype=np.int32),
+        _scaled(rows),
+        paid[rows.indptr[:-1]] if is_sure else None,
+        None if is_sure else paid,
+        given.facts.get("terminal_value", np.zeros(count)),
+        np.where(is_end, 0, given.facts.get("final_value", np.zeros(count))),
+        None if start is None else start_row,
+        Criterion("total"),
+        given.minimise,
+        repeats_targets=not is_sure,
+    )
+    notes = [*given.table.notes, *given.notes]
+    if ends := [given.states[state] for state in np.flatnonzero(is_end).tolist()]:
+        notes.append(f"never left, and so terminal: {listing(ends)}")
+    return TableModel(arrays, Source(given.table.source.name, ""), tuple(notes))
+
+
+def merged(choice: Array, target: Array, weight: Array, reward: Array) -> tuple[Rows, Array]:
+    """One branch for each choice, next state and reward that has any weight, and its reward."""
+    kind = reward if reward.dtype != object else np.unique(reward, return_inverse=True)[1]
+    key = choice.astype(np.int64) << 32 | target
+    order = np.lexsort((kind, key))
+    order = order[weight[order] != 0]
+    is_first = np.append(True, (np.diff(key[order]) != 0) | (np.diff(kind[order]) != 0))
+    start, kept, weight = np.flatnonzero(np.append(is_first, True)), order[is_first], weight[order]
+    totals = reduce_segments(np.add, weight, start)
+    return Rows(offsets(np.bincount(choice[kept])), target[kept], totals), reward[kept]
+
+
+def _exactly(doubles: Array) -> Array:
+    """In doubles, 0.1 + 0.2 would not print as 0.3."""
+    distinct, places = np.unique(doubles, return_inverse=True)
+    return objects(map(rational, distinct.tolist()))[places]
+
+
+def _scaled(rows: Rows) -> Distributions:
+    weights = rows.probability.astype(float)
+    totals = np.repeat(reduce_segments(np.add, weights, rows.indptr), rows.lengths)
+    additions = int(rows.lengths.max()) if (weights % 1).any() else 0
+    return Distributions(rows, np.maximum(weights / totals, TINY), (additions + 2) * EPSILON)

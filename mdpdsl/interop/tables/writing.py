@@ -1,0 +1,113 @@
+"""A model as a table of transitions, which `from_table` reads back."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.data.reading import is_plain_name
+from mdpdsl.interop.arrays import require_numbers
+from mdpdsl.interop.tables.cells import MISSING
+from mdpdsl.interop.tables.listing import merged
+from mdpdsl.model.arithmetic import Array, zeros
+from mdpdsl.model.model import Model
+from mdpdsl.model.transitions import Rows, owners, runs
+from mdpdsl.runtime import limits
+from mdpdsl.runtime.errors import MdpError, listing
+
+MOST_IN_FRACTIONS = 20_000
+MOST_ROWS = limits.TABLE_CELLS // 8
+EXTRA_ROWS = 200_000
+"""Each reward gets its own row if the table is then at most twice as long, and this much."""
+
+
+class Names(NamedTuple):
+    """Row i holds `names[codes[i]]`, or nothing where the code is -1."""
+
+    names: list[str]
+    codes: Array
+
+
+def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str]]:
+    """The columns, with None or NaN in an empty cell, and notes on what they leave out."""
+    _require_holdable(model)
+    size = model.transitions.entries(model.row_of)
+    if size > MOST_ROWS:
+        message = f"the table would have {size:,} rows, and the limit is {MOST_ROWS:,}"
+        raise model.error(message, hint="to_arrays has no such limit")
+    if size <= MOST_IN_FRACTIONS:
+        with suppress(MdpError):
+            model = model.exact()
+    notes = [f"a table holds no criterion, so give it again when you read it: {model.criterion}"]
+    if left_out := [*model.measures, *model.policies]:
+        notes.append(f"the measures and policies are left out: {listing(left_out)}")
+    law = _law(model, 2 * size + EXTRA_ROWS)
+    if law is None or model.outcomes.noise.any():
+        notes.append("rewards that vary are given by their means, which keeps every value")
+    rows = model.transitions.take(model.row_of) if law is None else law[0]
+    choice = owners(rows.indptr)
+    # A terminal state has a row of its own, in its place among the states.
+    ends = np.flatnonzero(model.is_terminal)
+    places = rows.indptr[model.first_choice[ends]]
+    state = np.insert(model.state_of[choice], places, ends)
+    blank = None if model.is_exact else np.nan
+
+    def spaced(column: Array, empty: object) -> Array:
+        return np.insert(column, places, empty)  # type: ignore[call-overload,no-any-return]
+
+    def by_state(values: Array, is_given: Array) -> Array:
+        is_first = np.diff(state, prepend=-1) != 0
+        return np.where(is_first & is_given[state], values[state], blank)  # type: ignore[arg-type]
+
+    labels = list(model.states)
+    columns: dict[str, Array | Names] = {
+        "state": Names(labels, state),
+        "action": Names(list(map(str, model.actions)), spaced(model.action_of[choice], -1)),
+        "next": Names(labels, spaced(rows.indices, -1)),
+        "prob": spaced(rows.probability, blank),
+        model.reward_word: spaced(model.reward.mean[choice] if law is None else law[1], blank),
+    }
+    if model.start_is_given:
+        columns["start_probability"] = by_state(model.start, model.start != 0)
+    if len(ends):
+        columns["terminal_value"] = by_state(model.terminal_values, model.is_terminal)
+    if model.final_values.any():
+        columns["final_value"] = by_state(model.final_values, model.final_values != 0)
+    return columns, notes
+
+
+def _require_holdable(model: Model) -> None:
+    require_numbers(model, "a table")
+    model.require_no_hidden_values()
+    model.require_finite_values("a table")
+    hint = "convert it to .mdp or .lp"
+    model.require_one_step("a table", hint)
+    if model.constraints:
+        constraint = model.constraints[0]
+        raise model.error(f"a table cannot hold the constraint {constraint}", constraint.span, hint)
+    if model.steps_known is not None:
+        raise model.error("a table cannot hold states that are left open at the horizon", hint=hint)
+    for name in [*model.states.named, *model.actions]:
+        if name in MISSING or not is_plain_name(str(name)):
+            raise model.error(f"a table would not read back the name {name!r}", hint="rename it")
+
+
+def _law(model: Model, most: int) -> tuple[Rows, Array] | None:
+    """Each choice's pairs of next state and reward, unless there are too many."""
+    outcomes = model.outcomes
+    choice, link = np.arange(len(model.action_of)), ~outcomes.entry
+    probability, reward = zeros(len(choice), model.settings.arithmetic) + 1, outcomes.sure_reward
+    finished = []
+    while len(link):
+        counts = np.diff(outcomes.start)[~link]
+        if counts.sum() > most:
+            return None
+        branch, before = runs(outcomes.start[~link], counts), np.arange(len(link)).repeat(counts)
+        probability = probability[before] * outcomes.probability[branch]
+        walks = choice[before], outcomes.link[branch], probability
+        walks += (reward[before] + outcomes.reward[branch],)  # type: ignore[assignment]
+        has_ended = walks[1] >= 0
+        finished.append([part[has_ended] for part in walks])
+        choice, link, probability, reward = (part[~has_ended] for part in walks)
+        most -= len(finished[-1][0])
+    return merged(*map(np.concatenate, zip(*finished, strict=True)))

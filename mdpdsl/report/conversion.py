@@ -1,0 +1,111 @@
+"""Write a model to a file, in the form that the file's ending names."""
+
+import os
+
+import numpy as np
+
+from mdpdsl.interop.tables.writing import Names, transition_columns
+from mdpdsl.model.arithmetic import Array, Number, as_written, objects, to_float
+from mdpdsl.model.model import Model
+from mdpdsl.report import files
+from mdpdsl.report.document import Cell, Figure, Options, Table
+from mdpdsl.report.writers import csv, latex, markdown
+from mdpdsl.runtime.errors import MdpError
+
+ENDINGS = ("mdp", "csv", "md", "tex", "lp", "mps")
+LONGEST_FRACTION = 24
+
+
+def convert(model: Model, output: files.PathLike) -> list[str]:
+    """Write a model as arrows, as a table of transitions, or as its linear program.
+
+    The file is written whole or not at all, and never over the model or its data.
+
+    Parameters
+    ----------
+    model : Model
+        Its parameters must have values.
+    output : str or path
+        Its ending names the form. `.mdp` lists arrows, and must be a new file. `.csv`, `.md` and
+        `.tex` are tables, and `from_table` reads the first back. `.lp` and `.mps` hold the
+        program over occupancies, whose optimum is the value of the start.
+
+    Returns
+    -------
+    list of str
+        Notes on what the file leaves out.
+
+    Examples
+    --------
+    >>> import mdpdsl, pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "coin.csv")
+    ...     notes = mdpdsl.convert(mdpdsl.parse("discount 0.9\\na --toss--> a reward 0.5"), path)
+    ...     print(path.read_text().strip())
+    state,action,next,prob,reward
+    a,toss,a,1,0.5
+    """
+    if not isinstance(model, Model):
+        raise MdpError(f"a model is needed here, not a {type(model).__name__}")
+    ending, notes = files.format_of(output, ENDINGS), []
+    if ending == "mdp":
+        _require_new(output)
+    for source in (model.name, *model.data_files):
+        files.check_destination(output, source)
+    if ending == "mdp":
+        from mdpdsl.interop.text import dumps
+
+        content = dumps(model).encode()
+        if model.data_files and (b"column(" in content or b"matrix(" in content):
+            notes.append("the text still reads its data files, so keep it in their folder")
+    elif ending in ("lp", "mps"):
+        from mdpdsl.solvers.program_file import program_file
+
+        content, notes = program_file(model, ending)
+    else:
+        columns, notes = transition_columns(model)
+        content = f"{_table(columns, ending)}\n".encode()
+    files.write_whole(output, content, model.name)
+    return notes
+
+
+def write_new(path: files.PathLike, content: bytes) -> None:
+    _require_new(path)
+    files.write_whole(path, content, None)
+
+
+def _require_new(path: files.PathLike) -> None:
+    """A model is written by hand, so it cannot be made again."""
+    if os.path.lexists(os.path.expanduser(path)):
+        hint = "choose another name, or delete that file first"
+        raise MdpError(f"cannot write {path}: it exists, and may be a model of yours", hint=hint)
+
+
+def _table(columns: dict[str, Array | Names], ending: str) -> str:
+    """Each distinct name or number is written once, and then repeated."""
+    is_csv, cells = ending == "csv", {}
+    for heading, column in columns.items():
+        texts: list[Cell]
+        if isinstance(column, Names):
+            # The writer quotes each name, and keeps a spreadsheet from running it.
+            quoted = csv.write([("", column.names)], Options()).split("\n")[1:] if is_csv else None
+            texts, codes = [*(quoted or column.names), ""], column.codes
+        else:
+            numbers, codes = column, np.arange(len(column))
+            if column.dtype != object:
+                numbers, codes = np.unique(column, return_inverse=True)
+            texts = [_number(number, fractions=not is_csv) for number in numbers.tolist()]
+        cells[heading] = objects(texts)[codes].tolist()
+    if is_csv:
+        return "\n".join([",".join(cells), *map(",".join, zip(*cells.values(), strict=True))])
+    table = Table([heading.replace("_", " ") for heading in cells], list(cells.values()))
+    return (markdown if ending == "md" else latex).write([table], Options(whole=True))
+
+
+def _number(number: Number, fractions: bool) -> Cell:
+    """A spreadsheet would take 1/3 for a date, so only tables for people have fractions."""
+    if number is None or number != number:
+        return ""
+    if fractions and not isinstance(number, float) and len(as_written(number)) < LONGEST_FRACTION:
+        return Figure(as_written(number))
+    return Figure(repr(to_float(number) + 0.0).removesuffix(".0"))
