@@ -12,7 +12,7 @@ LARGEST_UNCUT = 30
 
 def fits_grid(model: Model, options: Options) -> bool:
     """Whether the place is the whole state, and the picture is small enough to read."""
-    if not model.grid or len(model.states.variables) != 1:
+    if not model.grid or len(model.states.variables) != 1 or options.where is not None:
         return False
     return options.whole or max(len(model.grid), len(model.grid[0])) <= LARGEST_UNCUT
 

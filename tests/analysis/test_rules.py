@@ -147,7 +147,9 @@ policy rules:
 
 
 def test_a_model_from_arrays():
-    model = mdpdsl.from_arrays(np.array([np.eye(2)] * 2), np.array([[1, 0], [0, 1]]), discount=0.5, layout="actions")
+    model = mdpdsl.from_arrays(
+        np.array([np.eye(2)] * 2), np.array([[1, 0], [0, 1]]), discount=0.5, layout="actions"
+    )
     assert mdpdsl.evaluate(model, mdpdsl.rules(model), exact=True).start_value == Fraction(2)
 
 

@@ -1,6 +1,7 @@
 """--where, --axes, --digits and data frames."""
 
 import json
+import re
 from fractions import Fraction
 
 import pytest
@@ -63,6 +64,27 @@ def test_faulty_conditions(shop, where, message):
         shop.render(where=where)
 
 
+@pytest.mark.parametrize("format", ["table", "json", "csv"])
+@pytest.mark.parametrize(
+    "words", ["formula --q", "trace --q", "trace --method pi --q", "chain --policy optimal"]
+)
+def test_where_in_other_commands(run, words, format):
+    text = "discount 0.5\nvar x in 0..5\naction go(k in 0..1):\n  reward k * (x + 1)"
+    output = run(
+        *words.split(), "-", "--where", "x % 3 == 1", "--format", format, input=text
+    ).stdout
+    if words.startswith("chain"):  # Its classes are listed whole.
+        output = output[output.rindex('"states":[{' if format == "json" else "stationary") :]
+    assert set(re.findall(r"(?:x=|V\*?\()(\d)", output)) == {"1", "4"}
+
+
+def test_where_in_a_formulas_plot():
+    formula = mdpdsl.formula(mdpdsl.example("recycling_robot"))
+    axes = formula.plot(Figure().add_subplot(), where='state == "low"')
+    assert "high" not in axes.get_legend_handles_labels()[1]
+    assert "low" in axes.get_legend_handles_labels()[1]
+
+
 def test_blackjack_chart():
     # Sutton and Barto, figure 5.2: the least hand that sticks, against an ace and 2 to 10.
     hard, soft = [17, 13, 13, 12, 12, 12, 17, 17, 17, 17], [19, *[18] * 7, 19, 19]
@@ -97,8 +119,8 @@ def test_gains_that_differ_keep_their_column():
 
 def test_digits(run):
     text = "discount 0.7\ns --> s reward 1"
-    assert " 3.33  " in run("solve", "-", "--digits", 3, input=text).stdout
-    assert " 3.3333333  " in run("solve", "-", "--digits", 8, input=text).stdout
+    assert " 3.33\n" in run("solve", "-", "--digits", 3, input=text).stdout
+    assert " 3.3333333\n" in run("solve", "-", "--digits", 8, input=text).stdout
     assert run("solve", "-", "--digits", 3, "--format", "csv", input=text).exit_code == 2
     rough = mdpdsl.solve(mdpdsl.example("car_rental", {"room": 5}), "vi", tolerance=1e-3)
     assert (

@@ -22,6 +22,7 @@ def _range(_: click.Context, __: click.Parameter, given: str | None) -> str | No
 )
 @click.option("--range", metavar="LO..HI", callback=_range, help="The range of a single symbol.")
 @options.q_option
+@options.where_option
 @options.prints_result(plot=True)
 @options.reads_model
 def formula(model: "mdpdsl.Model", **settings: Any) -> Any:

@@ -27,7 +27,12 @@ def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any
     default="vi",
     help="Value iteration (default) or policy iteration.",
 )
-@click.option("--policy", metavar="NAME", help="Evaluate this policy; with pi, start from it.")
+@click.option(
+    "--policy",
+    type=options.POLICY,
+    metavar="NAME|FILE",
+    help="Evaluate this policy; with pi, start from it.",
+)
 @click.option("--steps", type=options.COUNT, metavar="N", help="Default: 10 sweeps.")
 @click.option("--until", metavar="X", help="Stop once no value changes by more than X.")
 @click.option("--in-place", is_flag=True, help="Use each new value at once.")
@@ -40,6 +45,7 @@ def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any
 )
 @options.exact_option
 @click.option("--q", is_flag=True, help="Show Q at every step.")
+@options.where_option
 @options.prints_result(plot=True)
 @options.reads_model
 def trace(model: "mdpdsl.Model", **settings: Any) -> Any:

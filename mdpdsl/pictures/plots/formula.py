@@ -11,7 +11,9 @@ from mdpdsl.model.arithmetic import Number
 from mdpdsl.pictures.plots.trace import plot_states
 from mdpdsl.pictures.scene.style import GREY, INK, Axes, plain
 from mdpdsl.report.algebra import decimal, exactly
+from mdpdsl.report.document import Options
 from mdpdsl.report.intervals import digits_apart, is_short
+from mdpdsl.report.selection import chosen_states
 from mdpdsl.report.views.formula import subject
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.symbolic.closed_form import Formula
@@ -26,7 +28,7 @@ ROOM_FOR_A_LABEL = 0.045
 """As a share of the width of the axes."""
 
 
-def draw(result: Formula, axes: Axes) -> Axes:
+def draw(result: Formula, axes: Axes, options: Options) -> Axes:
     if len(result.symbols) != 1:
         raise MdpError(
             f"a formula is plotted against one symbol, and this has {len(result.symbols)}",
@@ -43,6 +45,9 @@ def draw(result: Formula, axes: Axes) -> Axes:
         return xs, curves[-1]
 
     live = np.flatnonzero([bool(taken) for taken in result.pieces[0].stages[0].rule])
+    live = np.intersect1d(live, chosen_states(model, options))
+    if not len(live):
+        raise MdpError("none of these states has a formula to plot")
     plot_states(axes, model, live, curve)
     _keep_poles_off_the_scale(result, axes, xs, np.array(curves), high - low)
     labels_height = _mark_breakpoints(result, axes, low, high)

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import groupby, pairwise
 from typing import Any
 
-from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.arithmetic import Array, Number
 from mdpdsl.model.model import Model
 from mdpdsl.report.algebra import exactly, written
 from mdpdsl.report.document import (
@@ -25,6 +25,7 @@ from mdpdsl.report.document import (
 from mdpdsl.report.grids import as_policy_grid, fits_grid
 from mdpdsl.report.intervals import Axis, inequality, validity
 from mdpdsl.report.notation import chained, flowing, letter, of_choice, of_state, related, symbol
+from mdpdsl.report.selection import is_chosen, where_note
 from mdpdsl.report.wording import action_cells, counted, separated, under, value_name, without_value
 from mdpdsl.symbolic.closed_form import Formula, joined
 from mdpdsl.symbolic.evaluation import Stage
@@ -32,13 +33,14 @@ from mdpdsl.symbolic.pieces import Piece
 from mdpdsl.symbolic.process import Rule
 
 LONGEST_UNCUT = 600
+TAKES_WHERE = True
 Quantity = tuple[Math, Callable[[Stage], Number]]
 
 
 def document(result: Formula, options: Options) -> list[Block]:
     model, axis = result.model, Axis(result) if len(result.symbols) == 1 else None
-    first = result.pieces[0].stages[0]
-    live = [state for state, taken in enumerate(first.rule) if taken]
+    first, chosen = result.pieces[0].stages[0], is_chosen(model, options.where)
+    live = [state for state, taken in enumerate(first.rule) if taken and chosen[state]]
     listed = [live[row] for row in rows_to_show(len(live), options)]
     is_average = model.criterion.is_average
     value = letter("g" if is_average else "V", result.is_optimum)
@@ -51,7 +53,7 @@ def document(result: Formula, options: Options) -> list[Block]:
     ended = [
         chained(of_state(value, model, state), "=", written(first.values[state]))
         for state in map(int, model.is_terminal.nonzero()[0])
-        if state not in first.missing
+        if state not in first.missing and chosen[state]
     ]
     if ended:
         blocks.append(paragraph("Terminal: ", *separated(ended, options), "."))
@@ -70,7 +72,7 @@ def document(result: Formula, options: Options) -> list[Block]:
         for point in sorted(odd):
             if axis and not any(piece.holds_at(point) for piece in narrowed.pieces):
                 blocks.append(paragraph("At ", *axis.defined(point), " only the values hold."))
-    return blocks
+    return blocks + where_note(options)
 
 
 def _value(state: int, stage: Stage) -> Number:
@@ -151,16 +153,17 @@ def _breakpoints(result: Formula, axis: Axis, options: Options) -> Iterator[Bloc
             yield paragraph("Here ", *axis.defined(point), ".")
     if breakpoints:
         yield Heading("Breakpoints")
+    chosen = is_chosen(result.model, options.where)
     for point, (left, right) in breakpoints.items():
-        changes = list(_changes(result.model, left, right)) or ["the formula changes"]
+        changes = list(_changes(result.model, chosen, left, right)) or ["the formula changes"]
         yield paragraph("At ", *axis.defined(point), ", ", *separated(changes, options, "; "), ".")
 
 
-def _changes(model: Model, left: Piece, right: Piece) -> Iterator[str]:
+def _changes(model: Model, chosen: Array, left: Piece, right: Piece) -> Iterator[str]:
     for step, (before, after) in enumerate(zip(left.rules, right.rules, strict=True), 1):
         when = f" at step {step}" * model.criterion.has_horizon
         for state, (old, new) in enumerate(zip(before, after, strict=True)):
-            if old != new:
+            if old != new and chosen[state]:
                 first, second = action_cells(
                     model.at_step(step - 1), [list(old), list(new)], as_grid=False
                 )
@@ -184,12 +187,14 @@ def _policies(result: Formula, axis: Axis | None, options: Options) -> Iterator[
 
 
 def policy_blocks(model: Model, rule: Rule, lead: list[Cell], options: Options) -> list[Block]:
-    is_grid = fits_grid(model, options)
+    is_grid, chosen = fits_grid(model, options), is_chosen(model, options.where)
     cells = action_cells(model, [list(taken) for taken in rule], is_grid)
     if is_grid:
         return [paragraph(*lead), as_policy_grid(model, cells)]
     deciding = [
-        state for state in range(len(rule)) if rule[state] and len(model.choices(state)) > 1
+        state
+        for state in range(len(rule))
+        if chosen[state] and rule[state] and len(model.choices(state)) > 1
     ]
     choices = [f"{cells[state]} in state {model.states[state]}" for state in deciding]
     return [paragraph(*lead, " ", *separated(choices or ["no choice to make"], options, "; "), ".")]
@@ -271,13 +276,14 @@ def record(result: Formula, options: Options) -> dict[str, Any]:
 
 
 def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any]:
+    chosen = is_chosen(model, options.where)
     names, model = [str(name) for name in model.states], model.at_step(stage.process.time)
-    valued = {state: name for state, name in enumerate(names) if state not in stage.missing}
+    valued = {s: name for s, name in enumerate(names) if chosen[s] and s not in stage.missing}
     entry: dict[str, Any] = {
         "policy": {
             name: {model.action(choice): written(share).code for choice, share in taken.items()}
-            for name, taken in zip(names, stage.rule, strict=True)
-            if taken
+            for name, taken, is_shown in zip(names, stage.rule, chosen, strict=True)
+            if taken and is_shown
         },
         "values": {name: written(stage.values[state]).code for state, name in valued.items()},
     }
@@ -309,7 +315,7 @@ def sheet(result: Formula, options: Options) -> Sheet:
             rows += [row + each for each in backups or [[""] * 3 * options.q]]
     headers = ["piece", "from", "to", "state", "value", "policy"]
     headers += ["action", "q", "advantage"] * options.q
-    return zip(headers, zip(*rows, strict=True), strict=True)
+    return [(header, [row[k] for row in rows]) for k, header in enumerate(headers)]
 
 
 def _field(code: str) -> str:

@@ -44,7 +44,7 @@ from mdpdsl.report.figures import (
 )
 from mdpdsl.report.selection import chosen_states, cut, is_chosen, where_note
 from mdpdsl.report.views import rules as rules_view
-from mdpdsl.report.wording import counted, has_choices, under, value_name
+from mdpdsl.report.wording import counted, has_choices, is_chain, under, value_name
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.solvers.results import Solution, SolverRun
 
@@ -84,7 +84,7 @@ def document(result: Solution, options: Options) -> list[Block]:
     by_step = result.backwards is not None and not options.first_step
     chosen, gain = is_chosen(result.model, options.where), _only_gain(result)
     numbers = _of_states(result)[gain is not None :]
-    if grids.fits_grid(result.model, options) and not by_step and options.where is None:
+    if grids.fits_grid(result.model, options) and not by_step:
         blocks += _grids(result, numbers)
     else:
         blocks.append(_states(result, numbers, chosen, options, by_step))
@@ -184,9 +184,9 @@ def _states(
     states = rows.tolist()
     columns: Columns = {"state": model.states.labels(rows)}
     columns |= shown(numbers, rows)
-    if by_step:
+    if by_step and not is_chain(model):
         columns |= _folded_steps(result, states)
-    else:
+    elif not is_chain(model):
         is_set = result.evaluated is None and result.policy.is_deterministic
         decisions = [_decision(result, state) or "(terminal)" for state in states]
         if is_set and _needs_policy(result):
@@ -243,6 +243,8 @@ def _choices(result: Solution, chosen: Array, options: Options) -> Table:
         "state": model.states.labels(model.state_of[choices]),
         "action": [model.action(choice) for choice in choices.tolist()],
     }
+    if is_chain(model):
+        del columns["action"]
     columns |= shown(_of_choices(result, options), choices)
     if options.q:
         columns["advantage"] = [Figure("tie") if a[0] == "±" else a for a in columns["advantage"]]

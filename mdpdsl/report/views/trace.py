@@ -16,6 +16,7 @@ from mdpdsl.report.document import (
     Columns,
     Figure,
     Heading,
+    Labels,
     Math,
     Options,
     Sheet,
@@ -35,11 +36,13 @@ from mdpdsl.report.figures import (
 )
 from mdpdsl.report.grids import as_grid, as_policy_grid, fits_grid
 from mdpdsl.report.notation import letter, of_state, subscripted
+from mdpdsl.report.selection import chosen_states, cut, is_chosen, where_note
 from mdpdsl.report.wording import action_cells, has_choices, is_chain, under
 
 STATES_ACROSS = 4
 """Up to this many states make the columns. More make the rows."""
 PAGE_WIDTH = 90
+TAKES_WHERE = True
 STEP = Math("k", "k")
 CHANGE = Math("change Δₖ", r"\text{change } \Delta_k")
 BOUNDS = (
@@ -68,7 +71,12 @@ def document(result: Trace, options: Options) -> list[Block]:
         blocks += [Heading("Convergence"), _convergence(result, steps)]
     if options.q and (result.method != "pi" or fits_grid(result.model, options)):
         blocks += [Heading("Action values"), *_action_values(result, steps, options)]
-    return [*blocks, *explained_bounds(blocks), *map(paragraph, _conclusion(result))]
+    return [
+        *blocks,
+        *explained_bounds(blocks),
+        *where_note(options),
+        *map(paragraph, _conclusion(result)),
+    ]
 
 
 def _introduction(result: Trace) -> str:
@@ -138,21 +146,21 @@ def _grids(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Bl
 
 
 def _sweeps(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Block]:
-    model, count = result.model, len(result.model.states)
-    states = rows_to_show(count, options)
+    model, chosen = result.model, chosen_states(result.model, options)
+    count, (states, left_out) = len(chosen), cut(chosen, options)
     values = [_figures(*result.rounds[step][:2], states) for step in steps]
     actions = [
         _taken(result.model_at(step), result.rounds[step], states.tolist()) for step in steps
     ]
     if count <= STATES_ACROSS:
-        headers: list[Cell] = [of_state(letter("V"), model, s) for s in range(count)]
+        headers: list[Cell] = [of_state(letter("V"), model, s) for s in states.tolist()]
         columns: list[Sequence[Cell]] = list(zip(*values, strict=True))
-        for state in range(count):
+        for place, state in enumerate(states.tolist()):
             if shows_actions(result) and any(
                 len(result.model_at(k).choices(state)) > 1 for k in steps
             ):
                 headers.append(f"best in {model.states[state]}")
-                columns.append([row[state] for row in actions])
+                columns.append([row[place] for row in actions])
         labels = Table([STEP], [list(map(Figure, steps))], len(result.rounds) - len(steps))
         tables = list(_in_pages(labels, headers, columns))
         if len(tables) > 1 and len(headers) > count:
@@ -160,7 +168,7 @@ def _sweeps(result: Trace, steps: Sequence[int], options: Options) -> Iterator[B
             tables += _in_pages(labels, headers[count:], columns[count:])
         yield from tables
         return
-    labels = Table(["state"], [model.states.labels(states)], count - len(states))
+    labels = Table(["state"], [model.states.labels(states)], left_out)
     yield from _in_pages(labels, [subscripted(letter("V"), k) for k in steps], values)
     if shows_actions(result):
         yield Heading("Best actions")
@@ -219,7 +227,7 @@ def _slack(result: Trace, step: int) -> tuple[float, float]:
 
 def _improvements(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Block]:
     model = result.model
-    states = rows_to_show(len(model.states), options)
+    states, left_out = cut(chosen_states(model, options), options)
     for step in steps:
         each = result.rounds[step]
         headers: list[Cell] = ["state", "action", subscripted(_value_name(result), step)]
@@ -239,7 +247,7 @@ def _improvements(result: Trace, steps: Sequence[int], options: Options) -> Iter
             del headers[1], columns[1]
         yield from (
             Heading(f"Policy {step}"),
-            Table(headers, columns, len(model.states) - len(states)),
+            Table(headers, columns, left_out),
         )
         if options.q:
             yield from _action_values(result, [step], options)
@@ -248,21 +256,22 @@ def _improvements(result: Trace, steps: Sequence[int], options: Options) -> Iter
 def _action_values(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Table]:
     """Rounds whose choices are the same share a table."""
     known = {step: q for step in steps if (q := result.rounds[step].q) is not None}
+    chosen = is_chosen(result.model, options.where)
     for model, alike in groupby(known, result.model_at):
-        count, shown = len(model.action_of), list(alike)
-        choices = rows_to_show(count, options)
+        shown = list(alike)
+        choices, left_out = cut(np.flatnonzero(chosen[model.state_of]), options)
         names: Columns = {"state": model.states.labels(model.state_of[choices])}
         if not is_chain(model):
             names["action"] = list(map(model.action, choices))
         yield from _in_pages(
-            Table.of(names, count - len(choices)),
+            Table.of(names, left_out),
             [subscripted(letter("Q"), step) for step in shown],
             [_figures(known[step], result.rounds[step].q_bounds, choices) for step in shown],
         )
 
 
 def record(result: Trace, options: Options) -> dict[str, Any]:
-    steps = []
+    steps, states = [], chosen_states(result.model, options)
     for step, each in enumerate(result.rounds):
         entry = {"step": step, "change": json_number(each.change)}
         for keys, pair in (
@@ -274,7 +283,9 @@ def record(result: Trace, options: Options) -> dict[str, Any]:
             entry["error_bound"] = json_number(
                 pair[1] + _slack(result, step)[1] + each.bounds.max()
             )
-        steps.append(entry | {"states": _state_records(result.model_at(step), each, options)})
+        steps.append(
+            entry | {"states": _state_records(result.model_at(step), each, states, options)}
+        )
     return {
         "criterion": result.model.criterion.kind,
         "method": method_name(result).lower(),
@@ -285,19 +296,21 @@ def record(result: Trace, options: Options) -> dict[str, Any]:
     }
 
 
-def _state_records(model: Model, each: Round, options: Options) -> list[dict[str, Any]]:
-    states = range(len(model.states))
+def _state_records(
+    model: Model, each: Round, rows: Array, options: Options
+) -> list[dict[str, Any]]:
+    states = rows.tolist()
     columns: dict[str, list[Any]] = {
-        "state": list(model.states),
-        "value": json_numbers(each.values),
+        "state": model.states.labels(rows),
+        "value": json_numbers(each.values[rows]),
     }
-    columns["rounding_bound"] = json_numbers(each.bounds)
+    columns["rounding_bound"] = json_numbers(each.bounds[rows])
     if each.taken is not None:
         columns["actions"] = [
             [model.action(c) for c in model.choices(s) if each.taken[c]] for s in states
         ]
     if each.bias is not None:
-        columns["bias"] = json_numbers(each.bias)
+        columns["bias"] = json_numbers(each.bias[rows])
     if options.q and each.q is not None:
         columns["q"] = [by_action(model, state, each.q) for state in states]
     return records(columns)
@@ -306,18 +319,18 @@ def _state_records(model: Model, each: Round, options: Options) -> list[dict[str
 def sheet(result: Trace, options: Options) -> Sheet:
     """A row for each step and state."""
     model, rounds = result.model, result.rounds
-    states = range(len(model.states))
+    states = chosen_states(model, options)
     changes = objects(each.change for each in rounds)
     yield "step", np.repeat(np.arange(len(rounds)), len(states))
-    yield "state", list(model.states) * len(rounds)
-    yield "value", result.values.ravel()
+    yield "state", Labels(model.states, np.tile(states, len(rounds)))
+    yield "value", result.values[:, states].ravel()
     yield (
         "actions",
         [
             cell
             for k, each in enumerate(rounds)
-            for cell in _taken(result.model_at(k), each, states)
+            for cell in _taken(result.model_at(k), each, states.tolist())
         ],
     )
     yield "change", np.repeat(changes, len(states))
-    yield "rounding_bound", np.concatenate([each.bounds for each in rounds])
+    yield "rounding_bound", np.concatenate([each.bounds[states] for each in rounds])
