@@ -75,7 +75,10 @@ def test_where_in_other_commands(run, words, format):
     ).stdout
     if words.startswith("chain"):  # Its classes are listed whole.
         output = output[output.rindex('"states":[{' if format == "json" else "stationary") :]
-    assert set(re.findall(r"(?:x=|V\*?\()(\d)", output)) == {"1", "4"}
+    assert set(re.findall(r"(?:x=|V\*?\()(\d)", output.replace("x=0 is unbounded", ""))) == {
+        "1",
+        "4",
+    }
 
 
 def test_where_in_a_formulas_plot():
