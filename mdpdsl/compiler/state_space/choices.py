@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from mdpdsl.compiler.evaluation.layers import Dynamics, reduce_steps
 from mdpdsl.compiler.evaluation.loops import TooManyRows
-from mdpdsl.compiler.factoring.action import FactoredAction, Fails, Find, Part
+from mdpdsl.compiler.factoring.action import BRANCH_COST, FactoredAction, Fails, Part
 from mdpdsl.compiler.factoring.elimination import NoFactors
 from mdpdsl.compiler.factoring.estimate import Estimate, estimate
+from mdpdsl.compiler.factoring.plan import Find
 from mdpdsl.compiler.state_space.actions import Choices, CompiledAction
 from mdpdsl.compiler.state_space.space import BLOCK
 from mdpdsl.compiler.state_space.stages import Locate
@@ -25,7 +27,7 @@ FEW_STATES = 1000
 """A smaller model is compiled with no estimate of its size."""
 FEW_OUTCOMES = 8
 """Shorter rows are listed, as the solvers can then sweep in place."""
-FEW_ENTRIES, MANY_ENTRIES = 2_000_000, 30_000_000
+FEW_ENTRIES, MANY_ENTRIES = 1_500_000, 30_000_000
 """Between these sizes of a list, the form with the faster sweep is chosen."""
 
 
@@ -58,27 +60,19 @@ class ChoiceCompiler:
                 errors.append(error)
 
     def _estimate(self, action: CompiledAction) -> Estimate | None:
-        if len(self.live) >= FEW_STATES and self.settings.arithmetic is Arithmetic.FLOAT:
+        is_float = self.settings.arithmetic is Arithmetic.FLOAT
+        if is_float and len(self.live) >= FEW_STATES and not action.space.names.program.hidden:
             # A fault is left for the full run, which finds the first one.
             with suppress(MdpError, NoFactors):
                 return estimate(action, self.keys[self.live])
         return None
 
     def _factored(self, action: CompiledAction, size: Estimate) -> Part | None:
-        if self.settings.keep_outcomes:
+        if self.settings.keep_outcomes or not _may_repay_factoring(size, len(self.keys)):
             return None
-        # Listed rows are shared only within a block.
-        rows = min(size.choices, size.rows * (1 + size.choices // CHOICES_IN_A_BLOCK))
-        entries = rows * min(size.outcomes, len(self.keys))
-        if (
-            size.outcomes < FEW_OUTCOMES
-            or entries <= FEW_ENTRIES
-            or action.space.names.program.hidden
-        ):
-            return None
+        factored, keep_outcomes = FactoredAction(action, self.find), self.settings.keep_outcomes
         try:
-            factored = FactoredAction(action, self.keys[self.live], size, self.find)
-            part = factored.part(self.payoffs, self.settings.keep_outcomes)
+            part = factored.part(self.keys[self.live], size, self.payoffs, keep_outcomes)
         except Fails as fault:
             # The body, run for that state alone, names the fault and the draws that lead to it.
             self._block(action, self.live[[fault.state]])
@@ -141,6 +135,44 @@ class ChoiceCompiler:
             expected = earlier + (count - earlier) / share
             if count > limit or expected > 2 * limit:
                 raise _too_large(expected, what, limit, action)
+
+
+def _may_repay_factoring(size: Estimate, states: int) -> bool:
+    # Listed rows are shared only within a block.
+    rows = min(size.choices, size.rows * (1 + size.choices // CHOICES_IN_A_BLOCK))
+    return size.outcomes >= FEW_OUTCOMES and rows * min(size.outcomes, states) > FEW_ENTRIES
+
+
+class Explorer:
+    """For `states reachable`: an action's next keys by its layers, where that is much faster."""
+
+    def __init__(self, action: CompiledAction) -> None:
+        self.action, self.end = action, action.space.size
+        is_float = action.space.names.arithmetic is Arithmetic.FLOAT
+        self.has_factors = is_float and self.end <= limits.STATES
+        self.branches_of_a_state = float(FEW_STATES)
+        """As last seen without the layers."""
+
+    @cached_property
+    def factored(self) -> FactoredAction:
+        return FactoredAction(self.action, partial(np.minimum, self.end))
+
+    def successors(self, keys: Array) -> tuple[Array, int] | None:
+        """The keys, and the work that they took. A fault is left for the compiler to report."""
+        if self.has_factors and len(keys) * self.branches_of_a_state > FEW_ENTRIES / 8:
+            try:
+                size = estimate(self.action, keys)
+                if (
+                    size.choices
+                    and size.outcomes >= FEW_OUTCOMES
+                    and self.factored.is_worth_it(size)
+                ):
+                    found = self.factored.targets(keys, size)
+                    work = size.choices + self.factored.plan.transitions.cost / BRANCH_COST
+                    return found[found < self.end], int(work)
+            except (NoFactors, Fails, MdpError):
+                self.has_factors = False
+        return None
 
 
 def _too_large(expected: float, what: str, limit: int, action: CompiledAction) -> MdpError:

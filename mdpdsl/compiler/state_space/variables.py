@@ -16,7 +16,7 @@ from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
 from mdpdsl.compiler.state_space.actions import CompiledAction
-from mdpdsl.compiler.state_space.choices import ChoiceCompiler, in_blocks
+from mdpdsl.compiler.state_space.choices import ChoiceCompiler, Explorer, in_blocks
 from mdpdsl.compiler.state_space.reachable import LABEL, Search, Successors, step_by_step
 from mdpdsl.compiler.state_space.space import Space
 from mdpdsl.compiler.state_space.stages import Locate, Stages
@@ -53,7 +53,7 @@ class VariableCompiler:
         later = copy(self)
         later.names, later.space = self.names.at_step(time), copy(self.space)
         later.space.names = later.names
-        for lowered in ("actions", "terminal"):
+        for lowered in ("actions", "explorers", "terminal"):
             vars(later).pop(lowered, None)
         return later
 
@@ -61,6 +61,10 @@ class VariableCompiler:
     def actions(self) -> list[CompiledAction]:
         declared = self.program.all(syntax.Action)
         return [CompiledAction(action, self.space, self.generator) for action in declared]
+
+    @cached_property
+    def explorers(self) -> list[Explorer]:
+        return [Explorer(action) for action in self.actions]
 
     @cached_property
     def terminal(self) -> tuple[Node, Node]:
@@ -236,13 +240,18 @@ class VariableCompiler:
     def _successors(self, keys: Array, traced: bool) -> Successors:
         sources, targets, work = [np.arange(0)], [keys[:0]], 0
         live = np.flatnonzero(~self.space.holds(self.terminal[0], keys))
-        for action in self.actions:
+        for action, explorer in zip(self.actions, self.explorers, strict=True):
+            if not traced and (quick := explorer.successors(keys[live])):
+                targets.append(quick[0][self.space.holds(self.allowed, quick[0])])
+                work += quick[1]
+                continue
             found: list[Array] = []
             locate = partial(self._collect, found, action.declared.span, "next")
             for block, choices in in_blocks(action, keys, live, locate):
                 steps, target = choices.steps, found.pop()
-                work += len(steps.entry) + LABEL * len(choices.labels)
-                work += sum(len(each.branches.indices) for each in steps.layers)
+                branches = sum(each.branches.work for each in steps.layers)
+                explorer.branches_of_a_state = branches / len(block)
+                work += len(steps.entry) + LABEL * len(choices.labels) + branches
                 if traced:
                     dynamics = reduce_steps(steps, [], self.names.arithmetic, False)
                     rows = dynamics.transitions.take(dynamics.row_of)
