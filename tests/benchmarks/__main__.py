@@ -28,6 +28,7 @@ LIBRARIES = (
 )
 PARTS = {
     "processes": ("startup", "storm", "numpy", "exact", "learn", "read", "huge"),
+    "large": ("structured",),
     "calls": ("arrays", "lp", "formula"),
     "learning": ("loop",),
     "commands": ("commands",),

@@ -3,6 +3,7 @@
 `error` is always the absolute error allowed in a value.
 """
 
+import os
 import sys
 import warnings
 
@@ -129,6 +130,20 @@ def toolbox_learning(states, steps):
     began = time.perf_counter()
     learner.run()
     print(time.perf_counter() - began)
+
+
+def mdpax(life, lead, error):
+    """The cost of perishable inventory from empty, by value iteration on the CPU."""
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    from mdpax.problems import DeMoorSingleProductPerishable
+    from mdpax.solvers import ValueIteration
+
+    problem = DeMoorSingleProductPerishable(max_useful_life=int(life), lead_time=int(lead))
+    solver = ValueIteration(problem, gamma=0.99, epsilon=float(error), verbose=0)
+    values = solver.solve().values
+    # It stops on the span of the change, and leaves out the shift that goes with that rule.
+    change = solver.solve(max_iterations=1).values - values
+    print(-float(values[0] + (change.max() + change.min()) / 2 / (1 - 0.99)))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ ROWS = {
     "loop": "Q-learning beside a plain Numba loop on the same simulator",
     "read": "reading arrow lines",
     "huge": "ten million states",
+    "structured": "large models that stay factored, one of them beside mdpax",
     "arrays": "`from_arrays` and `solve` beside QuantEcon and mdpsolver",
     "lp": '`method="lp"` beside the textbook LP in cvxpy',
     "formula": "`formula` beside `sympy.solve` and Storm's parametric engine",

@@ -226,7 +226,9 @@ def _split(
     return axes, targets.astype(np.int32), constants
 
 
-def drawn_or_failed(draw: Draw, given: Sequence[Column], count: int) -> Branches:
+def drawn_or_failed(
+    draw: Draw, given: Sequence[Column], count: int, arithmetic: Arithmetic = Arithmetic.FLOAT
+) -> Branches:
     """The branches of each row. `given` says where the draw is reached, and then its arguments."""
     groups, examples = group(given, count)
     condition, *arguments = (column.take(examples) for column in given)
@@ -234,7 +236,7 @@ def drawn_or_failed(draw: Draw, given: Sequence[Column], count: int) -> Branches
     failed = np.zeros(len(examples), bool) | _has_fault(condition)
     for attempt in range(MAX_FAULTS):
         try:
-            drawn = branches_of(draw, arguments, reached & ~failed, Arithmetic.FLOAT)
+            drawn = branches_of(draw, arguments, reached & ~failed, arithmetic)
             break
         except RowError as failure:
             failed[failure.row] = True

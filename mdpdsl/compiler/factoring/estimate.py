@@ -54,7 +54,7 @@ def _paths(
     paths = np.ones(count)
     for draw in action.body.draws:
         given = graph.evaluate([draw.reached, *draw.law.arguments], known)
-        drawn = drawn_or_failed(draw, given, count)
+        drawn = drawn_or_failed(draw, given, count, action.space.names.arithmetic)
         lengths = np.bincount(drawn.parent)
         known[draw.node] = drawn.value.take(offsets(lengths)[:-1] + random.integers(lengths))
         paths = np.minimum(paths * lengths, 1e100)

@@ -44,6 +44,14 @@ class ChoiceCompiler:
     choices: int = 0
     transitions: int = 0
 
+    @property
+    def is_float(self) -> bool:
+        return self.settings.arithmetic is Arithmetic.FLOAT
+
+    @property
+    def max_transitions(self) -> int:
+        return limits.TRANSITIONS if self.is_float else limits.EXACT_TRANSITIONS
+
     def parts(self, actions: Sequence[CompiledAction], errors: list[MdpError]) -> Iterator[Part]:
         """An action that fails adds to `errors`, so that all of them are reported."""
         sizes, choices = [], 0.0
@@ -60,15 +68,18 @@ class ChoiceCompiler:
                 errors.append(error)
 
     def _estimate(self, action: CompiledAction) -> Estimate | None:
-        is_float = self.settings.arithmetic is Arithmetic.FLOAT
-        if is_float and len(self.live) >= FEW_STATES and not action.space.names.program.hidden:
+        if len(self.live) >= FEW_STATES and not action.space.names.program.hidden:
             # A fault is left for the full run, which finds the first one.
             with suppress(MdpError, NoFactors):
                 return estimate(action, self.keys[self.live])
         return None
 
     def _factored(self, action: CompiledAction, size: Estimate) -> Part | None:
-        if self.settings.keep_outcomes or not _may_repay_factoring(size, len(self.keys)):
+        if (
+            self.settings.keep_outcomes
+            or not self.is_float
+            or not _may_repay_factoring(size, len(self.keys))
+        ):
             return None
         factored, keep_outcomes = FactoredAction(action, self.find), self.settings.keep_outcomes
         try:
@@ -88,7 +99,7 @@ class ChoiceCompiler:
         return part._replace(state=self.live.astype(np.int32)[part.state], dynamics=dynamics)
 
     def _listed(self, action: CompiledAction, size: Estimate | None) -> Iterator[Part]:
-        if size and size.rows * min(size.outcomes, len(self.keys)) > limits.TRANSITIONS:
+        if size and size.rows * min(size.outcomes, len(self.keys)) > self.max_transitions:
             self._refuse_if_too_large(action, size)
         before, locate = (self.choices, self.transitions), self.locator(action.declared.span)
         arithmetic, keep_outcomes = self.settings.arithmetic, self.settings.keep_outcomes
@@ -111,16 +122,16 @@ class ChoiceCompiler:
             block = self.live[first : first + 2**turn]
             states += len(block)
             if choices := self._block(action, block):
-                found = reduce_steps(choices.steps, [], Arithmetic.FLOAT, False).transitions
+                found = reduce_steps(choices.steps, [], self.settings.arithmetic, False).transitions
                 entries, rows = entries + found.work, rows + len(found)
                 work += found.work + sum(layer.branches.work for layer in choices.steps.layers)
-            if work > FEW_ENTRIES:
+            if work > self.max_transitions / 100:
                 break
         expected = self.transitions + entries * min(
             len(self.live) / states, size.rows / (rows or 1)
         )
-        if expected > 1.2 * limits.TRANSITIONS:
-            raise _too_large(expected, "transitions", limits.TRANSITIONS, action)
+        if expected > 1.2 * self.max_transitions:
+            raise _too_large(expected, "transitions", self.max_transitions, action)
 
     def _count(
         self, action: CompiledAction, dynamics: Dynamics, share: float, *before: int
@@ -128,8 +139,7 @@ class ChoiceCompiler:
         """Refuse a model that is too large, or that a share of an action shows will be by far."""
         self.choices += len(dynamics.row_of)
         self.transitions += 0 if dynamics.transitions.is_factored else dynamics.transitions.work
-        is_float = self.settings.arithmetic is Arithmetic.FLOAT
-        most = limits.TRANSITIONS if is_float else limits.EXACT_TRANSITIONS
+        most = self.max_transitions
         sizes = (("choices", limits.CHOICES, self.choices), ("transitions", most, self.transitions))
         for (what, limit, count), earlier in zip(sizes, before, strict=True):
             expected = earlier + (count - earlier) / share
@@ -180,7 +190,8 @@ def _too_large(expected: float, what: str, limit: int, action: CompiledAction) -
         f"the model would have about {float(f'{expected:.3g}'):,.0f} {what}, "
         f"and the limit is {limit:,}",
         action.declared.span,
-        hint="use smaller ranges or coarser units",
+        hint="use smaller ranges or coarser units"
+        + ", or leave out --exact" * (limit == limits.EXACT_TRANSITIONS),
     )
 
 
