@@ -41,7 +41,7 @@ def readings(text: str) -> dict[str, Numeral]:
             whole, part = re.sub(r"\D", "", parts["whole"]), parts["part"] or ""
             unit = Fraction(10) ** (int(exponent or 0) - len(part) - 2 * len(percent))
             value = int(sign + whole + part) * unit / int(divisor or 1)
-            found[mark] = Numeral(value, 0 if divisor else float(min(unit, 1)))
+            found[mark] = Numeral(value, 0 if divisor else float(min(unit, Fraction(1))))
     return found
 
 
@@ -55,7 +55,7 @@ def decimal_mark(texts: Iterable[str], separator: str) -> dict[str, str]:
     The other numbers show which mark is in use. That the other mark groups thousands is believed
     only if one of them shows it, or if commas separate the cells.
     """
-    marks, groups = set(), {","} if separator == "," else set()
+    marks, groups = set[str](), {","} if separator == "," else set()
     for text in texts:
         if ("," in text or "." in text) and len(found := readings(text)) == 1:
             marks |= found.keys()

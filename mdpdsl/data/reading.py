@@ -125,7 +125,8 @@ def _cleaned(texts: list[str], cells: Array) -> tuple[Array, Array]:
 def _has_content(texts: Array, cells: Array) -> Array:
     """Marks the rows that are neither empty, nor a rule under a header, nor a comment."""
     is_rule, is_comment = np.zeros((2, len(texts)), bool)
-    for code in [code for code, text in enumerate(texts) if text[:1] in "#-:`" or "sep=" in text]:
+    openings = ("#", "-", ":", "`", "sep=")
+    for code in [0, *(code for code, text in enumerate(texts) if text.startswith(openings))]:
         is_rule[code] = bool(RULE.fullmatch(texts[code])) or texts[code] == "#"
         is_comment[code] = bool(COMMENT.match(texts[code]))
     return np.asarray(~(is_rule[cells].all(axis=1) | is_comment[cells[:, 0]]))

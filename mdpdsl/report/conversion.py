@@ -93,7 +93,8 @@ def _table(columns: dict[str, Array | Names], ending: str) -> str:
         else:
             numbers, codes = column, np.arange(len(column))
             if column.dtype != object:
-                numbers, codes = np.unique(column, return_inverse=True)
+                numbers = np.unique(column)
+                codes = np.searchsorted(numbers, column)
             texts = [_number(number, fractions=not is_csv) for number in numbers.tolist()]
         cells[heading] = objects(texts)[codes].tolist()
     if is_csv:

@@ -32,7 +32,7 @@ def with_roles(table: Table, names: str | Sequence[str] | None) -> tuple[Table, 
     used = OF_TRANSITIONS if "prob" in roles else OF_LOGS if "next" in roles else OF_TRAJECTORIES
     found: Roles = {}
     for column, role in enumerate(roles):
-        if role in used:
+        if role and role in used:
             if other := [k for r, k in found.items() if r == role or {r, role} == {*NUMERIC[2:]}]:
                 message = f"this column and {table.header[other[0]]} could both be the {role}"
                 raise table.error(message, column=column, hint=f"{NAME_THEM}; - ignores one")

@@ -49,6 +49,10 @@ class Listing:
         The pairs go by state, and then in the order of the table.
         """
         pairs = self.state.astype(np.int64) * len(self.actions) + self.action
+        is_first = np.diff(pairs, prepend=-1) != 0
+        # Most tables are in this order already, and sorting millions of rows takes seconds.
+        if (np.diff(pairs) >= 0).all():
+            return np.flatnonzero(is_first), np.cumsum(is_first, dtype=np.int32) - 1
         _, first, pair_of = np.unique(pairs, return_index=True, return_inverse=True)
         order = np.lexsort((first, self.state[first]))
         return first[order], np.argsort(order).astype(np.int32)[pair_of]

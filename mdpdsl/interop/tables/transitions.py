@@ -48,7 +48,9 @@ def read_states(
     names, codes = cells.names(table, columns)
     require_given(table, roles["state"], codes[:, 0])
     in_turn = codes.T[codes.T >= 0]
-    order = np.argsort(np.unique(in_turn, return_index=True)[1])
+    first = np.full(len(names), len(in_turn))
+    np.minimum.at(first, in_turn, np.arange(len(in_turn)))
+    order = np.argsort(first)
     if by_number and all(map(cells.WHOLE.fullmatch, names)):
         order = np.argsort(list(map(int, names)))
     codes = np.append(np.argsort(order), -1).astype(np.int32)[codes]

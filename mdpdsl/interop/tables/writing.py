@@ -15,7 +15,7 @@ from mdpdsl.model.transitions import Rows, owners, runs
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, listing
 
-MOST_IN_FRACTIONS = 20_000
+MOST_IN_FRACTIONS = 5000
 MOST_ROWS = limits.TABLE_CELLS // 8
 EXTRA_ROWS = 200_000
 """Each reward gets its own row if the table is then at most twice as long, and this much."""
@@ -41,8 +41,9 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
     notes = [f"a table holds no criterion, so give it again when you read it: {model.criterion}"]
     if left_out := [*model.measures, *model.policies]:
         notes.append(f"the measures and policies are left out: {listing(left_out)}")
-    law = _law(model, 2 * size + EXTRA_ROWS)
-    if law is None or model.outcomes.noise.any():
+    varies = model.outcomes.reward.any()
+    law = _law(model, 2 * size + EXTRA_ROWS) if varies else None
+    if (varies and law is None) or model.outcomes.noise.any():
         notes.append("rewards that vary are given by their means, which keeps every value")
     rows = model.transitions.take(model.row_of) if law is None else law[0]
     choice = owners(rows.indptr)
