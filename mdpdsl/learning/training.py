@@ -230,6 +230,6 @@ def _free_loop(task: Task, Q: Array) -> str | None:
     return (
         f"{'One cause' if answer else 'Beware'}: actions such as {where} can loop for ever at no "
         f"{model.reward_word}. At discount 1 such a loop is its own target, so an estimate that is "
-        "too good by chance never comes back, and it spreads. Take those actions out of the model, "
-        "or use a discount below 1."
+        "too good by chance never comes back, and it spreads. Use a discount below 1, such as "
+        "0.99, or take those actions out of the model and use double-q."
     )
