@@ -1,6 +1,7 @@
 """Mark a class's answers against a model."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,9 @@ from mdpdsl.symbolic.ratios import Ratio
 
 KINDS = ("action", "value", "formula")
 MAX_ROWS = 200_000
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+"""From the wide letters and signs of East Asian keyboards to ASCII."""
+FULL_STOP = re.compile(r"(?<=[^.])\.$")
 Question = tuple[int, str]
 """A state, and one of the `KINDS`."""
 
@@ -243,6 +247,9 @@ def _by_student(
     strays: dict[str, list[Mark]] = defaultdict(list)
     rows = zip(table.rows.tolist(), *map(table.column, _used(table, columns)), strict=True)
     for row, name, label, *texts in rows:
+        if not any(texts) and not any(map(str.isalnum, name)):
+            continue
+        texts = [FULL_STOP.sub("", text.translate(FULL_WIDTH)) for text in texts]
         name = name or f"(no name in row {row})"
         own, state = given.setdefault(name, {}), state_of(label)
         if isinstance(state, str):
@@ -323,12 +330,13 @@ class _Marker:
 
     def numbers(self, text: str) -> list[Number]:
         """A point is always a decimal mark. A comma is one too, unless it may part thousands."""
-        found = readings(text) if ("," in text or "%" in text) and "(" not in text else {}
+        # In an account, (5) would be −5, and 5 1/3 might be taken for one number.
+        found = {} if "(" in text or " " in text else readings(text)
         if len({each.value for each in found.values()}) > 1:
             if "," in text and not self.has_decimal_commas:
                 raise MdpError("its comma may be a decimal mark, or may part thousands")
             return [found["," if "," in text else "."].value]
-        return [each.value for each in found.values()] or read_answer(text, {})
+        return [each.value for each in found.values()][:1] or read_answer(text, {})
 
     def formula(self, state: int, text: str) -> tuple[bool, str, None]:
         """A number at the end, as in `2/(1 − γ) = 4`, is no part of the formula."""

@@ -1,21 +1,15 @@
 """Run the grammar over a student's answer. It is data, and nothing in it is ever run."""
 
 import re
-from functools import cache
 
-from lark import Lark, Token, Tree, UnexpectedInput
+from lark import Token, Tree, UnexpectedInput
 
-from mdpdsl.language.parser import grammar, limit_nesting, tidy
+from mdpdsl.language.parser import limit_nesting, parser_for, tidy
 from mdpdsl.runtime.errors import MdpError
 
 MAX_LENGTH = 2000
 LATEX_LAYOUT = re.compile(r"\\(?:left|right|math[a-z]{2}|(?:begin|end)\{aligned\}|[,;! \\])|[$&]")
 SUBSCRIPT = re.compile(r"_\{(\w+)\}|\{\\_\}|\\_")
-
-
-@cache
-def _parser() -> Lark:
-    return Lark(grammar(), parser="lalr", start="answer", propagate_positions=True)
 
 
 def parse_answer(text: str) -> Tree[Token]:
@@ -26,7 +20,7 @@ def parse_answer(text: str) -> Tree[Token]:
     if "#" in text:
         raise MdpError("# has no meaning here")
     try:
-        tree = _parser().parse(text.removeprefix("="))
+        tree = parser_for("answer").parse(text.removeprefix("="))
     except UnexpectedInput as surprise:
         found = getattr(surprise, "char", None) or getattr(surprise, "token", "")
         if found:

@@ -76,19 +76,26 @@ def grammar() -> str:
 
 
 @cache
-def _parser() -> Lark:
+def parser_for(start: str) -> Lark:
     # The tables are a pickle, so they stay in the user's own folder. Lark does without the file
     # where it cannot write it.
     folder = user_cache_path("mdpdsl")
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    tables = str(folder / "parser")
-    return Lark(grammar(), parser="lalr", postlex=Blocks(), propagate_positions=True, cache=tables)
+    tables = str(folder / f"parser-{start}")
+    return Lark(
+        grammar(),
+        parser="lalr",
+        start=start,
+        postlex=Blocks(),
+        propagate_positions=True,
+        cache=tables,
+    )
 
 
 def parse_declarations(text: str) -> list[Declaration]:
     try:
-        tree = _parser().parse(text)
+        tree = parser_for("start").parse(text)
     except UnexpectedInput as surprise:
         raise explain(surprise, text) from None
     limit_nesting(tree)

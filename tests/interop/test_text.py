@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mdpdsl import MdpError, dumps, evaluate, from_arrays, parse, solve
-from mdpdsl.language.parser import _parser
+from mdpdsl.language.parser import parser_for
 from mdpdsl.model.policy import given_policy
 from tests.interop.common import assert_close, bundled, small
 
@@ -108,8 +108,8 @@ def test_arrays_keep_their_digits_and_take_the_fast_path():
     rng = np.random.default_rng(2)
     model = from_arrays(rng.dirichlet([0.2] * 20, (2, 20)), rng.normal(size=(20, 2)) * 1e-7, 0.9)
     text = dumps(model)
-    assert list(_parser().parse(text).find_data("plain_arrows"))
-    assert not list(_parser().parse(text).find_data("arrow"))
+    assert list(parser_for("start").parse(text).find_data("plain_arrows"))
+    assert not list(parser_for("start").parse(text).find_data("arrow"))
     again, exact = parse(text).exact(), model.exact()
     assert list(again.transitions.probability) == list(exact.transitions.probability)
     assert list(again.reward.mean) == list(exact.reward.mean)

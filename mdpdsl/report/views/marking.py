@@ -51,7 +51,8 @@ def _expected(mark: Mark) -> Cell:
     if mark.kind in ("action", "state"):
         return " or ".join(mark.expected or ())
     if mark.kind == "formula" and mark.expected == mark.expected:
-        return flowing(written(mark.expected))
+        form = flowing(written(mark.expected))
+        return form if len(form.text) <= LONGEST_QUOTE else _quoted(form.text)
     return figure(float(mark.expected), mark.bound + rounding_error(mark.expected))
 
 
