@@ -11,6 +11,8 @@ import sympy
 
 from mdpdsl import MdpError, example, explain, formula, parse, trace
 from mdpdsl.report.algebra import written
+from mdpdsl.report.document import with_digits
+from mdpdsl.report.figures import figure
 from mdpdsl.symbolic.ratios import symbols_named
 
 CARDS = """discount 1
@@ -143,3 +145,9 @@ def test_a_brief_key_of_two_states_fits_in_half_a_page(tmp_path):
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     heights = [float(height) for height in re.findall(r"height ([\d.]+)pt", log)]
     assert len(heights) == 3 and max(heights) < 681 / 2
+
+
+def test_more_digits_are_never_more_than_are_proven():
+    with with_digits(15):
+        assert figure(1 / 3, 2e-9) == "0.3333333"
+        assert figure(2 / 3, 1e-17) in ("0.666666666666667", "0.66666666666667")

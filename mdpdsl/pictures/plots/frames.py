@@ -30,7 +30,7 @@ def board_for(model: Model, options: Options) -> Board | None:
     if model.grid:
         return grids.board_of(model, chosen) if grids.fits(model, chosen) else None
     states = np.flatnonzero(chosen[: model.states.combinations])
-    varying = [scale for scale in scales.of_states(model, states) if len(scale.names) > 1]
+    varying = [scale for scale in scales.of_states(model.states, states) if len(scale.names) > 1]
     if len(varying) < 2:
         return None
     longest = sorted(range(len(varying)), key=lambda index: -len(varying[index].names))

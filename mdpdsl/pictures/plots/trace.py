@@ -69,7 +69,7 @@ def _line_of_states(model: Model) -> scales.Scale | None:
     """The scale of the one numeric variable, if there are too many states for a line each."""
     if len(model.states) <= MAX_LINES:
         return None
-    variables = scales.of_states(model, np.arange(model.states.combinations))
+    variables = scales.of_states(model.states, np.arange(model.states.combinations))
     varying = [scale for scale in variables if len(scale.names) > 1]
     return varying[0] if len(varying) == 1 and varying[0].numbers is not None else None
 
