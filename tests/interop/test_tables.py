@@ -109,6 +109,7 @@ def test_columns_name_an_absent_or_unknown_header(read, header):
         (",a,b\na,0.5,0.4985\nb,0,1", "more than their rounding explains"),
         (",a,b,c\na,0.33,0.33,0.33\nb,0,1,0\nc,0,0,1", "(?s)sum to 0.99.*more digits"),
         (",a,b\na,1,0\nc,0,1", "row 3: the row c has no column"),
+        ("state,to sun,to rain\nsun,0.9,0.1\nrain,0.5,0.5", "no state comes twice"),
         ("0.5,0.5,0\n0,1,0", "2 rows and 3 columns"),
     ],
 )
@@ -207,6 +208,11 @@ def test_a_log_keeps_each_reward_and_says_what_it_counted(read):
         "these columns are ignored: who",
         "counted 4 steps; seen least: state 1, action y (1); state 1, action x (3)",
     )
+
+
+@pytest.mark.parametrize("content", ["state\na\nb\na\na", "Day,State\n1,a\n2,b\n3,a\n4,a"])
+def test_a_list_of_states_is_a_log(read, content):
+    assert law(read(content)) == {"a": {"a": 0.5, "b": 0.5}, "b": {"a": 1}}
 
 
 def test_costs_are_minimised(read):

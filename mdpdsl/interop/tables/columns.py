@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mdpdsl.data.headings import USUAL_NAMES, role_of
 from mdpdsl.data.numerals import is_number
-from mdpdsl.data.table import Table
+from mdpdsl.data.table import Table, heading_key
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 
 Roles = dict[str, int]
@@ -25,6 +25,8 @@ def with_roles(table: Table, names: str | Sequence[str] | None) -> tuple[Table, 
         table, roles = _as_named(table, names.split(",") if isinstance(names, str) else names)
     else:
         row = table.first_row(_is_header)
+        if row is None and "state" in map(heading_key, table.row(full := table.first_full_row())):
+            row = full
         if row is None or _heads_a_matrix(table, row):
             return None
         table = table.headed(row)

@@ -23,6 +23,10 @@ def from_log(table: Table, roles: Roles) -> Listing:
     _require_no_other_meaning(table, roles, states)
     notes: list[str] = []
     if "next" not in roles:
+        # With nothing paid and no state seen twice, this is more likely a mislabelled matrix.
+        if len(states) == len(table) and not roles.keys() & {"reward", "cost", "episode"}:
+            message = "no state comes twice, so this is no log, nor do the labels make a matrix"
+            raise table.error(message, hint="label a matrix's columns as its rows are")
         rows, target, states, notes = _followed(table, roles, states, state)
         table, state = table.only(rows), state[rows]
     steps = read_steps(table, roles, states, state, target)
@@ -95,7 +99,7 @@ def _require_no_other_meaning(table: Table, roles: Roles, states: list[str]) -> 
     for column in _unknown_columns(table, roles) if "next" not in roles else ():
         own, follows = table.cells[:-1, column], table.cells[1:, roles["state"]]
         names = [text for text in table.distinct([column])[0] if not is_number(text)]
-        if 2 * len({*names} & {*states}) > len(names) or (own == follows).mean() > 0.8:
+        if 2 * len({*names} & {*states}) > len(names) or (own == follows).sum() > 0.8 * len(own):
             hint = f"{NAME_THEM}; - ignores one"
             raise table.error("this may be the next state", column=column, hint=hint)
 
