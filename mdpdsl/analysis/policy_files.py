@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -208,7 +209,10 @@ def _states(table: Table, model: Model) -> Array:
         raise table.error(f"a policy's table needs a column called state{others}")
     else:
         texts, places = table.distinct([column])
-    known = {label: index for index, label in enumerate(model.states)}
+    labels, live = objects(model.states), np.flatnonzero(~model.is_terminal)
+    if texts == labels[live].tolist():
+        return live[places.ravel()]
+    known = dict(zip(labels.tolist(), count()))
     states, names = np.array([known.get(text, -1) for text in texts]), None
     for place in np.flatnonzero(states < 0).tolist():
         text = texts[place]

@@ -99,6 +99,10 @@ def _variables(model: Model, cells: Any) -> Typed:
     has_values = (indices >= 0) & (indices < states.combinations)
     for name, values, position in states.variables:
         codes = np.full(len(indices), -1)
+        if isinstance(values, range) and max(abs(values[0]), abs(values[-1])) < 2**62:
+            codes[has_values] = values.start + values.step * position[indices[has_values]]
+            yield name, codes if has_values.all() else pd.arrays.IntegerArray(codes, ~has_values)
+            continue
         used, codes[has_values] = np.unique(position[indices[has_values]], return_inverse=True)
         yield from _parts(name, [values[each] for each in used.tolist()], codes)
 
