@@ -189,7 +189,9 @@ def chain(
     groups = None if by is None else Groups.by(model.states, by)
     targets = None if to is None else _targets(chosen, to)
     states, matrix = _transitions(chosen)
-    stepped = {} if steps is None else _stepped(matrix, model.start, states, steps, each, groups)
+    stepped: Numbers = {}
+    if steps is not None:
+        stepped = _stepped(matrix, model.start, states, steps, each, groups)
     classes, numbers = _proven(chosen, policy, _analysed)
     assert classes is not None
     if targets is not None:
@@ -306,7 +308,7 @@ def _in_fractions(
     model: Model, policy: PolicyLike, analysis: Analysis, stops: Array | None
 ) -> tuple[Classes | None, Numbers] | None:
     """The answer in fractions, rounded, if that is within their budget of work."""
-    if len(model.transitions.indices) > tuning.CHEAP_TRANSITIONS:
+    if model.transitions.is_factored or len(model.transitions.indices) > tuning.CHEAP_TRANSITIONS:
         return None
     with suppress(TooLargeForFractions, Uncertain), budget(tuning.PATIENCE):
         precise = precision.precise(model)

@@ -72,7 +72,7 @@ class PolicyFile:
             text = read_text(self.source)
             if name.endswith(".mdp") or BLOCK.search(text):
                 return written_policy(model, text, name)
-        table = read_table(self.source, [each.name for each in model.states.variables])
+        table = read_table(self.source, list(model.states.shapes))
         entries = Entries(_with_header(table, model), model)
         return from_rule(model, entries.weights, entries.times is not None)
 

@@ -9,7 +9,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import Array, objects
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import Place, label_of
-from mdpdsl.report.document import Figure, Labels, Sheet, text_of
+from mdpdsl.report.document import Figure, Labels, Math, Sheet, text_of
 from mdpdsl.runtime.extras import require
 
 pd = require("pandas", "data")
@@ -47,7 +47,7 @@ def _typed(cells: Array | Sequence[Any]) -> Any:
 
 def _value(cell: Any) -> Any:
     if not isinstance(cell, Figure):
-        return (str(text_of(cell)) or None) if isinstance(cell, str | tuple) else cell
+        return (str(text_of(cell)) or None) if isinstance(cell, str | Math) else cell
     for kind in (int, float, Fraction):
         try:
             return kind(cell)

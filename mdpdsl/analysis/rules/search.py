@@ -57,7 +57,7 @@ class Rule(NamedTuple):
 
     @property
     def last_term(self) -> int:
-        return max((part.term for part in (*self.tests, *self.response.forms)), default=0)
+        return max([0, *(t.term for t in self.tests), *(f.term for f in self.response.forms)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,9 @@ class Cases:
     def constants(self, place: int, form: Form, pairs: Array | slice) -> Array:
         """The constant that each allowed action needs, for its argument to have this form."""
         given = self.actions.arguments[place][self.allowed[pairs]]
-        return given - form.sign * self.column(form.term)[self.owner[pairs]] if form.sign else given
+        if form.sign:
+            given = given - form.sign * self.column(form.term)[self.owner[pairs]]
+        return np.asarray(given)
 
     def suits(self, response: Response) -> Array:
         fits = self.actions.verb[self.allowed] == response.verb
@@ -165,7 +167,7 @@ class Search:
         self.levels = np.stack([level for _, level in found], 1) + self.first[:-1]
         self.term_of = np.repeat(np.arange(len(sizes)), sizes)
         is_number = np.array([term.names is None for term in terms])[self.term_of]
-        self.is_test = np.stack([is_number, is_number, is_number | True, ~is_number], 1)
+        self.is_test = np.stack([is_number, is_number, np.ones_like(is_number), ~is_number], 1)
         self.numbers = [t for t, term in enumerate(terms) if term.names is None]
 
     def shortest(self, most: int) -> list[Rule] | None:
@@ -181,7 +183,7 @@ class Search:
         return best
 
     def _covering(self, last: Response | None, most: int) -> list[Rule] | None:
-        cases, rules = self.cases, []
+        cases, rules = self.cases, list[Rule]()
         left = np.ones(len(cases), bool)
         wanted = cases.needs_rule if last is None else ~cases.suits(last)
         while (left & wanted).any():
@@ -214,7 +216,7 @@ class Search:
 
     def _responses(self, wanted: Array) -> dict[Response, int]:
         """Those that suit the most of these cases, and how many. Of equals, the simplest first."""
-        cases, found = self.cases, []
+        cases, found = self.cases, list[tuple[int, Response]]()
         pairs = np.flatnonzero(wanted[cases.owner])
         verbs = cases.actions.verb[cases.allowed[pairs]]
         for verb in np.unique(verbs).tolist():
@@ -274,7 +276,7 @@ class Search:
             inside = inside & cases.meeting(tests[-1:])
         tests = max([*options, tests], key=lambda t: np.count_nonzero(good & cases.meeting(t)))
         tests = self._widened(tests, good, bad)
-        return np.count_nonzero(good & cases.meeting(tests)), Rule(tuple(tests), response)
+        return int(np.count_nonzero(good & cases.meeting(tests))), Rule(tuple(tests), response)
 
     def _widened(self, tests: list[Test], good: Array, bad: Array) -> list[Test]:
         """Drop each test, or replace it by the widest that the others leave safe."""

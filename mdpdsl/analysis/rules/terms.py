@@ -128,7 +128,7 @@ class Actions:
                 if None in wholes:
                     listed, codes = np.unique(list(map(words.literal, values)), return_inverse=True)
                     wholes, texts = codes.tolist(), listed.tolist()
-                self.arguments[place, own] = wholes
+                self.arguments[place, own] = np.array(wholes)
                 self.literals[verb].append(texts)
 
 

@@ -13,6 +13,7 @@ from mdpdsl.report.document import (
     Block,
     Cell,
     Column,
+    Columns,
     Figure,
     Labels,
     Options,
@@ -34,6 +35,7 @@ from mdpdsl.report.figures import (
 from mdpdsl.report.selection import cut, is_chosen, where_note
 from mdpdsl.report.wording import counted, under
 from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers.numerics.absorbing import Bounded
 from mdpdsl.solvers.results import mean_bound, mean_from
 
 NAMES_SHOWN = 6
@@ -65,7 +67,7 @@ def distributions(result: Chain) -> list[Column]:
     """Those from the start, over the states or the groups."""
     titles = {"long_run": "long run", "after_steps": f"after {counted(result.steps or 0, 'step')}"}
     found = result.totals or {
-        k: (getattr(result, k), result.bounds[k]) for k in titles if k in result.bounds
+        k: Bounded(getattr(result, k), result.bounds[k]) for k in titles if k in result.bounds
     }
     return [
         Column(
@@ -119,7 +121,10 @@ def _step_table(result: Chain, options: Options) -> Table:
     (names, items), (steps, states, column) = listed(result, options), _each_step(result, options)
     if len(items) > MAX_COLUMNS:
         rows, left_out = cut(np.arange(len(steps)), options)
-        columns = {"step": list(map(Figure, steps[rows])), "state": names.labels(states[rows])}
+        columns: Columns = {
+            "step": list(map(Figure, steps[rows])),
+            "state": names.labels(states[rows]),
+        }
         return Table.of(columns | shown([column], rows), left_out)
     rows, left_out = cut(steps[:: len(items)], options)
     cells = [shown([column], rows * len(items) + k)[column.key] for k in range(len(items))]
@@ -183,7 +188,7 @@ def document(result: Chain, options: Options) -> list[Block]:
     model, (names, items) = result.model, listed(result, options)
     rows, cut_rows = cut(items, options)
     numbers, notes = shown(_numbers(result), rows), []
-    if left_out := np.count_nonzero(result.classes.of_state < 0):
+    if left_out := int((result.classes.of_state < 0).sum()):
         notes.append(
             f"This leaves out {counted(left_out, 'state')} that the start cannot reach, "
             "where the policy has no legal action or can come to have none."

@@ -24,13 +24,14 @@ def document(model: Model, options: Options) -> list[Block]:
         return [paragraph(f"{model.name}: {model.refusal.message}")]
     sizes = f"{counted(len(model.states), 'state')}, {counted(len(model.action_of), 'choice')}"
     title = paragraph(f"{model.name}: {sizes}; {model.criterion}")
-    return [title] if model.hidden else [title, _choices(model, options)]
+    table = [] if model.hidden else [_choices(model, options)]
+    return [title, *table, *map(paragraph, model.notes)]
 
 
 def sheet(model: Model, options: Options) -> Sheet:
     headers, (_, actions, _, laws), _ = _choices(model, options)
     columns = Labels(model.states, model.state_of), actions, model.reward.mean, laws
-    return zip(map(str, headers), columns, strict=True)  # type: ignore[arg-type]
+    return zip(map(str, headers), columns, strict=True)
 
 
 def _choices(model: Model, options: Options) -> Table:

@@ -14,7 +14,8 @@ COUNTS = ("states", "terminal_states", "choices", "transitions", "stored_transit
 def document(result: Summary, options: Options) -> list[Block]:
     states = counted(result.states, "state")
     states += f" ({result.terminal_states:,} terminal)" * bool(result.terminal_states)
-    transitions = counted(result.transitions, "transition")
+    transitions = "about " * result.model.transitions.is_factored
+    transitions += counted(result.transitions, "transition")
     if result.stored_transitions < result.transitions:
         transitions += f" ({result.stored_transitions:,} stored)"
     sizes = f"{states}, {counted(result.choices, 'choice')}, {transitions}"
@@ -44,6 +45,7 @@ def sheet(result: Summary, options: Options) -> Sheet:
 def record(result: Summary, options: Options) -> dict[str, Any]:
     data: dict[str, Any] = {"valid": True, "criterion": result.model.criterion.kind}
     data |= {name: getattr(result, name) for name in COUNTS} | {"warnings": result.warnings}
+    data["factored"] = result.model.transitions.is_factored
     if result.variables is not None:
         witness = result.difference and result.difference._asdict()
         data |= {"variables": result.variables, "markov": result.is_markov, "difference": witness}
