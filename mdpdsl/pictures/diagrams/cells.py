@@ -140,7 +140,7 @@ class Cells:
                 )
         named = [action for action in marked if action not in self.directions]
         if named and is_roomy:
-            text = ", ".join(named) if len(named) <= 2 else f"{named[0]}*"
+            text = ", ".join(named) if model.grid or len(named) <= 2 else f"{named[0]}*"
             below = 0.19 if self.directions else 0.32
             yield fitted(centre - below * side * 1j, [labels.name(text)], side * 0.17, side * 0.9)
         elif named and self.model.grid:
