@@ -165,6 +165,8 @@ class Table:
                 fault = f"a number must lie within ±{limits.LARGEST_REWARD:g}"
             elif not text:
                 fault, hint = "a cell is empty", "write 0 if that is meant"
+                if ".xls" in self.source.name.lower():
+                    fault += ", or holds a formula that has no value"
             row, column = np.argwhere(places == place)[0]
             fault = fault or f"this must be a number, and is {text[:60]}"
             raise self.error(fault, row, columns[column], hint=hint)
