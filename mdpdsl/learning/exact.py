@@ -50,7 +50,7 @@ def exact_answer(
 
 
 def _solved(model: Model, policy: Policy | None) -> ExactAnswer:
-    if len(model.transitions.indices) > MAX_TRANSITIONS:
+    if model.transitions.work > MAX_TRANSITIONS:
         raise MdpError(f"the model has more than {MAX_TRANSITIONS:,} transitions")
     solution = solve(model) if policy is None else evaluate(model, policy)
     steps = [
@@ -71,8 +71,8 @@ def reachable(model: Model, policy: Policy | None) -> Array:
     for then in steps:
         own = then.model
         acting.append(reached & ~own.is_terminal)
-        rows = np.unique(own.row_of[then.choices[reached[own.state_of[then.choices]]]])
-        reached = np.bincount(own.transitions.take(rows).indices, minlength=len(reached)) > 0
+        rows = own.row_of[then.choices[reached[own.state_of[then.choices]]]]
+        reached = own.transitions.targets(rows, len(reached))
     return np.concatenate(acting)
 
 

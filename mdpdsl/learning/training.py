@@ -95,7 +95,7 @@ def prepared(
     if answer:
         is_counted = is_reachable & np.isfinite(answer.values)
         counted = np.where(is_counted, simulator.sign * answer.values, np.nan)
-    size = len(model.transitions.indices) * max(model.criterion.horizon, 1)
+    size = model.transitions.work * max(model.criterion.horizon, 1)
     count = budget.size if budget.size <= SHORT_RUN else CHECKPOINTS
     count = min(count, max(1, MAX_MEASURED // len(is_reachable)))
     steps = runs * budget.size * (1 if budget.in_steps else budget.max_steps)

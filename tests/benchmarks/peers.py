@@ -134,7 +134,7 @@ def toolbox_learning(states, steps):
 
 def mdpax(life, lead, error):
     """The cost of perishable inventory from empty, by value iteration on the CPU."""
-    os.environ["JAX_PLATFORMS"] = "cpu"
+    os.environ.update(JAX_PLATFORMS="cpu", JAX_ENABLE_X64="1")
     from mdpax.problems import DeMoorSingleProductPerishable
     from mdpax.solvers import ValueIteration
 

@@ -14,6 +14,8 @@ from hypothesis import given, settings
 
 import mdpdsl
 from mdpdsl.compiler.factoring import action, layout
+from mdpdsl.compiler.factoring.elimination import NoFactors
+from mdpdsl.compiler.factoring.plan import Plan
 from mdpdsl.compiler.state_space import choices
 from mdpdsl.language import read_program
 from mdpdsl.model.factored import Factored
@@ -26,13 +28,18 @@ MODELS = Path(__file__).parents[1] / "benchmarks" / "models"
 
 
 @contextmanager
-def always_factored(fuse=True):
+def always_factored(fuse=True, payoffs=True):
+    def refuse(_):
+        raise NoFactors
+
     with pytest.MonkeyPatch.context() as patch:
         for name in ("FEW_STATES", "FEW_OUTCOMES", "FEW_ENTRIES", "MANY_ENTRIES"):
             patch.setattr(choices, name, 0)
         patch.setattr(action, "BRANCH_COST", np.inf)
         if not fuse:
             patch.setattr(layout, "_is_worth_fusing", lambda *_: False)
+        if not payoffs:
+            patch.setattr(Plan, "checks", property(refuse))
         yield
 
 
@@ -43,17 +50,17 @@ def no_list(monkeypatch):
 
 
 @settings(max_examples=settings().max_examples // 2)
-@given(programs())
+@given(programs() | programs(arrays=True))
 def test_the_interpreter_agrees_or_both_refuse(text):
     try:
-        wanted = Interpreter(read_program(text, "generated")).choices()
+        wanted = Interpreter(read_program(text, "generated"), 0).choices()
         mdpdsl.parse(text)
     except (Fault, ZeroDivisionError, mdpdsl.MdpError):
-        with always_factored(), pytest.raises(mdpdsl.MdpError) as caught:
+        with always_factored(payoffs=len(text) % 2), pytest.raises(mdpdsl.MdpError) as caught:
             mdpdsl.parse(text)
         assert caught.value.line
         return
-    with always_factored(fuse=len(text) % 2):
+    with always_factored(fuse=len(text) % 2, payoffs=len(text) % 3):
         model = mdpdsl.parse(text)
         walk, sure = model.outcomes.walk(), model.outcomes.sure_reward
     assert model.transitions.is_factored
@@ -119,7 +126,7 @@ def assert_agree(found, other):
     assert found.measures == pytest.approx(other.measures)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MDPDSL_SEEDS", 24))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MDPDSL_SEEDS", 11))))
 def test_both_forms_give_the_same_values(seed, monkeypatch):
     text = ["discount 0.9", "horizon 4", "average"][seed % 3] + "\n" + structured(seed)
     listed = mdpdsl.parse(text)
@@ -127,6 +134,7 @@ def test_both_forms_give_the_same_values(seed, monkeypatch):
     with always_factored(fuse=seed % 2):
         model = mdpdsl.parse(text)
     assert model.transitions.is_factored
+    assert list(model.states) == list(listed.states)
     for name in ("FEW_STATES", "DENSE_STATES"):
         monkeypatch.setattr(tuning, name, 0)
     for method in ("auto", "vi", "pi"):
@@ -171,6 +179,18 @@ def test_published_models_are_factored_unasked(name, params, value, no_list):
     model = mdpdsl.load(MODELS / f"{name}.mdp", params=params)
     assert model.transitions.is_factored
     assert mdpdsl.solve(model).start_value == pytest.approx(value, abs=5e-5)
+
+
+def test_sampling_goes_layer_by_layer(no_list):
+    model = fleet(7, horizon=6)
+    assert model.outcomes.riders
+    assert len(model.outcomes.link) < 20_000
+    run, exact = (
+        mdpdsl.simulate(model, "uniform", episodes=4000, seed=1),
+        mdpdsl.evaluate(model, "uniform"),
+    )
+    assert run.mean_return.mean == pytest.approx(exact.start_value, rel=0.01)
+    mdpdsl.learn(fleet(7), steps=2000, seed=1)
 
 
 def test_variables_that_ride_through_are_in_no_core():

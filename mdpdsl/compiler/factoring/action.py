@@ -1,6 +1,7 @@
 """Apply an action's plan to the choices of some states."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from math import prod
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from mdpdsl.compiler.evaluation.columns import Column, RowError
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.layers import REWARD, Amount, Dynamics, payoff_of
+from mdpdsl.compiler.evaluation.loops import TooManyRows
 from mdpdsl.compiler.evaluation.values import Value
 from mdpdsl.compiler.factoring import layout
 from mdpdsl.compiler.factoring.elimination import Axis, Elimination, NoFactors, combinations
@@ -77,14 +79,16 @@ class FactoredAction:
         return self.plan.transitions.cost <= BRANCH_COST * size.rows * size.outcomes
 
     def part(self, keys: Array, size: Estimate, payoffs: Sequence[str], outcomes: bool) -> Part:
+        """It has no payoffs, and has made no checks, if only the transitions have factors."""
         if not self.is_worth_it(size):
             raise NoFactors
-        _ = self.plan.payoffs, self.plan.checks  # If these have no factors, find out at once.
-        table, plan = self._table(keys, size), self.plan
-        for chain in (plan.checks, plan.transitions):
-            if chain and chain.may_fail:
-                self._expected(table, chain, chain.values)
-        means = {key: self._payoff(table, key) for key in payoffs}
+        table, plan, means = self._table(keys, size), self.plan, {}
+        if plan.transitions.may_fail:
+            self._expected(table, plan.transitions, plan.transitions.values)
+        with suppress(NoFactors, TooManyRows):
+            if plan.checks:
+                self._expected(table, plan.checks, plan.checks.values)
+            means = {key: self._payoff(table, key) for key in payoffs}
         row_of, rows = self._rows(table, plan.transitions)
         law = self._outcomes(table) if outcomes else None
         dynamics = Dynamics(row_of, rows, plan.transitions.error, means, law)

@@ -1,13 +1,14 @@
 """Compile an action's choices in the form that suits it: rows that are listed, or factored."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation.layers import Dynamics, reduce_steps
+from mdpdsl.compiler.evaluation.layers import Dynamics, join, reduce_steps
 from mdpdsl.compiler.evaluation.loops import TooManyRows
 from mdpdsl.compiler.factoring.action import BRANCH_COST, FactoredAction, Fails, Part
 from mdpdsl.compiler.factoring.elimination import NoFactors
@@ -15,10 +16,10 @@ from mdpdsl.compiler.factoring.estimate import Estimate, estimate
 from mdpdsl.compiler.factoring.plan import Find
 from mdpdsl.compiler.state_space.actions import Choices, CompiledAction
 from mdpdsl.compiler.state_space.space import BLOCK
-from mdpdsl.compiler.state_space.stages import Locate
+from mdpdsl.compiler.state_space.stages import Locate, Stages
 from mdpdsl.model.arithmetic import Arithmetic, Array
 from mdpdsl.model.factored import Factored
-from mdpdsl.model.model import Settings
+from mdpdsl.model.model import Payoff, Settings
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError, Span
 
@@ -75,11 +76,7 @@ class ChoiceCompiler:
         return None
 
     def _factored(self, action: CompiledAction, size: Estimate) -> Part | None:
-        if (
-            self.settings.keep_outcomes
-            or not self.is_float
-            or not _may_repay_factoring(size, len(self.keys))
-        ):
+        if not (self.is_float and _may_repay_factoring(size, len(self.keys))):
             return None
         factored, keep_outcomes = FactoredAction(action, self.find), self.settings.keep_outcomes
         try:
@@ -91,12 +88,23 @@ class ChoiceCompiler:
         except (NoFactors, MdpError):
             return None
         dynamics = part.dynamics
+        if not dynamics.payoffs:
+            dynamics = replace(dynamics, payoffs=self._payoffs(action))
         assert isinstance(dynamics.transitions, Factored)
         entries = dynamics.transitions.mean_length * len(dynamics.transitions)
         if entries < min(MANY_ENTRIES, max(FEW_ENTRIES / 2, factored.plan.transitions.cost / 16)):
             dynamics = replace(dynamics, transitions=dynamics.transitions.listed)
         self._count(action, dynamics, 1, self.choices, self.transitions)
         return part._replace(state=self.live.astype(np.int32)[part.state], dynamics=dynamics)
+
+    def _payoffs(self, action: CompiledAction) -> Mapping[str, Payoff]:
+        """Run the body for every choice, but without the next states."""
+        action, parts = copy(action), []
+        action.stages = Stages(action.body, Arithmetic.FLOAT, moves=False)
+        for block, choices in in_blocks(action, self.keys, self.live, _nowhere):
+            progress.report("adding up the expected payoffs", block[-1] / len(self.keys))
+            parts.append(reduce_steps(choices.steps, self.payoffs, Arithmetic.FLOAT, False))
+        return join(parts, slice(None)).payoffs
 
     def _listed(self, action: CompiledAction, size: Estimate | None) -> Iterator[Part]:
         if size and size.rows * min(size.outcomes, len(self.keys)) > self.max_transitions:
@@ -145,6 +153,10 @@ class ChoiceCompiler:
             expected = earlier + (count - earlier) / share
             if count > limit or expected > 2 * limit:
                 raise _too_large(expected, what, limit, action)
+
+
+def _nowhere(positions: object, ended: object, count: int) -> Array:
+    return np.zeros(count, np.int32)
 
 
 def _may_repay_factoring(size: Estimate, states: int) -> bool:

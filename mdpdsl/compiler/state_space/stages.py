@@ -11,7 +11,7 @@ import numpy as np
 
 from mdpdsl.compiler.evaluation import graph
 from mdpdsl.compiler.evaluation.columns import Column, RowError, group
-from mdpdsl.compiler.evaluation.graph import TRUE, Node
+from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.layers import Amount, Layer, Steps
 from mdpdsl.compiler.evaluation.values import shown
 from mdpdsl.compiler.lowering.bodies import Body, Draw
@@ -34,14 +34,16 @@ class Expansion(NamedTuple):
 
 
 class Stages:
-    def __init__(self, body: Body, arithmetic: Arithmetic) -> None:
+    def __init__(self, body: Body, arithmetic: Arithmetic, moves: bool = True) -> None:
+        """Without `moves`, it finds only the payoffs and the faults."""
         self.body, self.arithmetic = body, arithmetic
-        self.results = [body.ended, *body.positions]
+        self.results = [body.ended, *body.positions] if moves else [FALSE]
+        draws = body.draws if moves else _for_payoffs(body)
         # A body with no draws still gets one layer, which holds its next states.
-        self.draws: list[Draw | None] = [*body.draws] or [None]
+        self.draws: list[Draw | None] = [*draws] or [None]
         uses = [(node.stage, node) for node in (*body.checks, *(n for _, n in body.payoffs))]
         uses += [(len(self.draws), node) for node in self.results]
-        for stage, draw in enumerate(body.draws):
+        for stage, draw in enumerate(draws):
             uses += [(stage, node) for node in (draw.reached, *draw.law.arguments)]
         self.reads = [node for _, node in uses]
         nodes = graph.in_order(self.reads)
@@ -102,6 +104,19 @@ class Stages:
         after = {node: columns[node].take(rows) for node in kept}
         after |= {draw.node: branches.value} if draw else {}
         return after, Expansion(draw, groups, examples, branches, reached)
+
+
+def _for_payoffs(body: Body) -> list[Draw]:
+    """The draws, of which those that serve only the next state are never reached."""
+    needed = set(graph.in_order([*body.checks, *(node for _, node in body.payoffs)]))
+    moving, draws = set(graph.in_order([body.ended, *body.positions])), []
+    for draw in reversed(body.draws):
+        if draw.node in needed or draw.node not in moving:
+            needed.update(graph.in_order([draw.reached, *draw.law.arguments]))
+            draws.append(draw)
+        else:
+            draws.append(draw._replace(reached=FALSE, law=draw.law._replace(arguments=[])))
+    return draws[::-1]
 
 
 def branches_of(
