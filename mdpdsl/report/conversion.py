@@ -100,7 +100,8 @@ def _table(columns: dict[str, Array | Names], ending: str) -> str:
     if is_csv:
         return "\n".join([",".join(cells), *map(",".join, zip(*cells.values(), strict=True))])
     table = Table([heading.replace("_", " ") for heading in cells], list(cells.values()))
-    return (markdown if ending == "md" else latex).write([table], Options(whole=True))
+    write = markdown.write if ending == "md" else latex.write
+    return write([table], Options(whole=True))
 
 
 def _number(number: Number, fractions: bool) -> Cell:
