@@ -86,7 +86,7 @@ def _plain(names: list[str]) -> Array:
 
 
 def _written(program: Any, ending: str) -> bytes:
-    highs: Any = highspy.Highs()
+    highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("small_matrix_value", SMALLEST)
     with TemporaryDirectory() as folder:

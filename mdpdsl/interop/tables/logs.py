@@ -58,7 +58,7 @@ def _followed(
     acted = [roles[role] for role in ("action", "reward", "cost") if role in roles]
     texts, places = table.distinct(acted)
     is_given = np.array([text not in (*cells.MISSING, "NA", "-") for text in texts], bool)
-    is_step = is_given[places].any(axis=1)
+    is_step = np.asarray(is_given[places].any(axis=1))
     is_done = cells.truths(table, roles.get("done"))
     is_cut = cells.truths(table, roles.get("truncated")) & ~is_done
     is_last = np.append(episode[1:] != episode[:-1], True)

@@ -1,7 +1,7 @@
 """A model as a table of transitions, which `from_table` reads back."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,14 +51,14 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
     ends = np.flatnonzero(model.is_terminal)
     places = rows.indptr[model.first_choice[ends]]
     state = np.insert(model.state_of[choice], places, ends)
-    blank = None if model.is_exact else np.nan
+    blank: Any = None if model.is_exact else np.nan
 
     def spaced(column: Array, empty: object) -> Array:
         return np.insert(column, places, empty)  # type: ignore[call-overload,no-any-return]
 
     def by_state(values: Array, is_given: Array) -> Array:
         is_first = np.diff(state, prepend=-1) != 0
-        return np.where(is_first & is_given[state], values[state], blank)  # type: ignore[arg-type]
+        return np.where(is_first & is_given[state], values[state], blank)
 
     labels = list(model.states)
     columns: dict[str, Array | Names] = {
