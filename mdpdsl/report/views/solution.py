@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 MAX_STEP_COLUMNS = 6
 FEW_RULES = 6
 CHEAP_CASES = 100_000
-"""Past so many states, times steps, rules that were not asked for must not cost a second solve."""
+"""Past so many states or choices, over all steps, rules that were not asked for try less hard."""
 TAKES_WHERE = True
 
 
@@ -109,17 +109,18 @@ def _rules(result: Solution, options: Options) -> "Rules":
 def _few_rules(result: Solution, options: Options) -> list[Block]:
     """What a table that is cut may hide, if a few lines can say it."""
     model = result.model
-    cases = len(model.states) * max(1, model.criterion.horizon)
+    steps = max(1, model.criterion.horizon)
     is_cut = len(model.states) > LONGEST_UNCUT and not options.whole and options.where is None
     is_plain = result.evaluated is None and result.temperature is None and has_choices(model)
     if not (is_cut and is_plain and model.states.variables) or options.first_step:
         return []
-    if result.backwards and cases > CHEAP_CASES:
+    if result.backwards and steps * len(model.states) > CHEAP_CASES:
         return []
     from mdpdsl.analysis.rules import short_rules
 
+    use_ties = steps * len(model.action_of) <= CHEAP_CASES
     with suppress(MdpError):
-        if found := short_rules(result, FEW_RULES, use_ties=cases <= CHEAP_CASES):
+        if found := short_rules(result, FEW_RULES, use_ties):
             return [Code(found.text.splitlines())]
     return []
 
