@@ -58,7 +58,7 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
 
     def by_state(values: Array, is_given: Array) -> Array:
         is_first = np.diff(state, prepend=-1) != 0
-        return np.where(is_first & is_given[state], values[state], blank)
+        return np.asarray(np.where(is_first & is_given[state], values[state], blank))
 
     labels = list(model.states)
     columns: dict[str, Array | Names] = {
