@@ -15,7 +15,7 @@ from mdpdsl.runtime.errors import MdpError
 
 COMMANDS = (
     *("check", "solve", "evaluate", "chain", "formula", "explain", "trace", "mark"),
-    *("simulate", "learn", "bandit", "draw", "sweep", "convert", "examples"),
+    *("simulate", "learn", "bandit", "draw", "sweep", "convert", "examples", "play"),
 )
 INTERRUPTED = 130
 

@@ -1,0 +1,328 @@
+"""The whole page: an edit becomes a question, and what the workers say fills the tabs."""
+
+from functools import partial
+from pathlib import Path
+
+from nicegui import ui
+
+from mdpdsl.play.drafts import Drafts
+from mdpdsl.play.messages import (
+    Breakpoint,
+    Compiled,
+    Failed,
+    Fault,
+    Parameter,
+    Question,
+    Setting,
+    Shown,
+    View,
+)
+from mdpdsl.play.page import tabs
+from mdpdsl.play.page.editor import Editor
+from mdpdsl.play.page.saving import Files
+from mdpdsl.play.page.sliders import Slider
+from mdpdsl.play.worker import Worker
+
+TABS = (tabs.Answer, tabs.Formula, tabs.Worked, tabs.Steps, tabs.Learning)
+PICTURES = {"svg": "Picture (SVG)", "png": "Picture (PNG)", "pdf": "Picture (PDF)"}
+SLOW = 0.5
+"""Seconds after which a job shows its progress."""
+MAX_STATES_MARKED, SECONDS_TO_MARK = 50, 15
+"""Nobody asks for the breakpoints, so they are sought only where that is cheap."""
+
+
+class Session:
+    """What outlasts a reload. Only the newest page is live, so two cannot undo each other."""
+
+    def __init__(self, drafts: Drafts) -> None:
+        self.drafts, self.tab, self.visits = drafts, tabs.Answer.name, 0
+        self.page: Page | None = None
+        # A slow tab must not hold up the errors, nor the search for breakpoints either of them.
+        self.answers, self.details, self.marks, self.downloads = (Worker() for _ in range(4))
+
+    def open_page(self) -> None:
+        if self.page:
+            self.page.retire()
+        self.visits += 1
+        self.drafts.follow_disk()
+        self.page = Page(self)
+
+    async def close(self) -> None:
+        for worker in (self.answers, self.details, self.marks, self.downloads):
+            await worker.close()
+
+
+class Page:
+    def __init__(self, session: Session) -> None:
+        self._session, self._drafts = session, session.drafts
+        self._draft, self._visit = self._drafts.current, session.visits
+        self._sliders: dict[str, Slider] = {}
+        self._compiled: tuple[Question, Compiled] | None = None
+        self._asked: object = None
+        self._faults: list[Fault] = []
+        self._is_stopped = False
+        ui.colors(primary="#0b5fa5", negative="#b3261e")
+        with ui.element("header").classes("bar"):
+            ui.label("mdpdsl").classes("brand")
+            self._files = Files(self._drafts, self._follow_draft)
+            ui.space()
+            self._add_status()
+            self._add_downloads()
+        with ui.element("main").classes("halves") as self._main:
+            with ui.element("section").classes("model").props("aria-label=Text"):
+                self._files.add_banner()
+                with ui.element().classes("editor") as self._editor_room:
+                    self._editor = Editor(self._draft.text, self._edited)
+                self._slider_room = ui.element().classes("sliders")
+            with (
+                ui.element("section").classes("answers").props("aria-label=Results") as self._right
+            ):
+                self._add_tabs()
+        with ui.dialog().props("persistent") as self._retired, ui.card():
+            ui.label("This page has been opened in another window.")
+            ui.button("Use it here", on_click=ui.navigate.reload).props("unelevated no-caps")
+        self._timers = [ui.timer(0.2, self._tick), ui.timer(1, self._follow_draft)]
+        self._ask()
+
+    def _add_status(self) -> None:
+        with ui.element().classes("status").props("role=status") as self._status:
+            self._task = ui.label()
+            self._share = ui.linear_progress(show_value=False, size="8px").props("rounded")
+            ui.button("Stop", icon="stop", on_click=self._stop).props("outline no-caps")
+
+    def _add_downloads(self) -> None:
+        look = "label=Download toggle-aria-label=Download icon=download color=primary"
+        with ui.element("q-btn-dropdown").props(f"{look} outline no-caps auto-close"):
+            ui.item("Model (.mdp)", on_click=self._download_model)
+            self._downloads = {
+                format: ui.item(title, on_click=partial(self._download, format))
+                for format, title in (PICTURES | {"tex": "LaTeX of this tab"}).items()
+            }
+
+    def _add_tabs(self) -> None:
+        with ui.tabs().props("no-caps align=left") as self._titles:
+            for kind in TABS:
+                ui.tab(kind.name, kind.title)
+        with ui.element().classes("banner old-answer").props("role=status") as self._old:
+            self._why_old = ui.label()
+            self._resume = ui.button("Run", on_click=self._ask).props("flat no-caps")
+        with ui.tab_panels(self._titles, value=self._session.tab, animated=False):
+            self._tabs = {kind.name: kind(self._ask_tab) for kind in TABS}
+        self._titles.on_value_change(self._ask_tab)
+
+    def retire(self) -> None:
+        for timer in self._timers:
+            timer.cancel()
+        if not self._main.is_deleted:
+            self._retired.open()
+
+    @property
+    def _is_live(self) -> bool:
+        return self._visit == self._session.visits and not self._main.is_deleted
+
+    @property
+    def _tab(self) -> tabs.Tab:
+        return self._tabs[str(self._titles.value)]
+
+    @property
+    def _question(self) -> Question:
+        draft = self._draft
+        path = str(self._drafts.folder / draft.name)
+        return Question(draft.text, path, tuple(draft.settings.values()), self._visit)
+
+    # From the user to the workers.
+
+    def _edited(self, text: str) -> None:
+        if text != self._draft.text:
+            self._draft.text = text
+            self._ask()
+
+    def _set(self, parameter: Parameter, value: str | None) -> None:
+        self._draft.settings.pop(parameter.name, None)
+        if value is not None:
+            setting = Setting(parameter.name, value, parameter.declaration)
+            self._draft.settings[parameter.name] = setting
+        self._ask()
+
+    def _follow_draft(self) -> None:
+        """The text may have changed on disk, or the menu may have chosen another."""
+        self._drafts.follow_disk()
+        if self._draft is not self._drafts.current:
+            self._draft, self._compiled, self._faults = self._drafts.current, None, []
+            self._add_sliders([])
+            for tab in self._tabs.values():
+                tab.clear()
+        elif self._editor.text == self._draft.text:
+            return
+        # A new editor, so that Undo cannot bring another model's text into this one.
+        with self._editor_room.clear():
+            self._editor = Editor(self._draft.text, self._edited)
+        self._ask()
+
+    def _ask(self) -> None:
+        """Compile the text. The worker that does so also fills the first tab."""
+        if not self._is_live:
+            return
+        question, self._is_stopped = self._question, False
+        view = self._tab.asks(question)[1] if isinstance(self._tab, tabs.Answer) else None
+        self._asked = None
+        self._session.answers.ask(partial(self._checked, question, view), "check", question, view)
+        for name, slider in self._sliders.items():
+            if slider.marked_for not in (None, self._marks_question(name)):
+                slider.marked_for = None
+                slider.mark([])
+        self._refresh()
+
+    def _ask_tab(self) -> None:
+        self._session.tab = self._tab.name
+        if isinstance(self._tab, tabs.Answer) or self._is_stopped:
+            self._session.details.stop()
+            self._ask()
+        elif self._compiled and self._compiled[0] == self._question:
+            self._ask_details(self._question)
+        self._refresh()
+
+    def _ask_details(self, question: Question) -> None:
+        asked = self._tab.asks(question)
+        if not isinstance(self._tab, tabs.Answer) and asked != self._asked:
+            is_idle, self._asked = not self._session.details.busy_for, asked
+            if asked != self._tab.shown or not is_idle:
+                self._session.details.ask(partial(self._answered, asked), "show", *asked)
+
+    def _marks_question(self, name: str) -> tuple[Question, View]:
+        view = View("formula", name, range=str(self._sliders[name].scale))
+        return self._question.without(name), view
+
+    def _ask_marks(self) -> None:
+        worker = self._session.marks
+        if worker.busy_for > SECONDS_TO_MARK:
+            worker.stop()
+        if self._is_stopped or worker.busy_for or self._session.answers.busy_for:
+            return
+        question, compiled = self._compiled or (None, None)
+        if compiled and question == self._question and compiled.states <= MAX_STATES_MARKED:
+            for name, slider in self._sliders.items():
+                if slider.marked_for != (asked := self._marks_question(name)):
+                    slider.marked_for = asked
+                    slider.mark([])
+                    worker.ask(partial(self._marked, asked), "breakpoints", *asked)
+                    return
+
+    def _stop(self) -> None:
+        session, self._is_stopped = self._session, True
+        for worker in (session.answers, session.details, session.marks, session.downloads):
+            worker.stop()
+        session.answers.start()
+        self._refresh()
+
+    def _download_model(self) -> None:
+        content = self._draft.text.encode(errors="replace")
+        ui.download.content(content, f"{Path(self._draft.name).stem}.mdp")
+
+    def _download(self, format: str) -> None:
+        def receive(message: bytes | Failed) -> None:
+            with self._main:
+                if isinstance(message, Failed):
+                    ui.notify(message.faults[0].message, type="negative")
+                else:
+                    ui.download.content(message, name)
+
+        if shown := self._tab.shown:
+            name = f"{Path(self._draft.name).stem}-{self._tab.name}.{format}"
+            self._session.downloads.ask(receive, "export", *shown, format)
+
+    # From the workers to the page.
+
+    def _concerns(self, question: Question) -> bool:
+        return self._is_live and question.path == self._question.path
+
+    def _checked(
+        self, question: Question, view: View | None, message: Compiled | Shown | Failed
+    ) -> None:
+        if not self._concerns(question):
+            return
+        if isinstance(message, Shown):
+            assert view
+            self._tabs[view.tab].show((question, view), message)
+        elif isinstance(message, Compiled):
+            if question == self._question:
+                self._accept(message)
+                question = self._question
+            self._ask_details(question)
+        elif question == self._question and question.settings and not self._sliders:
+            # A setting may be at fault, and there is no slider by which to undo it.
+            self._draft.settings.clear()
+            self._ask()
+        elif question == self._question:
+            self._faults = message.faults if question.text.strip() else []
+            self._editor.report(self._faults)
+        self._refresh()
+
+    def _accept(self, compiled: Compiled) -> None:
+        """The text is sound. A slider whose line was edited goes back to what the line says."""
+        declared = {each.name: each.declaration for each in compiled.parameters}
+        settings = self._draft.settings
+        for name in [n for n, each in settings.items() if declared.get(n) != each.declaration]:
+            del settings[name]
+        self._compiled, self._faults = (self._question, compiled), []
+        self._editor.report([], compiled.warnings)
+        if list(declared) != list(self._sliders):
+            self._add_sliders(compiled.parameters)
+        for each in compiled.parameters:
+            setting = settings.get(each.name)
+            self._sliders[each.name].follow(each, setting.value if setting else None)
+
+    def _add_sliders(self, parameters: list[Parameter]) -> None:
+        with self._slider_room.clear():
+            self._sliders = {each.name: Slider(each, self._set) for each in parameters}
+        formula = self._tabs[tabs.Formula.name]
+        assert isinstance(formula, tabs.Formula)
+        formula.offer(self._sliders)
+
+    def _answered(self, asked: tuple[Question, View], message: Shown | Failed) -> None:
+        if not self._concerns(asked[0]):
+            return
+        if isinstance(message, Shown):
+            self._tabs[asked[1].tab].show(asked, message)
+        else:
+            self._tabs[asked[1].tab].refuse(message)
+        self._refresh()
+
+    def _marked(self, asked: tuple[Question, View], message: list[Breakpoint] | Failed) -> None:
+        slider = self._sliders.get(asked[1].choice)
+        if self._is_live and slider and slider.marked_for == asked and isinstance(message, list):
+            slider.mark(message)
+
+    def _tick(self) -> None:
+        self._ask_marks()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """Say what is being worked on, and whether the tab answers the text as it stands."""
+        session, tab = self._session, self._tab
+        workers = (session.answers, session.details, session.downloads)
+        slow = next((worker for worker in workers if worker.busy_for > SLOW), None)
+        self._status.visible = bool(slow)
+        if slow:
+            task, share = slow.progress
+            self._task.text = f"{task[:1].upper()}{task[1:]} ({slow.busy_for:.0f} s)"
+            self._share.value = share or 0
+            self._share.props["indeterminate"] = share is None
+        is_behind = tab.shown not in (None, tab.asks(self._question))
+        is_idle = not (session.answers.busy_for or session.details.busy_for)
+        is_old = is_behind and bool(self._faults or self._is_stopped or slow or is_idle)
+        reason = ""
+        if self._is_stopped:
+            reason = "Stopped."
+        elif not self._draft.text.strip():
+            reason = "Type a model on the left, or choose one from the menu."
+        elif self._faults and (is_old or not tab.shown):
+            reason = "The model has an error, which is shown under its text."
+        elif is_old:
+            reason = "A new one is on its way."
+        self._why_old.text = "This answer is old. " * is_old + reason
+        self._old.visible, self._resume.visible = bool(reason), self._is_stopped
+        self._right.classes(**{"add" if is_old else "remove": "old"})
+        for format, item in self._downloads.items():
+            item.enabled = tab.has_picture if format in PICTURES else bool(tab.shown)
+        self._files.refresh()

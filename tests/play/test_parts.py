@@ -1,0 +1,70 @@
+"""What needs no browser: files, the places of errors, and the typesetting."""
+
+import pytest
+from starlette.responses import PlainTextResponse
+from starlette.testclient import TestClient
+
+import mdpdsl
+from mdpdsl.play import jobs
+from mdpdsl.play.drafts import Drafts, WouldOverwrite
+from mdpdsl.play.guard import Guard
+from mdpdsl.play.messages import Question, View
+
+
+def test_saving_keeps_line_ends_and_replaces_no_other_file(tmp_path):
+    (tmp_path / "a.mdp").write_bytes(b"\xef\xbb\xbfa --> b\r\nb --> a\r\n")
+    (tmp_path / "b.mdp").write_text("kept")
+    drafts = Drafts(str(tmp_path / "a.mdp"))
+    assert drafts.current.text == "a --> b\nb --> a\n"
+    drafts.current.text += "c --> a\n"
+    drafts.save("a.mdp")
+    assert (tmp_path / "a.mdp").read_bytes() == b"a --> b\r\nb --> a\r\nc --> a\r\n"
+    with pytest.raises(WouldOverwrite):
+        drafts.save("b")
+    assert (tmp_path / "b.mdp").read_text() == "kept"
+
+
+@pytest.mark.parametrize("name", ["../out.mdp", "..\\out", "link.mdp", "C:out", "", "a\0"])
+def test_nothing_is_saved_outside_the_folder(tmp_path, name):
+    (inside := tmp_path / "inside").mkdir()
+    (inside / "link.mdp").symlink_to(tmp_path / "out.mdp")
+    with pytest.raises(mdpdsl.MdpError):
+        Drafts(str(inside / "new.mdp")).save(name, overwrite=True)
+    assert {path.name for path in tmp_path.rglob("*")} == {"inside", "link.mdp"}
+
+
+def test_play_refuses_what_is_no_model(run):
+    done = run("play", "notes.txt")
+    assert done.exit_code == 1 and "give a .mdp file" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "discount 0.5\na --> a reward bonus + 1",
+        "  discount 0.5\n  a --> a reward bonus + 1\n",
+        "discount 0.5 # 😀\ne\u0301 --> e\u0301\u200b reward bonus + 1 # e\u0301\u200b!",
+    ],
+)
+def test_an_error_is_placed_in_the_text_as_typed(text):
+    with pytest.raises(mdpdsl.MdpError) as caught:
+        mdpdsl.parse(text)
+    (fault,) = jobs.failure(caught.value, text).faults
+    assert (fault.line, text[fault.start : fault.end]) == (2, "bonus")
+
+
+@pytest.mark.parametrize("name", ["stay_or_go", "recycling_robot"])
+@pytest.mark.parametrize("view", [View("formula"), View("worked"), View("worked", "lp")])
+def test_no_latex_is_left_in_a_tab(name, view):
+    (shown,) = jobs.show(Question(mdpdsl.example(name).source.text, name), view)
+    assert "<math" in shown.html
+    assert not [each for each in ("\\", "$", "<code>", "<mo>[") if each in shown.html]
+    assert "<mi>e</mi><mi>x</mi>" not in shown.html
+
+
+def test_the_address_that_opens_the_browser_works_once():
+    guard = Guard(PlainTextResponse("the page"), 8000)
+    client, invitation = TestClient(guard), guard.invitation()
+    assert guard.token not in invitation
+    assert client.get(invitation).text == "the page"
+    assert client.get(invitation).status_code == 403
