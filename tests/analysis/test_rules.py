@@ -163,6 +163,10 @@ def test_refusals(monkeypatch):
     model = mdpdsl.example("inventory")
     with pytest.raises(mdpdsl.MdpError, match="softmax"):
         mdpdsl.rules(mdpdsl.solve(model, temperature=1))
+    with pytest.raises(mdpdsl.MdpError, match="`time` of its own"):
+        lines(
+            "horizon 3\nvar time in 0..2\naction a: reward 1\naction b:\n time' = 2\n reward 2*time"
+        )
     monkeypatch.setattr(search, "decision_list", lambda *_: None)
     text = "discount 0\nvar x in 0..999\naction a(k in 0..1):\n  reward k == x % 2"
     with pytest.raises(mdpdsl.MdpError, match="300 rules or fewer"):

@@ -96,6 +96,9 @@ def rules(model: Model | Solution) -> Rules:
     if found := short_rules(solution, MAX_LINES):
         return found
     hint = "save it with --format csv, and read that file back with --policy"
+    own_names = [*solution.model.states.shapes, *solution.model.parameters]
+    if solution.backwards and "time" in own_names:
+        hint = f"rules cannot read the step while the model has a `time` of its own; {hint}"
     raise MdpError(f"no {MAX_LINES} rules or fewer were found for this policy", hint=hint)
 
 
