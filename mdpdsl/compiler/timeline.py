@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from mdpdsl.model.factored import Factored
 from mdpdsl.model.model import Model, Payoff
 
 KEPT_BYTES = 300_000_000
@@ -14,6 +15,7 @@ KEPT_BYTES = 300_000_000
 BYTES_OF_A_STEP = 10_000
 """Apart from its arrays."""
 BYTES_OF_A_FRACTION = 100
+BYTES_OF_AN_ENTRY = 20
 PARTS = ("first_choice", "action_of", "row_of", "transitions", "reward", "terminal_values")
 
 
@@ -44,6 +46,9 @@ class Timeline:
         """Most arrays are those of the step before, and are held once."""
         if isinstance(new, Payoff):
             return Payoff(*map(self._shared, new, old))
+        if isinstance(new, Factored) or isinstance(old, Factored):
+            self._bytes += BYTES_OF_AN_ENTRY * new.stored
+            return new
         if is_dataclass(new) and old is not None:
             names = [each.name for each in fields(new)]
             parts = {name: self._shared(getattr(new, name), getattr(old, name)) for name in names}

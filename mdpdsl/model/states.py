@@ -115,7 +115,9 @@ class States(Sequence[str]):
         parts = []
         for before, (_, values, position) in zip(self._between, self.variables, strict=False):
             used, codes = np.unique(position[indices[combined]], return_inverse=True)
-            parts.append(objects(before + label_of(values[i]) for i in used.tolist())[codes])
+            text = str if isinstance(values, range) else label_of
+            texts = map(text, map(values.__getitem__, used.tolist()))
+            parts.append(objects(map(before.__add__, texts))[codes])
         labels = np.empty(len(indices), object)
         if parts:
             parts[-1] += self._between[-1]

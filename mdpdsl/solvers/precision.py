@@ -84,7 +84,7 @@ def _is_imprecise(result: Solution, error: float) -> bool:
     # Ties are taken for real, unless the model's own numbers span more digits than doubles hold.
     model = result.model
     amounts = abs(np.concatenate([model.reward.mean, model.terminal_values, model.final_values]))
-    finest = amounts.min(where=amounts > 0, initial=np.inf) * model.transitions.probability.min()
+    finest = amounts.min(where=amounts > 0, initial=np.inf) * model.transitions.least_probability
     if finest > 10 * result.error_bound and finest > 1e-12 * amounts.max():
         return False
     steps = result.backwards() if result.backwards else [result]

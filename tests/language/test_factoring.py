@@ -16,7 +16,7 @@ import mdpdsl
 from mdpdsl.compiler.factoring import action, layout
 from mdpdsl.compiler.factoring.elimination import NoFactors
 from mdpdsl.compiler.factoring.plan import Plan
-from mdpdsl.compiler.state_space import choices
+from mdpdsl.compiler.state_space import actions, choices
 from mdpdsl.language import read_program
 from mdpdsl.model.factored import Factored
 from mdpdsl.runtime import limits, progress
@@ -36,6 +36,7 @@ def always_factored(fuse=True, payoffs=True):
         for name in ("FEW_STATES", "FEW_OUTCOMES", "FEW_ENTRIES", "MANY_ENTRIES"):
             patch.setattr(choices, name, 0)
         patch.setattr(action, "BRANCH_COST", np.inf)
+        patch.setattr(actions, "WORTH_SORTING", 0)
         if not fuse:
             patch.setattr(layout, "_is_worth_fusing", lambda *_: False)
         if not payoffs:
@@ -179,6 +180,27 @@ def test_published_models_are_factored_unasked(name, params, value, no_list):
     model = mdpdsl.load(MODELS / f"{name}.mdp", params=params)
     assert model.transitions.is_factored
     assert mdpdsl.solve(model).start_value == pytest.approx(value, abs=5e-5)
+
+
+def test_each_step_of_a_model_that_reads_time_is_factored(no_list):
+    text = (MODELS / "fleet.mdp").read_text().replace("0.04 +", "0.1 * time +")
+    with always_factored():
+        model = mdpdsl.parse(text, params={"n": 4}, horizon=3)
+        found = mdpdsl.solve(model)
+        assert model.at_step(2).transitions.is_factored
+    assert_agree(found, mdpdsl.solve(mdpdsl.parse(text, params={"n": 4}, horizon=3)))
+
+
+def test_the_search_for_states_goes_by_layers(monkeypatch):
+    """Wear stops at 2 here, so each machine takes three of its four values."""
+    text = "states reachable\n" + (MODELS / "fleet.mdp").read_text().replace(", 3)", ", 2)")
+    calls, targets = [], action.FactoredAction.targets
+    monkeypatch.setattr(
+        action.FactoredAction, "targets", lambda *given: calls.append(1) or targets(*given)
+    )
+    model = mdpdsl.parse(text, params={"n": 8})
+    assert calls
+    assert len(model.states) == 3**8
 
 
 def test_sampling_goes_layer_by_layer(no_list):

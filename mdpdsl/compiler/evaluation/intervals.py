@@ -62,15 +62,15 @@ class Enclosed(Column):
         return operand if self.rows is None else operand.take(self.rows)
 
     @property
-    def data(self) -> Array:  # type: ignore[override]
+    def data(self) -> Array:
         return self._exact.spread(len(self))
 
     @property
-    def values(self) -> Sequence[Value] | None:  # type: ignore[override]
+    def values(self) -> Sequence[Value] | None:
         return self._exact.values
 
     @property
-    def denominator(self) -> int:  # type: ignore[override]
+    def denominator(self) -> int:
         return self._exact.denominator
 
     def take(self, rows: Array) -> Column:
@@ -133,7 +133,8 @@ def _interval(column: Column) -> Interval | None:
             type(v) in kinds and (not v or LEAST < abs(v) < GREATEST) for v in column.values
         ):
             return None
-        low, high = _widened(*[np.array([float(value) for value in column.values])] * 2)
+        nearest = np.array([float(value) for value in column.values])
+        low, high = _widened(nearest, nearest)
         return low[column.data], high[column.data]
     doubles = column.data / column.denominator
     if column.is_double:

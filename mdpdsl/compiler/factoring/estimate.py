@@ -42,7 +42,7 @@ def estimate(action: CompiledAction, keys: Array) -> Estimate:
     rows, states = choices * len(pairs) / len(some), np.bincount(row[pairs])
     if states.max() > 1:
         # Chao's estimate of how many kinds there are, from those seen in one state and in two.
-        once, twice = np.count_nonzero(states == 1), np.count_nonzero(states == 2)
+        once, twice = (int(np.count_nonzero(states == times)) for times in (1, 2))
         rows = min(rows, len(states) + once**2 / (2 * max(twice, 1)))
     return Estimate(sample, choices, rows, paths)
 

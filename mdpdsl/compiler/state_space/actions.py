@@ -20,6 +20,9 @@ from mdpdsl.model.arithmetic import Array
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError
 
+WORTH_SORTING = 1000
+"""With fewer states, it saves no time to sort out what depends on the state alone."""
+
 
 class Choices(NamedTuple):
     """For each choice: its state, among those given, and its label, among `labels`."""
@@ -46,12 +49,14 @@ class CompiledAction:
 
     def read_of_state(self, wanted: Sequence[Node]) -> list[Node]:
         """What the choices and these nodes read of the state alone. It is computed once a state."""
-        roots = [*(domain for _, domain in self.bindings), self.guard, *wanted]
-        own = {node for slot in self.space.slots for node in (slot.value, slot.position)}
+        inputs = [node for slot in self.space.slots for node in (slot.value, slot.position)]
+        if not self.bindings or self.space.size < WORTH_SORTING:
+            return inputs
+        roots, own = [*(domain for _, domain in self.bindings), self.guard, *wanted], set(inputs)
         read = list(roots)
         for node in graph.in_order(roots):
             is_own = all(each in own or each.constant is not None for each in node.arguments)
-            if node.compute and is_own and self.bindings:
+            if node.compute and is_own:
                 own.add(node)
             else:
                 read += node.arguments
