@@ -3,6 +3,7 @@
 Growth well above 10× is a fault, and so is a report that takes much longer than its solve.
 """
 
+import re
 import shlex
 
 from . import report, timing
@@ -11,6 +12,7 @@ from .processes import MDPDSL, MODELS, write_arrows
 
 HEADERS = ("Command", "N", "At N", "At 10 N", "Growth", "Memory at 10 N", "Beside `solve`", "Fault")
 SOLVE = "solve machine.mdp --set n={n}"
+STOCK = "stock.mdp --set n={n}"
 CASES = (
     (SOLVE, 100_000),
     (f"{SOLVE} --format json", 100_000),
@@ -20,7 +22,15 @@ CASES = (
     (f"{SOLVE} --method pi", 100_000),
     ("check machine.mdp --set n={n}", 100_000),
     ("evaluate machine.mdp --set n={n} --policy uniform", 100_000),
+    ("convert machine.mdp --set n={n} --output machine{n}.csv", 100_000),
+    ("solve machine{n}.csv --discount 0.95", 100_000),
+    (f"solve {STOCK} --where 'stock < 5'", 100_000),
+    (f"solve {STOCK} --rules", 100_000),
+    (f"evaluate {STOCK} --policy never --policy uniform", 100_000),
+    (f"chain {STOCK} --policy optimal --to 'stock < 3'", 100_000),
+    (f"chain {STOCK} --policy optimal --steps 3 --each --by stock", 100_000),
     (SOLVE, 10_000),
+    ("convert machine.mdp --set n={n} --output machine.lp", 10_000),
     (f"{SOLVE} --all", 10_000),
     (f"{SOLVE} --format markdown", 10_000),
     (f"{SOLVE} --format latex", 10_000),
@@ -58,14 +68,15 @@ def run(plan: Plan) -> None:
         usual = max(2, size // 1000) if plan.quick else size
         # The larger runs twice, since it may be the first to need a kernel compiled.
         large, small = _timed(line, 10 * usual, least=2), _timed(line, usual, least=0)
-        if line == SOLVE:
-            solving[size] = large.seconds
+        # The first command on each model, at each size, is its plain solve.
+        family = re.match(r"\w+ ([a-z]+)", line)[1], size
+        if line.startswith("solve") and family[0] in ("machine", "stock") and size >= 10_000:
+            solving.setdefault(family, large.seconds)
         shown = f"`{line.format(n='N')}`", f"{usual:,}"
         if fault := small.fault or large.fault:
             report.line(*shown, *[""] * 5, f"{report.WRONG}: {fault}")
             continue
-        is_comparable = "machine.mdp --set n={n}" in line and size in solving
-        beside = f"{large.seconds / solving[size]:.2g}×" if is_comparable else ""
+        beside = f"{large.seconds / solving[family]:.2g}×" if family in solving else ""
         times = report.seconds(small.seconds), report.seconds(large.seconds)
         growth = f"{large.seconds / small.seconds:.2g}×"
         report.line(*shown, *times, growth, report.megabytes(large), beside, "")
@@ -74,4 +85,5 @@ def run(plan: Plan) -> None:
 def _timed(line: str, size: int, least: int) -> report.Timing:
     command, model, *words = shlex.split(line.format(n=size))
     path = write_arrows(model, size) if model.startswith("arrows") else str(MODELS / model)
+    path = model if model.endswith(".csv") else path
     return timing.process("mdpdsl", [*MDPDSL, command, path, *words], CAP, least)
