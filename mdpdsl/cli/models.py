@@ -1,7 +1,8 @@
 """The MODEL argument, and the options that go with it."""
 
+import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,23 @@ def each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
+class PolicyWord(str):
+    """The value of an option that names a policy or a file."""
+
+
+def _with_policies(given: Any, names: Container[str]) -> Any:
+    """A word that names none of the model's policies is a file, if it has an ending or a folder."""
+    if isinstance(given, tuple):
+        return tuple(_with_policies(each, names) for each in given)
+    if not isinstance(given, PolicyWord):
+        return given
+    if given in names or not re.search(r"\.[^\W\d]\w*(#.*)?$|/[^\d]", given):
+        return str(given)
+    from mdpdsl.analysis.policy_files import read_policy
+
+    return read_policy(str(given))
+
+
 def reads_model(command: Command, required: bool = True) -> Command:
     """Give the command its model, as the first argument. It goes under the command's options.
 
@@ -50,10 +68,12 @@ def reads_model(command: Command, required: bool = True) -> Command:
         if path is None:
             if params or columns or criterion["horizon"] is not None or criterion["average"]:
                 raise click.UsageError("--set, --horizon, --average and --columns need a MODEL")
-            return command(None, discount=criterion["discount"], **rest)
-        model = _load(path, params, columns, **criterion)
-        tell_notes(model.notes)
-        return command(model, **rest)
+            model, rest["discount"] = None, criterion["discount"]
+        else:
+            model = _load(path, params, columns, **criterion)
+            tell_notes(model.notes)
+        names = vars(model).get("policies", ()) if model else ()
+        return command(model, **{key: _with_policies(each, names) for key, each in rest.items()})
 
     options = [
         click.argument("path", metavar="MODEL" if required else "[MODEL]", required=required),

@@ -1,6 +1,5 @@
 """The arguments and options that commands share."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mdpdsl.cli.models import PolicyWord
 from mdpdsl.cli.models import each_once as each_once
 from mdpdsl.cli.models import name_and_value as name_and_value
 from mdpdsl.cli.models import reads_model as reads_model
@@ -23,16 +23,7 @@ FOR_THE_VIEW = ("q", "first_step", "where", "over", "digits", "rules", "best")
 COUNT = click.IntRange(min=1)
 
 
-def _name_or_file(given: Any) -> Any:
-    """A file is told from a policy's name by its ending or its folder, and never by guessing."""
-    if not isinstance(given, str) or not re.search(r"\.[^\W\d]\w*(#.*)?$|/[^\d]", given):
-        return given
-    from mdpdsl.analysis.policy_files import read_policy
-
-    return read_policy(given)
-
-
-POLICY = click.types.FuncParamType(_name_or_file)
+POLICY = click.types.FuncParamType(PolicyWord)
 
 
 @contextmanager

@@ -155,3 +155,9 @@ def test_csv_gives_a_randomised_policy_and_the_variables_their_own_cells(run):
     )
     picked = [[row[key] for key in ("state.x", "state.w", "action", "probability")] for row in rows]
     assert picked == [["-0.5", "sun", "a", "0.25"], ["-0.5", "sun", "b", "0.75"]]
+
+
+def test_a_policy_of_the_model_wins_over_a_file_of_its_name(run):
+    text = 'discount 0.5\ns --a--> s reward 1\ns --b--> s\npolicy "my.rule":\n    s: a'
+    done = run("evaluate", "-", "--policy", "my.rule", "--format", "csv", input=text)
+    assert done.stdout.splitlines()[1].startswith("s,2.0,a")
