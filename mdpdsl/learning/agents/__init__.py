@@ -1,6 +1,13 @@
 """The learning algorithms, one in each file. Start with `q_learning`.
 
-To add one, write its class and name it here. "Adding an algorithm" in docs/learning.md says how.
+To add one, copy q_learning.py, change its `update`, and name the class here. The command line then
+has it too. double_q.py shows how to keep a table of your own.
+
+- Numba compiles the methods, so they use numbers, arrays, loops and `@jitable` functions, and no
+  `super()`. An override keeps the names of its arguments.
+- A very short run is not compiled, so `--steps 100` lets you print and debug.
+- A new setting is a field of `Hyperparameters`, read in setup.py, listed in `SETTINGS`, and an
+  argument of `learn`.
 """
 
 from mdpdsl.learning.agents.base import TabularAgent
