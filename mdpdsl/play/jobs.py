@@ -18,6 +18,7 @@ from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.pictures.plots import frames
 from mdpdsl.pictures.scene.images import Drawing, image
 from mdpdsl.play.messages import (
+    SWEEPS,
     Breakpoint,
     Compiled,
     Failed,
@@ -33,7 +34,6 @@ from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MAX_ERRORS, MdpError
 from mdpdsl.runtime.showing import Showable
 
-SWEEPS = 40
 LEARNING_RUNS, BANDIT_RUNS = 5, 200
 LONGEST_VALUE = 12
 
@@ -42,6 +42,7 @@ class Result(NamedTuple):
     report: Showable
     drawing: Drawing | None = None
     last_step: int = 0
+    picture_last: bool = False
 
 
 def check(question: Question, view: View | None) -> Iterator[Compiled | Shown]:
@@ -50,7 +51,9 @@ def check(question: Question, view: View | None) -> Iterator[Compiled | Shown]:
     is_open = isinstance(model, OpenModel)
     warnings = [] if is_open else [warning.message for warning in model.warnings]
     yield Compiled(_parameters(question, model), warnings, 0 if is_open else len(model.states))
-    if view:
+    if view and model.hidden:
+        yield Shown("<p>These arms differ from run to run. The tab Learning plays them.</p>")
+    elif view:
         yield _shown(_answer(model), view)
 
 
@@ -151,7 +154,8 @@ def _shown(result: Result, view: View) -> Shown:
     svg = ""
     with suppress(MdpError):
         svg = image(result.drawing, "svg").decode() if result.drawing else ""
-    return Shown(html.replace(": ask for more --steps", ""), svg, result.last_step)
+    html = html.replace(": ask for more --steps", "")
+    return Shown(html, svg, result.last_step, result.picture_last)
 
 
 def _shows_rules(view: View) -> bool:
@@ -180,7 +184,7 @@ def _formula(model: Model, view: View) -> Result:
     formula = mdpdsl.formula(
         model, symbols=[view.choice] if view.choice else None, range=view.range
     )
-    return Result(formula, formula.plot)
+    return Result(formula, formula.plot, picture_last=True)
 
 
 def _worked(model: Model, view: View) -> Result:
@@ -208,7 +212,7 @@ def _step(traced: tuple["mdpdsl.Trace", list[Drawing]], step: int) -> Result:
             trace, rounds=trace.rounds[: step + 1], is_settled=False, falls_short=False
         )
     if not pages:
-        return Result(so_far, so_far.plot if step else None, last)
+        return Result(so_far, so_far.plot if step else None, last, picture_last=True)
     # Where every step has a page, they share one scale of colours.
     page = pages[step] if len(pages) > last else frames.pages(so_far, Options())[-1]
     return Result(so_far, page, last)

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+SWEEPS = 40
+"""How far value iteration is traced."""
+
 
 class Setting(NamedTuple):
     """A slider's value. It holds until the parameter's line is edited."""
@@ -52,6 +55,7 @@ class Shown(NamedTuple):
     html: str
     svg: str = ""
     last_step: int = 0
+    picture_last: bool = False
 
 
 class Breakpoint(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from nicegui import ui
 
-from mdpdsl.play.messages import Failed, Question, Shown, View
+from mdpdsl.play.messages import SWEEPS, Failed, Question, Shown, View
 from mdpdsl.play.page.sliders import Slider
 
 LEARNERS = {
@@ -55,6 +55,7 @@ class Tab:
         self.shown, self.has_picture = asked, bool(shown.svg)
         self._refusal.text, self._report.content = "", shown.html
         self._picture.visible = self.has_picture
+        self._picture.style(f"order: {int(shown.picture_last)}")
         # In an <img>, nothing in the picture can run or load.
         if width := re.search(r'width="([\d.]+)pt"', shown.svg):
             content = b64encode(shown.svg.encode()).decode()
@@ -119,7 +120,7 @@ class Steps(Tab):
     def _controls(self) -> None:
         self._method = self._choices({"vi": "Value iteration", "pi": "Policy iteration"})
         back = ui.button(icon="chevron_left", on_click=lambda: self._move(-1))
-        self._step = ui.slider(min=0, max=1, value=0, on_change=self._on_change)
+        self._step = ui.slider(min=0, max=SWEEPS, value=0, on_change=self._on_change)
         forth = ui.button(icon="chevron_right", on_click=lambda: self._move(1))
         self._count = ui.label().classes("count")
         self._method.on_value_change(lambda: self._step.set_value(0))
