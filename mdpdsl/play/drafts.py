@@ -29,6 +29,8 @@ class Draft:
     original: str
     """The text as it was last read or saved."""
     is_file: bool = False
+    was_saved: bool = False
+    """Whether the original was typed here, and so may exist nowhere else."""
     on_disk: str | None = None
     """What the file holds, if that has changed under a text that was edited."""
     settings: dict[str, Setting] = field(default_factory=dict)
@@ -70,6 +72,9 @@ class Drafts:
             return
         text = draft.original if found is None else _lines(found)
         if not draft.is_edited or text == draft.text:
+            if draft.was_saved and text != draft.text:
+                self._set_aside(draft.text, "as typed", text)
+                draft.was_saved = False
             draft.text = draft.original = text
         draft.on_disk = None if text == draft.original else text
 
@@ -79,11 +84,9 @@ class Drafts:
         if draft.on_disk is None:
             return
         other, kind = (draft.on_disk, "from disk") if keep_typed else (draft.text, "as typed")
-        names = (f"{Path(draft.name).stem} ({kind}, {number})" for number in count(1))
-        name = next(name for name in names if name not in self.all)
-        self._add(Draft(name, other, original=draft.on_disk))
+        self._set_aside(other, kind, draft.on_disk)
         draft.text = draft.text if keep_typed else draft.on_disk
-        draft.original, draft.on_disk = draft.on_disk, None
+        draft.original, draft.on_disk, draft.was_saved = draft.on_disk, None, False
 
     def save(self, name: str, overwrite: bool = False) -> None:
         """Write the current text to a file of the folder, which then is the current one."""
@@ -104,6 +107,11 @@ class Drafts:
         else:
             saved = Draft(name, draft.text, draft.text, True, settings=dict(draft.settings))
             self.current, draft.text = self._add(saved), draft.original
+        self.current.was_saved = True
+
+    def _set_aside(self, text: str, kind: str, on_disk: str) -> None:
+        names = (f"{Path(self.current.name).stem} ({kind}, {number})" for number in count(1))
+        self._add(Draft(next(name for name in names if name not in self.all), text, on_disk))
 
     def _add(self, draft: Draft) -> Draft:
         self.all.pop(draft.name, None)

@@ -260,6 +260,8 @@ def test_saving_reloading_and_changes_on_disk(page, folder):
     press(page, "Load the file")
     expect(text).to_contain_text("# second change")
     open_model(page, "mine (as typed, 1)")
+    expect(page.locator(".token-c1")).to_have_text("# typed")
+    open_model(page, "mine (as typed, 2)")
     expect(text).to_contain_text("# typed again")
 
     press(page, "Save")

@@ -68,3 +68,11 @@ def test_the_address_that_opens_the_browser_works_once():
     assert guard.token not in invitation
     assert client.get(invitation).text == "the page"
     assert client.get(invitation).status_code == 403
+
+
+@pytest.mark.parametrize("method", ["vi", "pi"])
+@pytest.mark.parametrize("criterion", ["discount 0.5", "horizon 3", "average"])
+def test_the_first_step_gives_no_later_one_away(criterion, method):
+    question = Question(f"{criterion}\na --rest--> a reward 1\na --work--> a reward 77", "a.mdp")
+    (first,), (second,) = (jobs.show(question, View("steps", method, step)) for step in (0, 1))
+    assert "<td>work" not in first.html and "<td>work" in second.html

@@ -67,7 +67,7 @@ def document(result: Trace, options: Options) -> list[Block]:
         blocks += _improvements(result, steps, options)
     else:
         blocks += _sweeps(result, steps, options)
-    if result.method != "pi" and not result.model.criterion.horizon:
+    if result.method != "pi" and not result.model.criterion.horizon and len(steps) > 1:
         blocks += [Heading("Convergence"), _convergence(result, steps)]
     if options.q and (result.method != "pi" or fits_grid(result.model, options)):
         blocks += [Heading("Action values"), *_action_values(result, steps, options)]
