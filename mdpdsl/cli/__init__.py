@@ -13,11 +13,23 @@ from mdpdsl import __version__
 from mdpdsl.cli.terminal import abandon_output, prepare_streams, tell
 from mdpdsl.runtime.errors import MdpError
 
-COMMANDS = (
-    *("check", "solve", "evaluate", "chain", "formula", "explain", "trace", "mark"),
-    *("simulate", "learn", "bandit", "draw", "sweep", "convert", "examples", "play"),
-)
+GROUPS = {
+    "Start": ("play", "examples", "check"),
+    "Solve": ("solve", "evaluate", "sweep", "chain"),
+    "Teach": ("formula", "explain", "trace", "mark"),
+    "Learn from samples": ("simulate", "learn", "bandit"),
+    "Export": ("draw", "convert"),
+}
+COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 INTERRUPTED = 130
+
+
+def _command(name: str) -> click.Command:
+    return getattr(import_module(f"mdpdsl.cli.commands.{name}"), name)  # type: ignore[no-any-return]
+
+
+def _summary(name: str) -> str:
+    return _command(name).get_short_help_str(limit=sys.maxsize)
 
 
 class Commands(click.Group):
@@ -27,9 +39,14 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        return getattr(import_module(f"mdpdsl.cli.commands.{cmd_name}"), cmd_name)  # type: ignore[no-any-return]
+        return _command(cmd_name) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Click would give one long list, and cut each summary short."""
+        widest = max(map(len, COMMANDS))
+        for title, names in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(widest), _summary(name)) for name in names])
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -68,6 +85,7 @@ def program() -> None:
 
     \b
     Example:
+      mdpdsl play
       mdpdsl solve two_state
       mdpdsl examples two_state --output mine.mdp
     """

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 FORMATS = ("table", "json", "csv", "markdown", "latex")
+ENDINGS = dict(zip(("txt", "json", "csv", "md", "tex"), FORMATS, strict=True))
 FOR_THE_VIEW = ("q", "first_step", "where", "over", "digits", "rules", "best")
 COUNT = click.IntRange(min=1)
 
@@ -48,8 +49,23 @@ def warn_of_slips(model: "Model") -> None:
             warn(warning.message)
 
 
+def _format_of_file(output: str, format: str | None, model_path: str | None) -> str:
+    """The format that the ending asks for. A bad file is refused here, before any work."""
+    from mdpdsl.report import files
+
+    ending = files.format_of(output, list(ENDINGS))
+    if format not in (None, ENDINGS[ending]):
+        raise click.UsageError(f"--format {format} does not go with a .{ending} file")
+    target = files.check_destination(output, model_path)
+    # Data, policies and students' answers are kept in such files, and cannot be made again.
+    if ending in ("csv", "txt") and target.exists():
+        hint = "choose another name, or delete that file first"
+        raise MdpError(f"cannot write {output}: it exists, and may hold data of yours", hint=hint)
+    return ENDINGS[ending]
+
+
 def prints_result(plot: bool = False) -> Callable[[Command], Command]:
-    """Print what the command returns. It goes directly above `reads_model`.
+    """Print or save what the command returns. It goes directly above `reads_model`.
 
     The options in `FOR_THE_VIEW`, where a command has them, go to the view instead.
     """
@@ -57,11 +73,19 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(
-            format: str, whole: bool, standalone: bool, plot: str | None = None, **rest: Any
+            format: str | None,
+            output: str | None,
+            whole: bool,
+            standalone: bool,
+            plot: str | None = None,
+            **rest: Any,
         ) -> None:
             from mdpdsl.report import render
             from mdpdsl.report.document import Options
 
+            if output is not None:
+                format, whole = _format_of_file(output, format, rest.get("path")), True
+            format, spell = format or "table", str if output else spelt_out
             shown = {name: rest.pop(name) for name in FOR_THE_VIEW if name in rest}
             if shown.get("over") and not plot:
                 raise click.UsageError("--axes needs --plot")
@@ -75,18 +99,25 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
             with showing_progress():
                 result = command(**rest)
                 text = render(
-                    result, format, whole=whole, standalone=standalone, spell=spelt_out, **shown
+                    result, format, whole=whole, standalone=standalone, spell=spell, **shown
                 )
                 if save:
                     save(result, Options(**shown))
-            emit(text, for_people=format == "table")
+            if output:
+                from mdpdsl.report.files import write_whole
+
+                write_whole(output, f"{text}\n".encode(errors="replace"), rest.get("path"))
+            else:
+                emit(text, for_people=format == "table")
 
         options = [
             click.option(
                 "--format",
                 type=click.Choice(FORMATS),
-                default="table",
-                help="The form of the output.",
+                help="The form of the output. Default: table.",
+            ),
+            click.option(
+                "--output", metavar="FILE", help="Save it as a .txt, .json, .csv, .md or .tex."
             ),
             click.option("--all", "whole", is_flag=True, help="Do not cut a long table."),
             click.option("--standalone", is_flag=True, help="Make LaTeX a whole document."),

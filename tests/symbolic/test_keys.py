@@ -117,7 +117,7 @@ def test_until_is_refused_where_it_cannot_stop(monkeypatch):
 
 def test_the_recipe_makes_thirty_different_exams_with_whole_answers(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/teaching.md").read_text("utf-8")
-    model, recipe = re.findall(r"(?s)```\w+\n(.*?)```", page.partition("### Thirty")[2])[:2]
+    model, recipe = re.findall(r"(?s)```\w+\n(.*?)```", page.partition("## Thirty")[2])[:2]
     monkeypatch.chdir(tmp_path)
     Path("exam.mdp").write_text(model, "utf-8")
     exec(recipe, {})

@@ -36,6 +36,6 @@ def bandit(model: "mdpdsl.Model", **settings: Any) -> object:
 
     \b
     Example:
-      mdpdsl bandit models/ten_armed_testbed.mdp --strategy greedy --strategy epsilon:0.1
+      mdpdsl bandit ten_armed_testbed --strategy greedy --strategy epsilon:0.1
     """
     return options.telling_seed(mdpdsl.bandit(model, **settings), settings["seed"])

@@ -29,7 +29,7 @@ def chain(model: "mdpdsl.Model", **settings: Any) -> object:
 
     \b
     Example:
-      mdpdsl chain models/weather.mdp --steps 3 --exact
+      mdpdsl chain weather --steps 3 --exact
     """
     if settings["each"] and settings["steps"] is None:
         raise click.UsageError("--each needs --steps")

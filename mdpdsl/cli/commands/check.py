@@ -16,7 +16,7 @@ def check(model: "mdpdsl.Model", markov: str | None) -> object:
 
     \b
     Example:
-      mdpdsl check models/bouncing_ball.mdp --markov position
+      mdpdsl check bouncing_ball --markov position
     """
     summary = mdpdsl.check(model, markov)
     for warning in summary.warnings:

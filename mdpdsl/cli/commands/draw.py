@@ -43,8 +43,8 @@ def draw(model: "mdpdsl.Model", output: str | None, format: str | None, **settin
 
     \b
     Example:
-      mdpdsl draw models/recycling_robot.mdp --symbols α,β --output question.svg
-      mdpdsl draw models/four_by_three.mdp --solution --output answer.pdf
+      mdpdsl draw recycling_robot --symbols α,β --output question.svg
+      mdpdsl draw four_by_three --solution --output answer.pdf
     """
     if output is not None and format:
         raise click.UsageError("--format does not go with --output, whose ending names the format")

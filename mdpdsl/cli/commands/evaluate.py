@@ -28,7 +28,7 @@ def evaluate(model: "mdpdsl.Model", policies: tuple[Any, ...], **settings: Any) 
 
     \b
     Example:
-      mdpdsl evaluate models/recycling_robot.mdp --policy careful --exact
+      mdpdsl evaluate recycling_robot --policy careful --exact
     """
     options.warn_of_slips(model)
     if len(policies) < 2:

@@ -23,6 +23,6 @@ def explain(model: "mdpdsl.Model", **settings: Any) -> Any:
 
     \b
     Example:
-      mdpdsl explain models/two_state.mdp --format latex --standalone
+      mdpdsl explain two_state --format latex --standalone
     """
     return mdpdsl.explain(model, **settings)

@@ -30,6 +30,6 @@ def formula(model: "mdpdsl.Model", **settings: Any) -> Any:
 
     \b
     Example:
-      mdpdsl formula models/four_by_three.mdp --symbols step --range -2..-0.001
+      mdpdsl formula four_by_three --symbols step --range -2..-0.001
     """
     return mdpdsl.formula(model, **settings)

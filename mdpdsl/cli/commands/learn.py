@@ -153,7 +153,7 @@ def learn(
 
     \b
     Examples:
-      mdpdsl learn models/cliff.mdp --algorithm q-learning --algorithm sarsa \\
+      mdpdsl learn cliff --algorithm q-learning --algorithm sarsa \\
           --alpha 0.5 --epsilon 0.1 --episodes 500 --runs 100 --plot cliff.png
       mdpdsl learn --replay steps.csv --discount 0.9 --alpha 1/2 --exact
     """

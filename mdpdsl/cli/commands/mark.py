@@ -24,6 +24,6 @@ def mark(model: "mdpdsl.Model", answers: str, **settings: Any) -> Any:
 
     \b
     Example:
-      mdpdsl mark models/stay_or_go.mdp answers.csv --format csv
+      mdpdsl mark stay_or_go answers.csv --format csv
     """
     return mdpdsl.mark(model, answers, **settings)

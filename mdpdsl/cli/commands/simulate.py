@@ -27,6 +27,6 @@ def simulate(model: "mdpdsl.Model", **settings: Any) -> object:
 
     \b
     Example:
-      mdpdsl simulate models/four_by_three.mdp --policy optimal --episodes 10000
+      mdpdsl simulate four_by_three --policy optimal --episodes 10000
     """
     return sampling.sampled(mdpdsl.simulate, model, **settings)

@@ -24,7 +24,7 @@ def solve(model: "mdpdsl.Model", **settings: Any) -> "mdpdsl.Solution":
 
     \b
     Example:
-      mdpdsl solve models/inventory.mdp --set capacity=30 --method lp
+      mdpdsl solve inventory --set capacity=30 --method lp
     """
     options.warn_of_slips(model)
     return mdpdsl.solve(model, **settings)

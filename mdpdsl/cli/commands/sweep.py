@@ -61,7 +61,7 @@ def sweep(model: "mdpdsl.Model", **settings: Any) -> object:
 
     \b
     Example:
-      mdpdsl sweep models/inventory.mdp --vary holding=0.5..2:0.5 --vary gamma=0.9,0.99
+      mdpdsl sweep inventory --vary holding=0.5..2:0.5 --vary gamma=0.9,0.99
     """
     if not settings["vary"] and settings["points"] is None:
         raise click.UsageError("give the parameters' values with --vary or --points")

@@ -53,6 +53,6 @@ def trace(model: "mdpdsl.Model", **settings: Any) -> Any:
 
     \b
     Example:
-      mdpdsl trace models/racing_car.mdp --discount 1 --steps 2
+      mdpdsl trace racing_car --discount 1 --steps 2
     """
     return mdpdsl.trace(model, **settings)
