@@ -58,7 +58,7 @@ def _solved(case):
     command += ["--first-step"] * (case.model == "battery")
     least = 1 if case.size == "large" else 3
     ours = timing.process("mdpdsl", command, max(2 * case.seconds, timing.OUR_CAP), least)
-    found = re.search(r"from the start: (\S+)", ours.answer or "")
+    found = re.search(r"from (?:the start|every state): (\S+)", ours.answer or "")
     if not ours.fault and not (found and _is_right(found[1], case)):
         return ours._replace(fault=f"the value is {found and found[1]}, not {case.value}")
     return ours

@@ -20,6 +20,8 @@ class Estimate(NamedTuple):
     sample: Array
     """The keys of the states that were looked at."""
     choices: float
+    least_choices: float
+    """Two standard errors fewer."""
     rows: float
     """Choices that agree on all that their draws need share a row."""
     outcomes: float
@@ -31,8 +33,9 @@ def estimate(action: CompiledAction, keys: Array) -> Estimate:
     sample = keys[np.unique(random.integers(len(keys), size=min(STATES, 1 + len(keys) // 50)))]
     state, known = action.available(sample, action.of_state)
     choices = len(state) * len(keys) / len(sample)
+    error = np.bincount(state, minlength=len(sample)).std() * len(keys) / np.sqrt(len(sample))
     if not len(state) or not action.body.draws:
-        return Estimate(sample, choices, choices, 1)
+        return Estimate(sample, choices, choices - 2 * error, choices, 1)
     some = random.permutation(len(state))[:CHOICES]
     few = {node: column.take(some[:PATHS]) for node, column in known.items()}
     paths = _paths(action, few, len(some[:PATHS]), random)
@@ -44,7 +47,7 @@ def estimate(action: CompiledAction, keys: Array) -> Estimate:
         # Chao's estimate of how many kinds there are, from those seen in one state and in two.
         once, twice = (int(np.count_nonzero(states == times)) for times in (1, 2))
         rows = min(rows, len(states) + once**2 / (2 * max(twice, 1)))
-    return Estimate(sample, choices, rows, paths)
+    return Estimate(sample, choices, choices - 2 * error, rows, paths)
 
 
 def _paths(

@@ -55,11 +55,12 @@ class ChoiceCompiler:
 
     def parts(self, actions: Sequence[CompiledAction], errors: list[MdpError]) -> Iterator[Part]:
         """An action that fails adds to `errors`, so that all of them are reported."""
-        sizes, choices = [], 0.0
+        sizes, choices, least = [], 0.0, 0.0
         for action in actions:
             sizes.append(size := self._estimate(action))
-            choices += size.choices if size else 0
-            if choices > 1.2 * limits.CHOICES:
+            if size:
+                choices, least = choices + size.choices, least + size.least_choices
+            if least > limits.CHOICES:
                 raise _too_large(choices, "choices", limits.CHOICES, action)
         for action, size in zip(actions, sizes, strict=True):
             try:
