@@ -9,7 +9,7 @@ from mdpdsl.language import read_program
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import PolicyLike
-from mdpdsl.pictures import answers
+from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams import grids
 from mdpdsl.pictures.diagrams.graphs import Graph, GraphBuilder
 from mdpdsl.pictures.picture import DOT_FORMATS, FORMATS, TIKZ_FORMATS, Picture, check_format
@@ -131,7 +131,7 @@ def draw(
         )
     if answer and is_symbolic and not _has_same_choices(shown, answer.model):
         raise MdpError("with these symbols the model has other states than the one that is solved")
-    if q and answer and not answers.has_q(answer):
+    if q and answer and not overlays.has_q(answer):
         raise MdpError("these states differ in their gain, so there is no one Q to draw")
 
     graph = None

@@ -10,7 +10,7 @@ from mdpdsl.learning.simulation import simulate
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
-from mdpdsl.pictures import answers
+from mdpdsl.pictures import overlays
 from mdpdsl.pictures.api import draw
 from mdpdsl.pictures.diagrams import grids
 from mdpdsl.pictures.diagrams.graphs import Graph, GraphBuilder, Node
@@ -80,14 +80,14 @@ def bare_picture(model: Model, output: files.PathLike | None) -> Picture:
     return picture
 
 
-def _values(result: Learning | Simulation) -> answers.Overlay:
+def _values(result: Learning | Simulation) -> overlays.Overlay:
     word = cost_or(result.model, "value")
     if isinstance(result, Learning):
-        return answers.Overlay(result.values, title=f"learned {word}s")
+        return overlays.Overlay(result.values, title=f"learned {word}s")
     if result.solution is None:
-        return answers.Overlay()
-    values, bounds = answers.values(result.solution)
-    return answers.Overlay(values, bounds, title=f"exact {answers.quantity(result.solution)}")
+        return overlays.Overlay()
+    values, bounds = overlays.values(result.solution)
+    return overlays.Overlay(values, bounds, title=f"exact {overlays.quantity(result.solution)}")
 
 
 def _marks(policy: Policy) -> Array:

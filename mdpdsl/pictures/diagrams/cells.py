@@ -11,9 +11,9 @@ import numpy as np
 from mdpdsl.model.arithmetic import Array, Number
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import label_of
-from mdpdsl.pictures import answers
-from mdpdsl.pictures.answers import Overlay
+from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams.branches import branches_of
+from mdpdsl.pictures.overlays import Overlay
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.colormap import Colormap, as_hex
 from mdpdsl.pictures.scene.labels import Label
@@ -198,4 +198,4 @@ def _q(overlay: Overlay, choice: int) -> Label:
 
 
 def _amount(numbers: Array, bounds: Array | float, index: int) -> Label:
-    return answers.amount(numbers[index], np.broadcast_to(bounds, len(numbers))[index])
+    return overlays.amount(numbers[index], np.broadcast_to(bounds, len(numbers))[index])

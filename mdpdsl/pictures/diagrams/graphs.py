@@ -10,7 +10,7 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Number, Symbolic
 from mdpdsl.model.model import Model
-from mdpdsl.pictures import answers
+from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams.branches import Branch, branches_of
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.labels import Label, equation
@@ -63,7 +63,7 @@ class GraphBuilder:
     def transition_graph(self, chosen: Array) -> Graph:
         """The chosen states, the arrows that leave them, and the states that those lead to."""
         model = self.model
-        values = answers.values(self.solution) if self.solution else None
+        values = overlays.values(self.solution) if self.solution else None
         leaving = branches_of(model, np.flatnonzero(chosen[model.state_of]).tolist())
         moves = {(int(model.state_of[c]), b.target) for c in leaving for b in leaving[c]}
         states = sorted({*np.flatnonzero(chosen).tolist(), *(target for _, target in moves)})
@@ -86,7 +86,9 @@ class GraphBuilder:
     def backup_diagram(self, state: int, choices: list[int]) -> Graph:
         """A tree: the state, its actions, and under each of them its own next states."""
         solution = self.solution
-        now, then = (answers.values(solution), _next_values(solution)) if solution else (None, None)
+        now, then = (
+            (overlays.values(solution), _next_values(solution)) if solution else (None, None)
+        )
         nodes, edges = [self.state("root", state, now)], []
         for choice, branches in branches_of(self.model, choices).items():
             dot = f"a{choice}"
@@ -103,7 +105,7 @@ class GraphBuilder:
 
     @cached_property
     def marks(self) -> Array | None:
-        return answers.marks(self.solution) if self.solution and not self.is_chain else None
+        return overlays.marks(self.solution) if self.solution and not self.is_chain else None
 
     def colour(self, choice: int) -> str:
         return INK if self.marks is None else MARKED if self.marks[choice] else UNMARKED
@@ -112,7 +114,7 @@ class GraphBuilder:
         return labels.number(value, self.fractions, bound)
 
     def q_label(self, choice: int, is_wanted: bool = True) -> list[Label]:
-        if not (is_wanted and self.solution and answers.has_q(self.solution)):
+        if not (is_wanted and self.solution and overlays.has_q(self.solution)):
             return []
         backup, ink = self.solution.backup, _ink(self.colour(choice))
         return [_value_label("Q", backup.q[choice], backup.bounds[choice], ink)]
@@ -127,7 +129,7 @@ class GraphBuilder:
         ]
         if self.solution and values is not None:
             value, bound = (each[state] for each in values)
-            lines.append(_value_label(answers.letter(self.solution), value, bound, MARKED))
+            lines.append(_value_label(overlays.letter(self.solution), value, bound, MARKED))
         elif model.is_end[state] and last != 0:
             lines.append(equation("V", self.number(last), REWARD))
         elif last != 0:
@@ -140,7 +142,7 @@ class GraphBuilder:
         lines = [labels.name(self.model.action(choice), ink)]
         if self.solution and self.marks is not None and self.marks[choice] not in (0, 1):
             probability = self.number(
-                self.marks[choice], answers.probability_bound(self.solution, choice)
+                self.marks[choice], overlays.probability_bound(self.solution, choice)
             )
             lines.append(equation("π", probability, ink))
         lines += self.reward_label(choice, branches[0]) if self.has_one_reward(branches) else []
@@ -176,14 +178,14 @@ class GraphBuilder:
         model, solution = self.model, self.solution
         is_paid = any(line.colour == REWARD for edge in edges for line in edge.lines)
         has_aim = is_paid or model.terminal_values.any() or model.values_at_the_end.any()
-        phrases = answers.setting(model, solution) if has_aim or solution else []
+        phrases = overlays.setting(model, solution) if has_aim or solution else []
         phrases += labels.state_key(model) + ["c: cost"] * (is_paid and model.minimise)
         if solution and solution.bias is not None:
-            phrases.append(f"{answers.letter(solution)}: {answers.quantity(solution)}")
+            phrases.append(f"{overlays.letter(solution)}: {overlays.quantity(solution)}")
         if solution and (point := _point(model, solution.model)):
             phrases.append(f"solved at {point}")
         if solution and not self.is_chain:
-            phrases.append(f"bold: {answers.marked_actions(solution)}")
+            phrases.append(f"bold: {overlays.marked_actions(solution)}")
         return phrases
 
 
@@ -221,10 +223,10 @@ def _next_values(solution: Solution) -> tuple[Array, Array]:
     """What a backup reads: under a horizon, the values with one step fewer left."""
     from mdpdsl.symbolic.backups import values_ahead
 
-    return values_ahead(solution) if solution.model.criterion.horizon else answers.values(solution)
+    return values_ahead(solution) if solution.model.criterion.horizon else overlays.values(solution)
 
 
 def _value_label(letter: str, value: Number, bound: float, colour: str) -> Label:
     if value != value:
         return labels.words("no value", GREY)
-    return equation(letter, answers.amount(value, bound), colour)
+    return equation(letter, overlays.amount(value, bound), colour)

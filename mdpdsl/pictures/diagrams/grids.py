@@ -13,9 +13,9 @@ from mdpdsl.model.arithmetic import Array, Symbolic
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import Variable, label_of
 from mdpdsl.model.transitions import first_in_segments
-from mdpdsl.pictures import answers
-from mdpdsl.pictures.answers import Overlay
+from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams.cells import Cells
+from mdpdsl.pictures.overlays import Overlay
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.colormap import Colormap, as_hex
 from mdpdsl.pictures.scene.shapes import (
@@ -136,13 +136,13 @@ def _copies(model: Model, chosen: Array | None) -> int:
 
 def scene(model: Model, solution: Solution | None, q: bool, chosen: Array) -> Scene:
     """The question, or with a solution the answer."""
-    phrases = answers.setting(model, solution)
+    phrases = overlays.setting(model, solution)
     if solution is None:
         return HeatMap(board_of(model, chosen), [Overlay()]).scene(phrases)
-    heat_map = HeatMap(board_of(model, chosen), [answers.overlay(solution, q)])
-    phrases.append("Q of each action" if q else answers.quantity(solution))
+    heat_map = HeatMap(board_of(model, chosen), [overlays.overlay(solution, q)])
+    phrases.append("Q of each action" if q else overlays.quantity(solution))
     if heat_map.side <= MAX_DRAWN and has_choices(model):
-        phrases.append("boxed: " * q + answers.marked_actions(solution))
+        phrases.append("boxed: " * q + overlays.marked_actions(solution))
     return heat_map.scene(phrases)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdpdsl.analysis.comparison import PolicyComparison
-from mdpdsl.pictures import answers
+from mdpdsl.pictures import overlays
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.style import COLOURS, Axes, legend_beside, plain, resize
 from mdpdsl.report.wording import value_name
@@ -13,11 +13,11 @@ def draw(result: PolicyComparison, axes: Axes) -> Axes:
     found, rows = result.policies.values(), np.arange(len(result.policies))
     lengths = np.array([each.start_value for each in found], float)
     bars = axes.barh(rows, np.where(np.isfinite(lengths), lengths, 0), 0.62, color=COLOURS[0])
-    amounts = [answers.amount(each.start_value, each.start_bound).text for each in found]
+    amounts = [overlays.amount(each.start_value, each.start_bound).text for each in found]
     axes.bar_label(bars, amounts, padding=4)
     axes.set_yticks(rows, [plain(labels.name(name).text) for name in result.policies])
     axes.set(xlabel=f"{value_name(result.model)} from the start", ylim=(len(rows) - 0.4, -0.6))
-    axes.set_title(plain(", ".join(answers.setting(result.model, None))))
+    axes.set_title(plain(", ".join(overlays.setting(result.model, None))))
     axes.grid(False, axis="y")
     axes.margins(x=0.14)
     if result.optimum and np.isfinite(best := float(result.optimum.start_value)):

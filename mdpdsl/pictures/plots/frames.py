@@ -6,10 +6,10 @@ import numpy as np
 
 from mdpdsl.analysis.trace import Trace
 from mdpdsl.model.model import Model
-from mdpdsl.pictures import answers
-from mdpdsl.pictures.answers import Overlay
+from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams import grids
 from mdpdsl.pictures.diagrams.grids import Board, HeatMap, Ticks
+from mdpdsl.pictures.overlays import Overlay
 from mdpdsl.pictures.plots import scales
 from mdpdsl.pictures.scene import canvas
 from mdpdsl.pictures.scene.images import Drawing
@@ -74,14 +74,14 @@ def _heat_map(result: Trace, board: Board, most: int) -> tuple[HeatMap, list[str
     height, width = len(board.rows.names), len(board.columns.names)
     if max(height, width) <= grids.MAX_DRAWN:
         most = min(most, max(2, MAX_CELLS // (height * width * len(board.titles))))
-    overlays = [_overlay(result, step) for step in some_steps(count - 1, most)]
-    phrases = [method_name(result).lower(), *answers.setting(model, None)]
+    per_frame = [_overlay(result, step) for step in some_steps(count - 1, most)]
+    phrases = [method_name(result).lower(), *overlays.setting(model, None)]
     phrases += ["in place"] * result.in_place + ["k: steps left"] * model.criterion.has_horizon
     phrases += ["bias"] * (result.rounds[0].bias is not None)
     if shows_actions(result) and not model.grid:
         phrases.append("lines part the actions, and * marks a tie")
     phrases += [f"{most} of {count:,} steps"] * (count > most)
-    return HeatMap(board, overlays), phrases
+    return HeatMap(board, per_frame), phrases
 
 
 def _overlay(result: Trace, step: int) -> Overlay:

@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import first_in_segments, reduce_segments
-from mdpdsl.pictures import answers
+from mdpdsl.pictures import overlays
 from mdpdsl.pictures.plots import scales
 from mdpdsl.pictures.plots.scales import Panels, Scale
 from mdpdsl.pictures.scene import labels, style
@@ -35,16 +35,16 @@ def draw(
 ) -> None:
     """The items of the scales are these states of each part in turn. Panels share their colours."""
     solution = parts[0]
-    setting = ", ".join(answers.setting(solution.model, solution, stage=len(parts) == 1))
+    setting = ", ".join(overlays.setting(solution.model, solution, stage=len(parts) == 1))
     value_rooms, *policy_rooms = rooms(axes, len(groups), 1 + has_choices(solution.model))
-    values = np.concatenate([answers.heights(part)[states] for part in parts])
+    values = np.concatenate([overlays.heights(part)[states] for part in parts])
     _heat_maps(value_rooms, groups, x, y, values, solution.model.minimise)
-    _name(value_rooms, groups, f"{answers.quantity(solution)} ({setting})")
+    _name(value_rooms, groups, f"{overlays.quantity(solution)} ({setting})")
     side = max(len(x.names), len(y.names))
     is_small = side <= MAX_WRITTEN_VALUES
     if side <= MAX_WRITTEN_ACTIONS:
         written = range(len(values)) if is_small else np.flatnonzero(np.isinf(values)).tolist()
-        bounds = np.concatenate([answers.values(part)[1][states] for part in parts])
+        bounds = np.concatenate([overlays.values(part)[1][states] for part in parts])
         texts = {i: labels.number(values[i], bound=bounds[i]).text for i in written}
         texts = {i: text.replace(" ", "\n") for i, text in texts.items()}
         _write(value_rooms, groups, x, y, texts, 9 if is_small else 6)
@@ -87,7 +87,7 @@ def _policy(
         numbers = [known.setdefault(action, len(known)) for action in part.model.actions]
         numbered.append(np.array([*numbers, -1])[_likeliest(part)[states]])
     taken = np.concatenate(numbered)
-    marked = [((answers.marks(p) != 0).astype(int), p.model.first_choice) for p in parts]
+    marked = [((overlays.marks(p) != 0).astype(int), p.model.first_choice) for p in parts]
     others = np.concatenate([reduce_segments(np.add, *each)[states] for each in marked])
     live = np.flatnonzero(taken >= 0)
     actions, shown = scales.of_actions(list(known), taken[live]), np.full(len(taken), np.nan)
@@ -109,9 +109,9 @@ def _policy(
         actions.label(_heat_maps(rooms, groups, x, y, shown).yaxis)
         if actions.numbers is not None and side <= MAX_WRITTEN_ACTIONS:
             texts = dict(zip(live.tolist(), map(actions.name, actions.level), strict=True))
-    title = answers.policy_title(solution)
+    title = overlays.policy_title(solution)
     title += "" if solution.policy.is_deterministic else ": likeliest action"
-    if (others > 1).any() and side <= MAX_STARRED and answers.is_greedy(solution):
+    if (others > 1).any() and side <= MAX_STARRED and overlays.is_greedy(solution):
         texts |= {i: texts.get(i, "") + "*" for i in np.flatnonzero(others > 1).tolist()}
         title += " (* another action ties)"
     _write(rooms, groups, x, y, texts, min(10, 150 / side))
@@ -120,7 +120,7 @@ def _policy(
 
 def _likeliest(solution: Solution) -> Array:
     """An action for each state, and -1 for one that is terminal or has no value."""
-    model, weights = solution.model, answers.probabilities(solution).astype(float)
+    model, weights = solution.model, overlays.probabilities(solution).astype(float)
     largest = reduce_segments(np.maximum, weights, model.first_choice)
     is_likeliest = (weights == largest[model.state_of]) & (weights > 0)
     return np.append(model.action_of, -1)[first_in_segments(is_likeliest, model.first_choice)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array
-from mdpdsl.pictures import answers
+from mdpdsl.pictures import overlays
 from mdpdsl.pictures.plots import maps, scales
 from mdpdsl.pictures.plots.scales import Panels, Scale
 from mdpdsl.pictures.scene import labels
@@ -75,7 +75,7 @@ def _as_decisions(scale: Scale) -> Scale:
 
 
 def _title(solution: Solution) -> str:
-    return plain(", ".join(answers.setting(solution.model, solution)))
+    return plain(", ".join(overlays.setting(solution.model, solution)))
 
 
 def _curves_in_panels(
@@ -103,7 +103,7 @@ def _curves(
 ) -> None:
     model, count = solution.model, len(states)
     top, *below = rooms
-    x, y = scale.places[scale.level], answers.heights(solution)[states]
+    x, y = scale.places[scale.level], overlays.heights(solution)[states]
     order, is_terminal = np.argsort(x), model.is_end[states]
     top.plot(
         x[order],
@@ -127,7 +127,7 @@ def _curves(
             )
     if top.get_legend_handles_labels()[0]:
         top.legend(frameon=False, loc="best" if count <= MAX_VECTOR_POINTS else "upper left")
-    top.set(ylabel=answers.quantity(solution))
+    top.set(ylabel=overlays.quantity(solution))
     for bottom in below:
         _policy(solution, states, x, bottom)
         top.tick_params(labelbottom=False)
@@ -137,16 +137,16 @@ def _curves(
 def _policy(solution: Solution, states: Array, x: Array, axes: Axes) -> None:
     """A dot for each action of the policy, larger if likelier, and a ring for each that ties."""
     model = solution.model
-    weights = answers.probabilities(solution).astype(float)
+    weights = overlays.probabilities(solution).astype(float)
     place = np.full(len(model.states), np.nan)
     place[states] = x
     x = place[model.state_of]
-    choices = np.flatnonzero(((answers.marks(solution) != 0) | (weights > 0)) & ~np.isnan(x))
+    choices = np.flatnonzero(((overlays.marks(solution) != 0) | (weights > 0)) & ~np.isnan(x))
     actions, weights = scales.of_actions(model.actions, model.action_of[choices]), weights[choices]
     x, y, is_taken = x[choices], actions.places[actions.level], weights > 0
     area = 30 if len(states) <= MAX_MARKERS else 13 if len(x) <= 1000 else 4
     look = {"rasterized": len(x) > MAX_VECTOR_POINTS, "linewidths": 0.8}
-    name = answers.policy_title(solution)
+    name = overlays.policy_title(solution)
     name += "" if solution.policy.is_deterministic else " (area: probability)"
     size = area * weights[is_taken] / weights.max(initial=0) if is_taken.any() else area
     axes.scatter(x[is_taken], y[is_taken], size, COLOURS[1], label=plain(name), zorder=3, **look)
@@ -161,24 +161,24 @@ def _policy(solution: Solution, states: Array, x: Array, axes: Axes) -> None:
 
 
 def _bars(solution: Solution, states: Array, axes: Axes) -> None:
-    model, lengths = solution.model, answers.heights(solution)[states]
+    model, lengths = solution.model, overlays.heights(solution)[states]
     rows = np.arange(len(lengths))
     colours = [COLOURS[-1] if is_terminal else COLOURS[0] for is_terminal in model.is_end[states]]
     bars = tidy(axes).barh(rows, np.where(np.isfinite(lengths), lengths, 0), 0.62, color=colours)
-    amounts = map(answers.amount, *(each[states] for each in answers.values(solution)))
+    amounts = map(overlays.amount, *(each[states] for each in overlays.values(solution)))
     axes.bar_label(bars, [each.text for each in amounts], padding=4)
     axes.set_yticks(rows, [plain(labels.name(state).text) for state in model.states.labels(states)])
-    axes.set(xlabel=answers.quantity(solution), ylabel="state", title=_title(solution))
+    axes.set(xlabel=overlays.quantity(solution), ylabel="state", title=_title(solution))
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.margins(x=0.14)
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.grid(False, axis="y")
     if has_choices(model):
-        marks, side = answers.marks(solution), axes.secondary_yaxis("right")
+        marks, side = overlays.marks(solution), axes.secondary_yaxis("right")
         side.set_ticks(rows, [plain(_actions(solution, marks, s)) for s in states.tolist()])
         side.tick_params(length=0, labelcolor=COLOURS[1])
         side.spines["right"].set_visible(False)
-        side.set_ylabel(plain(answers.marked_actions(solution)), color=COLOURS[1])
+        side.set_ylabel(plain(overlays.marked_actions(solution)), color=COLOURS[1])
     resize(axes, 7, max(2.4, 1.2 + 0.32 * len(rows)))
 
 
@@ -186,6 +186,6 @@ def _actions(solution: Solution, marks: Array, state: int) -> str:
     model = solution.model
     names = []
     for choice in (choice for choice in model.choices(state) if marks[choice] != 0):
-        share = answers.amount(marks[choice], answers.probability_bound(solution, choice))
+        share = overlays.amount(marks[choice], overlays.probability_bound(solution, choice))
         names.append(model.action(choice) + f" {share.text}" * bool(marks[choice] != 1))
     return labels.name(", ".join(names)).text if names else "(terminal)" * bool(model.is_end[state])
