@@ -8,7 +8,7 @@ from mdpdsl.analysis.comparison import PolicyComparison
 from mdpdsl.model.arithmetic import objects
 from mdpdsl.report.document import Block, Column, Columns, Options, Sheet, Table, paragraph
 from mdpdsl.report.figures import explained_bounds, fields, figure, json_number, shown
-from mdpdsl.report.views.solution import verdict
+from mdpdsl.report.views.solution.text import verdict
 from mdpdsl.report.wording import value_name
 
 
