@@ -31,7 +31,8 @@ from .learning.agents.custom import Agent as Agent
 from .learning.agents.custom import Transition as Transition
 from .learning.api import learn as learn
 from .learning.bandits import bandit as bandit
-from .learning.results import BanditResult as BanditResult
+from .learning.bandits.results import BanditResult as BanditResult
+from .learning.bandits.results import StrategyResult as StrategyResult
 from .learning.results import Comparison as Comparison
 from .learning.results import Curve as Curve
 from .learning.results import Episode as Episode
@@ -40,7 +41,6 @@ from .learning.results import Learning as Learning
 from .learning.results import Quantile as Quantile
 from .learning.results import Replay as Replay
 from .learning.results import Simulation as Simulation
-from .learning.results import StrategyResult as StrategyResult
 from .learning.side_by_side import compare_learners as compare_learners
 from .learning.simulation import simulate as simulate
 from .learning.statistics import Band as Band

@@ -1,29 +1,35 @@
 """`chain`: the classes and the long-run behaviour of a Markov chain."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
-from typing import NamedTuple
 
 import numpy as np
 
+from mdpdsl.analysis.chain_classes import (
+    Classes,
+    Numbers,
+    first_passage,
+    long_run_numbers,
+    one_step_more,
+)
+from mdpdsl.analysis.chain_steps import stepped_numbers
 from mdpdsl.analysis.groups import Groups
-from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array
+from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.model.states import States
-from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
-from mdpdsl.runtime import limits, progress
+from mdpdsl.model.transitions import Rows, offsets
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers import precision
 from mdpdsl.solvers.api import resolve_policy
 from mdpdsl.solvers.checks import require_solvable
-from mdpdsl.solvers.numerics import graphs, tuning
-from mdpdsl.solvers.numerics.absorbing import RAISED, Bounded, Matrix, exactly
+from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.absorbing import RAISED, Bounded, Matrix
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, budget
 from mdpdsl.solvers.numerics.goal import NEGLIGIBLE, Uncertain
 from mdpdsl.solvers.numerics.linear import Singular
@@ -32,19 +38,6 @@ from mdpdsl.solvers.occupancy import staying_put
 
 SMALL = 300
 """Up to so many states, the aim is always worth a second try."""
-
-MAX_ABSORPTION_COLUMNS = 200
-MAX_WORK = 1e10
-
-
-class Classes(NamedTuple):
-    """Sets of states that can all reach each other. The closed ones, never left, come first."""
-
-    of_state: Array
-    """-1 for a state that is left out."""
-    is_closed: Array
-    period: Array
-    """0 for a single state that is never seen again."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,7 +115,6 @@ class Chain(Showable):
         return max(float(each.max(initial=0)) for each in bounds)
 
 
-Numbers = dict[str, Bounded]
 Analysis = Callable[[LongRun, Array], tuple[Classes | None, Numbers]]
 
 
@@ -191,13 +183,13 @@ def chain(
     states, matrix = _transitions(chosen)
     stepped: Numbers = {}
     if steps is not None:
-        stepped = _stepped(matrix, model.start, states, steps, each, groups)
-    classes, numbers = _proven(chosen, policy, _analysed)
+        stepped = stepped_numbers(matrix, model.start, states, steps, each, groups)
+    classes, numbers = _proven(chosen, policy, long_run_numbers)
     assert classes is not None
     if targets is not None:
         is_target = targets[states]
-        numbers |= _proven(chosen, policy, partial(_passage, is_target), is_target)[1]
-        numbers["return_time"] = _one_step_more(matrix, numbers["passage_time"])
+        numbers |= _proven(chosen, policy, partial(first_passage, is_target), is_target)[1]
+        numbers["return_time"] = one_step_more(matrix, numbers["passage_time"])
     numbers |= stepped
 
     def placed(array: Array, gap: float, axis: int = 0) -> Array:
@@ -327,110 +319,3 @@ def _is_accurate(numbers: Numbers, matrix: Matrix, aim: float) -> bool:
         return True
     floor = NEGLIGIBLE if matrix.raised is None else RAISED / EPSILON
     return all(np.all(bounds <= aim * values + floor) for values, bounds in numbers.values())
-
-
-def _analysed(run: LongRun, start: Array) -> tuple[Classes, Numbers]:
-    classes, order = _classes(run)
-    numbers = {
-        "stationary": run.shares,
-        "absorption_time": run.absorption_time(),
-        "long_run": run.shares_from(start),
-    }
-    if len(order) <= MAX_ABSORPTION_COLUMNS:
-        columns = []
-        for done, closed in enumerate(order):
-            progress.report("absorption probabilities", done / len(order))
-            is_it = np.where(np.arange(len(order)) == closed, run.one, 0 * run.one)
-            columns.append(run.eventually(*exactly(is_it)))
-        chances, bounds = (np.stack(part, axis=1) for part in zip(*columns, strict=True))
-        numbers["absorption"] = Bounded(np.clip(chances, 0 * run.one, run.one), bounds)
-    return classes, numbers
-
-
-def _passage(is_target: Array, run: LongRun, _: Array) -> tuple[None, Numbers]:
-    """Where the targets stay put, first passage is absorption. The graph tells if it is sure."""
-    may_miss = graphs.can_reach(run.rows, run.is_recurrent & ~is_target)
-    chance = run.eventually(*exactly(np.where(is_target[run.anchors], run.one, 0 * run.one)))
-    time = run.absorption_time()
-    return None, {
-        "passage_time": Bounded(
-            np.where(may_miss, np.inf, time.values), np.where(may_miss, 0, time.bounds)
-        ),
-        "passage_probability": Bounded(
-            np.where(may_miss, np.clip(chance.values, 0 * run.one, run.one), run.one),
-            np.where(may_miss, chance.bounds, 0),
-        ),
-    }
-
-
-def _one_step_more(matrix: Matrix, time: Bounded) -> Bounded:
-    rows, is_endless = matrix.rows, np.asarray(time.values == np.inf, bool)
-    may_miss = reduce_segments(np.logical_or, is_endless[rows.indices], rows.indptr)
-    with np.errstate(all="ignore"):
-        later, bounds = matrix.times(Bounded(np.where(is_endless, 0, time.values), time.bounds))
-    if later.dtype != object:
-        later, bounds = Bounded(later, bounds + EPSILON * (later + 1)).known()
-    return Bounded(np.where(may_miss, np.inf, later + 1), np.where(may_miss, 0, bounds))
-
-
-def _classes(run: LongRun) -> tuple[Classes, Array]:
-    """The classes, closed ones first, and for each closed class its place among `run.anchors`."""
-    component, rows = run.component, run.rows
-    first = np.unique(component, return_index=True)[1]
-    order = np.lexsort((first, ~run.is_closed))
-    source = owners(rows.indptr)
-    inner = component[source] == component[rows.indices]
-    within = Rows(offsets(inner)[rows.indptr], rows.indices[inner], graphs.NO_WEIGHTS)
-    # The period divides the amount by which any edge departs from breadth-first depths.
-    depth, period = graphs.search(within, first)[0], np.zeros(len(first), np.int32)
-    np.gcd.at(period, component[source[inner]], depth[source[inner]] + 1 - depth[within.indices])
-    classes = Classes(np.argsort(order)[component], run.is_closed[order], period[order])
-    return classes, np.argsort(first[run.is_closed])
-
-
-def _stepped(
-    matrix: Matrix, start: Array, states: Array, steps: int, each: bool, groups: Groups | None
-) -> Numbers:
-    size = (steps + 1) * len(groups.states if groups else states)
-    if each and size > limits.REPORTED_STEPS:
-        raise MdpError(
-            f"all steps together have {size:,} values; the limit is {limits.REPORTED_STEPS:,}",
-            hint="add the states up with --by, or take fewer steps",
-        )
-    kept = []
-    for last in _distributions(matrix, start[states], steps, each):
-        kept.append(groups.total(last, states) if groups and each else last)
-    numbers = {"after_steps": last}
-    return (
-        numbers | {"each_step": Bounded(*map(np.stack, zip(*kept, strict=True)))}
-        if each
-        else numbers
-    )
-
-
-def _distributions(matrix: Matrix, start: Array, steps: int, each: bool) -> Iterator[Bounded]:
-    """That after the last step, or after `each` number of steps from 0."""
-    rows, is_exact = matrix.rows, start.dtype == object
-    # Fractions get longer with every step.
-    if steps * (100 + steps if is_exact else 1) * (len(rows.indices) + 1000) > MAX_WORK:
-        raise MdpError(f"{steps:,} steps are too many", hint="the long-run shares need no --steps")
-    # On this scale, what is raised to TINY so as not to become 0 is far below any double.
-    scale = 1 if is_exact else 2.0**900
-    # Nothing is subtracted, so each step adds the same share to the error.
-    rounding = matrix.error + EPSILON * (int(np.bincount(rows.indices).max()) + 4)
-    is_raised = not is_exact and (
-        matrix.raised is not None or start[start > 0].min() < RAISED / EPSILON
-    )
-    present = start * scale
-    for step in range(steps + 1):
-        if step:
-            progress.report("stepping the chain", step / steps)
-            present = rows.spread(present, len(present))
-            if not is_exact:
-                np.maximum(present, TINY, out=present, where=present > 0)
-        if is_exact and (each or step == steps):
-            yield exactly(present)
-        elif each or step == steps:
-            floor = (step + 1) * len(start) * RAISED if is_raised else UNDERFLOW
-            values = present / scale
-            yield Bounded(values, np.expm1((step + 1) * rounding) * values + floor * (present > 0))

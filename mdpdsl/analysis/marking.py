@@ -132,9 +132,6 @@ class Marking(Showable):
     is_relative: bool
     notes: Sequence[str]
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 def mark(
     model: Model,

@@ -1,10 +1,8 @@
 """Solve one model over a grid of parameter values."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import partial
 from itertools import chain, islice, product
 from math import prod
@@ -12,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdpdsl.analysis.sweep_points import LABELS, MAX_POINTS, read_grid, read_points
 from mdpdsl.compiler import parameter_named
 from mdpdsl.model.arithmetic import Array, Number
 from mdpdsl.model.model import Model, Settings
@@ -26,13 +25,9 @@ from mdpdsl.solvers.api import evaluate, solve
 from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.solvers.results import Solution
 
-MAX_POINTS = 100_000
 MAX_CHANGES_NAMED = 20
-LABELS = ("name", "scenario", "label", "id")
-"""Columns of a table of points that only name them, unless the model has such a parameter."""
 POINTS_AHEAD = 256
 """How many points a pool has in hand, since finished ones wait in memory for their turn."""
-PLAIN_NUMBER = re.compile(r"[-+]?(\d{1,99}/[1-9]\d{0,99}|\d{0,99}\.?\d{1,99}(e[-+]?\d{1,2})?)")
 
 
 class Change(NamedTuple):
@@ -217,8 +212,8 @@ def sweep(
     ):
         raise MdpError("a sweep evaluates a policy by its name, and then takes no method or solver")
     known = [*model.parameters, model.discount_name]
-    listed = {} if points is None else _listed(points)
-    varied = {} if listed and not vary else _grid(vary)
+    listed = {} if points is None else read_points(points)
+    varied = {} if listed and not vary else read_grid(vary)
     labels = [name for name in listed if name.lower() in LABELS and name not in known]
     names = [parameter_named(name, known) for name in (*listed, *varied) if name not in labels]
     if len(set(names)) < len(names):
@@ -264,47 +259,6 @@ def _with_changes(answers: Iterator[Answer], numbers: Array) -> Iterator[tuple[i
         own = (number, answer.best) if answer.best else None
         latest[axis:] = [own or earlier, *[own] * (numbers.ndim - axis - 1)]
         yield number, answer._replace(run=run)
-
-
-def _grid(vary: Mapping[str, Iterable[Any]] | None) -> dict[str, list[Any]]:
-    if not isinstance(vary, Mapping) or not vary:
-        raise MdpError('a sweep needs parameters and their values, as {"p": [0.1, 0.2]}')
-    grid = {}
-    for name, values in vary.items():
-        is_list = isinstance(values, Iterable) and not isinstance(values, str)
-        grid[name] = list(map(_plain, islice(values, MAX_POINTS + 1))) if is_list else []
-        if not grid[name]:
-            raise MdpError(f"{name} needs a list of values, with at least one in it")
-    return grid
-
-
-def _listed(points: Any) -> dict[str, list[Any]]:
-    """The columns of a table of points. A cell that is no number is an expression."""
-    from mdpdsl.data.numerals import is_number
-    from mdpdsl.data.reading import read_table
-
-    if isinstance(points, list | tuple) and all(isinstance(each, Mapping) for each in points):
-        if len({frozenset(each) for each in points}) != 1:
-            raise MdpError("there must be points, and each must set the same parameters")
-        return _grid({name: [each[name] for each in points] for name in points[0]})
-    table = read_table(points).headed()
-    columns: dict[str, list[Any]] = {}
-    for name in table.header:
-        column = table.index(name)
-        table.require_filled(column)
-        texts = table.column(column)
-        is_numeric = all(map(is_number, texts)) and name.lower() not in LABELS
-        columns[name] = list(table.numbers(column)) if is_numeric else texts
-    return columns
-
-
-def _plain(value: Any) -> Any:
-    """Numbers as Python's own. Other text stays an expression for the model to read."""
-    if isinstance(value, str):
-        return Fraction(value) if PLAIN_NUMBER.fullmatch(value.strip()) else value.strip()
-    if isinstance(value, np.floating):
-        return float(str(value))
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 def _settings(model: Model, point: dict[str, Any]) -> Settings:

@@ -105,9 +105,6 @@ class Trace(Showable):
         rises = self.rounds[step].rises(self.rounds[step - 1])[0].tolist()
         return min(rises), max(rises)
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 def trace(
     model: Model,

@@ -26,7 +26,7 @@ def items(text: str) -> list[str]:
 
 def values(item: str) -> list[Any]:
     """An item itself, or all that LO..HI or LO..HI:STEP stands for."""
-    from mdpdsl.analysis.sweep import MAX_POINTS
+    from mdpdsl.analysis.sweep_points import MAX_POINTS
 
     if not (match := STEPS.fullmatch(item)):
         return [item]

@@ -15,7 +15,6 @@ from mdpdsl.language.parser import tidy
 from mdpdsl.model.arithmetic import Array, objects
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError, Source, located_in
-from mdpdsl.runtime.text_files import is_table as is_table
 from mdpdsl.runtime.text_files import read_text
 
 WORKBOOK = re.compile(r"(.*\.(?:xls[xmb]?|ods))(?:#(.*))?", re.IGNORECASE | re.DOTALL)

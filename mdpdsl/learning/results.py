@@ -1,4 +1,4 @@
-"""What `simulate`, `learn` and `bandit` return. Where a model has costs, so do its results."""
+"""What `simulate` and `learn` return. Where a model has costs, so do its results."""
 
 from __future__ import annotations
 
@@ -127,9 +127,6 @@ class Simulation(Showable):
     amounts: Mapping[str, Array]
     notes: Sequence[str]
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates(Showable):
@@ -160,9 +157,6 @@ class Estimates(Showable):
         if action is not None:
             return self.estimates.item(model.choice(index, action))
         return {model.action(c): self.estimates.item(c) for c in model.choices(index)}
-
-    def __repr__(self) -> str:
-        return self.render()
 
 
 class Comparison(NamedTuple):
@@ -347,9 +341,6 @@ class Learners(Showable):
     def __getitem__(self, name: str) -> Learning:
         return self.learners[name]
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Replay(Estimates):
@@ -380,71 +371,3 @@ class Replay(Estimates):
     rows: Sequence[tuple[int, int, Number, int]]
     bounds: Array
     notes: Sequence[str]
-
-
-class StrategyResult(NamedTuple):
-    """How one bandit strategy did, as means over the runs.
-
-    Attributes
-    ----------
-    reward, optimal, regret : Band
-        At each step: the reward, the share of runs that pulled a best arm, and the regret so far.
-    mean_reward : Band
-        Over all steps.
-    pulls : array
-        Of each arm, in a run.
-
-    Examples
-    --------
-    >>> import mdpdsl
-    >>> model = mdpdsl.parse("arm low ~ {1: 1}\\narm high ~ {2: 1}")
-    >>> mdpdsl.bandit(model, "optimistic:5", runs=1)["optimistic:5"].pulls
-    array([ 14., 986.])
-    """
-
-    name: str
-    reward: Band[Array]
-    optimal: Band[Array]
-    regret: Band[Array]
-    mean_reward: Band[float]
-    pulls: Array
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class BanditResult(Showable):
-    """What `bandit` returns. Index it by a strategy's name.
-
-    Attributes
-    ----------
-    strategies : dict of StrategyResult
-        By name.
-    arms : list of str
-        Where the arms differ from run to run, these are ranks, from the best arm down.
-    means, mean_bounds : array
-        Each arm's mean reward, and a bound on its rounding error. For a rank, it is the mean over
-        the runs that were drawn.
-
-    Examples
-    --------
-    >>> import mdpdsl
-    >>> list(mdpdsl.bandit(mdpdsl.example("slot_machines"), "ucb:2", runs=5).strategies)
-    ['ucb:2']
-    """
-
-    view = "bandit"
-
-    model: Model
-    seed: int
-    runs: int
-    steps: int
-    alpha: float | None
-    arms: Sequence[str]
-    means: Array
-    mean_bounds: Array
-    strategies: Mapping[str, StrategyResult]
-
-    def __getitem__(self, strategy: str) -> StrategyResult:
-        return self.strategies[strategy]
-
-    def __repr__(self) -> str:
-        return self.render()

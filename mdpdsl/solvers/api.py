@@ -13,7 +13,6 @@ from mdpdsl.model.policy import Policy, PolicyLike, given_policy
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers import occupancy, precision
 from mdpdsl.solvers.checks import policy_name, require_solvable, steps_of
-from mdpdsl.solvers.checks import require_model as require_model
 from mdpdsl.solvers.criteria import horizon, stationary
 from mdpdsl.solvers.criteria.constrained import constraints, shadow_prices
 from mdpdsl.solvers.criteria.constrained.column_generation import Solvers

@@ -81,9 +81,6 @@ class StateExplanation(Showable):
     error_bound: float
     """No value of any state is further than this from the true one."""
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 def backup_in(stage: Stage, state: int) -> Backup:
     """From a stage without symbols."""

@@ -140,9 +140,6 @@ class Formula(Showable):
         pairs = [(to_sympy(formula), _inside(symbol, piece)) for formula, piece in cases]
         return sympy.Piecewise(*pairs, evaluate=False)
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 def joined(pieces: Sequence[Piece]) -> list[Piece]:
     """The intervals that the pieces cover together."""

@@ -95,9 +95,6 @@ class Explanation(Showable):
         index, first = self.model.states.index(state, **variables), self.stages[0]
         return float("nan") if index in first.missing else first.values[index]
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 def explain(
     model: Model,

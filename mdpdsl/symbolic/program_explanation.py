@@ -89,9 +89,6 @@ class ProgramExplanation(Showable):
     def dual_objective(self) -> Number:
         return self.constant + objects(pair.reward for pair in self.pairs) @ self.occupancy
 
-    def __repr__(self) -> str:
-        return self.render()
-
 
 def explain_program(model: Model) -> ProgramExplanation:
     """The model must be in fractions."""

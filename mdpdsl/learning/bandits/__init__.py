@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from mdpdsl.learning.bandits.results import BanditResult, StrategyResult
 from mdpdsl.learning.bandits.runner import Arms, run_batch
 from mdpdsl.learning.bandits.strategies import read_strategy
 from mdpdsl.learning.batches import chosen_seed, in_batches, whole_number
-from mdpdsl.learning.results import BanditResult, StrategyResult
 from mdpdsl.learning.settings import real_number
 from mdpdsl.learning.simulator import Simulator, in_doubles, simulator_of
 from mdpdsl.learning.statistics import Band

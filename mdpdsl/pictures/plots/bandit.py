@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdpdsl.learning.results import BanditResult
+from mdpdsl.learning.bandits.results import BanditResult
 from mdpdsl.pictures.plots.curves import caption, curve, kept_panels, next_style
 from mdpdsl.pictures.scene.style import Axes, plain, resize
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.learning.results import BanditResult
+from mdpdsl.learning.bandits.results import BanditResult
 from mdpdsl.learning.statistics import Band
 from mdpdsl.report.document import (
     Block,

@@ -1,0 +1,86 @@
+"""A chain's classes, and what follows from them: long-run shares, absorption and first passage."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
+from mdpdsl.runtime import progress
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.absorbing import Bounded, Matrix, exactly
+from mdpdsl.solvers.numerics.long_run import LongRun
+
+MAX_ABSORPTION_COLUMNS = 200
+
+
+class Classes(NamedTuple):
+    """Sets of states that can all reach each other. The closed ones, never left, come first."""
+
+    of_state: Array
+    """-1 for a state that is left out."""
+    is_closed: Array
+    period: Array
+    """0 for a single state that is never seen again."""
+
+
+Numbers = dict[str, Bounded]
+
+
+def long_run_numbers(run: LongRun, start: Array) -> tuple[Classes, Numbers]:
+    classes, order = _classes(run)
+    numbers = {
+        "stationary": run.shares,
+        "absorption_time": run.absorption_time(),
+        "long_run": run.shares_from(start),
+    }
+    if len(order) <= MAX_ABSORPTION_COLUMNS:
+        columns = []
+        for done, closed in enumerate(order):
+            progress.report("absorption probabilities", done / len(order))
+            is_it = np.where(np.arange(len(order)) == closed, run.one, 0 * run.one)
+            columns.append(run.eventually(*exactly(is_it)))
+        chances, bounds = (np.stack(part, axis=1) for part in zip(*columns, strict=True))
+        numbers["absorption"] = Bounded(np.clip(chances, 0 * run.one, run.one), bounds)
+    return classes, numbers
+
+
+def first_passage(is_target: Array, run: LongRun, _: Array) -> tuple[None, Numbers]:
+    """Where the targets stay put, first passage is absorption. The graph tells if it is sure."""
+    may_miss = graphs.can_reach(run.rows, run.is_recurrent & ~is_target)
+    chance = run.eventually(*exactly(np.where(is_target[run.anchors], run.one, 0 * run.one)))
+    time = run.absorption_time()
+    return None, {
+        "passage_time": Bounded(
+            np.where(may_miss, np.inf, time.values), np.where(may_miss, 0, time.bounds)
+        ),
+        "passage_probability": Bounded(
+            np.where(may_miss, np.clip(chance.values, 0 * run.one, run.one), run.one),
+            np.where(may_miss, chance.bounds, 0),
+        ),
+    }
+
+
+def one_step_more(matrix: Matrix, time: Bounded) -> Bounded:
+    rows, is_endless = matrix.rows, np.asarray(time.values == np.inf, bool)
+    may_miss = reduce_segments(np.logical_or, is_endless[rows.indices], rows.indptr)
+    with np.errstate(all="ignore"):
+        later, bounds = matrix.times(Bounded(np.where(is_endless, 0, time.values), time.bounds))
+    if later.dtype != object:
+        later, bounds = Bounded(later, bounds + EPSILON * (later + 1)).known()
+    return Bounded(np.where(may_miss, np.inf, later + 1), np.where(may_miss, 0, bounds))
+
+
+def _classes(run: LongRun) -> tuple[Classes, Array]:
+    """The classes, closed ones first, and for each closed class its place among `run.anchors`."""
+    component, rows = run.component, run.rows
+    first = np.unique(component, return_index=True)[1]
+    order = np.lexsort((first, ~run.is_closed))
+    source = owners(rows.indptr)
+    inner = component[source] == component[rows.indices]
+    within = Rows(offsets(inner)[rows.indptr], rows.indices[inner], graphs.NO_WEIGHTS)
+    # The period divides the amount by which any edge departs from breadth-first depths.
+    depth, period = graphs.search(within, first)[0], np.zeros(len(first), np.int32)
+    np.gcd.at(period, component[source[inner]], depth[source[inner]] + 1 - depth[within.indices])
+    classes = Classes(np.argsort(order)[component], run.is_closed[order], period[order])
+    return classes, np.argsort(first[run.is_closed])
