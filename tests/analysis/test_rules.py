@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mdpdsl
-from mdpdsl.analysis.rules import search, writing
+from mdpdsl.analysis.rules import search, terms, writing
 
 ZHENG_FEDERGRUEN = """
 average
@@ -179,3 +179,43 @@ def test_refusals(monkeypatch):
 )
 def test_formats(format, part):
     assert part in mdpdsl.rules(mdpdsl.parse(ZHENG_FEDERGRUEN)).render(format)
+
+
+def test_a_step_that_is_random_has_a_line_of_its_own():
+    """The budget buys one fast step and a half, and the later steps pay more."""
+    text = """
+horizon 3
+var x in 0..0
+action fast:
+    reward 1 + time
+    measure wear = 2
+action slow:
+    pass
+constraint wear <= 3
+"""
+    random, *others = lines(text)
+    assert random == "when x == 0 and time == 1: fast prob 0.5 | slow prob 0.5"
+    assert len(others) == 2 and "prob" not in str(others)
+    assert_attains(text)
+
+
+def test_an_argument_that_never_varies_is_a_number():
+    """The first worn machine is mended, so no argument needs a variable."""
+    text = """
+discount 0
+var w[1..3] in 0..2
+action fix(k in 1..3):
+    reward k == (1 if w[1] == 2 else 2 if w[2] >= 1 else 3)
+"""
+    model = mdpdsl.parse(text)
+    words = terms.Vocabulary([model])
+    count = len(model.states)
+    best = np.argmax(model.reward.mean.reshape(count, 3), axis=1)
+    ones = np.ones(count, int)
+    cases = search.Cases(words, np.arange(count), 0 * ones, ones == 1, ones, best)
+    minus_first = search.Response(0, (search.Form(0, -1),), (3,))
+    rule = search.Rule((search.Test(0, "==", 2),), minus_first)
+    assert writing.line_of(rule, cases).action == "fix(3 - w[1])"
+    (plain,) = search._with_constants([rule], cases)
+    assert writing.line_of(plain, cases).action == "fix(1)"
+    assert not any("w" in line.partition(":")[2] for line in lines(text))

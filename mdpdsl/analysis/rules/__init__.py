@@ -221,10 +221,16 @@ def _cases(steps: list[Solution], allowed: list[Array], words: Vocabulary) -> se
 def _by_variables(
     cases: search.Cases, steps: list[Solution], mixed: Array, most: int
 ) -> list[Line] | None:
-    """The few states in which the policy is random come first, by name."""
-    lines = [writing.state_line(cases, steps, state) for state in mixed.tolist()]
+    """The few states in which the policy is random come first."""
+    lines, left = list[Line](), np.ones(len(cases), bool)
+    for state in mixed.tolist():
+        own, settled = writing.random_lines(cases, steps, state)
+        lines += own
+        left[settled] = False
+    if len(lines) > most:
+        return None
     if len(mixed):
-        cases = cases.some(np.flatnonzero(~np.isin(cases.states, mixed)))
+        cases = cases.some(np.flatnonzero(left))
     found = search.decision_list(cases, most - len(lines)) if len(cases) else []
     return None if found is None else lines + [writing.line_of(rule, cases) for rule in found]
 

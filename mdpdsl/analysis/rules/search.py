@@ -139,9 +139,24 @@ def decision_list(cases: Cases, most: int) -> list[Rule] | None:
     sample = np.sort(few(np.arange(len(cases)), SAMPLE))
     while (rules := _shortest(cases.some(sample), most)) is not None:
         if not len(wrong := np.flatnonzero(cases.wrong(rules))):
-            return rules
+            return list(_with_constants(rules, cases))
         sample = np.union1d(sample, few(wrong, len(sample) // 2))
     return None
+
+
+def _with_constants(rules: Sequence[Rule], cases: Cases) -> Iterator[Rule]:
+    """An argument that is the same wherever its rule decides is written as that number."""
+    left = np.ones(len(cases), bool)
+    for tests, (verb, forms, constants) in rules:
+        decided = left & cases.meeting(tests)
+        left &= ~decided
+        arguments = []
+        for form, constant in zip(forms, constants, strict=True):
+            if form.sign and len(seen := np.unique(cases.column(form.term)[decided])) == 1:
+                form, constant = Form(), constant + form.sign * int(seen[0])
+            arguments.append((form, constant))
+        forms, constants = tuple(f for f, _ in arguments), tuple(c for _, c in arguments)
+        yield Rule(tests, Response(verb, forms, constants))
 
 
 def _shortest(cases: Cases, most: int) -> list[Rule] | None:

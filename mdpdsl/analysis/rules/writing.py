@@ -10,6 +10,7 @@ import numpy as np
 
 from mdpdsl.analysis.rules.search import Cases, Form, Rule, Test
 from mdpdsl.analysis.rules.terms import Term, Vocabulary, bracketed
+from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.states import label_of
 from mdpdsl.solvers.results import Solution
 
@@ -99,6 +100,27 @@ def state_line(cases: Cases, steps: Sequence[Solution], state: int) -> Line:
         share = _by_time([shares.get(action, Fraction(0)) for shares in plan], times)
         choices.append(cases.words.action(action) + f" prob {share}" * (share != "1"))
     return Line(cases.words.state(state), " | ".join(choices))
+
+
+def random_lines(cases: Cases, steps: Sequence[Solution], state: int) -> tuple[list[Line], Array]:
+    """The lines for a state in which the policy is random, and the cases that they settle."""
+    words, own = cases.words, np.flatnonzero(cases.states == state)
+    plan = {case: _mixture(steps[cases.times[case]], state, words) for case in own.tolist()}
+    if all(shares == plan[own[0]] for shares in plan.values()):
+        return [state_line(cases, steps, state)], own
+    lines, random = [], [case for case, shares in plan.items() if shares]
+    for case in random:
+        conditions = [
+            text
+            for number, term in enumerate(words.terms)
+            if len(term.parts) == 1
+            for text in _conditions(
+                term, [Test(number, "==", int(cases.column(number)[case]))], words
+            )
+        ]
+        choices = (f"{words.action(a)} prob {label_of(p)}" for a, p in sorted(plan[case].items()))
+        lines.append(Line(f"when {' and '.join(conditions)}", " | ".join(choices)))
+    return lines, np.array(random)
 
 
 def _mixture(step: Solution, state: int, words: Vocabulary) -> Shares:
