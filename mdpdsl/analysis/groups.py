@@ -1,5 +1,6 @@
 """States that are added up, because they agree in some variables."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,12 +20,13 @@ class Groups(NamedTuple):
 
     @staticmethod
     def by(states: States, given: str | Sequence[str]) -> "Groups":
-        names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
-        known = list(states.shapes)
+        names = re.split(r",(?![^\[]*\])", given) if isinstance(given, str) else given
+        names = [name.replace(" ", "") for name in names]
+        known = list(dict.fromkeys([*states.shapes, *(each.name for each in states.variables)]))
         for name in set(names) - set(known) or [""] * (not names):
             listed = f"the variables are {listing(known)}" if known else "the model has none"
             raise MdpError(f"there is no variable {name}", hint=did_you_mean(name, known, listed))
-        kept = [each for each in states.variables if each.name.partition("[")[0] in names]
+        kept = [v for v in states.variables if {v.name, v.name.partition("[")[0]} & {*names}]
         if not kept:
             raise MdpError(f"{listing(names)} has no elements to add up by")
         group = np.zeros(states.combinations, int)
@@ -32,7 +34,11 @@ class Groups(NamedTuple):
             key = group * (int(position.max()) + 1) + position
             _, first, group = np.unique(key, return_index=True, return_inverse=True)
         variables = tuple(each._replace(position=each.position[first]) for each in kept)
-        shapes = {name: shape for name, shape in states.shapes.items() if name in names}
+        shapes = {}
+        for each in kept:
+            # An element that is named alone stands as a variable of its own.
+            whole = each.name.partition("[")[0]
+            shapes |= {whole: states.shapes[whole]} if whole in names else {each.name: ()}
         alone = len(first) + np.arange(len(states.named))
         return Groups(replace(states, variables=variables, shapes=shapes), np.append(group, alone))
 

@@ -16,7 +16,7 @@ from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.state_space.space import Space
 from mdpdsl.language import read_program, syntax
-from mdpdsl.language.names import NameChecker
+from mdpdsl.language.names import TIMED, NameChecker
 from mdpdsl.language.parser import parse_declarations, tidy
 from mdpdsl.language.program import Program
 from mdpdsl.model.actions import NUMBER
@@ -51,8 +51,17 @@ def states_where(model: Model, condition: str) -> Array:
 
 
 def _by_variables(model: Model, program: Program, line: syntax.StatesWhere) -> Array:
-    _check_names(program, line)
-    space, states = Space(Globals(program, model.settings), 1), model.states
+    states = model.states
+    try:
+        _check_names(program, line)
+    except MdpError as error:
+        word = error.message.removesuffix(" is not defined")
+        if any(word in v.values for v in states.variables if not isinstance(v.values, range)):
+            error.hint = f'this value is a string: write "{word}"'
+        elif error.hint == TIMED:
+            error.hint = "this picks states, at every step; --format csv has a row for each step"
+        raise
+    space = Space(Globals(program, model.settings), 1)
     keys = space.keys([Column(each.position) for each in states.variables], states.combinations)
     holds = space.holds(space.scope().condition(line.condition), keys)
     return np.append(holds, np.zeros(len(states.named), bool))

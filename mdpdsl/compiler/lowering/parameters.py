@@ -197,6 +197,10 @@ def parameter_named(name: str, known: Iterable[str]) -> str:
     by_spelling = {_in_latin(each): each for each in known} | {each: each for each in known}
     if name not in by_spelling:
         hint = did_you_mean(name, by_spelling, f"the parameters are {listing(known)}")
+        if "[" in name and name.partition("[")[0] in by_spelling:
+            hint = "a table is set whole; to set one entry, write a `param` of its own there"
+        elif name == "horizon":
+            hint = "use --horizon; to vary it, write `param T = 10` and `horizon T`"
         raise MdpError(f"the model has no parameter {name}", hint=hint)
     return by_spelling[name]
 

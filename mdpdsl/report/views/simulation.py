@@ -87,6 +87,10 @@ def _measures(result: Simulation) -> Iterator[Block]:
                 figure(exact.measures[name], exact.measure_bounds[name]),
             ]
         yield paragraph(*parts, ".")
+    if result.measures and result.episode:
+        yield paragraph(
+            "A step adds a measure's mean for its state and action, not what was drawn."
+        )
 
 
 def _mean(result: Simulation) -> list[Cell]:
