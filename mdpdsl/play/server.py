@@ -25,9 +25,9 @@ ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">
 def serve(drafts: Drafts, port: int, browser: bool, tell: Callable[[str], None]) -> None:
     try:
         listener = socket.create_server((HOST, port))
-    except OSError as error:
-        hint = "leave out --port, and a free one is chosen"
-        raise MdpError(f"cannot listen on port {port}: {error.strerror}", hint=hint) from None
+    except OSError:
+        hint = "name no port, and a free one is chosen"
+        raise MdpError(f"port {port} is in use, or not allowed", hint=hint) from None
     site, session = FastAPI(openapi_url=None), Session(drafts)
     guard = Guard(site, listener.getsockname()[1])
     ui.page("/")(session.open_page)

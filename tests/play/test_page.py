@@ -155,6 +155,19 @@ def test_the_policy_changes_where_the_slider_is_marked(page):
     expect(report(page)).to_contain_text("discount 0.89")
 
 
+def test_the_keyboard_leaves_the_text_and_reaches_the_tabs(page):
+    write(page, "discount 0.5\na --stay--> a reward 3\na --go--> b reward 2\nb --go--> a")
+    expect(row(page, "a")).to_contain_text("stay")
+    for key in ("Escape", "Tab", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(report(page)).to_contain_text("discount 0.51")
+    page.get_by_label("Put γ back").click()
+    page.get_by_role("tab", name="Answer").focus()
+    for key in ("ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_text("As a function of")).to_be_visible()
+
+
 def test_an_edit_takes_over_from_its_slider(page):
     write(page, "param r\ndiscount 0.5\na --go--> a reward r")
     page.get_by_label("Value of r").fill("3")
