@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given, settings
 
 import mdpdsl
-from mdpdsl.compiler.factoring import action, layout
-from mdpdsl.compiler.factoring.elimination import NoFactors
-from mdpdsl.compiler.factoring.plan import Plan
 from mdpdsl.compiler.state_space import actions, choices
+from mdpdsl.compiler.state_space.factoring import action, layout
+from mdpdsl.compiler.state_space.factoring.elimination import NoFactors
+from mdpdsl.compiler.state_space.factoring.plan import Plan
 from mdpdsl.language import read_program
 from mdpdsl.model.factored import Factored
 from mdpdsl.runtime import limits, progress

@@ -10,11 +10,11 @@ import numpy as np
 
 from mdpdsl.compiler.evaluation.layers import Dynamics, join, reduce_steps
 from mdpdsl.compiler.evaluation.loops import TooManyRows
-from mdpdsl.compiler.factoring.action import BRANCH_COST, FactoredAction, Fails, Part
-from mdpdsl.compiler.factoring.elimination import NoFactors
-from mdpdsl.compiler.factoring.estimate import Estimate, estimate
-from mdpdsl.compiler.factoring.plan import Find
 from mdpdsl.compiler.state_space.actions import Choices, CompiledAction
+from mdpdsl.compiler.state_space.factoring.action import BRANCH_COST, FactoredAction, Fails, Part
+from mdpdsl.compiler.state_space.factoring.elimination import NoFactors
+from mdpdsl.compiler.state_space.factoring.estimate import Estimate, estimate
+from mdpdsl.compiler.state_space.factoring.plan import Find
 from mdpdsl.compiler.state_space.space import BLOCK
 from mdpdsl.compiler.state_space.stages import Locate, Stages
 from mdpdsl.model.arithmetic import Arithmetic, Array

@@ -7,8 +7,8 @@ import numpy as np
 from mdpdsl.compiler.evaluation import graph
 from mdpdsl.compiler.evaluation.columns import Column, group
 from mdpdsl.compiler.evaluation.graph import Node
-from mdpdsl.compiler.factoring.elimination import drawn_or_failed
 from mdpdsl.compiler.state_space.actions import CompiledAction
+from mdpdsl.compiler.state_space.factoring.elimination import drawn_or_failed
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import offsets
 

@@ -9,7 +9,13 @@ from functools import reduce
 
 import numpy as np
 
-from mdpdsl.compiler.factoring.elimination import MAX_TABLE, Axis, NoFactors, Step, combinations
+from mdpdsl.compiler.state_space.factoring.elimination import (
+    MAX_TABLE,
+    Axis,
+    NoFactors,
+    Step,
+    combinations,
+)
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.factored import Factored, Layer
 from mdpdsl.model.outcomes import Noise, Outcomes, Riders

@@ -19,8 +19,9 @@ from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.layers import REWARD
 from mdpdsl.compiler.evaluation.loops import TooManyRows
 from mdpdsl.compiler.evaluation.values import Value
-from mdpdsl.compiler.factoring import layout
-from mdpdsl.compiler.factoring.elimination import (
+from mdpdsl.compiler.state_space.actions import CompiledAction
+from mdpdsl.compiler.state_space.factoring import layout
+from mdpdsl.compiler.state_space.factoring.elimination import (
     MAX_TABLE,
     Axis,
     Elimination,
@@ -28,7 +29,6 @@ from mdpdsl.compiler.factoring.elimination import (
     Step,
     combinations,
 )
-from mdpdsl.compiler.state_space.actions import CompiledAction
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import EPSILON, Arithmetic, Array
 from mdpdsl.model.factored import Factored, Layer

@@ -13,11 +13,16 @@ from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.layers import REWARD, Amount, Dynamics, payoff_of
 from mdpdsl.compiler.evaluation.loops import TooManyRows
 from mdpdsl.compiler.evaluation.values import Value
-from mdpdsl.compiler.factoring import layout
-from mdpdsl.compiler.factoring.elimination import Axis, Elimination, NoFactors, combinations
-from mdpdsl.compiler.factoring.estimate import Estimate
-from mdpdsl.compiler.factoring.plan import Chain, Find, Plan
 from mdpdsl.compiler.state_space.actions import CompiledAction
+from mdpdsl.compiler.state_space.factoring import layout
+from mdpdsl.compiler.state_space.factoring.elimination import (
+    Axis,
+    Elimination,
+    NoFactors,
+    combinations,
+)
+from mdpdsl.compiler.state_space.factoring.estimate import Estimate
+from mdpdsl.compiler.state_space.factoring.plan import Chain, Find, Plan
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import TINY, Array
 from mdpdsl.model.factored import Factored, Layer
