@@ -8,9 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mdpdsl.cli.models import PolicyWord
-from mdpdsl.cli.models import each_once as each_once
-from mdpdsl.cli.models import name_and_value as name_and_value
-from mdpdsl.cli.models import reads_model as reads_model
 from mdpdsl.cli.terminal import emit, showing_progress, spelt_out, tell, warn
 from mdpdsl.runtime.errors import MdpError, printable
 

@@ -19,7 +19,7 @@ from mdpdsl.interop.table import (
     checked_distributions,
     criterion_from,
 )
-from mdpdsl.model.arithmetic import Arithmetic, Array, Symbolic
+from mdpdsl.model.arithmetic import Array, Symbolic
 from mdpdsl.model.model import Model, Settings
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, owners
@@ -359,7 +359,7 @@ def in_doubles(model: Model, target: str) -> Model:
             model.constraints[0].span,
             hint="without it the optimum would differ; dumps keeps it",
         )
-    return model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model
+    return model.in_doubles()
 
 
 def require_numbers(model: Model, target: str) -> None:

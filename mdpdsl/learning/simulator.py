@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mdpdsl.learning.compiling import jitable
-from mdpdsl.model.arithmetic import Arithmetic, Array
+from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.model.outcomes import Noise, Outcomes, Riders, row_and_shift
 from mdpdsl.model.policy import Policy
@@ -107,7 +107,7 @@ def in_doubles(model: Model) -> Model:
     """The model in floating point, if it can be simulated."""
     require_model(model)
     model.require_finite_values("a simulation")
-    return model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model
+    return model.in_doubles()
 
 
 def models_of(model: Model) -> list[Model]:

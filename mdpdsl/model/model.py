@@ -298,6 +298,10 @@ class Model(Showable):
             return self
         return self.rebuilt(arithmetic=Arithmetic.EXACT)
 
+    def in_doubles(self) -> Model:
+        """This model in floating point."""
+        return self.rebuilt(arithmetic=Arithmetic.FLOAT) if self.is_exact else self
+
     def with_hidden_values(self, runs: int, seed: int) -> Model:
         """A bandit with one state for each run, in which the arms' hidden values are drawn."""
         return self.rebuilt(hidden_runs=runs, hidden_seed=seed, keep_outcomes=True)

@@ -6,7 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from mdpdsl.model.arithmetic import Arithmetic, Array
+from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.criterion import Constraint
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
@@ -153,7 +153,7 @@ class DualProgram(LinearProgram):
     """
 
     def __init__(self, model: Model) -> None:
-        super().__init__(model := _in_doubles(model), model.start)
+        super().__init__(model := model.in_doubles(), model.start)
         problem, weights, origin, measures, _ = self.data
         steps, stops, states = model.criterion.horizon, origin == STOP, len(model.states)
         choices = np.count_nonzero(~stops)
@@ -265,7 +265,7 @@ class PrimalProgram(LinearProgram):
     """
 
     def __init__(self, model: Model) -> None:
-        model, is_live = _in_doubles(model), ~model.is_terminal
+        model, is_live = model.in_doubles(), ~model.is_terminal
         super().__init__(model, model.start if model.constraints else is_live / is_live.sum())
         problem, weights, _, measures, _ = self.data
         steps, states, count = model.criterion.horizon, len(model.states), len(model.constraints)
@@ -338,7 +338,3 @@ def linear_program(model: Model, form: str = "dual") -> DualProgram | PrimalProg
     if form not in ("dual", "primal"):
         raise MdpError(f"there is no form {form}", hint="the forms are dual and primal")
     return (DualProgram if form == "dual" else PrimalProgram)(model)
-
-
-def _in_doubles(model: Model) -> Model:
-    return model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model

@@ -9,7 +9,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from mdpdsl.model.arithmetic import Arithmetic, Array, objects
+from mdpdsl.model.arithmetic import Array, objects
 from mdpdsl.model.model import Model
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.checks import require_solvable
@@ -24,7 +24,7 @@ SMALLEST, LARGEST = 1e-12, 1e15
 def program_file(model: Model, ending: str) -> tuple[bytes, list[str]]:
     """The program over occupancies, from the model's start, as `lp` or `mps`. Also gives notes."""
     require_solvable(model)
-    model = model.rebuilt(arithmetic=Arithmetic.FLOAT) if model.is_exact else model
+    model = model.in_doubles()
     data = program_data(model, model.start)
     problem, count = data.problem, len(data.problem.reward)
     if (entries := problem.rows.entries(problem.row_of)) > MOST_ENTRIES:

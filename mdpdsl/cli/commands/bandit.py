@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import models, options
 
 
 def _checked(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
@@ -30,7 +30,7 @@ def _checked(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
 @options.seed_option
 @click.option("--alpha", type=float, help="A constant step size, in place of sample averages.")
 @options.prints_result(plot=True)
-@options.reads_model
+@models.reads_model
 def bandit(model: "mdpdsl.Model", **settings: Any) -> object:
     """Compare strategies for a bandit: their rewards, best pulls and regret.
 

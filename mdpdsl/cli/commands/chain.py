@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import models, options
 
 
 @click.command()
@@ -23,7 +23,7 @@ from mdpdsl.cli import options
 @options.exact_option
 @options.where_option
 @options.prints_result(plot=True)
-@options.reads_model
+@models.reads_model
 def chain(model: "mdpdsl.Model", **settings: Any) -> object:
     """Find a chain's classes, periods and long-run behaviour.
 

@@ -1,7 +1,7 @@
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import models, options
 from mdpdsl.cli.terminal import warn
 
 
@@ -10,7 +10,7 @@ from mdpdsl.cli.terminal import warn
     "--markov", metavar="X,Y", help="Ask whether these variables alone are a Markov state."
 )
 @options.prints_result()
-@options.reads_model
+@models.reads_model
 def check(model: "mdpdsl.Model", markov: str | None) -> object:
     """Check a model and its policies, and give its size.
 

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import models, options
 from mdpdsl.cli.terminal import emit, showing_progress
 
 
@@ -37,7 +37,7 @@ from mdpdsl.cli.terminal import emit, showing_progress
     type=click.Choice(["dot", "tikz", "tex", "svg"]),
     help="What to print where there is no --output.  [default: dot]",
 )
-@options.reads_model
+@models.reads_model
 def draw(model: "mdpdsl.Model", output: str | None, format: str | None, **settings: Any) -> None:
     """Draw a model, with or without its solution.
 

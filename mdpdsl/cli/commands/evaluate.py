@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import models, options
 
 
 @click.command()
@@ -22,7 +22,7 @@ from mdpdsl.cli import options
 @options.where_option
 @options.axes_option
 @options.prints_result(plot=True)
-@options.reads_model
+@models.reads_model
 def evaluate(model: "mdpdsl.Model", policies: tuple[Any, ...], **settings: Any) -> object:
     """Find the values of a given policy, or compare several.
 

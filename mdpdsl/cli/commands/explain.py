@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import models, options
 
 
 @click.command()
@@ -17,7 +17,7 @@ from mdpdsl.cli import options
 )
 @click.option("--brief", is_flag=True, help="Keep only the main steps, for a short answer key.")
 @options.prints_result()
-@options.reads_model
+@models.reads_model
 def explain(model: "mdpdsl.Model", **settings: Any) -> Any:
     """Write out a worked solution: the Bellman equations, each step, and a check.
 

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import models, options
 
 
 def _range(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
@@ -24,7 +24,7 @@ def _range(_: click.Context, __: click.Parameter, given: str | None) -> str | No
 @options.q_option
 @options.where_option
 @options.prints_result(plot=True)
-@options.reads_model
+@models.reads_model
 def formula(model: "mdpdsl.Model", **settings: Any) -> Any:
     """Give the values in closed form, with the points at which the best policy changes.
 

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import models, options
 
 
 @click.command()
@@ -15,7 +15,7 @@ from mdpdsl.cli import options
     "--symbols", metavar="NAME,...", help="The parameters in formulas. Default: the discount."
 )
 @options.prints_result()
-@options.reads_model
+@models.reads_model
 @click.argument("answers")
 def mark(model: "mdpdsl.Model", answers: str, **settings: Any) -> Any:
     """Mark students' answers.

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options, sampling
+from mdpdsl.cli import models, options, sampling
 
 
 @click.command()
@@ -21,7 +21,7 @@ from mdpdsl.cli import options, sampling
 @click.option("--summary", is_flag=True, help="Keep only the means: no quantiles, and one CSV row.")
 @sampling.draw_option
 @options.prints_result()
-@options.reads_model
+@models.reads_model
 def simulate(model: "mdpdsl.Model", **settings: Any) -> object:
     """Run episodes under a policy, and compare their returns with its exact value.
 

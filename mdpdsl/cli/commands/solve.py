@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import models, options
 
 
 @click.command()
@@ -18,7 +18,7 @@ from mdpdsl.cli import options
 @options.where_option
 @options.axes_option
 @options.prints_result(plot=True)
-@options.reads_model
+@models.reads_model
 def solve(model: "mdpdsl.Model", **settings: Any) -> "mdpdsl.Solution":
     """Find the optimal values, every optimal action, and a policy.
 

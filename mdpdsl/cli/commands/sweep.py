@@ -5,14 +5,14 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import lists, options
+from mdpdsl.cli import lists, models, options
 from mdpdsl.cli.terminal import tidy_interrupts
 
 NO_ANSWER = "no point has an answer"
 
 
 def _grid(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
-    named = options.name_and_value(context, option, given)
+    named = models.name_and_value(context, option, given)
     return {
         name: [value for item in lists.items(text) for value in lists.values(item)]
         for name, text in named.items()
@@ -55,7 +55,7 @@ def _fails_without_an_answer(command: options.Command) -> options.Command:
 @click.option("--scheduler", metavar="ADDRESS", help="Use the Dask cluster with this scheduler.")
 @_fails_without_an_answer
 @options.prints_result(plot=True)
-@options.reads_model
+@models.reads_model
 def sweep(model: "mdpdsl.Model", **settings: Any) -> object:
     """Solve over a grid of parameter values, and show where the policy changes.
 

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import options
+from mdpdsl.cli import models, options
 
 
 def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -12,7 +12,7 @@ def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any
 
     with options.as_usage_error():
         pairs = (each.rpartition("=") for each in given)
-        values = options.each_once(
+        values = models.each_once(
             [(state.strip(), read_number(value)) for state, _, value in pairs]
         )
     if "" in values and len(given) > 1:
@@ -47,7 +47,7 @@ def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any
 @click.option("--q", is_flag=True, help="Show Q at every step.")
 @options.where_option
 @options.prints_result(plot=True)
-@options.reads_model
+@models.reads_model
 def trace(model: "mdpdsl.Model", **settings: Any) -> Any:
     """Show value iteration, policy evaluation or policy iteration, step by step.
 

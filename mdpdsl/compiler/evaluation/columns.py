@@ -78,6 +78,10 @@ class Column:
     def is_whole(self) -> bool:
         return self.is_exact and self.denominator == 1
 
+    @property
+    def has_fault(self) -> Array:
+        return np.zeros(1, bool) if self.faults is None else self.faults.astype(bool)
+
     @cached_property
     def extremes(self) -> tuple[int, int]:
         return (int(self.data.min()), int(self.data.max())) if len(self) else (0, 0)

@@ -77,14 +77,14 @@ class LoopBody(NamedTuple):
             faults = faults.failing(first_faults([faults, domains]))
             if faults.faults is not None:
                 # A row that has failed goes on as one turn, which carries the fault.
-                domains = select(Column(_has_failed(faults)), ONE_TURN, domains.failing(None))
+                domains = select(Column(faults.has_fault), ONE_TURN, domains.failing(None))
             rows, value = each_value(domains, len(parent), self.span)
             parent, faults, known = keep(rows)
             known[variable] = value
             if len(parent) and condition is not graph.TRUE:
                 (holds,) = graph.evaluate([condition], dict(known))
                 faults = faults.failing(first_faults([faults, holds]))
-                is_kept = (holds.spread(len(parent)) != 0) | _has_failed(faults)
+                is_kept = (holds.spread(len(parent)) != 0) | faults.has_fault
                 parent, faults, known = keep(np.flatnonzero(is_kept))
             if not len(parent):
                 return parent, [Column.of([0]) for _ in self.results]
@@ -147,7 +147,3 @@ class LoopBody(NamedTuple):
             error.span = self.span
             error.hint = "sums are exact; take fewer terms, or round each, as exp(log(x)) does"
             raise
-
-
-def _has_failed(column: Column) -> Array:
-    return np.zeros(1, bool) if column.faults is None else column.faults.astype(bool)

@@ -139,7 +139,7 @@ class Elimination:
         new = {node: table[node] for node in self.waiting if node in table}
         failed = np.isnan(rows.probability)
         for node in self.required.intersection(new):
-            failed |= _has_fault(new[node])
+            failed |= new[node].has_fault
         # A failed branch borrows the values of a sound one, so that it adds no combination.
         sound = np.where(failed, failed.argmin(), np.arange(count)) if failed.any() else None
         needed = self.results.union(*waiting.values())
@@ -188,10 +188,6 @@ class Elimination:
         return table | {draw.node: drawn.value}, rows, drawn
 
 
-def _has_fault(column: Column) -> Array:
-    return np.zeros(1, bool) if column.faults is None else column.faults.astype(bool)
-
-
 def _split(
     groups: Sequence[dict[Node, Column]], count: int
 ) -> tuple[list[Axis], Array, dict[Node, Column]]:
@@ -233,7 +229,7 @@ def drawn_or_failed(
     groups, examples = group(given, count)
     condition, *arguments = (column.take(examples) for column in given)
     reached = condition.spread(len(examples)) != 0
-    failed = np.zeros(len(examples), bool) | _has_fault(condition)
+    failed = np.zeros(len(examples), bool) | condition.has_fault
     for attempt in range(MAX_FAULTS):
         try:
             drawn = branches_of(draw, arguments, reached & ~failed, arithmetic)
@@ -241,7 +237,7 @@ def drawn_or_failed(
         except RowError as failure:
             failed[failure.row] = True
             for column in arguments:
-                failed |= reached & _has_fault(column)
+                failed |= reached & column.has_fault
             if attempt * len(examples) > MAX_TABLE:
                 raise NoFactors from None
     else:
