@@ -197,7 +197,7 @@ def _check_extras(kind: str, q: bool, direction: str | None) -> None:
 
 def _arrows(model: Model, chosen: Array) -> int:
     rows = model.row_of if chosen.all() else model.row_of[chosen[model.state_of]]
-    return int(model.transitions.lengths[rows].sum(dtype=np.int64))
+    return model.transitions.entries(rows)
 
 
 def _has_same_choices(first: Model, second: Model) -> bool:
@@ -221,7 +221,7 @@ def _in_fractions(model: Model, insist: bool) -> Model:
     """So that a label reads 1/3 and not 0.333. Poisson draws and the like stay in doubles."""
     if insist:
         return model.exact()
-    is_small = len(model.row_of) + len(model.transitions.indices) <= MAX_EXACT_ENTRIES
+    is_small = len(model.row_of) + model.transitions.work <= MAX_EXACT_ENTRIES
     return exact_if_possible(model) if is_small and not model.is_exact else model
 
 
@@ -262,7 +262,7 @@ def _backup(builder: GraphBuilder, state: int, actions: Sequence[str]) -> Graph:
     choices = sorted({model.choice(state, name) for name in names} or model.choices(state))
     if not choices:
         raise MdpError(f"the state {model.states[state]} is terminal, so it has no backup")
-    leaves = int(model.transitions.lengths[model.row_of[choices]].sum())
+    leaves = model.transitions.entries(model.row_of[choices])
     if leaves > MAX_LEAVES:
         some = listing([model.action(choice) for choice in choices], 4)
         raise MdpError(

@@ -105,7 +105,7 @@ def backup_in(stage: Stage, state: int) -> Backup:
 
 def is_small(model: Model) -> bool:
     """Whether it is worth solving in fractions."""
-    work = len(model.transitions.indices) * max(1, model.criterion.horizon)
+    work = model.transitions.work * max(1, model.criterion.horizon)
     return len(model.states) <= MAX_EXACT_STATES and work <= MAX_EXACT_WORK
 
 

@@ -72,7 +72,7 @@ class Cells:
         A reward that other moves pay too is the price of a step, and no mark of an exit.
         """
         model, paid = self.model, defaultdict(set)
-        if model.transitions.lengths[model.row_of].sum() > MAX_TRANSITIONS:
+        if model.transitions.entries(model.row_of) > MAX_TRANSITIONS:
             return {}
         for choice, branches in branches_of(model, list(range(len(model.action_of)))).items():
             source = int(model.state_of[choice])
