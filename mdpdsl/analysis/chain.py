@@ -100,6 +100,13 @@ class Chain(Showable):
     each_step: Array | None = None
     groups: States | None = None
     totals: Mapping[str, Bounded] = field(default_factory=dict)
+    starts: Array | None = None
+    """The states that were given in place of the model's start."""
+
+    @property
+    def start(self) -> Array:
+        """The probability of starting in each state."""
+        return _start(self.model, self.starts)
 
     @property
     def error_bound(self) -> float:
@@ -122,6 +129,7 @@ def chain(
     model: Model,
     policy: PolicyLike = None,
     *,
+    start: str | Sequence[str] | None = None,
     steps: int | None = None,
     each: bool = False,
     by: str | Sequence[str] | None = None,
@@ -135,6 +143,9 @@ def chain(
     model : Model
     policy : optional
         Anything that `evaluate` takes. A model with no choices to make needs none.
+    start : str or sequence of str, optional
+        Begin in this state, in place of the model's start. Among several, or among those that
+        meet a condition, each is equally likely.
     steps : int, optional
         Also give the distribution after so many steps from the start.
     each : bool
@@ -179,16 +190,20 @@ def chain(
     # The optimum of a model with constraints can be found only in doubles.
     policy = chosen if name == "optimal" else policy
     groups = None if by is None else Groups.by(model.states, by)
-    targets = None if to is None else _targets(chosen, to)
+    targets = None if to is None else _marked(chosen, to, "--to")
+    starts = None if start is None else np.flatnonzero(_marked(chosen, start, "--start"))
+    if starts is not None and chosen.undefined is not None:
+        for state in starts[chosen.undefined[starts]][:1].tolist():
+            raise MdpError(f"the policy does not cover all that can follow {model.states[state]}")
     states, matrix = _transitions(chosen)
     stepped: Numbers = {}
     if steps is not None:
-        stepped = stepped_numbers(matrix, model.start, states, steps, each, groups)
-    classes, numbers = _proven(chosen, policy, long_run_numbers)
+        stepped = stepped_numbers(matrix, _start(model, starts), states, steps, each, groups)
+    classes, numbers = _proven(chosen, policy, starts, long_run_numbers)
     assert classes is not None
     if targets is not None:
         is_target = targets[states]
-        numbers |= _proven(chosen, policy, partial(first_passage, is_target), is_target)[1]
+        numbers |= _proven(chosen, policy, starts, partial(first_passage, is_target), is_target)[1]
         numbers["return_time"] = one_step_more(matrix, numbers["passage_time"])
     numbers |= stepped
 
@@ -217,6 +232,7 @@ def chain(
         steps,
         {key: pair.bounds for key, pair in found.items()},
         targets=None if targets is None else np.flatnonzero(targets),
+        starts=starts,
         groups=groups.states if groups else None,
         totals={key: groups.total(numbers[key], states) for key in distributions} if groups else {},
         **{key: pair.values for key, pair in found.items()},
@@ -233,7 +249,15 @@ def _refusal(model: Model) -> MdpError:
     )
 
 
-def _targets(policy: Policy, given: str | Sequence[str]) -> Array:
+def _start(model: Model, starts: Array | None) -> Array:
+    if starts is None:
+        return model.start
+    start = 0 * model.start
+    start[starts] = (start[0] + 1) / len(starts)
+    return np.asarray(start)
+
+
+def _marked(policy: Policy, given: str | Sequence[str], option: str) -> Array:
     from mdpdsl.compiler.additions import states_where
 
     model = policy.model
@@ -246,20 +270,24 @@ def _targets(policy: Policy, given: str | Sequence[str]) -> Array:
         else:
             marked[model.states.index(text)] = True
     if not (marked if policy.undefined is None else marked & ~policy.undefined).any():
-        raise MdpError("no state of the chain is among those of --to")
+        raise MdpError(f"no state of the chain is among those of {option}")
     return marked
 
 
 def _proven(
-    chosen: Policy, policy: PolicyLike, analysis: Analysis, stops: Array | None = None
+    chosen: Policy,
+    policy: PolicyLike,
+    starts: Array | None,
+    analysis: Analysis,
+    stops: Array | None = None,
 ) -> tuple[Classes | None, Numbers]:
     """Analyse the chain, in which the `stops` stay put: in doubles, or else in fractions."""
     states, matrix = _transitions(chosen, stops)
     found = None
     with suppress(Singular):
-        found = _with_enough_care(matrix, chosen.model.start[states], analysis)
+        found = _with_enough_care(matrix, _start(chosen.model, starts)[states], analysis)
     if found is None or not _is_accurate(found[1], matrix, tuning.SIX_DIGITS):
-        found = _in_fractions(chosen.model, policy, analysis, stops) or found
+        found = _in_fractions(chosen.model, policy, starts, analysis, stops) or found
     if found is None:
         raise _refusal(chosen.model)
     return found
@@ -297,7 +325,7 @@ def _with_enough_care(
 
 
 def _in_fractions(
-    model: Model, policy: PolicyLike, analysis: Analysis, stops: Array | None
+    model: Model, policy: PolicyLike, starts: Array | None, analysis: Analysis, stops: Array | None
 ) -> tuple[Classes | None, Numbers] | None:
     """The answer in fractions, rounded, if that is within their budget of work."""
     if model.transitions.is_factored or len(model.transitions.indices) > tuning.CHEAP_TRANSITIONS:
@@ -305,7 +333,7 @@ def _in_fractions(
     with suppress(TooLargeForFractions, Uncertain), budget(tuning.PATIENCE):
         precise = precision.precise(model)
         states, matrix = _transitions(resolve_policy(precise, policy), stops)
-        classes, numbers = analysis(LongRun(matrix.rows), precise.start[states])
+        classes, numbers = analysis(LongRun(matrix.rows), _start(precise, starts)[states])
         return classes, {
             name: Bounded(precision.floats(exact), precision.float_bounds(exact))
             for name, (exact, _) in numbers.items()

@@ -34,7 +34,7 @@ class Groups(NamedTuple):
             key = group * (int(position.max()) + 1) + position
             _, first, group = np.unique(key, return_index=True, return_inverse=True)
         variables = tuple(each._replace(position=each.position[first]) for each in kept)
-        shapes = {}
+        shapes: dict[str, tuple[int, ...]] = {}
         for each in kept:
             # An element that is named alone stands as a variable of its own.
             whole = each.name.partition("[")[0]

@@ -31,7 +31,7 @@ ARGUMENTS = {
     r"--axes": "over=",
     r"--action": "actions=",
     r"--(discount|kind|method|policy|solver|state|steps|symbols|temperature|tolerance)": r"\1=",
-    r"--(where|by|to|points|horizon|columns)": r"\1=",
+    r"--(where|by|start|to|points|horizon|columns)": r"\1=",
 }
 """How Python says each flag. The first pattern that fits is the one that counts."""
 

@@ -9,6 +9,13 @@ from mdpdsl.cli import models, options
 @click.command()
 @options.policy_option
 @click.option(
+    "--start",
+    metavar="STATE",
+    multiple=True,
+    callback=lambda _, __, given: given or None,
+    help="Begin in this state, or uniformly among those that meet a condition.",
+)
+@click.option(
     "--steps", type=click.IntRange(0), metavar="N", help="Also give the distribution after N steps."
 )
 @click.option("--each", is_flag=True, help="Give it after every one of those steps.")

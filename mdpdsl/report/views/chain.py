@@ -132,7 +132,7 @@ def _step_table(result: Chain, options: Options) -> Table:
 
 
 def _from_the_start(result: Chain) -> dict[str, tuple[Number, float]]:
-    start, found = result.model.start, {}
+    start, found = result.start, {}
     for name in ("passage_time", "passage_probability") if result.targets is not None else ():
         values = getattr(result, name)
         is_known = np.isfinite(result.bounds[name][start != 0]).all()
@@ -141,13 +141,16 @@ def _from_the_start(result: Chain) -> dict[str, tuple[Number, float]]:
     return found
 
 
+def _first_of(result: Chain, states: Array, word: str) -> str:
+    others = f" {word} {counted(len(states) - 1, 'other state')}" * (len(states) > 1)
+    return f"{result.model.states[int(states[0])]}{others}"
+
+
 def _passage_notes(result: Chain) -> Iterator[Block]:
     if result.targets is None or result.return_time is None:
         return
     first, start = int(result.targets[0]), _from_the_start(result)
-    target = result.model.states[first]
-    if len(result.targets) > 1:
-        target = f"{target} or {counted(len(result.targets) - 1, 'other state')}"
+    target = _first_of(result, result.targets, "or")
     parts: list[Cell] = [f"Mean steps from the start to {target}: ", figure(*start["passage_time"])]
     if start["passage_time"][0] == np.inf:
         parts += [
@@ -193,7 +196,10 @@ def document(result: Chain, options: Options) -> list[Block]:
             f"This leaves out {counted(left_out, 'state')} that the start cannot reach, "
             "where the policy has no legal action or can come to have none."
         )
-    if not model.start_is_given and (
+    if result.starts is not None:
+        several = "uniformly among " * (len(result.starts) > 1) or "in "
+        notes.append(f"It begins {several}{_first_of(result, result.starts, 'and')}.")
+    elif not model.start_is_given and (
         "long run" in numbers or result.steps is not None or result.targets is not None
     ):
         notes.append("With no `start`, it begins uniformly among the states that are not terminal.")
@@ -232,6 +238,8 @@ def _additions(result: Chain, options: Options) -> dict[str, Any]:
     """The keys that only some options bring."""
     names, items = listed(result, options)
     data: dict[str, Any] = {}
+    if result.starts is not None:
+        data["starts"] = result.model.states.labels(result.starts)
     if result.targets is not None:
         data["to"] = result.model.states.labels(result.targets)
     for name, (value, bound) in _from_the_start(result).items():
