@@ -89,7 +89,8 @@ class Entries:
     """One entry for each action that a row names, with its state and its probability."""
 
     def __init__(self, table: Table, model: Model) -> None:
-        self.column = next((j for name in ACTION if (j := table.find(name)) is not None), -1)
+        headings = [*_not_variables(ACTION, table, model), *ACTION]
+        self.column = next((j for name in headings if (j := table.find(name)) is not None), -1)
         if self.column < 0:
             hint = f"its columns are {listing(table.header)}"
             raise table.error("a policy's table needs a column called action", hint=hint)
@@ -113,7 +114,7 @@ class Entries:
         self.times = None if times is None else times[self.rows]
         kind = object if model.is_exact else float
         self.shares = objects(shares).astype(kind)[parts]
-        if (column := table.find(*PROBABILITY)) is not None:
+        if (column := table.find(*_not_variables(PROBABILITY, table, model))) is not None:
             numerals, places = table.numerals([column])
             given = objects(each.value for each in numerals).astype(kind)[places[:, 0]]
             for row in np.flatnonzero(given < 0)[:1].tolist():
@@ -191,10 +192,21 @@ class _Names:
         return did_you_mean(text, self.labels[:2000], f"they are {listing(self.labels)}")
 
 
+def _heading(variable: Variable, table: Table) -> str:
+    prefixed = f"state.{variable.name}"
+    return variable.name if table.find(prefixed) is None else prefixed
+
+
+def _not_variables(names: Sequence[str], table: Table, model: Model) -> list[str]:
+    """Those of these headings whose columns do not hold a variable."""
+    taken = {table.find(_heading(each, table)) for each in model.states.variables}
+    return [name for name in names if table.find(name) not in taken]
+
+
 def _states(table: Table, model: Model) -> Array:
     """The state of each row, or -1 for one that cannot be reached before the horizon."""
     variables = model.states.variables
-    columns = [table.find(f"state.{each.name}", each.name) for each in variables]
+    columns = [table.find(_heading(each, table)) for each in variables]
     column = table.find("state")
     if variables and None not in columns and column in (None, *columns):
         written = [_written(table, j, v) for j, v in zip(columns, variables, strict=True)]  # type: ignore[arg-type]
@@ -242,8 +254,7 @@ def _written(table: Table, column: int, variable: Variable) -> Variable:
 def _times(table: Table, model: Model) -> Array | None:
     """The column `step` counts from 1, as tables do, and `time` from 0, as the language does."""
     for name, first in (("step", 1), ("time", 0)):
-        column = table.find(name)
-        if column is None or any(each.name == name for each in model.states.variables):
+        if (column := table.find(*_not_variables([name], table, model))) is None:
             continue
         numerals, places = table.numerals([column])
         times, horizon = [each.value - first for each in numerals], model.criterion.horizon

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mdpdsl.compiler.lowering.parameters import as_plain
 from mdpdsl.runtime.errors import MdpError
 
 MAX_POINTS = 100_000
@@ -54,4 +55,4 @@ def _plain(value: Any) -> Any:
         return Fraction(value) if PLAIN_NUMBER.fullmatch(value.strip()) else value.strip()
     if isinstance(value, np.floating):
         return float(str(value))
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else as_plain(value)

@@ -60,7 +60,9 @@ def _separator(sample: str) -> str:
 
     whole = [re.sub(r"(?<=\d),(?=\d)", "", line) for line in lines]
     rows_with_commas, commas = sum("," in line for line in whole), agreement(",", whole)[1]
-    for mark in "\t;|,":
+    # Bars also stand inside cells, between tied actions. Then the header has none.
+    has_inner_bars = agreement(",", lines)[0] == len(lines) > agreement("|", lines)[0]
+    for mark in "\t;," if has_inner_bars and "|" not in lines[0] else "\t;|,":
         rows = sum(mark in line for line in lines)
         is_in_prose = rows_with_commas > rows and commas > agreement(mark, lines)[1]
         if 2 * rows >= len(lines) and not is_in_prose:

@@ -14,6 +14,8 @@ from mdpdsl.runtime.extras import require
 
 pd = require("pandas", "data")
 ACTION_COLUMNS = ("action", "policy")
+READ_BACK = ("action", "step", "time", "probability", "prob")
+"""`read_policy` gives these columns a meaning, so no action's parameter is called so."""
 Typed = Iterator[tuple[str, Any]]
 
 
@@ -21,14 +23,16 @@ def frame(sheet: Sheet, model: Model | None) -> Any:
     """A new column follows the one that it is read from. If its name is taken, it gets a prefix."""
     given = [(name, cells) for name, cells in sheet if not (model and name.startswith("state."))]
     taken = {name for name, _ in given}
-    action = next((name for name in ACTION_COLUMNS if name in taken), None)
+    # Where the rows are not states, a `policy` column holds the names of policies.
+    action = next((name for name in ACTION_COLUMNS if {name, "state"} <= taken), None)
     columns = []
     for name, cells in given:
         columns.append((name, _typed(cells)))
         if model and name in ("state", action):
             read, prefix = (_variables, name) if name == "state" else (_parameters, "action")
             for part, values in read(model, cells):
-                columns.append((f"{prefix}.{part}" if part in taken else part, values))
+                is_taken = part in taken or (name == action and part.casefold() in READ_BACK)
+                columns.append((f"{prefix}.{part}" if is_taken else part, values))
                 taken.add(part)
     table = pd.DataFrame(dict(enumerate(values for _, values in columns)))
     return table.set_axis([name for name, _ in columns], axis=1)

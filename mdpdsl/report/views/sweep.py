@@ -30,6 +30,9 @@ def written(value: Any) -> str:
     """A parameter's value, as the caller would type it."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(written, value))}]"
+    if isinstance(value, dict):
+        pairs = (f"{written(key)}: {written(entry)}" for key, entry in value.items())
+        return f"{{{', '.join(pairs)}}}"
     if isinstance(value, bool):
         return str(value).lower()
     return Figure(as_written(rational(value))) if is_number(value) else str(value)
@@ -146,6 +149,8 @@ def _run_record(run: Run) -> dict[str, Any]:
 def _json_value(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_json_value, value))
+    if isinstance(value, dict):
+        return {str(key): _json_value(entry) for key, entry in value.items()}
     if is_number(value):
         return int(value) if value % 1 == 0 and abs(value) < 2**53 else float(value)
     return value if isinstance(value, bool) else str(value)

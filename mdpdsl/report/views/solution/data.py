@@ -165,8 +165,11 @@ def _step_sheet(result: Solution, options: Options) -> dict[str, Array]:
 
 def _variables(model: Model) -> dict[str, Array]:
     """A column for each variable, to sort and filter by."""
-    columns = {}
-    for name, values, position in model.states.variables if len(model.states.variables) > 1 else ():
+    columns, variables = {}, model.states.variables
+    # A lone variable needs none, unless `read_policy` would take another column for it.
+    if len(variables) == 1 and variables[0].name.casefold() not in ("state", "step", "probability"):
+        return {}
+    for name, values, position in variables:
         used, codes = np.unique(position, return_inverse=True)
         kinds = ((Figure if isinstance(values[i], Real) else str, values[i]) for i in used.tolist())
         cells = objects(kind(label_of(value)) for kind, value in kinds)
