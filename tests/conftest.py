@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -5,6 +6,9 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from mdpdsl.cli import program
+
+# Numba, SymPy and Hypothesis make so many objects that frequent collections slow the tests.
+gc.set_threshold(100_000)
 
 # A long run: MDPDSL_EXAMPLES=5000 MDPDSL_SEEDS=1000 python -m pytest -n auto
 settings.register_profile(

@@ -113,7 +113,8 @@ def dying(build, settings):
 def test_a_worker_that_dies_loses_only_its_point():
     model = parse(TEXT)
     fatal = replace(model, build=partial(dying, model.build))
-    result = sweep(fatal, {"p": [0.25, 0.5, 0.75, 1]}, jobs=2)
+    # In fractions, so that no new worker has to load Numba.
+    result = sweep(fatal, {"p": [0.25, 0.5, 0.75, 1]}, jobs=2, exact=True)
     assert result.start_values == pytest.approx([1, np.nan, 1.5, 2], nan_ok=True)
     assert "worker process ended" in result.runs[1].error
 

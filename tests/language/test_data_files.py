@@ -95,7 +95,7 @@ def test_a_model_keeps_its_data(folder):
     (folder / "d.csv").unlink()
     for each in (model, pickle.loads(pickle.dumps(model))):
         assert mdpdsl.solve(each, exact=True).value("sky=sun") == SUN
-    runs = mdpdsl.sweep(model, {"γ": [0, 0.5]}, jobs=2)
+    runs = mdpdsl.sweep(model, {"γ": [0, 0.5]}, jobs=2, exact=True)
     assert [run.start_value for run in runs.runs] == pytest.approx([0.5, 1.25])
 
 
