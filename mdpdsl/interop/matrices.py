@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, TINY, Array
+from mdpdsl.model.full_rows import FullRows
 from mdpdsl.model.transitions import Rows, offsets, reduce_segments
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.runtime.kernels import Kernel
+from mdpdsl.runtime.kernels import WORTH_REORDERING, Kernel, reordering_kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-FEW_ENTRIES = 1500
+FEW_ENTRIES = 100
 """NumPy copies this many as fast as a kernel that is already loaded."""
 ENTRIES_A_STEP = 10
 """NumPy handles about this many entries in the time of an interpreted step."""
 FINE = 2.0**-28
 """Adding this and taking it away rounds a tiny number to a multiple of 2⁻⁸¹."""
-OUTSIDE = "a sparse matrix is damaged: it has an entry outside its columns"
 
 Matrix: TypeAlias = "Array | csr_array"
 """A two-dimensional array, or a SciPy matrix in CSR form."""
@@ -39,6 +39,8 @@ def copy_rows(matrices: Sequence[Matrix], order: Array | None) -> CopiedRows:
     for matrix in matrices:
         require_valid(matrix)
     size = sum(matrix.size for matrix in matrices)
+    if size > WORTH_REORDERING and len(matrices) == 1 and (full := _copy_full(matrices[0], order)):
+        return full
     is_large = size > FEW_ENTRIES and _copy_and_check.is_worth_compiling(size // ENTRIES_A_STEP)
     if is_large and all(matrix.dtype != object for matrix in matrices):
         return _copy_large(matrices, order)
@@ -51,12 +53,12 @@ def require_valid(matrix: Matrix) -> None:
         raise MdpError("a sparse matrix is damaged: its indptr does not rise")
 
 
-def stored_arrays(matrix: Matrix) -> tuple[Array, Array, Array, bool]:
-    """Where each row starts, the columns, the entries, and whether all rows share the columns."""
+def stored_arrays(matrix: Matrix) -> tuple[Array, Array | None, Array]:
+    """Where each row starts, the columns unless the matrix is dense, and the entries."""
     if not isinstance(matrix, np.ndarray):
-        return matrix.indptr, matrix.indices, matrix.data, False
+        return matrix.indptr, matrix.indices, matrix.data
     count, width = matrix.shape
-    return np.arange(count + 1) * width, np.arange(width), matrix.ravel(), True
+    return np.arange(count + 1) * width, None, matrix.ravel()
 
 
 def _small_rows(matrix: Matrix) -> Rows:
@@ -64,14 +66,22 @@ def _small_rows(matrix: Matrix) -> Rows:
         row, target = np.nonzero(matrix)
         start = np.searchsorted(row, np.arange(len(matrix) + 1)).astype(np.int32)
         return Rows(start, target.astype(np.int32), matrix[row, target])
+    _require_inside(matrix)
     stored = slice(matrix.indptr[-1])
     target, probability = matrix.indices[stored], matrix.data[stored]
-    if len(target) and not 0 <= target.min() <= target.max() < matrix.shape[1]:
-        raise MdpError(OUTSIDE)
     rows = Rows(matrix.indptr.astype(np.int32), target.astype(np.int32), probability.copy())
-    if rises_within(rows.indices, rows.indptr) and probability.all():
-        return rows
-    return Rows.from_matrix(_canonical(rows, matrix.shape[1]))
+    return rows if _is_canonical(rows) else Rows.from_matrix(_canonical(rows, matrix.shape[1]))
+
+
+def _require_inside(matrix: Matrix) -> None:
+    if not isinstance(matrix, np.ndarray):
+        target = matrix.indices[: matrix.indptr[-1]]
+        if len(target) and not 0 <= target.min() <= target.max() < matrix.shape[1]:
+            raise MdpError("a sparse matrix is damaged: it has an entry outside its columns")
+
+
+def _is_canonical(rows: Rows) -> bool:
+    return rises_within(rows.indices, rows.indptr) and bool(rows.probability.all())
 
 
 def rises_within(items: Array, start: Array) -> bool:
@@ -90,30 +100,58 @@ def _canonical(rows: Rows, width: int) -> Matrix:
     return matrix
 
 
+def seems_full(matrix: Matrix) -> bool:
+    """Whether this is an array of doubles, and a few of its rows have no zeros."""
+    is_array = isinstance(matrix, np.ndarray) and matrix.dtype == float
+    return is_array and bool(matrix[:: 1 + len(matrix) // 8].all())
+
+
+def _copy_full(matrix: Matrix, order: Array | None) -> CopiedRows | None:
+    """None, unless these rows are distributions in which every state is a target."""
+    if not seems_full(matrix) or matrix.size > limits.TRANSITIONS:
+        return None
+    order = np.arange(len(matrix)) if order is None else order.astype(np.int64)
+    table = np.empty((len(order), matrix.shape[1]))
+    if not _copy_and_sum.is_reordered(table.size):
+        return None
+    rows, excess = (
+        FullRows(table),
+        max(_copy_and_sum.in_parts(len(table), table.size, matrix, order, table)),
+    )
+    # In whatever order a row is added up, each term costs at most half a unit in the last place.
+    rounding = table.shape[1] * EPSILON / 2
+    return CopiedRows(rows, excess + rounding) if is_rounding(excess, rows) else None
+
+
+@reordering_kernel
+def _copy_and_sum(low: int, high: int, matrix: Array, order: Array, table: Array) -> float:
+    """Gives the furthest that a sum is from 1; or inf, at a row with an entry below `TINY`."""
+    worst = 0.0
+    for row in range(low, high):
+        source, total, usable = order[row], 0.0, 0
+        for column in range(table.shape[1]):
+            table[row, column] = entry = matrix[source, column]
+            total += entry
+            usable += entry >= TINY
+        if usable < table.shape[1]:
+            return np.inf
+        worst = max(worst, abs(total - 1))
+    return worst
+
+
 def _copy_large(matrices: Sequence[Matrix], order: Array | None) -> CopiedRows:
     width = matrices[0].shape[1]
     start, destinations = _destinations(matrices, order)
     rows = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1]))
-    checks = []
+    excess = 0.0
     for matrix, destination in zip(matrices, destinations, strict=True):
-        source = stored_arrays(matrix)
-        checks += _copy_and_check.in_parts(
-            matrix.shape[0],
-            matrix.size,
-            *source,
-            width,
-            destination,
-            rows.indices,
-            rows.probability,
-        )
-    excess, smallest, is_canonical, is_inside = zip(*checks, strict=True)
-    if not all(is_inside):
-        raise MdpError(OUTSIDE)
-    if not all(is_canonical):
-        return _copy_large([_canonical(rows, width)], None)
-    if is_rounding(max(excess), rows) and min(smallest) >= TINY:
-        return CopiedRows(rows, max(excess))
-    return CopiedRows(rows)
+        arguments = *stored_arrays(matrix), width, destination, rows.indices, rows.probability
+        excess = max(excess, *_copy_and_check.in_parts(matrix.shape[0], matrix.size, *arguments))
+    if is_rounding(excess, rows):
+        return CopiedRows(rows, excess)
+    for matrix in matrices:
+        _require_inside(matrix)
+    return CopiedRows(rows) if _is_canonical(rows) else _copy_large([_canonical(rows, width)], None)
 
 
 def row_excess(probability: Array, start: Array) -> Array:
@@ -131,7 +169,7 @@ def row_excess(probability: Array, start: Array) -> Array:
 
 def is_rounding(excess: float, rows: Rows) -> bool:
     """Whether sums this far from 1 are only as wrong as adding them up in doubles would be."""
-    return excess <= (16 + len(rows.indices) / len(rows) / 8) * EPSILON
+    return excess <= (16 + rows.work / len(rows) / 8) * EPSILON
 
 
 def _destinations(matrices: Sequence[Matrix], order: Array | None) -> tuple[Array, list[Array]]:
@@ -178,37 +216,34 @@ def _copy_and_check(
     low: int,
     high: int,
     start: Array,
-    columns: Array,
+    columns: Array | None,
     entries: Array,
-    is_dense: bool,
     width: int,
     destination: Array,
     target: Array,
     probability: Array,
-) -> tuple[float, float, bool, bool]:
-    """Gives the furthest that a sum is from 1, the least entry, whether the targets rise and
-    no zero is stored, and whether the targets are states. Dense rows share their `columns`.
+) -> float:
+    """Gives the furthest that a sum is from 1; or inf, unless the targets are states that rise
+    and no entry is below `TINY`. Dense rows have no `columns`.
     """
-    worst, smallest, is_canonical, is_inside = 0.0, 1.0, True, True
+    worst, is_clean = 0.0, True
     for row in range(low, high):
         if destination[row] < 0:
             continue
         # Unsigned indices spare Numba its test for negative ones.
         first, to = np.uint64(start[row]), np.uint64(destination[row])
-        shift = first if is_dense else np.uint64(0)
         coarse, fine, previous = 0.0, 0.0, -1
         for k in range(first, np.uint64(start[row + 1])):
-            entry, column = entries[k], columns[k - shift]
-            if is_dense and entry == 0:
+            entry, column = entries[k], np.int64(k - first) if columns is None else columns[k]
+            if columns is None and entry == 0:
                 continue
             target[to], probability[to] = column, entry
             to += np.uint64(1)
             coarse += (entry + 1) - 1
             fine += (entry - ((entry + 1) - 1) + FINE) - FINE
-            smallest = min(smallest, entry)
-            is_canonical &= (column > previous) & (entry != 0)
-            is_inside &= (column >= 0) & (column < width)
+            is_clean &= (column > previous) & (entry >= TINY)
             previous = column
         excess = abs(coarse - 1 + fine)
-        worst = max(worst, excess) if excess == excess else np.inf
-    return worst, smallest, is_canonical, is_inside
+        is_clean &= (previous < width) & (excess == excess)
+        worst = max(worst, excess)
+    return worst if is_clean else np.inf

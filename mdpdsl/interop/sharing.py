@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdpdsl.interop.matrices import Matrix, require_valid, stored_arrays
+from mdpdsl.interop.matrices import Matrix, require_valid, seems_full, stored_arrays
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.runtime.kernels import Kernel
 
@@ -11,22 +11,22 @@ MIN_ENTRIES, MIN_ROW_LENGTH, SAMPLE = 300_000, 8, 3000
 
 @Kernel
 def _hash_rows(
-    low: int, high: int, rows: Array, start: Array, columns: Array, entries: Array,
-    is_dense: bool, hashes: Array,
+    low: int, high: int, rows: Array, start: Array, columns: Array | None, entries: Array,
+    probes: int, hashes: Array,
 ) -> None:  # fmt: skip
     """A number made from a few of each row's entries."""
     for i in range(low, high):
         first, length = start[rows[i]], start[rows[i] + 1] - start[rows[i]]
         hashes[i] = length
-        for k in range(0, length, 1 + length // (8 if is_dense else 2)):
-            column = columns[k if is_dense else first + k]
+        for k in range(0, length, 1 + length // probes):
+            column = k if columns is None else columns[first + k]
             hashes[i] += np.sqrt(column + 0.3 * k + 1) * (1 + entries[first + k])
 
 
 @Kernel
 def _confirm(
-    low: int, high: int, rows: Array, start: Array, columns: Array, entries: Array,
-    is_dense: bool, original: Array,
+    low: int, high: int, rows: Array, start: Array, columns: Array | None, entries: Array,
+    original: Array,
 ) -> None:  # fmt: skip
     """Equal hashes do not prove equal rows. A row that differs is its own original."""
     for i in range(low, high):
@@ -36,9 +36,10 @@ def _confirm(
         if len(one) == len(two):
             for k in range(len(one)):
                 differences += one[k] != two[k]
-            here, there = columns[own], columns[other]
-            for k in range(0 if is_dense else len(one)):
-                differences += here[k] != there[k]
+            if columns is not None:
+                here, there = columns[own], columns[other]
+                for k in range(len(one)):
+                    differences += here[k] != there[k]
         if differences or len(one) != len(two):
             original[i] = i
 
@@ -52,10 +53,12 @@ def shared_rows(matrix: Matrix, order: Array | None) -> tuple[Array, Array] | No
     rows = np.arange(matrix.shape[0], dtype=np.int32) if order is None else order.astype(np.int32)
     source, hashes = stored_arrays(matrix), np.empty(len(rows))
     sample = min(SAMPLE, len(rows))
-    _hash_rows.compiled(0, sample, rows, *source, hashes)
+    # Stored zeros tell few rows apart, so more entries are read where there are any.
+    probes = 8 if isinstance(matrix, np.ndarray) and not seems_full(matrix) else 2
+    _hash_rows.compiled(0, sample, rows, *source, probes, hashes)
     if 2 * len(np.unique(hashes[:sample])) > sample:
         return None
-    _hash_rows.in_parts(len(rows), 8 * len(rows), rows, *source, hashes)
+    _hash_rows.in_parts(len(rows), 8 * len(rows), rows, *source, probes, hashes)
     distinct = np.unique(hashes)
     group, first = np.searchsorted(distinct, hashes), np.full(len(distinct), len(rows))
     np.minimum.at(first, group, np.arange(len(rows)))

@@ -41,6 +41,8 @@ class Distributions(NamedTuple):
     """No double is further than this share from its given number, scaled exactly."""
 
     def rows(self, arithmetic: Arithmetic) -> Rows:
+        if arithmetic is Arithmetic.FLOAT and self.rounded is self.given.probability:
+            return self.given
         start, target = self.given.indptr, self.given.indices
         if arithmetic is Arithmetic.FLOAT:
             return Rows(start, target, self.rounded)

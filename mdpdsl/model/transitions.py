@@ -78,6 +78,7 @@ class Rows:
     indices: Array
     probability: Array
     is_factored: ClassVar[bool] = False
+    is_full: ClassVar[bool] = False
 
     @staticmethod
     def from_entries(row: Array, target: Array, probability: Array, count: int) -> Rows:
@@ -137,14 +138,14 @@ class Rows:
     @property
     def work(self) -> int:
         """The products that `expect` takes."""
-        return len(self.indices)
+        return len(self.probability)
 
     @property
     def stored(self) -> int:
         """The entries that are held in memory."""
-        return len(self.indices)
+        return len(self.probability)
 
-    @property
+    @cached_property
     def terms(self) -> int:
         """The most terms that `expect` adds up for one row."""
         return int(self.lengths.max(initial=0))

@@ -10,6 +10,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.action_elimination import Backups
 from mdpdsl.solvers.numerics.bellman import Iterate, backup, expect
 from mdpdsl.solvers.numerics.goal import NEGLIGIBLE, Goal, residual
 from mdpdsl.solvers.numerics.policy_sweeps import PolicySweeps
@@ -72,11 +73,11 @@ def modified_policy_iteration(problem: Problem, policy: Array, goal: Goal) -> It
 
     It ends if the chain mixes slowly.
     """
-    values, sweep = problem.zeros(), PolicySweeps(problem, pack=True)
+    values, back_up, sweep = problem.zeros(), Backups(problem), PolicySweeps(problem, pack=True)
     by_round: list[float] = []
     for rounds in count(1):
         progress.report(f"modified policy iteration: round {rounds}")
-        step = backup(problem, values, policy)
+        step = back_up(values, policy)
         yield step
         changed = np.count_nonzero(step.policy != policy) / len(policy)
         policy = sweep.follow(step.policy).policy
@@ -98,7 +99,7 @@ def modified_policy_iteration(problem: Problem, policy: Array, goal: Goal) -> It
             history.append(residual(problem, step))
             if len(history) > 6 and _sweeps_needed(history[-5], history[-1], 4, wanted) > patience:
                 if history[-1] > 64 * EPSILON * max_norm(step.values):
-                    yield backup(problem, step.values, policy)
+                    yield back_up(step.values, policy)
                     return
                 break
         shift = 0 if problem.can_stop else (step.most + step.least) / 2 / problem.one_minus_discount

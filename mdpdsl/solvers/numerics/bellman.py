@@ -29,15 +29,21 @@ def arrays_of(rows: Rows) -> tuple[Array, Array, Array]:
     return unsigned(rows.indptr), unsigned(rows.indices), rows.probability
 
 
+def factors_of(rows: Rows) -> tuple[Array, Array | None, Array]:
+    """The same for a product. Full rows need no targets, and without them the sum vectorises."""
+    return (unsigned(rows.indptr), None, rows.probability) if rows.is_full else arrays_of(rows)
+
+
 @reordering_kernel
 def _expect(
-    low: int, high: int, start: Array, target: Array, probability: Array,
+    low: int, high: int, start: Array, target: Array | None, probability: Array,
     values: Array, means: Array,
 ) -> None:  # fmt: skip
     for row in range(low, high):
         mean = 0.0
         for entry in range(start[row], start[row + 1]):
-            mean += probability[entry] * values[target[entry]]
+            column = entry - start[row] if target is None else target[entry]
+            mean += probability[entry] * values[column]
         means[row] = mean
 
 
@@ -50,7 +56,7 @@ def expect(rows: Rows, values: Array) -> Array:
         # This adds in the same order as the loop does, and so gives the same digits.
         return np.bincount(owners(rows.indptr), rows.probability * values[rows.indices], len(rows))
     means = np.empty(len(rows))
-    _expect.in_parts(len(rows), size, *arrays_of(rows), values, means)
+    _expect.in_parts(len(rows), size, *factors_of(rows), values, means)
     return means
 
 

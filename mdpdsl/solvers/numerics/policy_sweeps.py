@@ -6,20 +6,21 @@ from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import Rows, unsigned
 from mdpdsl.runtime.kernels import Kernel, reordering_kernel
 from mdpdsl.solvers.numerics import tuning
-from mdpdsl.solvers.numerics.bellman import Iterate, arrays_of
+from mdpdsl.solvers.numerics.bellman import Iterate, arrays_of, factors_of
 from mdpdsl.solvers.numerics.problem import Problem
 
 
 @reordering_kernel
 def _follow(
     low: int, high: int, chosen_row: Array, reward: Array, discount: float,
-    start: Array, target: Array, probability: Array, values: Array, new: Array,
+    start: Array, target: Array | None, probability: Array, values: Array, new: Array,
 ) -> tuple[float, float]:  # fmt: skip
     least, most = np.inf, -np.inf
     for state in range(low, high):
         mean, row = 0.0, chosen_row[state]
         for entry in range(start[row], start[row + 1]):
-            mean += probability[entry] * values[target[entry]]
+            column = entry - start[row] if target is None else target[entry]
+            mean += probability[entry] * values[column]
         new[state] = reward[state] + discount * mean
         least, most = min(least, new[state] - values[state]), max(most, new[state] - values[state])
     return least, most
@@ -33,10 +34,12 @@ def _pack(
     for state in range(low, high):
         row = chosen_row[state]
         if row != packed_row[state]:
-            for k in range(packed_target.shape[1]):
-                is_entry = start[row] + k < start[row + 1]
-                packed_target[state, k] = target[start[row] + k] if is_entry else 0
-                packed_probability[state, k] = probability[start[row] + k] if is_entry else 0.0
+            first, length = start[row], start[row + 1] - start[row]
+            for k in range(length):
+                packed_target[state, k] = target[first + k]
+                packed_probability[state, k] = probability[first + k]
+            for k in range(length, np.uint64(packed_target.shape[1])):
+                packed_target[state, k], packed_probability[state, k] = 0, 0.0
             packed_row[state] = row
 
 
@@ -45,7 +48,7 @@ class PolicySweeps:
 
     def __init__(self, problem: Problem, pack: bool = False) -> None:
         self.problem, count = problem, len(problem)
-        mean, longest = len(problem.rows.indices) / len(problem.rows), problem.rows.terms
+        mean, longest = problem.rows.work / len(problem.rows), problem.rows.terms
         self.size = int(count * (1 + mean))
         self.packed: Rows | None = None
         is_worth_it = problem.size > max(tuning.FITS_IN_CACHE, 2 * self.size)
@@ -65,11 +68,14 @@ class PolicySweeps:
             arrays = (chosen, self.packed_row, *arrays_of(rows), *slots)
             _pack.in_parts(len(policy), self.size, *arrays)
             chosen, rows = self.in_order, self.packed
-        self.fixed = (unsigned(chosen), problem.reward[policy], problem.discount, *arrays_of(rows))
+        self.fixed = (unsigned(chosen), problem.reward[policy], problem.discount, *factors_of(rows))
         return self
 
     def __call__(self, values: Array) -> Iterate:
         new = np.empty_like(values)
-        changes = _follow.in_parts(len(new), self.size, *self.fixed, values, new)
+        if self.problem.rows.is_full and not _follow.is_reordered(self.size):
+            changes = [_follow.reordered(0, len(new), *self.fixed, values, new)]
+        else:
+            changes = _follow.in_parts(len(new), self.size, *self.fixed, values, new)
         least, most = zip(*changes, strict=True)
         return Iterate(new, self.policy, float(min(least)), float(max(most)))
