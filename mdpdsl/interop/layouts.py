@@ -171,8 +171,9 @@ def by_pair(P: Any, R: Any, state_of_row: Any, action_of_row: Any) -> Layout:
     state = indices(state_of_row, "state_of_row", count)
     order = np.argsort(state, kind="stable") if (state[1:] < state[:-1]).any() else None
     state = state if order is None else state[order]
-    require_within(state[[0, -1]], "state_of_row", states)
-    first_choice = np.searchsorted(state, np.arange(states + 1)).astype(np.int32)
+    if state[0] < 0 or state[-1] >= states:
+        require_within(state, "state_of_row", states)
+    first_choice = state.searchsorted(np.arange(states + 1)).astype(np.int32)
     if action_of_row is None:
         action_of = _positions(first_choice)
     else:
@@ -190,8 +191,8 @@ def by_pair(P: Any, R: Any, state_of_row: Any, action_of_row: Any) -> Layout:
 def _positions(first_choice: Array) -> Array:
     """The place of each choice among those of its state."""
     counts = first_choice[1:] - first_choice[:-1]
-    if (counts == counts[0]).all():
-        return np.tile(np.arange(counts[0], dtype=np.int32), len(counts))
+    if not np.count_nonzero(counts - counts[0]):
+        return np.arange(counts[0], dtype=np.int32)[None].repeat(len(counts), 0).ravel()
     return runs(np.zeros_like(counts), counts).astype(np.int32)
 
 

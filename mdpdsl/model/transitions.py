@@ -50,8 +50,8 @@ def reduce_segments(operation: np.ufunc, items: Array, start: Array, empty: Any 
 
 def first_in_segments(marked: Array, start: Array) -> Array:
     """The first marked item of each segment, or -1."""
-    found = np.append(np.flatnonzero(marked), len(marked))
-    first = found[np.searchsorted(found, start[:-1])]
+    found = np.concatenate((marked.nonzero()[0], [len(marked)]))
+    first = found[found.searchsorted(start[:-1])]
     return np.where(first < start[1:], first, -1).astype(np.int32)
 
 

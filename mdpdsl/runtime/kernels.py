@@ -8,8 +8,6 @@ from itertools import pairwise
 from types import FunctionType
 from typing import Any
 
-from mdpdsl.runtime.executors import cores, in_threads
-
 WORTH_LOADING = 400_000
 """After this many interpreted steps in a process, loading Numba would have been cheaper."""
 
@@ -61,6 +59,8 @@ class Kernel:
         function = self.suited_to(steps)
         if function is self.interpreted or steps < 2 * WORTH_A_THREAD:
             return [function(0, count, *arguments)]
+        from mdpdsl.runtime.executors import cores, in_threads
+
         parts = min(cores(), steps // WORTH_A_THREAD, count)
         bounds = [count * part // parts for part in range(parts + 1)]
         return in_threads(function, [(low, high, *arguments) for low, high in pairwise(bounds)])

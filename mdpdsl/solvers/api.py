@@ -11,11 +11,9 @@ from mdpdsl.model.arithmetic import EPSILON
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike, given_policy
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.solvers import occupancy, precision
+from mdpdsl.solvers import precision
 from mdpdsl.solvers.checks import policy_name, require_solvable, steps_of
 from mdpdsl.solvers.criteria import horizon, stationary
-from mdpdsl.solvers.criteria.constrained import constraints, shadow_prices
-from mdpdsl.solvers.criteria.constrained.column_generation import Solvers
 from mdpdsl.solvers.methods.auto import METHODS
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.goal import Uncertain, UncertainSigns, worst_error
@@ -183,6 +181,8 @@ def _optimal(
         result = horizon.Induction(model, tolerance, temperature=temperature).solution()
     if method != "lp" or model.depends_on_time:
         return result
+    from mdpdsl.solvers import occupancy
+
     visits, bounds = occupancy.of_policy(result.policy)
     return replace(result, occupancy=visits, occupancy_bounds=bounds)
 
@@ -199,6 +199,8 @@ def _evaluated(model: Model, policy: PolicyLike, tolerance: float) -> Solution:
 def _measured(result: Solution, tolerance: float) -> Solution:
     if not result.model.measures:
         return result
+    from mdpdsl.solvers import occupancy
+
     # Where the occupancies come cheaply, they give every measure at once.
     found, visits = {}, occupancy.by_elimination(result.policy)
     for name, payoff in result.model.measures.items():
@@ -219,6 +221,9 @@ def _require_honouring(model: Model, method: str, temperature: float | None) -> 
 
 
 def _constrained(model: Model, method: str, tolerance: float | None) -> Solution:
+    from mdpdsl.solvers.criteria.constrained import constraints, shadow_prices
+    from mdpdsl.solvers.criteria.constrained.column_generation import Solvers
+
     # Weights and prices come from differences of totals, so those need more digits.
     aim = min((tolerance or tuning.AIM) / 64, 1e-11)
     solvers = Solvers(

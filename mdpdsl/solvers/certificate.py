@@ -18,7 +18,7 @@ from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, improper_sta
 from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.bellman import Iterate, advantages, expect
 from mdpdsl.solvers.numerics.linear import Singular
-from mdpdsl.solvers.numerics.problem import Problem, max_norm
+from mdpdsl.solvers.numerics.problem import Problem
 
 
 def span_bound(problem: Problem, step: Iterate) -> tuple[float, float]:
@@ -30,7 +30,7 @@ def span_bound(problem: Problem, step: Iterate) -> tuple[float, float]:
     most = max(step.most, -step.least) if problem.can_stop else step.most
     least = -most if problem.can_stop else step.least
     horizon = problem.discount / problem.one_minus_discount
-    size = max_norm(step.values) + max(most, -least)
+    size = max(step.extremes[1], -step.extremes[0]) + max(most, -least)
     shift = horizon * (most + least) / 2
     rounding = (problem.rounding + 16 * EPSILON) * size + problem.worst_reward_error
     error = horizon * (most - least) / 2 + rounding / problem.one_minus_discount

@@ -13,7 +13,6 @@ from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers import reporting
-from mdpdsl.solvers.criteria.average.optimise import optimise_average
 from mdpdsl.solvers.criteria.soft import optimise_softly
 from mdpdsl.solvers.criteria.total.loops import NoTotal
 from mdpdsl.solvers.criteria.total.optimise import optimise_total
@@ -22,10 +21,18 @@ from mdpdsl.solvers.numerics.problem import Problem, problem_of
 from mdpdsl.solvers.optimiser import Optimum, optimise
 from mdpdsl.solvers.results import Solution, mean_bound, mean_from
 
+
+def _optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum:
+    # Imported here, so that the other criteria start without it.
+    from mdpdsl.solvers.criteria.average.optimise import optimise_average
+
+    return optimise_average(problem, method, tolerance)
+
+
 OPTIMISERS: dict[str, Callable[[Problem, str, float], Optimum]] = {
     "discounted": optimise,
     "total": optimise_total,
-    "average": optimise_average,
+    "average": _optimise_average,
 }
 
 

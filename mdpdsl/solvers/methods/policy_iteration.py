@@ -7,9 +7,15 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
 from mdpdsl.runtime import progress
-from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.bellman import Iterate, backup, expect, sweep_in_place
-from mdpdsl.solvers.numerics.linear import LinearSolver, linear_system, refined_solve
+from mdpdsl.solvers.numerics.linear import (
+    DenseSystem,
+    LinearSolver,
+    dense,
+    linear_system,
+    refined_solve,
+)
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
 
 P = TypeVar("P")
@@ -51,7 +57,7 @@ class Evaluation(NamedTuple):
 
     @property
     def is_stable(self) -> bool:
-        return bool((self.policy == self.improvement.policy).all())
+        return not np.count_nonzero(self.policy != self.improvement.policy)
 
 
 def policy_rounds(problem: Problem, start: Array, locally: bool = False) -> Iterator[Evaluation]:
@@ -60,13 +66,20 @@ def policy_rounds(problem: Problem, start: Array, locally: bool = False) -> Iter
     Rounding is judged against the largest value or, `locally`, against each state's own terms.
     """
     system: LinearSolver | None = None
+    rows, is_plain = problem.rows, not (problem.is_exact or problem.rows.is_factored)
+    # A policy's rows are picked from a small table faster than from sparse rows.
+    is_tiny = is_plain and max(len(rows), len(problem)) * len(problem) <= tuning.DENSE_CELLS
+    table = dense(rows, len(problem)) if is_tiny else None
 
     def evaluate(policy: Array) -> Evaluation:
         nonlocal system
-        chain, reward = problem.chain(policy), problem.reward[policy]
-        system = linear_system(chain, problem.discount, system)
+        if table is None:
+            system = linear_system(problem.chain(policy), problem.discount, system)
+        else:
+            system = DenseSystem(table[problem.row_of[policy]], problem.discount)
+        reward = problem.reward[policy]
         if locally:
-            values = refined_solve(system, chain, problem.discount, reward)
+            values = refined_solve(system, problem.chain(policy), problem.discount, reward)
             return Evaluation(policy, values, _local_improvement(problem, values, policy))
         values = system.solve(reward)
         slack = 0.0 if problem.is_exact else 16 * EPSILON * max_norm(values)
@@ -74,7 +87,7 @@ def policy_rounds(problem: Problem, start: Array, locally: bool = False) -> Iter
 
     def improve(evaluation: Evaluation) -> Array:
         policy, _, step = evaluation
-        if not evaluation.is_stable:
+        if (locally or not problem.one_minus_discount) and not evaluation.is_stable:
             if not problem.one_minus_discount and improper_states(problem, step.policy).any():
                 raise ImproperPolicy(problem, step.policy)
             if locally and policy is not start and not problem.rows.is_factored:

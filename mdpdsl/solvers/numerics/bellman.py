@@ -86,7 +86,11 @@ def _greedy(
 def backup(problem: Problem, values: Array, policy: Array, slack: Number = 0.0) -> Iterate:
     """One sweep of value iteration. A state keeps its choice unless another gains over `slack`."""
     new, policy = np.empty_like(values), policy.astype(np.int32)
-    means = expect(problem.rows, values) if values.any() else problem.zeros(len(problem.rows))
+    means = (
+        expect(problem.rows, values)
+        if values[0] or values.any()
+        else problem.zeros(len(problem.rows))
+    )
     choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
     if problem.is_exact:
         _greedy.interpreted(0, len(new), *choices, problem.discount, means, 0, new, policy)

@@ -39,7 +39,7 @@ def linear_system(rows: Rows, discount: Number, like: LinearSolver | None = None
 
         return FractionSystem(rows, discount)
     if is_small(len(rows), rows.work):
-        return DenseSystem(rows, discount)
+        return DenseSystem(dense(rows, len(rows)), discount)
     return SparseSystem(rows, discount, like if isinstance(like, SparseSystem) else None)
 
 
@@ -77,17 +77,20 @@ def transposed(rows: Rows) -> Rows:
 
 
 def _finite(solution: Array) -> Array:
-    if not np.all(abs(solution) < 1e250):
+    if not abs(solution).max(initial=0) < 1e250:
         raise Singular
     return solution
 
 
+def dense(rows: Rows, width: int) -> Array:
+    cells = np.arange(0, len(rows) * width, width).repeat(rows.lengths) + rows.indices
+    return np.bincount(cells, rows.probability, len(rows) * width).reshape(len(rows), width)
+
+
 class DenseSystem:
-    def __init__(self, rows: Rows, discount: float) -> None:
-        count = len(rows)
-        cells = owners(rows.indptr) * count + rows.indices
-        weights = np.bincount(cells, rows.probability, count * count).reshape(count, count)
-        self.matrix = np.identity(count) - discount * weights
+    def __init__(self, weights: Array, discount: float) -> None:
+        self.matrix = weights * -discount
+        self.matrix.ravel()[:: len(weights) + 1] += 1
 
     def solve(self, given: Array) -> Array:
         try:

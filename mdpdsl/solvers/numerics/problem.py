@@ -54,7 +54,7 @@ class Problem:
 
     @cached_property
     def can_stop(self) -> bool:
-        return bool(self.rows.is_empty.any())
+        return bool(np.count_nonzero(self.rows.is_empty))
 
     @cached_property
     def rounding(self) -> float:
@@ -167,7 +167,8 @@ class Problem:
 
 def max_norm(numbers: Array) -> float:
     # An array that repeats one number, as many errors do, need not be read through.
-    numbers = numbers[:1] if numbers.strides == (0,) else numbers
+    if numbers.strides == (0,) and len(numbers):
+        return float(abs(numbers[0]))
     return float(max(numbers.max(), -numbers.min())) if len(numbers) else 0.0
 
 
@@ -191,7 +192,7 @@ def problem_of(
     problem = choices_of(model, payoff if sign > 0 else Payoff(-payoff.mean, payoff.error))
     if policy is not None:
         problem = _mixed(problem, policy)
-    terminal = np.flatnonzero(model.is_terminal)
+    terminal = model.is_terminal.nonzero()[0]
     if policy is not None and policy.undefined is not None:
         # No other state leads to these, so they may as well be terminal.
         problem = problem.take(np.flatnonzero(~policy.undefined[problem.state_of]))
