@@ -146,7 +146,7 @@ class ArrayModel:
         has_discount = criterion.kind in ("discounted", "total") or criterion.discount != 1
         return Model(
             states=self.states,
-            actions=list(map(Action.from_label, self.actions)),
+            actions=list(map(Action, self.actions)),
             first_choice=self.first_choice,
             action_of=self.action_of,
             row_of=self.row_of,

@@ -29,13 +29,14 @@ class Action(str):
         action.name, action.arguments, action.parameters = name, arguments, parameters
         return action
 
-    @staticmethod
-    def from_label(label: str) -> Action:
-        """An arrow's or an imported label, which stays as it is written."""
-        action, call = Action(label), CALL.fullmatch(label)
-        action.name, action.parameters = call[1] if call else str(label), ()
-        action.arguments = tuple(_value(x.strip()) for x in call[2].split(",")) if call else ()
-        return action
+    def __getattr__(self, part: str) -> Any:
+        """An arrow's or an imported label is taken apart only when a part is asked for."""
+        if part not in Action.__slots__:
+            raise AttributeError(f"an action has no attribute {part!r}")
+        call = CALL.fullmatch(self)
+        self.name, self.parameters = call[1] if call else str(self), ()
+        self.arguments = tuple(_value(x.strip()) for x in call[2].split(",")) if call else ()
+        return getattr(self, part)
 
 
 def _value(text: str) -> Any:

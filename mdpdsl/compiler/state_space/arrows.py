@@ -65,7 +65,7 @@ class ArrowCompiler:
         keys = [REWARD, *self.program.measure_names]
         steps = Steps(entry, {REWARD: sure}, [layer], terms=2)
         return Structure(
-            list(map(Action.from_label, labels)),
+            list(map(Action, labels)),
             self.first_choice,
             np.array(action_of, np.int32),
             reduce_steps(steps, keys, self.names.arithmetic, self.settings.keep_outcomes),

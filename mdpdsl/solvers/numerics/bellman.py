@@ -1,4 +1,7 @@
-"""The Bellman operators, each a loop that runs interpreted, compiled, or on exact numbers."""
+"""The Bellman operators, each a loop that runs interpreted, compiled, or on exact numbers.
+
+Their indices are unsigned, which spares compiled code the test for a negative one.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,7 +42,7 @@ def _expect(
     low: int, high: int, start: Array, target: Array | None, probability: Array,
     values: Array, means: Array,
 ) -> None:  # fmt: skip
-    for row in range(low, high):
+    for row in range(np.uint32(low), np.uint32(high)):
         mean = 0.0
         for entry in range(start[row], start[row + 1]):
             column = entry - start[row] if target is None else target[entry]
@@ -71,7 +74,7 @@ def _greedy(
     low: int, high: int, first: Array, row_of: Array, reward: Array, discount: Number,
     means: Array, slack: Number, values: Array, policy: Array,
 ) -> None:  # fmt: skip
-    for state in range(low, high):
+    for state in range(np.uint32(low), np.uint32(high)):
         best = policy[state]
         value = held = reward[best] + discount * means[row_of[best]]
         for choice in range(first[state], first[state + 1]):
@@ -86,11 +89,8 @@ def _greedy(
 def backup(problem: Problem, values: Array, policy: Array, slack: Number = 0.0) -> Iterate:
     """One sweep of value iteration. A state keeps its choice unless another gains over `slack`."""
     new, policy = np.empty_like(values), policy.astype(np.int32)
-    means = (
-        expect(problem.rows, values)
-        if values[0] or values.any()
-        else problem.zeros(len(problem.rows))
-    )
+    is_zero = not (values[0] or values.any())
+    means = problem.zeros(len(problem.rows)) if is_zero else expect(problem.rows, values)
     choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
     if problem.is_exact:
         _greedy.interpreted(0, len(new), *choices, problem.discount, means, 0, new, policy)
@@ -109,7 +109,7 @@ def _in_place(
 ) -> None:  # fmt: skip
     count = len(values)
     for turn in range(count):
-        state = turn if forwards else count - 1 - turn
+        state = np.uint32(turn if forwards else count - 1 - turn)
         value, best = -np.inf, policy[state]
         for choice in range(first[state], first[state + 1]):
             mean, staying, row = 0.0, 0.0, row_of[choice]
@@ -140,12 +140,13 @@ def _deviations(
     low: int, high: int, start: Array, target: Array, probability: Array, rounding: float,
     values: Array, rows: Array,
 ) -> None:  # fmt: skip
-    for row in range(low, high):
+    for row in range(np.uint32(low), np.uint32(high)):
         # The likeliest next value is the centre, so that a rare, huge one costs no digits.
-        centre = likeliest = 0.0
+        likeliest, most = start[row], 0.0
         for entry in range(start[row], start[row + 1]):
-            if probability[entry] > likeliest:
-                centre, likeliest = values[target[entry]], probability[entry]
+            likeliest = entry if probability[entry] > most else likeliest
+            most = max(most, probability[entry])
+        centre = values[target[likeliest]] if most > 0 else 0.0
         mean = size = spread = 0.0
         for entry in range(start[row], start[row + 1]):
             deviation = values[target[entry]] - centre
@@ -177,7 +178,7 @@ def _advantages(
     one_minus_discount: float,
     values: Array, rows: Array, advantage: Array, margin: Array,
 ) -> None:  # fmt: skip
-    for state in range(low, high):
+    for state in range(np.uint32(low), np.uint32(high)):
         lost = one_minus_discount * values[state]
         for choice in range(first[state], first[state + 1]):
             row = row_of[choice]

@@ -16,13 +16,14 @@ def _follow(
     start: Array, target: Array | None, probability: Array, values: Array, new: Array,
 ) -> tuple[float, float]:  # fmt: skip
     least, most = np.inf, -np.inf
-    for state in range(low, high):
+    for state in range(np.uint32(low), np.uint32(high)):
         mean, row = 0.0, chosen_row[state]
         for entry in range(start[row], start[row + 1]):
             column = entry - start[row] if target is None else target[entry]
             mean += probability[entry] * values[column]
-        new[state] = reward[state] + discount * mean
-        least, most = min(least, new[state] - values[state]), max(most, new[state] - values[state])
+        value = reward[state] + discount * mean
+        new[state], change = value, value - values[state]
+        least, most = min(least, change), max(most, change)
     return least, most
 
 
@@ -60,7 +61,7 @@ class PolicySweeps:
 
     def follow(self, policy: Array) -> "PolicySweeps":
         problem, self.policy = self.problem, policy
-        chosen, rows = problem.row_of[policy], problem.rows
+        chosen, rows = problem.row_of.take(policy), problem.rows
         if self.packed:
             slots = (
                 a.reshape(len(policy), -1) for a in (self.packed.indices, self.packed.probability)
@@ -68,7 +69,8 @@ class PolicySweeps:
             arrays = (chosen, self.packed_row, *arrays_of(rows), *slots)
             _pack.in_parts(len(policy), self.size, *arrays)
             chosen, rows = self.in_order, self.packed
-        self.fixed = (unsigned(chosen), problem.reward[policy], problem.discount, *factors_of(rows))
+        reward = problem.reward.take(policy)
+        self.fixed = (unsigned(chosen), reward, problem.discount, *factors_of(rows))
         return self
 
     def __call__(self, values: Array) -> Iterate:
