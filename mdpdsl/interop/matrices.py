@@ -232,7 +232,7 @@ def _copy_and_check(
             continue
         # Unsigned indices spare Numba its test for negative ones.
         first, to = np.uint64(start[row]), np.uint64(destination[row])
-        coarse, fine, previous = 0.0, 0.0, -1
+        coarse, fine, previous = 0.0, 0.0, np.int64(-1)
         for k in range(first, np.uint64(start[row + 1])):
             entry, column = entries[k], np.int64(k - first) if columns is None else columns[k]
             if columns is None and entry == 0:
