@@ -270,7 +270,8 @@ def _marked(policy: Policy, given: str | Sequence[str], option: str) -> Array:
         else:
             marked[model.states.index(text)] = True
     if not (marked if policy.undefined is None else marked & ~policy.undefined).any():
-        raise MdpError(f"no state of the chain is among those of {option}")
+        hint = "the policy does not cover all that can follow them" * bool(marked.any())
+        raise MdpError(f"no state of the chain is among those of {option}", hint=hint)
     return marked
 
 

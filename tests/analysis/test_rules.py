@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mdpdsl
-from mdpdsl.analysis.rules import search, terms, writing
+from mdpdsl.analysis.rules import search, short_rules, terms, writing
 
 ZHENG_FEDERGRUEN = """
 average
@@ -219,3 +219,14 @@ action fix(k in 1..3):
     (plain,) = search._with_constants([rule], cases)
     assert writing.line_of(plain, cases).action == "fix(1)"
     assert not any("w" in line.partition(":")[2] for line in lines(text))
+
+
+def test_a_hopeless_search_looks_at_few_cases(monkeypatch):
+    sizes, shortest = [], search._shortest
+    monkeypatch.setattr(
+        search, "_shortest", lambda cases, most: sizes.append(len(cases)) or shortest(cases, most)
+    )
+    text = "discount 0\nvar x in 1..5000\naction go(k in 0..1):\n    reward k == ({})"
+    assert short_rules(mdpdsl.solve(mdpdsl.parse(text.format("x * x % 101 < 50"))), 6) is None
+    assert max(sizes) < 200
+    assert len(short_rules(mdpdsl.solve(mdpdsl.parse(text.format("x > 4990"))), 6).lines) == 2

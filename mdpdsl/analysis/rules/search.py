@@ -20,6 +20,8 @@ from mdpdsl.model.transitions import offsets, runs
 
 SAMPLE = 2500
 """Rules are fitted to so many cases, and then to those that they get wrong, until none is left."""
+TRIAL = 20
+"""Cases for each rule that is allowed, in a first and cheaper try."""
 CANDIDATES = 6
 READABLE = 20
 """A longer list is not worth the time to make it a little shorter."""
@@ -137,11 +139,19 @@ def decision_list(cases: Cases, most: int) -> list[Rule] | None:
         return among if len(among) <= count else generator.choice(among, count, replace=False)
 
     sample = np.sort(few(np.arange(len(cases)), SAMPLE))
+    # Where even a few cases need too many rules, the search is given up early.
+    trial = sample[:: max(1, SAMPLE // (TRIAL * max(1, most)))]
+    if len(cases) > SAMPLE > 2 * len(trial) and _is_hopeless(cases.some(trial), most):
+        return None
     while (rules := _shortest(cases.some(sample), most)) is not None:
         if not len(wrong := np.flatnonzero(cases.wrong(rules))):
             return list(_with_constants(rules, cases))
         sample = np.union1d(sample, few(wrong, len(sample) // 2))
     return None
+
+
+def _is_hopeless(cases: Cases, most: int) -> bool:
+    return bool(cases.needs_rule.any()) and _shortest(cases, most) is None
 
 
 def _with_constants(rules: Sequence[Rule], cases: Cases) -> Iterator[Rule]:
