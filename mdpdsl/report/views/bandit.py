@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.learning.bandits.results import BanditResult
-from mdpdsl.learning.statistics import Band
 from mdpdsl.report.document import (
     Block,
     Cell,
@@ -18,7 +17,7 @@ from mdpdsl.report.document import (
     rows_to_show,
 )
 from mdpdsl.report.figures import figures, json_numbers
-from mdpdsl.report.views.samples import estimate, margins
+from mdpdsl.report.views.samples import margins, means_and_margins
 from mdpdsl.report.wording import counted
 
 CURVES = ("reward", "optimal", "regret")
@@ -37,7 +36,7 @@ def document(result: BanditResult, options: Options) -> list[Block]:
     columns: list[list[Cell]] = [list(result.strategies)]
     for name, bands in scores.items():
         headers += [name, "±"][: min(result.runs, 2)]
-        columns += _with_margins(bands)[: result.runs]
+        columns += means_and_margins(bands)[: result.runs]
     arms = rows_to_show(len(result.arms), options)
     pulls: Columns = {"arm": [result.arms[arm] for arm in arms.tolist()]}
     pulls[f"mean {word}"] = figures(result.means[arms], result.mean_bounds[arms], 4)
@@ -52,12 +51,6 @@ def document(result: BanditResult, options: Options) -> list[Block]:
         paragraph(f"Pulls of each arm, averaged over the runs{ranked}:"),
         Table.of(pulls, len(result.arms) - len(arms)),
     ]
-
-
-def _with_margins(bands: list[Band[float]]) -> list[list[Cell]]:
-    """Runs that are all alike give no interval."""
-    written = [estimate(band) for band in bands]
-    return [[parts[0] for parts in written], [parts[2] if parts[1:] else "" for parts in written]]
 
 
 def sheet(result: BanditResult, options: Options) -> Sheet:

@@ -19,7 +19,7 @@ from mdpdsl.report.document import (
     rows_to_show,
 )
 from mdpdsl.report.figures import figure, json_number
-from mdpdsl.report.views.samples import curve_record, estimate, run_length
+from mdpdsl.report.views.samples import curve_record, means_and_margins, run_length
 from mdpdsl.report.wording import under
 
 
@@ -67,11 +67,8 @@ def document(result: Learners, options: Options) -> list[Block]:
 
 
 def _with_margins(title: str, bands: list[Band[float]], runs: int, margin_title: str) -> Columns:
-    cells = [estimate(band, 4) for band in bands]
-    columns: Columns = {title: [each[0] for each in cells]}
-    if runs > 1:
-        columns[margin_title] = [each[2] if len(each) > 1 else "" for each in cells]
-    return columns
+    means, half_widths = means_and_margins(bands, 4)
+    return {title: means, margin_title: half_widths} if runs > 1 else {title: means}
 
 
 def _optimal_runs(result: Learning) -> Cell:

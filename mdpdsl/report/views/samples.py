@@ -22,6 +22,12 @@ def estimate(band: Band[Any], significant: int = SIGNIFICANT) -> list[Cell]:
     return [figure(mean, significant=15), " ± ", figure(float(band.margin), significant=2)]
 
 
+def means_and_margins(bands: list[Band[float]], significant: int = SIGNIFICANT) -> list[list[Cell]]:
+    """Two columns. Runs that are all alike give no interval."""
+    written = [estimate(band, significant) for band in bands]
+    return [[parts[0] for parts in written], [parts[2] if parts[1:] else "" for parts in written]]
+
+
 def margin_figures(margin: Array) -> list[Cell]:
     """Runs that are all alike give no interval."""
     return [figure(each, significant=2) if each > 0 else "" for each in margin.tolist()]
