@@ -65,7 +65,10 @@ class Learner(NamedTuple):
 
 
 def _written(value: object) -> str:
-    return as_written(value) if isinstance(value, Fraction) else str(value).removesuffix(".0")
+    if isinstance(value, Fraction):
+        return as_written(value)
+    # The schedule 0.5..0 ends as a whole float does.
+    return value if isinstance(value, str) else str(value).removesuffix(".0")
 
 
 class Budget(NamedTuple):

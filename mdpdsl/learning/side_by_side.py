@@ -92,6 +92,11 @@ def compare_learners(
     chosen = [chosen_learner(model, each, predicts, **own) for each, own in entrants]
     if unused := [name for name in fixed | varied if all(name not in own for _, own in entrants)]:
         raise MdpError(f"none of these learners has a use for {listing(unused)}")
+    starts = {"exploring_starts" in learner.settings for learner, _ in chosen}
+    if len(starts) > 1 and "exploring_starts" not in fixed | varied:
+        # Returns can be compared only if all episodes start alike, and are cut alike.
+        for learner, _ in chosen:
+            learner.settings.pop("exploring_starts", None)
     budgets = [budget_of(model, each, runs, steps, episodes, max_steps) for each, _ in chosen]
     size = min(budget.size for budget in budgets)
     task = task_of(model, policy, predicts, compare)

@@ -107,3 +107,17 @@ def test_results_on_the_same_axes_share_their_panels_and_differ_in_colour():
     first, second = (line.get_color() for line in returns.lines)
     assert first != second
     assert [line.get_color() for line in errors.lines] == [first, first, second, second]
+
+
+def test_default_learners_share_their_starts():
+    # From the start nothing is ever paid, so any return above 0 began elsewhere.
+    arrows = "a --stay--> a\na --go--> b prob 1e-9 | a prob 1 - 1e-9\nb --stay--> b reward 1"
+    model = mdpdsl.parse(f"discount 0.5\nstart a\n{arrows}")
+    both = compare_learners(model, ["q-learning", "sarsa"], steps=3000, seed=1)
+    assert [each.curve.late.mean for each in both.learners.values()] == [0, 0]
+    assert "exploring starts" not in str(both)
+
+
+def test_a_schedule_that_ends_at_0_is_shown_whole():
+    result = mdpdsl.learn(CLIFF, epsilon="0.5..0", alpha=1.0, steps=10, seed=1)
+    assert "(alpha 1, epsilon 0.5..0)" in str(result)
