@@ -1,11 +1,12 @@
 """The right answers to a model's questions, and what is lost by other actions."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 from math import inf, nan
 
 import numpy as np
@@ -22,12 +23,14 @@ from mdpdsl.solvers.results import Solution, mean_bound, mean_from
 from mdpdsl.symbolic.answers import spellings
 from mdpdsl.symbolic.backups import is_small
 from mdpdsl.symbolic.closed_form import Formula
-from mdpdsl.symbolic.formulas import formula
+from mdpdsl.symbolic.formulas import formula, tied_values
 from mdpdsl.symbolic.pieces import Piece
-from mdpdsl.symbolic.ratios import symbols_named
+from mdpdsl.symbolic.ratios import symbols_named, value_at
 from mdpdsl.symbolic.symbols import declared_point
 
+MAX_TIED_POLICIES = 256
 ARROWS = {"↑": "up", "→": "right", "↓": "down", "←": "left"}
+BETWEEN_VALUES = re.compile(r",(?![^\[]*\])")
 BETWEEN_ACTIONS = re.compile(r"(?:[,;|/&]|\bor\b|\band\b)(?![^()]*\))|(?<=[↑→↓←])")
 
 
@@ -61,6 +64,25 @@ class AnswerKey:
         return [piece for piece in pieces if piece.low <= value <= piece.high]
 
     @cached_property
+    def _tied(self) -> list[Sequence[Number]]:
+        return list(islice(tied_values(self.formula), MAX_TIED_POLICIES + 1))
+
+    def is_of_a_tied_policy(self, state: int, answer: Number) -> bool:
+        """In several symbols, policies that tie at the declared values have different formulas."""
+        point, stage = self.formula.point, self.formula.pieces[0].stages[0]
+        if point is None or not stage.is_best or state in stage.missing:
+            return False
+        try:
+            if value_at(answer, point) != value_at(stage.values[state], point):
+                return False
+        except ZeroDivisionError:
+            return False
+        is_found = any(values[state] == answer for values in self._tied)
+        if not is_found and len(self._tied) > MAX_TIED_POLICIES:
+            raise MdpError(f"its value is right, but over {MAX_TIED_POLICIES} policies tie for it")
+        return is_found
+
+    @cached_property
     def names(self) -> dict[str, Number]:
         """A parameter that is no symbol stands for its value."""
         model, symbols = self.formula.model, self.formula.symbols
@@ -72,15 +94,23 @@ class AnswerKey:
         return spellings(values, symbols)
 
     def state(self, model: Model, text: str) -> int:
-        """By its name, or by the values of its variables alone, in any letter case."""
+        """By its name, or by the values of its variables alone, or by its letter on a grid."""
         states, text = model.states, text.replace("−", "-")
-        names = [variable.name for variable in states.variables]
-        parts = text.strip("()").split(",")
+        names = list(states.shapes) or [variable.name for variable in states.variables]
+        parts = BETWEEN_VALUES.split(text.strip("()"))
         named = ",".join(f"{name}={part}" for name, part in zip(names, parts, strict=False))
         short = [f"{names[0]}={text}", f"{names[0]}=({text})"] if len(names) == 1 else []
         for spelling in [text, *short, *[named] * (len(parts) == len(names))]:
             if (state := states.find(spelling)) is not None:
                 return state
+        marked = [
+            f"pos=({row},{col})"
+            for row, cells in enumerate(model.grid)
+            for col, cell in enumerate(cells)
+            if cell == text and cell.isalpha()
+        ]
+        if len(marked) == 1 and (state := states.find(marked[0])) is not None:
+            return state
         alike = [s for s, name in enumerate(states[:10_000]) if _plain(name) == _plain(text)]
         return alike[0] if len(alike) == 1 else states.index(text[:100])
 

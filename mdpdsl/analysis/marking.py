@@ -346,5 +346,7 @@ class _Marker:
 
         if is_among(self.key.pieces):
             return True, "", None
+        if len(forms) == 1 and self.key.is_of_a_tied_policy(state, first):
+            return True, "", None
         remark = f"it holds only for other values of {listing(self.key.formula.symbols)}"
         return False, remark * is_among(self.key.formula.pieces), None

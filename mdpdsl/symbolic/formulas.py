@@ -1,11 +1,12 @@
 """Closed forms: the values of a policy, or the optimal ones, as functions of parameters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
+from itertools import product
 from math import inf
 from typing import Any
 
-from mdpdsl.model.arithmetic import as_written
+from mdpdsl.model.arithmetic import Number, as_written
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import PolicyLike, given_policy
 from mdpdsl.runtime import progress
@@ -15,8 +16,8 @@ from mdpdsl.solvers.checks import policy_name, require_model
 from mdpdsl.symbolic.checks import read_number, require_no_constraints
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.conditions import Region
-from mdpdsl.symbolic.evaluation import LaurentSeries, chain_of
-from mdpdsl.symbolic.optimality import NoValue, Verdict, best_rules, verdict_at, verdict_on
+from mdpdsl.symbolic.evaluation import LaurentSeries, Stage, chain_of, stages_of
+from mdpdsl.symbolic.optimality import NoValue, Verdict, best_rules, margins, verdict_at, verdict_on
 from mdpdsl.symbolic.pieces import Line, Piece, Reason
 from mdpdsl.symbolic.process import Process, Rule, rules_of
 from mdpdsl.symbolic.ratios import Point, Polynomial, Ratio, value_at
@@ -155,6 +156,34 @@ def _around_a_point(
         "the declared values are a special case, which no formula around them covers",
         hint="a probability is 0 there, or a loop is free: move a value a little with --set",
     )
+
+
+def tied_values(best: Formula) -> Iterator[Sequence[Number]]:
+    """In several symbols, the formulas of each policy that is optimal at the declared values."""
+    process, rules, point = Process.of(best.model), best.pieces[0].rules, best.point or {}
+    there = verdict_at(process, rules, point, is_best=False).stages
+    ties = {
+        (time, state): [
+            c for c in stage.process.choices[state] if c in taken or _ties(stage, state, c)
+        ]
+        for time, stage in enumerate(there)
+        for state, taken in enumerate(stage.rule)
+        if taken
+    }
+    for choices in product(*ties.values()):
+        progress.report("trying the policies that tie")
+        tied = [list(rule) for rule in rules]
+        for (time, state), choice in zip(ties, choices, strict=True):
+            tied[time][state] = {choice: Fraction(1)}
+        # Without a discount, tied choices can close a loop that is worth less.
+        verdict = verdict_at(process, tied, point, is_best=False)
+        is_optimal = not verdict.fault and verdict.stages[0].values == there[0].values
+        yield stages_of(process, tied if is_optimal else rules)[0].values
+
+
+def _ties(stage: Stage, state: int, choice: int) -> bool:
+    """The third margin, where there is one, does not bear on the value."""
+    return not any(margins(stage, state, choice)[:2])
 
 
 def _has_paying_loop(process: Process, rules: list[Rule]) -> bool:

@@ -271,3 +271,40 @@ def test_students_text_stays_text_in_every_format():
     assert "\\end{document}" not in result.render("latex")
     assert json.loads(result.render("json"))["students"][0]["marks"][1]["given"] == text
     assert result.to_frame()["loss"].tolist() == pytest.approx([0.25])
+
+
+@pytest.mark.parametrize(
+    ("criterion", "right", "wrong"),
+    [
+        ("discount γ = 1/2", ["p/(1-γ)", "q/(1-γ)"], ["2p", "(p+q)/(2(1-γ))", "1/(1-γ)"]),
+        ("horizon 2", ["2p", "2q", "p+q"], ["3p-q", "p*q+2"]),
+        ("average", ["p", "q"], ["(p+q)/2"]),
+    ],
+)
+def test_the_formula_of_any_tied_policy_is_right(criterion, right, wrong):
+    arrows = "a --x--> a reward p\na --y--> a reward q\na --z--> a reward 1"
+    model = parse(f"param p = 2\nparam q = 2\n{criterion}\n{arrows}")
+    symbols = "p,q,γ" if "γ" in criterion else "p,q"
+    found = [marked("formula", text, "a", model, symbols=symbols).verdict for text in right + wrong]
+    assert found == ["right"] * len(right) + ["wrong"] * len(wrong)
+
+
+def test_tied_formulas_beside_a_free_loop():
+    text = "param q = 2\nparam r = 2\ndiscount 1\nterminal b\n"
+    model = parse(text + "a --x--> b reward q\na --y--> b reward r\na --z--> a")
+    found = [marked("formula", x, "a", model, symbols="q,r").verdict for x in ("q", "r", "2")]
+    assert found == ["right", "right", "wrong"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "written", "meant"),
+    [
+        ("var on[1..2] in 0..1", "[0, 1]", "on=[0,1]"),
+        ("var on[1..2] in 0..1\nvar n in 0..3", "([0,1], 3)", "on=[0,1],n=3"),
+        ('grid """\n. S\n"""', "S", "pos=(0,1)"),
+    ],
+)
+def test_a_state_by_its_array_or_its_letter(variables, written, meant):
+    model = parse(f"discount 0.5\n{variables}\naction go:\n    reward 1")
+    found = marked("value", "2", written, model)
+    assert (found.state, found.verdict) == (meant, "right")
