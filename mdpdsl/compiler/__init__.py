@@ -64,6 +64,10 @@ def _compile(program: Program, settings: Settings) -> Model:
         ModelWarning(f"the parameter {name} is never used", is_urgent=name in DISCOUNT_NAMES)
         for name in program.unused_parameters
     ]
+    absent = [
+        ModelWarning(f'no cell of the grid is "{text}", so nothing matches it', is_urgent=True)
+        for text in program.absent_cells
+    ]
     model = Model(
         states=compiler.states(),
         minimise=any(reward.word == "cost" for reward in program.rewards[:1]),
@@ -78,7 +82,7 @@ def _compile(program: Program, settings: Settings) -> Model:
         policies={policy.name.text: policy for policy in program.all(syntax.Policy)},
         parameters=names.parameters,
         discount_name=program.discount_name,
-        warnings=(*parts.warnings, *unused),
+        warnings=(*parts.warnings, *unused, *absent),
         symbolic_probabilities=names.symbolic_probabilities,
         grid=as_shown(program.one(syntax.Grid)),
         hidden=program.hidden,

@@ -18,7 +18,9 @@ def read_program(text: str, name: str) -> Program:
         names = NameChecker(program)
         names.check_program(program)
         raise_together([*check_declarations(program), *names.errors])
-    return replace(program, uses=names.uses, clock=names.clock)
+    return replace(
+        program, uses=names.uses, clock=names.clock, absent_cells=sorted(names.absent_cells)
+    )
 
 
 def read_expression(text: str, program: Program) -> syntax.Expression:

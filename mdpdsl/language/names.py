@@ -15,6 +15,21 @@ FOREIGN_WORDS = {
     "inf": "numbers are finite; to forbid an action, give it a guard with `when`",
     "e": "write exp(1)",
 }
+FOREIGN_FUNCTIONS = {
+    "range": "a range has both its ends: write 0..5 for range(6)",
+    **dict.fromkeys(
+        ["random", "rand", "randint", "choice"],
+        "draw on a line of its own, as in `slips ~ bernoulli(0.3)` or `die ~ uniform(1..6)`",
+    ),
+}
+COMPASS = dict(zip(["north", "east", "south", "west"], vocabulary.DIRECTIONS, strict=True))
+USAGE = {
+    "uniform": "write uniform(1..6) or uniform({a, b})",
+    "move": "write move(pos, DIRECTION)",
+    "place": "write place(ROW, COLUMN)",
+    "binomial": "write binomial(TRIALS, PROBABILITY)",
+    "normal": "write normal(MEAN, STANDARD_DEVIATION)",
+}
 TIMED = "actions, arrows, policies, `terminal` and `final` lines may read it"
 MEASURED = (
     "a constraint's bound is a fixed number: for a ≤ b / 10, count `measure gap = A - B / 10` "
@@ -23,12 +38,13 @@ MEASURED = (
 
 
 class NameChecker:
-    """Leaves what it finds in `errors`, `uses` and `clock`. From `outside`, it sees built-ins."""
+    """Leaves what it finds in its public attributes. From `outside`, it sees built-ins."""
 
     def __init__(self, program: Program, outside: bool = False) -> None:
         self.errors: list[MdpError] = []
         self.uses: dict[str, set[str]] = {}
         self.clock: Span | None = None
+        self.absent_cells: set[str] = set()
         self._user = ""
         self._sees_state = self._sees_time = False
         self._program = program
@@ -210,7 +226,10 @@ class NameChecker:
             case syntax.Operation("keyed", operands):
                 self._keys |= {key for key in operands[::2] if isinstance(key, syntax.Name)}
                 self._all(operands, scope)
-            case syntax.Operation(_, operands) | syntax.Chain(_, operands):
+            case syntax.Chain(_, operands):
+                self._look_for_cells(operands)
+                self._all(operands, scope)
+            case syntax.Operation(_, operands):
                 self._all(operands, scope)
             case syntax.Call(function, arguments):
                 self._call("function", function, len(arguments), self._functions)
@@ -221,6 +240,17 @@ class NameChecker:
                 for loop in loops:
                     scope = self._loop(loop, scope)
                 self._all(terms, scope)
+
+    def _look_for_cells(self, operands: Sequence[syntax.Expression]) -> None:
+        """`cell(pos) == "g"` is legal, but never holds on a grid that has only a G."""
+        calls = {each.function.text for each in operands if isinstance(each, syntax.Call)}
+        if "cell" not in calls or "cell" in self._defs:
+            return
+        for operand in operands:
+            is_list = isinstance(operand, syntax.Operation) and operand.operator in ("set", "table")
+            for each in operand.operands if is_list else [operand]:  # type: ignore[union-attr]
+                if isinstance(each, syntax.Literal) and isinstance(each.value, str):
+                    self.absent_cells |= {each.value} - self._cells
 
     def _use(self, name: str) -> None:
         self.uses.setdefault(self._user, set()).add(name)
@@ -261,6 +291,10 @@ class NameChecker:
             )
             if text in self._cells:
                 hint = f'a cell of the grid is a string: write "{text}"'
+            elif text in COMPASS and self._cells:
+                hint = f"on a grid, write {COMPASS[text]}"
+            elif text == "t" and self._program.all(syntax.Horizon):
+                hint = "write time, the number of decisions already made"
             elif text in self._functions:
                 hint = f"it is a function: write {text}(...)"
             elif text[-1] in "²³":
@@ -284,9 +318,11 @@ class NameChecker:
                 hint = "it needs a `grid`"
             elif name.text in self._parameters:
                 hint = f"index a table with {name.text}[...], and multiply with *"
+            else:
+                hint = FOREIGN_FUNCTIONS.get(name.text, hint)
             self._report(f"there is no {kind} {name.text}", name.span, hint)
         elif wanted == vocabulary.ANY_NUMBER and not given:
             self._report(f"{name.text} needs at least one argument", name.span)
         elif wanted not in (given, vocabulary.ANY_NUMBER):
-            hint = "write uniform(1..6) or uniform({a, b})" if name.text == "uniform" else ""
+            hint = "" if name.text in self._defs else USAGE.get(name.text, "")
             self._report(f"{name.text} takes {wanted} argument(s), not {given}", name.span, hint)

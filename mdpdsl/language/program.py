@@ -26,6 +26,8 @@ class Program:
     """
     clock: Span | None = None
     """A place where `time` is read."""
+    absent_cells: list[str] = field(default_factory=list)
+    """The strings that a `cell` is compared with, and that the grid does not have."""
     folder: str = ""
     """Where its data files lie."""
     tables: dict[str, Any] = field(default_factory=dict)

@@ -23,6 +23,16 @@ SLIPS = [
     (r"^‸(\w+['′’] *[-+]?=|\w+['′’]? *~|(if|measure|end)\b)", "indent this line under its action"),
     (r"^terminal\b.*‸(reward|cost)\b", "write `value` in place of `\\1`: a terminal state has a "
         "value"),
+    (r"^terminal +(?!when\b)\w+ *‸[=!<>≤≥≠(]", "a condition follows `when`: "
+        "`terminal when x == 6`"),
+    (r"^(terminal|states|final) +(?!when\b|where\b)(\w+) +‸(?!value)(\w+) *$",
+        "put commas between the states: `\\1 \\2, \\3`"),
+    (r"^‸actions\b", "actions are not listed: each is named in its arrow, or has a block "
+        "`action NAME:`"),
+    (r"^\s+return\b.*‸", "there is no `return`: write `reward AMOUNT` to pay, `x' = VALUE` to "
+        "move, or `end` to stop"),
+    (r"^\s+(reward|cost) +(.+?) +if\b(?!.*\belse\b)[^:]*‸ *(#.*)?$",
+        "say what it is otherwise: `\\1 \\2 if ... else 0`"),
     (r"(>|→|\||^start\b).*\s‸(p|P|pr|probability) *[=:]? *([\d./]+|(?<=\W)\w+)",
         "write `prob \\3`"),
     (r"(?<![\w\])])\( *([^(),]+?) *‸, *([^(),]+?) *\)", "a place in a grid is `place(\\1, \\2)`; "
@@ -99,6 +109,8 @@ def explain(surprise: UnexpectedInput, text: str) -> MdpError:
     if token is not None and token.type == "_INDENT":
         end = token.end_pos or 0
         hint = "only the lines under an action, a policy or an `if` are indented"
+        if re.match(r"\S+ +(prob|reward|cost)\b(?! *=)", text[end : end + 200]):
+            hint = "a further outcome of an arrow starts with |"
         return MdpError("this line is indented, but opens no block", Span(end, end + 1), hint=hint)
     if token is not None and token.type == "$END":
         at = len(text.rstrip())
@@ -157,6 +169,8 @@ def _hint(text: str, span: Span, wanted: set[str]) -> str:
         if slip := re.search(pattern, line):
             return slip.expand(hint)
     word = text[span.start : span.end]
+    if "KEY" in wanted:
+        return "a policy's line reads `STATE: ACTION`, `when COND: ACTION` or `otherwise: ACTION`"
     if "SOURCE" in wanted:
         return did_you_mean(word, DECLARATIONS, f"a line starts with {', '.join(DECLARATIONS)}")
     if "TILDE" in wanted and before.split():

@@ -113,6 +113,9 @@ def flattened(items: Value) -> Iterator[Value]:
 
 
 KINDS = {Word: "name", str: "string", Place: "place", range: "range"}
+BARE_RANGE = (
+    "a range is a domain by itself, with no [ ] or { } round it: `in 1..6`, `uniform(1..6)`"
+)
 KINDS |= dict.fromkeys([Table, Truths, Keyed], "table")
 
 
@@ -159,6 +162,7 @@ def amount(value: Value) -> Value:
     """A number or a symbol."""
     if kind_of(value) != "number":
         hint = "take one element with [...], or add them up with sum" * isinstance(value, Table)
+        hint = BARE_RANGE if isinstance(value, range) else hint
         raise MdpError(f"a number is needed here, not {described(value)}", hint=hint)
     return value
 
@@ -194,6 +198,8 @@ def domain(value: Value) -> Sequence[Value]:
 def distinct_domain(value: Value) -> Sequence[Value]:
     if isinstance(domain(value), Table):
         for index, item in enumerate(map(known, value)):
+            if isinstance(item, range):
+                raise MdpError(f"the range {shown(item)} cannot be one value", hint=BARE_RANGE)
             if value.positions[kind_of(item), item] != index:
                 raise MdpError(f"{shown(item)} is listed twice, and these values must differ")
     return value  # type: ignore[no-any-return]
