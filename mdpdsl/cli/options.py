@@ -114,7 +114,10 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
                 help="The form of the output. Default: table.",
             ),
             click.option(
-                "--output", metavar="FILE", help="Save it as a .txt, .json, .csv, .md or .tex."
+                "--output",
+                "-o",
+                metavar="FILE",
+                help="Save it as a .txt, .json, .csv, .md or .tex.",
             ),
             click.option("--all", "whole", is_flag=True, help="Do not cut a long table."),
             click.option("--standalone", is_flag=True, help="Make LaTeX a whole document."),

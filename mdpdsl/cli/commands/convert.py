@@ -8,6 +8,7 @@ from mdpdsl.cli.terminal import showing_progress
 @click.command()
 @click.option(
     "--output",
+    "-o",
     metavar="FILE",
     required=True,
     help="Arrows (.mdp), a table of transitions (.csv, .md, .tex) or a linear program (.lp, .mps).",

@@ -7,7 +7,7 @@ from mdpdsl.runtime import resources
 
 @click.command()
 @click.argument("name", required=False)
-@click.option("--output", metavar="FILE", help="Save the model as a new file.")
+@click.option("--output", "-o", metavar="FILE", help="Save the model as a new file.")
 def examples(name: str | None, output: str | None) -> None:
     """List the bundled models, or print or save one.
 
