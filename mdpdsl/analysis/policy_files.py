@@ -25,6 +25,9 @@ from mdpdsl.runtime.text_files import read_text
 
 ACTION = ("action", "policy", "decision", "best action")
 PROBABILITY = ("probability", "prob")
+RESULTS = {"value", "bias", "q", "advantage", "occupancy"}
+RESULTS |= {"error_bound", *(f"{name}_bound" for name in RESULTS)}
+"""The columns of a saved solution that say nothing of its policy."""
 NO_ACTION = ("", "-", "(terminal)")
 BLOCK = re.compile(r"^\s*policy[ \t]+[^\n:,;]+:[ \t]*(#.*)?$", re.MULTILINE)
 PART = re.compile(
@@ -72,7 +75,8 @@ class PolicyFile:
             text = read_text(self.source)
             if name.endswith(".mdp") or BLOCK.search(text):
                 return written_policy(model, text, name)
-        table = read_table(self.source, list(model.states.shapes))
+        variables = list(model.states.shapes)
+        table = read_table(self.source, variables, unread=RESULTS - {*variables})
         entries = Entries(_with_header(table, model), model)
         return from_rule(model, entries.weights, entries.times is not None)
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, count, islice
 from typing import Any
 
@@ -18,7 +18,7 @@ from mdpdsl.runtime.errors import MdpError, Source, located_in
 from mdpdsl.runtime.text_files import read_text
 
 WORKBOOK = re.compile(r"(.*\.(?:xls[xmb]?|ods))(?:#(.*))?", re.IGNORECASE | re.DOTALL)
-ROWS_AT_ONCE = 500
+ROWS_AT_ONCE, LONG_TEXT = 500, 1_000_000
 RULE = re.compile(r":?-+:?|")
 COMMENT = re.compile(r"#(?!\d|N/A|[A-Z/0]+[!?]$).+|sep=.?$|```", re.DOTALL)
 GUARDED = re.compile(r"^'(?=\s*[-+=@])")
@@ -31,10 +31,13 @@ def is_plain_name(name: str) -> bool:
     return is_clean and not COMMENT.match(name)
 
 
-def read_table(given: Any, variables: Sequence[str] = (), name: str = "") -> Table:
+def read_table(
+    given: Any, variables: Sequence[str] = (), name: str = "", unread: Collection[str] = ()
+) -> Table:
     """Read a file, a data frame or a list of rows, without its empty rows and comments.
 
     With a model's `variables`, a state such as x=1,y=2 needs no quotes. Errors call a file `name`.
+    Columns with the `unread` headings may be left empty, which saves time in a long CSV file.
     """
     if isinstance(given, str | os.PathLike):
         path, name = str(given), name or str(given)
@@ -44,12 +47,26 @@ def read_table(given: Any, variables: Sequence[str] = (), name: str = "") -> Tab
             return _table(Source(name, ""), _as_text(sheet_rows(book[1], book[2])))
         source = Source(name, read_text(path))
         with located_in(source):
-            return _table(source, *delimited.split(source.text, variables))
+            rows, separator = delimited.split(source.text, variables)
+            if unread and separator == "," and len(source.text) > LONG_TEXT:
+                rows = _emptied(rows, unread)
+            return _table(source, rows, separator)
     if hasattr(given, "columns") and hasattr(given, "index"):
         return _table(Source("table", ""), _frame_rows(given), first_row=0)
     if isinstance(given, Sequence) and all(isinstance(row, tuple | list) for row in given):
         return _table(Source("table", ""), _as_text(given))
     raise MdpError("a table is the path of a file, a DataFrame, or a list of rows")
+
+
+def _emptied(rows: Iterator[list[str]], headings: Collection[str]) -> Iterator[list[str]]:
+    """A table of two columns is kept whole, since it may have no header."""
+    yield (header := next(rows))
+    columns = [j for j, heading in enumerate(header) if heading in headings and len(header) > 2]
+    for row in rows:
+        if len(row) == len(header) and row != header:
+            for j in columns:
+                row[j] = ""
+        yield row
 
 
 def _text(value: Any) -> str:

@@ -230,3 +230,11 @@ def test_states_that_a_policy_leaves_out_have_no_share():
 def test_chain_refusals(settings, message):
     with pytest.raises(mdpdsl.MdpError, match=message):
         mdpdsl.chain(mdpdsl.parse(RUIN), **settings)
+
+
+def test_a_long_file_gives_its_policy_without_its_values_being_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("mdpdsl.data.reading.LONG_TEXT", 0)
+    model = mdpdsl.parse("discount 0.5\ns --rest--> s reward 1\ns --work--> s reward 3")
+    path = tmp_path / "saved.csv"
+    path.write_text("state,value,action,error_bound\ns,6,rest,0\n")
+    assert mdpdsl.evaluate(model, mdpdsl.read_policy(path)).value("s") == 2

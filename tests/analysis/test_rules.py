@@ -222,9 +222,9 @@ action fix(k in 1..3):
 
 
 def test_a_hopeless_search_looks_at_few_cases(monkeypatch):
-    sizes, shortest = [], search._shortest
+    sizes, make = [], search.Search
     monkeypatch.setattr(
-        search, "_shortest", lambda cases, most: sizes.append(len(cases)) or shortest(cases, most)
+        search, "Search", lambda cases, count: sizes.append(len(cases)) or make(cases, count)
     )
     text = "discount 0\nvar x in 1..5000\naction go(k in 0..1):\n    reward k == ({})"
     assert short_rules(mdpdsl.solve(mdpdsl.parse(text.format("x * x % 101 < 50"))), 6) is None

@@ -151,7 +151,9 @@ def decision_list(cases: Cases, most: int) -> list[Rule] | None:
 
 
 def _is_hopeless(cases: Cases, most: int) -> bool:
-    return bool(cases.needs_rule.any()) and _shortest(cases, most) is None
+    """Only one list is tried, with room for the lines that a good last line would save."""
+    search = Search(cases, len(cases.terms))
+    return bool(cases.needs_rule.any()) and search.covering(None, most + most // 2) is None
 
 
 def _with_constants(rules: Sequence[Rule], cases: Cases) -> Iterator[Rule]:
@@ -200,14 +202,14 @@ class Search:
         best, lasts = None, list(self._responses(self.cases.needs_rule))
         plain = [each for each in lasts if not each.variety]
         for last in dict.fromkeys([*plain[:2], *lasts[:1], None]):
-            rules = self._covering(last, most if best is None else len(best))
+            rules = self.covering(last, most if best is None else len(best))
             if rules is not None and (best is None or _length(rules) < _length(best)):
                 best = rules
             if (most if best is None else len(best)) > READABLE:
                 break
         return best
 
-    def _covering(self, last: Response | None, most: int) -> list[Rule] | None:
+    def covering(self, last: Response | None, most: int) -> list[Rule] | None:
         cases, rules = self.cases, list[Rule]()
         left = np.ones(len(cases), bool)
         wanted = cases.needs_rule if last is None else ~cases.suits(last)

@@ -12,11 +12,12 @@ from mdpdsl.model.model import Model, Payoff
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows
 from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.kernels import always_compile
 from mdpdsl.solvers import reporting
 from mdpdsl.solvers.criteria.soft import optimise_softly
 from mdpdsl.solvers.criteria.total.loops import NoTotal
 from mdpdsl.solvers.criteria.total.optimise import optimise_total
-from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.problem import Problem, problem_of
 from mdpdsl.solvers.optimiser import Optimum, optimise
 from mdpdsl.solvers.results import Solution, mean_bound, mean_from
@@ -41,6 +42,8 @@ class Unbounded(MdpError):
 
 
 def optimum(model: Model, problem: Problem, optimiser: Callable[[Problem], Optimum]) -> Optimum:
+    if problem.size > tuning.WORTH_COMPILING and not problem.is_exact:
+        always_compile()
     try:
         if model.is_terminal.any() and not is_finite(model.terminal_values).all():
             return _around_infinities(problem, optimiser, model.criterion.is_average)

@@ -49,6 +49,7 @@ PATIENT_ROUNDS = 30  # If modified policy iteration needs more, Krylov steps are
 SCALE_SWEEPS = 6  # A scale may be too low, so a few will do.
 FITS_IN_CACHE, STREAMS_WELL = 200_000, 64  # Fewer entries, or longer rows, need no packing.
 WORTH_SKIPPING = 100_000, 400  # With less work in all, or in a state, reading it all is faster.
+WORTH_COMPILING = 300_000  # So large a problem will need Numba, so nothing is interpreted first.
 SAMPLE = 200  # So many states show whether the numbering follows the model's shape.
 
 # Policy iteration. In doubles it can wander among ties, so its rounds are limited.
