@@ -86,6 +86,7 @@ def _compile(program: Program, settings: Settings) -> Model:
         symbolic_probabilities=names.symbolic_probabilities,
         grid=as_shown(program.one(syntax.Grid)),
         hidden=program.hidden,
+        has_cut_tails=bool(names.cut_distributions),
         source=program.source,
         data_files=program.tables,
         **_fields(parts, names),

@@ -12,6 +12,7 @@ import numpy as np
 
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import (
+    TAIL,
     Arithmetic,
     Array,
     Number,
@@ -51,6 +52,7 @@ class Settings:
     keep_outcomes: bool = False
     hidden_runs: int = 1
     hidden_seed: int = 0
+    tail: float = TAIL
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,6 +133,8 @@ class Model(Showable):
     """Where `states reachable` stopped at the horizon: how many steps from each state are known.
     A state with none cannot be reached before the end. It is held as terminal, at its final value.
     """
+    has_cut_tails: bool = False
+    """Whether it draws from an unbounded distribution, which is cut at `settings.tail`."""
     source: Source | None = None
     kept_outcomes: Outcomes | None = None
     timeline: Callable[[int], Model] | None = None

@@ -18,6 +18,7 @@ from mdpdsl.solvers.methods.auto import METHODS
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.goal import Uncertain, UncertainSigns, worst_error
 from mdpdsl.solvers.results import Solution
+from mdpdsl.solvers.tails import with_enough_tail
 
 
 def solve(
@@ -70,15 +71,18 @@ def solve(
     if model.constraints:
         _require_honouring(model, method, temperature)
     if temperature is not None:
-        return _soft(model, method, tolerance, exact or model.is_exact, temperature)
+        exact = exact or model.is_exact
+        return with_enough_tail(model, lambda m: _soft(m, method, tolerance, exact, temperature))
     model = model.exact() if exact else model
-    find = _constrained if model.constraints else _unconstrained
+    find = partial(
+        _constrained if model.constraints else _unconstrained, method=method, tolerance=tolerance
+    )
     if method != "lp":
-        return find(model, method, tolerance)
+        return with_enough_tail(model, find)
     from mdpdsl.solvers.methods import lp_solver
 
     with lp_solver.using(solver) as runs:
-        return replace(find(model, method, tolerance), program=runs[-1] if runs else None)
+        return replace(with_enough_tail(model, find), program=runs[-1] if runs else None)
 
 
 def evaluate(
@@ -117,7 +121,8 @@ def evaluate(
         best = solve(model, tolerance=tolerance)
         return replace(evaluate(model, best, tolerance=tolerance), evaluated=policy)
     work = partial(_evaluated, policy=policy, tolerance=tolerance or tuning.AIM)
-    return _precisely(model.exact() if exact else model, work, tolerance)
+    find = partial(_precisely, work=work, tolerance=tolerance)
+    return with_enough_tail(model.exact() if exact else model, find)
 
 
 def resolve_policy(model: Model, policy: PolicyLike) -> Policy:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from math import comb, sqrt
+from math import comb, log, sqrt
 
 import numpy as np
 
 from mdpdsl.compiler.evaluation import values
 from mdpdsl.compiler.evaluation.builtins import refuse_if_exact
 from mdpdsl.compiler.evaluation.values import Value
-from mdpdsl.model.arithmetic import EPSILON, TINY, Arithmetic, Array, objects, to_float
+from mdpdsl.model.arithmetic import TAIL, TINY, Arithmetic, Array, objects, to_float
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError
 
@@ -17,6 +17,8 @@ Counts = tuple[int, Array]
 """The least value, and the probabilities from there up."""
 
 MAX_EXACT_TRIALS = 2000
+UNBOUNDED = ("poisson", "geometric", "negative_binomial")
+"""These take a `tail`: the probability that is left beyond the values that they list."""
 
 
 def binomial(trials: Value, chance: Value, arithmetic: Arithmetic) -> Counts:
@@ -36,27 +38,31 @@ def binomial(trials: Value, chance: Value, arithmetic: Arithmetic) -> Counts:
     return 0, objects(comb(n, k) * p**k * (1 - p) ** (n - k) for k in range(n + 1))
 
 
-def poisson(mean: Value, arithmetic: Arithmetic) -> Counts:
+def poisson(mean: Value, arithmetic: Arithmetic, tail: float) -> Counts:
     refuse_if_exact("poisson", arithmetic)
     if values.number(mean) < 0:
         raise MdpError(f"the mean of poisson cannot be negative, and is {values.shown(mean)}")
     if mean == 0:
         return 0, converted(arithmetic, np.ones(1))
     rate = to_float(min(mean, 10**100))
-    reach = 10 * sqrt(rate) + 30  # Far beyond the cut below.
+    reach = (10 * sqrt(rate) + 30) * _stretch(tail)  # Far beyond the cut below.
     require_few(min(rate, reach) + reach)
     least = max(0, int(rate - reach))
     probabilities = _from_ratios(rate / np.arange(least + 1, int(rate + reach)))
-    return _without_tails(least, probabilities, arithmetic)
+    return _without_tails(least, probabilities, arithmetic, tail)
 
 
-def geometric(chance: Value, arithmetic: Arithmetic) -> Counts:
-    least, probabilities = negative_binomial(1, chance, arithmetic, "geometric")
+def geometric(chance: Value, arithmetic: Arithmetic, tail: float) -> Counts:
+    least, probabilities = negative_binomial(1, chance, arithmetic, tail, "geometric")
     return least + 1, probabilities
 
 
 def negative_binomial(
-    successes: Value, chance: Value, arithmetic: Arithmetic, name: str = "negative_binomial"
+    successes: Value,
+    chance: Value,
+    arithmetic: Arithmetic,
+    tail: float,
+    name: str = "negative_binomial",
 ) -> Counts:
     refuse_if_exact(name, arithmetic)
     if values.number(successes) <= 0:
@@ -68,10 +74,10 @@ def negative_binomial(
     if chance == 1:
         return 0, converted(arithmetic, np.ones(1))
     n, p, q = to_float(min(successes, 10**100)), to_float(chance), to_float(1 - Fraction(chance))
-    reach = (n * q + 10 * sqrt(n * q) + 60) / p  # Far beyond the cut.
+    reach = (n * q + (10 * sqrt(n * q) + 60) * _stretch(tail)) / p  # Far beyond the cut.
     require_few(reach)
     k = np.arange(int(reach))
-    return _without_tails(0, _from_ratios((k + n) / (k + 1) * q), arithmetic)
+    return _without_tails(0, _from_ratios((k + n) / (k + 1) * q), arithmetic, tail)
 
 
 def hypergeometric(good: Value, bad: Value, drawn: Value, arithmetic: Arithmetic) -> Counts:
@@ -98,11 +104,16 @@ BY_CHANCE = ("binomial", "geometric", "negative_binomial")
 """Their last argument is a probability."""
 
 
-def _without_tails(least: int, probabilities: Array, arithmetic: Arithmetic) -> Counts:
-    """A tail below double precision goes to the nearest value that is kept."""
+def _stretch(tail: float) -> float:
+    """How many times as far as usual one must go, at most, to leave so small a tail."""
+    return log(tail) / log(TAIL)
+
+
+def _without_tails(least: int, probabilities: Array, arithmetic: Arithmetic, tail: float) -> Counts:
+    """Each tail goes to the nearest value that is kept."""
     up_to, from_on = np.cumsum(probabilities), np.cumsum(probabilities[::-1])[::-1]
-    low = int(np.argmax(up_to >= EPSILON / 4))
-    high = max(1, int(np.flatnonzero(from_on >= EPSILON / 4)[-1]))
+    low = int(np.argmax(up_to >= tail))
+    high = max(1, int(np.flatnonzero(from_on >= tail)[-1]))
     probabilities[low], probabilities[high] = up_to[low], from_on[high]
     return least + low, converted(arithmetic, np.maximum(probabilities[low : high + 1], TINY))
 

@@ -166,7 +166,11 @@ def lower_distribution(written: Written, names: Globals) -> Distribution:
     if name in counts.DISTRIBUTIONS:
         given = [scope.lower(each) for each in written.arguments[:-1]]
         given += [scope.checked(is_chance, last) if name in counts.BY_CHANCE else scope.lower(last)]
-        return counted(counts.DISTRIBUTIONS[name], given, span, arithmetic)
+        table = counts.DISTRIBUTIONS[name]
+        if name in counts.UNBOUNDED:
+            table = partial(table, tail=names.tail)
+            names.cut_distributions.add(name)
+        return counted(table, given, span, arithmetic)
     match name:
         case "weights":
             weighing = Weighing(weight_check(names), span, arithmetic, scales=True)

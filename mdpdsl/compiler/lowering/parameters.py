@@ -36,7 +36,8 @@ class UnsetParameter(MdpError):
 class Globals:
     def __init__(self, program: Program, settings: Settings) -> None:
         self.program = program
-        self.arithmetic = settings.arithmetic
+        self.arithmetic, self.tail = settings.arithmetic, settings.tail
+        self.cut_distributions: set[str] = set()
         self.symbolic_probabilities: set[Symbolic] = set()
         self.operations = builtins.operations(settings.arithmetic) | data_files.operations(program)
         self.functions = {function.name.text: function for function in program.all(syntax.Function)}
