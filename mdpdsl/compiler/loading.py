@@ -81,7 +81,7 @@ def _compile(
         try:
             program = replace(read_program(text, name), folder=str(folder.absolute()))
         except MdpError as error:
-            raise other_format(text, name) or error from None
+            raise other_format(text, error) or error from None
         names = require_used(program, settings, settings.params)
         if discount is not None and program.discount_name in names:
             raise MdpError(f"the discount is given twice, once as {program.discount_name}")

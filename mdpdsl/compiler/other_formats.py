@@ -2,7 +2,7 @@
 
 import re
 
-from mdpdsl.runtime.errors import MdpError, Source
+from mdpdsl.runtime.errors import MdpError
 
 FORMATS = [
     (
@@ -27,11 +27,11 @@ FORMATS = [
 ]
 
 
-def other_format(text: str, name: str) -> MdpError | None:
-    """For text that is no valid model. Any line may give it away."""
+def other_format(text: str, failure: MdpError) -> MdpError | None:
+    """Any line may give the format away. The error stands where reading it as a model failed."""
     for pattern, what, hint in FORMATS:
         if re.search(pattern, text, re.MULTILINE):
-            error = MdpError(f"this is {what}", hint=hint)
-            error.source = Source(name, "")
+            error = MdpError(f"this is {what}", failure.span, hint=hint)
+            error.source = failure.source
             return error
     return None
