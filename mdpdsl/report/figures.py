@@ -20,7 +20,7 @@ def figure(number: Number, bound: float = 0, significant: int = SIGNIFICANT) -> 
     """A fraction in full. A double gets six digits, or as many as are sure to be right.
 
     A digit is sure if both ends of the interval round to it. Zeros at the end are dropped only
-    where all six are sure. With no sure digit, the bound is shown: `0.2±0.06`, or `±2e-15`.
+    where all six are sure. With no sure digit, the bound is shown: `0.2±6e-02`, or `±2e-15`.
     """
     if not isinstance(number, float):
         return Figure(as_fraction(number))

@@ -176,7 +176,9 @@ def test_a_value_that_is_exactly_0_has_no_error():
         (1.08965e-113, 1e-122, "1.08965e-113"),
         (0.0, 0.0, "0"),
         (1e-17, 1.5e-15, "±2e-15"),
-        (0.2, 0.06, "0.2±6e-02"),
+        (0.2, 0.059, "0.2±6e-02"),
+        # The doubles 0.2 and 0.06 add up to 0.26 + 9e-18, which 0.2 ± 0.06 would leave out.
+        (0.2, 0.06, "0.2±7e-02"),
     ],
 )
 def test_only_sure_digits_are_shown(number, bound, text):
