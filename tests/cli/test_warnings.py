@@ -42,4 +42,5 @@ def test_check_warns_of_lines_that_do_nothing():
         "line 6: `terminal when` matches no state",
         "line 8: `terminal when` matches no further state",
         "line 9: no state has the action jump",
+        'no cell of the grid is "g", so nothing matches it',
     ]
