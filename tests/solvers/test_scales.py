@@ -73,23 +73,22 @@ def test_small_models_agree_with_enumeration(seed, discount):
 
 @pytest.mark.parametrize("seed", SEEDS[::10])
 @pytest.mark.parametrize("criterion", CRITERIA)
-@pytest.mark.parametrize("tolerance", [None, 1e-9])
-def test_large_models_agree_with_fractions(seed, criterion, tolerance):
+def test_large_models_agree_with_fractions(seed, criterion):
     """Given a tolerance, doubles alone decide, and a tie is anything within it."""
     model = mdpdsl.parse(wide(seed + CRITERIA.index(criterion), 520, 2).text(criterion))
-    exact, result = mdpdsl.solve(model, exact=True), mdpdsl.solve(model, tolerance=tolerance)
-    assert_each_within(result.values, result.bounds, exact.values)
-    assert_each_within(result.backup.q, result.backup.bounds, exact.backup.q)
-    assert_printed(figure(result.start_value, result.start_bound), exact.start_value)
-    if tolerance is None:
-        assert np.array_equal(result.backup.is_best, exact.backup.is_best)
-        return
-    assert "exact" not in result.method
-    assert np.all(result.backup.is_best >= exact.backup.is_best)
+    exact, tolerance = mdpdsl.solve(model, exact=True), 1e-9
+    default, given = mdpdsl.solve(model), mdpdsl.solve(model, tolerance=tolerance)
+    for result in (default, given):
+        assert_each_within(result.values, result.bounds, exact.values)
+        assert_each_within(result.backup.q, result.backup.bounds, exact.backup.q)
+        assert_printed(figure(result.start_value, result.start_bound), exact.start_value)
+    assert np.array_equal(default.backup.is_best, exact.backup.is_best)
+    assert "exact" not in given.method
+    assert np.all(given.backup.is_best >= exact.backup.is_best)
     assert_each_within(
-        result.values, result.bounds, mdpdsl.evaluate(model, result.policy, exact=True).values
+        given.values, given.bounds, mdpdsl.evaluate(model, given.policy, exact=True).values
     )
-    assert np.all(result.bounds <= tolerance * result.scale)
+    assert np.all(given.bounds <= tolerance * given.scale)
 
 
 def soft_values(case, rate, temperature, steps):
