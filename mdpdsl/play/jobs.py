@@ -54,11 +54,16 @@ def check(question: Question, view: View | None) -> Iterator[Compiled | Shown]:
     if view and model.hidden:
         yield Shown("<p>These arms differ from run to run. The tab Learning plays them.</p>")
     elif view:
-        yield _shown(_answer(model), view)
+        answer = _answer(model)
+        html = _html(answer, view)
+        # The picture takes far longer than the table, which need not wait for it.
+        yield Shown(html, svg=None)
+        yield Shown(html, _svg(answer))
 
 
 def show(question: Question, view: View) -> Iterator[Shown]:
-    yield _shown(_result(question, view), view)
+    result = _result(question, view)
+    yield Shown(_html(result, view), _svg(result), result.last_step, result.picture_last)
 
 
 def export(question: Question, view: View, format: str) -> Iterator[bytes]:
@@ -144,18 +149,20 @@ def _parameters(question: Question, model: Model) -> list[Parameter]:
     return parameters
 
 
-def _shown(result: Result, view: View) -> Shown:
-    progress.report("drawing")
+def _html(result: Result, view: View) -> str:
     # A picture or a report that is refused is no fault of the model, and the other still shows.
     try:
         html = typeset(result.report.render("html", rules=_shows_rules(view)))
     except MdpError as error:
         html = f"<p>This cannot be shown: {escape(error.message)}</p>"
-    svg = ""
+    return html.replace(": ask for more --steps", "")
+
+
+def _svg(result: Result) -> str:
+    progress.report("drawing")
     with suppress(MdpError):
-        svg = image(result.drawing, "svg").decode() if result.drawing else ""
-    html = html.replace(": ask for more --steps", "")
-    return Shown(html, svg, result.last_step, result.picture_last)
+        return image(result.drawing, "svg").decode() if result.drawing else ""
+    return ""
 
 
 def _shows_rules(view: View) -> bool:

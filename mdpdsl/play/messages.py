@@ -53,7 +53,8 @@ class Compiled(NamedTuple):
 
 class Shown(NamedTuple):
     html: str
-    svg: str = ""
+    svg: str | None = ""
+    """None if the picture is still being drawn."""
     last_step: int = 0
     picture_last: bool = False
 

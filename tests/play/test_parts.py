@@ -76,3 +76,12 @@ def test_the_first_step_gives_no_later_one_away(criterion, method):
     question = Question(f"{criterion}\na --rest--> a reward 1\na --work--> a reward 77", "a.mdp")
     (first,), (second,) = (jobs.show(question, View("steps", method, step)) for step in (0, 1))
     assert "<td>work" not in first.html and "<td>work" in second.html
+
+
+def test_the_table_does_not_wait_for_the_picture(monkeypatch):
+    drawn = []
+    monkeypatch.setattr(jobs, "image", lambda *_: drawn.append(1) or b"<svg/>")
+    messages = jobs.check(Question("discount 0.5\na --> a reward 21", "a.mdp"), View("answer"))
+    _, table = next(messages), next(messages)
+    assert ">42<" in table.html and table.svg is None and not drawn
+    assert list(messages) == [table._replace(svg="<svg/>")]

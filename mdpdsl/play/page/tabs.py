@@ -52,9 +52,11 @@ class Tab:
         return toggle.props("no-caps unelevated")
 
     def show(self, asked: tuple[Question, View] | None, shown: Shown) -> None:
-        self.shown, self.has_picture = asked, bool(shown.svg)
-        self._refusal.text, self._report.content = "", shown.html
-        self._picture.visible = self.has_picture
+        self.shown, self._refusal.text, self._report.content = asked, "", shown.html
+        self._picture.classes(**{"add" if shown.svg is None else "remove": "behind"})
+        if shown.svg is None:
+            return
+        self._picture.visible = self.has_picture = bool(shown.svg)
         self._picture.style(f"order: {int(shown.picture_last)}")
         # In an <img>, nothing in the picture can run or load.
         if width := re.search(r'width="([\d.]+)pt"', shown.svg):
