@@ -64,3 +64,8 @@ def test_a_slip_of_a_first_course_has_a_hint(lines, hint):
     with pytest.raises(mdpdsl.MdpError) as caught:
         mdpdsl.parse(f"horizon 2\nvar x in 0..1\naction a:\n    pass\n{lines}\n")
     assert hint in caught.value.hint
+
+
+def test_an_action_may_choose_between_ranges():
+    text = "discount 0\nvar x in 0..0\naction a(r in [0..2, 3..5]):\n    reward ~ uniform(r)"
+    assert mdpdsl.solve(mdpdsl.parse(text)).start_value == pytest.approx(4)

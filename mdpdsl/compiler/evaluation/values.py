@@ -197,9 +197,11 @@ def domain(value: Value) -> Sequence[Value]:
 
 def distinct_domain(value: Value) -> Sequence[Value]:
     if isinstance(domain(value), Table):
+        # A list of several ranges may be meant as one, but [1..6] and {0..2, 5} are slips.
+        ranges = [item for item in value if isinstance(item, range)]
+        if 0 < len(ranges) < max(2, len(value)):
+            raise MdpError(f"the range {shown(ranges[0])} cannot be one value", hint=BARE_RANGE)
         for index, item in enumerate(map(known, value)):
-            if isinstance(item, range):
-                raise MdpError(f"the range {shown(item)} cannot be one value", hint=BARE_RANGE)
             if value.positions[kind_of(item), item] != index:
                 raise MdpError(f"{shown(item)} is listed twice, and these values must differ")
     return value  # type: ignore[no-any-return]
