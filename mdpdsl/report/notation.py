@@ -100,7 +100,9 @@ def of_choice(function: Math, model: Model, choice: int) -> Math:
 
 def tagged(name: str, term: Math) -> Math:
     """A term with the name of its action."""
-    return Math(f"{name}: {term.text}", rf"{label(name)}\colon {term.latex}")
+    # After a colon, LaTeX would space a bare minus as a subtraction.
+    latex = re.sub("^-", "{-}", term.latex)
+    return Math(f"{name}: {term.text}", rf"{label(name)}\colon {latex}")
 
 
 def bracketed(term: Math) -> Math:
@@ -167,7 +169,9 @@ def quotient(numerator: Math, denominator: Math) -> Math:
     above = numerator if numerator.level >= Level.PRODUCT else bracketed(numerator)
     below = denominator if denominator.level is Level.ATOM else bracketed(denominator)
     bar = " / " if " " in above.text + below.text else "/"
-    latex = rf"\frac{{{numerator.latex}}}{{{denominator.latex}}}"
+    # Without brackets, a denominator's second line would seem to multiply the whole fraction.
+    is_broken = denominator.latex.startswith(r"\begin")
+    latex = rf"\frac{{{numerator.latex}}}{{{(below if is_broken else denominator).latex}}}"
     text, code = above.text + bar + below.text, f"{above.code}/{below.code}"
     return Math(text, latex, code, Level.QUOTIENT)
 

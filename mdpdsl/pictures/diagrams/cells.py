@@ -101,8 +101,10 @@ class Cells:
             lines = letter + (self.question(states, character) if self.is_roomy else [])
             yield fitted(centre, lines, side * (0.24 if self.is_roomy else 0.6), side * 0.8)
         elif self.is_roomy:
-            yield fitted(centre + complex(-0.3, 0.3) * side, letter, side * 0.17, side * 0.26)
-            yield (value := Text(centre, _value(overlay, state), self.font))
+            value = Text(centre, _value(overlay, state), self.font)
+            if not (is_terminal and [each.text for each in value.lines] == [_signed(character)]):
+                yield fitted(centre + complex(-0.3, 0.3) * side, letter, side * 0.17, side * 0.26)
+            yield value
             if len(value.lines) > 1:
                 yield line(centre - value.size.real / 2, centre + value.size.real / 2, weight=0.7)
         elif is_terminal:
@@ -120,7 +122,7 @@ class Cells:
         if reward and not others:
             notes.append(labels.equation("c" if model.minimise else "r", labels.number(reward)))
         # A cell of the picture may be its own value already.
-        notes = [note for note in notes if note.text != character.lstrip("+").replace("-", "−")]
+        notes = [note for note in notes if note.text != _signed(character)]
         is_start = model.start_is_given and (model.start[states] != 0).any()
         return notes + [labels.words("start")] * bool(is_start)
 
@@ -183,6 +185,11 @@ class Cells:
             text = fitted(place, [label], font, self.side * 0.8)
             yield from [Box(place, text.size + 1, WHITE, INK, 1.0)] * bool(is_marked)
             yield text
+
+
+def _signed(character: str) -> str:
+    """A cell of the picture, as its number would be written."""
+    return character.lstrip("+").replace("-", "−")
 
 
 def _value(overlay: Overlay, state: int) -> list[Label]:

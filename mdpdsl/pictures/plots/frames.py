@@ -75,7 +75,7 @@ def _heat_map(result: Trace, board: Board, most: int) -> tuple[HeatMap, list[str
     if max(height, width) <= grids.MAX_DRAWN:
         most = min(most, max(2, MAX_CELLS // (height * width * len(board.titles))))
     per_frame = [_overlay(result, step) for step in some_steps(count - 1, most)]
-    phrases = [method_name(result).lower(), *overlays.setting(model, None)]
+    phrases = [method_name(result).lower(), *overlays.setting(model, None, stage=False)]
     phrases += ["in place"] * result.in_place + ["k: steps left"] * model.criterion.has_horizon
     phrases += ["bias"] * (result.rounds[0].bias is not None)
     if shows_actions(result) and not model.grid:
