@@ -144,3 +144,12 @@ def test_bad_strategies(strategy, message):
 def test_a_bandit_has_one_state():
     with pytest.raises(MdpError, match="one state, and this model has 2"):
         mdpdsl.bandit(mdpdsl.example("two_state"))
+
+
+def test_a_short_contest_is_the_same_without_compiling(monkeypatch):
+    model, found = mdpdsl.example("ten_armed_testbed"), []
+    for limit in (0, 10**9):
+        monkeypatch.setattr("mdpdsl.learning.bandits.MAX_INTERPRETED_WORK", limit)
+        found.append(mdpdsl.bandit(model, runs=3, steps=40, seed=1))
+    for name, compiled in found[0].strategies.items():
+        assert found[1][name].regret.mean == pytest.approx(compiled.regret.mean)

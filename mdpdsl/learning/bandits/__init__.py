@@ -23,6 +23,8 @@ from mdpdsl.runtime.errors import MdpError
 DEFAULT_STRATEGIES = ("greedy", "epsilon:0.1", "ucb:2", "thompson", "gradient:0.1")
 DEFAULT_STEPS = 1000
 MAX_STEPS, MAX_RUNS, MAX_HIDDEN_ARMS = 5_000_000, 100_000_000, 10_000_000
+MAX_INTERPRETED_WORK = 50_000
+"""Up to this many pulls times arms, plain Python has finished before Numba has compiled."""
 MAX_PATHS = 20_000_000
 """Arms with more ways to a reward than this are not searched for being 0 or 1."""
 
@@ -96,9 +98,10 @@ def bandit(
     is_binary = np.zeros(count, bool)
     if any(agent_class.asks_if_binary for agent_class, _ in chosen.values()):
         is_binary = np.logical_and.reduce(pays_0_or_1(simulator).reshape(-1, count))
+    is_compiled = runs * steps * count > MAX_INTERPRETED_WORK
     for name, (agent_class, parameter) in chosen.items():
         new_agent = partial(agent_class.create, parameter, alpha, simulator.sign, is_binary)
-        job = partial(run_batch, simulator, arms, new_agent, steps, seed)
+        job = partial(run_batch, simulator, arms, new_agent, steps, seed, is_compiled)
         curves, totals = in_batches(job, runs, steps, f"still playing {name}")
         reward, optimal, regret = map(Band, *(numbers.T for numbers in curves.band()))
         mean_reward = totals.band().at(-1).times(simulator.sign)

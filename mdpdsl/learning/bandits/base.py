@@ -8,7 +8,7 @@ from numpy.random import Generator
 from mdpdsl.learning.compiling import record_type
 from mdpdsl.model.arithmetic import Array
 
-OVERALL = record_type("pulls", "mean squares")
+OVERALL = record_type("pulls", "average squares")
 
 
 class BanditData(NamedTuple):

@@ -16,6 +16,11 @@ class Gradient(BanditAgent):
         return by_probabilities(self.probabilities, 0, len(self.scores), random)
 
     def learn(self, arm: int, reward: float) -> None:
-        H, pi, alpha, baseline = self.scores, self.probabilities, self.parameter, self.overall.mean
+        H, pi, alpha, baseline = (
+            self.scores,
+            self.probabilities,
+            self.parameter,
+            self.overall.average,
+        )
         for other in range(len(H)):
             H[other] += alpha * (reward - baseline) * ((other == arm) - pi[other])

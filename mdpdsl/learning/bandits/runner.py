@@ -37,13 +37,16 @@ def run_batch(
     new_agent: Callable[[], BanditAgent],
     steps: int,
     seed: int,
+    is_compiled: bool,
     runs: range,
     meter: Any,
 ) -> Summary:
     agent, random = new_agent(), generator(seed, runs[0])
     curves = RunningMoments(len(runs), *np.zeros((2, steps, 3)))
     summary = Summary(curves, RunningMoments(len(runs), *np.zeros((2, len(agent.Q) + 1))))
-    compiled(pull_arms, type(agent))(simulator, arms, agent, runs[0], summary, meter, random)
+    loop = compiled(pull_arms, type(agent)) if is_compiled else pull_arms
+    with np.errstate(over="ignore"):  # In a cold softmax, a weight of exp(−∞) is rightly 0.
+        loop(simulator, arms, agent, runs[0], summary, meter, random)
     return summary
 
 
@@ -60,7 +63,7 @@ def pull_arms(
     (gaps, places), count, overall = borrowed(arms), len(agent.Q), agent.overall
     for run in range(curves.samples):
         row, weight, regret = (first_run + run) % len(gaps), 1 / (run + 1), 0.0
-        overall.pulls, overall.mean, overall.squares = 0, 0.0, 0.0
+        overall.pulls, overall.average, overall.squares = 0, 0.0, 0.0
         for arm in range(count):
             agent.N[arm] = agent.squares[arm] = agent.scores[arm] = 0.0
             agent.Q[arm] = agent.initial()
@@ -70,9 +73,9 @@ def pull_arms(
             arm = agent.choose(random)
             _, reward = step(simulator, simulator.first[row] + arm, random)
             agent.N[arm] += 1
-            overall.pulls, deviation = time + 1, reward - overall.mean
-            overall.mean += deviation / overall.pulls
-            overall.squares += deviation * (reward - overall.mean)
+            overall.pulls, deviation = time + 1, reward - overall.average
+            overall.average += deviation / overall.pulls
+            overall.squares += deviation * (reward - overall.average)
             agent.learn(arm, reward)
             regret += gaps[row, arm]
             add_sample(curves.mean, curves.squares, (time, 0), reward, weight)
@@ -82,5 +85,5 @@ def pull_arms(
             add_sample(curves.mean, curves.squares, (time, 2), regret, weight)
         for arm in range(count):
             add_sample(totals.mean, totals.squares, places[row, arm], agent.N[arm], weight)
-        add_sample(totals.mean, totals.squares, count, overall.mean, weight)
+        add_sample(totals.mean, totals.squares, count, overall.average, weight)
         meter.runs += 1
