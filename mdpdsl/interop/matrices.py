@@ -244,6 +244,6 @@ def _copy_and_check(
             is_clean &= (column > previous) & (entry >= TINY)
             previous = column
         excess = abs(coarse - 1 + fine)
-        is_clean &= (previous < width) & (excess == excess)
+        is_clean &= bool(previous < width) & (excess == excess)
         worst = max(worst, excess)
     return worst if is_clean else np.inf
