@@ -45,5 +45,5 @@ def test_examples_and_links(page, run, tmp_path, monkeypatch):
             mdpdsl.parse(block)
         if named := re.match(r"# (\w+\.\w+)\n", block):
             Path(named[1]).write_text(block, "utf-8")
-    for target in re.findall(r"\]\(([\w./]+)(?:#[\w-]+)?\)", text):
+    for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", text):
         assert (page.parent / target).exists()

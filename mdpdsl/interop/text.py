@@ -112,7 +112,7 @@ def _arrow_text(model: Model) -> Iterator[str]:
 
 def _require_at_most(size: int, most: int) -> None:
     if size > most:
-        hint = "to_arrays has no such limit"
+        hint = "to_arrays takes larger models"
         raise NoArrows(f"the text would list more than {most:,} outcomes", hint=hint)
 
 

@@ -16,7 +16,7 @@ from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.solvers.criteria.program_data import ProgramData, program_data
 from mdpdsl.solvers.numerics.problem import STOP
 
-MOST_ENTRIES = 50_000_000
+MAX_ENTRIES = 50_000_000
 SMALLEST, LARGEST = 1e-12, 1e15
 """HiGHS drops a smaller coefficient, and refuses a larger one."""
 
@@ -27,8 +27,8 @@ def program_file(model: Model, ending: str) -> tuple[bytes, list[str]]:
     model = model.in_doubles()
     data = program_data(model, model.start)
     problem, count = data.problem, len(data.problem.reward)
-    if (entries := problem.rows.entries(problem.row_of)) > MOST_ENTRIES:
-        raise MdpError(f"the program has {entries:,} entries, and the limit is {MOST_ENTRIES:,}")
+    if (entries := problem.rows.entries(problem.row_of)) > MAX_ENTRIES:
+        raise MdpError(f"the program has {entries:,} entries, and the limit is {MAX_ENTRIES:,}")
     states, choices = _names(model, data)
     leaves = sparse.csc_array((np.ones(count), problem.state_of, np.arange(count + 1)))
     balance = leaves - problem.discount * problem.rows.take(problem.row_of).matrix(len(problem)).T

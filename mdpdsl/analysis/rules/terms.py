@@ -18,7 +18,7 @@ from mdpdsl.model.states import Place, label_of
 
 LARGEST = 2**50
 """Numbers are held as whole multiples of one unit, and sums of them must fit a machine word."""
-MOST_PAIRED = 5
+MAX_PAIRED = 5
 """Among more numbers than this, only whole arrays are added up."""
 BARE_LABEL = re.compile(r"\w+|-[0-9]+|\(-?\w+(,-?\w+)+\)")
 
@@ -147,17 +147,15 @@ def _sums(numbers: list[Term]) -> Iterator[Term]:
             is_flat = "," not in members[0].text
             yield (total := _sum(members, f"sum({name})" * is_flat))
         totals.append(total if len(members) > 1 else members[0])
-    paired = (
-        numbers if len(numbers) <= MOST_PAIRED else totals if len(totals) <= MOST_PAIRED else []
-    )
+    paired = numbers if len(numbers) <= MAX_PAIRED else totals if len(totals) <= MAX_PAIRED else []
     for first, second in combinations(paired, 2):
         yield _sum([first, second])
         yield _difference(first, second)
     if len(numbers) > 2 and len(totals) > 1:
         yield _sum(totals)
-        for last in totals if len(totals) <= MOST_PAIRED else ():
+        for last in totals if len(totals) <= MAX_PAIRED else ():
             yield _difference(_sum([each for each in totals if each is not last]), last)
-    for some in combinations(numbers, 3) if 3 < len(numbers) <= MOST_PAIRED else ():
+    for some in combinations(numbers, 3) if 3 < len(numbers) <= MAX_PAIRED else ():
         yield _sum(some)
 
 

@@ -15,8 +15,8 @@ from mdpdsl.model.transitions import Rows, owners, runs
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, listing
 
-MOST_IN_FRACTIONS = 5000
-MOST_ROWS = limits.TABLE_CELLS // 8
+MAX_IN_FRACTIONS = 5000
+MAX_ROWS = limits.TABLE_CELLS // 8
 EXTRA_ROWS = 200_000
 """Each reward gets its own row if the table is then at most twice as long, and this much."""
 
@@ -32,10 +32,10 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
     """The columns, with None or NaN in an empty cell, and notes on what they leave out."""
     _require_holdable(model)
     size = model.transitions.entries(model.row_of)
-    if size > MOST_ROWS:
-        message = f"the table would have {size:,} rows, and the limit is {MOST_ROWS:,}"
-        raise model.error(message, hint="to_arrays has no such limit")
-    if size <= MOST_IN_FRACTIONS:
+    if size > MAX_ROWS:
+        message = f"the table would have {size:,} rows, and the limit is {MAX_ROWS:,}"
+        raise model.error(message, hint="to_arrays takes larger models")
+    if size <= MAX_IN_FRACTIONS:
         with suppress(MdpError):
             model = model.exact()
     notes = [f"a table holds no criterion, so give it again when you read it: {model.criterion}"]

@@ -217,7 +217,8 @@ def _measures(result: Solution) -> Table:
         figure(amount, result.measure_bounds[name]) if amount == amount else "no limit"
         for name, amount in result.measures.items()
     ]
-    columns: Columns = {"measure": names, "from the start": amounts}
+    header = "per step" if result.model.criterion.is_average else "from the start"
+    columns: Columns = {"measure": names, header: amounts}
     if constraints:
         columns["constraint"] = [
             ", ".join(verdict(each, result) for each in constraints if each.measure == name)
