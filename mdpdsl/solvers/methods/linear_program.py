@@ -32,42 +32,6 @@ SPARSE_FACTORS = {"direct_solve_method": "qdldl"}
 """The faster where steps lead to nearby states, and much the slower where they lead anywhere."""
 
 
-class Transitions:
-    """P as `direct + sharing @ shared`, so that a row that choices share is written only once."""
-
-    def __init__(self, problem: Problem) -> None:
-        rows, row_of, states = problem.rows, problem.row_of, len(problem)
-        is_shared = (np.bincount(row_of, minlength=len(rows)) > 1) & (rows.lengths > 1)
-        shares = is_shared[row_of]
-        self.own = selection(problem.state_of, states)
-        self.shared = rows.take(np.flatnonzero(is_shared)).matrix(states)
-        self.sharing = selection(offsets(is_shared)[row_of], self.shared.shape[0], shares)
-        self.direct = selection(row_of, len(rows), ~shares) @ rows.matrix(states)
-
-    def drop(self, values: Any, discount: float) -> tuple[Any, list[Any]]:
-        """V − γPV for each choice, and the constraint that defines W = PV on the shared rows."""
-        drop = (self.own - discount * self.direct) @ values
-        if not self.shared.shape[0]:
-            return drop, []
-        means = cp.Variable(self.shared.shape[0], name="W")
-        return drop - (discount * self.sharing) @ means, [means == self.shared @ values]
-
-    def outflow(self, flow: Any, discount: float) -> tuple[Any, list[Any]]:
-        """The transpose of `drop`: what leaves each state, less γ times what enters it."""
-        outflow = (self.own - discount * self.direct).T @ flow
-        if not self.shared.shape[0]:
-            return outflow, []
-        totals = cp.Variable(self.shared.shape[0], name="w")
-        return outflow - (discount * self.shared.T) @ totals, [totals == self.sharing.T @ flow]
-
-
-def selection(indices: Array, width: int, where: Array | None = None) -> Any:
-    """The matrix whose row i picks entry `indices[i]` of a vector, or is 0 outside `where`."""
-    where = np.ones(len(indices), bool) if where is None else where
-    entries = np.ones(np.count_nonzero(where)), indices[where], offsets(where)
-    return csr_array(entries, shape=(len(indices), width))
-
-
 def primal(problem: Problem, values: Any, reward: Any, bias: Any = None) -> list[Any]:
     """V ≥ r + γPV. With a `bias` h, the values are gains: g + h ≥ r + Ph, and g ≥ Pg.
 
@@ -106,6 +70,42 @@ def optimal_policy(problem: Problem, average: bool = False) -> Array:
     run(program, *suited_solver(problem))
     used = deciding_flow(problem, *(flow.value for flow in flows))
     return argmax_in_segments(used, problem.first)
+
+
+class Transitions:
+    """P as `direct + sharing @ shared`, so that a row that choices share is written only once."""
+
+    def __init__(self, problem: Problem) -> None:
+        rows, row_of, states = problem.rows, problem.row_of, len(problem)
+        is_shared = (np.bincount(row_of, minlength=len(rows)) > 1) & (rows.lengths > 1)
+        shares = is_shared[row_of]
+        self.own = selection(problem.state_of, states)
+        self.shared = rows.take(np.flatnonzero(is_shared)).matrix(states)
+        self.sharing = selection(offsets(is_shared)[row_of], self.shared.shape[0], shares)
+        self.direct = selection(row_of, len(rows), ~shares) @ rows.matrix(states)
+
+    def drop(self, values: Any, discount: float) -> tuple[Any, list[Any]]:
+        """V − γPV for each choice, and the constraint that defines W = PV on the shared rows."""
+        drop = (self.own - discount * self.direct) @ values
+        if not self.shared.shape[0]:
+            return drop, []
+        means = cp.Variable(self.shared.shape[0], name="W")
+        return drop - (discount * self.sharing) @ means, [means == self.shared @ values]
+
+    def outflow(self, flow: Any, discount: float) -> tuple[Any, list[Any]]:
+        """The transpose of `drop`: what leaves each state, less γ times what enters it."""
+        outflow = (self.own - discount * self.direct).T @ flow
+        if not self.shared.shape[0]:
+            return outflow, []
+        totals = cp.Variable(self.shared.shape[0], name="w")
+        return outflow - (discount * self.shared.T) @ totals, [totals == self.sharing.T @ flow]
+
+
+def selection(indices: Array, width: int, where: Array | None = None) -> Any:
+    """The matrix whose row i picks entry `indices[i]` of a vector, or is 0 outside `where`."""
+    where = np.ones(len(indices), bool) if where is None else where
+    entries = np.ones(np.count_nonzero(where)), indices[where], offsets(where)
+    return csr_array(entries, shape=(len(indices), width))
 
 
 def scaled_reward(problem: Problem) -> Array:

@@ -20,6 +20,7 @@ from mdpdsl.solvers.numerics.problem import Problem, max_norm
 def value_iteration(problem: Problem, policy: Array, goal: Goal) -> Iterator[Iterate]:
     """Value iteration: Sutton & Barto, 2nd edition, section 4.4. Yields each sweep."""
     values, patience = problem.zeros(), Patience(problem, goal)
+    # A terminal state starts at its own value, and every other at 0.
     values[problem.state_of[problem.stops]] = problem.reward[problem.stops]
     while True:
         step = backup(problem, values, policy)  # V(s) ← max of r + γ Σ P(s') V(s')
