@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, settings
 from mdpdsl.cli import program
 
 # Numba, SymPy and Hypothesis make so many objects that frequent collections slow the tests.
-gc.set_threshold(100_000)
+USUAL_THRESHOLD, RARELY = gc.get_threshold()[0], 100_000
+gc.set_threshold(RARELY)
 
 # A long run: MDPDSL_EXAMPLES=5000 MDPDSL_SEEDS=1000 python -m pytest -n auto
 settings.register_profile(
@@ -30,3 +31,11 @@ def run():
         return CliRunner().invoke(program, list(map(str, words)), input, catch_exceptions=False)
 
     return call
+
+
+@pytest.fixture
+def usual_collection():
+    """Collect garbage as often as a user's process does, for a test that measures memory."""
+    gc.set_threshold(USUAL_THRESHOLD)
+    yield
+    gc.set_threshold(RARELY)

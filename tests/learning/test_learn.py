@@ -301,6 +301,7 @@ def test_a_long_run_reports_progress_and_can_be_interrupted():
     assert threading.active_count() <= threads
 
 
+@pytest.mark.usefixtures("usual_collection")
 def test_memory_does_not_grow_with_the_runs(monkeypatch):
     def peak(runs):
         tracemalloc.start()
