@@ -57,6 +57,7 @@ class Agent:
     >>> class Explorer(mdpdsl.Agent):
     ...     def act(self, state):
     ...         return self.random.choice(list(self.Q[state]))
+    ...
     ...     def update(self, step):
     ...         later = max(self.Q[step.next_state].values(), default=0)
     ...         self.Q[step.state][step.action] = step.reward + self.gamma * later
