@@ -8,7 +8,13 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, Array, objects
 from mdpdsl.solvers.certificate import estimated_scale, known_exactly, span_bound, state_bounds
-from mdpdsl.solvers.methods.auto import METHODS, Method, finish_by_policies, with_policy_iteration
+from mdpdsl.solvers.methods.auto import (
+    METHODS,
+    Candidate,
+    Method,
+    finish_by_policies,
+    with_policy_iteration,
+)
 from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, make_proper, policy_rounds
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.bellman import advantages
@@ -151,6 +157,16 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
     return best
 
 
+def _rough_method(problem: Problem, method: str) -> Method:
+    """Beside work in fractions dense solves cost little, and they spare loading Numba."""
+    cells = tuning.CELLS_BEFORE_FRACTIONS
+    if method != "auto" or max(len(problem.rows), len(problem)) * len(problem) > cells:
+        return METHODS[method]
+    return lambda _, start, __: (
+        Candidate("pi", each.improvement) for each in policy_rounds(problem, start, cells=cells)
+    )
+
+
 def _exactly(problem: Problem, method: str, stopping: Array) -> Optimum:
     """Find a policy in doubles, and let policy iteration in fractions confirm or improve it."""
     from mdpdsl.model.rationals import to_flint, to_fraction
@@ -159,7 +175,7 @@ def _exactly(problem: Problem, method: str, stopping: Array) -> Optimum:
     if method != "auto" or problem.has_choices:
         rounded, goal = problem.rounded(), Goal(1e-12)
         with suppress(Singular, ImproperPolicy):
-            for name, step, _ in METHODS[method](rounded, stopping, goal):
+            for name, step, _ in _rough_method(rounded, method)(rounded, stopping, goal):
                 policy, count = step.policy, count + 1
                 if name != "pi" and goal.is_met(rounded, step):
                     break

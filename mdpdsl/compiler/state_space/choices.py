@@ -163,7 +163,9 @@ def _nowhere(positions: object, ended: object, count: int) -> Array:
 def _may_repay_factoring(size: Estimate, states: int) -> bool:
     # Listed rows are shared only within a block.
     rows = min(size.choices, size.rows * (1 + size.choices // CHOICES_IN_A_BLOCK))
-    return size.outcomes >= FEW_OUTCOMES and rows * min(size.outcomes, states) > FEW_ENTRIES
+    # A list that is hardly longer than the choices themselves leaves little to save.
+    enough = min(MANY_ENTRIES, max(FEW_ENTRIES, 4 * size.choices))
+    return size.outcomes >= FEW_OUTCOMES and rows * min(size.outcomes, states) > enough
 
 
 class Explorer:

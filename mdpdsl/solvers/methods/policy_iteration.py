@@ -60,15 +60,18 @@ class Evaluation(NamedTuple):
         return not np.count_nonzero(self.policy != self.improvement.policy)
 
 
-def policy_rounds(problem: Problem, start: Array, locally: bool = False) -> Iterator[Evaluation]:
+def policy_rounds(
+    problem: Problem, start: Array, locally: bool = False, cells: int = tuning.DENSE_CELLS
+) -> Iterator[Evaluation]:
     """Policy iteration with a linear solve for each policy. At discount 1 the first must stop.
 
     Rounding is judged against the largest value or, `locally`, against each state's own terms.
+    The rows are written out in full if that takes at most so many `cells`.
     """
     system: LinearSolver | None = None
     rows, is_plain = problem.rows, not (problem.is_exact or problem.rows.is_factored)
     # A policy's rows are picked from a small table faster than from sparse rows.
-    is_tiny = is_plain and max(len(rows), len(problem)) * len(problem) <= tuning.DENSE_CELLS
+    is_tiny = is_plain and max(len(rows), len(problem)) * len(problem) <= cells
     table = dense(rows, len(problem)) if is_tiny else None
 
     def evaluate(policy: Array) -> Evaluation:

@@ -28,6 +28,7 @@ MAX_EXACT_WORK = 1e10  # Steps squared times entries, as fractions grow with eac
 FEW_STATES = 120  # Up to here, it is the fastest way of all.
 DENSE_STATES, DENSE_ENTRIES = 500, 300_000  # Up to here, it takes milliseconds.
 DENSE_CELLS = 60_000  # Up to here, all the rows are written out once, and not for each policy.
+CELLS_BEFORE_FRACTIONS = 5_000_000  # The same, for the policy that an exact solve starts from.
 DENSE_CHOICES = 20_000  # With more, the backups alone repay compiling.
 QUICK_ITERATIONS, PATIENT_ITERATIONS = 60, 500  # Krylov steps before factoring is weighed.
 MAX_ITERATIONS = 20_000  # A chain that needs more Krylov steps will hardly converge.
