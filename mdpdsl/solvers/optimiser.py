@@ -16,7 +16,7 @@ from mdpdsl.solvers.methods.auto import (
     with_policy_iteration,
 )
 from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, make_proper, policy_rounds
-from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics import budget, tuning
 from mdpdsl.solvers.numerics.bellman import advantages
 from mdpdsl.solvers.numerics.goal import Goal, common_scale, residual, worst_error
 from mdpdsl.solvers.numerics.linear import Singular
@@ -160,7 +160,9 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
 def _rough_method(problem: Problem, method: str) -> Method:
     """Beside work in fractions dense solves cost little, and they spare loading Numba."""
     cells = tuning.CELLS_BEFORE_FRACTIONS
-    if method != "auto" or max(len(problem.rows), len(problem)) * len(problem) > cells:
+    is_large = max(len(problem.rows), 4 * len(problem)) * len(problem) > cells
+    # Dense solves are not counted, so work that nobody asked for must do without them.
+    if method != "auto" or is_large or budget.is_limited():
         return METHODS[method]
     return lambda _, start, __: (
         Candidate("pi", each.improvement) for each in policy_rounds(problem, start, cells=cells)

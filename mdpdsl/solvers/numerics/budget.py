@@ -31,6 +31,10 @@ def budget(operations: float) -> Iterator[None]:
         _left.reset(token)
 
 
+def is_limited() -> bool:
+    return _left.get() is not None
+
+
 def spend(operations: float, bits: int = 0) -> None:
     """Count operations on fractions of this length."""
     if (left := _left.get()) is not None:
