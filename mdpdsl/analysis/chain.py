@@ -15,10 +15,12 @@ from mdpdsl.analysis.chain_classes import (
     first_passage,
     long_run_numbers,
     one_step_more,
+    phases,
 )
 from mdpdsl.analysis.chain_steps import stepped_numbers
 from mdpdsl.analysis.groups import Groups
 from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.model.cut import is_constant
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.model.states import States
@@ -31,7 +33,7 @@ from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.absorbing import RAISED, Bounded, Matrix
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, budget
-from mdpdsl.solvers.numerics.goal import NEGLIGIBLE, Uncertain
+from mdpdsl.solvers.numerics.goal import NEGLIGIBLE, RestsOnCut, Uncertain
 from mdpdsl.solvers.numerics.linear import Singular
 from mdpdsl.solvers.numerics.long_run import LongRun
 from mdpdsl.solvers.occupancy import staying_put
@@ -187,6 +189,9 @@ def chain(
         # The horizon cut the search for states short, and a chain has no horizon.
         model = model.rebuilt(discount=None, horizon=None, average=True)
         chosen = resolve_policy(model, policy)
+    if model.cut_mass and (longer := precision.with_whole_tails(model)):
+        # Which states lead to which, and how seldom, is what a chain is asked.
+        model, chosen = longer, resolve_policy(longer, chosen)
     # The optimum of a model with constraints can be found only in doubles.
     policy = chosen if name == "optimal" else policy
     groups = None if by is None else Groups.by(model.states, by)
@@ -286,12 +291,31 @@ def _proven(
     states, matrix = _transitions(chosen, stops)
     found = None
     with suppress(Singular):
-        found = _with_enough_care(matrix, _start(chosen.model, starts)[states], analysis)
+        run = LongRun(matrix.rows, matrix.error, cut_mass=matrix.cut_mass)
+        _require_sure_classes(chosen.model, states, run, stops)
+        found = _with_enough_care(run, matrix, _start(chosen.model, starts)[states], analysis)
     if found is None or not _is_accurate(found[1], matrix, tuning.SIX_DIGITS):
         found = _in_fractions(chosen.model, policy, starts, analysis, stops) or found
     if found is None:
         raise _refusal(chosen.model)
     return found
+
+
+def _require_sure_classes(model: Model, states: Array, run: LongRun, stops: Array | None) -> None:
+    """Refuse if a draw beyond a cut could open a closed class, join two, or change a period."""
+    if not (model.cut and model.cut_mass):
+        return
+    labels = np.full(len(model.states), -1)
+    labels[states] = phases(run)
+    stays = model.is_terminal[states] if stops is None else model.is_terminal[states] | stops
+    group = model.cut.groups(model.states)
+    is_sure = is_constant(labels, group, states[run.is_recurrent & ~stays])
+    if stops is None:
+        # A transient class stays what it is, whichever terminal states it may lead to.
+        live = ~model.is_terminal
+        is_sure &= is_constant(labels[live], group[live], labels[live] >= 0)
+    if not is_sure:
+        raise precision.unproven(model, RestsOnCut())
 
 
 def _transitions(policy: Policy, stops: Array | None = None) -> tuple[Array, Matrix]:
@@ -310,19 +334,19 @@ def _transitions(policy: Policy, stops: Array | None = None) -> tuple[Array, Mat
         )
         rows = Rows.stack([rows, loops]).take(own + len(own) * stops)
     mixing = 0 if policy.is_deterministic else 2 * int(policy.rows.lengths.max()) + 4
-    return states, Matrix(rows, policy.model.probability_error + mixing * EPSILON)
+    error = policy.model.probability_error + mixing * EPSILON
+    return states, Matrix(rows, error, policy.model.cut_mass)
 
 
 def _with_enough_care(
-    matrix: Matrix, start: Array, analysis: Analysis
+    run: LongRun, matrix: Matrix, start: Array, analysis: Analysis
 ) -> tuple[Classes | None, Numbers]:
-    run = LongRun(matrix.rows, matrix.error)
     aim = tuning.AIM if len(start) <= SMALL else tuning.SIX_DIGITS
     with suppress(Singular):
         found = analysis(run, start)
         if run.is_entrywise or _is_accurate(found[1], matrix, aim):
             return found
-    return analysis(LongRun(matrix.rows, matrix.error, run, careful=True), start)
+    return analysis(LongRun(matrix.rows, matrix.error, run, True, matrix.cut_mass), start)
 
 
 def _in_fractions(

@@ -73,14 +73,25 @@ def one_step_more(matrix: Matrix, time: Bounded) -> Bounded:
 
 def _classes(run: LongRun) -> tuple[Classes, Array]:
     """The classes, closed ones first, and for each closed class its place among `run.anchors`."""
+    first = np.unique(run.component, return_index=True)[1]
+    order, period = np.lexsort((first, ~run.is_closed)), _depths_and_periods(run)[1]
+    classes = Classes(np.argsort(order)[run.component], run.is_closed[order], period[order])
+    return classes, np.argsort(first[run.is_closed])
+
+
+def _depths_and_periods(run: LongRun) -> tuple[Array, Array]:
+    """A class's period divides the amount by which any edge departs from breadth-first depths."""
     component, rows = run.component, run.rows
-    first = np.unique(component, return_index=True)[1]
-    order = np.lexsort((first, ~run.is_closed))
-    source = owners(rows.indptr)
+    first, source = np.unique(component, return_index=True)[1], owners(rows.indptr)
     inner = component[source] == component[rows.indices]
     within = Rows(offsets(inner)[rows.indptr], rows.indices[inner], graphs.NO_WEIGHTS)
-    # The period divides the amount by which any edge departs from breadth-first depths.
     depth, period = graphs.search(within, first)[0], np.zeros(len(first), np.int32)
     np.gcd.at(period, component[source[inner]], depth[source[inner]] + 1 - depth[within.indices])
-    classes = Classes(np.argsort(order)[component], run.is_closed[order], period[order])
-    return classes, np.argsort(first[run.is_closed])
+    return depth, period
+
+
+def phases(run: LongRun) -> Array:
+    """A number that states share if they are in one class, and at one point of its period."""
+    depth, period = _depths_and_periods(run)
+    phase = depth % np.maximum(period, 1)[run.component]
+    return np.asarray(run.component.astype(np.int64) * len(depth) + phase)

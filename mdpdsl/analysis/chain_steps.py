@@ -61,4 +61,5 @@ def _distributions(matrix: Matrix, start: Array, steps: int, each: bool) -> Iter
         elif each or step == steps:
             floor = (step + 1) * len(start) * RAISED if is_raised else UNDERFLOW
             values = present / scale
-            yield Bounded(values, np.expm1((step + 1) * rounding) * values + floor * (present > 0))
+            bounds = np.expm1((step + 1) * rounding) * values + floor * (present > 0)
+            yield Bounded(values, bounds + (step + 1) * matrix.cut_mass)

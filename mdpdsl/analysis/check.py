@@ -9,8 +9,10 @@ from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import given_policy
 from mdpdsl.model.transitions import Rows, owners, runs
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+from mdpdsl.solvers import precision
 from mdpdsl.solvers.checks import require_model
 from mdpdsl.solvers.criteria.stationary import reachable_states
+from mdpdsl.solvers.numerics.goal import RestsOnCut
 from mdpdsl.solvers.results import Difference, Summary
 
 
@@ -43,9 +45,15 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
         given_policy(model, name)
     if markov is not None:
         model.require_one_step("a test of the Markov property")
-    reachable = _ever_reached(model) if model.depends_on_time else reachable_states(model)
+    reachable, is_sure = _reachable(model)
+    if not is_sure and (longer := precision.with_whole_tails(model)):
+        return check(longer, markov)
     variables = [name.strip() for name in markov.split(",")] if isinstance(markov, str) else markov
     differences = iter(()) if variables is None else _differences(model, variables, reachable)
+    difference = next(differences, None)
+    # A difference that is found is real, but one may also lie where only a far draw leads.
+    if variables is not None and difference is None and not is_sure:
+        raise precision.unproven(model, RestsOnCut())
     return Summary(
         model,
         states=len(model.states),
@@ -53,24 +61,31 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
         choices=len(model.action_of),
         transitions=model.transitions.entries(model.row_of),
         stored_transitions=model.transitions.stored,
-        warnings=list(_warnings(model, reachable)),
+        warnings=list(_warnings(model, reachable if is_sure else None)),
         variables=variables,
-        difference=next(differences, None),
+        difference=difference,
     )
 
 
-def _ever_reached(model: Model) -> Array:
-    """This compiles every step, and so finds any fault in them."""
+def _reachable(model: Model) -> tuple[Array, bool]:
+    """The states that the start leads to, and whether draws beyond a cut tail lead to no others.
+
+    This compiles every step, and so finds any fault in them.
+    """
+    if not model.depends_on_time:
+        reached = reachable_states(model)
+        return reached, model.far_draws_keep(reached, reached)
     present = reached = model.start != 0
+    is_sure = True
     for step in model.steps():
         present = step.transitions.targets(step.row_of[present[step.state_of]], len(present))
-        reached = reached | present
+        reached, is_sure = reached | present, is_sure and step.far_draws_keep(present, present)
     model.at_step(model.criterion.horizon)
-    return np.asarray(reached)
+    return np.asarray(reached), is_sure or bool(reached.all())
 
 
-def _warnings(model: Model, reachable: Array) -> Iterator[str]:
-    if len(lost := np.flatnonzero(~reachable)):
+def _warnings(model: Model, reachable: Array | None) -> Iterator[str]:
+    if reachable is not None and len(lost := np.flatnonzero(~reachable)):
         names = ", ".join(model.states.labels(lost[:5])) + ", ..." * (len(lost) > 5)
         yield f"{len(lost):,} of the states cannot be reached from the start: {names}"
     yield from (warning.message for warning in model.warnings)
@@ -142,6 +157,7 @@ def _laws_differ(model: Model, block: Array, own: Array, other: Array) -> Array:
     even = np.flatnonzero(~differs)
     one, two = seen.take(first[even]), seen.take(second[even])
     slack = 2 * (model.probability_error + EPSILON * rows.lengths.max()) * one.probability
+    slack += 2 * model.cut_mass
     unequal = (one.indices != two.indices) | (abs(one.probability - two.probability) > slack)
     differs[even[owners(one.indptr)[unequal]]] = True
     return np.asarray(differs[pair_of])

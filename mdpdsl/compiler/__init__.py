@@ -1,14 +1,17 @@
 """The meaning of the language: from a syntax tree and settings to a `Model`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from mdpdsl.compiler.evaluation import unbounded
 from mdpdsl.compiler.evaluation.layers import REWARD
 from mdpdsl.compiler.lowering.criterion import constraints_of, criterion_of
 from mdpdsl.compiler.lowering.grid import as_shown
 from mdpdsl.compiler.lowering.parameters import (
     Globals,
+    Listing,
     UnsetParameter,
     parameter_named,
     require_used,
@@ -23,7 +26,7 @@ from mdpdsl.language.program import Program
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
 from mdpdsl.model.arithmetic import zeros
 from mdpdsl.model.model import Model, OpenModel, Settings
-from mdpdsl.runtime.errors import ModelWarning, located_in
+from mdpdsl.runtime.errors import MdpError, ModelWarning, located_in
 
 __all__ = ["compile_program", "parameter_named", "require_used"]
 
@@ -33,7 +36,7 @@ Compiler = ArrowCompiler | VariableCompiler
 def compile_program(program: Program, settings: Settings) -> Model:
     try:
         with located_in(program.source):
-            return _compile(program, settings)
+            return _with_room(program, partial(_compile, program, settings))
     except UnsetParameter as refusal:
         return OpenModel(
             refusal,
@@ -46,14 +49,35 @@ def compile_program(program: Program, settings: Settings) -> Model:
         )
 
 
-def _compile(program: Program, settings: Settings) -> Model:
-    names = Globals(program, settings)
+def _with_room(program: Program, compiled: Callable[[Listing], Model]) -> Model:
+    """A fault that only the far tail of a draw can reach does not make a model wrong.
+
+    What such a draw takes out of its range stays at the end of the range. After any other such
+    fault, or if the lists grow too long, the tails are cut, and the error bounds say so.
+    """
+    try:
+        return compiled(Listing.LONG)
+    except MdpError:
+        if not any(name in program.source.text for name in unbounded.NAMES):
+            raise
+    usual = compiled(Listing.USUAL)
+    try:
+        return compiled(Listing.CLIPPED)
+    except MdpError:
+        # A search must find every state that may matter.
+        if program.one(syntax.StatesReachable):
+            raise
+    return usual
+
+
+def _compile(program: Program, settings: Settings, listing: Listing) -> Model:
+    names = Globals(program, settings, listing)
     criterion = criterion_of(names, settings)
     compiler: Compiler
     if program.one(syntax.Arrow):
         compiler = ArrowCompiler(names, settings)
     else:
-        compiler = VariableCompiler(names, settings, criterion.horizon)
+        compiler = VariableCompiler(names, settings, criterion)
     with names.telling_the_time():
         parts = compiler.structure()
     count = len(parts.terminal_values)
@@ -86,7 +110,6 @@ def _compile(program: Program, settings: Settings) -> Model:
         symbolic_probabilities=names.symbolic_probabilities,
         grid=as_shown(program.one(syntax.Grid)),
         hidden=program.hidden,
-        has_cut_tails=bool(names.cut_distributions),
         source=program.source,
         data_files=program.tables,
         **_fields(parts, names),
@@ -95,10 +118,17 @@ def _compile(program: Program, settings: Settings) -> Model:
 
 
 def _step(first: Compiler, model: Model, time: int) -> Model:
-    compiler = first.at_step(time)
-    with located_in(model.source), compiler.names.telling_the_time():
-        parts = compiler.structure(is_over=time == model.criterion.horizon)
-    return replace(model, time=time, **_fields(parts, compiler.names))
+    def compiled(listing: Listing) -> Model:
+        compiler = first.at_step(time)
+        compiler.names.listing = listing
+        with located_in(model.source), compiler.names.telling_the_time():
+            parts = compiler.structure(is_over=time == model.criterion.horizon)
+        return replace(model, time=time, **_fields(parts, compiler.names))
+
+    # A search for states has been through every step, and they must be listed as they were then.
+    if first.program.one(syntax.StatesReachable):
+        return compiled(first.names.listing)
+    return _with_room(first.program, compiled)
 
 
 def _fields(parts: Structure, names: Globals) -> dict[str, Any]:
@@ -115,6 +145,7 @@ def _fields(parts: Structure, names: Globals) -> dict[str, Any]:
         "measures": {name: dynamics.payoffs[name] for name in program.measure_names},
         "terminal_values": parts.terminal_values,
         "steps_known": parts.steps_known,
+        "cut": parts.cut,
         "kept_outcomes": dynamics.outcomes,
         "policy_weights": partial(compile_policy, names, parts.policy_terms),
     }

@@ -16,8 +16,6 @@ Number = Any
 """An element of an `Array`."""
 
 EPSILON = 2.0**-52
-TAIL = EPSILON / 4
-"""An unbounded distribution is cut where this much probability is left."""
 TINY = 1e-150
 """Smaller probabilities and rewards are raised to this, so that no product underflows to 0."""
 UNDERFLOW = 1e-300

@@ -12,13 +12,13 @@ import numpy as np
 
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import (
-    TAIL,
     Arithmetic,
     Array,
     Number,
     is_finite,
 )
 from mdpdsl.model.criterion import Constraint, Criterion
+from mdpdsl.model.cut import Cut, is_constant
 from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, owners
@@ -52,7 +52,8 @@ class Settings:
     keep_outcomes: bool = False
     hidden_runs: int = 1
     hidden_seed: int = 0
-    tail: float = TAIL
+    whole_tails: bool = False
+    """Whether unbounded draws are listed to their ends even where that takes long."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,8 +134,7 @@ class Model(Showable):
     """Where `states reachable` stopped at the horizon: how many steps from each state are known.
     A state with none cannot be reached before the end. It is held as terminal, at its final value.
     """
-    has_cut_tails: bool = False
-    """Whether it draws from an unbounded distribution, which is cut at `settings.tail`."""
+    cut: Cut | None = None
     source: Source | None = None
     kept_outcomes: Outcomes | None = None
     timeline: Callable[[int], Model] | None = None
@@ -167,6 +167,18 @@ class Model(Showable):
     def discount(self) -> Number:
         """The criterion's discount, in the model's own kind of number."""
         return self.criterion.discount if self.is_exact else float(self.criterion.discount)
+
+    @property
+    def cut_mass(self) -> float:
+        """The most probability that a row may give to the wrong next states."""
+        return self.cut.mass if self.cut else 0.0
+
+    def far_draws_keep(self, labels: Array, among: Array) -> bool:
+        """Whether a draw beyond a cut tail, in place of one that leads to these states, leads to
+        a state with the same label."""
+        if not (self.cut and self.cut.mass):
+            return True
+        return is_constant(labels, self.cut.groups(self.states), among)
 
     @cached_property
     def is_terminal(self) -> Array:

@@ -16,9 +16,8 @@ from mdpdsl.solvers.checks import policy_name, require_solvable, steps_of
 from mdpdsl.solvers.criteria import horizon, stationary
 from mdpdsl.solvers.methods.auto import METHODS
 from mdpdsl.solvers.numerics import tuning
-from mdpdsl.solvers.numerics.goal import Uncertain, UncertainSigns, worst_error
+from mdpdsl.solvers.numerics.goal import RestsOnCut, Uncertain, UncertainSigns, worst_error
 from mdpdsl.solvers.results import Solution
-from mdpdsl.solvers.tails import with_enough_tail
 
 
 def solve(
@@ -72,17 +71,15 @@ def solve(
         _require_honouring(model, method, temperature)
     if temperature is not None:
         exact = exact or model.is_exact
-        return with_enough_tail(model, lambda m: _soft(m, method, tolerance, exact, temperature))
+        return _soft(model, method, tolerance, exact, temperature)
     model = model.exact() if exact else model
-    find = partial(
-        _constrained if model.constraints else _unconstrained, method=method, tolerance=tolerance
-    )
+    find = _constrained if model.constraints else _unconstrained
     if method != "lp":
-        return with_enough_tail(model, find)
+        return find(model, method, tolerance)
     from mdpdsl.solvers.methods import lp_solver
 
     with lp_solver.using(solver) as runs:
-        return replace(with_enough_tail(model, find), program=runs[-1] if runs else None)
+        return replace(find(model, method, tolerance), program=runs[-1] if runs else None)
 
 
 def evaluate(
@@ -121,8 +118,7 @@ def evaluate(
         best = solve(model, tolerance=tolerance)
         return replace(evaluate(model, best, tolerance=tolerance), evaluated=policy)
     work = partial(_evaluated, policy=policy, tolerance=tolerance or tuning.AIM)
-    find = partial(_precisely, work=work, tolerance=tolerance)
-    return with_enough_tail(model.exact() if exact else model, find)
+    return _precisely(model.exact() if exact else model, work, tolerance)
 
 
 def resolve_policy(model: Model, policy: PolicyLike) -> Policy:
@@ -194,6 +190,9 @@ def _optimal(
 
 def _evaluated(model: Model, policy: PolicyLike, tolerance: float) -> Solution:
     name, steps = policy_name(policy) or "", steps_of(resolve_policy(model, policy))
+    for step in steps:
+        if (gaps := step.undefined) is not None and not step.model.far_draws_keep(gaps, ~gaps):
+            raise RestsOnCut
     if model.criterion.has_horizon:
         return horizon.Induction(model, tolerance, steps, name).solution()
     result = stationary.solution(model, "auto", tolerance, evaluated=steps[0])
@@ -263,5 +262,7 @@ def _soft(
         if (error := precision.relative_error(result)) > (tolerance or tuning.TWO_DIGITS):
             raise Uncertain(error)
     except Uncertain as doubt:
+        if longer := precision.with_whole_tails(model):
+            return _soft(longer, method, tolerance, exact, temperature)
         raise precision.unproven(model, doubt, tolerance) from None
     return result

@@ -89,7 +89,7 @@ def q_bounds(problem: Problem, values: Array, bounds: Array) -> Array:
     """The error of each Q that is worked out from these values."""
     onward = expect(problem.rows, bounds + problem.rounding * abs(values))[problem.row_of]
     error = problem.reward_error + 2 * EPSILON * abs(problem.reward)
-    return np.asarray(error + problem.discount * (onward + problem.underflow(values, bounds)))
+    return np.asarray(error + problem.discount * (onward + problem.absolute_error(values, bounds)))
 
 
 def known_exactly(problem: Problem, values: Array, policy: Array, bounds: Array) -> None:
@@ -100,7 +100,7 @@ def known_exactly(problem: Problem, values: Array, policy: Array, bounds: Array)
         bounds[ends] = problem.reward_error[policy[ends]] + EPSILON * abs(values[ends])
     near_zero = abs(values) <= bounds
     states = (near_zero & (bounds > 0)).nonzero()[0]
-    if len(states) and bounds.max() < np.inf:
+    if len(states) and bounds.max() < np.inf and not problem.cut_mass:
         zeros = _zero_states(problem, values, policy, bounds, states, near_zero)
         values[zeros] = bounds[zeros] = 0
 
@@ -117,7 +117,7 @@ def _zero_states(
         return states
     owner = np.arange(len(states)).repeat(counts)
     highest = values + bounds + tuning.SAFETY * problem.rounding * (abs(values) + bounds)
-    onward = rows.expect(highest) + problem.underflow(values, bounds)
+    onward = rows.expect(highest) + problem.absolute_error(values, bounds)
     is_taken = choices == policy[states][owner]
     matters = is_taken | (
         reward + error + 2 * EPSILON * abs(reward) + problem.discount * onward >= 0

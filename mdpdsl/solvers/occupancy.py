@@ -67,7 +67,8 @@ def by_elimination(policy: Policy) -> Bounded | None:
         np.insert(rows.indices, ends, count),
         np.insert(rows.probability, ends, one_minus_discount),
     )
-    if (system := by_cheap_elimination(Matrix(leaking, _error(policy)))) is None:
+    system = by_cheap_elimination(Matrix(leaking, _error(policy), model.cut_mass))
+    if system is None:
         return None
     # The residual gives closer bounds than those of the elimination, which grow with the states.
     solver = SimpleNamespace(solve=partial(system.solve, transpose=True))
@@ -86,7 +87,8 @@ def total(visits: Bounded, payoff: Payoff) -> tuple[float, float]:
 
 
 def long_run(policy: Policy) -> Bounded:
-    chain = LongRun(staying_put(policy), _error(policy), careful=True)
+    cut_mass = policy.model.cut_mass
+    chain = LongRun(staying_put(policy), _error(policy), careful=True, cut_mass=cut_mass)
     return _of_choices(policy, chain.shares_from(policy.model.start))
 
 
@@ -100,11 +102,12 @@ def _discounted_chain(policy: Policy) -> Matrix:
     if not policy.model.discount:
         chain = only_rows(chain, np.zeros(len(chain), bool))
     scaled = replace(chain, probability=policy.model.discount * chain.probability)
-    return Matrix(scaled, _error(policy))
+    return Matrix(scaled, _error(policy), policy.model.cut_mass)
 
 
 def _start(policy: Policy) -> Bounded:
-    return _rounded(exactly(policy.model.start), _error(policy))
+    start = policy.model.start
+    return _rounded(Bounded(start, np.full(len(start), policy.model.cut_mass)), _error(policy))
 
 
 def _rounded(numbers: Bounded, share: float) -> Bounded:

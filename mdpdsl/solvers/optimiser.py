@@ -37,6 +37,8 @@ class Optimum(NamedTuple):
     bias_bounds: Array | None = None
     worse: Array | None = None
     """The model's choices that are proven not to be best, however wide the bounds are."""
+    classes: Array | None = None
+    """Under `average`, if the policy has several closed classes: that of each state, or -1."""
 
     @property
     def worst_error(self) -> float:

@@ -1,7 +1,7 @@
 """Whether an answer in doubles is good enough, and if not, the same work in fractions."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,13 +18,14 @@ from mdpdsl.model.arithmetic import (
     objects,
     to_float,
 )
+from mdpdsl.model.cut import capping_hint
 from mdpdsl.model.model import Model, Payoff
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, budget
-from mdpdsl.solvers.numerics.goal import Uncertain, worst_error
+from mdpdsl.solvers.numerics.goal import RestsOnCut, Uncertain, worst_error
 from mdpdsl.solvers.numerics.problem import max_norm
 from mdpdsl.solvers.results import ActionValues, Solution
 
@@ -50,12 +51,24 @@ def proven(model: Model, work: Callable[[Model], Solution], tolerance: float | N
                 with suppress(MdpError), budget(tuning.WHEN_OPTIONAL):
                     return rounded(work(model.exact()), model)
             return result
-    if size <= tuning.MAX_TRANSITIONS:
+    if longer := with_whole_tails(model):
+        with suppress(MdpError) if result and not tolerance else nullcontext():
+            return proven(longer, work, tolerance)
+    elif size <= tuning.MAX_TRANSITIONS:
         with suppress(TooLargeForFractions, Uncertain), budget(tuning.PATIENCE):
             return rounded(work(precise(model)), model)
     if result is not None and tolerance is None and doubt.error <= tuning.TWO_DIGITS:
         return result
     raise unproven(model, doubt, tolerance)
+
+
+def with_whole_tails(model: Model) -> Model | None:
+    """The model with longer tails, if it cut them to save time. That is for where a proof fails."""
+    steps = model.steps() if model.depends_on_time else [model]
+    if model.settings.whole_tails or not any(step.cut for step in steps):
+        return None
+    progress.report("the answer turns on rare draws: listing longer tails")
+    return model.rebuilt(whole_tails=True)
 
 
 def relative_error(result: Solution) -> float:
@@ -100,6 +113,8 @@ def exact_if_possible(model: Model) -> Model:
 
 def precise(model: Model) -> Model:
     """The model in fractions, which nobody asked for: so their limits are not the complaint."""
+    if model.cut_mass:
+        raise Uncertain
     progress.report("double precision is not enough: working in fractions")
     try:
         return model.rebuilt(arithmetic=Arithmetic.PRECISE)
@@ -108,6 +123,10 @@ def precise(model: Model) -> Model:
 
 
 def unproven(model: Model, doubt: Uncertain, tolerance: float | None = None) -> MdpError:
+    if model.cut and model.cut_mass and (isinstance(doubt, RestsOnCut) or doubt.error >= 1):
+        name = model.cut.distribution
+        message = f"the answer turns on the far tail of {name}, which is too long to list here"
+        return model.error(message, model.cut.span, capping_hint(name))
     if doubt.error < 1:
         reached = f"the best error bound reached is {doubt.error:.1e} of a value's own scale"
         if tolerance:

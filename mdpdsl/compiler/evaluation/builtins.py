@@ -206,7 +206,7 @@ def _rounded(name: str, function: Callable[..., Value], arithmetic: Arithmetic) 
 
 
 def _power(arithmetic: Arithmetic) -> Operation:
-    fractional, _, enclosure = _rounded("a fractional power", np.power, arithmetic)
+    fractional, _, enclosure, _ = _rounded("a fractional power", np.power, arithmetic)
 
     def scalar(base: Value, exponent: Value) -> Value:
         if number(exponent) % 1 or isinstance(base, float) or isinstance(exponent, float):
@@ -269,10 +269,10 @@ EXACT_OPERATIONS |= {
 }
 
 # Checks of what a value is used as.
-TRUTH = Operation(_truth, shortcuts.truth)
-PAYOFF = Operation(_payoff, _modest, intervals.unchanged)
-DOMAIN = Operation(values.domain)
-DISTINCT_DOMAIN = Operation(values.distinct_domain)
+TRUTH = Operation(_truth, shortcuts.truth, name="truth")
+PAYOFF = Operation(_payoff, _modest, intervals.unchanged, name="same")
+DOMAIN = Operation(values.domain, name="same")
+DISTINCT_DOMAIN = Operation(values.distinct_domain, name="same")
 
 
 def operations(arithmetic: Arithmetic) -> dict[str, Operation]:

@@ -39,7 +39,7 @@ def mean(
 
 
 def rounded(
-    noise: Noise, name: str, a: Value, b: Value, limit: range, arithmetic: Arithmetic
+    noise: Noise, name: str, limit: range, a: Value, b: Value, arithmetic: Arithmetic
 ) -> counts.Counts:
     """The nearest whole number to a draw, with each tail at its end of the range."""
     refuse_if_exact(f"a rounded {name}", arithmetic)

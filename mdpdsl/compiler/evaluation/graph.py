@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from mdpdsl.compiler.evaluation import intervals
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.values import Value
 from mdpdsl.runtime.errors import MdpError
+
+if TYPE_CHECKING:
+    from mdpdsl.compiler.evaluation.loops import LoopBody
 
 
 @dataclass(eq=False)
@@ -23,6 +27,8 @@ class Node:
     An array lists its elements in `items`, so that each stays a column of its own. It is computed
     as one table only for an operation that takes it whole. `shape` holds the indices of a table,
     and of the tables in it, as far as they are known to be the same in every row.
+
+    `operator` names what it computes, for the rules in `growth.py`. A comprehension has its `loop`.
     """
 
     compute: Callable[..., Column] | None = None
@@ -32,6 +38,8 @@ class Node:
     terms: tuple[Node, ...] = field(default=(), repr=False)
     items: tuple[Node, ...] | None = field(default=None, repr=False)
     shape: tuple[Sequence[Value], ...] = ()
+    operator: str = ""
+    loop: LoopBody | None = field(default=None, repr=False)
 
     @property
     def summands(self) -> tuple[Node, ...]:
@@ -62,17 +70,18 @@ def failed(error: MdpError) -> Node:
 FALSE, TRUE = constant(0), constant(1)
 
 
-def derived(compute: Callable[..., Column], *arguments: Node) -> Node:
+def derived(compute: Callable[..., Column], *arguments: Node, operator: str = "") -> Node:
     if all(argument.constant is not None for argument in arguments):
         return Node(constant=compute(*(argument.constant for argument in arguments)))
-    return Node(compute, arguments, max(argument.stage for argument in arguments))
+    stage = max(argument.stage for argument in arguments)
+    return Node(compute, arguments, stage, operator=operator)
 
 
 def select(condition: Node, yes: Node, no: Node) -> Node:
     """`condition` holds 0 or 1."""
     if condition.constant is not None and condition.constant.faults is None:
         return yes if condition.constant.data[0] else no
-    return derived(intervals.select, condition, yes, no)
+    return derived(intervals.select, condition, yes, no, operator="select")
 
 
 def faults_of(node: Node) -> Node:

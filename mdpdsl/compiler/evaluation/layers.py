@@ -15,6 +15,7 @@ from mdpdsl.model.arithmetic import EPSILON, TINY, Arithmetic, Array, zeros
 from mdpdsl.model.model import Payoff
 from mdpdsl.model.outcomes import Noise, Outcomes
 from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
+from mdpdsl.runtime.errors import MdpError
 
 REWARD = ""
 """The key of the reward, among those of the measures."""
@@ -44,6 +45,13 @@ class Layer(NamedTuple):
     shape: Array | None = None
 
 
+class Remainder(NamedTuple):
+    """What a mean may lack, as its draws have no end: a share of its size, and an amount."""
+
+    share: float = 0
+    amount: float = 0
+
+
 class Steps(NamedTuple):
     """Choice c earns `amounts` for sure, and enters node `entry[c]` of the first layer."""
 
@@ -52,6 +60,7 @@ class Steps(NamedTuple):
     layers: Sequence[Layer]
     terms: int
     """The most terms that any amount adds up."""
+    remainders: Mapping[str, Remainder] = {}
 
 
 @dataclass(frozen=True)
@@ -95,18 +104,26 @@ def _expected(steps: Steps, key: str, arithmetic: Arithmetic, probability_error:
         return zeros(len(steps.entry), arithmetic) if later is None else later[steps.entry]
 
     sure = steps.amounts.get(key) or Amount(*[zeros(len(steps.entry), arithmetic)] * 2)
+    remainder = steps.remainders.get(key)
     if arithmetic is not Arithmetic.FLOAT:
-        return Payoff(sure.total + mean(0), np.zeros(len(steps.entry)))
+        total, (share, amount) = sure.total + mean(0), remainder or Remainder()
+        if share or (amount and amount > EPSILON * min(abs(total))):
+            raise MdpError("the tail of a draw is too long to add up in fractions")
+        return Payoff(total, np.zeros(len(steps.entry)))
     largest = max([1.0, *(x.amounts[key].size.max() for x in steps.layers if key in x.amounts)])
-    return payoff_of(sure, Amount(mean(0), mean(1)), steps.terms, probability_error, largest)
+    by_chance = Amount(mean(0), mean(1))
+    return payoff_of(sure, by_chance, steps.terms, probability_error, largest, remainder)
 
 
 def payoff_of(
-    sure: Amount, by_chance: Amount, terms: int, probability_error: float, largest: float
-) -> Payoff:
+    sure: Amount, by_chance: Amount, terms: int, probability_error: float, largest: float,
+    remainder: Remainder | None,
+) -> Payoff:  # fmt: skip
     """A sure amount and an expected one. `largest` is at least 1, and any amount on a branch."""
     adding = (terms + 2) * EPSILON
     error = adding * sure.size + (adding + probability_error) * by_chance.size
+    if remainder and any(remainder):
+        error += remainder.share * by_chance.size + remainder.amount
     # What was raised to TINY is wrong by less than this.
     np.add(error, largest * TINY * 1e10, out=error, where=error > 0)
     return Payoff(sure.total + by_chance.total, error)

@@ -28,6 +28,8 @@ class Operation(NamedTuple):
     scalar: Callable[..., Value]
     shortcut: Callable[..., Shortcut] | None = None
     enclosure: Enclosure | None = None
+    name: str = ""
+    """That of its rule in `growth.py`, unless it is called by a name of its own."""
 
     def apply(self, span: Span, *columns: Column) -> Column:
         count = max(map(len, columns), default=1)

@@ -7,7 +7,7 @@ A number is an `int`, a `Fraction`, a `Symbolic`, or a `float` where it came fro
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
-from math import isfinite
+from math import inf, isfinite
 from typing import Any
 
 from mdpdsl.model.arithmetic import Symbolic
@@ -36,6 +36,14 @@ class Table(tuple[Value, ...]):
     @cached_property
     def entries(self) -> int:
         return sum(item.entries if isinstance(item, Table) else 1 for item in self)
+
+    @cached_property
+    def extremes(self) -> tuple[Value, Value]:
+        """The least and the greatest entry, in the tables in it too. Only numbers have them."""
+        entries = list(flattened(self))
+        if entries and all(map(is_plain_number, entries)):
+            return min(entries), max(entries)
+        return -inf, inf
 
     @cached_property
     def positions(self) -> dict[tuple[str, Value], int]:
@@ -121,6 +129,10 @@ KINDS |= dict.fromkeys([Table, Truths, Keyed], "table")
 
 def kind_of(value: Value) -> str:
     return KINDS.get(type(value), "number")
+
+
+def is_plain_number(value: Value) -> bool:
+    return isinstance(value, int | Fraction | float)
 
 
 def shown(value: Value) -> str:

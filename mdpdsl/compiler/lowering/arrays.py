@@ -26,7 +26,8 @@ Indices = Sequence[Value]
 
 
 def array(scope: Scope, indices: Indices, items: Sequence[Node], span: Span) -> Node:
-    whole = scope.apply(Operation(lambda *entries: values.keyed(indices, entries)), span, *items)
+    table = Operation(lambda *entries: values.keyed(indices, entries), name="table")
+    whole = scope.apply(table, span, *items)
     return replace(whole, items=tuple(items), shape=(indices,))
 
 
@@ -69,16 +70,20 @@ def leaves(scope: Scope, node: Node, span: Span) -> list[Node]:
 def element(scope: Scope, name: str, table: Node, index: Node, span: Span) -> Node:
     """`table[index]`. An error calls the table by this name."""
     if not table.items:
-        found = scope.apply(Operation(partial(builtins.entry, name)), span, table, index)
+        is_table = table.is_known and isinstance(table.value, Table)
+        shape = table.value.shape if is_table else table.shape
+        index = scope.kept_in(shape[0], index, span) if shape else index
+        entry = Operation(partial(builtins.entry, name), name="entry")
+        found = scope.apply(entry, span, table, index)
         if found.constant is None:
-            is_table = table.is_known and isinstance(table.value, Table)
-            found.shape = (table.value.shape if is_table else table.shape)[1:]
+            found.shape = shape[1:]
         return found
     place = _place(scope, name, table.shape[0], index, span)
     if place.constant is not None:
         return table.items[place.value] if place.is_known else place
     scope.spend(len(table.items), span)
-    return _elementwise(scope, partial(graph.derived, columns.pick, place), table.items, span)
+    pick = partial(graph.derived, columns.pick, place, operator="pick")
+    return _elementwise(scope, pick, table.items, span)
 
 
 def with_element(
@@ -114,8 +119,8 @@ def _with_entry(name: str, table: Value, index: Value, value: Value) -> Table:
 
 
 def _place(scope: Scope, name: str, indices: Indices, index: Node, span: Span) -> Node:
-    locate = Operation(partial(builtins.place_of, name), shortcuts.position)
-    return scope.apply(locate, span, graph.constant(indices), index)
+    locate = Operation(partial(builtins.place_of, name), shortcuts.position, name="position")
+    return scope.apply(locate, span, graph.constant(indices), scope.kept_in(indices, index, span))
 
 
 def select(scope: Scope, holds: Node, yes: Node, no: Node, span: Span) -> Node:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import builtins, graph, shortcuts, values
+from mdpdsl.compiler.evaluation import builtins, graph, shortcuts, unbounded, values
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.layers import REWARD
@@ -15,6 +15,8 @@ from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value, shown
 from mdpdsl.compiler.lowering import arrays
 from mdpdsl.compiler.lowering.distributions import (
+    CLIP,
+    RANGE,
     Distribution,
     Written,
     lower_distribution,
@@ -23,7 +25,7 @@ from mdpdsl.compiler.lowering.distributions import (
 )
 from mdpdsl.compiler.lowering.expressions import Scope
 from mdpdsl.compiler.lowering.multinomial import multinomial
-from mdpdsl.compiler.lowering.parameters import Globals
+from mdpdsl.compiler.lowering.parameters import Globals, Listing
 from mdpdsl.language import syntax
 from mdpdsl.language.program import flattened
 from mdpdsl.runtime import limits
@@ -75,12 +77,12 @@ class Body:
         self.ended = FALSE
         self._globals, self._generator = names, generator
         self._variables = {variable.name: variable for variable in variables}
-        self._slots = [slot for variable in variables for slot in variable.slots]
+        self.slots = [slot for variable in variables for slot in variable.slots]
         self._inputs = [node for node in scope.names.values() if node.constant is None]
-        self._inputs += [slot.value for slot in self._slots]
+        self._inputs += [slot.value for slot in self.slots]
         primed = {f"{variable.name}'": variable.node(scope) for variable in variables}
-        primed |= {_position_of(slot): slot.position for slot in self._slots}
-        self._scope = scope.with_names(primed)
+        primed |= {_position_of(slot): slot.position for slot in self.slots}
+        self._scope = replace(scope.with_names(primed), clips=names.listing is Listing.CLIPPED)
         self._reached = TRUE
         self._turns = 0
         self._checked: set[tuple[Node, Node]] = set()
@@ -88,7 +90,7 @@ class Body:
     @property
     def positions(self) -> list[Node]:
         """Where the next value of each slot lies in its domain."""
-        chosen = (self._scope.names[_position_of(slot)] for slot in self._slots)
+        chosen = (self._scope.names[_position_of(slot)] for slot in self.slots)
         return [graph.select(self.ended, FALSE, position) for position in chosen]
 
     def run(self, block: syntax.Block) -> None:
@@ -149,6 +151,10 @@ class Body:
         if written.name == "multinomial":
             self._turns += 1
             return multinomial(written, self._globals, partial(self._draw, name, reached, law.span))
+        if written.name == "rounded" and (inner := written.argument(0)).name in unbounded.NAMES:
+            # The range is then one more cap, which the list of the draw need not always reach.
+            limit = scope.checked(RANGE, written.arguments[1])
+            return scope.apply(CLIP, law.span, self._drawn(name, inner, reached), limit)
         distribution = lower_distribution(written, self._globals)
         if name not in ("reward", "cost"):
             require_discrete(written)
@@ -200,8 +206,10 @@ class Body:
                 node = arrays.nested(scope, variable.shape, iter(elements), span)
             for slot, element, old in zip(variable.slots, elements, before, strict=True):
                 if element is not old:
-                    locate = Operation(partial(_position, which, slot.name), shortcuts.position)
-                    position = scope.apply(locate, span, graph.constant(slot.domain), element)
+                    find = partial(_position, which, slot.name)
+                    locate = Operation(find, shortcuts.position, name="position")
+                    kept = scope.kept_in(slot.domain, element, span)
+                    position = scope.apply(locate, span, graph.constant(slot.domain), kept)
                     scope.names[_position_of(slot)] = position
         scope.names[name] = node
 

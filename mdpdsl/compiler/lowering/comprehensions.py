@@ -38,7 +38,9 @@ def lower(scope: Scope, comprehension: syntax.Comprehension) -> Node:
             comprehension,
             lambda inner: [inner.lower(t) if is_table else inner.checked(check, t) for t in terms],
         )
-        return graph.derived(partial(body.reduced, kind), *arguments)
+        node = graph.derived(partial(body.reduced, kind), *arguments, operator=kind)
+        node.loop = body
+        return node
     nodes = [
         graph.select(holds, inner.lower(term), NEUTRAL.get(kind, FALSE))
         for inner, holds in each

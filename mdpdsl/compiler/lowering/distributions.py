@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import builtins, continuous, counts, graph, values
+from mdpdsl.compiler.evaluation import builtins, continuous, counts, graph, unbounded, values
 from mdpdsl.compiler.evaluation.columns import Column, RowError, as_numbers, group, interleave
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.loops import LoopBody, each_value, limit_rows
@@ -43,6 +43,8 @@ class Distribution(NamedTuple):
     arguments: Sequence[Node]
     branch: Callable[[Sequence[Column], int], Branches]
     """Takes the columns of the arguments, and the number of rows."""
+    name: str = ""
+    """That of its rule in `growth.of_draw`."""
 
 
 def probability_check(names: Globals, at_most_one: bool = False) -> Operation:
@@ -60,7 +62,7 @@ def probability_check(names: Globals, at_most_one: bool = False) -> Operation:
             return None
         return column, (column.data < 0) | (at_most_one & (column.data > column.denominator))
 
-    return Operation(scalar, shortcut)
+    return Operation(scalar, shortcut, name="same")
 
 
 def weight_check(names: Globals) -> Operation:
@@ -80,7 +82,7 @@ def weight_check(names: Globals) -> Operation:
         is_wrong = (column.data < 0) | (column.data > LARGEST_WEIGHT)
         return None if column.values is not None else (column, is_wrong)
 
-    return Operation(scalar, shortcut)
+    return Operation(scalar, shortcut, name="same")
 
 
 def wrong_sum(total: Value, span: Span | None, is_table: bool) -> MdpError:
@@ -164,33 +166,37 @@ def lower_distribution(written: Written, names: Globals) -> Distribution:
     first, last = written.arguments[0], written.arguments[-1]
     is_chance = probability_check(names, at_most_one=True)
     if name in counts.DISTRIBUTIONS:
-        given = [scope.lower(each) for each in written.arguments[:-1]]
-        given += [scope.checked(is_chance, last) if name in counts.BY_CHANCE else scope.lower(last)]
-        table = counts.DISTRIBUTIONS[name]
-        if name in counts.UNBOUNDED:
-            table = partial(table, tail=names.tail)
-            names.cut_distributions.add(name)
-        return counted(table, given, span, arithmetic)
+        return counted(name, counts.DISTRIBUTIONS[name], _given(written, names), span, arithmetic)
+    if name in unbounded.NAMES:
+        # In a body, `Tails` replaces this list with the one that the body needs.
+        table = partial(unbounded.listed, name, unbounded.for_the_mean)
+        return counted(name, table, _given(written, names), span, arithmetic)
     match name:
         case "weights":
             weighing = Weighing(weight_check(names), span, arithmetic, scales=True)
             return _from_table(written.argument(0), weighing)
         case "uniform":
             domain = scope.checked(builtins.DOMAIN, first)
-            return Distribution([domain], partial(_uniform, span, arithmetic))
+            return Distribution([domain], partial(_uniform, span, arithmetic), name)
         case "bernoulli":
             chance = scope.checked(is_chance, first)
             outcomes = [FALSE, scope.apply("-", span, TRUE, chance), TRUE, chance]
-            return Distribution(outcomes, Weighing(is_chance, span, arithmetic).listed)
+            return Distribution(outcomes, Weighing(is_chance, span, arithmetic).listed, "listed")
         case "rounded":
             return _rounded(written.argument(0), scope.checked(RANGE, last), span, names)
     noise, shape = _shape(written)
-    mean = scope.apply(
-        Operation(partial(continuous.mean, noise, name, arithmetic, names.symbolic_probabilities)),
-        span,
-        *shape,
-    )
-    return Distribution([mean, *shape], partial(_continuous, noise, arithmetic))
+    find = partial(continuous.mean, noise, name, arithmetic, names.symbolic_probabilities)
+    mean = scope.apply(Operation(find, name=f"mean of {noise.name.lower()}"), span, *shape)
+    return Distribution([mean, *shape], partial(_continuous, noise, arithmetic), "continuous")
+
+
+def _given(written: Written, names: Globals) -> list[Node]:
+    """The arguments of a distribution over counts."""
+    scope, (*others, last) = written.scope, written.arguments
+    given = [scope.lower(each) for each in others]
+    if written.name in counts.BY_CHANCE:
+        return [*given, scope.checked(probability_check(names, at_most_one=True), last)]
+    return [*given, scope.lower(last)]
 
 
 def _shape(written: Written) -> tuple[Noise, list[Node]]:
@@ -201,16 +207,20 @@ def _shape(written: Written) -> tuple[Noise, list[Node]]:
 
 
 def counted(
-    table: Callable[..., counts.Counts], given: Sequence[Node], span: Span, arithmetic: Arithmetic
-) -> Distribution:
-    return Distribution(given, partial(_counted, span, partial(table, arithmetic=arithmetic)))
+    name: str, table: Callable[..., counts.Counts], given: Sequence[Node], span: Span,
+    arithmetic: Arithmetic,
+) -> Distribution:  # fmt: skip
+    return Distribution(given, partial(_counted, span, partial(table, arithmetic=arithmetic)), name)
 
 
 def _rounded(inner: Written, limit: Node, span: Span, names: Globals) -> Distribution:
     if inner.name in continuous.NAMES:
         noise, shape = _shape(inner)
         table = partial(continuous.rounded, noise, inner.name)
-        return counted(table, [*shape, limit], span, names.arithmetic)
+        return counted("rounded", table, [limit, *shape], span, names.arithmetic)
+    if inner.name in unbounded.NAMES:
+        table, given = partial(unbounded.rounded, inner.name), [limit, *_given(inner, names)]
+        return counted("rounded", table, given, span, names.arithmetic)
     law = lower_distribution(inner, names)
 
     def branch(given: Sequence[Column], count: int) -> Branches:
@@ -220,7 +230,7 @@ def _rounded(inner: Written, limit: Node, span: Span, names: Globals) -> Distrib
         rows = Rows.from_entries(parent, np.broadcast_to(codes, len(parent)), probability, count)
         return Branches(owners(rows.indptr), Column.of(items).take(rows.indices), rows.probability)
 
-    return Distribution([limit, *law.arguments], branch)
+    return Distribution([limit, *law.arguments], branch, "rounded")
 
 
 def _range(value: Value) -> range:
@@ -242,7 +252,8 @@ def _table(value: Value) -> Value:
     return value
 
 
-RANGE, CLIP, TABLE = Operation(_range), Operation(_clip), Operation(_table)
+RANGE, TABLE = Operation(_range, name="same"), Operation(_table, name="same")
+CLIP = Operation(_clip, name="clip")
 INDICES = Operation(values.indices_of)
 
 
@@ -272,7 +283,7 @@ def listed_pairs(written: Written, check: Operation, always: bool = False) -> li
 def _from_table(written: Written, weighing: "Weighing") -> Distribution:
     law, scope, _ = written
     if pairs := listed_pairs(written, weighing.check):
-        return Distribution(pairs, weighing.listed)
+        return Distribution(pairs, weighing.listed, "listed")
     if isinstance(law, syntax.Comprehension) and law.kind == "keyed":
         key, p = law.terms
         body, arguments = comprehensions.looped(

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from math import inf
 from typing import Protocol
 
 from mdpdsl.compiler.evaluation import builtins, graph
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.operations import Operation
+from mdpdsl.compiler.evaluation.values import Table, Value
 from mdpdsl.compiler.lowering import arrays, comprehensions
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
@@ -48,6 +50,8 @@ class Scope:
     work: Work = field(default_factory=Work)
     is_in_loop: bool = False
     """Whether this is under a `for` that runs on columns."""
+    clips: bool = False
+    """Whether next values and indices are kept within their ranges."""
 
     def spend(self, operations: int, span: Span) -> None:
         self.work.operations += operations
@@ -61,9 +65,20 @@ class Scope:
 
     def apply(self, operation: Operation | str, span: Span, *arguments: Node) -> Node:
         self.spend(1, span)
+        name = operation if isinstance(operation, str) else operation.name
         if isinstance(operation, str):
             operation = self.globals.operations[operation]
-        return graph.derived(partial(operation.apply, span), *arguments)
+        return graph.derived(partial(operation.apply, span), *arguments, operator=name)
+
+    def kept_in(self, domain: Sequence[Value], value: Node, span: Span) -> Node:
+        """If the scope `clips`, a number beyond the domain counts as the end of it."""
+        if not (self.clips and domain):
+            return value
+        ends = domain.extremes if isinstance(domain, Table) else (domain[0], domain[-1])
+        if ends[1] == inf:
+            return value
+        low, high = map(graph.constant, ends)
+        return self.apply("min", span, self.apply("max", span, value, low), high)
 
     def with_names(self, names: dict[str, Node]) -> Scope:
         return replace(self, names=self.names | names)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 
-from mdpdsl.compiler.evaluation import builtins, counts, graph, values
+from mdpdsl.compiler.evaluation import builtins, counts, graph, unbounded, values
 from mdpdsl.compiler.evaluation.columns import RowError
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.operations import Operation
@@ -22,12 +22,13 @@ def multinomial(
     """The array of counts. `draw` makes one layer of chance, and adds the text to its name."""
     scope, span, inner = written.scope, written.law.span, written.argument(1)
     keys, weights = _outcomes(inner, names)
-    trials = Operation(partial(_trials, inner.name == "weights"))
+    trials = Operation(partial(_trials, inner.name == "weights"), name="trials")
     left = scope.apply(trials, span, scope.lower(written.arguments[0]), *weights)
     found = []
     for place, key in enumerate(keys[:-1]):
         chance = scope.apply(Operation(_share), span, *weights[place:])
-        law = distributions.counted(counts.binomial, [left, chance], span, names.arithmetic)
+        given = [left, chance]
+        law = distributions.counted("binomial", counts.binomial, given, span, names.arithmetic)
         found.append(draw(law, f"[{shown(key)}]"))
         left = scope.apply("-", span, left, found[-1])
     return arrays.array(scope, keys, [*found, left], span)
@@ -37,6 +38,9 @@ def _outcomes(written: Written, names: Globals) -> tuple[Sequence[Value], list[N
     """The values of a distribution, which must be known, and their weights."""
     scope, span = written.scope, written.law.span
     distributions.require_discrete(written)
+    if written.name in unbounded.NAMES:
+        message = f"multinomial needs a few values to count, and {written.name} has no last one"
+        raise MdpError(message, span, hint=f"write rounded({written.name}(...), 0..20)")
     if written.name == "weights":
         check = distributions.weight_check(names)
         pairs = distributions.listed_pairs(written.argument(0), check, always=True)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from decimal import Decimal
+from enum import Enum
 from graphlib import TopologicalSorter
 from math import isfinite
 from numbers import Real
@@ -33,11 +34,20 @@ class UnsetParameter(MdpError):
     pass
 
 
+class Listing(Enum):
+    """How the values of unbounded draws are listed."""
+
+    LONG = "as far as the body needs"
+    USUAL = "without the values that have a probability below 1e-16"
+    CLIPPED = "as far as the body needs, with next values and indices kept in their ranges"
+
+
 class Globals:
-    def __init__(self, program: Program, settings: Settings) -> None:
-        self.program = program
-        self.arithmetic, self.tail = settings.arithmetic, settings.tail
-        self.cut_distributions: set[str] = set()
+    def __init__(
+        self, program: Program, settings: Settings, listing: Listing = Listing.LONG
+    ) -> None:
+        self.program, self.arithmetic = program, settings.arithmetic
+        self.listing, self.whole_tails = listing, settings.whole_tails
         self.symbolic_probabilities: set[Symbolic] = set()
         self.operations = builtins.operations(settings.arithmetic) | data_files.operations(program)
         self.functions = {function.name.text: function for function in program.all(syntax.Function)}

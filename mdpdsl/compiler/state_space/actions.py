@@ -14,6 +14,7 @@ from mdpdsl.compiler.evaluation.values import Truths, Value
 from mdpdsl.compiler.lowering.bodies import Body
 from mdpdsl.compiler.state_space.space import Space
 from mdpdsl.compiler.state_space.stages import Locate, Stages
+from mdpdsl.compiler.state_space.tails import Allowance, Tails
 from mdpdsl.language import syntax
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Array
@@ -34,7 +35,9 @@ class Choices(NamedTuple):
 
 
 class CompiledAction:
-    def __init__(self, action: syntax.Action, space: Space, generator: Any) -> None:
+    def __init__(
+        self, action: syntax.Action, space: Space, allowance: Allowance, generator: Any
+    ) -> None:
         self.declared, self.space = action, space
         scope = space.scope()
         self.bindings: list[tuple[Node, Node]] = []
@@ -44,6 +47,7 @@ class CompiledAction:
         self.guard = scope.condition(action.guard)
         self.body = Body(space.names, scope, space.variables, generator)
         self.body.run(action.body)
+        self.tails = Tails(self.body, self.bindings, space.names, allowance)
         self.stages = Stages(self.body, space.names.arithmetic)
         self.of_state = self.read_of_state(self.stages.reads)
 
@@ -82,9 +86,10 @@ class CompiledAction:
             return None
         label, labels = self.labelled([known[node] for node, _ in self.bindings], len(state))
         try:
-            return Choices(state, label, labels, self.stages.run(known, len(state), locate))
+            steps = self.stages.run(known, len(state), locate)
         except RowError as failure:
             raise self.space.blamed(failure, keys[state], labels[label[failure.row]]) from None
+        return Choices(state, label, labels, steps._replace(remainders=self.tails.remainders()))
 
     def available(self, keys: Array, reads: list[Node]) -> tuple[Array, dict[Node, Column]]:
         """A row for each state and each set of arguments that meets the guard."""

@@ -12,6 +12,7 @@ from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Arithmetic, Array, zeros
+from mdpdsl.model.cut import Cut
 from mdpdsl.model.model import Payoff, Settings
 from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.transitions import Rows, offsets
@@ -30,6 +31,7 @@ class Structure(NamedTuple):
     policy_terms: PolicyTerms
     warnings: Sequence[ModelWarning]
     steps_known: Array | None = None
+    cut: Cut | None = None
 
 
 def uniform_over(marked: Array, arithmetic: Arithmetic) -> Array:

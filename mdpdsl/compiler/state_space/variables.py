@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
+from math import prod
 
 import numpy as np
 
@@ -21,22 +23,26 @@ from mdpdsl.compiler.state_space.reachable import LABEL, Search, Successors, ste
 from mdpdsl.compiler.state_space.space import Space
 from mdpdsl.compiler.state_space.stages import Locate, Stages
 from mdpdsl.compiler.state_space.structure import Structure, uniform_over, without_choices
+from mdpdsl.compiler.state_space.tails import Allowance, Tails
 from mdpdsl.language import syntax
 from mdpdsl.model.actions import Action
-from mdpdsl.model.arithmetic import Array, zeros
+from mdpdsl.model.arithmetic import Arithmetic, Array, zeros
+from mdpdsl.model.criterion import Criterion
+from mdpdsl.model.cut import END, Cut
 from mdpdsl.model.distances import distances
-from mdpdsl.model.model import Settings
+from mdpdsl.model.model import Payoff, Settings
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, offsets, owners
+from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, ModelWarning, Span, raise_together
-
-END = "end"
 
 
 class VariableCompiler:
-    def __init__(self, names: Globals, settings: Settings, horizon: int) -> None:
+    def __init__(self, names: Globals, settings: Settings, criterion: Criterion) -> None:
         self.names, self.program, self.settings = names, names.program, settings
         self.space = Space(names, settings.hidden_runs)
+        self.criterion, steps = criterion, criterion.horizon if self.program.reads_time else 1
+        self.allowance = Allowance.of(names, self.space.size * steps)
         self.generator = (
             np.random.default_rng(settings.hidden_seed) if self.program.hidden else None
         )
@@ -46,7 +52,7 @@ class VariableCompiler:
         self.has_end = any(isinstance(each, syntax.End) for each in self.program.statements)
         self.reached: list[Array] = []
         """Where the model reads `time`, the keys that `states reachable` finds at each step."""
-        self.keys, self.farthest = self._state_keys(horizon)
+        self.keys, self.farthest = self._state_keys(criterion.horizon)
 
     def at_step(self, time: int) -> "VariableCompiler":
         """A compiler with the same states, whose lines are lowered anew."""
@@ -60,7 +66,7 @@ class VariableCompiler:
     @cached_property
     def actions(self) -> list[CompiledAction]:
         declared = self.program.all(syntax.Action)
-        return [CompiledAction(action, self.space, self.generator) for action in declared]
+        return [CompiledAction(a, self.space, self.allowance, self.generator) for a in declared]
 
     @cached_property
     def explorers(self) -> list[Explorer]:
@@ -97,6 +103,9 @@ class VariableCompiler:
             span = self.program.all(syntax.TerminalWhen)[0].span
             raise MdpError("every state is terminal, so there is nothing to decide", span)
         state, action_of, labels, dynamics = self._all_choices(live)
+        cut = self._cut()
+        if cut and cut.mass and self._may_lack_states(cut):
+            dynamics = self._with_unknown_values(dynamics, cut)
         counts = np.bincount(state, minlength=len(keys) + self.has_end)
         by_name = {action.declared.name.text: action for action in self.actions}
         final_values: Callable[[], Array] = self._final_values
@@ -120,7 +129,51 @@ class VariableCompiler:
             # A line that is idle at one step may serve another.
             [] if self.program.reads_time else list(self._idle_lines(keys[~is_live], labels)),
             steps_known,
+            cut,
         )
+
+    # Tails
+
+    def _cut(self) -> Cut | None:
+        """What the draws of the actions and of the start have left out."""
+        bodies = [action.tails for action in self.actions]
+        if self._start_body and self._start_body[1].tails and not self.names.time:
+            self.start()  # This lists its draws.
+            bodies.append(self._start_body[1])
+        if not any(tails.listed for tails in bodies):
+            return None
+        domains = {}
+        if self.program.one(syntax.StatesReachable):
+            # A range may be far wider than the values that were found.
+            for slot, found in zip(self.space.slots, self.space.positions(self.keys), strict=True):
+                if isinstance(slot.domain, range):
+                    domains[slot.name] = slot.domain[found.min() : found.max() + 1]
+        cut = Cut.joined([cut for tails in bodies for cut in tails.cuts(domains)])
+        if cut and cut.mass and self.settings.arithmetic is not Arithmetic.FLOAT:
+            raise MdpError(f"the tail of {cut.distribution} is too long for fractions", cut.span)
+        return cut
+
+    def _may_lack_states(self, cut: Cut) -> bool:
+        """Whether a draw beyond the cut may lead where the search for states has not been."""
+        if not self.program.one(syntax.StatesReachable):
+            return False
+        whole = prod(len(slot.domain) for slot in self.space.slots if slot.name in cut.unsettled)
+        sizes = np.bincount(cut.groups(self.states())[: len(self.keys)])
+        return self.criterion.has_horizon or int(sizes.min()) < whole
+
+    def _with_unknown_values(self, dynamics: Dynamics, cut: Cut) -> Dynamics:
+        """Nothing is known of those states, but that no amount is beyond the limit."""
+        _, discount, horizon = self.criterion
+        if discount == 1 and not horizon:
+            message = f"the search for states cannot follow {cut.distribution} to its end"
+            hint = "give each `var` only the range that it needs, and leave out `states reachable`"
+            raise MdpError(message, cut.span, hint=hint)
+        steps = 1 + (horizon or 1 / float(1 - discount))
+        doubt = 2 * cut.mass * steps * limits.LARGEST_REWARD
+        payoffs = {
+            key: Payoff(mean, error + doubt) for key, (mean, error) in dynamics.payoffs.items()
+        }
+        return replace(dynamics, payoffs=payoffs)
 
     def _held(self, is_terminal: Array) -> Array:
         """The states that are met only when time is up, if their actions lead any further."""
@@ -262,11 +315,18 @@ class VariableCompiler:
 
     # The start
 
-    def _start_row(self, line: syntax.StartValues, locate: Locate) -> Rows:
+    @cached_property
+    def _start_body(self) -> tuple[Body, Tails] | None:
+        if not (line := self.program.one(syntax.StartValues)):
+            return None
         body = Body(self.names, Scope(self.names), self.space.variables, None)
         body.start_with(line.assignments)
+        return body, Tails(body, [], self.names, Allowance.of(self.names, 1))
+
+    def _start_row(self, locate: Locate) -> Rows:
+        assert self._start_body is not None
         try:
-            steps = Stages(body, self.names.arithmetic).run({}, 1, locate)
+            steps = Stages(self._start_body[0], self.names.arithmetic).run({}, 1, locate)
         except RowError as failure:
             failure.error.context = failure.error.context.removeprefix(", ")
             raise failure.error from None
@@ -275,7 +335,7 @@ class VariableCompiler:
     def _start_keys(self) -> Array:
         if line := self.program.one(syntax.StartValues):
             found: list[Array] = []
-            self._start_row(line, partial(self._collect, found, line.span, "starting"))
+            self._start_row(partial(self._collect, found, line.span, "starting"))
             return found[0]
         when = self.program.all(syntax.StartWhen)[0]
         matches = graph.select(self.allowed, self.space.scope().condition(when.condition), FALSE)
@@ -286,7 +346,7 @@ class VariableCompiler:
 
     def start(self) -> Array | None:
         if line := self.program.one(syntax.StartValues):
-            row = self._start_row(line, partial(self._locate, line.span, "starting"))
+            row = self._start_row(partial(self._locate, line.span, "starting"))
             start = zeros(len(self.keys) + self.has_end, self.names.arithmetic)
             start[row.indices] = row.probability
             return start

@@ -209,6 +209,7 @@ def unrolled(model: Model) -> Problem:
         reward=joined(lambda part: part.reward),
         reward_error=joined(lambda part: part.reward_error),
         probability_error=max(part.probability_error for part in parts),
+        cut_mass=max(part.cut_mass for part in parts),
         origin=joined(Problem.origins),
     )
     ends = reporting.signed(model, model.values_at_the_end)

@@ -18,6 +18,7 @@ from mdpdsl.solvers.criteria.soft import optimise_softly
 from mdpdsl.solvers.criteria.total.loops import NoTotal
 from mdpdsl.solvers.criteria.total.optimise import optimise_total
 from mdpdsl.solvers.numerics import graphs, tuning
+from mdpdsl.solvers.numerics.goal import RestsOnCut
 from mdpdsl.solvers.numerics.problem import Problem, problem_of
 from mdpdsl.solvers.optimiser import Optimum, optimise
 from mdpdsl.solvers.results import Solution, mean_bound, mean_from
@@ -47,9 +48,29 @@ def optimum(model: Model, problem: Problem, optimiser: Callable[[Problem], Optim
     try:
         if model.is_terminal.any() and not is_finite(model.terminal_values).all():
             return _around_infinities(problem, optimiser, model.criterion.is_average)
-        return optimiser(problem)
+        return _beyond_any_cut(model, problem, optimiser)
     except NoTotal as fault:
         raise no_total(model, fault) from None
+
+
+def _beyond_any_cut(
+    model: Model, problem: Problem, optimiser: Callable[[Problem], Optimum]
+) -> Optimum:
+    """The optimum, unless it rests on a set of states that is closed only as the tail is cut."""
+    try:
+        best = optimiser(problem)
+    except NoTotal:
+        if problem.cut_mass:
+            raise RestsOnCut from None
+        raise
+    if problem.cut_mass and (classes := best.classes) is not None:
+        is_sure = model.far_draws_keep(classes, (classes >= 0) & ~model.is_terminal)
+        if problem.has_choices:
+            # Another policy could wait for a far draw, if that led to a better gain.
+            is_sure &= model.far_draws_keep(best.values, np.arange(len(problem)))
+        if not is_sure:
+            raise RestsOnCut
+    return best
 
 
 def _around_infinities(
@@ -132,6 +153,9 @@ def measure_problem(policy: Policy, measure: Payoff, sign: int) -> Problem:
     model = policy.model
     ends = zeros(len(model.states), model.settings.arithmetic)
     problem = problem_of(model, measure, ends, sign, policy)
+    if model.cut_mass:
+        # A far draw may lead anywhere.
+        return problem
     counts = graphs.reached_from(model.start, policy.transitions())
     return problem.paying(problem.reward * counts, problem.reward_error * counts)
 
@@ -139,11 +163,12 @@ def measure_problem(policy: Policy, measure: Payoff, sign: int) -> Problem:
 def measured(policy: Policy, name: str, tolerance: float) -> tuple[Number, float]:
     """The measure from the start, and its bound. At discount 1 it may be infinite, or nan."""
     model = policy.model
+    optimiser = OPTIMISERS[model.criterion.kind]
     # A total can be −inf but not inf, so try the measure both ways up.
     for sign in (-1, 1):
         problem = measure_problem(policy, model.measures[name], sign)
         try:
-            best = OPTIMISERS[model.criterion.kind](problem, "auto", tolerance)
+            best = _beyond_any_cut(model, problem, lambda p: optimiser(p, "auto", tolerance))
         except NoTotal:
             continue
         amount = sign * mean_from(model.start, best.values) + 0

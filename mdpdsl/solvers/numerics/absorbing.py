@@ -6,6 +6,7 @@ The totals of a reward b are N b, and the visits from a start b are b N.
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -56,14 +57,18 @@ def exactly(values: Array) -> Bounded:
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Probabilities, each within a share `error` of the true one, or else raised to TINY."""
+    """Probabilities, each within a share `error` of the true one, or else raised to TINY.
+
+    Besides, each row may give up to `cut_mass` to the wrong states; or each column, if transposed.
+    """
 
     rows: Rows
     error: float
+    cut_mass: float = 0
 
     @cached_property
     def transposed(self) -> Matrix:
-        return Matrix(linear.transposed(self.rows), self.error)
+        return replace(self, rows=linear.transposed(self.rows))
 
     @cached_property
     def raised(self) -> Rows | None:
@@ -86,10 +91,33 @@ class Matrix:
             return exactly(values)
         sizes = abs(x.values) + x.bounds
         terms = np.diff(offsets(sizes[self.rows.indices] > 0)[self.rows.indptr])
-        return Bounded(values, expect(self.rows, x.bounds) + self.doubt(sizes) + UNDERFLOW * terms)
+        bounds = expect(self.rows, x.bounds) + self.doubt(sizes) + UNDERFLOW * terms
+        return Bounded(values, bounds + self.cut_mass * sizes.sum() if self.cut_mass else bounds)
 
 
-class ByElimination:
+class System(ABC):
+    """Solves for N b, or for b N."""
+
+    matrix: Matrix
+
+    @abstractmethod
+    def _as_listed(self, given: Bounded, transpose: bool = False) -> Bounded: ...
+
+    @cached_property
+    def _most_steps(self) -> float:
+        return float(np.add(*self._as_listed(exactly(np.ones(len(self.matrix.rows))))).max())
+
+    def bounded(self, given: Bounded, transpose: bool = False) -> Bounded:
+        """A cut tail errs anew at each step before absorption."""
+        x = self._as_listed(given, transpose)
+        if not self.matrix.cut_mass:
+            return x
+        sizes, share = abs(x.values) + x.bounds, 2 * self.matrix.cut_mass * self._most_steps
+        size = sizes.sum() if transpose else sizes.max() * ~self.matrix.rows.is_empty
+        return Bounded(x.values, x.bounds + (2 * share * size if share < 0.5 else np.inf)).known()
+
+
+class ByElimination(System):
     """The bounds are known in advance, and do not depend on how long the chain runs."""
 
     def __init__(self, matrix: Matrix, order: Array, budget: int) -> None:
@@ -129,7 +157,7 @@ class ByElimination:
     def time(self) -> Array:
         return self.solve(np.ones(len(self.matrix.rows)))
 
-    def bounded(self, given: Bounded, transpose: bool = False) -> Bounded:
+    def _as_listed(self, given: Bounded, transpose: bool = False) -> Bounded:
         x, sizes = self.solve(given.values, transpose), abs(given.values)
         size = self.solve(sizes, transpose) if given.values.min() < 0 else x
         extra = self.solve(given.bounds, transpose) if given.bounds.any() else 0
@@ -144,7 +172,7 @@ class ByElimination:
         return Bounded(x, tuning.SAFETY * bounds + UNDERFLOW * (size + extra > 0)).known()
 
 
-class ByResidual:
+class ByResidual(System):
     """Any linear solver will do. The error is N times the residual, which a second solve bounds."""
 
     def __init__(
@@ -172,7 +200,7 @@ class ByResidual:
         probability = self.matrix.rows.probability
         return self.solve(np.ones(len(self.matrix.rows), probability.dtype))
 
-    def bounded(self, given: Bounded, transpose: bool = False) -> Bounded:
+    def _as_listed(self, given: Bounded, transpose: bool = False) -> Bounded:
         if given.values.dtype == object:
             return exactly(self.solve(given.values, transpose))
         matrix = self.matrix.transposed if transpose else self.matrix

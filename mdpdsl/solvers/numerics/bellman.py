@@ -168,7 +168,7 @@ def _deviations_from_one_centre(
     rows[:, 1] = problem.rows.expect(deviations)
     is_mixed = deviations.min() < 0 < deviations.max()
     sizes = problem.rows.expect(abs(deviations)) if is_mixed else abs(rows[:, 1])
-    lost = problem.underflow(deviations, deviations[:0]) + UNDERFLOW * deviations.any()
+    lost = problem.absolute_error(deviations, deviations[:0]) + UNDERFLOW * deviations.any()
     rows[:, 2] = (1 + 2 * rounding) * rounding * sizes + lost
 
 
@@ -204,6 +204,8 @@ def advantages(problem: Problem, values: Array) -> tuple[Array, Array]:
     else:
         arguments = (*arrays_of(problem.rows), rounding, values, rows)
         _deviations.in_parts(len(rows), problem.rows.work, *arguments)
+        if problem.cut_mass:
+            rows[:, 2] += problem.cut_mass * np.ptp(values) * ~problem.rows.is_empty
     advantage, margin = np.empty(count), problem.reward_error + 0.0
     choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
     numbers = (problem.discount, problem.one_minus_discount)

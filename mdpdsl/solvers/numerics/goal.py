@@ -28,6 +28,10 @@ class UncertainSigns(Uncertain):
     """A reward in a loop may or may not be exactly 0."""
 
 
+class RestsOnCut(Uncertain):
+    """Draws beyond a cut tail could change which states lead to which."""
+
+
 def worst_error(bounds: Array, scale: Array, negligible: float = NEGLIGIBLE) -> float:
     """The worst bound, as a share of its own scale."""
     with np.errstate(over="ignore", invalid="ignore"):

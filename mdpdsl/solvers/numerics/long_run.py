@@ -20,15 +20,17 @@ class LongRun:
     """Each closed class gets an *anchor* state, and the chain is stopped where it enters one.
 
     A class's mean of anything is its total over one cycle, from the anchor back to it, divided by
-    the cycle's length. `error` is that of the probabilities, as a share of each. `like` is an
+    the cycle's length. `error` and `cut_mass` are as in `Matrix`. `like` is an
     earlier run with nearly the same rows. A `careful` run spends more time for closer bounds.
     """
 
     system: ByElimination | ByResidual
 
     def __init__(
-        self, rows: Rows, error: float = 0, like: LongRun | None = None, careful: bool = False
-    ) -> None:
+        self, rows: Rows, error: float = 0, like: LongRun | None = None, careful: bool = False,
+        cut_mass: float = 0,
+    ) -> None:  # fmt: skip
+        self.cut_mass = cut_mass
         self.rows, self.error, self.is_exact = rows, error, rows.probability.dtype == object
         self.one, self.careful = rows.probability[0] ** 0, careful
         self.component = graphs.strong_components(rows)
@@ -69,8 +71,8 @@ class LongRun:
             argmax_in_segments(preference[self.members], offsets(self.sizes))
         ]
         self.moves = np.bincount(self.anchors, minlength=len(self.rows)) == 0
-        self.stopped = Matrix(only_rows(self.rows, self.moves), self.error)
-        self.leaving = Matrix(self.rows.take(self.anchors), self.error)
+        self.stopped = Matrix(only_rows(self.rows, self.moves), self.error, self.cut_mass)
+        self.leaving = Matrix(self.rows.take(self.anchors), self.error, self.cut_mass)
 
     def _eliminate(self, at_any_cost: bool) -> bool:
         """Whether it can be done. Totals over a long cycle cancel, so rare anchors are moved."""
@@ -134,8 +136,13 @@ class LongRun:
         means.bounds[self.members] = bounds[self.members]
         return means
 
+    @property
+    def _may_recur(self) -> Array:
+        """Beyond a cut tail, the one closed class may lead to the states that seem transient."""
+        return np.asarray(self.is_recurrent | (self.cut_mass > 0 and len(self.anchors) == 1))
+
     def _per_cycle(self, values: Array, errors: Array | None) -> Bounded:
-        totals = self._totals(values, errors, self.moves & self.is_recurrent)
+        totals = self._totals(values, errors, self.moves & self._may_recur)
         if errors is None or self.is_exact:
             return exactly(values[self.anchors] + expect(self.leaving.rows, totals.values))
         later, bounds = self.leaving.times(totals)
@@ -197,23 +204,26 @@ class LongRun:
         if self.is_exact:
             return self.system.bounded(exactly(start), transpose=True)
         is_raised = (start > 0) & (start < absorbing.RAISED / EPSILON)
-        bounds = (self.error + 4 * EPSILON) * start + absorbing.RAISED * is_raised
+        bounds = (self.error + 4 * EPSILON) * start + absorbing.RAISED * is_raised + self.cut_mass
         return self.system.bounded(Bounded(start, bounds), transpose=True)
 
     @cached_property
     def shares(self) -> Bounded:
         """Each state's share of the time in its own class, or 0 if it is transient."""
-        shares = exactly(np.full(len(self.members), self.one))
-        if len(self.members) > len(self.anchors):
+        members, sizes = self.members, self.sizes
+        if self._may_recur.all() and len(self.anchors) == 1:
+            members, sizes = np.arange(len(self.rows)), np.array([len(self.rows)])
+        shares = exactly(np.full(len(members), self.one))
+        if len(members) > len(self.anchors):
             visits = self._visits(self._first_step())
             visits.values[self.anchors], visits.bounds[self.anchors] = self.one, 0
-            visits = (visits if self.is_exact else Bounded(*np.abs(visits))).at(self.members)
-            totals, bounds = (reduce_segments(np.add, a, offsets(self.sizes)) for a in visits)
+            visits = (visits if self.is_exact else Bounded(*np.abs(visits))).at(members)
+            totals, bounds = (reduce_segments(np.add, a, offsets(sizes)) for a in visits)
             if not self.is_exact:
-                bounds += EPSILON * self.sizes * totals
-            owner = np.repeat(np.arange(len(self.sizes)), self.sizes)
+                bounds += EPSILON * sizes * totals
+            owner = np.repeat(np.arange(len(sizes)), sizes)
             shares = visits.over(Bounded(totals, bounds).at(owner))
-        return Bounded(*(self._on(self.members, part) for part in shares)).known()
+        return Bounded(*(self._on(members, part) for part in shares)).known()
 
     def shares_from(self, start: Array) -> Bounded:
         """The share of all time that is spent in each state."""

@@ -36,6 +36,8 @@ class Problem:
     """1 − discount, rounded on its own, because near 1 the difference would lose its digits."""
     origin: Array | None = None
     """The model's number for each choice, where that is not its number here."""
+    cut_mass: float = 0
+    """The most probability that a row may give to the wrong next states."""
 
     def __len__(self) -> int:
         return len(self.first) - 1
@@ -59,7 +61,7 @@ class Problem:
     @cached_property
     def rounding(self) -> float:
         """The error of one backup, as a share of the largest value."""
-        return self.probability_error + (self.rows.terms + 4) * EPSILON
+        return self.probability_error + (self.rows.terms + 4) * EPSILON + 2 * self.cut_mass
 
     @cached_property
     def worst_reward_error(self) -> float:
@@ -73,11 +75,10 @@ class Problem:
     def has_raised_probabilities(self) -> bool:
         return self.rows.least_probability < 1e20 * TINY
 
-    def underflow(self, values: Array, bounds: Array) -> float:
-        """What the probabilities that were raised to `TINY` may add to a mean of these values."""
-        if not self.has_raised_probabilities:
-            return 0
-        return 1e10 * TINY * (max_norm(values) + max_norm(bounds)) + UNDERFLOW
+    def absolute_error(self, values: Array, bounds: Array) -> float:
+        """What raised probabilities and a cut tail may add to a mean of these values."""
+        share = 2 * self.cut_mass + (1e10 * TINY if self.has_raised_probabilities else 0)
+        return share * (max_norm(values) + max_norm(bounds)) + UNDERFLOW if share else 0
 
     def reward_sizes(self, choices: Array) -> Array:
         """The mean size of each reward. Where its terms cancel, its error shows their size."""
@@ -178,7 +179,7 @@ def choices_of(model: Model, payoff: Payoff) -> Problem:
     convert = (lambda number: number) if model.is_exact else to_float
     return Problem(
         model.first_choice, model.row_of, model.transitions, *payoff, model.probability_error,
-        convert(discount), convert(1 - discount),
+        convert(discount), convert(1 - discount), cut_mass=model.cut_mass,
     )  # fmt: skip
 
 

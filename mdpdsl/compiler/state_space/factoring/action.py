@@ -178,7 +178,8 @@ class FactoredAction:
                 size += TINY
             error, largest = max(error, chain.error), max(largest, abs(amounts).max())
         sure = table.sure.get(key) or Amount(np.zeros(count), np.zeros(count))
-        return payoff_of(sure, Amount(total, size), len(self.action.body.payoffs), error, largest)
+        terms, remainder = len(self.action.body.payoffs), self.action.tails.remainders().get(key)
+        return payoff_of(sure, Amount(total, size), terms, error, largest, remainder)
 
     def _rows(self, table: Table, chain: Chain) -> tuple[Array, Rows]:
         """The certain layers at the start only say which row a choice has."""

@@ -42,7 +42,9 @@ class GainAndBias:
         self.rounds: int = before.rounds + 1 if before else 1
         like = before.run if before else None
         careful |= like is not None and like.careful
-        self.run: LongRun = LongRun(problem.chain(policy), problem.probability_error, like, careful)
+        self.run: LongRun = LongRun(
+            problem.chain(policy), problem.probability_error, like, careful, problem.cut_mass
+        )
         self.is_multichain = len(self.run.anchors) > 1
         centred = self.is_multichain or problem.is_exact
         self.rough_gain, self.rough_bias = self.run.gain_and_bias(self.chain.reward, centred)
@@ -68,7 +70,11 @@ class GainAndBias:
             return _between(low, reduce_segments(np.maximum, (values + margin)[run.members], start))
 
         earned, margin = advantages(self.chain, self.rough_bias)
-        gain = _closer(span(reward, errors), span(earned, margin))
+        if self.problem.cut_mass and not self.is_multichain:
+            # The chain may also get to the states that seem transient.
+            gain = _between((earned - margin).min(keepdims=True), (earned + margin).max())
+        else:
+            gain = _closer(span(reward, errors), span(earned, margin))
         if np.any(gain.bounds > (0 if run.is_entrywise else 1e-11) * self.scale[run.anchors]):
             gain = _closer(gain, run.mean(reward, errors).at(run.anchors).known())
             excess = earned - run.eventually(gain.values).values
@@ -151,7 +157,8 @@ class GainAndBias:
     ) -> Bounded:
         """Work out the doubtful choices again from `differences`, where that can be done."""
         system = self.run.system
-        if not isinstance(system, ByElimination) or given.bounds.max() == np.inf:
+        is_unsure = self.problem.cut_mass or given.bounds.max() == np.inf
+        if is_unsure or not isinstance(system, ByElimination):
             return found
         for is_first in (True, False):
             choices = np.flatnonzero(self.in_doubt(found, share))

@@ -74,7 +74,8 @@ def _proven(found: GainAndBias, tolerance: float) -> tuple[GainAndBias, Optimum]
         top = ceiling(found, tolerance)
         bounds = np.maximum(found.gain.bounds, (top - found.gain.values) * (1 + 2 * EPSILON))
         worse = problem.origins(worse_choices(found))
-    gain = found.gain.values
+    gain, run = found.gain.values, found.run
+    classes = np.where(run.is_recurrent, run.component, -1) if found.is_multichain else None
     return found, Optimum(
-        gain, found.policy, bounds, found.scale, "pi", found.rounds, *found.bias, worse
+        gain, found.policy, bounds, found.scale, "pi", found.rounds, *found.bias, worse, classes
     )

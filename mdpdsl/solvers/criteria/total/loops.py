@@ -14,7 +14,7 @@ from mdpdsl.model.transitions import first_in_segments, offsets
 from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, improper_states
 from mdpdsl.solvers.numerics import graphs
 from mdpdsl.solvers.numerics.bellman import advantages
-from mdpdsl.solvers.numerics.goal import Uncertain, UncertainSigns
+from mdpdsl.solvers.numerics.goal import RestsOnCut, Uncertain, UncertainSigns
 from mdpdsl.solvers.numerics.long_run import LongRun
 from mdpdsl.solvers.numerics.problem import STOP, Problem
 from mdpdsl.solvers.optimiser import Optimum
@@ -38,6 +38,8 @@ def solve_reduced(problem: Problem, solve: Callable[[Problem, Array], Optimum]) 
     label, free = graphs.end_components(problem, problem.reward == 0)
     block, merged = _collapsed(problem, label, free)
     dead_ends, core, stopping = _without_dead_ends(merged)
+    if problem.cut_mass and (free.any() or dead_ends.any()):
+        raise RestsOnCut
 
     def a_state_among(blocks: Array) -> int:
         return int(blocks[block].argmax())

@@ -1,0 +1,388 @@
+"""Interval arithmetic on a body's graph, while one draw ranges over a whole tail.
+
+It tells which values stop changing with the draw, and how fast the others can grow. Every rule
+errs on the safe side, and an operation without a rule may do anything.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from itertools import product
+from math import ceil, e, erf, floor, inf, log
+from typing import NamedTuple
+
+from mdpdsl.compiler.evaluation import graph, values
+from mdpdsl.compiler.evaluation.graph import Node
+from mdpdsl.compiler.evaluation.loops import LoopBody
+from mdpdsl.compiler.evaluation.unbounded import FLAT, LINEAR, Weight
+from mdpdsl.compiler.evaluation.values import Value
+
+Growth = Mapping[Weight, float]
+"""A size is at most the sum of these weights of the draw, each times its factor."""
+
+ANY_GROWTH: Growth = {Weight(inf, inf): inf}
+LARGEST_LOG = 745
+"""No double has a logarithm of greater size."""
+
+
+class Bounds(NamedTuple):
+    """What is known of a number, or of all the members of a table or a range."""
+
+    low: float = -inf
+    high: float = inf
+    varies: bool = False
+    """Whether it may change with the draw."""
+    is_smooth: bool = True
+    """Whether it follows one formula of sums, products and powers over the whole tail."""
+    growth: Growth = ANY_GROWTH
+    length: "Bounds | None" = None
+
+    @property
+    def largest(self) -> float:
+        return max(-self.low, self.high)
+
+    @property
+    def smallest(self) -> float:
+        return max(self.low, -self.high, 0)
+
+    @property
+    def size(self) -> Growth:
+        return self.growth if self.varies and self.largest == inf else {FLAT: self.largest}
+
+    @property
+    def steepest(self) -> Weight:
+        return Weight(*map(max, zip(*self.size, strict=True)))
+
+
+ZERO, ONE = Bounds(0, 0), Bounds(1, 1)
+
+
+def of_tail(low: float, high: float) -> Bounds:
+    """The draw itself."""
+    return Bounds(low, high, varies=low < high, growth={LINEAR: 1})
+
+
+def of_constant(value: Value) -> Bounds:
+    if isinstance(value, range | values.Table):
+        ends = (value.start, value.stop - 1) if isinstance(value, range) else value.extremes
+        low, high = (of_constant(end) for end in ends)
+        return Bounds(low.low, high.high, length=of_constant(len(value)))
+    if not values.is_plain_number(value) or abs(value) > 1e300:
+        return Bounds()
+    return _made(float(value), float(value), (), is_exact=value % 1 == 0)
+
+
+def _made(
+    low: float, high: float, operands: Sequence[Bounds], growth: Growth = ANY_GROWTH,
+    is_smooth: bool = False, is_exact: bool = True,
+) -> Bounds:  # fmt: skip
+    """The result of an operation. Its ends are moved out, if they may have been rounded."""
+    if not (is_exact and low % 1 == 0 and abs(low) < 2**53):
+        low = min(low, 1e300) * (1 - 1e-12 if low > 0 else 1 + 1e-12)
+    if not (is_exact and high % 1 == 0 and abs(high) < 2**53):
+        high = max(high, -1e300) * (1 + 1e-12 if high > 0 else 1 - 1e-12)
+    if low == high or not any(each.varies for each in operands):
+        return Bounds(low, high)
+    return Bounds(low, high, True, is_smooth and all(each.is_smooth for each in operands), growth)
+
+
+def _merged(combine: Callable[[float, float], float], *growths: Growth) -> Growth:
+    merged: dict[Weight, float] = {}
+    for weight, factor in (term for growth in growths for term in growth.items()):
+        merged[weight] = combine(merged.get(weight, 0), factor)
+    return merged
+
+
+def _summed(*growths: Growth) -> Growth:
+    return _merged(lambda one, other: one + other, *growths)
+
+
+def _times(one: float, other: float) -> float:
+    """An endless interval holds no infinite number, so 0 times its end is 0."""
+    return one * other if one and other else 0
+
+
+def _raised(base: float, exponent: float) -> float:
+    try:
+        return float(float(base) ** exponent)
+    except (OverflowError, ZeroDivisionError):
+        return inf
+
+
+def any_of(*options: Bounds) -> Bounds:
+    """One of these. Which it is does not change with the draw."""
+    low, high = min(each.low for each in options), max(each.high for each in options)
+    varies, is_smooth = any(o.varies for o in options), all(o.is_smooth for o in options)
+    return Bounds(low, high, varies, is_smooth, _merged(max, *(each.size for each in options)))
+
+
+def chosen(by: Sequence[Bounds], option: Bounds) -> Bounds:
+    """Something within the option's bounds, which depends on these others too."""
+    if not any(each.varies for each in by):
+        return option._replace(length=None)
+    return Bounds(option.low, option.high, True, False, option.size)
+
+
+def member(items: Bounds) -> Bounds:
+    return chosen([items], items)
+
+
+def unknown(*operands: Bounds) -> Bounds:
+    return _made(-inf, inf, operands)
+
+
+def add(a: Bounds, b: Bounds) -> Bounds:
+    return _made(a.low + b.low, a.high + b.high, (a, b), _summed(a.size, b.size), True)
+
+
+def negative(a: Bounds) -> Bounds:
+    return a._replace(low=-a.high, high=-a.low)
+
+
+def multiply(a: Bounds, b: Bounds) -> Bounds:
+    corners = [_times(*pair) for pair in product(a[:2], b[:2])]
+    terms = [
+        {Weight(one.degree + other.degree, one.rate + other.rate): _times(first, second)}
+        for (one, first), (other, second) in product(a.size.items(), b.size.items())
+    ]
+    return _made(min(corners), max(corners), (a, b), _summed(*terms), True)
+
+
+def divide(a: Bounds, b: Bounds) -> Bounds:
+    if b.smallest:
+        return multiply(a, _made(1 / b.high, 1 / b.low, [b], is_exact=False))
+    # A divisor of 0 is an error, so it does not count against the sign.
+    return multiply(a, _made(0 if b.low >= 0 else -inf, inf, [b]))
+
+
+def power(base: Bounds, exponent: Bounds) -> Bounds:
+    corners = [_raised(*pair) for pair in product((base.smallest, base.largest), exponent[:2])]
+    is_whole = exponent.low == exponent.high and exponent.low >= 0
+    is_positive = base.low >= 0 or (is_whole and exponent.low % 2 == 0)
+    low, high = min(corners) if is_positive else -max(corners), max(corners)
+    growth, is_smooth = ANY_GROWTH, False
+    if not exponent.varies and (exponent.low >= 0 or base.smallest):
+        most, (degree, rate) = max(exponent.high, 0), base.steepest
+        factor = _raised(max(sum(base.size.values()), 1), most)
+        growth = _summed(
+            {Weight(_times(degree, most), _times(rate, most)): factor},
+            {FLAT: _raised(base.smallest, min(exponent.low, 0))},
+        )
+        is_smooth = exponent.low >= 0 and exponent.high < inf
+    elif exponent.size.keys() <= {FLAT, LINEAR} and base.size.keys() == {FLAT}:
+        # The most by which one more unit of the exponent's size can multiply the power.
+        step = max(
+            base.largest if exponent.high == inf else 1,
+            _raised(base.smallest, -1) if exponent.low == -inf else 1,
+            1,
+        )
+        slope, offset = exponent.size.get(LINEAR, 0), exponent.size.get(FLAT, 0)
+        finite = [_raised(size, end) for size in (base.smallest, base.largest) for end in
+                  exponent[:2] if abs(end) < inf]  # fmt: skip
+        factor = max([_raised(step, offset + slope), *finite])
+        growth = {Weight(0, _times(slope, log(step))): factor}
+        is_smooth = not base.varies and exponent.largest == inf
+    return _made(low, high, (base, exponent), growth, is_smooth, is_exact=is_whole)
+
+
+def logarithm(a: Bounds) -> Bounds:
+    low, high = (log(end) if end > 0 else -LARGEST_LOG for end in a[:2])
+    growth = {FLAT: abs(low) + log(1 + sum(a.size.values())), LINEAR: sum(a.steepest)}
+    return _made(low, high, [a], growth if max(a.steepest) < inf else ANY_GROWTH, is_exact=False)
+
+
+def rounding(a: Bounds, down: Callable[[float], int], up: Callable[[float], int]) -> Bounds:
+    low, high = (f(end) if abs(end) < inf else end for f, end in ((down, a.low), (up, a.high)))
+    return _made(low, high, [a], _summed(a.size, {FLAT: 1}))
+
+
+def absolute(a: Bounds) -> Bounds:
+    if a.low >= 0 or a.high <= 0:
+        return a if a.low >= 0 else negative(a)
+    return _made(0, a.largest, [a], a.size)
+
+
+def least(*operands: Bounds) -> Bounds:
+    if len(operands) == 1:
+        return member(operands[0])
+    lowest = min(operands, key=lambda each: (each.high, each.varies))
+    rivals = [each for each in operands if each is not lowest and each.low < lowest.high]
+    if not rivals:
+        return lowest
+    either = any_of(lowest, *rivals)
+    return _made(either.low, lowest.high, [either], either.size)
+
+
+def greatest(*operands: Bounds) -> Bounds:
+    return negative(least(*map(negative, operands)))
+
+
+def clipped(value: Bounds, domain: Bounds) -> Bounds:
+    """A value beyond its range counts as the end of that range."""
+    is_beyond = value.low >= domain.high or value.high <= domain.low
+    return chosen([] if is_beyond else [value], domain)
+
+
+def remainder(a: Bounds, b: Bounds) -> Bounds:
+    return _made(min(b.low, 0), max(b.high, 0), (a, b), b.size)
+
+
+def combinations(n: Bounds, k: Bounds) -> Bounds:
+    most = power(greatest(n, ONE), k) if k.high < inf else power(Bounds(2, 2), n)
+    return _made(0, most.high, (n, k), most.size)
+
+
+def _decided(is_true: bool, is_false: bool, *operands: Bounds) -> Bounds:
+    return ONE if is_true else ZERO if is_false else _made(0, 1, operands)
+
+
+def less(a: Bounds, b: Bounds) -> Bounds:
+    return _decided(a.high < b.low, a.low >= b.high, a, b)
+
+
+def differs(a: Bounds, b: Bounds) -> Bounds:
+    return _decided(a.high < b.low or b.high < a.low, False, a, b)
+
+
+def select(holds: Bounds, yes: Bounds, no: Bounds) -> Bounds:
+    if holds.low == holds.high:
+        return yes if holds.low else no
+    return chosen([holds], any_of(yes, no))
+
+
+def _not(holds: Bounds) -> Bounds:
+    return select(holds, ZERO, ONE)
+
+
+def _interval(low: Bounds, high: Bounds) -> Bounds:
+    members = chosen([low, high], any_of(low, high))
+    length = greatest(add(add(high, negative(low)), ONE), ZERO)
+    return members._replace(low=min(low.low, high.high), high=high.high, length=length)
+
+
+def _table(*items: Bounds) -> Bounds:
+    return any_of(*items)._replace(length=of_constant(len(items)))
+
+
+def _position(domain: Bounds, value: Bounds) -> Bounds:
+    places = Bounds(0, domain.length.high if domain.length else inf)
+    return chosen([clipped(value, domain)], places)
+
+
+def _lognormal_mean(a: Bounds, b: Bounds) -> Bounds:
+    return power(of_constant(e), add(a, multiply(multiply(b, b), of_constant(0.5))))
+
+
+RULES: dict[str, Callable[..., Bounds]] = {
+    "same": lambda a: a,
+    "positive": lambda a: a,
+    "negative": negative,
+    "+": add,
+    "-": lambda a, b: add(a, negative(b)),
+    "*": multiply,
+    "/": divide,
+    "//": lambda a, b: rounding(divide(a, b), floor, floor),
+    "%": remainder,
+    "**": power,
+    "sqrt": lambda a: chosen([a], power(a, of_constant(0.5))),
+    "exp": lambda a: power(of_constant(e), a),
+    "log": logarithm,
+    "erf": lambda a: _made(erf(a.low), erf(a.high), [a], is_exact=False),
+    "abs": absolute,
+    "floor": lambda a: rounding(a, floor, floor),
+    "ceil": lambda a: rounding(a, ceil, ceil),
+    "round": lambda a: rounding(a, floor, ceil),
+    "min": least,
+    "max": greatest,
+    "clip": clipped,
+    "comb": combinations,
+    "<": less,
+    ">": lambda a, b: less(b, a),
+    "<=": lambda a, b: _not(less(b, a)),
+    ">=": lambda a, b: _not(less(a, b)),
+    "!=": differs,
+    "==": lambda a, b: _not(differs(a, b)),
+    "not in": differs,
+    "in": lambda a, b: _not(differs(a, b)),
+    "truth": lambda a: a if 0 <= a.low == a.high <= 1 else differs(a, ZERO),
+    "select": select,
+    "pick": lambda place, *options: chosen([place], any_of(*options)),
+    "..": _interval,
+    "table": _table,
+    "keyed": lambda *parts: chosen(parts[::2], _table(*parts[1::2])),
+    "position": _position,
+    "trials": lambda count, *weights: count,
+    "mean of normal": lambda mean, deviation: mean,
+    "mean of beta": lambda a, b: _made(0, 1, (a, b)),
+    "mean of gamma": multiply,
+    "mean of lognormal": _lognormal_mean,
+    "len": lambda items: items.length or unknown(items),
+    "sum": lambda items: _reduced("sum", items, items.length or unknown(items)),
+}
+
+
+def _reduced(kind: str, term: Bounds, count: Bounds) -> Bounds:
+    """A comprehension with at most `count` turns."""
+    if kind == "sum":
+        term = multiply(any_of(count, ZERO), term)
+    elif kind == "prod":
+        term = power(any_of(term, ONE), any_of(count, ZERO))
+    elif kind in ("any", "all"):
+        term = chosen([term], Bounds(0, 1))
+    return chosen([count], term)
+
+
+def _loop(kind: str, body: LoopBody, outside: Sequence[Bounds]) -> Bounds:
+    known, count = dict(zip(body.captured, outside, strict=True)), ONE
+    for variable, domain, condition in body.clauses:
+        (members,) = evaluate([domain], known)
+        known[variable] = member(members)
+        turns = multiply(count, members.length or chosen([members], absolute(unknown(members))))
+        count = chosen(evaluate([condition], known), turns)
+    *keys, term = evaluate(body.results, known)
+    return chosen(keys, _reduced(kind, term, count))
+
+
+def _entry(table: Node, items: Bounds, index: Bounds) -> Bounds:
+    if table.is_known and isinstance(table.value, values.Table):
+        index = clipped(index, of_constant(table.value.indices))
+    return chosen([index], items)
+
+
+def of_node(node: Node, operands: Sequence[Bounds]) -> Bounds:
+    if node.constant is not None:
+        return of_constant(node.constant.tolist()[0])
+    if node.loop:
+        return _loop(node.operator, node.loop, operands)
+    if node.operator == "entry":
+        return _entry(node.arguments[0], *operands)
+    return RULES.get(node.operator, unknown)(*operands)
+
+
+def evaluate(wanted: Sequence[Node], known: dict[Node, Bounds]) -> list[Bounds]:
+    """As `graph.evaluate`, for bounds."""
+    for node in graph.in_order(wanted, known):
+        if node not in known:
+            known[node] = of_node(node, [known[argument] for argument in node.arguments])
+    return [known[node] for node in wanted]
+
+
+def of_draw(name: str, given: Sequence[Bounds], farthest: float) -> Bounds:
+    """The values of a distribution. An unbounded one is taken to stop at `farthest`."""
+    match name:
+        case "listed":
+            option = any_of(*given[::2])
+        case "uniform" | "rounded":
+            option = given[0]
+        case "continuous":
+            return given[0]
+        case "binomial" | "hypergeometric":
+            option = any_of(ZERO, given[0])._replace(low=0)
+        case "poisson" | "geometric" | "negative_binomial":
+            # Its moments grow no faster than the powers of its mean.
+            sizes = [*given[:-1], given[-1] if name == "poisson" else divide(ONE, given[-1])]
+            mean = reduce(multiply, [add(absolute(each), ONE) for each in sizes])
+            option = multiply(mean, Bounds(0, farthest)) if mean.varies else Bounds(0, farthest)
+            option = option._replace(low=int(name == "geometric"))
+        case _:
+            option = unknown(*given)
+    return chosen(given, option)

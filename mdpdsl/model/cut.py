@@ -1,0 +1,60 @@
+"""What a model leaves out, where an unbounded draw could not be listed to its end."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.states import States
+from mdpdsl.runtime.errors import Span
+
+END = "end"
+"""The state after `end`."""
+
+
+class Cut(NamedTuple):
+    """Up to `mass` of a row's probability may belong to other next states.
+
+    Those differ from a listed one only in the `unsettled` variables, or by the `END`. What the
+    mean rewards lack is part of their own errors.
+    """
+
+    distribution: str
+    span: Span
+    mass: float
+    unsettled: frozenset[str]
+
+    @staticmethod
+    def joined(cuts: Sequence[Cut]) -> Cut | None:
+        """It is named after the one that leaves out most."""
+        if not cuts:
+            return None
+        return max(cuts, key=lambda cut: cut.mass)._replace(
+            mass=sum(cut.mass for cut in cuts),
+            unsettled=frozenset().union(*(cut.unsettled for cut in cuts)),
+        )
+
+    def groups(self, states: States) -> Array:
+        """A number for each state. A far draw stays in the group of a listed next state."""
+        if END in self.unsettled:
+            return np.zeros(len(states), int)
+        group = np.zeros(states.combinations, np.int64)
+        for name, _, position in states.variables:
+            if name not in self.unsettled:
+                position = np.unique(position, return_inverse=True)[1]
+                group = np.unique(group * len(group) + position, return_inverse=True)[1]
+        return np.append(group, len(group) + np.arange(len(states.named)))
+
+
+def capping_hint(distribution: str) -> str:
+    return f"if the draw has a greatest value, say so, as in rounded({distribution}(...), 0..100)"
+
+
+def is_constant(labels: Array, group: Array, among: Array) -> bool:
+    """Whether all states in the group of each of these have the same label as it."""
+    label_of_group = np.zeros(group.max(initial=0) + 1, labels.dtype)
+    label_of_group[group[among]] = labels[among]
+    return not np.any(np.isin(group, group[among]) & (labels != label_of_group[group]))
