@@ -26,6 +26,32 @@ def test_chain_classes_periods_and_absorption():
         assert list(result.after_steps) == pytest.approx([1 / 4, 1 / 16, 1 / 8, 0, 9 / 16])
 
 
+def test_absorption_is_headed_by_the_states_of_each_class():
+    """The states are numbers, and not those of their classes."""
+    model = parse("""
+        0 --> 2 prob 1/8 | 1 prob 1/4 | 5 prob 5/8
+        2 --> 2
+        1 --> 3
+        3 --> 1
+        5 --> 6
+        6 --> 7
+        7 --> 8
+        8 --> 5
+    """)
+    result = mdpdsl.chain(model, exact=True)
+    row = result.to_frame().iloc[0]
+    chances = {"ends in 2": 1 / 8, "ends in {1, 3}": 1 / 4, "ends in {5, ...}": 5 / 8}
+    assert {name: row[name] for name in row.index if name.startswith("ends")} == chances
+    assert all(name in result.render() for name in chances)
+
+
+def test_no_heading_is_also_that_of_a_bound():
+    model = parse('s --> n prob 1/4 | "n bound" prob 3/4\nterminal n, "n bound"')
+    row = mdpdsl.chain(model).to_frame().iloc[0]
+    chances = row[["ends in n", "ends in n bound", "ends in {n bound}"]]
+    assert list(chances) == pytest.approx([1 / 4, 0, 3 / 4])
+
+
 def test_a_chain_with_very_rare_states():
     model = parse("var k in 0..3000\naction a:\n  k' ~ {max(k - 1, 0): 1/3, min(k + 1, 3000): 2/3}")
     result = mdpdsl.chain(model)

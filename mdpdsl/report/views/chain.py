@@ -39,6 +39,7 @@ from mdpdsl.solvers.numerics.absorbing import Bounded
 from mdpdsl.solvers.results import mean_bound, mean_from
 
 NAMES_SHOWN = 6
+NAMES_IN_A_HEADING = 3
 MAX_COLUMNS = 12
 TAKES_WHERE = True
 
@@ -49,6 +50,16 @@ def _members(result: Chain, classes: Array, most: int | None = None) -> list[lis
     chosen = [order[start[each] : start[each + 1]][:most] for each in classes.tolist()]
     labels = iter(result.model.states.labels(np.concatenate(chosen)))
     return [[next(labels) for _ in states] for states in chosen]
+
+
+def _class_names(result: Chain, count: int) -> Iterator[str]:
+    """An absorbing state's name, or the first states of a class. No state is in two classes."""
+    for names in _members(result, np.arange(count), NAMES_IN_A_HEADING + 1):
+        if len(names) > NAMES_IN_A_HEADING:
+            names = [names[0], "..."]
+        # Without braces, "north bound" would head the same column as the bound of "north".
+        is_bare = len(names) == 1 and not names[0].endswith(" bound")
+        yield names[0] if is_bare else "{" + ", ".join(names) + "}"
 
 
 def _states(result: Chain, options: Options) -> Array:
@@ -96,8 +107,9 @@ def _columns(result: Chain) -> list[Column]:
         columns.append(_column(result, "long_run", "long run"))
     if closed < len(result.classes.is_closed):
         columns.append(_column(result, "absorption_time", "steps to absorption"))
-        for k in range(closed) if closed > 1 and result.absorption is not None else ():
-            columns.append(_column(result, "absorption", f"ends in {k + 1}", np.s_[:, k]))
+        if closed > 1 and result.absorption is not None:
+            for k, name in enumerate(_class_names(result, closed)):
+                columns.append(_column(result, "absorption", f"ends in {name}", np.s_[:, k]))
     if result.steps is not None:
         columns.append(_column(result, "after_steps", f"after {counted(result.steps, 'step')}"))
     if result.passage_time is not None:
