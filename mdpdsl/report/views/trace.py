@@ -35,7 +35,7 @@ from mdpdsl.report.figures import (
     records,
 )
 from mdpdsl.report.grids import as_grid, as_policy_grid, fits_grid
-from mdpdsl.report.notation import letter, of_state, subscripted
+from mdpdsl.report.notation import letter, of_state, subscripted, symbol
 from mdpdsl.report.selection import chosen_states, cut, is_chosen, where_note
 from mdpdsl.report.wording import action_cells, has_choices, is_chain, under
 
@@ -45,10 +45,6 @@ PAGE_WIDTH = 90
 TAKES_WHERE = True
 STEP = Math("k", "k")
 CHANGE = Math("change Δₖ", r"\text{change } \Delta_k")
-BOUNDS = (
-    Math("bound γᵏ⁻¹Δ₁", r"\text{bound } \gamma^{k-1}\Delta_1"),
-    Math("error ≤ γΔₖ/(1−γ)", r"\text{error} \le \gamma\Delta_k/(1-\gamma)"),
-)
 
 
 def method_name(result: Trace) -> str:
@@ -197,7 +193,14 @@ def _in_pages(
 def _convergence(result: Trace, steps: Sequence[int]) -> Table:
     headers: list[Cell] = [STEP, CHANGE]
     if result.bounds(1):
-        headers += BOUNDS
+        # A model may call its discount δ, and something else γ.
+        text, latex, *_ = symbol(result.model.discount_name)
+        headers += [
+            Math(f"bound {text}ᵏ⁻¹Δ₁", rf"\text{{bound }} {latex}^{{k-1}}\Delta_1"),
+            Math(
+                f"error ≤ {text}Δₖ/(1−{text})", rf"\text{{error}} \le {latex}\Delta_k/(1-{latex})"
+            ),
+        ]
     if result.gain_bounds(1):
         headers += ["least gain", "greatest gain"]
     rows = []
