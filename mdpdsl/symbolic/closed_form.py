@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cmp_to_key, lru_cache
 from itertools import groupby, pairwise
 from math import inf, nan
+from operator import eq
 from typing import TYPE_CHECKING
 
 from mdpdsl.model.arithmetic import Number
@@ -117,6 +118,24 @@ class Formula(Showable):
     def for_backups(self) -> Formula:
         """Without the points at which only the values hold."""
         return replace(self, pieces=[piece.for_backups() for piece in self.pieces])
+
+    def merged(self, shown: Callable[[Piece], Iterable[object]]) -> Formula:
+        """Neighbours in which all that is `shown` is the same become one piece.
+
+        Of such a piece's stages, only what is shown holds throughout.
+        """
+        pieces = list(self.pieces[:1])
+        for left, right in pairwise(self.pieces):
+            if left.high == right.low and all(map(eq, shown(left), shown(right))):
+                both = [pieces.pop(), right]
+                odd = {point for piece in both for point in piece.odd_backups}
+                if any(piece.for_backups().holds_at(right.low) for piece in both):
+                    odd.discard(right.low)
+                (whole,) = joined(both)
+                pieces.append(replace(whole, stages=right.stages, odd_backups=tuple(sorted(odd))))
+            else:
+                pieces.append(right)
+        return replace(self, pieces=pieces)
 
     def cases(self, of: Callable[[Stage], Number], step: int = 0) -> list[tuple[Number, Piece]]:
         """One quantity's formulas, with the interval of each. Equal neighbours are joined."""

@@ -35,6 +35,11 @@ def draw(result: Formula, axes: Axes, options: Options) -> Axes:
             hint="name one with --symbols, or use `sweep`",
         )
     model, (name,) = result.model, result.symbols
+    live = np.flatnonzero([bool(taken) for taken in result.pieces[0].stages[0].rule])
+    live = np.intersect1d(live, chosen_states(model, options))
+    if not len(live):
+        raise MdpError("none of these states has a formula to plot")
+    result = result.merged(lambda piece: (piece.stages[0].values[s] for s in live.tolist()))
     low, high = _window(result)
     samples = [(x, piece) for piece in result.pieces for x in _samples(piece, low, high)]
     xs = np.array([x for x, _ in samples])
@@ -44,10 +49,6 @@ def draw(result: Formula, axes: Axes, options: Options) -> Axes:
         curves.append([_height(piece.stages[0].values[state], name, x) for x, piece in samples])
         return xs, curves[-1]
 
-    live = np.flatnonzero([bool(taken) for taken in result.pieces[0].stages[0].rule])
-    live = np.intersect1d(live, chosen_states(model, options))
-    if not len(live):
-        raise MdpError("none of these states has a formula to plot")
     plot_states(axes, model, live, curve)
     _keep_poles_off_the_scale(result, axes, xs, np.array(curves), high - low)
     labels_height = _mark_breakpoints(result, axes, low, high)

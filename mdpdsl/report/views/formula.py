@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby, pairwise
-from typing import Any
+from typing import Any, Literal
 
 from mdpdsl.model.arithmetic import Array, Number
 from mdpdsl.model.model import Model
@@ -25,7 +25,7 @@ from mdpdsl.report.document import (
 from mdpdsl.report.grids import as_policy_grid, fits_grid
 from mdpdsl.report.intervals import Axis, inequality, validity
 from mdpdsl.report.notation import chained, flowing, letter, of_choice, of_state, related, symbol
-from mdpdsl.report.selection import is_chosen, where_note
+from mdpdsl.report.selection import chosen_states, is_chosen, where_note
 from mdpdsl.report.wording import action_cells, counted, separated, under, value_name, without_value
 from mdpdsl.symbolic.closed_form import Formula, joined
 from mdpdsl.symbolic.evaluation import Stage
@@ -37,7 +37,28 @@ TAKES_WHERE = True
 Quantity = tuple[Math, Callable[[Stage], Number]]
 
 
-def document(result: Formula, options: Options) -> list[Block]:
+def _as_shown(
+    result: Formula, options: Options, format: Literal["document", "record", "sheet"]
+) -> Formula:
+    """Without the breakpoints at which nothing changes that this format shows."""
+    states = chosen_states(result.model, options).tolist()
+    has_bias = result.model.criterion.is_average and (options.q or format == "record")
+
+    def shown(piece: Piece) -> Iterator[object]:
+        for stage in piece.stages[:1] if format == "sheet" else piece.stages:
+            yield [stage.rule[state] for state in states]
+        for stage in piece.stages if format == "record" else piece.stages[:1]:
+            yield [stage.values[state] for state in states]
+            if has_bias:
+                yield [stage.ahead[state] for state in states]
+            if options.q:
+                yield [stage.q(s, choice) for s in states for choice in stage.valued_choices(s)]
+
+    return result.merged(shown)
+
+
+def document(whole: Formula, options: Options) -> list[Block]:
+    result = _as_shown(whole, options, "document")
     model, axis = result.model, Axis(result) if len(result.symbols) == 1 else None
     first, chosen = result.pieces[0].stages[0], is_chosen(model, options.where)
     live = [state for state, taken in enumerate(first.rule) if taken and chosen[state]]
@@ -58,7 +79,7 @@ def document(result: Formula, options: Options) -> list[Block]:
     if ended:
         blocks.append(paragraph("Terminal: ", *separated(ended, options), "."))
     blocks += without_value(model, first.missing, options)
-    blocks += _remarks(result, axis)
+    blocks += _remarks(whole, axis, chosen)
     if axis:
         blocks += _breakpoints(result, axis, options)
     if result.is_optimum or result.evaluated == "optimal":
@@ -130,7 +151,7 @@ def _cut(term: Math, options: Options) -> Math:
     return Math(f"({words}: add --all)", rf"\text{{({words})}}")
 
 
-def _remarks(result: Formula, axis: Axis | None) -> Iterator[Block]:
+def _remarks(result: Formula, axis: Axis | None, chosen: Array) -> Iterator[Block]:
     if axis:
         yield from axis.exclusions()
     model = result.model
@@ -139,10 +160,11 @@ def _remarks(result: Formula, axis: Axis | None) -> Iterator[Block]:
     if not result.symbols and model.criterion.is_average:
         yield paragraph("The average has no discount: name parameters with --symbols.")
     runs = [piece.stages[0].long_run for piece in result.pieces]
-    endless = [min(each) for run in runs if run for each in run.classes]
-    if endless and model.criterion.is_total:
-        where = " in some pieces" * (len(result.pieces) > 1)
-        yield paragraph(f"From {model.states[min(endless)]}, the policy never ends{where}.")
+    endless = [{s for each in run.classes for s in each if chosen[s]} for run in runs if run]
+    if any(endless) and model.criterion.is_total:
+        state = min(set.union(*endless))
+        where = "" if all(state in each for each in endless) else " in some pieces"
+        yield paragraph(f"From {model.states[state]}, the policy never ends{where}.")
 
 
 def _breakpoints(result: Formula, axis: Axis, options: Options) -> Iterator[Block]:
@@ -244,6 +266,7 @@ def _ahead(state: int, stage: Stage) -> Number:
 
 def record(result: Formula, options: Options) -> dict[str, Any]:
     """SymPy reads every expression, given the symbols."""
+    result = _as_shown(result, options, "record")
     model, pieces = result.model, []
     is_single = result.evaluated is not None and len(result.pieces) == 1
     for piece in result.pieces:
@@ -302,7 +325,7 @@ def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any
 def sheet(result: Formula, options: Options) -> Sheet:
     """A row for each piece and state, or with Q for each of its actions."""
     rows: list[list[Cell]] = []
-    for number, piece in enumerate(result.pieces, 1):
+    for number, piece in enumerate(_as_shown(result, options, "sheet").pieces, 1):
         entry = _stage_record(result.model, piece.stages[0], options)
         ends = ["" if end is None else _field(exactly(end).code) for end in (piece.low, piece.high)]
         for state, value in entry["values"].items():
