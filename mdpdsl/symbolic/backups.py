@@ -83,7 +83,6 @@ class StateExplanation(Showable):
 
 
 def backup_in(stage: Stage, state: int) -> Backup:
-    """From a stage without symbols."""
     process, value = stage.process, stage.values[state]
     is_average = process.criterion.is_average
     options = []

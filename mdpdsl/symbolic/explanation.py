@@ -1,7 +1,7 @@
 """A worked solution, in exact numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -18,19 +18,21 @@ from mdpdsl.symbolic.derivation import (
     back_substitutions,
     substitutions,
 )
-from mdpdsl.symbolic.evaluation import Stage, chain_of, stages_of
-from mdpdsl.symbolic.formulas import given_rules, refusal
+from mdpdsl.symbolic.evaluation import Stage, chain_of
+from mdpdsl.symbolic.formulas import formula, given_rules, refusal
 from mdpdsl.symbolic.linear import Linear, System
-from mdpdsl.symbolic.optimality import best_rules, verdict_on
-from mdpdsl.symbolic.process import Distribution, Process
+from mdpdsl.symbolic.optimality import best_rules, verdict_at, verdict_on
+from mdpdsl.symbolic.process import Distribution, Process, Rule
 from mdpdsl.symbolic.program_explanation import ProgramExplanation, explain_program
-from mdpdsl.symbolic.ratios import series, symbols_named
+from mdpdsl.symbolic.ratios import Point, Ratio, series, value_at
 
 MAX_STATES = 40
 MAX_CHOICES = 400
 """Under a horizon, those of all steps together."""
 MAX_BY_HAND = 4
 TERMS_CHECKED = 5
+NEARBY = Fraction(1, 10**6)
+"""Pieces of the formula that are further from the declared discount are not looked for."""
 GAIN = -1
 """Under `average`, the gain is one more unknown."""
 ONE_STATE = "--state STATE explains one state's backup, in a model of any size"
@@ -46,7 +48,8 @@ class Check(NamedTuple):
     rest: Number
     """The discounted mean value of the state that is reached after these steps."""
     expansion: Sequence[Fraction] | None
-    """The first coefficients of the closed form's power series."""
+    """The first coefficients of the closed form's power series. They are the rewards only if
+    nothing but the discounting depends on the discount, so otherwise there are none."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +80,7 @@ class Explanation(Showable):
     stages: Sequence[Stage]
     """The answer in numbers."""
     closed: Stage
-    """The first stage again, with the discount as a symbol unless it is 1."""
+    """The first stage again, with the discount as a symbol if it is below 1 and can be one."""
     system: System
     """The policy's linear equations, in the values that are not known beforehand."""
     steps: Sequence[Substitution] | None
@@ -90,6 +93,20 @@ class Explanation(Showable):
     @property
     def is_optimum(self) -> bool:
         return self.evaluated is None and self.closed.process.has_choices
+
+    @property
+    def is_acyclic_optimum(self) -> bool:
+        """Then each maximum is of known numbers, and no policy has to be guessed first."""
+        return self.is_optimum and self.order is not None
+
+    @property
+    def is_multichain(self) -> bool:
+        """Under `average`, whether the policy has several classes, so that gains may differ."""
+        return self.model.criterion.is_average and GAIN not in self.system
+
+    @property
+    def has_closed_form(self) -> bool:
+        return isinstance(self.closed.process.criterion.discount, Ratio)
 
     def value(self, state: object = None, **variables: object) -> Number:
         index, first = self.model.states.index(state, **variables), self.stages[0]
@@ -152,17 +169,45 @@ def explain(
     stages, _, fault = verdict_on(process, rules, {}, is_best=not given)
     if fault:
         raise refusal(exact, fault)
-    closed = stages[0]
-    if process.criterion.discount != 1:
-        (discount,) = symbols_named([exact.discount_name])
-        criterion = process.criterion._replace(discount=discount)
-        closed = stages_of(replace(process, criterion=criterion), rules)[0]
-    system = _equations(closed)
+    point = {exact.discount_name: process.criterion.discount}
+    if closed := _closed_form(exact, policy, stages, point):
+        # At a breakpoint several policies tie, and the numbers must be those of the formula's.
+        stages = verdict_at(process, [each.rule for each in closed], point, not given).stages
+    first = (closed or stages)[0]
+    system = _equations(first)
     steps = back_substitutions(system)
     if steps is None and len(system) <= MAX_BY_HAND:
         steps = substitutions(system)
-    check, order = _check(exact, stages, closed), _order(stages[0])
-    return Explanation(exact, evaluated, stages, closed, system, steps, check, order, brief)
+    check, order = _check(exact, stages, closed), _order(first)
+    return Explanation(exact, evaluated, stages, first, system, steps, check, order, brief)
+
+
+def _closed_form(
+    model: Model, policy: PolicyLike, stages: Sequence[Stage], point: Point
+) -> Sequence[Stage] | None:
+    """The piece of `formula` that holds at the declared discount, if there is one."""
+    discount = model.criterion.discount
+    if discount == 1:
+        return None
+    try:
+        found = formula(model, policy, range=(discount - NEARBY, discount + NEARBY))
+    except MdpError:
+        # The model is sound in numbers, so it is the symbol that it cannot take.
+        return None
+
+    def agree(closed: Stage, stage: Stage) -> bool:
+        """A probability that is 0 at this discount alone can hide states, or a policy's gaps."""
+        return (
+            closed.process.choices == stage.process.choices
+            and closed.missing == stage.missing
+            and [value_at(value, point) for value in closed.values] == stage.values
+        )
+
+    if list(found.model.states) == list(model.states):
+        for piece in found.pieces:
+            if piece.holds_at(discount) and all(map(agree, piece.stages, stages)):
+                return piece.stages
+    return None
 
 
 def _order(stage: Stage) -> list[int] | None:
@@ -214,21 +259,28 @@ def _with_one_gain(chain: System, origin: int) -> System:
     return {GAIN: chain[origin], **others}
 
 
-def _check(model: Model, stages: Sequence[Stage], closed: Stage) -> Check | None:
+def _chains(stages: Sequence[Stage]) -> list[System]:
+    """The policy's rewards and moves at each step. After a horizon, only the values are left."""
+    process = stages[0].process
+    if not process.criterion.has_horizon:
+        return [chain_of(process, stages[0].rule)] * TERMS_CHECKED
+    rules: list[Rule] = [*(stage.rule for stage in stages), [{}] * len(process.choices)]
+    return [chain_of(process.at_step(time), rule) for time, rule in enumerate(rules)]
+
+
+def _check(model: Model, stages: Sequence[Stage], closed: Sequence[Stage] | None) -> Check | None:
     """Push the distribution of the state forwards, which is independent of the backups."""
     process, values = stages[0].process, stages[0].values
-    _, discount, horizon = process.criterion
+    discount = process.criterion.discount
     candidates = (is_finite(objects(values)) & ~model.is_terminal).nonzero()[0].tolist()
     if process.criterion.is_average or not candidates:
         return None
     state = max(sorted(set(candidates) - stages[0].missing), key=lambda state: model.start[state])
-    rules = [stage.rule for stage in stages] if horizon else [stages[0].rule] * TERMS_CHECKED
-    if horizon:
-        rules.append([{}] * len(values))
     where: Distribution = {state: Fraction(1)}
-    rewards = []
-    for time, rule in enumerate(rules):
-        chain = chain_of(process.at_step(time), rule)
+    chains, rewards, expansion = _chains(stages), [], None
+    if closed and _chains(closed) == chains:
+        expansion = series(closed[0].values[state], len(chains))
+    for chain in chains:
         onward = dict.fromkeys(range(len(values)), 0)
         rewards.append(sum(share * chain[s].constant for s, share in where.items()))
         for source, share in where.items():
@@ -240,5 +292,5 @@ def _check(model: Model, stages: Sequence[Stage], closed: Stage) -> Check | None
         rewards,
         sum(reward * discount**step for step, reward in enumerate(rewards)),
         discount ** len(rewards) * sum(share * values[s] for s, share in where.items()),
-        None if discount == 1 else series(closed.values[state], len(rewards)),
+        expansion,
     )

@@ -90,16 +90,26 @@ class Worksheet(NamedTuple):
         name = "h" if self.model.criterion.is_average else "V"
         return of_state(self.named(name, later), self.model, state)
 
+    def gain(self, state: int) -> Math:
+        return of_state(self.named("g"), self.model, state)
+
     def left_side(self, state: int) -> Math:
         if not self.model.criterion.is_average:
             return self.value(state)
-        return total([of_state(self.named("g"), self.model, state), self.value(state)])
+        return total([self.gain(state), self.value(state)])
 
     def best_of(self, options: Sequence[Option], terms: Sequence[Math]) -> Math:
         """The maximum or minimum of a term for each option, under its action's name."""
         if len(terms) > 1:
             terms = list(map(tagged, (self.model.action(o.choice) for o in options), terms))
         return extreme("min" if self.model.minimise else "max", terms)
+
+    def combined(self, options: Sequence[Option], terms: Sequence[Math]) -> Math:
+        """The best of a term for each option, or their mean under the policy."""
+        if self.is_optimum:
+            return self.best_of(options, terms)
+        shares = (self.show(option.share) for option in options)
+        return total(map(product, zip(shares, terms, strict=True)))
 
     def look_ahead(self, option: Option, discount: Math, with_numbers: bool = False) -> Math:
         """Such as 2 + γ(0.8 V(high) + 0.2 V(low))."""
@@ -148,8 +158,7 @@ class Worksheet(NamedTuple):
         sums = [self.look_ahead(option, discount, with_numbers=True) for option in options]
         result, name = backup.value + (backup.bias or 0), self.left_side(backup.state)
         if not self.is_optimum or len(backup.options) == 1:
-            shares = (self.show(option.share) for option in options)
-            mean = total(map(product, zip(shares, sums, strict=True)))
+            mean = self.combined(options, sums)
             return [with_decimal(in_one_line(name, [mean, self.show(result)]), result)]
         totals = extreme("min" if self.model.minimise else "max", [*map(self.total_of, options)])
         left, right = with_decimal(in_one_line(NOTHING, [totals, self.show(result)]), result)
@@ -173,16 +182,17 @@ class Worksheet(NamedTuple):
         q = of_choice(self.named("Q"), self.model, option.choice)
         if not self.model.criterion.is_average:
             return q
-        state = int(self.model.state_of[option.choice])
-        return total([of_state(self.named("g"), self.model, state), q])
+        return total([self.gain(int(self.model.state_of[option.choice])), q])
 
     def relevant(self, backup: Backup) -> list[Option]:
         """The actions that a policy takes. For an optimum all, or the best of very many."""
         if not self.is_optimum:
             return [option for option in backup.options if option.share]
+        options = [option for option in backup.options if option.keeps_gain]
+        if self.options.whole:
+            return options
         sense = 1 if self.model.minimise else -1
-        ranked = sorted((o for o in backup.options if o.keeps_gain), key=lambda o: sense * o.total)
-        return sorted(ranked if self.options.whole else ranked[:MAX_OPTIONS])
+        return sorted(sorted(options, key=lambda option: sense * option.total)[:MAX_OPTIONS])
 
     def conclusion(self, backup: Backup) -> Iterator[Block]:
         if not self.is_optimum or len(backup.options) == 1:
@@ -224,8 +234,7 @@ def document(result: StateExplanation, options: Options) -> list[Block]:
         *sheet.conclusion(backup),
     ]
     if backup.bias is not None:
-        g = of_state(sheet.named("g"), model, backup.state)
-        gain = chained(g, relation, show(backup.value, backup.bound))
+        gain = chained(sheet.gain(backup.state), relation, show(backup.value, backup.bound))
         bias = chained(sheet.value(backup.state), relation, show(backup.bias, backup.bias_bound))
         blocks.append(paragraph("The gain is ", gain, ", and the bias ", bias, "."))
     if criterion.horizon:
