@@ -21,7 +21,7 @@ DIGITS = {
 
 class Numeral(NamedTuple):
     value: Fraction
-    unit: float = 0
+    unit: Fraction = Fraction(0)
     """The worth of its last digit. A fraction is not rounded, and has 0."""
 
 
@@ -41,7 +41,7 @@ def readings(text: str) -> dict[str, Numeral]:
             whole, part = re.sub(r"\D", "", parts["whole"]), parts["part"] or ""
             unit = Fraction(10) ** (int(exponent or 0) - len(part) - 2 * len(percent))
             value = int(sign + whole + part) * unit / int(divisor or 1)
-            found[mark] = Numeral(value, 0 if divisor else float(min(unit, Fraction(1))))
+            found[mark] = Numeral(value, Fraction(0) if divisor else unit)
     return found
 
 

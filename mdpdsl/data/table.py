@@ -94,10 +94,12 @@ class Table:
         cells = np.pad(self.cells[:, :count], [(0, 0), (0, max(0, count - self.width))])
         return replace(self, cells=cells, header=tuple(header))
 
-    def without_footer(self) -> Table:
+    def without_footer(self, is_data: Callable[[list[str]], bool] = lambda _: False) -> Table:
         """Leave out the footnotes and the row of totals, and say so in `notes`."""
         end = len(self)
         for row in range(len(self) - 1, max(0, len(self) - TITLE_ROWS), -1):
+            if is_data(self.row(row)):
+                break
             first, *others = filter(None, self.row(row))
             is_prose = not others and self.width > 1 and " " in first
             is_apart = is_prose and self.rows[row] > self.rows[row - 1] + 1

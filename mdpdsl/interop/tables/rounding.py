@@ -64,7 +64,7 @@ def _rounding(
     """
     numerals, places = table.numerals(columns, zeros)
     value = np.array([float(each.value) for each in numerals])
-    unit = np.array([each.unit for each in numerals])
+    unit = np.array([min(each.unit, 1) for each in numerals], float)
     leading = 10 ** np.floor(np.log10(np.where(value > 0, value, 1)) + UNSEEN) * (value > 0)
     share = np.divide(unit, leading, out=np.ones(len(unit)), where=leading * unit > 0)
     finest, fewest = np.ones((2, count))
