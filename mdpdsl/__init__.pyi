@@ -5,7 +5,7 @@ from .analysis.chain import chain as chain
 from .analysis.check import check as check
 from .analysis.comparison import PolicyComparison as PolicyComparison
 from .analysis.comparison import compare as compare
-from .analysis.marking import Mark as Mark
+from .analysis.judging import Mark as Mark
 from .analysis.marking import Marking as Marking
 from .analysis.marking import Student as Student
 from .analysis.marking import mark as mark

@@ -1,9 +1,10 @@
 """The right answers to a model's questions, and what is lost by other actions."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import islice
@@ -18,6 +19,8 @@ from mdpdsl.model.policy import PolicyLike
 from mdpdsl.model.states import label_of
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.problem import Problem, choices_of
 from mdpdsl.solvers.precision import exact_if_possible
 from mdpdsl.solvers.results import Solution, mean_bound, mean_from
 from mdpdsl.symbolic.answers import spellings
@@ -25,7 +28,7 @@ from mdpdsl.symbolic.backups import is_small
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.formulas import formula, tied_values
 from mdpdsl.symbolic.pieces import Piece
-from mdpdsl.symbolic.ratios import symbols_named, value_at
+from mdpdsl.symbolic.ratios import Point, symbols_named, value_at
 from mdpdsl.symbolic.symbols import declared_point
 
 MAX_TIED_POLICIES = 256
@@ -41,6 +44,7 @@ class AnswerKey:
     model: Model
     policy: PolicyLike
     symbols: str | Iterable[object] | None
+    _right: dict[int, list[int]] = field(default_factory=dict)
 
     @cached_property
     def solution(self) -> Solution:
@@ -57,11 +61,22 @@ class AnswerKey:
     @cached_property
     def pieces(self) -> list[Piece]:
         """Those that hold at the declared value of the symbol. At a breakpoint there are two."""
-        pieces, names = list(self.formula.pieces), list(self.formula.symbols)
+        pieces = list(self.formula.pieces)
         if len(pieces) == 1:
             return pieces
-        (value,) = declared_point(self.model, names).values()
+        (value,) = self._point.values()
         return [piece for piece in pieces if piece.low <= value <= piece.high]
+
+    @cached_property
+    def _point(self) -> Point:
+        return declared_point(self.model, list(self.formula.symbols))
+
+    def at_declared_values(self, form: Number) -> Number:
+        """At a pole it is nan, which equals no number."""
+        try:
+            return value_at(form, self._point)
+        except ZeroDivisionError:
+            return nan
 
     @cached_property
     def _tied(self) -> list[Sequence[Number]]:
@@ -86,7 +101,11 @@ class AnswerKey:
     def names(self) -> dict[str, Number]:
         """A parameter that is no symbol stands for its value."""
         model, symbols = self.formula.model, self.formula.symbols
-        numbers = {model.discount_name: model.criterion.discount, **model.parameters}
+        # Under `average` there is no discount, and g is the gain.
+        discount = (
+            {} if model.criterion.is_average else {model.discount_name: model.criterion.discount}
+        )
+        numbers = {**discount, **model.parameters}
         values: dict[str, Number] = {
             name: Fraction(x) for name, x in numbers.items() if type(x) in (int, Fraction)
         }
@@ -100,7 +119,7 @@ class AnswerKey:
         parts = BETWEEN_VALUES.split(text.strip("()"))
         named = ",".join(f"{name}={part}" for name, part in zip(names, parts, strict=False))
         short = [f"{names[0]}={text}", f"{names[0]}=({text})"] if len(names) == 1 else []
-        for spelling in [text, *short, *[named] * (len(parts) == len(names))]:
+        for spelling in [text, f"({text})", *short, *[named] * (len(parts) == len(names))]:
             if (state := states.find(spelling)) is not None:
                 return state
         marked = [
@@ -111,7 +130,8 @@ class AnswerKey:
         ]
         if len(marked) == 1 and (state := states.find(marked[0])) is not None:
             return state
-        alike = [s for s, name in enumerate(states[:10_000]) if _plain(name) == _plain(text)]
+        bare = _bare(text)
+        alike = [s for s, name in enumerate(states[:10_000]) if _bare(name) == bare]
         return alike[0] if len(alike) == 1 else states.index(text[:100])
 
     @cached_property
@@ -140,18 +160,69 @@ class AnswerKey:
             raise MdpError("it names no action")
         return found
 
+    def right_choices(self, state: int) -> list[int]:
+        """The best choices, and under `average` all with which a policy attains the best gain."""
+        if state not in self._right:
+            model, is_right = self.solution.model, self.solution.backup.is_best
+            choices = model.choices(state)
+            if model.criterion.is_average and np.any((self._keeps_gain & ~is_right)[choices]):
+                # To come back to this state is to take the same choice again.
+                is_right = is_right | self._regaining(model.state_of != state)
+            self._right[state] = [choice for choice in choices if is_right[choice]]
+        return self._right[state]
+
+    def closing_a_worse_loop(self, right: Sequence[int]) -> list[int]:
+        """Those of these right choices that, taken together, go round for a lower gain."""
+        if not right or not self.model.criterion.is_average:
+            return []
+        is_best, is_kept = self.solution.backup.is_best, self._taking(right)
+        if all(is_best[choice] for choice in right):
+            return []
+        is_trapped = is_kept & self._keeps_gain & ~self._regaining(is_kept)
+        in_loop = graphs.end_components(self._problem, is_trapped)[1]
+        return [choice for choice in right if in_loop[choice] and not is_best[choice]]
+
+    def _regaining(self, allowed: Array) -> Array:
+        """The choices after which the allowed ones can still attain the optimal gain.
+
+        A policy attains it if no choice lowers the gain, and those that it repeats for ever are
+        best by the bias too. So it must find its way to a loop of best choices, or to an end.
+        """
+        problem, solution = self._problem, self.solution
+        in_loop = graphs.end_components(problem, allowed & solution.backup.is_best)[1]
+        goal = graphs.states_with(problem, in_loop) | solution.model.is_terminal
+        graph = graphs.ChoiceGraph(problem, allowed & self._keeps_gain)
+        return np.asarray(self._keeps_gain & (graph.distance_to(goal)[graph.row_node] >= 0))
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return choices_of(self.solution.model, self.solution.model.reward).listed()
+
+    @cached_property
+    def _keeps_gain(self) -> Array:
+        """Q is infinite for a choice that changes the gain."""
+        return np.asarray(self.solution.backup.is_best | (abs(self.solution.backup.q) != inf))
+
+    def _taking(self, choices: Sequence[int]) -> Array:
+        """Marks these choices, and all those of the other states."""
+        state_of = self.solution.model.state_of
+        is_kept = ~np.isin(state_of, state_of[list(choices)])
+        is_kept[list(choices)] = True
+        return is_kept
+
     @cached_property
     def _is_reached(self) -> Array:
         policy = self.solution.policy
         return np.asarray(distances(policy.transitions(), policy.model.start != 0) < inf)
 
-    def loss(self, taken: Mapping[int, int]) -> tuple[float, float]:
+    def loss(self, taken: Sequence[int]) -> tuple[float, float]:
         """How far the best policy that takes these choices falls short, and a bound on that.
 
         It is measured from the start. Under a horizon they are the first decision.
         """
         best, model = self.solution, self.solution.model
-        states, choices = np.array(list(taken), int), np.array(list(taken.values()), int)
+        choices = np.array(taken, int)
+        states = model.state_of[choices]
         if model.criterion.has_horizon:
             gaps, errors = (
                 np.zeros(len(model.states), best.values.dtype),
@@ -163,8 +234,9 @@ class AnswerKey:
             return _rounded(mean_from(model.start, gaps), mean_bound(model.start, gaps, errors))
         if best.policy.weights[choices[self._is_reached[states]]].all():
             return 0.0, 0.0
-        is_kept = ~np.isin(model.state_of, states)
-        is_kept[choices] = True
+        is_kept = self._taking(taken)
+        if model.criterion.is_average and self._regaining(is_kept)[choices].all():
+            return 0.0, 0.0
         loss, bound = nan, 0.0
         # Doubles are faster, but only fractions can show that nothing is lost.
         for each in dict.fromkeys([self.model, model]):
@@ -182,6 +254,11 @@ class AnswerKey:
 
 def _plain(text: str) -> str:
     return "".join(text.casefold().replace("−", "-").split())
+
+
+def _bare(name: str) -> str:
+    """s_0, s₀ and S0 are one name."""
+    return re.sub(r"(?<=\D)_(?=\d)", "", _plain(unicodedata.normalize("NFKC", name)))
 
 
 def _rounded(number: Number, bound: float) -> tuple[float, float]:

@@ -8,7 +8,9 @@ from mdpdsl.language.parser import limit_nesting, parser_for, tidy
 from mdpdsl.runtime.errors import MdpError
 
 MAX_LENGTH = 2000
-LATEX_LAYOUT = re.compile(r"\\(?:left|right|math[a-z]{2}|(?:begin|end)\{aligned\}|[,;! \\])|[$&]")
+LATEX_LAYOUT = re.compile(
+    r"\\(?:left|right|math[a-z]{2}|text(?:[a-z]{2})?(?=\{)|(?:begin|end)\{aligned\}|[,;! \\])|[$&]"
+)
 SUBSCRIPT = re.compile(r"_\{(\w+)\}|\{\\_\}|\\_")
 
 

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from lark import Token
 
+from mdpdsl.data.numerals import readings
 from mdpdsl.language import literals
 from mdpdsl.language.answers import parse_answer
 from mdpdsl.model.arithmetic import Number
@@ -24,6 +26,25 @@ GREEK = {
     letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
     for letter in "αβγδεζηθικλμνξπρστυφχψω"
 }
+DECIMAL = re.compile(
+    r"(?:[-+−–] )*([\d.,]+(?:[eE][-+−]?\d+)?)"
+    r"(?: (?:[*×·⋅]|\\times|\\cdot) 10 (?:(?:\^|\*\*) (?:[-+−–] )?\d+|⁻?[⁰¹²³⁴-⁹]+))?"
+)
+"""The tokens of a number on its own, as −7.1, 7,1 or 7.1 × 10³."""
+
+
+class Side(NamedTuple):
+    value: Number
+    unit: Fraction = Fraction(0)
+    """In a decimal, the worth of its last significant digit. Anything else is exact, and has 0."""
+
+
+class Answer(NamedTuple):
+    """In `V(a) = 16/3 ≈ 5.33`, `left` is V(a), and the `signs` are those between the `sides`."""
+
+    left: str
+    sides: list[Side]
+    signs: list[str]
 
 
 def spellings(values: Mapping[str, Number], symbols: Iterable[str]) -> dict[str, Number]:
@@ -37,26 +58,63 @@ def spellings(values: Mapping[str, Number], symbols: Iterable[str]) -> dict[str,
     return known
 
 
-def read_answer(text: str, names: Mapping[str, Number]) -> list[Number]:
-    """The sides of an answer such as `16/3 ≈ 5.33`, or an `MdpError` that says what is unclear."""
+def read_answer(text: str, names: Mapping[str, Number], has_decimal_commas: bool) -> Answer:
+    """Raises an `MdpError` that says what is unclear."""
     try:
-        return list(map(_Reader(names).value, parse_answer(text).children))
+        answer = _Reader(names, has_decimal_commas).answer(*parse_answer(text).children)
+        if answer.left and names:
+            # In g(1 + g) = g + g², the left side only looks like a name. No name has a sign.
+            with suppress(MdpError):
+                tree = parse_answer("+" + text.lstrip("= "))
+                return _Reader(names, has_decimal_commas).answer(*tree.children)
+        return answer
     except ZeroDivisionError:
         raise MdpError("it divides by zero") from None
+
+
+def read_numeral(text: str, has_decimal_commas: bool) -> Side | None:
+    """A point is always a decimal mark. A comma is one too, unless it may part thousands."""
+    # In an account, (5) would be −5, and 5 1/3 might be taken for one number.
+    if "(" in text or " " in text or not (found := readings(text)):
+        return None
+    value, unit = next(iter(found.values()))
+    if "," in text and len({each.value for each in found.values()}) > 1:
+        if not has_decimal_commas:
+            raise MdpError("its comma may be a decimal mark, or may part thousands")
+        value, unit = found[","]
+    if unit == 1 and "e" not in text.lower():
+        # The zeros of 1200 may only hold its place, so it counts as 1.2e3.
+        while value % (10 * unit) == 0 and abs(value) >= 100 * unit:
+            unit *= 10
+    return Side(value, unit)
 
 
 class _Reader:
     """Works an answer out in exact numbers. Each step is paid for before it is taken."""
 
-    def __init__(self, names: Mapping[str, Number]) -> None:
-        self.names, self.work = names, 0
+    def __init__(self, names: Mapping[str, Number], has_decimal_commas: bool) -> None:
+        self.names, self.has_decimal_commas, self.work = names, has_decimal_commas, 0
+
+    def answer(self, left: Any, *parts: Any) -> Answer:
+        name = (left or "").removesuffix("\\approx").rstrip("=≈~ ")
+        return Answer(name, list(map(self.side, parts[::2])), list(map(str, parts[1::2])))
+
+    def side(self, node: Any) -> Side:
+        value = self.value(node)
+        tokens = node.scan_values(lambda each: isinstance(each, Token))
+        decimal = DECIMAL.fullmatch(" ".join(tokens))
+        if decimal and value and (digits := read_numeral(decimal[1], self.has_decimal_commas)):
+            return Side(value, digits.unit * abs(value / digits.value))
+        return Side(value)
 
     def value(self, node: Any) -> Number:
         if not isinstance(node, Token):
             return getattr(self, node.data)(*node.children)
-        if node.type == "NUMBER":
-            return Fraction(literals.number(str(node), Span(0, 0)).value)
-        return self.product(self.letters(node))
+        if node.type == "WORD":
+            return self.product(self.letters(node))
+        if "," in node and (numeral := read_numeral(node, self.has_decimal_commas)):
+            return numeral.value
+        return Fraction(literals.number(node.replace(",", "."), Span(0, 0)).value)
 
     def letters(self, word: str) -> list[Number]:
         """A name, or several that are run together, as in αγ."""
@@ -110,7 +168,7 @@ class _Reader:
 
     def factors(self, *parts: Any) -> Number:
         factors = [part for part in parts if not _is(part, "SIGN")]
-        if any(_is(part, "NUMBER") for part in factors[1:]):
+        if any(_is(part, "NUMBER") or _is(part, "COMMA_NUMBER") for part in factors[1:]):
             raise MdpError("a number follows another factor, with no sign between them")
         signs = [Fraction(_sign(part)) for part in parts if _is(part, "SIGN")]
         return self.product([*signs, *map(self.value, factors)])

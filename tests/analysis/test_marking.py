@@ -1,15 +1,19 @@
 """`mark`. In PATIENCE, by hand: V(a) = 16/3 by `go` and 5 by `stay`, and V(b) = 20/3 or 13/2."""
 
 import csv
+import datetime
 import json
 import pickle
 import random
 from math import inf, isnan
 
+import openpyxl
+import pandas as pd
 import pytest
 
 from mdpdsl import MdpError, evaluate, example, formula, mark, parse, solve
 from mdpdsl.report.algebra import written
+from tests.solvers.oracle import toy
 
 PATIENCE = """param pay = 4
 discount γ = 0.5
@@ -93,7 +97,7 @@ def test_every_form_that_we_print_is_read_back(model, symbols):
     students = mark(model, rows, symbols=symbols).students.values()
     marks = [each for one in students for each in one.marks]
     assert all(each.verdict == "right" or "other values" in each.reason for each in marks)
-    assert sum(one.right == len(model.states) for one in students) == 3
+    assert sum(one.right == sum(~model.is_terminal) for one in students) == 3
 
 
 @pytest.mark.parametrize(
@@ -176,7 +180,10 @@ def test_noise_is_never_right_and_never_raises():
         ("5,333", None, "unreadable"),
         ("V(a) = 16/3 ≈ 5.33333", None, "right"),
         ("16/3 = 7", None, "wrong"),
-        ("5.3", None, "wrong"),
+        ("5.3", "0.01", "wrong"),
+        ("5.3", "0.1%", "wrong"),
+        ("16/3 ≈ 5", "1/3", "right"),
+        ("16/3 = 5.5", "1/3", "wrong"),
         ("-5.33", None, "wrong"),
         ("inf", None, "wrong"),
         ("5.3", "1%", "right"),
@@ -190,9 +197,181 @@ def test_values_within_the_tolerance(text, tolerance, verdict):
     assert marked("value", text, tolerance=tolerance).verdict == verdict
 
 
-def test_zero_does_not_pass_for_a_tiny_value():
-    model = parse("discount 0.5\na --> a reward 0.002")
-    assert [marked("value", x, model=model).verdict for x in ("0", "0.004")] == ["wrong", "right"]
+@pytest.mark.parametrize(
+    ("value", "right", "wrong"),
+    [
+        ("80/7", ["11", "11.4", "11,4", "11.32", "11.54", "23/2"], ["10", "11.0", "11.3", "11.55"]),
+        ("0.001", ["1e-3", "0.00101", "0.1%"], ["0", "0.00", "0.002", "0.001011"]),
+        ("0.104", ["0.10", "0,10", "10%", "V = 0,10", "1.0e-1"], ["0.1", "0.100", "1/10", "0.11"]),
+        ("1234", ["1.2e3", "1200", "1.2×10³", "12*10^2"], ["1e3", "1000", "1.200e3", "1200.0"]),
+        ("-1.25", ["-1.2", "−1.3", "V = –1.3"], ["1.2", "-1", "-1.20", "-1.4"]),
+        ("0", ["0", "0.0", "-0"], ["0.001", "1.0e-30"]),
+    ],
+)
+def test_by_default_a_value_is_within_one_percent_or_rounded(value, right, wrong):
+    model = parse(f"discount 0.5\nterminal b\na --> b reward {value}")
+    verdicts = dict.fromkeys(right, "right") | dict.fromkeys(wrong, "wrong")
+    assert {text: marked("value", text, model=model).verdict for text in verdicts} == verdicts
+
+
+def test_the_solvers_error_is_not_held_against_a_student(monkeypatch):
+    """In doubles, 0.125 / (1 − 0.9) is not 1.25 exactly."""
+    monkeypatch.setattr("mdpdsl.analysis.answer_key.is_small", lambda _: False)
+    model = parse("discount 0.9\na --> b reward 0.125\nb --> a reward 0.125")
+    found = [marked("value", text, model=model) for text in ("1.2", "1.3", "1.4")]
+    assert [each.verdict for each in found] == ["right", "right", "wrong"] and found[0].bound > 0
+
+
+def test_the_report_names_its_rule():
+    model, rows = parse(PATIENCE), [("student", "state", "value"), ("s", "a", "5")]
+    assert "off by 1%, or correctly rounded" in mark(model, rows).render()
+    assert "off by 1%." in mark(model, rows, tolerance="1%").render()
+    assert json.loads(mark(model, rows).render("json"))["rounding"] is True
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "verdict"),
+    [
+        ("value", "2 + 10/3 = 16/3 = 5.33 = 5.3", "right"),
+        ("value", "16/3 ≈ 5,3", "right"),
+        ("value", r"V \approx 16/3 \approx 5.34", "right"),
+        ("value", "16/3 = 5.34", "wrong: two of its sides"),
+        ("value", "16/3 = 107/20", "wrong: two of its sides"),
+        ("value", "V ≈ 7 ≈ 5.33", "wrong: two of its sides"),
+        ("formula", "F = (2+4g)/(1-g)/(1+g) = 4/0.75 = 5.3", "right"),
+        ("formula", "F ≈ 5.34", "right"),
+        ("formula", "16/3 = F", "right"),
+        ("formula", "g(2+4g)/(g-g^3) = F", "right"),
+        ("formula", "F = 5.34", "wrong: its number"),
+        ("formula", "F ≈ 99", "wrong: its number"),
+        ("formula", "F = 16/3 = 6", "wrong: two of its sides"),
+        ("formula", "F = 8/(1+g)", "wrong: two of its sides"),
+        ("formula", "g(1+g) = F", "wrong: two of its sides"),
+        ("formula", "1/(1-2g) = 0", "wrong: its number"),
+    ],
+)
+def test_every_link_of_a_chain_must_hold(kind, text, verdict):
+    found = marked(kind, text.replace("F", "(2+4g)/(1-g^2)"))
+    assert f"{found.verdict}: {found.reason}".startswith(verdict)
+
+
+@pytest.mark.parametrize(("kind", "answer"), [("value", "5.33"), ("formula", "(2+4g)/(1-g^2)")])
+def test_a_left_side_must_name_the_state_that_is_asked(kind, answer):
+    right = ["V", "V*", "V(s)", "v_π(s)", "V*(A)", "V_a", "J[a]", "V(s = a)", r"V^{*}(\text{a})"]
+    wrong = ["V(b)", "v_π(B)", "V_b", "V_{b}^*", r"V^\pi_b", "V[b]", "Q(a, go)", "q*(a,go)"]
+    verdicts = dict.fromkeys(right, "right") | dict.fromkeys(wrong, "wrong")
+    verdicts["V(c)"] = "unreadable"
+    found = {left: marked(kind, f"{left} = {answer}") for left in verdicts}
+    assert {left: each.verdict for left, each in found.items()} == verdicts
+    assert found["V(b)"].reason == "its left side names the state b"
+
+
+@pytest.mark.parametrize(
+    ("text", "state", "right", "wrong"),
+    [
+        ("s --> t reward 1\nt --> s reward 1", "t", ["V(t)"], ["V(s)"]),
+        ("s0 --> s1 reward 1\ns1 --> s0 reward 1", "s0", ["V(s_0)", "V(s₀)"], ["V(s_{1})"]),
+        (
+            "var s in 0..1\nvar t in 0..1\naction go:\n    reward 1",
+            "0,1",
+            ["V(0,1)", "V((0, 1))", "V(s=0,t=1)", "V(s, t)"],
+            ["V(1,0)", "V(t=0,s=1)"],
+        ),
+    ],
+)
+def test_a_left_side_is_read_as_the_state_column_is(text, state, right, wrong):
+    model = parse(f"discount 0.5\n{text}")
+    found = [marked("value", f"{left} = 2", state, model).verdict for left in right + wrong]
+    assert found == ["right"] * len(right) + ["wrong"] * len(wrong)
+
+
+@pytest.mark.parametrize("in_fractions", [True, False])
+def test_under_average_an_action_is_right_if_some_policy_with_it_loses_no_gain(
+    monkeypatch, in_fractions
+):
+    monkeypatch.setattr("mdpdsl.analysis.answer_key.is_small", lambda _: in_fractions)
+    for seed in range(40):
+        small = toy(seed)
+        policies = [(policy, small.gains(policy)) for policy in small.policies()]
+        best = [
+            max(small.sign * gains[s] for _, gains in policies) for s in range(len(small.actions))
+        ]
+        rows, losses, right = [("student", "state", "action")], {}, {}
+        for number, (policy, gains) in enumerate(policies):
+            losses[str(number)] = lost = [
+                b - small.sign * g for b, g in zip(best, gains, strict=True)
+            ]
+            for s, shares in enumerate(policy):
+                for a in shares:
+                    rows += [(number, f"s{s}", f"a{a}"), (f"s{s} a{a}", f"s{s}", f"a{a}")]
+                    if lost[s] < 1e-20:
+                        right.setdefault(f"s{s}", set()).add(f"a{a}")
+        result = mark(parse(small.text("average")), rows)
+        for name, one in result.students.items():
+            given = [each for each in one.marks if each.given]
+            assert all((m.verdict == "right") == (m.given in m.expected) for m in given)
+            assert not given or (one.right == len(given)) == (one.loss <= one.loss_bound)
+            if name in losses:
+                assert (one.right == len(given)) == (max(losses[name]) < 1e-20)
+            else:
+                assert all(set(each.expected) == right[each.state] for each in given)
+
+
+def test_detours_that_are_right_alone_may_close_a_worse_loop():
+    model = parse(
+        "average\na --stay--> a reward 1\nb --stay--> b reward 1\na --over--> b\nb --over--> a"
+    )
+    assert student(model, {"a": "over", "b": "stay"})[1:3] == (2, 0)
+    both = student(model, {"a": "over", "b": "over"})
+    assert both[1:3] == (0, 1) and "closes a loop" in both.marks[0].reason
+
+
+def test_forced_actions_and_terminal_values_are_no_questions():
+    model = parse(PATIENCE + "\na --quit--> end\nterminal end")
+    rows = [("student", "state", "action", "value", "formula"), ("x", "a", "go", "", "")]
+    rows += [("y", "a", "go", "", ""), ("y", "b", "back", "", ""), ("y", "end", "-", "0", "0")]
+    result = mark(model, rows)
+    assert result.questions == [("a", "action")] and "the action of b" in result.notes[0]
+    assert [(one.right, len(one.marks)) for one in result.students.values()] == [(1, 1)] * 2
+
+
+@pytest.mark.parametrize("kind", ["action", "value", "formula"])
+def test_a_date_is_unreadable(kind):
+    dates = ["2027-01-02", "2027/1/2", "2-Jan", "Jul-80", "1/2/2027", "16/3/27", "02.01.2027"]
+    dates += ["02.Jan", "16. Mrz", "02-févr.", "January 2, 2027", "1月2日", "1/2/2027 0:00"]
+    assert all("spreadsheet" in marked(kind, text).reason for text in dates)
+    assert marked(kind, "2027-01-02").verdict == "unreadable"
+    assert "spreadsheet" in marked(kind, "1", state="2-Jan").reason
+
+
+def test_what_only_looks_like_a_date_is_read():
+    assert [marked("value", x).verdict for x in ("16/3", "1/2", "160/3/10")] == [
+        "right",
+        "wrong",
+        "right",
+    ]
+    arrows = '"2-Jan" --"3-Jan"--> "2-Jan" reward 2 - decay\n"2-Jan" --rest--> "2-Jan"'
+    model = parse(f"param decay = 1\naverage\n{arrows}")
+    assert marked("action", "3-Jan", "2-Jan", model).verdict == "right"
+    assert marked("formula", "2-decay", "2-Jan", model).verdict == "right"
+
+
+def test_date_cells_are_unreadable(tmp_path):
+    header, book = ["student", "state", "value"], openpyxl.Workbook()
+    for row in (header, ["s", "a", datetime.date(2027, 3, 16)]):
+        book.active.append(row)
+    book.save(tmp_path / "answers.xlsx")
+    frame = pd.DataFrame([["s", "a", pd.Timestamp(2027, 3, 16)]], columns=header)
+    for table in (tmp_path / "answers.xlsx", frame, frame.astype(object)):
+        (found,) = mark(parse(PATIENCE), table).students["s"].marks
+        assert found.verdict == "unreadable" and "spreadsheet" in found.reason
+
+
+def test_a_student_called_sum_is_no_row_of_totals():
+    rows = [("student", "state", "value"), ("x", "a", "5.33"), ("Sum", "a", "5.33")]
+    result = mark(parse(PATIENCE), [*rows, ("Total", "", "10.66")])
+    assert {name: one.right for name, one in result.students.items()} == {"x": 1, "Sum": 1}
+    assert result.notes == ["row 4 is ignored: Total"]
 
 
 def test_a_policy_has_its_own_values():

@@ -9,7 +9,9 @@ from mdpdsl.cli import models, options
 @click.command()
 @options.policy_option
 @click.option(
-    "--tolerance", metavar="X", help="How far a value may be off: 0.01 (default), or a share, 1%."
+    "--tolerance",
+    metavar="X",
+    help="How far a value may be off, as 0.01 or 2%. Default: 1%, or rounded to 2+ digits.",
 )
 @click.option(
     "--symbols", metavar="NAME,...", help="The parameters in formulas. Default: the discount."

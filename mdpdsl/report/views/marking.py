@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.analysis.marking import Mark, Marking
+from mdpdsl.analysis.judging import Mark
+from mdpdsl.analysis.marking import Marking
 from mdpdsl.model.arithmetic import as_written, objects
 from mdpdsl.report.algebra import written
 from mdpdsl.report.document import (
@@ -50,7 +51,7 @@ def _quoted(text: str) -> str:
 def _expected(mark: Mark) -> Cell:
     if mark.kind in ("action", "state"):
         return " or ".join(mark.expected or ())
-    if mark.kind == "formula" and mark.expected == mark.expected:
+    if mark.kind == "formula":
         form = flowing(written(mark.expected))
         return form if len(form.text) <= LONGEST_QUOTE else _quoted(form.text)
     return figure(float(mark.expected), mark.bound + rounding_error(mark.expected))
@@ -66,7 +67,8 @@ def document(result: Marking, options: Options) -> list[Block]:
     lead += f"{under(result.evaluated)}."
     if result.tolerance is not None:
         margin = as_written(result.tolerance * 100**result.is_relative) + "%" * result.is_relative
-        lead += f" A value may be off by {margin}."
+        rounding = ", or correctly rounded to two digits or more" if result.allows_rounding else ""
+        lead += f" A value may be off by {margin}{rounding}."
     rows = rows_to_show(count, options)
     blocks: list[Block] = [
         paragraph(lead),
@@ -122,6 +124,7 @@ def record(result: Marking, options: Options) -> dict[str, Any]:
         "questions": [{"state": state, "kind": kind} for state, kind in result.questions],
         "tolerance": None if result.tolerance is None else float(result.tolerance),
         "relative": result.is_relative,
+        "rounding": result.allows_rounding,
         "students": [
             {
                 "student": name,
@@ -138,8 +141,8 @@ def record(result: Marking, options: Options) -> dict[str, Any]:
 
 def _mark_record(mark: Mark) -> dict[str, Any]:
     expected = mark.expected
-    if mark.kind == "formula" and expected == expected:
+    if mark.kind == "formula":
         expected = written(expected).code
-    elif mark.kind in ("value", "formula"):
+    elif mark.kind == "value":
         expected = json_number(expected)
     return mark._asdict() | {"expected": expected}

@@ -1,0 +1,222 @@
+"""The verdict on one answer."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from math import inf, nan
+from typing import Any, Literal, NamedTuple
+
+from mdpdsl.analysis.answer_key import AnswerKey
+from mdpdsl.data.dates import is_date
+from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.model import Model
+from mdpdsl.runtime.errors import MdpError, listing
+from mdpdsl.symbolic.answers import Answer, Side, read_answer, read_numeral
+from mdpdsl.symbolic.pieces import Piece
+from mdpdsl.symbolic.ratios import Ratio
+
+Question = tuple[int, str]
+"""A state, and one of action, value and formula."""
+LEFT_SIDE = re.compile(r"(.)([^(\[]*)(?:[(\[](?:s ?=(?!.*=))?(.*)[)\]])?")
+"""As in V*(good): a letter, what decorates it, and its argument."""
+ANY_STATE = ("s", "x", "i", "state", "·")
+DATE = "it is a date, which a spreadsheet may have made of what was typed"
+
+
+class Mark(NamedTuple):
+    """The verdict on one answer.
+
+    Attributes
+    ----------
+    state : str
+    kind : {"action", "value", "formula", "state"}
+        It is "state" for a row whose state could not be read.
+    given : str
+        What the student wrote.
+    verdict : {"right", "wrong", "missing", "unreadable"}
+    expected : object
+        The right actions, the value, or the formula. None if the state is not known.
+    bound : float
+        How far an expected value may be from the true one.
+    reason : str
+        Why an answer is unreadable, or a remark on a wrong one.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> rows = [("student", "state", "action"), ("s1", "a", "stay")]
+    >>> mdpdsl.mark(mdpdsl.example("stay_or_go"), rows).students["s1"].marks[0][:5]
+    ('a', 'action', 'stay', 'wrong', ['go'])
+    """
+
+    state: str
+    kind: str
+    given: str
+    verdict: Literal["right", "wrong", "missing", "unreadable"]
+    expected: Any = None
+    bound: float = 0
+    reason: str = ""
+
+
+class Tolerance(NamedTuple):
+    """How far a right value may be from the true one."""
+
+    margin: Fraction = Fraction(1, 100)
+    is_relative: bool = True
+    allows_rounding: bool = True
+
+    def admits(self, given: Side, value: Number, bound: float = 0) -> bool:
+        """The true value is within `bound` of `value`, and the student has the benefit of that."""
+        if not (abs(value) < inf and abs(given.value) < inf):
+            return bool(given.value == value)
+        value = Fraction(value)
+        room = self.margin * abs(value) if self.is_relative else self.margin
+        has_two_digits = abs(given.value) >= 10 * given.unit
+        if self.allows_rounding and has_two_digits:
+            room = max(room, given.unit / 2)
+        return bool(abs(given.value - value) <= room + Fraction(bound))
+
+
+DEFAULT, ROUNDING = Tolerance(), Tolerance(margin=Fraction(0))
+
+
+@dataclass(frozen=True)
+class Judge:
+    key: AnswerKey
+    model: Model
+    """The one whose states the questions are about."""
+    tolerance: Tolerance
+    has_decimal_commas: bool
+
+    def asks(self, question: Question) -> bool:
+        """A forced action asks nothing. Nor does a value that the model states, or lacks."""
+        state, kind = question
+        if kind == "action":
+            return len(self.model.choices(state)) > 1
+        expected = self.expected(state, kind)["expected"]
+        return not self.model.is_terminal[state] and expected == expected
+
+    def mark(self, question: Question, texts: tuple[str, ...]) -> tuple[Mark, int | None]:
+        """The mark, and for an action the choice that counts towards the loss."""
+        state, kind = question
+        blank = Mark(str(self.model.states[state]), kind, " | ".join(texts), "missing")
+        blank = blank._replace(**self.expected(state, kind))
+        if not texts:
+            return blank, None
+        try:
+            (is_right, reason, choice), *others = (self.check(state, kind, text) for text in texts)
+            if any(other[0] != is_right for other in others):
+                raise MdpError("it is answered more than once, and the answers disagree")
+        except MdpError as error:
+            return blank._replace(verdict="unreadable", reason=error.message), None
+        return blank._replace(verdict="right" if is_right else "wrong", reason=reason), choice
+
+    def together(self, judged: list[tuple[Mark, int | None]]) -> list[Mark]:
+        """A student's marks. Actions that are right one by one may lose gain as a policy."""
+        right = [c for mark, c in judged if c is not None and mark.verdict == "right"]
+        at_fault, marks = self.key.closing_a_worse_loop(right), []
+        for mark, choice in judged:
+            if choice is not None and choice in at_fault:
+                others = [name for name in mark.expected if name != self.model.action(choice)]
+                reason = "with the student's other actions, it closes a loop that loses gain"
+                marks.append(mark._replace(verdict="wrong", expected=others, reason=reason))
+            else:
+                marks.append(mark)
+        return marks
+
+    def expected(self, state: int, kind: str) -> dict[str, Any]:
+        """This comes first, so that a fault of the model is never laid on a student."""
+        if kind == "formula":
+            stages = [piece.stages[0] for piece in self.key.pieces]
+            if not stages:
+                raise self.model.error("there is no formula at the declared value of the symbol")
+            return {"expected": nan if state in stages[0].missing else stages[0].values[state]}
+        if kind == "action":
+            return {"expected": [str(self.model.action(c)) for c in self.key.right_choices(state)]}
+        solution = self.key.solution
+        return {"expected": solution.values.item(state), "bound": solution.bounds.item(state)}
+
+    def check(self, state: int, kind: str, text: str) -> tuple[bool, str, int | None]:
+        if is_date(text) and not (kind == "action" and text in self.model.actions):
+            raise MdpError(DATE)
+        if kind == "action":
+            return self.action(state, text)
+        names = self.key.names if kind == "formula" else {}
+        if numeral := read_numeral(text, self.has_decimal_commas):
+            answer = Answer("", [numeral], [])
+        else:
+            answer = read_answer(text, names, self.has_decimal_commas)
+        if fault := self.left_fault(state, answer.left, names) or self.false_link(answer):
+            return False, fault, None
+        judge = self.formula if kind == "formula" else self.value
+        return *judge(state, answer.sides), None
+
+    def action(self, state: int, text: str) -> tuple[bool, str, int | None]:
+        """Of several actions all must be right, and the worst is the one that counts."""
+        names, right = self.key.actions(text), self.key.right_choices(state)
+        allowed = {str(self.model.action(choice)): choice for choice in self.model.choices(state)}
+        if absent := [name for name in names if name not in allowed]:
+            return False, f"{absent[0]} cannot be taken there", None
+        choices, advantage = [allowed[name] for name in names], self.key.solution.backup.advantage
+        worst = max(choices, key=lambda choice: (choice not in right, abs(advantage[choice])))
+        return worst in right, "", worst
+
+    def value(self, state: int, sides: list[Side]) -> tuple[bool, str]:
+        value, bound = self.key.solution.values.item(state), self.key.solution.bounds.item(state)
+        return all(self.tolerance.admits(side, value, bound) for side in sides), ""
+
+    def formula(self, state: int, sides: list[Side]) -> tuple[bool, str]:
+        """The links hold, so one side speaks for all."""
+        form = next((side for side in sides if isinstance(side.value, Ratio)), sides[0]).value
+
+        def is_among(pieces: Iterable[Piece]) -> bool:
+            stages = (piece.stages[0] for piece in pieces)
+            return any(each.values[state] == form for each in stages if state not in each.missing)
+
+        if is_among(self.key.pieces) or self.key.is_of_a_tied_policy(state, form):
+            return True, ""
+        if is_among(self.key.formula.pieces):
+            return False, f"it holds only for other values of {listing(self.key.formula.symbols)}"
+        return False, ""
+
+    def left_fault(self, state: int, left: str, names: Iterable[str]) -> str:
+        """Why a left side, such as V*(good) or V_good, is not the value of this state."""
+        if not (parts := LEFT_SIDE.fullmatch(left)):
+            return ""
+        letter, decoration, argument = parts.groups()
+        if letter in "Qq":
+            return f"{left} is the value of an action, and not of a state"
+        text = (argument or re.sub(r"\^\{?(\*|\\?[^\W_]+)", "", decoration)).strip("_*{}\\\"' ")
+        # Under a horizon, V_2 counts steps.
+        if not text or (not argument and text.isdigit() and self.model.criterion.has_horizon):
+            return ""
+        general = {*ANY_STATE, *names, *(variable.name for variable in self.model.states.variables)}
+        if set(re.split(r" ?, ?", text)) <= general and self.model.states.find(text) is None:
+            return ""
+        try:
+            named = self.key.state(self.model, text)
+        except MdpError:
+            # A subscript may as well name a policy.
+            if argument:
+                raise
+            return ""
+        return "" if named == state else f"its left side names the state {self.model.states[named]}"
+
+    def false_link(self, answer: Answer) -> str:
+        """Why a chain of equalities does not hold."""
+        for pair, sign in zip(pairwise(answer.sides), answer.signs, strict=True):
+            formulas = sum(isinstance(side.value, Ratio) for side in pair)
+            if formulas == 1:
+                numbers = (Side(self.key.at_declared_values(x.value), x.unit) for x in pair)
+                if not self.holds(sign, *numbers):
+                    return "its number is not the value of its formula"
+            elif pair[0].value != pair[1].value and (formulas or not self.holds(sign, *pair)):
+                return "two of its sides are not equal"
+        return ""
+
+    def holds(self, sign: str, one: Side, other: Side) -> bool:
+        """A decimal may be rounded, and across ≈ a number may be as far off as a right value."""
+        rules = [ROUNDING] if sign == "=" else [DEFAULT, self.tolerance]
+        return any(rule.admits(one, other.value) or rule.admits(other, one.value) for rule in rules)
