@@ -31,7 +31,8 @@ def checks():
                     else [path.parent / options[0], *options[1:]]
                 )
                 words = [verb.rstrip("*"), *given, *variant]
-                yield pytest.param(words, claims, id=" ".join([path.stem, *options, *variant]))
+                name = " ".join([path.stem, *options, *variant])
+                yield pytest.param(path.parent, words, claims, id=name)
 
 
 def assert_number(got, wanted, bound=1e-9):
@@ -52,7 +53,11 @@ def assert_formulas(got, wanted, names):
 
 def assert_claim(answer, kind, names, wanted):
     row = {row["state"]: row for row in answer.get("states", [])}.get((names and names[0]) or None)
-    if kind == "formula":
+    if kind == "at":
+        for key in names[0].split("."):
+            answer = answer[int(key) if isinstance(answer, list) else key]
+        assert json.dumps(answer).strip('"') == wanted
+    elif kind == "formula":
         got = [piece["values"][names[0]] for piece in answer["pieces"]]
         assert_formulas(got, wanted.split(";"), answer["symbols"])
     elif kind == "breakpoints":
@@ -79,8 +84,9 @@ def assert_digits(answer, kind, names, wanted):
     assert abs(Fraction(got) - Fraction(wanted)) <= abs(Fraction(wanted)) / 10**5
 
 
-@pytest.mark.parametrize(("words", "claims"), list(checks()))
-def test_case(run, words, claims):
+@pytest.mark.parametrize(("folder", "words", "claims"), list(checks()))
+def test_case(run, monkeypatch, folder, words, claims):
+    monkeypatch.chdir(folder)
     done = run(*words, *([] if claims[0].startswith("shows") else ["--format", "json"]))
     for claim in claims:
         subject, relation, wanted = re.split(" ([=~]) ", claim, maxsplit=1)
