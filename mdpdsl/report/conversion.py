@@ -28,12 +28,13 @@ def convert(model: Model, output: files.PathLike) -> list[str]:
     output : str or path
         Its ending names the form. `.mdp` lists arrows, and must be a new file. `.csv`, `.md` and
         `.tex` are tables, and `from_table` reads the first back. `.lp` and `.mps` hold the
-        program over occupancies, whose optimum is the value of the start.
+        program over occupancies, whose optimum is the value of the start. An `.mps` file always
+        minimises, so there rewards and their optimum are negated.
 
     Returns
     -------
     list of str
-        Notes on what the file leaves out.
+        Notes on what the file leaves out or changes.
 
     Examples
     --------

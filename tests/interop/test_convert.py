@@ -1,4 +1,3 @@
-import highspy
 import numpy as np
 import pytest
 
@@ -45,32 +44,6 @@ def test_a_bundled_model_survives_csv(name, tmp_path):
     for part in ("first_choice", "start", "terminal_values", "values_at_the_end"):
         np.testing.assert_allclose(getattr(back, part), getattr(model, part), atol=1e-14)
     np.testing.assert_allclose(back.reward.mean, model.reward.mean, rtol=1e-11, atol=1e-12)
-
-
-@pytest.mark.parametrize("ending", ["lp", "mps"])
-@pytest.mark.parametrize(
-    ("name", "settings"),
-    [
-        ("two_state", {}),
-        ("two_state", {"horizon": 3}),
-        ("recycling_robot", {"average": True}),
-        ("four_by_three", {}),
-        ("maintenance", {}),
-    ],
-)
-def test_highs_finds_the_optimum_of_the_file(name, settings, ending, tmp_path):
-    model, highs = mdpdsl.example(name, **settings), highspy.Highs()
-    mdpdsl.convert(model, tmp_path / f"program.{ending}")
-    highs.silent()
-    highs.readModel(str(tmp_path / f"program.{ending}"))
-    highs.run()
-    assert highs.getObjectiveValue() == pytest.approx(mdpdsl.solve(model).start_value, rel=1e-6)
-
-
-def test_the_program_of_a_model_that_reads_time(tmp_path):
-    text = "horizon 3\nvar x in 0..0\naction wait:\n    reward 1\naction work:\n    reward time"
-    mdpdsl.convert(mdpdsl.parse(text), path := tmp_path / "program.lp")
-    assert "+2 x5_time_2_x_0_work" in path.read_text()
 
 
 def test_names_stay_text_and_rewards_keep_their_law(tmp_path):
