@@ -1,6 +1,5 @@
 """Models from arrays, as pymdptoolbox and QuantEcon lay them out, and back."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.interop import labelled, layouts
+from mdpdsl.interop.labelled import Namings
 from mdpdsl.interop.layouts import Layout, numbers
 from mdpdsl.interop.matrices import CopiedRows, copy_rows
 from mdpdsl.interop.sharing import shared_rows
@@ -55,7 +55,8 @@ def from_arrays(
     P : array_like, sparse matrix, or list of matrices
         The probabilities: ``P[a, s, s']``, ``P[s, a, s']``, or with `state_of_row` a row
         ``P[row, s']`` for each state-action pair. One square matrix is a Markov chain. The labels
-        of a DataFrame name the states, and the other arguments are matched to them.
+        of a DataFrame name the states. Every Series and DataFrame is matched to them by its own
+        labels. Those of a plain array are 0, 1, ...
     R : array_like, sparse matrix, or list of matrices, optional
         The rewards: ``R[s, a]``, ``R[s]``, ``R[row]``, or one for each entry of `P`. An action
         whose reward is -inf is infeasible, and a state with no feasible action is worth -inf.
@@ -75,8 +76,8 @@ def from_arrays(
     start : int, str, array_like or dict, optional
         A state's index or name, or a distribution. By default it is uniform over the states with
         actions.
-    terminal : list, str or dict, optional
-        The terminal states, by index or name, or a dict of their values. Their rows are ignored.
+    terminal : list, str, dict or Series, optional
+        The terminal states, by index or name, or their values by state. Their rows are ignored.
     final_values : array_like, optional
         Each state's value when the horizon runs out. The default is 0.
     states, actions : list, optional
@@ -96,19 +97,20 @@ def from_arrays(
     >>> mdpdsl.solve(model).values.round(6)
     array([3., 6.])
     """
-    has_values = R is not None or isinstance(terminal, Mapping) or final_values is not None
-    if not (has_values or average) and discount is None and horizon is None:
-        discount = 1
-    criterion = criterion_from(discount, horizon, average)
+    has_values = R is not None or final_values is not None
     allowed = ("actions", "states") if state_of_row is None else ("pairs",)
     if layout not in (None, *allowed):
         hint = 'it is "actions" or "states", or "pairs" together with state_of_row'
         raise MdpError(f"the layout cannot be {layout!r} here", hint=hint)
-    labels = None if state_of_row is not None else labelled.state_labels(P)
-    if labels:
-        states = labels if states is None else _names(states, "states", len(labels))
-        labels = list(map(str, states)) if {*map(str, states)} == {*labels} else labels
-        P, R, actions = _by_label(P, R, labels, actions)
+    labels = labelled.state_labels(P, rows_are_states=state_of_row is None and layout != "states")
+    state_names = labels if states is None else _listed(states, "states", labels)
+    action_names, namings = _listed(actions, "actions"), [state_names, labels]
+    if any(map(labelled.parts, (P, R, state_of_row, action_of_row))):
+        if state_of_row is None:
+            P, R, action_names = _axes_by_label(P, R, namings, action_names, layout)
+        else:
+            by_pair = _pairs_by_label(P, R, state_of_row, action_of_row, namings)
+            P, R, state_of_row, action_of_row = by_pair
     if state_of_row is not None:
         R = np.zeros(len(layouts.indices(state_of_row, "state_of_row"))) if R is None else R
         given = layouts.by_pair(P, R, state_of_row, action_of_row)
@@ -116,15 +118,22 @@ def from_arrays(
         given = layouts.by_axes(P, R, layout)
     else:
         raise MdpError("action_of_row needs state_of_row")
-    listed = _names(states, "states", len(given.first_choice) - 1)
+    listed = _names(state_names, "states", len(given.first_choice) - 1)
     names = listed if isinstance(listed, States) else States((), listed)
     are_labels = bool(labels)
     if isinstance(start, str | Integral):
         start = labelled.position(start, names, are_labels)
+    start = labelled.by_state(start, "start", names, labels)
     start = labelled.spread(start, "start", names, are_labels)
+    final_values = labelled.in_order(final_values, "final_values", [names, labels])
     final_values = labelled.spread(final_values, "final_values", names, are_labels)
-    labels = list(map(str, _names(actions, "actions", given.action_count)))
+    terminal = labelled.terminal_states(terminal, names, labels)
     ends, terminal_values = _terminal(terminal, names, are_labels)
+    has_values |= isinstance(terminal, Mapping)
+    if not (has_values or average) and discount is None and horizon is None:
+        discount = 1
+    criterion = criterion_from(discount, horizon, average)
+    labels = list(map(str, _names(action_names, "actions", given.action_count)))
     infeasible = np.inf if minimise else -np.inf
     choices = _feasible(given, ends, names, infeasible)
     if choices is not given:
@@ -163,21 +172,33 @@ def from_arrays(
     ).build(Settings())
 
 
-def _by_label(P: Any, R: Any, states: list[str], actions: Any) -> tuple[Any, Any, Any]:
-    """Data frames as arrays, in the order of the states. R's columns may name the actions."""
+def _axes_by_label(
+    P: Any, R: Any, states: Namings, actions: Any, layout: str | None
+) -> tuple[Any, Any, Any]:
+    """P and R without labels, and the actions, which the columns of R[s, a] may name."""
+    is_chain = labelled.dimensions(P) == 2
+    if labelled.is_labelled(R) and R.ndim == 2 and actions is None:
+        columns = labelled.labels_of(R.columns)
+        if not labelled.are_numbers(columns) and not (is_chain and len(columns) > 1):
+            actions = states[0] if {*columns} == {*(states[0] or ())} else columns
+    by_action = [actions, None]
+    axes = [states, by_action, states] if layout == "states" else [by_action, states, states]
+    P = labelled.in_order(P, "P", *([states, states] if is_chain else axes))
+    if labelled.dimensions(R) < 3:
+        axes = [states, states if is_chain and np.shape(R)[1:] != (1,) else by_action]
+    return P, labelled.in_order(R, "R", *axes), actions
 
-    def square(given: Any, name: str) -> Any:
-        if isinstance(given, list | tuple):
-            return [labelled.in_order(each, name, states, states) for each in given]
-        return labelled.in_order(given, name, states, states)
 
-    is_frame = labelled.is_labelled(R) and R.ndim == 2
-    if not labelled.is_labelled(R) or (is_frame and {*map(str, R.columns)} == {*states}):
-        return square(P, "P"), square(R, "R"), actions
-    if is_frame and actions is None:
-        actions = R.columns
-    actions = None if actions is None else list(map(str, actions))
-    return square(P, "P"), labelled.in_order(R, "R", states, actions), actions
+def _pairs_by_label(
+    P: Any, R: Any, state_of_row: Any, action_of_row: Any, states: Namings
+) -> list[Any]:
+    """Each without labels, in the order of P's rows."""
+    rows = P.index if labelled.is_labelled(P) else None
+    if rows is None and labelled.is_labelled(state_of_row):
+        own = labelled.labels_of(state_of_row.index)
+        rows = None if labelled.are_numbers(own) else own
+    given = {"P": P, "R": R, "state_of_row": state_of_row, "action_of_row": action_of_row}
+    return [labelled.in_order(each, name, [rows], states) for name, each in given.items()]
 
 
 def _distinct_rows(
@@ -194,18 +215,23 @@ def _distinct_rows(
     return checked_distributions(copy, lambda row: pair(first[row]), states), row_of
 
 
-def _names(given: Iterable[Any] | None, what: str, count: int) -> Sequence[Any]:
+def _names(given: Sequence[str] | None, what: str, count: int) -> Sequence[Any]:
     """The names of the states or the actions. There may be actions that no state has."""
     if given is None:
         return range(count)
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        raise MdpError(f"{what} must be a list of names")
-    if not isinstance(given, States):
-        given = [unicodedata.normalize("NFC", str(name)) for name in given]
-        if len(set(given)) < len(given):
-            raise MdpError(f"two {what} are called {Counter(given).most_common(1)[0][0]}")
     if len(given) < count or (len(given) > count and what == "states"):
         raise MdpError(f"P has {count:,} {what}, but `{what}` names {len(given):,}")
+    return given
+
+
+def _listed(given: Any, what: str, labels: Sequence[str] | None = None) -> Any:
+    if given is None or isinstance(given, States):
+        return given
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise MdpError(f"{what} must be a list of names")
+    given = labelled.labels_of(labelled.names_in_order(given, labels))
+    if len(set(given)) < len(given):
+        raise MdpError(f"two {what} are called {Counter(given).most_common(1)[0][0]}")
     return given
 
 

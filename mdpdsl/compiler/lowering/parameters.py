@@ -176,6 +176,10 @@ def as_plain(value: Any) -> Any:
         return value
     if not all(axis.is_unique for axis in value.axes):
         raise MdpError("the labels of a Series or a DataFrame must differ")
+    for axis, labels in enumerate(value.axes):
+        # Labels 0, 1, ... are the places in a plain table, in whatever order they come.
+        if {*labels} == {*range(len(labels))}:
+            value = value.sort_index(axis=axis)
     return value.to_dict("index") if value.ndim == 2 else value.to_dict()
 
 
