@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, islice, product
+from itertools import chain, islice, pairwise, product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -28,12 +28,25 @@ from mdpdsl.solvers.results import Solution
 MAX_CHANGES_NAMED = 20
 POINTS_AHEAD = 256
 """How many points a pool has in hand, since finished ones wait in memory for their turn."""
+PAIR = 2**32
+"""A state and an action make one number: state * PAIR + action."""
+UNKNOWN = "\0"
+"""Action 0, which marks a state from which the model does not look as far as the horizon."""
 
 
 class Change(NamedTuple):
     state: str
     before: list[str]
     after: list[str]
+
+
+class ChangeAtStep(NamedTuple):
+    """Under a horizon. The first decision is step 1."""
+
+    state: str
+    before: list[str]
+    after: list[str]
+    step: int
 
 
 @dataclass(frozen=True)
@@ -47,7 +60,11 @@ class Run:
     start_value, measures
         From the start, with their errors in `start_bound` and `measure_bounds`.
     changed_states : int
-        How many states have other optimal actions than at the point `compared_with`.
+        How many states have other optimal actions than at the point `compared_with`: under a
+        horizon, at any step that both points have. `changed_decisions` counts each such step.
+    changes : sequence
+        The first 20, each with its `state`, the actions `before` and `after`, and under a horizon
+        its `step`.
     error : str or None
         Why the point has no answer.
 
@@ -68,13 +85,15 @@ class Run:
     """The index of the neighbouring run, in which one parameter has an earlier value."""
     changed_states: int = 0
     """How many of the states in both runs have other optimal actions than they had there."""
-    changes: Sequence[Change] = ()
+    changes: Sequence[Change | ChangeAtStep] = ()
     """The first few of them."""
     start_bound: float | None = None
     """How far `start_value` may be from the true one. `error_bound` covers every state."""
     measure_bounds: Mapping[str, float] = field(default_factory=dict)
     breaks_constraint: bool = False
     """Whether the policy that was evaluated is sure to break one of the model's constraints."""
+    changed_decisions: int = 0
+    """As `changed_states`, but a state counts once for each step at which it changed."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,6 +132,7 @@ class Sweep(Showable):
     is_gain: bool = False
     start_is_given: bool = True
     policy: str | None = None
+    has_horizon: bool = False
 
     @property
     def start_values(self) -> Array:
@@ -137,18 +157,17 @@ class Sweep(Showable):
 
 
 class Best(NamedTuple):
-    """The optimal actions at one point, as pairs of indices into its own names."""
+    """The optimal pairs at one point, by indices into its own names."""
 
     states: States
     actions: Sequence[str]
-    state: Array
-    action: Array
-    unknown: Array
-    """The states from which the model does not look as far as the horizon."""
+    horizon: int
+    switches: Mapping[int, Array]
+    """By step, the pairs that begin or cease to be optimal. Most of a long horizon has none."""
 
-    def at(self, state: int) -> list[str]:
-        first, last = np.searchsorted(self.state, [state, state + 1])
-        return [self.actions[action] for action in self.action[first:last]]
+    def at(self, pairs: Array, state: int) -> list[str]:
+        first, last = np.searchsorted(pairs, [state * PAIR, (state + 1) * PAIR])
+        return [self.actions[action] for action in pairs[first:last] % PAIR]
 
 
 class Answer(NamedTuple):
@@ -285,26 +304,53 @@ def _answer(
         model, best = build(settings), None
         if policy is None:
             found = solve(model, method, solver=solver, exact=exact, tolerance=tolerance)
-            # Under constraints it is the mixture that is optimal, not its actions one by one.
-            is_mixed = bool(model.constraints)
-            choices = found.policy.choices if is_mixed else np.flatnonzero(found.backup.is_best)
-            pairs = model.state_of[choices], model.action_of[choices]
-            unknown = model.unknown(model.criterion.horizon)
-            left_out = np.flatnonzero([] if unknown is None else unknown)
-            best = Best(model.states, model.actions, *pairs, left_out)
+            best = _best(found)
         else:
             found = evaluate(model, policy, exact=exact, tolerance=tolerance)
         about = {"minimise": model.minimise, "start_is_given": model.start_is_given}
         run = Run({}, found.start_value, found.error_bound, dict(found.measures))
         run = replace(run, start_bound=found.start_bound, measure_bounds=dict(found.measure_bounds))
         run = replace(run, breaks_constraint=policy is not None and _breaks_constraint(found))
-        return Answer(run, best, about | {"is_gain": model.criterion.kind == "average"})
+        about |= {"is_gain": model.criterion.is_average, "has_horizon": model.criterion.has_horizon}
+        return Answer(run, best, about)
     except MdpError as error:
         return _failure(error)
     except MemoryError:
         return _failure(MdpError("this point ran out of memory"))
     finally:
         progress.listener.reset(listening)
+
+
+def _best(found: Solution) -> Best:
+    """One step is held at a time, from the last decision to the first."""
+    numbers, switches, later = {UNKNOWN: 0}, {}, None
+    horizon, actions = found.model.criterion.horizon, None
+    for left, (model, choices) in enumerate(_optimal_choices(found), 1):
+        if model.actions is not actions:
+            actions = model.actions
+            number_of = np.array([numbers.setdefault(each, len(numbers)) for each in actions], int)
+        pairs = (
+            model.state_of[choices].astype(np.int64) * PAIR + number_of[model.action_of[choices]]
+        )
+        if horizon and (unknown := model.unknown(left)) is not None:
+            pairs = np.append(pairs, np.flatnonzero(unknown) * PAIR)
+        if later is not None and not np.array_equal(pairs, later):
+            switches[horizon - left + 2] = np.setxor1d(pairs, later, assume_unique=True)
+        later = pairs
+    return Best(model.states, list(numbers), horizon, switches | {1: pairs})
+
+
+def _optimal_choices(found: Solution) -> Iterator[tuple[Model, Array]]:
+    """Of each step, last first. Where there is nothing to choose, nothing is solved again."""
+    model = found.model
+    if not model.has_choices_to_make:
+        steps = map(model.at_step, reversed(range(max(1, model.criterion.horizon))))
+        yield from ((step, np.arange(len(step.action_of))) for step in steps)
+        return
+    for step in found.backwards() if found.backwards else [found]:
+        # Under constraints it is the mixture that is optimal, not its actions one by one.
+        is_mixed = bool(model.constraints)
+        yield step.model, step.policy.choices if is_mixed else np.flatnonzero(step.backup.is_best)
 
 
 def _breaks_constraint(result: Solution) -> bool:
@@ -352,19 +398,30 @@ def _answers(
 
 
 def _compared(run: Run, before: Best, after: Best) -> Run:
-    """Parameters may add and remove states and actions, so both are matched by name."""
+    """Parameters may add and remove states, actions and steps, so all are matched by name."""
     state_now = _positions(before.states, after.states)
-    action_now, width = _positions(before.actions, after.actions), len(after.actions) + 1
-    old = state_now[before.state] * width + action_now[before.action] % width
-    new = after.state.astype(np.int64) * width + after.action
-    changed = np.unique(np.setxor1d(old, new) // width)
-    changed = changed[np.isin(changed, state_now) & (changed >= 0)]
-    changed = np.setdiff1d(changed, np.append(state_now[before.unknown], after.unknown))
-    changes = [
-        Change(str(after.states[s]), before.at(int(np.argmax(state_now == s))), after.at(s))
-        for s in changed[:MAX_CHANGES_NAMED].tolist()
-    ]
-    return replace(run, changed_states=len(changed), changes=changes)
+    action_now = _positions(before.actions, after.actions) % PAIR
+    is_shared = np.isin(np.arange(len(after.states)), state_now)
+    end = max(1, min(before.horizon, after.horizon)) + 1
+    steps = sorted(step for step in {*before.switches, *after.switches} if step < end)
+    old = new = nothing = np.zeros(0, np.int64)
+    has_changed, decisions = np.zeros(len(after.states), bool), 0
+    changes: list[Change | ChangeAtStep] = []
+    for first, stop in pairwise([*steps, end]):
+        old = np.setxor1d(old, before.switches.get(first, nothing), assume_unique=True)
+        new = np.setxor1d(new, after.switches.get(first, nothing), assume_unique=True)
+        renamed = state_now[old // PAIR] * PAIR + action_now[old % PAIR]
+        both = np.append(renamed, new)
+        changed = np.setdiff1d(np.setxor1d(renamed, new) // PAIR, both[both % PAIR == 0] // PAIR)
+        changed = changed[(changed >= 0) & is_shared[changed]]
+        has_changed[changed], decisions = True, decisions + len(changed) * (stop - first)
+        room = MAX_CHANGES_NAMED - len(changes)
+        for step, state in islice(product(range(first, stop)[:room], changed[:room]), room):
+            was = before.at(old, int(np.argmax(state_now == state)))
+            change = Change(str(after.states[int(state)]), was, after.at(new, int(state)))
+            changes.append(ChangeAtStep(*change, step) if after.horizon else change)
+    count = int(has_changed.sum())
+    return replace(run, changed_states=count, changed_decisions=decisions, changes=changes)
 
 
 def _positions(names: Sequence[str], among: Sequence[str]) -> Array:

@@ -70,6 +70,77 @@ def test_states_are_matched_by_name_when_the_parameter_changes_them():
     ]
 
 
+# Sowing costs 1, and pays p a step later. So it is best where p > 1, except at the last step.
+SEASON = """
+param p = 2
+param T = 3
+horizon T
+var sown in 0..1
+start sown = 0
+action sow:
+    sown' = 1
+    reward p * sown - 1
+action rest:
+    sown' = 0
+    reward p * sown
+"""
+
+
+def changes_of(run):
+    return [(change.step, change.state, change.before, change.after) for change in run.changes]
+
+
+@pytest.mark.parametrize("options", [{}, {"exact": True}, {"method": "lp"}])
+def test_under_a_horizon_a_change_names_its_step(options):
+    run = sweep(parse(SEASON), {"p": [0.5, 2]}, **options).runs[1]
+    assert changes_of(run) == [
+        (step, state, ["rest"], ["sow"]) for step in (1, 2) for state in ("sown=0", "sown=1")
+    ]
+    assert (run.changed_states, run.changed_decisions) == (2, 4)
+
+
+def test_horizons_that_differ_are_compared_at_the_steps_that_both_have():
+    runs = sweep(parse(SEASON), {"T": [3, 500, 2]}).runs
+    assert changes_of(runs[1]) == [(3, f"sown={x}", ["rest"], ["sow"]) for x in (0, 1)]
+    assert changes_of(runs[2]) == [(2, f"sown={x}", ["sow"], ["rest"]) for x in (0, 1)]
+    long = sweep(parse(SEASON, {"T": 500}), {"p": [0.5, 2]}).runs[1]
+    assert (long.changed_decisions, len(long.changes), long.changes[-1].step) == (2 * 499, 20, 10)
+
+
+TIMED = """
+param p = 0
+param budget = 4
+horizon 4
+var x in 0..0
+action wait:
+    reward p
+action work when time > 0:
+    reward time
+    measure shifts = 1
+"""
+
+
+def test_a_change_at_a_later_step_alone_is_shown_in_every_format():
+    result = sweep(parse(TIMED), {"p": [1.25, 1.5, 2.5]})
+    assert list(map(changes_of, result.runs)) == [[], [], [(3, "x=0", ["work"], ["wait"])]]
+    assert "x=0 at step 3: work → wait" in result.render()
+    assert json.loads(result.render("json"))["runs"][2]["changes"] == [
+        {"state": "x=0", "before": ["work"], "after": ["wait"], "step": 3}
+    ]
+    rows = csv.DictReader(result.render("csv").splitlines())
+    assert [(row["changed_states"], row["first_changed_step"]) for row in rows] == [
+        *(("", ""), ("0", "")),
+        ("1", "3"),
+    ]
+    assert "the policy changes" in result.plot().get_legend_handles_labels()[1]
+
+
+def test_a_budget_goes_to_the_steps_that_pay_most():
+    runs = sweep(parse(TIMED + "constraint shifts <= budget"), {"budget": [1, 1.5, 2]}).runs
+    assert changes_of(runs[1]) == [(3, "x=0", ["wait"], ["wait", "work"])]
+    assert changes_of(runs[2]) == [(3, "x=0", ["wait", "work"], ["work"])]
+
+
 def test_the_solver_is_passed_on():
     assert sweep(parse(TEXT), {"p": [0.75]}, solver="HIGHS").start_values == pytest.approx([1.5])
     assert "NOWHERE" in sweep(parse(TEXT), {"p": [0.75]}, solver="NOWHERE").runs[0].error

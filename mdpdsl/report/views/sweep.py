@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.analysis.sweep import Run, Sweep
+from mdpdsl.analysis.sweep import Change, ChangeAtStep, Run, Sweep
 from mdpdsl.model.arithmetic import Number, as_written, objects, rational
 from mdpdsl.report.document import Block, Figure, Options, Sheet, Table, paragraph, rows_to_show
 from mdpdsl.report.figures import bound_figure, explained_bounds, figure, json_number
@@ -52,6 +52,8 @@ def document(sweep: Sweep, options: Options) -> list[Block]:
     bounds = (b for run in sweep.runs for b in (run.start_bound or 0, *run.measure_bounds.values()))
     if bound := max(bounds):
         notes.append(f"Error bound: {bound_figure(bound)}.")
+    if sweep.has_horizon and any(run.changes for run in runs):
+        notes.append("Step 1 is the first decision.")
     if not sweep.start_is_given:
         notes.append("The model has no start, so it is uniform over the non-terminal states.")
     titles, cells = zip(*columns, strict=True)
@@ -90,12 +92,15 @@ def _numbers(
 
 
 def _changes(run: Run) -> str:
-    named = [
-        f"{state}: {_either(before)} → {_either(after)}"
-        for state, before, after in run.changes[:CHANGES_SHOWN]
-    ]
-    more = run.changed_states - len(named)
-    return "; ".join([*named, *[f"{more:,} more"] * bool(more)])
+    named = list(map(_change, run.changes[:CHANGES_SHOWN]))
+    if more := run.changed_decisions - len(named):
+        named.append(f"{more:,} more")
+    return "; ".join(named)
+
+
+def _change(change: Change | ChangeAtStep) -> str:
+    when = f" at step {change.step}" if isinstance(change, ChangeAtStep) else ""
+    return f"{change.state}{when}: {_either(change.before)} → {_either(change.after)}"
 
 
 def _either(actions: Sequence[str]) -> str:
@@ -119,6 +124,13 @@ def sheet(sweep: Sweep, options: Options) -> Sheet:
     yield "start_bound", objects(run.start_bound for run in runs)
     for name in sweep.measure_names:
         yield f"measure_bounds.{name}", objects(run.measure_bounds.get(name) for run in runs)
+    if sweep.has_horizon:
+        counts = (None if run.compared_with is None else run.changed_decisions for run in runs)
+        yield "changed_decisions", objects(counts)
+        yield (
+            "first_changed_step",
+            objects(run.changes[0][-1] if run.changes else None for run in runs),
+        )
     if options.best:
         best = set(map(id, sweep.best))
         yield "best", np.array([id(run) in best for run in runs], int)
@@ -142,6 +154,7 @@ def _run_record(run: Run) -> dict[str, Any]:
         "measure_bounds": {name: json_number(bound) for name, bound in run.measure_bounds.items()},
         "compared_with": run.compared_with,
         "changed_states": run.changed_states,
+        "changed_decisions": run.changed_decisions,
         "changes": [change._asdict() for change in run.changes],
     }
 
