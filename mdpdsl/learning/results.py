@@ -84,7 +84,9 @@ class Simulation(Showable):
     episode : Episode or None
         The episode, where only one was asked for.
     measures : dict of Band
-        The mean of each measure. Its margin is NaN where a cut or the start may have moved it.
+        The mean of each measure.
+    biased_measures : list of str
+        Those that a cut or the start may have moved, as in `is_biased`. Their margins are NaN.
     solution : Solution or None
         The policy's exact values and measures.
     quantiles : list of Quantile
@@ -119,6 +121,7 @@ class Simulation(Showable):
     exact_bound: float | None
     episode: Episode | None
     measures: Mapping[str, Band[float]]
+    biased_measures: Sequence[str]
     solution: Solution | None
     quantiles: Sequence[Quantile]
     returns: Array

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from functools import partial
+from itertools import compress
 from math import ceil, inf, log, nan
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.random import Generator
 
 from mdpdsl.learning.batches import chosen_seed, generator, in_batches, new_meter, whole_number
 from mdpdsl.learning.compiling import borrowed, compiled
-from mdpdsl.learning.exact import ExactAnswer, exact_answer
+from mdpdsl.learning.exact import ExactAnswer, exact_answer, measured_by
 from mdpdsl.learning.results import Episode, Quantile, Simulation
 from mdpdsl.learning.settings import MAX_EPISODE_LENGTH
 from mdpdsl.learning.simulator import (
@@ -42,8 +43,9 @@ STEPS_IN_AN_EPISODE = 50
 """A guess, which only sizes the batches."""
 KEPT_EPISODES = 1_000_000
 SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
-RETURN, LENGTH, IS_CUT, LEFT_OUT, WEIGHT_LEFT, MEASURES = range(6)
-"""What is measured of an episode. The model's own measures come last."""
+LENGTH, IS_CUT, RETURN, MEASURES = range(4)
+"""What is measured of an episode. The return and the model's measures are its *totals*. After
+them comes, for each total, a bound on what a cut left out of it."""
 
 
 class Rollout(NamedTuple):
@@ -52,9 +54,13 @@ class Rollout(NamedTuple):
     gamma: float
     max_steps: int
     value_sizes: Array
-    """For each state, a bound on the size of the value that a cut there leaves out."""
+    """For each state, a bound on the size of what a cut there leaves out of each total."""
     amounts: Array
     """For each pair, the mean of each of the model's measures."""
+
+    @property
+    def width(self) -> int:
+        return int(RETURN + 2 * self.value_sizes.shape[1])
 
 
 class Sample(NamedTuple):
@@ -96,8 +102,8 @@ def simulate(
     Returns
     -------
     Simulation
-        The mean return, with a 95% confidence interval unless a cut may have biased it, and
-        the quantiles and the measures.
+        The mean return, its quantiles and the measures. Each has a 95% confidence interval,
+        unless a cut, or under `average` the start, may have biased it.
 
     Examples
     --------
@@ -112,7 +118,10 @@ def simulate(
     limit = _default_limit(followed) if max_steps is None else max_steps
     limit = whole_number("max_steps", limit, MAX_EPISODE_LENGTH)
     exact, notes = exact_answer(model, followed, compare)
-    sizes = _value_sizes(model, simulator, exact)
+    measured = [measured_by(followed, name) for name in model.measures]
+    totals = [(followed, exact)]
+    totals += [(each, exact_answer(each.model, each, bool(exact))[0]) for each in measured]
+    sizes = np.column_stack([_value_sizes(*total) for total in totals])
     gamma, episode = float(model.criterion.discount), None
     amounts = _amounts(model)
     rollout = Rollout(simulator, policy_distribution(followed), gamma, limit, sizes, amounts)
@@ -126,21 +135,17 @@ def simulate(
         )
     each, per_step = np.concatenate(kept), 1 / limit if model.criterion.is_average else 1
     means = moments.band()
-    mean, bias = means.at(RETURN).times(simulator.sign), means.mean[LEFT_OUT]
+    shifts = means.mean[RETURN + len(totals) :]
     if model.criterion.is_average:
-        mean, bias = mean.times(1 / limit), _weight_of_the_start(followed, exact) / limit
-    is_biased = _matters(bias, mean)
+        shifts = np.array([_weight_of_the_start(*total) / limit for total in totals])
+    bands = [means.at(RETURN + index).times(per_step) for index in range(len(totals))]
+    biased = list(map(_matters, shifts, bands))
+    mean, *measures = (
+        band._replace(margin=nan) if is_biased else band
+        for band, is_biased in zip(bands, biased, strict=True)
+    )
     returns = simulator.sign * per_step * each[:, RETURN] + 0.0
-    measures = {}
-    for index, name in enumerate(model.measures):
-        band, left = means.at(MEASURES + index).times(per_step), means.mean[WEIGHT_LEFT]
-        largest = abs(amounts[:, index]).max(initial=0)
-        is_short = left and largest and _matters(left * _total(largest, gamma), band)
-        # Under `average` the interval is for the steps that were run, and is labelled so.
-        measures[name] = (
-            band._replace(margin=nan) if is_short and not model.criterion.is_average else band
-        )
-    is_cut = not model.criterion.is_average and bias > 1e-7 * abs(returns).max(initial=0)
+    is_cut = not model.criterion.is_average and shifts[0] > 1e-7 * abs(returns).max(initial=0)
     return Simulation(
         model=model,
         policy=followed,
@@ -149,16 +154,17 @@ def simulate(
         episodes=episodes,
         max_steps=limit,
         cut_short=round(means.mean[IS_CUT] * episodes),
-        mean_return=mean._replace(margin=nan) if is_biased else mean,
-        is_biased=is_biased,
+        mean_return=mean.times(simulator.sign),
+        is_biased=biased[0],
         mean_length=float(means.mean[LENGTH]),
         length_margin=float(means.margin[LENGTH]),
         exact=exact.solution.start_value if exact else None,
         exact_bound=exact.solution.start_bound if exact else None,
         episode=episode,
-        measures=measures,
+        measures=dict(zip(model.measures, measures, strict=True)),
+        biased_measures=list(compress(model.measures, biased[1:])),
         solution=exact.solution if exact else None,
-        quantiles=_quantiles(returns, is_cut or is_biased) if len(returns) > 1 else [],
+        quantiles=_quantiles(returns, is_cut or biased[0]) if len(returns) > 1 else [],
         returns=returns,
         lengths=each[:, LENGTH].astype(int),
         is_cut=each[:, IS_CUT] > 0,
@@ -170,10 +176,6 @@ def simulate(
 def _matters(shift: float, band: Band[float]) -> bool:
     """A shift by a tenth of the margin leaves the confidence above 94%."""
     return bool(shift > np.fmax(band.margin / 10, 1e-7 * abs(band.mean)))
-
-
-def _total(amount: float, gamma: float) -> float:
-    return amount / (1 - gamma) if gamma < 1 else inf
 
 
 def _amounts(model: Model) -> Array:
@@ -212,14 +214,18 @@ def _default_limit(policy: Policy) -> int:
     return DEFAULT_LIMIT if kind == "total" else MAX_DISCOUNTED_LIMIT
 
 
-def _value_sizes(model: Model, simulator: Simulator, exact: ExactAnswer | None) -> Array:
-    gamma, count = float(model.criterion.discount), len(simulator.terminal_value)
+def _value_sizes(policy: Policy, exact: ExactAnswer | None) -> Array:
+    model, gamma = policy.model, float(policy.model.criterion.discount)
     if exact:
         sizes = abs(exact.values) + exact.bounds
     else:
-        largest = max(abs(then.reward.mean).max(initial=0) for then in set(models_of(model)))
-        rewards = _total(largest, gamma)
-        sizes = np.full(count, rewards + abs(simulator.terminal_value).max())
+        steps = set(models_of(model))
+        largest = max(abs(then.reward.mean).max(initial=0) for then in steps)
+        ends = [model.values_at_the_end, *(then.terminal_values for then in steps)]
+        rewards = largest / (1 - gamma) if gamma < 1 else inf if largest else 0
+        sizes = np.full(
+            len(model.states) * max(1, model.criterion.horizon), rewards + np.abs(ends).max()
+        )
     # A finite stand-in for infinity keeps the running mean a number.
     return np.asarray(np.fmin(sizes, 1e140))
 
@@ -248,7 +254,7 @@ def follow_policy(
     rollout, moments, kept, trajectory, random = borrowed(
         (rollout, moments, kept, trajectory, random)
     )
-    simulator, amounts = rollout.simulator, rollout.amounts
+    simulator, amounts, totals = rollout.simulator, rollout.amounts, rollout.value_sizes.shape[1]
     for episode in range(moments.samples):
         state, length, G, weight = sample(simulator.starts, 0, random), 0, 0.0, 1.0
         row = min(episode, len(kept) - 1)
@@ -266,12 +272,12 @@ def follow_policy(
             weight *= rollout.gamma
         if len(trajectory):
             trajectory[length, 0] = state
-        if is_terminal(simulator.first, state):
-            measured = G + weight * simulator.terminal_value[state], float(length), 0.0, 0.0, 0.0
-        else:
-            measured = G, float(length), 1.0, weight * rollout.value_sizes[state], weight
-        for index, number in enumerate(measured):
-            kept[row, index] = number
+        is_cut = not is_terminal(simulator.first, state)
+        kept[row, LENGTH], kept[row, IS_CUT] = length, is_cut
+        kept[row, RETURN] = G if is_cut else G + weight * simulator.terminal_value[state]
+        for index in range(totals):
+            left_out = weight * rollout.value_sizes[state, index] if is_cut else 0.0
+            kept[row, RETURN + totals + index] = left_out
         for index in range(kept.shape[1]):
             add_sample(moments.mean, moments.squares, index, kept[row, index], 1 / (episode + 1))
         meter.runs += 1
@@ -280,14 +286,9 @@ def follow_policy(
 
 
 def _batch(rollout: Rollout, seed: int, to_keep: int, episodes: range, meter: Any) -> Sample:
-    width, rows = (
-        MEASURES + rollout.amounts.shape[1],
-        len(episodes[: max(0, to_keep - episodes[0])]),
-    )
-    moments, kept = (
-        RunningMoments(len(episodes), *np.zeros((2, width))),
-        np.empty((rows + 1, width)),
-    )
+    rows = len(episodes[: max(0, to_keep - episodes[0])])
+    moments = RunningMoments(len(episodes), *np.zeros((2, rollout.width)))
+    kept = np.empty((rows + 1, rollout.width))
     random = generator(seed, episodes[0])
     compiled(follow_policy)(rollout, moments, kept, np.zeros((0, 3)), meter, random)
     return Sample(moments, [kept[:rows]])
@@ -296,7 +297,7 @@ def _batch(rollout: Rollout, seed: int, to_keep: int, episodes: range, meter: An
 def _one_episode(model: Model, rollout: Rollout, seed: int) -> tuple[RunningMoments, Episode]:
     """A short episode is not worth loading Numba for. A long one is run again, compiled."""
     trajectory = np.zeros((rollout.max_steps + 1, 3))
-    kept = np.empty((1, MEASURES + rollout.amounts.shape[1]))
+    kept = np.empty((1, rollout.width))
     moments = RunningMoments.of(np.zeros(kept.shape[1]))
     short = rollout._replace(max_steps=min(rollout.max_steps, MAX_INTERPRETED_STEPS))
     follow_policy(short, moments, kept, trajectory, new_meter(), generator(seed, 0))

@@ -251,6 +251,52 @@ def test_a_measure_is_discounted_and_has_no_interval_where_a_cut_matters():
     assert "wear up to the cut" in cut.render()
 
 
+# The measure begins once the machine has worn: at 0.99, it is worth 0.099 / 0.109 of 100.
+WEARING = """
+start new
+new --> new prob 0.9 | worn prob 0.1
+worn --> worn measure repairs = 1
+"""
+
+
+@pytest.mark.parametrize(
+    ("criterion", "exact"),
+    [("average", "value in the long run is 1."), ("discount 0.99", "value with no cut is 90.8257")],
+)
+def test_a_measure_that_the_limit_biases_has_no_interval(criterion, exact):
+    model = mdpdsl.parse(criterion + WEARING)
+    result = mdpdsl.simulate(model, episodes=200, max_steps=52, seed=1)
+    assert (result.is_biased, result.biased_measures) == (False, ["repairs"])
+    text, data = " ".join(result.render().split()), json.loads(result.render("json"))
+    assert f"in this sample. Its exact {exact}" in text and "negligible" not in text
+    assert "may matter to the measure repairs, so no confidence interval" in text
+    assert (data["measures"]["repairs"]["margin"], data["measures"]["repairs"]["biased"]) == (
+        None,
+        True,
+    )
+
+
+@pytest.mark.parametrize("criterion", ["average", "discount 0.99", "horizon 99"])
+def test_a_measure_that_equals_the_reward_is_treated_alike(criterion):
+    text = WEARING.replace("measure", "reward 1 measure")
+    for limit in (5, 52, 3000):
+        for compare in (True, False):
+            result = mdpdsl.simulate(
+                mdpdsl.parse(criterion + text), episodes=5, max_steps=limit, seed=1, compare=compare
+            )
+            assert result.biased_measures == (["repairs"] if result.is_biased else [])
+            np.testing.assert_allclose(result.measures["repairs"], result.mean_return)
+
+
+def test_a_measure_keeps_its_interval_where_only_the_return_is_biased():
+    text = "discount 1\nstart s\ns --> a prob 1/2 measure m = 2 | b prob 1/2\na --> b measure m = 4"
+    text += "\nb --> b prob 0.99 reward 1 | t prob 0.01 reward 1\nterminal t"
+    result = mdpdsl.simulate(mdpdsl.parse(text), episodes=200, max_steps=5, seed=1)
+    assert (result.is_biased, result.biased_measures) == (True, [])
+    assert result.measures["m"].low < 1 + 4 / 2 < result.measures["m"].high
+    assert "may matter to the return, so" in " ".join(result.render().split())
+
+
 def test_the_csv_has_a_row_for_each_episode_or_the_summary(monkeypatch):
     def rows(**settings):
         result = mdpdsl.simulate(mdpdsl.parse(MEASURED), episodes=5000, seed=1, **settings)

@@ -75,17 +75,12 @@ def _quantiles(result: Simulation) -> Iterator[Block]:
 
 def _measures(result: Simulation) -> Iterator[Block]:
     for name, band in result.measures.items():
-        scope = " up to the cut" * bool(result.cut_short and np.isnan(band.margin))
-        if result.model.criterion.is_average:
-            scope = f" per step in the first {counted(result.max_steps, 'step')}"
-        parts = estimate(band)
+        is_biased, parts = name in result.biased_measures, estimate(band)
         label = " (95% confidence)" if len(parts) > 1 else ", in this sample"
-        parts = [f"Mean of the measure {name}{scope}: ", *parts, label]
+        parts = [f"Mean of the measure {name}{_scope(result, is_biased)}: ", *parts, label]
         if exact := result.solution:
-            parts += [
-                ". Its exact value is ",
-                figure(exact.measures[name], exact.measure_bounds[name]),
-            ]
+            value = figure(exact.measures[name], exact.measure_bounds[name])
+            parts += [f". Its exact {_whole(result, is_biased, 'value')} is ", value]
         yield paragraph(*parts, ".")
     if result.measures and result.episode:
         yield paragraph(
@@ -94,34 +89,56 @@ def _measures(result: Simulation) -> Iterator[Block]:
 
 
 def _mean(result: Simulation) -> list[Cell]:
-    amount, exact = cost_or(result.model, "return"), "value" if result.is_biased else "mean"
-    if result.model.criterion.is_average:
-        amount = f"{result.model.reward_word} per step"
-        amount += f" in the first {counted(result.max_steps, 'step')}" * result.is_biased
-    elif result.is_biased:
-        amount += " up to the cut"
+    model, is_biased = result.model, result.is_biased
+    amount = model.reward_word if model.criterion.is_average else cost_or(model, "return")
+    amount += _scope(result, is_biased)
     parts = estimate(result.mean_return)
     if result.episode:
         parts = [f"{amount.capitalize()}: ", *parts]
     else:
         spread = " (95% confidence)" if len(parts) > 1 else ", the same in every episode"
-        parts = [f"Mean {amount}: ", *parts, ", in this sample" if result.is_biased else spread]
+        parts = [f"Mean {amount}: ", *parts, ", in this sample" if is_biased else spread]
     if result.exact is not None:
-        parts += [f". The exact {exact} is ", figure(result.exact, result.exact_bound or 0)]
+        value = figure(result.exact, result.exact_bound or 0)
+        parts += [f". The exact {_whole(result, is_biased, 'mean')} is ", value]
     return parts
 
 
+def _scope(result: Simulation, is_biased: bool) -> str:
+    """What a sample is of. A biased one is not of the quantity that has the exact value."""
+    if not result.model.criterion.is_average:
+        return " up to the cut" if is_biased else ""
+    steps = counted(result.max_steps, "step")
+    return f" per step in the first {steps}" if is_biased else " per step"
+
+
+def _whole(result: Simulation, is_biased: bool, otherwise: str) -> str:
+    if not is_biased:
+        return otherwise
+    return "value in the long run" if result.model.criterion.is_average else "value with no cut"
+
+
 def _notes(result: Simulation) -> Iterator[str]:
-    (mean, margin), exact, bound = result.mean_return, result.exact, result.exact_bound or 0
-    if result.is_biased:
-        cause = "The start" if result.model.criterion.is_average else "What the cut leaves out"
-        outcome = "" if result.episode else ", so no confidence interval is given"
-        yield f"{cause} may matter{outcome}. A higher step limit makes it matter less."
-    elif result.cut_short and not result.model.criterion.is_average:
+    model, exact = result.model, result.solution
+    reward = f"the {model.reward_word if model.criterion.is_average else cost_or(model, 'return')}"
+    biased = [f"the measure {name}" for name in result.biased_measures]
+    if biased := [reward, *biased] if result.is_biased else biased:
+        cause = "The start" if model.criterion.is_average else "What the cut leaves out"
+        scope, there = (f" to {' and '.join(biased)}", " there") if model.measures else ("", "")
+        outcome = "" if result.episode else f", so no confidence interval is given{there}"
+        yield f"{cause} may matter{scope}{outcome}. A higher step limit makes it matter less."
+    elif result.cut_short and not model.criterion.is_average:
         yield "What would follow the cut is left out, but it is negligible."
-    if exact is not None and abs(mean - exact) > 2 * margin + 1e-6 * abs(exact) + bound:
+    if exact and _is_far(result.mean_return, exact.start_value, exact.start_bound):
         yield "The sample is far from the exact mean: it may have missed a rare outcome."
+    for name, band in result.measures.items():
+        if exact and _is_far(band, exact.measures[name], exact.measure_bounds[name]):
+            yield f"The sample of {name} is far from its value: it may have missed a rare outcome."
     yield from result.notes
+
+
+def _is_far(band: Band[float], exact: float, bound: float) -> bool:
+    return abs(band.mean - exact) > 2 * band.margin + 1e-6 * abs(exact) + bound
 
 
 def _actions(model: Model, episode: Episode) -> list[str]:
@@ -177,6 +194,7 @@ def _measure(result: Simulation, name: str) -> dict[str, Any]:
     return {
         "mean": result.measures[name].mean,
         "margin": json_number(result.measures[name].margin),
+        "biased": name in result.biased_measures,
         "exact": json_number(exact.measures[name]) if exact else None,
         "exact_bound": json_number(exact.measure_bounds[name]) if exact else None,
     }
