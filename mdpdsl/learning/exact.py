@@ -112,38 +112,47 @@ def greedy_weights(first: Array, scores: Array) -> Array:
     return np.asarray(is_best / reduce_segments(np.add, is_best, first).repeat(counts))
 
 
-def greedy_values(first: Array, scores: Array, Q: Array) -> Array:
-    """Each state's Q at its highest score, for as many states as `first` has."""
-    if scores is Q:
-        return reduce_segments(np.maximum, Q[: first[-1]], first)
-    weights = greedy_weights(first, scores[: first[-1]])
-    return reduce_segments(np.add, weights * Q[: first[-1]], first)
+def softmax_probabilities(first: Array, preferences: Array) -> Array:
+    counts = np.diff(first)
+    weights = np.exp(preferences - reduce_segments(np.maximum, preferences, first).repeat(counts))
+    return np.asarray(weights / reduce_segments(np.add, weights, first).repeat(counts))
 
 
-def greedy_policy(model: Model, scores: Array) -> Policy:
-    own = scores[: len(model.action_of)]
-    first = Policy.from_weights(model, greedy_weights(model.first_choice, own))
-    schedule = partial(_greedy_steps, model, scores) if model.criterion.horizon else None
-    return Policy(model, first.choices, first.probabilities, schedule)
+def learned_policy(model: Model, scores: Array, is_softmax: bool = False) -> Policy:
+    """Greedy for the score of each pair. A softmax learner's scores are its probabilities."""
+    first = _learned_step(model, scores[: len(model.action_of)], is_softmax)
+    schedule = partial(_learned_steps, model, scores, is_softmax)
+    return replace(first, schedule=schedule) if model.criterion.horizon else first
 
 
-def _greedy_steps(model: Model, scores: Array) -> list[Policy]:
+def _learned_steps(model: Model, scores: Array, is_softmax: bool) -> list[Policy]:
     models = models_of(model)
     by_step = np.split(scores, first_pairs(models)[1:-1])
-    return [
-        Policy.from_weights(then, greedy_weights(then.first_choice, own))
-        for then, own in zip(models, by_step, strict=True)
-    ]
+    return [_learned_step(then, own, is_softmax) for then, own in zip(models, by_step, strict=True)]
 
 
-def loss_of(policy: Policy, best: Solution) -> tuple[float, float] | tuple[None, None]:
-    """How much worse than the optimum the policy is from the start, and a bound on its error."""
+def _learned_step(model: Model, scores: Array, is_softmax: bool) -> Policy:
+    weights = scores if is_softmax else greedy_weights(model.first_choice, scores)
+    return Policy.from_weights(model, weights)
+
+
+class Loss(NamedTuple):
+    """How far a policy is from the optimum at the start, and its own value, each with a bound."""
+
+    amount: float | None = None
+    bound: float | None = None
+    value: float | None = None
+    value_bound: float | None = None
+
+
+def loss_of(policy: Policy, best: Solution) -> Loss:
     try:
         own = evaluate(policy.model, policy)
     except MdpError:
-        return None, None
+        return Loss()
     # Where the optimum is itself infinite, there is nothing to lose.
     counted, start = np.isfinite(best.values), policy.model.start
     gaps = abs(np.where(counted, best.values, 0) - np.where(counted, own.values, 0))
     loss, bound = float(mean_from(start, gaps)), mean_bound(start, gaps, best.bounds + own.bounds)
-    return (loss, bound) if loss > bound else (0.0, loss + bound)
+    loss, bound = (loss, bound) if loss > bound else (0.0, loss + bound)
+    return Loss(loss, bound, own.start_value, own.start_bound)

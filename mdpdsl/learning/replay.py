@@ -11,7 +11,7 @@ from mdpdsl.learning.agents.base import EXPLORATION, Setup, Step, TabularAgent
 from mdpdsl.learning.batch_updating import batch_values
 from mdpdsl.learning.batches import generator
 from mdpdsl.learning.compiling import record_type
-from mdpdsl.learning.exact import greedy_policy
+from mdpdsl.learning.exact import learned_policy
 from mdpdsl.learning.experience import read_steps
 from mdpdsl.learning.results import Replay
 from mdpdsl.learning.schedules import Schedule
@@ -72,7 +72,7 @@ def replayed(
         estimates, updates = _recorded(model, rows, agent_class, setup)
     if not exact:
         require_finite(learner, estimates)
-    final = followed if learner.predicts else greedy_policy(model, estimates)
+    final = followed if learner.predicts else learned_policy(model, estimates)
     estimates = model.sign * estimates + 0
     for amount in ("old", "target", "new", "later", "error"):
         updates[amount] = model.sign * updates[amount] + 0

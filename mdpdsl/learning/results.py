@@ -143,7 +143,7 @@ class Estimates(Showable):
     estimates: Array
     values: Array
     policy: Policy | None
-    """The greedy policy, or the one whose values were predicted."""
+    """The policy that was learned, or the one whose values were predicted."""
 
     def value(self, state: object = None, /, **variables: object) -> Number:
         return self.values.item(self.model.states.index(state, **variables))
@@ -176,7 +176,9 @@ class Comparison(NamedTuple):
     unconverged : int
         How many estimates are, in a typical run, more than 5% from their exact values.
     policy_loss, loss_bound : float or None
-        How much worse the greedy policy is from the start, and a bound on that number's error.
+        How much worse the learned policy is from the start, and a bound on that number's error.
+    policy_value, policy_value_bound : float or None
+        Its exact value from the start, and a bound on that.
     run_losses : list of float
         The loss of each of the first few runs, on its own.
     largest_errors, rms_errors : Band
@@ -199,6 +201,8 @@ class Comparison(NamedTuple):
     run_losses: Sequence[float]
     largest_errors: Band[Array]
     rms_errors: Band[Array]
+    policy_value: float | None
+    policy_value_bound: float | None
 
 
 class Curve(NamedTuple):
@@ -237,11 +241,12 @@ class Learning(Estimates):
     ----------
     estimates, values : array
         Q for each choice (V with a given policy), and each state's learned value. Both are means
-        over the runs, so a value is the mean of the runs' own maxima.
+        over the runs, so a value is the mean of the runs' own maxima, or for reinforce of Σ π Q.
     margins, value_margins : array
         Half the width of the 95% confidence intervals of those means.
     policy : Policy
-        Greedy for the mean estimates, or the given one.
+        Greedy for the mean estimates, or the given one. For reinforce it is the softmax policy,
+        with the runs' mean probabilities, and `actions` lists all that it may take.
     steps, episodes, cut_short : float
         Means over the runs, as are the `visits` of each estimate.
     returns, recent_returns, late_return : Band

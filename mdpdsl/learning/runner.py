@@ -12,13 +12,14 @@ from mdpdsl.learning.agents.base import Step, TabularAgent
 from mdpdsl.learning.batches import generator, merge
 from mdpdsl.learning.compiling import as_index, borrowed, compiled
 from mdpdsl.learning.curves import Ratio, sums_of
-from mdpdsl.learning.exact import greedy_values
+from mdpdsl.learning.exact import softmax_probabilities
 from mdpdsl.learning.metrics import RunMetrics, new_metrics, record_checkpoint, record_episode
 from mdpdsl.learning.selection import any_of
 from mdpdsl.learning.settings import Budget
 from mdpdsl.learning.simulator import Simulator, is_terminal, sample, step
 from mdpdsl.learning.statistics import RunningMoments
 from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.transitions import reduce_segments
 
 LARGEST_ERROR, RMS_ERROR, RECENT_RETURN = range(3)
 """The rows of `Summary.curves`."""
@@ -93,7 +94,8 @@ class Summary(NamedTuple):
 
     estimates: RunningMoments
     values: RunningMoments
-    preferences: RunningMoments
+    scores: RunningMoments
+    """Q, or for a softmax policy the probabilities."""
     visits: RunningMoments
     curves: RunningMoments
     sums: RunningMoments
@@ -101,7 +103,7 @@ class Summary(NamedTuple):
     returns: RunningMoments
     totals: RunningMoments
     """Steps, episodes, episodes cut short, and the late return."""
-    own_preferences: list[Array]
+    own_scores: list[Array]
 
 
 def run_batch(config: RunConfig, runs: range, meter: Any) -> Summary:
@@ -119,13 +121,17 @@ def _run(config: RunConfig, run: int, meter: Any) -> Summary:
         agent = config.attach_custom(agent, random)
     loop = compiled(run_episodes, type(agent)) if config.is_compiled else run_episodes
     loop(config.simulator, agent, config.budget, metrics, meter, random)
-    estimates, preferences = agent.estimates(), agent.preferences()
+    estimates, scores = agent.estimates(), agent.preferences()
     steps, episodes, cut_short, late, *_, late_return = metrics.totals.item()
-    if not agent.predicts:
-        # Each run's own maximum counts: the maximum of the mean Q would hide its bias.
-        values = greedy_values(agent.first[: config.states + 1], preferences, estimates)
-    else:
+    first = agent.first[: config.states + 1]
+    if agent.predicts:
         values = estimates[: config.states]
+    elif agent.is_softmax:
+        scores = softmax_probabilities(agent.first, scores)
+        values = reduce_segments(np.add, (scores * estimates)[: first[-1]], first)
+    else:
+        # Each run's own maximum counts: the maximum of the mean Q would hide its bias.
+        values = reduce_segments(np.maximum, estimates[: first[-1]], first)
     visits = (agent.states if agent.predicts else agent.pairs)["visits"].astype(float)
     totals = np.array([steps, episodes, cut_short, late_return / late if late else np.nan])
     returns = metrics.returns[:episodes]
@@ -133,6 +139,6 @@ def _run(config: RunConfig, run: int, meter: Any) -> Summary:
     recent_returns = stretches[measured.RETURNS] / stretches[measured.EPISODES]
     curves = np.array([*stretches[[measured.LARGEST_ERROR, measured.RMS_ERROR]], recent_returns])
     sums = sums_of(config.ratio, stretches, config.checkpoints) if config.ratio else np.zeros(0)
-    samples = estimates, values, preferences, visits, curves, sums, returns, totals
-    own = [preferences] * (run < config.evaluated_runs)
+    samples = estimates, values, scores, visits, curves, sums, returns, totals
+    own = [scores] if run < config.evaluated_runs else []
     return Summary._make([*map(RunningMoments.of, samples), own])

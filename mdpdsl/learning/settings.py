@@ -34,6 +34,12 @@ class Learner(NamedTuple):
     algorithm: str
     predicts: bool
     settings: dict[str, Any]
+    is_softmax: bool = False
+
+    @property
+    def policy_word(self) -> str:
+        """The kind of policy that it learns."""
+        return "softmax" if self.is_softmax else "greedy"
 
     @property
     def letter(self) -> str:
@@ -121,7 +127,7 @@ def chosen_learner(
     chosen |= given
     chosen["exploring_starts"] = bool(chosen.get("exploring_starts")) or None
     settings = {key: chosen[key] for key in SETTINGS if chosen.get(key) is not None}
-    return Learner(name, predicts, settings), agent_class
+    return Learner(name, predicts, settings, agent_class.is_softmax), agent_class
 
 
 def accepted_settings(algorithm: object, has_policy: bool, given: Collection[str]) -> set[str]:

@@ -134,7 +134,9 @@ def trained(
     require_finite(learner, summary.estimates.mean)
     learned = summary.estimates.band().at(slice(len(is_reachable))).times(simulator.sign)
     values, totals = summary.values.band().times(simulator.sign), summary.totals.band()
-    final = exact.greedy_policy(model, summary.preferences.mean) if followed is None else followed
+    final = followed
+    if final is None:
+        final = exact.learned_policy(model, summary.scores.mean, learner.is_softmax)
     for time, then in enumerate(steps_of(final) if learner.predicts else []):
         if then.undefined is not None:
             learned.mean[time * len(model.states) + np.flatnonzero(then.undefined)] = np.nan
@@ -178,20 +180,22 @@ def _comparison(
     # An exact value near 0 is judged on the scale of the median one.
     typical = np.median(sizes[sizes > answer.bounds]) if (sizes > answer.bounds).any() else 0
     errors = np.sqrt(gaps**2 + squares[: len(counted)] / runs) - answer.bounds
-    own = [exact.greedy_policy(policy.model, each) for each in summary.own_preferences]
-    losses = [exact.loss_of(each, answer.solution)[0] for each in own]
-    loss, bound = (None, None) if learner.predicts else exact.loss_of(policy, answer.solution)
+    own = [exact.learned_policy(policy.model, s, learner.is_softmax) for s in summary.own_scores]
+    losses = [exact.loss_of(each, answer.solution).amount for each in own]
+    loss = exact.Loss() if learner.predicts else exact.loss_of(policy, answer.solution)
     return Comparison(
         solution=answer.solution,
         exact=answer.values,
         exact_bounds=answer.bounds,
         max_error=float(np.nanmax(gaps, initial=0)),
         unconverged=int(np.count_nonzero(errors > CONVERGED * np.maximum(sizes, typical))),
-        policy_loss=loss,
-        loss_bound=bound,
-        run_losses=[] if None in losses else [loss for loss in losses if loss is not None],
+        policy_loss=loss.amount,
+        loss_bound=loss.bound,
+        run_losses=[] if None in losses else [each for each in losses if each is not None],
         largest_errors=summary.curves.band().at(LARGEST_ERROR),
         rms_errors=summary.curves.band().at(RMS_ERROR),
+        policy_value=loss.value,
+        policy_value_bound=loss.value_bound,
     )
 
 
@@ -206,6 +210,11 @@ def _notes(
         yield (
             f"{learner.algorithm} learns the values of the policy that it follows, exploring "
             "included. They near the optimal ones only as exploring fades."
+        )
+    if learner.is_softmax:
+        yield (
+            f"{learner.algorithm} learns a softmax policy, which gives every action some chance. "
+            "Its Q is of that policy, and is compared with the optimal one."
         )
     if "behaviour" in learner.settings:
         yield "The episodes, and so their returns, are those of the behaviour policy."

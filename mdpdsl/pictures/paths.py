@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mdpdsl.learning.exact import greedy_weights
 from mdpdsl.learning.results import Episode, Learning, Simulation
 from mdpdsl.learning.simulation import simulate
 from mdpdsl.model.arithmetic import Array
@@ -18,6 +19,7 @@ from mdpdsl.pictures.picture import FORMATS, Picture
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.shapes import Scene
 from mdpdsl.report import files
+from mdpdsl.report.grids import arrows_for
 from mdpdsl.report.wording import cost_or, counted, has_choices, under
 from mdpdsl.runtime.errors import MdpError
 
@@ -32,7 +34,7 @@ def draw_path(result: Learning | Simulation, output: files.PathLike | None = Non
     ----------
     result : Learning or Simulation
         A single simulated episode is drawn as it went. Otherwise one is run with the result's
-        seed, and for a learner it follows the greedy policy, without exploring.
+        seed, and for a learner it follows the learned policy: the greedy one, or a softmax.
     output : path, optional
         The file to write, as for `draw`.
 
@@ -61,7 +63,15 @@ def draw_path(result: Learning | Simulation, output: files.PathLike | None = Non
         graph = _PathGraph(bare.model, None, False, policy=policy, episode=episode)
         picture = replace(bare, graph=graph.captioned(phrases))
     else:
-        overlay = _values(result)._replace(marks=_marks(policy), path=episode.states.tolist())
+        marks, is_softmax = (
+            _marks(policy),
+            isinstance(result, Learning) and result.learner.is_softmax,
+        )
+        # An arrow's size shows its probability, but a name cannot.
+        if is_softmax and len(arrows_for(model)) < len(model.actions):
+            marks = greedy_weights(model.first_choice, marks)
+            phrases[0] = f"the likeliest actions of {phrases[0]}"
+        overlay = _values(result)._replace(marks=marks, path=episode.states.tolist())
         shapes = grids.HeatMap(grids.board_of(model), [overlay]).scene(phrases)
         picture = _PathPicture("grid", model, None, shapes=shapes)
     if output is not None:
@@ -100,7 +110,7 @@ def _marks(policy: Policy) -> Array:
 def _caption(result: Learning | Simulation, episode: Episode) -> list[str]:
     model, phrases = result.model, []
     if isinstance(result, Learning) and not result.learner.predicts:
-        phrases.append(f"the greedy policy of {result.learner.algorithm}")
+        phrases.append(f"the {result.learner.policy_word} policy of {result.learner.algorithm}")
     elif has_choices(model):
         phrases.append(under(result.policy_name, "").strip())
     phrases += ["first decision"] * bool(phrases and model.criterion.horizon)

@@ -1,5 +1,6 @@
 """Whole runs of `learn`, against the textbook and the exact answer."""
 
+import csv
 import json
 import threading
 import tracemalloc
@@ -100,7 +101,7 @@ def test_default_values_do_not_lag_the_policy(seed):
     ("algorithm", "settings"),
     [
         ("sarsa", {}), ("expected-sarsa", {}), ("monte-carlo", {}), ("dyna-q", {}),
-        ("reinforce", {}), ("q-learning", {"n": 3}), ("sarsa", {"n": 3}),
+        ("q-learning", {"n": 3}), ("sarsa", {"n": 3}),
         ("q-learning", {"temperature": 2}), ("q-learning", {"bonus": 200}),
         ("double-q", {}), ("sarsa", {"lambda_": 0.8}), ("q-learning", {"lambda_": 0.8}),
     ],
@@ -109,6 +110,48 @@ def test_every_learner_finds_the_robots_values(algorithm, settings):
     result = mdpdsl.learn(ROBOT, algorithm, seed=1, **settings)
     assert (result.actions("high"), result.actions("low")) == (["search"], ["recharge"])
     assert result.values == pytest.approx([1000 / 59, 900 / 59], rel=0.02)
+
+
+def test_reinforce_finds_the_robots_policy():
+    result = mdpdsl.learn(ROBOT, "reinforce", seed=1)
+    assert result.policy["high"]["search"] > 0.99 and result.policy["low"]["recharge"] > 0.99
+    assert result.values == pytest.approx([1000 / 59, 900 / 59], rel=0.02)
+    assert 0 < result.policy_loss < 0.02
+
+
+GOOD_OR_BAD = "s --good--> s reward 3\ns --bad--> s reward 1"
+
+
+@pytest.mark.parametrize("runs", [1, 3])
+@pytest.mark.parametrize(("word", "optimum"), [("reward", 6), ("cost", 2)])
+def test_reinforce_is_judged_by_its_softmax_policy(runs, word, optimum):
+    # It learns nothing, so it tosses a coin, for 2 at each of the two steps.
+    model = mdpdsl.parse("horizon 2\n" + GOOD_OR_BAD.replace("reward", word))
+    result = mdpdsl.learn(model, "reinforce", alpha=1e-9, steps=1000, runs=runs, seed=1)
+    for step in result.policy.schedule():
+        assert step["s"] == pytest.approx({"good": 0.5, "bad": 0.5})
+    assert result.value("s") == pytest.approx(4, abs=0.2)
+    data, text = json.loads(result.render("json")), " ".join(result.render().split())
+    assert (data["policy_loss"], data["policy_value"]) == pytest.approx((2, 4))
+    assert data["run_losses"] == pytest.approx([2, 2, 2] if runs > 1 else [])
+    assert f"softmax policy from the start: 2, against an optimum of {optimum}. Its exact" in text
+    assert "good 0.5" in text and "greedy" not in text
+    rows = csv.DictReader(result.render("csv").splitlines())
+    assert [float(row["probability"]) for row in rows] == pytest.approx([0.5] * 4)
+
+
+def test_a_learner_that_has_learned_nothing_does_not_pass_for_optimal():
+    model, both = mdpdsl.parse("horizon 1\n" + GOOD_OR_BAD), ["reinforce", "q-learning"]
+    result = mdpdsl.compare_learners(model, both, alpha=1e-9, steps=200, runs=4, seed=1)
+    (row,) = (line for line in result.render().splitlines() if " of 4" in line and "rein" in line)
+    assert row.split()[-4:] == ["0", "of", "4", "1"]
+    assert "Not converged, though a greedy policy loses nothing: q-learning." in result.render()
+    # Actions that were never tried tie, and so share the state.
+    tied = mdpdsl.parse("horizon 2\n" + GOOD_OR_BAD)
+    assert mdpdsl.learn(tied, steps=1, seed=1).policy.schedule()[1]["s"] == {
+        "good": 0.5,
+        "bad": 0.5,
+    }
 
 
 @pytest.mark.parametrize(("algorithm", "n"), [("td", None), ("td", 4), ("monte-carlo", None)])

@@ -109,6 +109,8 @@ class TabularAgent(AgentData):
     """The defaults that differ in a discounted task that has no terminal state."""
     predicts: ClassVar[bool] = False
     is_on_policy: ClassVar[bool] = False
+    is_softmax: ClassVar[bool] = False
+    """Whether the policy that it learns is a softmax of its `preferences`, and not greedy."""
     keeps_the_episode: ClassVar[bool] = False
     """Whether `trajectory` needs room for a whole episode, and not just for n steps."""
     can_replay: ClassVar[bool] = True
@@ -161,7 +163,7 @@ class TabularAgent(AgentData):
         return self.Q
 
     def preferences(self) -> Array:
-        """What the greedy policy is read from."""
+        """What the learned policy is read from."""
         return self.Q
 
     def entry(self, step: Step) -> int:

@@ -21,7 +21,7 @@ POLICY_STEP, VALUE_STEP = 0.01, read_schedule("alpha", ALPHA)
 
 class Reinforce(TabularAgent):
     options: ClassVar = {"alpha": None}
-    keeps_the_episode, can_replay = True, False
+    is_softmax, keeps_the_episode, can_replay = True, True, False
 
     @staticmethod
     def new_memory(Q: Array) -> Array:

@@ -140,11 +140,9 @@ class GraphBuilder:
         colour = self.colour(choice)
         ink = _ink(colour)
         lines = [labels.name(self.model.action(choice), ink)]
-        if self.solution and self.marks is not None and self.marks[choice] not in (0, 1):
-            probability = self.number(
-                self.marks[choice], overlays.probability_bound(self.solution, choice)
-            )
-            lines.append(equation("π", probability, ink))
+        if self.marks is not None and self.marks[choice] not in (0, 1):
+            bound = overlays.probability_bound(self.solution, choice) if self.solution else 0
+            lines.append(equation("π", self.number(self.marks[choice], bound), ink))
         lines += self.reward_label(choice, branches[0]) if self.has_one_reward(branches) else []
         for name, (means, errors) in self.model.measures.items():
             if means[choice] != 0:

@@ -19,8 +19,9 @@ from mdpdsl.report.document import (
     rows_to_show,
 )
 from mdpdsl.report.figures import figure, json_number
-from mdpdsl.report.views.samples import curve_record, means_and_margins, run_length
+from mdpdsl.report.views.samples import curve_record, mean_loss, means_and_margins, run_length
 from mdpdsl.report.wording import under
+from mdpdsl.runtime.errors import listing
 
 
 def curve_of(result: Learning) -> Curve:
@@ -56,6 +57,9 @@ def document(result: Learners, options: Options) -> list[Block]:
         columns |= _with_margins("final RMS error", errors, first.runs, "  ±")
         if first.comparison.run_losses:
             columns["optimal runs"] = list(map(_optimal_runs, listed))
+            # A softmax policy is never quite optimal, so the count alone says little of it.
+            if any(each.learner.is_softmax for each in listed):
+                columns["mean loss"] = list(map(mean_loss, listed))
         elif not first.learner.predicts:
             columns["loss"] = list(map(_loss, listed))
     return [
@@ -82,13 +86,24 @@ def _loss(result: Learning) -> Cell:
     return "unknown" if loss is None else figure(loss, bound if loss else 0, significant=3)
 
 
+def _is_right_too_soon(result: Learning) -> bool:
+    if result.comparison is None or result.converged or result.learner.is_softmax:
+        return False
+    return result.policy_loss == 0 or 0 in result.comparison.run_losses
+
+
 def _notes(result: Learners, first: Learning) -> Iterator[str]:
     if first.runs > 1:
         yield "± is for the mean of the runs, at 95% confidence."
+    kinds = dict.fromkeys(each.learner.policy_word for each in result.learners.values())
+    policy = f"final {' or '.join(kinds)} policy"
     if first.comparison and first.comparison.run_losses:
-        yield "A run is optimal if its final greedy policy loses nothing from the start."
+        yield f"A run is optimal if its {policy} loses nothing from the start."
     elif first.comparison and not first.learner.predicts:
-        yield "The loss is that of the final greedy policy from the start, against the optimum."
+        yield f"The loss is that of the {policy} from the start, against the optimum."
+    # A greedy policy needs only the order of the estimates, which may be right by luck.
+    if early := [name for name, each in result.learners.items() if _is_right_too_soon(each)]:
+        yield f"Not converged, though a greedy policy loses nothing: {listing(early)}."
     shared = shared_settings(result).split(", ")
     defaults = {
         each.learner.name(

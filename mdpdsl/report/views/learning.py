@@ -1,6 +1,6 @@
 """The result of `learn`: what was learned, beside the exact answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,11 +37,13 @@ from mdpdsl.report.views.samples import (
     estimate,
     margin_figures,
     margins,
+    mean_loss,
     run_length,
     state_records,
 )
 from mdpdsl.report.wording import cost_or, counted, under
 from mdpdsl.runtime.errors import listing
+from mdpdsl.solvers.checks import steps_of
 
 COUNTS = ("seed", "runs", "steps", "episodes", "cut_short")
 DIGITS = 4
@@ -59,8 +61,11 @@ def document(result: Learning, options: Options) -> list[Block]:
         means = (
             "Learned numbers are means over the runs, and ± is for those means, at 95% confidence."
         )
-        greedy = " A learned value is the mean of each run's own; greedy is for the mean Q."
-        blocks.append(paragraph(means + greedy * (not predicts)))
+        if result.learner.is_softmax:
+            means += " The policy has the mean of the runs' probabilities."
+        elif not predicts:
+            means += " A learned value is the mean of each run's own; greedy is for the mean Q."
+        blocks.append(paragraph(means))
     if model.criterion.horizon:
         blocks.append(paragraph("At the first decision:"))
     blocks += _grids(result) if grids.fits_grid(model, options) else [_states(result, options)]
@@ -80,7 +85,8 @@ def _verdict(result: Learning) -> str:
     if count := result.comparison.unconverged:
         share = f"{count:,} of the {int(result.is_reachable.sum()):,} estimates of {letter}"
         return f"Not converged: {share} {'is' if count == 1 else 'are'} over 5% off{in_a_run}."
-    loses = ", but the greedy policy is not optimal" * bool(result.policy_loss)
+    policy = f"the {result.learner.policy_word} policy"
+    loses = f", but {policy} is not optimal" if result.policy_loss else ""
     return f"Every estimate of {letter} is within 5%{in_a_run}{loses}."
 
 
@@ -88,13 +94,23 @@ def _decisions(result: Learning, states: Sequence[int]) -> dict[str, list[list[s
     model, policy, comparison = result.model, result.policy, result.comparison
     if result.learner.predicts or policy is None:
         return {}
-    decisions = {"greedy": [list(policy.at(state)) for state in states]}
+    decisions = {}
+    if not result.learner.is_softmax:
+        decisions["greedy"] = [list(policy.at(state)) for state in states]
     if comparison:
         is_best = comparison.solution.backup.is_best
         decisions["optimal"] = [
             [model.action(c) for c in model.choices(state) if is_best[c]] for state in states
         ]
     return decisions
+
+
+def _chances(result: Learning, state: int, most: int, arrows: Mapping[str, str]) -> str:
+    """The likeliest actions of a softmax policy, each with its probability."""
+    assert result.policy is not None
+    ranked = sorted(result.policy.at(state).items(), key=lambda each: -each[1])
+    shares = [f"{arrows.get(action, action)} {figure(p, 0, DIGITS)}" for action, p in ranked[:most]]
+    return " | ".join([*shares, "..."] if len(ranked) > most > 1 else shares)
 
 
 def _values(result: Learning, states: Array, with_margins: bool = False) -> Columns:
@@ -113,6 +129,8 @@ def _states(result: Learning, options: Options) -> Table:
     states = rows_to_show(len(model.states), options)
     columns: Columns = {"state": model.states.labels(states)}
     columns |= _values(result, states, with_margins=result.runs > 1)
+    if result.learner.is_softmax:
+        columns["softmax policy"] = [_chances(result, s, 4, {}) or "(terminal)" for s in states]
     for name, decisions in _decisions(result, states.tolist()).items():
         columns[name] = [listing(actions, 4) or "(terminal)" for actions in decisions]
     if not _is_reachable(result).all():
@@ -135,6 +153,9 @@ def _grids(result: Learning) -> Iterator[Block]:
     for name, cells in _values(result, np.array(states)).items():
         yield paragraph(f"{name.capitalize()}s:")
         yield grids.as_grid(model, cells)
+    if result.learner.is_softmax:
+        yield paragraph("The softmax policy's likeliest actions, with their probabilities:")
+        yield grids.as_policy_grid(model, [_chances(result, s, 1, arrows) for s in states])
     for name, decisions in _decisions(result, states).items():
         yield paragraph(f"{name.capitalize()} actions:")
         yield grids.as_policy_grid(model, [grids.as_arrows(each, arrows) for each in decisions])
@@ -151,7 +172,11 @@ def _estimates(result: Learning) -> list[Column]:
         columns.append(
             Column(f"exact_{name}", known.exact, known.exact_bounds, "exact Q", "exact_bound")
         )
-    return [*columns, Column("visits", result.visits, title="tries")]
+    columns.append(Column("visits", result.visits, title="tries"))
+    if result.learner.is_softmax and result.policy is not None:
+        weights = np.concatenate([then.weights for then in steps_of(result.policy)])
+        columns.append(Column("probability", weights))
+    return columns
 
 
 def _q(result: Learning, options: Options) -> Table:
@@ -175,17 +200,24 @@ def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
     yield paragraph(*parts, ".")
     if result.learner.predicts:
         return
+    policy = f"the {result.learner.policy_word} policy"
     if (loss := comparison.policy_loss) is None:
-        parts = ["The exact value of the greedy policy is out of reach"]
+        parts = [f"The exact value of {policy} is out of reach"]
     else:
         best = figure(comparison.solution.start_value, comparison.solution.start_bound)
         error = comparison.loss_bound or 0.0
-        parts = ["Loss of the greedy policy from the start: "]
+        parts = [f"Loss of {policy} from the start: "]
         parts.append(figure(loss, error if loss else 0, significant=3))
         if error and not loss:
             parts += [" (", *accuracy(False, error), ")"]
         parts += [", against an optimum of ", best]
-    if losses := comparison.run_losses:
+        if result.learner.is_softmax:
+            value = figure(comparison.policy_value, comparison.policy_value_bound or 0)
+            parts += [f". Its exact {cost_or(result.model, 'value')} is ", value]
+    if (losses := comparison.run_losses) and result.learner.is_softmax:
+        parts += [f". On their own, the first {len(losses)} runs lose ", mean_loss(result)]
+        parts.append(" on average")
+    elif losses:
         parts.append(
             f". On their own, {losses.count(0)} of the first {len(losses)} runs lose nothing"
         )
@@ -270,6 +302,8 @@ def record(result: Learning, options: Options) -> dict[str, Any]:
                 states[index]["exact_q"] = by_action(model, index, comparison.exact)
                 states[index]["exact_q_bounds"] = by_action(model, index, comparison.exact_bounds)
         data["policy_loss_bound"] = json_number(comparison.loss_bound)
+        data["policy_value"] = json_number(comparison.policy_value)
+        data["policy_value_bound"] = json_number(comparison.policy_value_bound)
         data["run_losses"] = [json_number(loss) for loss in comparison.run_losses]
         data["errors"] = {
             f"after_{result.budget.unit}s": result.checkpoints.tolist(),

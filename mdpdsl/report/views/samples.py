@@ -41,6 +41,12 @@ def run_length(result: Learning) -> str:
     return f"{counted(result.runs, 'run')} of {counted(result.budget.size, result.budget.unit)}"
 
 
+def mean_loss(result: Learning) -> Cell:
+    """Of the runs whose own policies were evaluated."""
+    losses = result.comparison.run_losses if result.comparison else []
+    return figure(sum(losses) / len(losses), significant=3) if losses else "unknown"
+
+
 def curve_record(result: Learning) -> dict[str, Any] | None:
     if not (curve := result.curve):
         return None
