@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import threading
 import tracemalloc
 from dataclasses import replace
@@ -138,6 +139,15 @@ def test_reinforce_is_judged_by_its_softmax_policy(runs, word, optimum):
     assert "good 0.5" in text and "greedy" not in text
     rows = csv.DictReader(result.render("csv").splitlines())
     assert [float(row["probability"]) for row in rows] == pytest.approx([0.5] * 4)
+
+
+def test_the_picture_of_a_softmax_policy_does_not_hide_its_probabilities(tmp_path):
+    grid = 'grid """\n    . .\n"""\naction good:\n    reward 3\naction bad:\n    reward 1'
+    for text, shown in ((GOOD_OR_BAD, r"(pi|π).*0\.5"), (grid, "likeliest actions of the softmax")):
+        model = mdpdsl.parse(f"discount 0.5\n{text}")
+        result = mdpdsl.learn(model, "reinforce", alpha=1e-9, steps=50, seed=1)
+        mdpdsl.draw_path(result, path := tmp_path / "path.tex")
+        assert re.search(shown, path.read_text())
 
 
 def test_a_learner_that_has_learned_nothing_does_not_pass_for_optimal():
