@@ -81,6 +81,7 @@ def assert_digits(answer, kind, names, wanted):
         got = answer[kind][names[0]]
     else:
         got = next(row for row in answer["states"] if row["state"] == names[0])[kind]
+        got = got[names[1]] if names[1:] else got
     assert abs(Fraction(got) - Fraction(wanted)) <= abs(Fraction(wanted)) / 10**5
 
 

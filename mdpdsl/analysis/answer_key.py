@@ -161,47 +161,72 @@ class AnswerKey:
         return found
 
     def right_choices(self, state: int) -> list[int]:
-        """The best choices, and under `average` all with which a policy attains the best gain."""
+        """Those with which some policy attains the optimum. With no discount, the best are only
+        a guide: one may go round for ever, and under `average` another may lose no gain."""
         if state not in self._right:
             model, is_right = self.solution.model, self.solution.backup.is_best
             choices = model.choices(state)
-            if model.criterion.is_average and np.any((self._keeps_gain & ~is_right)[choices]):
+            if self._may_loop and np.count_nonzero(self._loses_nothing[choices]) > 1:
                 # To come back to this state is to take the same choice again.
-                is_right = is_right | self._regaining(model.state_of != state)
+                is_right = self._regaining(model.state_of != state) | self._is_right_alone
             self._right[state] = [choice for choice in choices if is_right[choice]]
         return self._right[state]
 
     def closing_a_worse_loop(self, right: Sequence[int]) -> list[int]:
-        """Those of these right choices that, taken together, go round for a lower gain."""
-        if not right or not self.model.criterion.is_average:
+        """Those of these right choices that, taken together, go round for less than the optimum."""
+        if not right or not self._may_loop or self._is_safe[list(right)].all():
             return []
-        is_best, is_kept = self.solution.backup.is_best, self._taking(right)
-        if all(is_best[choice] for choice in right):
-            return []
-        is_trapped = is_kept & self._keeps_gain & ~self._regaining(is_kept)
+        is_kept = self._taking(right)
+        is_trapped = is_kept & self._loses_nothing & ~self._regaining(is_kept)
         in_loop = graphs.end_components(self._problem, is_trapped)[1]
-        return [choice for choice in right if in_loop[choice] and not is_best[choice]]
+        return [choice for choice in right if in_loop[choice] and not self._is_safe[choice]]
+
+    @property
+    def _may_loop(self) -> bool:
+        return self.solution.model.criterion.kind in ("average", "total")
+
+    @cached_property
+    def _is_safe(self) -> Array:
+        """Choices of which any policy is optimal."""
+        if self.solution.model.criterion.is_average:
+            return self.solution.backup.is_best
+        return np.asarray(self.solution.policy.weights != 0)
+
+    @cached_property
+    def _is_right_alone(self) -> Array:
+        return np.asarray(self._is_safe | self._in_best_loops(self._loses_nothing))
+
+    def _in_best_loops(self, allowed: Array) -> Array:
+        """The allowed choices that may be repeated for ever, at no loss."""
+        solution = self.solution
+        may_stay = allowed & solution.backup.is_best
+        if solution.model.criterion.is_total:
+            # Such a loop earns nothing, so the optimum there must be no more.
+            is_worthless = solution.model.sign * solution.values <= solution.bounds
+            may_stay &= is_worthless[solution.model.state_of]
+        return graphs.end_components(self._problem, may_stay)[1]
 
     def _regaining(self, allowed: Array) -> Array:
-        """The choices after which the allowed ones can still attain the optimal gain.
+        """The choices after which the allowed ones can still attain the optimum.
 
-        A policy attains it if no choice lowers the gain, and those that it repeats for ever are
-        best by the bias too. So it must find its way to a loop of best choices, or to an end.
+        A policy attains it if no choice loses, and it finds its way to an end or to a best loop.
         """
-        problem, solution = self._problem, self.solution
-        in_loop = graphs.end_components(problem, allowed & solution.backup.is_best)[1]
-        goal = graphs.states_with(problem, in_loop) | solution.model.is_terminal
-        graph = graphs.ChoiceGraph(problem, allowed & self._keeps_gain)
-        return np.asarray(self._keeps_gain & (graph.distance_to(goal)[graph.row_node] >= 0))
+        problem, is_terminal = self._problem, self.solution.model.is_terminal
+        goal = graphs.states_with(problem, self._in_best_loops(allowed)) | is_terminal
+        graph = graphs.ChoiceGraph(problem, allowed & self._loses_nothing)
+        return np.asarray(self._loses_nothing & (graph.distance_to(goal)[graph.row_node] >= 0))
 
     @cached_property
     def _problem(self) -> Problem:
         return choices_of(self.solution.model, self.solution.model.reward).listed()
 
     @cached_property
-    def _keeps_gain(self) -> Array:
-        """Q is infinite for a choice that changes the gain."""
-        return np.asarray(self.solution.backup.is_best | (abs(self.solution.backup.q) != inf))
+    def _loses_nothing(self) -> Array:
+        """Under `average`, Q is infinite for a choice that changes the gain."""
+        backup = self.solution.backup
+        if not self.solution.model.criterion.is_average:
+            return backup.is_best
+        return np.asarray(backup.is_best | (abs(backup.q) != inf))
 
     def _taking(self, choices: Sequence[int]) -> Array:
         """Marks these choices, and all those of the other states."""

@@ -114,13 +114,13 @@ class Judge:
         return blank._replace(verdict="right" if is_right else "wrong", reason=reason), choice
 
     def together(self, judged: list[tuple[Mark, int | None]]) -> list[Mark]:
-        """A student's marks. Actions that are right one by one may lose gain as a policy."""
+        """A student's marks. Actions that are right one by one may lose as a policy."""
         right = [c for mark, c in judged if c is not None and mark.verdict == "right"]
         at_fault, marks = self.key.closing_a_worse_loop(right), []
         for mark, choice in judged:
             if choice is not None and choice in at_fault:
                 others = [name for name in mark.expected if name != self.model.action(choice)]
-                reason = "with the student's other actions, it closes a loop that loses gain"
+                reason = "with the student's other actions, it closes a loop that is not optimal"
                 marks.append(mark._replace(verdict="wrong", expected=others, reason=reason))
             else:
                 marks.append(mark)

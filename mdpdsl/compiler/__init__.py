@@ -24,7 +24,7 @@ from mdpdsl.compiler.timeline import Timeline
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
-from mdpdsl.model.arithmetic import zeros
+from mdpdsl.model.arithmetic import Arithmetic, zeros
 from mdpdsl.model.model import Model, OpenModel, Settings
 from mdpdsl.runtime.errors import MdpError, ModelWarning, located_in
 
@@ -36,7 +36,7 @@ Compiler = ArrowCompiler | VariableCompiler
 def compile_program(program: Program, settings: Settings) -> Model:
     try:
         with located_in(program.source):
-            return _with_room(program, partial(_compile, program, settings))
+            return _with_room(program, settings, partial(_compile, program, settings))
     except UnsetParameter as refusal:
         return OpenModel(
             refusal,
@@ -49,7 +49,7 @@ def compile_program(program: Program, settings: Settings) -> Model:
         )
 
 
-def _with_room(program: Program, compiled: Callable[[Listing], Model]) -> Model:
+def _with_room(program: Program, settings: Settings, compiled: Callable[[Listing], Model]) -> Model:
     """A fault that only the far tail of a draw can reach does not make a model wrong.
 
     What such a draw takes out of its range stays at the end of the range. After any other such
@@ -60,6 +60,9 @@ def _with_room(program: Program, compiled: Callable[[Listing], Model]) -> Model:
     except MdpError:
         if not any(name in program.source.text for name in unbounded.NAMES):
             raise
+    if settings.arithmetic is Arithmetic.PRECISE:
+        # The same model has been checked in doubles, and fractions can carry no cut.
+        return compiled(Listing.CLIPPED)
     usual = compiled(Listing.USUAL)
     try:
         return compiled(Listing.CLIPPED)
@@ -128,7 +131,7 @@ def _step(first: Compiler, model: Model, time: int) -> Model:
     # A search for states has been through every step, and they must be listed as they were then.
     if first.program.one(syntax.StatesReachable):
         return compiled(first.names.listing)
-    return _with_room(first.program, compiled)
+    return _with_room(first.program, model.settings, compiled)
 
 
 def _fields(parts: Structure, names: Globals) -> dict[str, Any]:

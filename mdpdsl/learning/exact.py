@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpdsl.learning.simulator import first_pairs, models_of
-from mdpdsl.model.arithmetic import Array, zeros
+from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, uniform_policy
 from mdpdsl.model.transitions import reduce_segments
@@ -59,26 +59,6 @@ def _solved(model: Model, policy: Policy | None) -> ExactAnswer:
         for then in (solution.steps if model.criterion.horizon else [solution])
     ]
     return ExactAnswer(solution, *np.concatenate(steps, axis=1))
-
-
-def measured_by(policy: Policy, name: str) -> Policy:
-    """The same policy, on a model that pays one of the measures in place of its reward."""
-    model = _paying(policy.model, name)
-    if not policy.schedule:
-        return replace(policy, model=model)
-    steps = enumerate(policy.schedule())
-    return Policy.scheduled([replace(then, model=model.at_step(time)) for time, then in steps])
-
-
-def _paying(model: Model, name: str) -> Model:
-    def change(step: Model) -> Model:
-        nothing = zeros(len(step.states), step.settings.arithmetic)
-        return replace(
-            step, reward=step.measures[name], terminal_values=nothing, final_values=nothing,
-            measures={}, constraints=(), build=lambda given: _paying(model.build(given), name),
-        )  # fmt: skip
-
-    return model.at_every_step(change)
 
 
 def reachable(model: Model, policy: Policy | None) -> Array:

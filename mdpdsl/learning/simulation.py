@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from mdpdsl.learning.batches import chosen_seed, generator, in_batches, new_meter, whole_number
 from mdpdsl.learning.compiling import borrowed, compiled
-from mdpdsl.learning.exact import ExactAnswer, exact_answer, measured_by
+from mdpdsl.learning.exact import ExactAnswer, exact_answer
 from mdpdsl.learning.results import Episode, Quantile, Simulation
 from mdpdsl.learning.settings import MAX_EPISODE_LENGTH
 from mdpdsl.learning.simulator import (
@@ -29,7 +29,7 @@ from mdpdsl.learning.simulator import (
 from mdpdsl.learning.statistics import CONFIDENCE, Band, RunningMoments, add_sample
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
-from mdpdsl.model.policy import Policy, PolicyLike
+from mdpdsl.model.policy import Policy, PolicyLike, measured_by
 from mdpdsl.solvers.api import resolve_policy
 from mdpdsl.solvers.checks import policy_name
 from mdpdsl.solvers.criteria.stationary import never_ending

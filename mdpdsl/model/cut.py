@@ -19,13 +19,14 @@ class Cut(NamedTuple):
     """Up to `mass` of a row's probability may belong to other next states.
 
     Those differ from a listed one only in the `unsettled` variables, or by the `END`. What the
-    mean rewards lack is part of their own errors.
+    mean rewards lack is part of their own errors, and is up to `unsummed` of their size.
     """
 
     distribution: str
     span: Span
     mass: float
     unsettled: frozenset[str]
+    unsummed: float
 
     @staticmethod
     def joined(cuts: Sequence[Cut]) -> Cut | None:
@@ -35,6 +36,7 @@ class Cut(NamedTuple):
         return max(cuts, key=lambda cut: cut.mass)._replace(
             mass=sum(cut.mass for cut in cuts),
             unsettled=frozenset().union(*(cut.unsettled for cut in cuts)),
+            unsummed=max(cut.unsummed for cut in cuts),
         )
 
     def groups(self, states: States) -> Array:

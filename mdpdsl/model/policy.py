@@ -156,6 +156,26 @@ class Policy(Mapping[str, dict[str, Number]]):
         return f"<Policy {', '.join(shown)}{', ...' * (len(states) > 8)}>"
 
 
+def measured_by(policy: Policy, name: str) -> Policy:
+    """The same policy, on a model that pays one of the measures in place of its reward."""
+    model = _paying(policy.model, name)
+    if not policy.schedule:
+        return replace(policy, model=model)
+    steps = enumerate(policy.schedule())
+    return Policy.scheduled([replace(then, model=model.at_step(time)) for time, then in steps])
+
+
+def _paying(model: Model, name: str) -> Model:
+    def change(step: Model) -> Model:
+        nothing = zeros(len(step.states), step.settings.arithmetic)
+        return replace(
+            step, reward=step.measures[name], terminal_values=nothing, final_values=nothing,
+            measures={}, constraints=(), build=lambda given: _paying(model.build(given), name),
+        )  # fmt: skip
+
+    return model.at_every_step(change)
+
+
 def uniform_policy(model: Model) -> Policy:
     return (
         Policy.scheduled(list(map(_uniform, model.steps())))

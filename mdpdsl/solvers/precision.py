@@ -123,7 +123,7 @@ def precise(model: Model) -> Model:
 
 
 def unproven(model: Model, doubt: Uncertain, tolerance: float | None = None) -> MdpError:
-    if model.cut and model.cut_mass and (isinstance(doubt, RestsOnCut) or doubt.error >= 1):
+    if model.cut and (isinstance(doubt, RestsOnCut) or doubt.error >= 1):
         name = model.cut.distribution
         message = f"the answer turns on the far tail of {name}, which is too long to list here"
         return model.error(message, model.cut.span, capping_hint(name))

@@ -412,10 +412,20 @@ def test_a_whole_policy_loses_what_evaluate_says():
         assert student(model, policy).loss == pytest.approx(loss)
 
 
-def test_actions_that_never_end_lose_even_if_each_ties():
+def test_tied_actions_that_never_end_are_wrong():
     model = parse("discount 1\nstart a\na --wait--> a\na --go--> b reward 1\nterminal b")
     waiting = student(model, {"a": "wait"})
-    assert (waiting.right, waiting.loss) == (1, 1)
+    assert (waiting.right, waiting.loss, waiting.marks[0].expected) == (0, 1, ["go"])
+    ring = parse(
+        "discount 1\nterminal t\na --on--> b\nb --on--> a\n"
+        "a --out--> t reward 1\nb --out--> t reward 1"
+    )
+    assert student(ring, {"a": "on", "b": "out"}).right == 2
+    assert student(ring, {"a": "out", "b": "on"}).right == 2
+    circling = student(ring, {"a": "on", "b": "on"})
+    assert circling.right < 2 and circling.loss == 1
+    free = parse("discount 1\nterminal t\na --wait--> a\na --out--> t")
+    assert student(free, {"a": "wait"}).right == student(free, {"a": "out"}).right == 1
     assert student(example("corner_grid"), {"(0,1)": "up"}).loss == inf
 
 

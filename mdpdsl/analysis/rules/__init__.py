@@ -5,7 +5,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -23,6 +24,7 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import evaluate, solve
 from mdpdsl.solvers.checks import steps_of
+from mdpdsl.solvers.criteria.stationary import never_ending
 from mdpdsl.solvers.results import Solution
 
 MAX_LINES = 300
@@ -46,7 +48,7 @@ class Rules(Showable):
     policy : Policy
         What the text compiles to.
     solution : Solution
-        The values that it attains.
+        The values that it attains, with this as their policy.
 
     Examples
     --------
@@ -62,6 +64,8 @@ class Rules(Showable):
     lines: Sequence[Line]
     policy: Policy
     solution: Solution
+    breaks_ties: bool = False
+    """Whether it takes other best actions than `solve` does, to be shorter."""
 
     @property
     def text(self) -> str:
@@ -71,9 +75,9 @@ class Rules(Showable):
 def rules(model: Model | Solution) -> Rules:
     """Write the optimal policy as a short `policy` block.
 
-    The search looks for thresholds, order-up-to levels and sums of variables, and takes whichever
-    of several best actions makes the block shorter. The block is compiled before it is returned.
-    Where it differs from the solution's policy, it is also evaluated, and must attain the values.
+    The search looks for thresholds, order-up-to levels and sums of variables. The block is
+    compiled before it is returned. It is the solution's own policy wherever that has measures or
+    occupancies. Otherwise it may take other best actions, if that makes it shorter.
 
     Parameters
     ----------
@@ -93,7 +97,10 @@ def rules(model: Model | Solution) -> Rules:
         otherwise: stake(capital)
     """
     solution = model if isinstance(model, Solution) else solve(model)
-    if found := short_rules(solution, MAX_LINES):
+    found = short_rules(solution, MAX_LINES)
+    if _may_break_ties(solution):
+        found = _shorter_by_ties(solution, len(found.lines) - 1 if found else MAX_LINES) or found
+    if found:
         return found
     hint = "save it with --format csv, and read that file back with --policy"
     own_names = [*solution.model.states.shapes, *solution.model.parameters]
@@ -102,8 +109,8 @@ def rules(model: Model | Solution) -> Rules:
     raise MdpError(f"no {MAX_LINES} rules or fewer were found for this policy", hint=hint)
 
 
-def short_rules(solution: Solution, most: int, use_ties: bool = True) -> Rules | None:
-    """At most so many lines that attain the solution's values, if they can be found."""
+def short_rules(solution: Solution, most: int) -> Rules | None:
+    """The solution's own policy in at most so many lines, if they can be found."""
     model = solution.model
     if solution.temperature is not None:
         raise MdpError("a softmax policy takes every action, so it has no short rules")
@@ -111,29 +118,48 @@ def short_rules(solution: Solution, most: int, use_ties: bool = True) -> Rules |
         raise MdpError(f"rules are sought for at most {MAX_CASES:,} pairs of a state and a step")
     progress.report("finding rules")
     steps = solution.steps or [solution]
+    return _compiled(solution, steps, [_taken(step.policy) for step in steps], most)
+
+
+def _may_break_ties(solution: Solution) -> bool:
+    """Measures and occupancies are those of one policy, so its rules must be too."""
+    return solution.evaluated is None and not solution.measures and solution.occupancy is None
+
+
+def _shorter_by_ties(solution: Solution, most: int) -> Rules | None:
+    """Rules that take any best actions, and are checked to attain the values."""
+    steps = solution.steps or [solution]
     own = [_taken(step.policy) for step in steps]
-    use_ties &= solution.evaluated is None and not model.constraints
-    allowed = (
-        [step.backup.is_best | taken for step, taken in zip(steps, own, strict=True)]
-        if use_ties
-        else own
-    )
-    names = (f"rules_{n}" if n > 1 else "rules" for n in count(1))
-    name = next(name for name in names if name not in model.policies)
-    for tries in count(1):
-        if not (found := _compiled(solution, steps, allowed, name, most)):
-            return None
+    allowed = [step.backup.is_best | taken for step, taken in zip(steps, own, strict=True)]
+    for _ in range(TRIES_WITH_TIES):
+        if not most or all(map(np.array_equal, allowed, own)):
+            break
+        if not (found := _compiled(solution, steps, allowed, most)):
+            break
         taken = [_taken(step) for step in steps_of(found.policy)]
         strayed = [new & ~old & ok for new, old, ok in zip(taken, own, allowed, strict=True)]
-        if not any(map(np.any, strayed)) or not (loses := _losses(solution, found.policy)).any():
-            break
+        if not any(map(np.any, strayed)):
+            return found
+        if not (loses := _losses(solution, found.policy)).any():
+            return replace(found, solution=_following(solution, found.policy), breaks_ties=True)
         # A way through ties may never end. Those that were taken where it lost are ruled out.
-        barred = [
-            each & loses[step.model.state_of] for each, step in zip(strayed, steps, strict=True)
+        allowed = [
+            ok & ~(each & loses[step.model.state_of])
+            for ok, each, step in zip(allowed, strayed, steps, strict=True)
         ]
-        is_stuck = tries == TRIES_WITH_TIES or not any(map(np.any, barred))
-        allowed = own if is_stuck else [ok & ~no for ok, no in zip(allowed, barred, strict=True)]
-    return found
+    return None
+
+
+def _following(solution: Solution, policy: Policy) -> Solution:
+    """The same answer, with another policy that attains it."""
+    pairs = zip(solution.steps or [solution], steps_of(policy), strict=True)
+    steps = [
+        replace(step, policy=replace(new, undefined=step.policy.undefined)) for step, new in pairs
+    ]
+    if solution.backwards:
+        policy = Policy.scheduled([step.policy for step in steps])
+        return replace(solution, policy=policy, backwards=partial(reversed, steps))
+    return steps[0] if solution.endless is None else replace(steps[0], endless=never_ending(policy))
 
 
 def _taken(policy: Policy) -> Array:
@@ -158,10 +184,12 @@ def _agree(old: Array, new: Array, bounds: Array) -> Array:
 
 
 def _compiled(
-    solution: Solution, steps: list[Solution], allowed: list[Array], name: str, most: int
+    solution: Solution, steps: list[Solution], allowed: list[Array], most: int
 ) -> Rules | None:
     """Rules on the variables, or else a line for each state, that compile to allowed choices."""
     model = solution.model
+    names = (f"rules_{n}" if n > 1 else "rules" for n in count(1))
+    name = next(name for name in names if name not in model.policies)
     words = Vocabulary([step.model for step in steps])
     cases = _cases(steps, allowed, words)
     if not len(cases):

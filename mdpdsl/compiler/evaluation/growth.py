@@ -156,32 +156,39 @@ def divide(a: Bounds, b: Bounds) -> Bounds:
 
 def power(base: Bounds, exponent: Bounds) -> Bounds:
     corners = [_raised(*pair) for pair in product((base.smallest, base.largest), exponent[:2])]
-    is_whole = exponent.low == exponent.high and exponent.low >= 0
-    is_positive = base.low >= 0 or (is_whole and exponent.low % 2 == 0)
+    is_plain = exponent.low == exponent.high and exponent.low >= 0
+    is_positive = base.low >= 0 or (is_plain and exponent.low % 2 == 0)
     low, high = min(corners) if is_positive else -max(corners), max(corners)
-    growth, is_smooth = ANY_GROWTH, False
-    if not exponent.varies and (exponent.low >= 0 or base.smallest):
-        most, (degree, rate) = max(exponent.high, 0), base.steepest
-        factor = _raised(max(sum(base.size.values()), 1), most)
-        growth = _summed(
-            {Weight(_times(degree, most), _times(rate, most)): factor},
-            {FLAT: _raised(base.smallest, min(exponent.low, 0))},
-        )
-        is_smooth = exponent.low >= 0 and exponent.high < inf
-    elif exponent.size.keys() <= {FLAT, LINEAR} and base.size.keys() == {FLAT}:
-        # The most by which one more unit of the exponent's size can multiply the power.
-        step = max(
-            base.largest if exponent.high == inf else 1,
-            _raised(base.smallest, -1) if exponent.low == -inf else 1,
-            1,
-        )
-        slope, offset = exponent.size.get(LINEAR, 0), exponent.size.get(FLAT, 0)
-        finite = [_raised(size, end) for size in (base.smallest, base.largest) for end in
-                  exponent[:2] if abs(end) < inf]  # fmt: skip
-        factor = max([_raised(step, offset + slope), *finite])
-        growth = {Weight(0, _times(slope, log(step))): factor}
-        is_smooth = not base.varies and exponent.largest == inf
-    return _made(low, high, (base, exponent), growth, is_smooth, is_exact=is_whole)
+    if exponent.varies:
+        growth = _exponential(base, exponent)
+        is_smooth = not base.varies and exponent.largest == inf and growth is not ANY_GROWTH
+    else:
+        growth, is_smooth = _polynomial(base, exponent), exponent.low >= 0
+    return _made(low, high, (base, exponent), growth, is_smooth, is_exact=is_plain)
+
+
+def _polynomial(base: Bounds, exponent: Bounds) -> Growth:
+    """The growth of a power whose exponent does not change with the draw."""
+    if exponent.low < 0 and not base.smallest:
+        return ANY_GROWTH
+    most, (degree, rate) = max(exponent.high, 0), base.steepest
+    factor = _raised(max(sum(base.size.values()), 1), most)
+    return _summed(
+        {Weight(_times(degree, most), _times(rate, most)): factor},
+        {FLAT: _raised(base.smallest, min(exponent.low, 0))},
+    )
+
+
+def _exponential(base: Bounds, exponent: Bounds) -> Growth:
+    """The growth of a power whose exponent does, at most in proportion."""
+    if not (exponent.size.keys() <= {FLAT, LINEAR} and base.size.keys() == {FLAT}):
+        return ANY_GROWTH
+    # A positive exponent can make much of a large base, and a negative one of a small base.
+    sides = [(base.largest, exponent.high), (_raised(base.smallest, -1), -exponent.low)]
+    step = max([1, *(size for size, end in sides if end == inf)])
+    limited = [_raised(max(size, 1), max(end, 0)) for size, end in sides if end < inf]
+    slope, offset = exponent.size.get(LINEAR, 0), exponent.size.get(FLAT, 0)
+    return {Weight(0, _times(slope, log(step))): max([_raised(step, offset + slope), *limited])}
 
 
 def logarithm(a: Bounds) -> Bounds:

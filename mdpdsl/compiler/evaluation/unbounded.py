@@ -46,7 +46,9 @@ class Law(NamedTuple):
     b: float
     log_first: float
     """That of P(least)."""
-    one_minus_a: float = 1
+    one_minus_a: float
+    exact: tuple[Fraction, Fraction]
+    """The same a and b, unrounded."""
 
     @property
     def mode(self) -> int:
@@ -121,15 +123,21 @@ class Law(NamedTuple):
         bottom, top = (self.log_probability(end) + log(VANISHING) for end in ends)
         start, stop = min(ends[0], self.low(bottom)), max(ends[1], self.high(top))
         counts.require_few((stop - start) / 4)
-        ratios = self.ratio(np.arange(start, stop))
-        in_doubles = arithmetic is Arithmetic.FLOAT
-        terms = counts.from_ratios(ratios) if in_doubles else _without_underflow(ratios)
-        low = max(low, start)
+        if in_doubles := arithmetic is Arithmetic.FLOAT:
+            terms = counts.from_ratios(self.ratio(np.arange(start, stop)))
+        else:
+            terms = self._in_decimals(start, stop)
         listed = np.add.reduceat(terms, np.append(0, np.arange(low + 1, high + 1) - start))
         if in_doubles:
             return low, np.maximum(listed, TINY)
         exact = objects(map(Fraction, listed))
         return low, exact / exact.sum()
+
+    def _in_decimals(self, start: int, stop: int) -> Array:
+        """In proportion to the probabilities. Decimals have more digits, and never underflow."""
+        a, b = (Decimal(each.numerator) / each.denominator for each in self.exact)
+        ratios = ((a * j + b) / (j + 1) for j in range(start - self.least, stop - self.least))
+        return objects(accumulate(ratios, mul, initial=Decimal(1)))
 
 
 def _past_roots(weight: Weight, origin: int) -> int:
@@ -145,11 +153,6 @@ def first(holds: Callable[[int], bool], start: int) -> int:
     return start + bisect_left(range(start, start + length), True, key=holds)
 
 
-def _without_underflow(ratios: Array) -> Array:
-    """Terms with these ratios. Decimals have room for any exponent."""
-    return objects(accumulate(map(Decimal, ratios.tolist()), mul, initial=Decimal(1)))
-
-
 def law_of(name: str, given: tuple[Value, ...], arithmetic: Arithmetic) -> Law | int:
     """The law with these arguments, or its only value."""
     refuse_if_exact(name, arithmetic)
@@ -158,7 +161,7 @@ def law_of(name: str, given: tuple[Value, ...], arithmetic: Arithmetic) -> Law |
             raise MdpError(f"the mean of poisson cannot be negative, and is {values.shown(mean)}")
         rate = to_float(min(mean, 10**100))
         counts.require_few(16 * rate**0.5)
-        return Law(0, 0, rate, -rate) if mean else 0
+        return Law(0, 0, rate, -rate, 1, (Fraction(0), Fraction(mean))) if mean else 0
     least, n, chance = (1, 1, *given) if name == "geometric" else (0, *given)
     if values.number(n) <= 0:
         raise MdpError(f"{name} needs a positive number of successes, not {values.shown(n)}")
@@ -166,9 +169,10 @@ def law_of(name: str, given: tuple[Value, ...], arithmetic: Arithmetic) -> Law |
         raise MdpError(f"{name} never ends, since its probability of success is 0")
     if chance == 1:
         return int(least)
-    n, p, q = to_float(min(n, 10**100)), to_float(chance), to_float(1 - Fraction(chance))
+    exact = (1 - Fraction(chance), Fraction(n) * (1 - Fraction(chance)))
+    n, p, q = to_float(min(n, 10**100)), to_float(chance), to_float(exact[0])
     counts.require_few(max(n * q, 1) ** 0.5 / p)
-    return Law(least, q, n * q, n * (log(p) if p < 0.5 else log1p(-q)), p)
+    return Law(least, q, n * q, n * (log(p) if p < 0.5 else log1p(-q)), p, exact)
 
 
 def listed(

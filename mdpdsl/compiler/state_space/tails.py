@@ -229,7 +229,8 @@ class Tail:
         upper = in_tail(self.last).unsettled if self.last < self.settled else frozenset()
         lower = in_tail(0, self.first).unsettled if self.below else frozenset()
         mass = (self.above if upper else 0) + (self.below if lower else 0)
-        return Cut(self.draw.law.name, self.draw.span, mass, upper | lower)
+        unsummed = max((left.share for left in self.left.values()), default=0)
+        return Cut(self.draw.law.name, self.draw.span, mass, upper | lower, unsummed)
 
 
 def _number(logarithm: float) -> float:

@@ -18,7 +18,8 @@ def document(rules: "Rules", options: Options) -> list[Block]:
     title = (
         f"# {subject}, {model.criterion}. {value_name(model).capitalize()} from {start}: {value}"
     )
-    return [Code([title, *rules.text.splitlines()])]
+    ties = ["# Among tied actions, it takes those that keep it short."] if rules.breaks_ties else []
+    return [Code([title, *ties, *rules.text.splitlines()])]
 
 
 def sheet(rules: "Rules", options: Options) -> Sheet:

@@ -39,3 +39,11 @@ def rules_of(result: Solution, options: Options) -> "Rules":
     if options.q or options.first_step or options.where is not None:
         raise MdpError("rules cover every state and step, so they are shown alone")
     return rules(result)
+
+
+def tied_measures_of(result: Solution) -> list[str]:
+    if not result.measures:
+        return []
+    from mdpdsl.analysis.ties import tied_measures
+
+    return tied_measures(result)

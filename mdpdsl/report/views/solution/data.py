@@ -27,12 +27,13 @@ from mdpdsl.report.figures import (
 )
 from mdpdsl.report.selection import chosen_states, is_chosen
 from mdpdsl.report.views import rules as rules_view
-from mdpdsl.report.views.solution.contents import of_choices, of_states, rules_of
+from mdpdsl.report.views.solution.contents import of_choices, of_states, rules_of, tied_measures_of
 from mdpdsl.solvers.results import Solution
 
 
 def record(result: Solution, options: Options) -> dict[str, Any]:
-    model = result.model
+    rules = rules_of(result, Options()) if options.rules else None
+    model, result = result.model, rules.solution if rules else result
     labels = Labels(model.states, chosen_states(model, options))
     data: dict[str, Any] = {
         "criterion": result.criterion,
@@ -58,8 +59,10 @@ def record(result: Solution, options: Options) -> dict[str, Any]:
         data["shadow_price_ranges"] = {
             name: list(map(json_number, ranges[name])) for name in ranges
         }
-    if options.rules:
-        data |= rules_view.record(rules_of(result, Options()), options)
+    if tied := tied_measures_of(result):
+        data["tied_measures"] = tied
+    if rules:
+        data |= rules_view.record(rules, options)
     if result.is_borderline:
         data["borderline"] = True
     if result.program:

@@ -33,7 +33,7 @@ from mdpdsl.report.figures import (
 )
 from mdpdsl.report.selection import cut, is_chosen, where_note
 from mdpdsl.report.views import rules as rules_view
-from mdpdsl.report.views.solution.contents import of_choices, of_states, rules_of
+from mdpdsl.report.views.solution.contents import of_choices, of_states, rules_of, tied_measures_of
 from mdpdsl.report.wording import counted, has_choices, is_chain, under, value_name
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.solvers.results import Solution, SolverRun
@@ -41,7 +41,7 @@ from mdpdsl.solvers.results import Solution, SolverRun
 MAX_STEP_COLUMNS = 6
 FEW_RULES = 6
 CHEAP_CASES = 100_000
-"""Past so many states or choices, over all steps, rules that were not asked for try less hard."""
+"""Past so many states over all steps, rules are sought only if they are asked for."""
 
 
 def document(result: Solution, options: Options) -> list[Block]:
@@ -51,15 +51,19 @@ def document(result: Solution, options: Options) -> list[Block]:
     by_step = result.backwards is not None and not options.first_step
     chosen, gain = is_chosen(result.model, options.where), _only_gain(result)
     numbers = of_states(result)[gain is not None :]
+    tied = tied_measures_of(result)
     if grids.fits_grid(result.model, options) and not by_step:
-        blocks += _grids(result, numbers)
+        blocks += _grids(result, numbers, bool(tied))
     else:
-        blocks.append(_states(result, numbers, chosen, options, by_step))
+        blocks.append(_states(result, numbers, chosen, options, by_step, bool(tied)))
         blocks += _few_rules(result, options)
     if of_choices(result, options):
         blocks.append(_choices(result, chosen, options))
     if result.measures:
         blocks.append(_measures(result))
+    if tied:
+        names = f"the measure{'s' if len(tied) > 1 else ''} {listing(tied)}"
+        blocks.append(paragraph(f"Another choice among the tied actions can change {names}."))
     program = [_program(result.program)] if result.program else []
     notes = [*where_note(options), *_notes(result, gain), *program]
     return [*blocks, *notes, *explained_bounds(blocks)]
@@ -77,9 +81,8 @@ def _few_rules(result: Solution, options: Options) -> list[Block]:
         return []
     from mdpdsl.analysis.rules import short_rules
 
-    use_ties = steps * len(model.action_of) <= CHEAP_CASES
     with suppress(MdpError):
-        if found := short_rules(result, FEW_RULES, use_ties):
+        if found := short_rules(result, FEW_RULES):
             return [Code(found.text.splitlines())]
     return []
 
@@ -109,7 +112,9 @@ def _title(result: Solution) -> Block:
     return paragraph(f"{subject}, {model.criterion} ({result.method}, ", *error, ")")
 
 
-def _decision(result: Solution, state: int, arrows: dict[str, str] | None = None) -> str:
+def _decision(
+    result: Solution, state: int, arrows: dict[str, str] | None = None, with_ties: bool = True
+) -> str:
     """The optimal actions, or the policy's actions with their probabilities."""
     model, taken = result.model, result.policy.at(state)
     if result.policy.undefined is not None and result.policy.undefined[state]:
@@ -123,7 +128,7 @@ def _decision(result: Solution, state: int, arrows: dict[str, str] | None = None
             f"{(arrows or {}).get(a, a)} {p}" for a, p in zip(taken, probabilities, strict=True)
         )
     actions = list(taken)
-    if result.evaluated is None and len(taken) == 1:
+    if with_ties and result.evaluated is None and len(taken) == 1:
         actions = [model.action(c) for c in model.choices(state) if result.backup.is_best[c]]
     return ", ".join(actions) if arrows is None else grids.as_arrows(actions, arrows)
 
@@ -137,28 +142,32 @@ def _needs_policy(result: Solution) -> bool:
 
 
 def _states(
-    result: Solution, numbers: list[Column], chosen: Array, options: Options, by_step: bool
-) -> Table:
+    result: Solution, numbers: list[Column], chosen: Array, options: Options, by_step: bool,
+    ties_matter: bool,
+) -> Table:  # fmt: skip
     model = result.model
     rows, left_out = cut(np.flatnonzero(chosen), options)
     states = rows.tolist()
     columns: Columns = {"state": model.states.labels(rows)}
     columns |= shown(numbers, rows)
     if by_step and not is_chain(model):
-        columns |= _folded_steps(result, states)
+        columns |= _folded_steps(result, states, with_ties=not ties_matter)
     elif not is_chain(model):
         is_set = result.evaluated is None and result.policy.is_deterministic
         decisions = [_decision(result, state) or "(terminal)" for state in states]
-        if is_set and _needs_policy(result):
+        if is_set and (ties_matter or _needs_policy(result)):
             columns["policy"] = [", ".join(result.policy.at(state)) for state in states]
         columns["best actions" if is_set else "policy"] = decisions
     return Table.of(columns, left_out)
 
 
-def _folded_steps(result: Solution, states: Sequence[int]) -> Columns:
+def _folded_steps(result: Solution, states: Sequence[int], with_ties: bool) -> Columns:
     """A column for each interval of steps with one policy, or if those are many, one for all."""
     assert result.backwards is not None
-    policies = ([_decision(step, s) or "(terminal)" for s in states] for step in result.backwards())
+    policies = (
+        [_decision(step, s, None, with_ties) or "(terminal)" for s in states]
+        for step in result.backwards()
+    )
     intervals, last = [], result.model.criterion.horizon
     for policy, steps in groupby(policies):
         first = last - sum(1 for _ in steps) + 1
@@ -180,15 +189,17 @@ def _steps(first: int, last: int) -> str:
     return f"step {first}" if first == last else f"steps {first}-{last}"
 
 
-def _grids(result: Solution, numbers: list[Column]) -> Iterator[Block]:
+def _grids(result: Solution, numbers: list[Column], ties_matter: bool) -> Iterator[Block]:
     model = result.model
     for title, cells in shown(numbers).items():
         yield from [paragraph("Bias:")] * (title == "bias")
         yield grids.as_grid(model, cells)
     arrows, states = grids.arrows_for(model), range(model.states.combinations)
     yield grids.as_policy_grid(model, [_decision(result, state, arrows) for state in states])
-    if result.evaluated is None and _needs_policy(result):
-        yield paragraph("Not every way through the ties ends. This policy attains the values:")
+    may_not_end = result.evaluated is None and _needs_policy(result)
+    if may_not_end or ties_matter:
+        endless = "Not every way through the ties ends. This policy attains the values:"
+        yield paragraph(endless if may_not_end else "The measures are those of this policy:")
         chosen = [grids.as_arrows(result.policy.at(state), arrows) for state in states]
         yield grids.as_policy_grid(model, chosen)
 

@@ -1,0 +1,67 @@
+"""Whether the choice among tied actions changes a measure."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.policy import measured_by
+from mdpdsl.model.transitions import Rows
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers.api import evaluate
+from mdpdsl.solvers.numerics import graphs
+from mdpdsl.solvers.numerics.problem import choices_of
+from mdpdsl.solvers.results import Solution
+
+
+def tied_measures(best: Solution) -> list[str]:
+    """The measures that another policy of best actions would change, from the start."""
+    is_free = best.evaluated is None and best.temperature is None and not best.model.constraints
+    if not (is_free and best.measures and any(map(_has_ties, _last_first(best)))):
+        return []
+    return [name for name in best.measures if _is_tied(best, name)]
+
+
+def _last_first(solution: Solution) -> Iterator[Solution]:
+    return solution.backwards() if solution.backwards else iter([solution])
+
+
+def _has_ties(step: Solution) -> bool:
+    return bool(np.count_nonzero(step.backup.is_best) > len(step.policy))
+
+
+def _is_tied(best: Solution, name: str) -> bool:
+    """It is, if best actions lead from the start to one that has an advantage in this measure."""
+    model, paying = best.model, measured_by(best.policy, name)
+    try:
+        measured = evaluate(paying.model, paying)
+    except MdpError:
+        # The measure has no limit from some state, so nothing shows that it stays the same.
+        return True
+    can_differ = np.zeros(len(model.states), bool)
+    for step, own in zip(_last_first(best), _last_first(measured), strict=True):
+        then, is_best = step.model, step.backup.is_best
+        differs = is_best & np.asarray(abs(own.backup.advantage) > own.backup.advantage_bounds)
+        if model.criterion.is_average and differs.any():
+            differs &= (abs(own.backup.advantage) == np.inf) | _may_recur(step)
+        differs |= is_best & then.transitions.leads_to(can_differ)[then.row_of]
+        can_differ = np.bincount(then.state_of[differs], minlength=len(can_differ)) > 0
+    is_reached = model.start != 0
+    if can_differ.any() and not model.criterion.has_horizon:
+        is_reached = graphs.reached_from(model.start, _by_best_actions(best))
+    return bool(np.any(can_differ & is_reached))
+
+
+def _may_recur(best: Solution) -> Array:
+    """The best choices that can be taken again and again. No others count in the long run."""
+    with suppress(MdpError):
+        problem = choices_of(best.model, best.model.reward).listed()
+        return graphs.end_components(problem, best.backup.is_best)[1]
+    return best.backup.is_best
+
+
+def _by_best_actions(best: Solution) -> Rows:
+    model, choices = best.model, np.flatnonzero(best.backup.is_best)
+    first = np.searchsorted(choices, model.first_choice).astype(np.int32)
+    return Rows(first, model.row_of[choices], np.ones(len(choices))).then(model.transitions)
