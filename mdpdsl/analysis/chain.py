@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
 
@@ -15,6 +15,7 @@ from mdpdsl.analysis.chain_classes import (
     first_passage,
     long_run_numbers,
     one_step_more,
+    periods,
     phases,
 )
 from mdpdsl.analysis.chain_steps import stepped_numbers
@@ -24,7 +25,7 @@ from mdpdsl.model.cut import is_constant
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.model.states import States
-from mdpdsl.model.transitions import Rows, offsets
+from mdpdsl.model.transitions import Rows, offsets, reduce_segments
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers import precision
@@ -191,7 +192,9 @@ def chain(
         chosen = resolve_policy(model, policy)
     if model.cut_mass and (longer := precision.with_whole_tails(model)):
         # Which states lead to which, and how seldom, is what a chain is asked.
-        model, chosen = longer, resolve_policy(longer, chosen)
+        is_whole = chosen.undefined is None
+        chosen = replace(chosen, model=longer) if is_whole else resolve_policy(longer, chosen)
+        model = longer
     # The optimum of a model with constraints can be found only in doubles.
     policy = chosen if name == "optimal" else policy
     groups = None if by is None else Groups.by(model.states, by)
@@ -314,8 +317,21 @@ def _require_sure_classes(model: Model, states: Array, run: LongRun, stops: Arra
         # A transient class stays what it is, whichever terminal states it may lead to.
         live = ~model.is_terminal
         is_sure &= is_constant(labels[live], group[live], labels[live] >= 0)
-    if not is_sure:
+    if not (is_sure or (len(states) == len(labels) and _leads_on_anyway(model, run))):
         raise precision.unproven(model, RestsOnCut())
+
+
+def _leads_on_anyway(model: Model, run: LongRun) -> bool:
+    """Whether the chain gets, state by state, wherever a far draw could take it at once."""
+    pairs = model.cut.neighbours(model.states) if model.cut else None
+    if pairs is None or periods(run).max() > 1:
+        return False
+    state, neighbour = pairs
+    wanted = np.full(len(run.rows), -1)
+    wanted[state] = neighbour
+    is_step = run.rows.indices == wanted.repeat(run.rows.lengths)
+    has_step = reduce_segments(np.logical_or, is_step, run.rows.indptr)
+    return bool(np.all(has_step[state] | (run.component[state] == run.component[neighbour])))
 
 
 def _transitions(policy: Policy, stops: Array | None = None) -> tuple[Array, Matrix]:

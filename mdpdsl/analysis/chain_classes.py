@@ -30,9 +30,9 @@ Numbers = dict[str, Bounded]
 def long_run_numbers(run: LongRun, start: Array) -> tuple[Classes, Numbers]:
     classes, order = _classes(run)
     numbers = {
-        "stationary": run.shares,
+        "stationary": _if_recurrent(run, run.shares),
         "absorption_time": run.absorption_time(),
-        "long_run": run.shares_from(start),
+        "long_run": _if_recurrent(run, run.shares_from(start)),
     }
     if len(order) <= MAX_ABSORPTION_COLUMNS:
         columns = []
@@ -43,6 +43,11 @@ def long_run_numbers(run: LongRun, start: Array) -> tuple[Classes, Numbers]:
         chances, bounds = (np.stack(part, axis=1) for part in zip(*columns, strict=True))
         numbers["absorption"] = Bounded(np.clip(chances, 0 * run.one, run.one), bounds)
     return classes, numbers
+
+
+def _if_recurrent(run: LongRun, shares: Bounded) -> Bounded:
+    """The classes are sure by now, so a cut tail leaves no doubt that other shares are 0."""
+    return Bounded(shares.values, np.where(run.is_recurrent, shares.bounds, 0))
 
 
 def first_passage(is_target: Array, run: LongRun, _: Array) -> tuple[None, Numbers]:
@@ -74,7 +79,7 @@ def one_step_more(matrix: Matrix, time: Bounded) -> Bounded:
 def _classes(run: LongRun) -> tuple[Classes, Array]:
     """The classes, closed ones first, and for each closed class its place among `run.anchors`."""
     first = np.unique(run.component, return_index=True)[1]
-    order, period = np.lexsort((first, ~run.is_closed)), _depths_and_periods(run)[1]
+    order, period = np.lexsort((first, ~run.is_closed)), periods(run)
     classes = Classes(np.argsort(order)[run.component], run.is_closed[order], period[order])
     return classes, np.argsort(first[run.is_closed])
 
@@ -88,6 +93,10 @@ def _depths_and_periods(run: LongRun) -> tuple[Array, Array]:
     depth, period = graphs.search(within, first)[0], np.zeros(len(first), np.int32)
     np.gcd.at(period, component[source[inner]], depth[source[inner]] + 1 - depth[within.indices])
     return depth, period
+
+
+def periods(run: LongRun) -> Array:
+    return _depths_and_periods(run)[1]
 
 
 def phases(run: LongRun) -> Array:

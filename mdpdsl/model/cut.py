@@ -18,14 +18,16 @@ END = "end"
 class Cut(NamedTuple):
     """Up to `mass` of a row's probability may belong to other next states.
 
-    Those differ from a listed one only in the `unsettled` variables, or by the `END`. What the
-    mean rewards lack is part of their own errors, and is up to `unsummed` of their size.
+    Those differ from a listed one only by the `END`, or in the `unsettled` variables: upwards if
+    `direction` is 1, and downwards if it is -1. What the mean rewards lack is part of their own
+    errors, and is up to `unsummed` of their size.
     """
 
     distribution: str
     span: Span
     mass: float
     unsettled: frozenset[str]
+    direction: float
     unsummed: float
 
     @staticmethod
@@ -33,9 +35,11 @@ class Cut(NamedTuple):
         """It is named after the one that leaves out most."""
         if not cuts:
             return None
+        directions = {cut.direction for cut in cuts if cut.mass}
         return max(cuts, key=lambda cut: cut.mass)._replace(
             mass=sum(cut.mass for cut in cuts),
             unsettled=frozenset().union(*(cut.unsettled for cut in cuts)),
+            direction=directions.pop() if len(directions) == 1 else np.nan,
             unsummed=max(cut.unsummed for cut in cuts),
         )
 
@@ -49,6 +53,16 @@ class Cut(NamedTuple):
                 position = np.unique(position, return_inverse=True)[1]
                 group = np.unique(group * len(group) + position, return_inverse=True)[1]
         return np.append(group, len(group) + np.arange(len(states.named)))
+
+    def neighbours(self, states: States) -> tuple[Array, Array] | None:
+        """If far draws can only move one variable one way: each state, and the next that way."""
+        if len(self.unsettled) > 1 or END in self.unsettled or abs(self.direction) != 1:
+            return None
+        (position,) = (each.position for each in states.variables if each.name in self.unsettled)
+        group = self.groups(states)[: len(position)]
+        order = np.lexsort((self.direction * position, group))
+        follows = group[order[1:]] == group[order[:-1]]
+        return order[:-1][follows], order[1:][follows]
 
 
 def capping_hint(distribution: str) -> str:

@@ -50,14 +50,16 @@ def proven(model: Model, work: Callable[[Model], Solution], tolerance: float | N
             ):
                 with suppress(MdpError), budget(tuning.WHEN_OPTIONAL):
                     return rounded(work(model.exact()), model)
-            return result
+            if not (model.cut and _has_blurred_measure(result)):
+                return result
+    is_enough = result is not None and doubt.error <= (tolerance or tuning.TWO_DIGITS)
     if longer := with_whole_tails(model):
-        with suppress(MdpError) if result and not tolerance else nullcontext():
+        with suppress(MdpError) if is_enough else nullcontext():
             return proven(longer, work, tolerance)
     elif size <= tuning.MAX_TRANSITIONS:
         with suppress(TooLargeForFractions, Uncertain), budget(tuning.PATIENCE):
             return rounded(work(precise(model)), model)
-    if result is not None and tolerance is None and doubt.error <= tuning.TWO_DIGITS:
+    if result is not None and is_enough:
         return result
     raise unproven(model, doubt, tolerance)
 
@@ -69,6 +71,11 @@ def with_whole_tails(model: Model) -> Model | None:
         return None
     progress.report("the answer turns on rare draws: listing longer tails")
     return model.rebuilt(whole_tails=True)
+
+
+def _has_blurred_measure(result: Solution) -> bool:
+    bounds = result.measure_bounds
+    return any(bounds[name] > tuning.SIX_DIGITS * abs(m) for name, m in result.measures.items())
 
 
 def relative_error(result: Solution) -> float:

@@ -230,3 +230,29 @@ def test_multinomial_needs_a_last_value():
         parse(body.format("poisson(2)"))
     result = solve(parse(body.format("rounded(poisson(2), 0..30)")))
     assert result.start_value == pytest.approx(stats.poisson(2).sf(29), rel=1e-9, abs=0)
+
+
+STOCK = """
+discount 0.9
+var x in 0..150
+action order:
+    d ~ poisson(2)
+    x' = max(({} if x < 5 else x) - d, 0)
+"""
+
+
+def test_a_chain_too_large_for_whole_tails_has_classes_only_where_they_are_sure(monkeypatch):
+    monkeypatch.setattr(tails, "ENTRIES", 0)
+    monkeypatch.setattr(tails, "MOST_ENTRIES", 0)
+    classes = chain(parse(STOCK.format(20))).classes
+    assert classes.is_closed[classes.of_state].tolist() == [x <= 20 for x in range(151)]
+    # Here the low states seem transient, but a far draw can take the stock there.
+    with pytest.raises(MdpError, match="far tail"):
+        chain(parse(STOCK.replace("x < 5", "x < 140").format(150)))
+
+
+def test_a_rare_measure_of_a_large_model_has_its_digits():
+    text = "average\nvar q in 0..9999\naction a:\n  d ~ poisson(2)\n  q' = min(d, 70)"
+    model = parse(text + "\n  measure full = q == 70")
+    assert model.cut_mass > 0
+    assert solve(model).measures["full"] == pytest.approx(special.gammainc(70, 2), rel=1e-7, abs=0)

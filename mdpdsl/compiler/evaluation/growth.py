@@ -4,10 +4,10 @@ It tells which values stop changing with the draw, and how fast the others can g
 errs on the safe side, and an operation without a rule may do anything.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import product
-from math import ceil, e, erf, floor, inf, log
+from math import ceil, e, erf, floor, inf, log, nan
 from typing import NamedTuple
 
 from mdpdsl.compiler.evaluation import graph, values
@@ -371,6 +371,28 @@ def evaluate(wanted: Sequence[Node], known: dict[Node, Bounds]) -> list[Bounds]:
         if node not in known:
             known[node] = of_node(node, [known[argument] for argument in node.arguments])
     return [known[node] for node in wanted]
+
+
+def direction(node: Node, varying: Mapping[Node, float]) -> float:
+    """Whether a node can only rise with the draw (1) or only fall (-1), or else NaN."""
+    signs = [varying.get(argument, 0) for argument in node.arguments]
+    match node.operator:
+        case "negative" | "-":
+            return common([*signs[:-1], -signs[-1]])
+        case "position" if isinstance(node.arguments[0].value, range):
+            return signs[1]
+        case "select" if signs[0] == 0:
+            return common(signs)
+        case "+" | "same" | "clip" | "floor" | "ceil" | "round":
+            return common(signs)
+        case "min" | "max" if len(signs) > 1:
+            return common(signs)
+    return nan
+
+
+def common(directions: Iterable[float]) -> float:
+    found = set(directions) - {0}
+    return found.pop() if len(found) == 1 else nan
 
 
 def of_draw(name: str, given: Sequence[Bounds], farthest: float) -> Bounds:

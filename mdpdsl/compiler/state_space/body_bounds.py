@@ -16,6 +16,8 @@ class InTail(NamedTuple):
     unsettled: frozenset[str]
     """The variables whose next values may still change with the draw, and perhaps the `END`."""
     payoffs: Sequence[Bounds]
+    direction: float
+    """Whether their places in their ranges can only rise with it (1), only fall (-1), or NaN."""
 
 
 class BodyBounds:
@@ -67,8 +69,13 @@ class BodyBounds:
     ) -> InTail:  # fmt: skip
         known = anywhere | {draw: growth.of_tail(low, high)}
         self._work_out(self._resting_on(draw), known, farthest)
-        unsettled = frozenset(name for name, node in self.moves.items() if known[node].varies)
-        return InTail(unsettled, [known[node] for _, node in self.body.payoffs])
+        moving = {name: node for name, node in self.moves.items() if known[node].varies}
+        directions = {draw: 1.0}
+        for node in self._resting_on(draw):
+            if known[node].varies:
+                directions[node] = growth.direction(node, directions)
+        direction = growth.common([directions[node] for node in moving.values()])
+        return InTail(frozenset(moving), [known[node] for _, node in self.body.payoffs], direction)
 
     def _resting_on(self, draw: Node) -> list[Node]:
         if draw not in self._later:

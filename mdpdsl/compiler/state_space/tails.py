@@ -6,10 +6,10 @@ until its terms vanish. Where neither can be proven or afforded, the tail is cut
 change is added to the model's error bounds.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from math import exp, inf, log
+from math import exp, inf, log, nan
 from typing import NamedTuple
 
 from mdpdsl.compiler.evaluation import unbounded
@@ -27,13 +27,13 @@ from mdpdsl.model.cut import Cut, capping_hint
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError
 
-TRIED = [0, *sorted({round(2 ** (step / 8)) for step in range(321)})]
+TRIED = [0, *sorted({round(2 ** (step / 8)) for step in range(160)})]
 """The values from which a tail is looked at. Each is about a tenth above the one before."""
 ENTRIES, MOST_ENTRIES = 200_000, 50_000_000
 """States times values that are worth listing: at first, and where the answer turns on the tail."""
 SEARCHED_VALUES = 2000
 """`states reachable` cannot know its states beforehand, so it allows so many values a step."""
-WORTH_COMPLETING = 3
+WORTH_COMPLETING = 2
 """A list may always be this many times the usual length, if nothing is then left out."""
 MOST_CUT = 1e-19
 """No more probability than this is cut off to save time."""
@@ -108,7 +108,7 @@ class Tail:
         self, draw: Draw, bounds: BodyBounds, listing: Listing, allowance: Allowance
     ) -> None:
         self.draw, self.bounds, self.listing, self.allowance = draw, bounds, listing, allowance
-        self.farthest = 0
+        self.payoffs, self.farthest = range(len(bounds.body.payoffs)), 0
         self.first, self.last = 0, unbounded.FARTHEST
         """Every list has all the values between these."""
         self.below = self.above = 0.0
@@ -119,26 +119,14 @@ class Tail:
     def _from(self, value: int) -> InTail:
         return self.bounds.in_tail(self.draw.node, value)
 
-    def _first_where(self, holds: Callable[[InTail], bool]) -> float:
+    def _first_where(self, holds: Callable[[InTail], bool], usual: range, reach: int) -> int | None:
+        """A value, within reach, from which the whole tail is so. It is near the first such."""
+        tried = TRIED[: bisect_right(TRIED, reach)]
+        if usual[-1] > reach or not holds(self._from(tried[-1])):
+            return None
         if holds(self._from(0)):
             return 0
-        if not holds(self._from(TRIED[-1])):
-            return inf
-        return TRIED[bisect_left(TRIED, True, key=lambda value: holds(self._from(value)))]
-
-    @cached_property
-    def settled(self) -> float:
-        """From this value on, the next state does not change."""
-        return self._first_where(lambda tail: not tail.unsettled)
-
-    @cached_property
-    def kinks(self) -> list[float]:
-        """From each of these values on, one payoff follows a single formula."""
-
-        def kink(place: int) -> float:
-            return self._first_where(lambda tail: tail.payoffs[place].is_smooth)
-
-        return list(map(kink, range(len(self._from(0).payoffs))))
+        return tried[bisect_left(tried, True, key=lambda value: holds(self._from(value)))]
 
     @cached_property
     def allowed(self) -> int:
@@ -149,11 +137,11 @@ class Tail:
         usual = law.usual
         reach = min(max(self.allowed, WORTH_COMPLETING * len(usual)), limits.OUTCOMES_OF_A_DRAW - 1)
         reach = -1 if self.listing is Listing.USUAL else reach
-        is_whole = max(self.settled, usual[-1]) <= reach
-        high, ceiling = int(self.settled) if is_whole else self._cut_end(law, FLAT), inf
+        settled = self._first_where(_is_settled, usual, reach)
+        high, ceiling = self._cut_end(law, FLAT) if settled is None else settled, inf
         sums = {}
-        for place, kink in enumerate(self.kinks):
-            origin = int(kink) if max(kink, usual[-1]) <= reach else None
+        for place in self.payoffs:
+            origin = self._first_where(partial(_is_smooth, place), usual, reach)
             payoff = self._from(usual[-1] if origin is None else origin).payoffs[place]
             if not law.can_sum(payoff.steepest):
                 raise self._unsummable()
@@ -164,7 +152,7 @@ class Tail:
         low, high = law.least, int(max(min(high, ceiling), usual[-1]))
         if self.listing is Listing.USUAL:
             low, high = usual[0], usual[-1]
-        elif usual[-1] > (reach if is_whole else self.allowed):
+        elif usual[-1] > (self.allowed if settled is None else reach):
             # The lower tail is long too, so it is cut where it is as unlikely as the upper.
             low = law.low(min(max(law.log_above(high), log(TINY)), log(MOST_CUT)))
         self._remember(law, low, high, sums)
@@ -212,7 +200,7 @@ class Tail:
 
     def lacking(self, farthest: Mapping[Node, int]) -> list[Remainder]:
         """What the mean of each payoff may lack. The other draws go as far as they are listed."""
-        left = [self.left.get(place, Remainder()) for place in range(len(self.kinks))]
+        left = [self.left.get(place, Remainder()) for place in self.payoffs]
         if not (self.below or any(each.amount for each in left)):
             return left
         in_tail = partial(self.bounds.in_tail, self.draw.node, farthest=farthest)
@@ -226,11 +214,21 @@ class Tail:
     def cut(self, domains: Mapping[str, range]) -> Cut:
         """The probability of the tails in which the next state may still change."""
         in_tail = partial(self.bounds.in_tail, self.draw.node, domains=domains)
-        upper = in_tail(self.last).unsettled if self.last < self.settled else frozenset()
-        lower = in_tail(0, self.first).unsettled if self.below else frozenset()
-        mass = (self.above if upper else 0) + (self.below if lower else 0)
+        mass, unsettled, direction = 0.0, frozenset[str](), nan
+        if (upper := in_tail(self.last)).unsettled:
+            mass, unsettled, direction = self.above, upper.unsettled, upper.direction
+        if self.below and (lower := in_tail(0, self.first)).unsettled:
+            mass, unsettled, direction = mass + self.below, unsettled | lower.unsettled, nan
         unsummed = max((left.share for left in self.left.values()), default=0)
-        return Cut(self.draw.law.name, self.draw.span, mass, upper | lower, unsummed)
+        return Cut(self.draw.law.name, self.draw.span, mass, unsettled, direction, unsummed)
+
+
+def _is_settled(tail: InTail) -> bool:
+    return not tail.unsettled
+
+
+def _is_smooth(payoff: int, tail: InTail) -> bool:
+    return tail.payoffs[payoff].is_smooth
 
 
 def _number(logarithm: float) -> float:
