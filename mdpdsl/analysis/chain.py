@@ -20,7 +20,7 @@ from mdpdsl.analysis.chain_classes import (
 )
 from mdpdsl.analysis.chain_steps import stepped_numbers
 from mdpdsl.analysis.groups import Groups
-from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.model.arithmetic import EPSILON, RAISED, Array
 from mdpdsl.model.cut import is_constant
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
@@ -32,7 +32,7 @@ from mdpdsl.solvers import precision
 from mdpdsl.solvers.api import resolve_policy
 from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.solvers.numerics import tuning
-from mdpdsl.solvers.numerics.absorbing import RAISED, Bounded, Matrix
+from mdpdsl.solvers.numerics.absorbing import Bounded, Matrix
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, budget
 from mdpdsl.solvers.numerics.goal import NEGLIGIBLE, RestsOnCut, Uncertain
 from mdpdsl.solvers.numerics.linear import Singular
@@ -178,7 +178,6 @@ def chain(
         raise MdpError(f"the number of steps must be a whole number, 0 or more, not {steps}")
     if each and steps is None:
         raise MdpError("--each needs a number of steps", hint="give one with --steps")
-    name = policy if isinstance(policy, str) else None
     model = model.exact() if exact or model.is_exact else model
     model.require_one_step(
         "a Markov chain", "keep the time in a variable, such as `var day in 0..6`"
@@ -190,11 +189,25 @@ def chain(
         # The horizon cut the search for states short, and a chain has no horizon.
         model = model.rebuilt(discount=None, horizon=None, average=True)
         chosen = resolve_policy(model, policy)
-    if model.cut_mass and (longer := precision.with_whole_tails(model)):
-        # Which states lead to which, and how seldom, is what a chain is asked.
-        is_whole = chosen.undefined is None
-        chosen = replace(chosen, model=longer) if is_whole else resolve_policy(longer, chosen)
-        model = longer
+    analyse = partial(_analysed, policy, start, steps, each, by, to)
+    if not model.cut_mass or model.settings.whole_tails:
+        return analyse(chosen)
+    with suppress(MdpError):
+        result = analyse(chosen)
+        numbers = {key: Bounded(getattr(result, key), b) for key, b in result.bounds.items()}
+        if _is_accurate(numbers, tuning.SIX_DIGITS, NEGLIGIBLE):
+            return result
+    # The cut leaves a class or a rare event in doubt.
+    longer = model.rebuilt(whole_tails=True)
+    is_whole = chosen.undefined is None
+    return analyse(replace(chosen, model=longer) if is_whole else resolve_policy(longer, chosen))
+
+
+def _analysed(
+    policy: PolicyLike, start: str | Sequence[str] | None, steps: int | None, each: bool,
+    by: str | Sequence[str] | None, to: str | Sequence[str] | None, chosen: Policy,
+) -> Chain:  # fmt: skip
+    model, name = chosen.model, policy if isinstance(policy, str) else None
     # The optimum of a model with constraints can be found only in doubles.
     policy = chosen if name == "optimal" else policy
     groups = None if by is None else Groups.by(model.states, by)
@@ -297,7 +310,7 @@ def _proven(
         run = LongRun(matrix.rows, matrix.error, cut_mass=matrix.cut_mass)
         _require_sure_classes(chosen.model, states, run, stops)
         found = _with_enough_care(run, matrix, _start(chosen.model, starts)[states], analysis)
-    if found is None or not _is_accurate(found[1], matrix, tuning.SIX_DIGITS):
+    if found is None or not _is_accurate(found[1], tuning.SIX_DIGITS, _floor(matrix)):
         found = _in_fractions(chosen.model, policy, starts, analysis, stops) or found
     if found is None:
         raise _refusal(chosen.model)
@@ -360,7 +373,7 @@ def _with_enough_care(
     aim = tuning.AIM if len(start) <= SMALL else tuning.SIX_DIGITS
     with suppress(Singular):
         found = analysis(run, start)
-        if run.is_entrywise or _is_accurate(found[1], matrix, aim):
+        if run.is_entrywise or _is_accurate(found[1], aim, _floor(matrix)):
             return found
     return analysis(LongRun(matrix.rows, matrix.error, run, True, matrix.cut_mass), start)
 
@@ -382,9 +395,15 @@ def _in_fractions(
     return None
 
 
-def _is_accurate(numbers: Numbers, matrix: Matrix, aim: float) -> bool:
-    """Whether each number meets the aim, or is too small for the probabilities to tell."""
-    if matrix.rows.probability.dtype == object:
-        return True
-    floor = NEGLIGIBLE if matrix.raised is None else RAISED / EPSILON
-    return all(np.all(bounds <= aim * values + floor) for values, bounds in numbers.values())
+def _is_accurate(numbers: Numbers, aim: float, floor: float) -> bool:
+    """Whether each number meets the aim, or has a bound below the floor."""
+    return all(
+        values.dtype == object or np.all((bounds <= aim * values + floor) | (bounds == 0))
+        for values, bounds in numbers.values()
+    )
+
+
+def _floor(matrix: Matrix) -> float:
+    """Smaller numbers are too small for the probabilities to tell."""
+    is_raised = matrix.rows.probability.dtype != object and matrix.raised is not None
+    return RAISED / EPSILON if is_raised else NEGLIGIBLE

@@ -30,9 +30,9 @@ Numbers = dict[str, Bounded]
 def long_run_numbers(run: LongRun, start: Array) -> tuple[Classes, Numbers]:
     classes, order = _classes(run)
     numbers = {
-        "stationary": _if_recurrent(run, run.shares),
-        "absorption_time": run.absorption_time(),
-        "long_run": _if_recurrent(run, run.shares_from(start)),
+        "stationary": _only(run.is_recurrent, run.shares),
+        "absorption_time": _only(~run.is_recurrent, run.absorption_time()),
+        "long_run": _only(run.is_recurrent, run.shares_from(start)),
     }
     if len(order) <= MAX_ABSORPTION_COLUMNS:
         columns = []
@@ -45,9 +45,9 @@ def long_run_numbers(run: LongRun, start: Array) -> tuple[Classes, Numbers]:
     return classes, numbers
 
 
-def _if_recurrent(run: LongRun, shares: Bounded) -> Bounded:
-    """The classes are sure by now, so a cut tail leaves no doubt that other shares are 0."""
-    return Bounded(shares.values, np.where(run.is_recurrent, shares.bounds, 0))
+def _only(states: Array, numbers: Bounded) -> Bounded:
+    """The classes are sure by now, so a cut tail leaves no doubt that the others are 0."""
+    return Bounded(numbers.values, np.where(states, numbers.bounds, 0))
 
 
 def first_passage(is_target: Array, run: LongRun, _: Array) -> tuple[None, Numbers]:

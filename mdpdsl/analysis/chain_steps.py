@@ -8,10 +8,10 @@ from mdpdsl.analysis.chain_classes import (
     Numbers,
 )
 from mdpdsl.analysis.groups import Groups
-from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array
+from mdpdsl.model.arithmetic import EPSILON, RAISED, TINY, UNDERFLOW, Array
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.solvers.numerics.absorbing import RAISED, Bounded, Matrix, exactly
+from mdpdsl.solvers.numerics.absorbing import Bounded, Matrix, exactly
 
 MAX_WORK = 1e10
 

@@ -12,7 +12,6 @@ from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 from mdpdsl.solvers import precision
 from mdpdsl.solvers.checks import require_model
 from mdpdsl.solvers.criteria.stationary import reachable_states
-from mdpdsl.solvers.numerics.goal import RestsOnCut
 from mdpdsl.solvers.results import Difference, Summary
 
 
@@ -46,14 +45,10 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
     if markov is not None:
         model.require_one_step("a test of the Markov property")
     reachable, is_sure = _reachable(model)
-    if not is_sure and (longer := precision.with_whole_tails(model)):
+    if (markov is not None or not is_sure) and (longer := precision.with_whole_tails(model)):
         return check(longer, markov)
     variables = [name.strip() for name in markov.split(",")] if isinstance(markov, str) else markov
     differences = iter(()) if variables is None else _differences(model, variables, reachable)
-    difference = next(differences, None)
-    # A difference that is found is real, but one may also lie where only a far draw leads.
-    if variables is not None and difference is None and not is_sure:
-        raise precision.unproven(model, RestsOnCut())
     return Summary(
         model,
         states=len(model.states),
@@ -63,7 +58,7 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
         stored_transitions=model.transitions.stored,
         warnings=list(_warnings(model, reachable if is_sure else None)),
         variables=variables,
-        difference=difference,
+        difference=next(differences, None),
     )
 
 

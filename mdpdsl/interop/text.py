@@ -15,7 +15,7 @@ from mdpdsl.interop.arrays import require_numbers
 from mdpdsl.language import read_program, syntax
 from mdpdsl.language.parser import tidy
 from mdpdsl.language.program import Program
-from mdpdsl.model.arithmetic import Array, Number, as_written, rational
+from mdpdsl.model.arithmetic import RAISED, Array, Number, as_written, rational
 from mdpdsl.model.model import Model
 from mdpdsl.model.outcomes import Law, Noise
 from mdpdsl.model.policy import Policy, given_policy
@@ -63,6 +63,8 @@ def dumps(model: Model) -> str:
     try:
         if model.hidden or model.steps_known is not None or model.depends_on_time:
             raise NoArrows("a list of arrows holds one step, with all of its states and numbers")
+        if _has_text(model) and (model.cut or model.transitions.least_probability < RAISED):
+            raise NoArrows("a list of arrows cannot hold the far tail of a draw")
         return "\n".join(_arrow_text(model)) + "\n"
     except NoArrows:
         if not (model.source and _has_text(model)):

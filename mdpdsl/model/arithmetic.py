@@ -18,6 +18,8 @@ Number = Any
 EPSILON = 2.0**-52
 TINY = 1e-150
 """Smaller probabilities and rewards are raised to this, so that no product underflows to 0."""
+RAISED = 1e10 * TINY
+"""Probabilities that were raised to TINY have added less than this to an entry of P."""
 UNDERFLOW = 1e-300
 """More than any sum can lose because its terms underflow."""
 

@@ -20,7 +20,7 @@ class Cut(NamedTuple):
 
     Those differ from a listed one only by the `END`, or in the `unsettled` variables: upwards if
     `direction` is 1, and downwards if it is -1. What the mean rewards lack is part of their own
-    errors, and is up to `unsummed` of their size.
+    errors, and is up to a `share` of their size, plus an `amount`.
     """
 
     distribution: str
@@ -28,7 +28,8 @@ class Cut(NamedTuple):
     mass: float
     unsettled: frozenset[str]
     direction: float
-    unsummed: float
+    share: float
+    amount: float
 
     @staticmethod
     def joined(cuts: Sequence[Cut]) -> Cut | None:
@@ -40,7 +41,8 @@ class Cut(NamedTuple):
             mass=sum(cut.mass for cut in cuts),
             unsettled=frozenset().union(*(cut.unsettled for cut in cuts)),
             direction=directions.pop() if len(directions) == 1 else np.nan,
-            unsummed=max(cut.unsummed for cut in cuts),
+            share=max(cut.share for cut in cuts),
+            amount=max(cut.amount for cut in cuts),
         )
 
     def groups(self, states: States) -> Array:

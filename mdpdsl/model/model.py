@@ -12,6 +12,8 @@ import numpy as np
 
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import (
+    EPSILON,
+    RAISED,
     Arithmetic,
     Array,
     Number,
@@ -172,6 +174,11 @@ class Model(Showable):
     def cut_mass(self) -> float:
         """The most probability that a row may give to the wrong next states."""
         return self.cut.mass if self.cut else 0.0
+
+    def probability_bound(self, probability: Number) -> float:
+        """How far a cut tail, or being raised to `TINY`, may have moved this probability."""
+        is_raised = not self.is_exact and probability < RAISED / EPSILON
+        return self.cut_mass + (RAISED if is_raised else 0)
 
     def far_draws_keep(self, labels: Array, among: Array) -> bool:
         """Whether a draw beyond a cut tail, in place of one that leads to these states, leads to

@@ -9,6 +9,7 @@ from mdpdsl.model.arithmetic import Array, Number, as_written, objects, to_float
 from mdpdsl.model.model import Model
 from mdpdsl.report import files
 from mdpdsl.report.document import Cell, Figure, Options, Table
+from mdpdsl.report.wording import cut_note
 from mdpdsl.report.writers import csv, latex, markdown
 from mdpdsl.runtime.errors import MdpError
 
@@ -66,6 +67,8 @@ def convert(model: Model, output: files.PathLike) -> list[str]:
     else:
         columns, notes = transition_columns(model)
         content = f"{_table(columns, ending)}\n".encode()
+    if model.cut_mass and ending != "mdp":
+        notes.append(cut_note(model))
     files.write_whole(output, content, model.name)
     return notes
 

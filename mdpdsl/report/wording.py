@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from mdpdsl.model.model import Model
 from mdpdsl.report.document import Block, Cell, Options, paragraph
+from mdpdsl.report.figures import bound_figure
 from mdpdsl.report.grids import arrows_for, as_arrows
 
 MAX_LISTED = 30
@@ -57,3 +58,13 @@ def action_cells(model: Model, choices: Sequence[Sequence[int]], as_grid: bool) 
     names = [[model.action(choice) for choice in each] for each in choices]
     arrows = arrows_for(model) if as_grid else {}
     return [as_arrows(each, arrows) if as_grid else ", ".join(each) for each in names]
+
+
+def cut_note(model: Model) -> str:
+    """For where the transitions themselves are shown or written, if some are left out."""
+    assert model.cut is not None and model.source is not None
+    name, line = model.cut.distribution, model.source.line_of(model.cut.span)
+    return (
+        f"the far tail of {name} on line {line} is too long to list, "
+        f"and has a probability of at most {bound_figure(model.cut.mass)}"
+    )

@@ -139,7 +139,7 @@ def _precisely(
 ) -> Solution:
     def checked(model: Model) -> Solution:
         result = _with_known_signs(model, work)
-        unsummed = model.cut.unsummed if model.cut else 0
+        unsummed = model.cut.share if model.cut else 0
         if tolerance and (error := max(_measure_error(result), unsummed)) > tolerance:
             raise Uncertain(error)
         return result

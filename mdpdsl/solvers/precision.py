@@ -50,7 +50,7 @@ def proven(model: Model, work: Callable[[Model], Solution], tolerance: float | N
             ):
                 with suppress(MdpError), budget(tuning.WHEN_OPTIONAL):
                     return rounded(work(model.exact()), model)
-            if not (model.cut and _has_blurred_measure(result)):
+            if not _is_blurred_by_cut(result):
                 return result
     is_enough = result is not None and doubt.error <= (tolerance or tuning.TWO_DIGITS)
     if longer := with_whole_tails(model):
@@ -73,9 +73,17 @@ def with_whole_tails(model: Model) -> Model | None:
     return model.rebuilt(whole_tails=True)
 
 
-def _has_blurred_measure(result: Solution) -> bool:
+def _is_blurred_by_cut(result: Solution) -> bool:
+    """Whether a value or a measure lacks digits, and is small enough for a cut to be the cause."""
+    if not (cut := result.model.cut):
+        return False
     bounds = result.measure_bounds
-    return any(bounds[name] > tuning.SIX_DIGITS * abs(m) for name, m in result.measures.items())
+    if any(bounds[name] > tuning.SIX_DIGITS * abs(m) for name, m in result.measures.items()):
+        return True
+    sizes = abs(result.values)
+    moved = cut.mass * sizes.max(where=np.isfinite(sizes), initial=0) + cut.amount
+    is_small = sizes <= moved * tuning.STEPS_TO_STOP / tuning.AIM
+    return bool(np.any(is_small & (result.bounds > tuning.SIX_DIGITS * sizes)))
 
 
 def relative_error(result: Solution) -> float:

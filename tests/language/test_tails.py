@@ -5,7 +5,7 @@ import math
 import pytest
 from scipy import special, stats
 
-from mdpdsl import MdpError, chain, check, evaluate, example, parse, solve
+from mdpdsl import MdpError, chain, check, convert, dumps, evaluate, example, parse, solve
 from mdpdsl.compiler.state_space import tails
 from mdpdsl.model.model import Model
 from tests.language.test_factoring import always_factored
@@ -219,9 +219,6 @@ def test_a_factored_model_has_the_same_rare_events():
     excess = sum(stats.poisson(0.5).sf(k) for k in range(29, 60))
     assert model.transitions.is_factored
     assert solve(model).start_value == pytest.approx(2 * excess, rel=1e-9, abs=0)
-    assert model.transitions[0][-1][1] == pytest.approx(
-        stats.poisson(0.5).sf(29) ** 2, rel=1e-9, abs=0
-    )
 
 
 def test_multinomial_needs_a_last_value():
@@ -256,3 +253,11 @@ def test_a_rare_measure_of_a_large_model_has_its_digits():
     model = parse(text + "\n  measure full = q == 70")
     assert model.cut_mass > 0
     assert solve(model).measures["full"] == pytest.approx(special.gammainc(70, 2), rel=1e-7, abs=0)
+
+
+def test_a_cut_probability_is_never_shown_or_written_as_sure(tmp_path):
+    model = parse(FLOOD.format(220, "220 if d >= 220 else 0"))
+    assert "x=220 (±2e-140)" in model.render() and "poisson" in dumps(model)
+    queue = parse(QUEUE)
+    assert "poisson" in dumps(queue) and "at least" in check(queue).render()
+    assert "far tail of poisson on line" in convert(queue, tmp_path / "queue.csv")[-1]

@@ -29,6 +29,7 @@ class Node:
     and of the tables in it, as far as they are known to be the same in every row.
 
     `operator` names what it computes, for the rules in `growth.py`. A comprehension has its `loop`.
+    What may be a double keeps its operation and arguments in `formula`, even if it is a constant.
     """
 
     compute: Callable[..., Column] | None = None
@@ -39,6 +40,7 @@ class Node:
     items: tuple[Node, ...] | None = field(default=None, repr=False)
     shape: tuple[Sequence[Value], ...] = ()
     operator: str = ""
+    formula: tuple[str, tuple[Node, ...]] | None = field(default=None, repr=False)
     loop: LoopBody | None = field(default=None, repr=False)
 
     @property

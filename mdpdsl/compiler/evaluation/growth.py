@@ -281,6 +281,7 @@ def _lognormal_mean(a: Bounds, b: Bounds) -> Bounds:
 
 RULES: dict[str, Callable[..., Bounds]] = {
     "same": lambda a: a,
+    "first": lambda a, *others: a,
     "positive": lambda a: a,
     "negative": negative,
     "+": add,

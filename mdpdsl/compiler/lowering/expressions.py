@@ -9,6 +9,7 @@ from math import inf
 from typing import Protocol
 
 from mdpdsl.compiler.evaluation import builtins, graph
+from mdpdsl.compiler.evaluation.cancellation import with_all_digits
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Table, Value
@@ -68,7 +69,8 @@ class Scope:
         name = operation if isinstance(operation, str) else operation.name
         if isinstance(operation, str):
             operation = self.globals.operations[operation]
-        return graph.derived(partial(operation.apply, span), *arguments, operator=name)
+        node = graph.derived(partial(operation.apply, span), *arguments, operator=name)
+        return with_all_digits(node, name, arguments, span)
 
     def kept_in(self, domain: Sequence[Value], value: Node, span: Span) -> Node:
         """If the scope `clips`, a number beyond the domain counts as the end of it."""

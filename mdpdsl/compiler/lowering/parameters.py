@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import replace
 from decimal import Decimal
 from enum import Enum
 from graphlib import TopologicalSorter
@@ -96,7 +97,7 @@ class Globals:
         if settings.discount is not None:
             given[discount] = settings.discount
         for name, value in given.items():
-            self._define(name, self._given_value(name, value))
+            self._define(name, graph.constant(self._given_value(name, value)))
         uses, needed = self.program.uses, needed_names(self.program, settings, given)
         # What nothing uses cannot be set, so it may go without a value.
         unset = {name for name in declared.keys() - given if declared[name].default is None}
@@ -107,16 +108,16 @@ class Globals:
             elif name in declared and name not in given:
                 self._define(name, self._default(declared[name]))
 
-    def _define(self, name: str, value: Value) -> None:
-        self.parameters[name] = value
-        self._nodes[name] = graph.constant(value)
+    def _define(self, name: str, node: Node) -> None:
+        self.parameters[name] = node.value
+        self._nodes[name] = replace(graph.constant(node.value), formula=node.formula)
 
-    def _default(self, parameter: syntax.Parameter) -> Value:
+    def _default(self, parameter: syntax.Parameter) -> Node:
         if parameter.default is None:
             name = parameter.name.text
             hint = f"give it one with --set {name}=VALUE, or use it as a symbol in `formula`"
             raise UnsetParameter(f"the parameter {name} has no value", parameter.span, hint=hint)
-        return self.value(parameter.default)
+        return Scope(self).lower(parameter.default)
 
     def _given_value(self, name: str, value: object) -> Value:
         """A Python value as one of the language. A string is read as an expression."""

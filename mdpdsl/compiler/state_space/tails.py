@@ -90,8 +90,8 @@ class Tails:
 
     def cuts(self, domains: Mapping[str, range]) -> list[Cut]:
         """Some variables may be known to keep within narrower `domains` than they declare."""
-        cuts = {tail: tail.cut(domains) for tail in self.listed.values()}
-        return [cut for tail, cut in cuts.items() if cut.mass or any(map(any, self._lacking(tail)))]
+        cuts = [tail.cut(domains, self._lacking(tail)) for tail in self.listed.values()]
+        return [cut for cut in cuts if cut.mass or cut.share or cut.amount]
 
 
 class Sum(NamedTuple):
@@ -211,7 +211,7 @@ class Tail:
             for (share, weighted), above, below in zip(left, upper, lower, strict=True)
         ]
 
-    def cut(self, domains: Mapping[str, range]) -> Cut:
+    def cut(self, domains: Mapping[str, range], lacking: Sequence[Remainder]) -> Cut:
         """The probability of the tails in which the next state may still change."""
         in_tail = partial(self.bounds.in_tail, self.draw.node, domains=domains)
         mass, unsettled, direction = 0.0, frozenset[str](), nan
@@ -219,8 +219,8 @@ class Tail:
             mass, unsettled, direction = self.above, upper.unsettled, upper.direction
         if self.below and (lower := in_tail(0, self.first)).unsettled:
             mass, unsettled, direction = mass + self.below, unsettled | lower.unsettled, nan
-        unsummed = max((left.share for left in self.left.values()), default=0)
-        return Cut(self.draw.law.name, self.draw.span, mass, unsettled, direction, unsummed)
+        share, amount = map(max, zip(Remainder(), *lacking, strict=True))
+        return Cut(self.draw.law.name, self.draw.span, mass, unsettled, direction, share, amount)
 
 
 def _is_settled(tail: InTail) -> bool:

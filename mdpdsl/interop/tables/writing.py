@@ -9,7 +9,7 @@ from mdpdsl.data.reading import is_plain_name
 from mdpdsl.interop.arrays import require_numbers
 from mdpdsl.interop.tables.cells import MISSING
 from mdpdsl.interop.tables.listing import merged
-from mdpdsl.model.arithmetic import Array, zeros
+from mdpdsl.model.arithmetic import RAISED, TINY, Array, zeros
 from mdpdsl.model.model import Model
 from mdpdsl.model.transitions import Rows, owners, runs
 from mdpdsl.runtime import limits
@@ -41,6 +41,8 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
     notes = [f"a table holds no criterion, so give it again when you read it: {model.criterion}"]
     if left_out := [*model.measures, *model.policies]:
         notes.append(f"the measures and policies are left out: {listing(left_out)}")
+    if not model.is_exact and model.transitions.least_probability < RAISED:
+        notes.append(f"probabilities below {TINY:g} are raised to that, so that none becomes 0")
     varies = model.outcomes.reward.any()
     law = _law(model, 2 * size + EXTRA_ROWS) if varies else None
     if (varies and law is None) or model.outcomes.noise.any():

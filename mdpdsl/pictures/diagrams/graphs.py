@@ -120,7 +120,8 @@ class GraphBuilder:
         return [_value_label("Q", backup.q[choice], backup.bounds[choice], ink)]
 
     def probability(self, probability: Number) -> list[Label]:
-        return [] if probability == 1 else [self.number(probability)]
+        bound = self.model.probability_bound(probability)
+        return [] if probability == 1 else [self.number(probability, bound)]
 
     def state(self, name: str, state: int, values: tuple[Array, Array] | None) -> Node:
         model, lines = self.model, [labels.state_name(self.model, state)]

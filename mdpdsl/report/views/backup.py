@@ -118,12 +118,11 @@ class Worksheet(NamedTuple):
         if is_cut := len(successors) > most:
             likeliest = sorted(successors, key=lambda each: -each.probability)
             successors = sorted(likeliest[: most // 2])
-        show = self.show
-        terms = [
-            product([show(p), kept(show(worth, bound)) if with_numbers else self.value(state, 1)])
-            for state, p, worth, bound in successors
-        ]
-        mean = total(terms + [DOTS] * is_cut)
+        show, terms = self.show, []
+        for state, p, worth, bound in successors:
+            ahead = kept(show(worth, bound)) if with_numbers else self.value(state, 1)
+            terms.append(product([show(p, self.model.probability_bound(p)), ahead]))
+        mean = total([*terms, DOTS] if is_cut or self.model.cut_mass else terms)
         return total([show(option.reward, option.reward_bound), product([discount, mean])])
 
     def worked(self, backup: Backup, relation: str = "=", with_names: bool = False) -> list[Line]:

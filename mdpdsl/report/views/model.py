@@ -39,7 +39,7 @@ def _choices(model: Model, options: Options) -> Table:
 
     def law(choice: int) -> str:
         row = model.transitions[model.row_of[choice]]
-        outcomes = [f"{model.states[target]} ({figure(chance)})" for target, chance in row]
+        outcomes = [f"{model.states[s]} ({figure(p, model.probability_bound(p))})" for s, p in row]
         return listing(outcomes, len(outcomes) if options.whole else 4)
 
     columns: list[Sequence[Cell]] = [

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.report.document import Block, Options, Sheet, paragraph
-from mdpdsl.report.wording import counted
+from mdpdsl.report.wording import counted, cut_note
 from mdpdsl.solvers.results import Summary
 
 COUNTS = ("states", "terminal_states", "choices", "transitions", "stored_transitions")
@@ -14,14 +14,17 @@ COUNTS = ("states", "terminal_states", "choices", "transitions", "stored_transit
 def document(result: Summary, options: Options) -> list[Block]:
     states = counted(result.states, "state")
     states += f" ({result.terminal_states:,} terminal)" * bool(result.terminal_states)
-    transitions = "about " * result.model.transitions.is_factored
-    transitions += counted(result.transitions, "transition")
+    model, transitions = result.model, counted(result.transitions, "transition")
+    if model.transitions.is_factored or model.cut_mass:
+        transitions = f"{'about' if model.transitions.is_factored else 'at least'} {transitions}"
     if result.stored_transitions < result.transitions:
         transitions += f" ({result.stored_transitions:,} stored)"
     sizes = f"{states}, {counted(result.choices, 'choice')}, {transitions}"
     blocks: list[Block] = [
         paragraph(f"{result.model.name} is valid: {sizes}; {result.model.criterion}.")
     ]
+    if model.cut_mass:
+        blocks.append(paragraph(f"The counts are of what is listed: {cut_note(model)}."))
     if result.variables is not None:
         blocks.append(paragraph(_verdict(result)))
     return blocks
@@ -30,7 +33,8 @@ def document(result: Summary, options: Options) -> list[Block]:
 def _verdict(result: Summary) -> str:
     subject = ",".join(result.variables or ())
     if result.difference is None:
-        return f"{subject} is a Markov state."
+        scope = ", in all transitions that are listed" if result.model.cut_mass else ""
+        return f"{subject} is a Markov state{scope}."
     first, second, action, reason = result.difference
     under = f"under {action} " if action else ""
     return f"{subject} is not a Markov state: {first} and {second} look alike, but {under}{reason}."
@@ -46,6 +50,8 @@ def record(result: Summary, options: Options) -> dict[str, Any]:
     data: dict[str, Any] = {"valid": True, "criterion": result.model.criterion.kind}
     data |= {name: getattr(result, name) for name in COUNTS} | {"warnings": result.warnings}
     data["factored"] = result.model.transitions.is_factored
+    if result.model.cut_mass:
+        data["cut_mass"] = result.model.cut_mass
     if result.variables is not None:
         witness = result.difference and result.difference._asdict()
         data |= {"variables": result.variables, "markov": result.is_markov, "difference": witness}

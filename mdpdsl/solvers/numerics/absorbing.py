@@ -15,15 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array
+from mdpdsl.model.arithmetic import EPSILON, RAISED, UNDERFLOW, Array
 from mdpdsl.model.transitions import Rows, offsets, reduce_segments
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.numerics import graphs, linear, tuning
 from mdpdsl.solvers.numerics.bellman import expect
 from mdpdsl.solvers.numerics.elimination import Elimination, TooMuchWork
-
-RAISED = 1e10 * TINY
-"""Probabilities that were raised to TINY have added less than this to an entry of P."""
 
 
 class Bounded(NamedTuple):

@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array, Number, is_finite, to_float
+from mdpdsl.model.arithmetic import (
+    EPSILON,
+    RAISED,
+    TINY,
+    UNDERFLOW,
+    Array,
+    Number,
+    is_finite,
+    to_float,
+)
 from mdpdsl.model.model import Model, Payoff
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, first_in_segments, offsets, owners, reduce_segments
@@ -77,7 +86,7 @@ class Problem:
 
     def absolute_error(self, values: Array, bounds: Array) -> float:
         """What raised probabilities and a cut tail may add to a mean of these values."""
-        share = 2 * self.cut_mass + (1e10 * TINY if self.has_raised_probabilities else 0)
+        share = 2 * self.cut_mass + (RAISED if self.has_raised_probabilities else 0)
         return share * (max_norm(values) + max_norm(bounds)) + UNDERFLOW if share else 0
 
     def reward_sizes(self, choices: Array) -> Array:

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array
+from mdpdsl.model.arithmetic import EPSILON, RAISED, UNDERFLOW, Array
 from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
 from mdpdsl.solvers.criteria.average.gains import GainAndBias
 from mdpdsl.solvers.criteria.average.howard import howard
 from mdpdsl.solvers.numerics import graphs, tuning
-from mdpdsl.solvers.numerics.absorbing import RAISED, Bounded
+from mdpdsl.solvers.numerics.absorbing import Bounded
 from mdpdsl.solvers.numerics.bellman import advantages, backup
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.problem import STOP, Problem
