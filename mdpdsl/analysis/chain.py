@@ -319,7 +319,7 @@ def _proven(
 
 def _require_sure_classes(model: Model, states: Array, run: LongRun, stops: Array | None) -> None:
     """Refuse if a draw beyond a cut could open a closed class, join two, or change a period."""
-    if not (model.cut and model.cut_mass):
+    if not (model.cut and model.may_lack_edges):
         return
     labels = np.full(len(model.states), -1)
     labels[states] = phases(run)

@@ -42,9 +42,16 @@ def _is_tied(best: Solution, name: str) -> bool:
     can_differ = np.zeros(len(model.states), bool)
     for step, own in zip(_last_first(best), _last_first(measured), strict=True):
         then, is_best = step.model, step.backup.is_best
-        differs = is_best & np.asarray(abs(own.backup.advantage) > own.backup.advantage_bounds)
+        advantage, bounds = abs(own.backup.advantage), own.backup.advantage_bounds
+        is_unknown = (bounds == np.inf) & (step.policy.weights == 0)
+        differs = is_best & np.asarray((advantage > bounds) | is_unknown)
         if model.criterion.is_average and differs.any():
-            differs &= (abs(own.backup.advantage) == np.inf) | _may_recur(step)
+            differs &= (advantage == np.inf) | _may_recur(step)
+        if model.criterion.is_total:
+            # To stay for ever in a loop that is worth nothing is to forgo the rest of the measure.
+            is_forgone = (abs(step.values) <= step.bounds) & (abs(own.values) > own.bounds)
+            if is_forgone.any():
+                differs |= is_forgone[model.state_of] & _may_recur(step)
         differs |= is_best & then.transitions.leads_to(can_differ)[then.row_of]
         can_differ = np.bincount(then.state_of[differs], minlength=len(can_differ)) > 0
     is_reached = model.start != 0
@@ -54,7 +61,7 @@ def _is_tied(best: Solution, name: str) -> bool:
 
 
 def _may_recur(best: Solution) -> Array:
-    """The best choices that can be taken again and again. No others count in the long run."""
+    """The best choices that can be taken again and again."""
     with suppress(MdpError):
         problem = choices_of(best.model, best.model.reward).listed()
         return graphs.end_components(problem, best.backup.is_best)[1]

@@ -95,6 +95,8 @@ def _compile(program: Program, settings: Settings, listing: Listing) -> Model:
         ModelWarning(f'no cell of the grid is "{text}", so nothing matches it', is_urgent=True)
         for text in program.absent_cells
     ]
+    far = "a draw with a probability under 1e-16 can leave a range, and then stays at its end"
+    clipped = [ModelWarning(far)] if listing is Listing.CLIPPED else []
     model = Model(
         states=compiler.states(),
         minimise=any(reward.word == "cost" for reward in program.rewards[:1]),
@@ -109,7 +111,7 @@ def _compile(program: Program, settings: Settings, listing: Listing) -> Model:
         policies={policy.name.text: policy for policy in program.all(syntax.Policy)},
         parameters=names.parameters,
         discount_name=program.discount_name,
-        warnings=(*parts.warnings, *unused, *absent),
+        warnings=(*parts.warnings, *unused, *absent, *clipped),
         symbolic_probabilities=names.symbolic_probabilities,
         grid=as_shown(program.one(syntax.Grid)),
         hidden=program.hidden,

@@ -30,6 +30,8 @@ class Cut(NamedTuple):
     direction: float
     share: float
     amount: float
+    may_lack_edges: bool = True
+    """False if those states are known to be among the listed ones."""
 
     @staticmethod
     def joined(cuts: Sequence[Cut]) -> Cut | None:

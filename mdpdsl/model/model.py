@@ -180,11 +180,18 @@ class Model(Showable):
         is_raised = not self.is_exact and probability < RAISED / EPSILON
         return self.cut_mass + (RAISED if is_raised else 0)
 
+    @property
+    def may_lack_edges(self) -> bool:
+        """Whether a draw beyond a cut tail may lead to a state that its row does not list."""
+        return self.cut is not None and self.cut.mass > 0 and self.cut.may_lack_edges
+
     def far_draws_keep(self, labels: Array, among: Array) -> bool:
-        """Whether a draw beyond a cut tail, in place of one that leads to these states, leads to
-        a state with the same label."""
-        if not (self.cut and self.cut.mass):
+        """Whether such a draw, in place of one to a state `among` these, keeps to its label."""
+        if not (self.cut and self.may_lack_edges):
             return True
+        if pairs := self.cut.neighbours(self.states):
+            state, neighbour = pairs
+            return not np.any(among[state] & (labels[state] != labels[neighbour]))
         return is_constant(labels, self.cut.groups(self.states), among)
 
     @cached_property

@@ -100,7 +100,7 @@ def known_exactly(problem: Problem, values: Array, policy: Array, bounds: Array)
         bounds[ends] = problem.reward_error[policy[ends]] + EPSILON * abs(values[ends])
     near_zero = abs(values) <= bounds
     states = (near_zero & (bounds > 0)).nonzero()[0]
-    if len(states) and bounds.max() < np.inf and not problem.cut_mass:
+    if len(states) and bounds.max() < np.inf and not problem.may_lack_edges:
         zeros = _zero_states(problem, values, policy, bounds, states, near_zero)
         values[zeros] = bounds[zeros] = 0
 

@@ -80,10 +80,11 @@ def _is_blurred_by_cut(result: Solution) -> bool:
     bounds = result.measure_bounds
     if any(bounds[name] > tuning.SIX_DIGITS * abs(m) for name, m in result.measures.items()):
         return True
-    sizes = abs(result.values)
+    sizes = abs(np.append(result.values, result.start_value))
     moved = cut.mass * sizes.max(where=np.isfinite(sizes), initial=0) + cut.amount
     is_small = sizes <= moved * tuning.STEPS_TO_STOP / tuning.AIM
-    return bool(np.any(is_small & (result.bounds > tuning.SIX_DIGITS * sizes)))
+    errors = np.append(result.bounds, result.start_bound)
+    return bool(np.any(is_small & (errors > tuning.SIX_DIGITS * sizes)))
 
 
 def relative_error(result: Solution) -> float:

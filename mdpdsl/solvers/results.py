@@ -141,7 +141,7 @@ class Solution(Showable):
 
     @cached_property
     def start_bound(self) -> float:
-        return mean_bound(self.model.start, self.values, self.bounds)
+        return start_bound(self.model, self.values, self.bounds)
 
     @cached_property
     def backup(self) -> ActionValues:
@@ -215,6 +215,14 @@ def mean_bound(start: Array, values: Array, bounds: Array) -> float:
     rounding = 0 if len(possible) == 1 else (32 + np.log2(len(possible))) * EPSILON
     errors = bounds[possible] + rounding * abs(values[possible])
     return float((1 + rounding) * (start[possible] @ errors))
+
+
+def start_bound(model: Model, values: Array, bounds: Array) -> float:
+    """The same from the model's start, which may itself be a draw whose tail is cut."""
+    bound = mean_bound(model.start, values, bounds)
+    if model.cut_mass:
+        bound += 2 * model.cut_mass * abs(values).max(where=np.isfinite(values), initial=0)
+    return bound
 
 
 class Difference(NamedTuple):

@@ -75,3 +75,9 @@ c --stay--> c  reward 1
 def test_a_tie_is_named_only_where_it_can_change_the_measure(criterion, start, after, tied, exact):
     model = mdpdsl.parse(FORK.format(criterion=criterion, start=start, after=after))
     assert tied_measures(mdpdsl.solve(model, exact=exact)) == tied
+
+
+@pytest.mark.parametrize(("reward", "tied"), [(0, ["m"]), (1, [])])
+def test_to_wait_for_ever_is_a_tie_only_where_nothing_is_lost(reward, tied):
+    text = f"discount 1\nterminal z\na --go--> z reward {reward} measure m = 1\na --wait--> a"
+    assert tied_measures(mdpdsl.solve(mdpdsl.parse(text))) == tied

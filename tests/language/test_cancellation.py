@@ -40,3 +40,8 @@ def test_a_reward_and_a_probability_in_every_state(states):
 def test_a_fraction_stays_exact():
     model = parse("horizon 1\nvar n in 1..2\naction a: reward 1 - (1 - 1e-9)^n")
     assert solve(model, exact=True).value(n=2) * 10**18 == 2 * 10**9 - 1
+
+
+def test_a_parameter_that_is_set():
+    model = parse("param p = 1\nhorizon 1\na --> a reward 1 - p", params={"p": "exp(-1e-12)"})
+    assert solve(model).start_value == pytest.approx(-math.expm1(-1e-12), rel=1e-14, abs=0)

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 from scipy import special, stats
 
@@ -48,6 +49,10 @@ def test_a_range_that_has_room_only_for_the_usual_draws_still_solves():
 AHEAD_BY_40 = sum(stats.poisson(3).pmf(e) * stats.poisson(2).sf(39 + e) for e in range(60))
 
 
+def halved(amount):
+    return math.fsum(amount(k) / 2**k for k in range(1, 900))
+
+
 def mean_of(body, law="poisson(2)"):
     result = solve(parse(f"horizon 1\naction a:\n  d ~ {law}\n  " + "\n  ".join(body)))
     return result.start_value, result.start_bound
@@ -67,6 +72,16 @@ def mean_of(body, law="poisson(2)"):
         ("poisson(2)", ["reward ~ normal(d, 1)"], 2),
         ("poisson(2)", ["e ~ poisson(3)", "reward d - e >= 40"], AHEAD_BY_40),
         ("poisson(1e-9)", ["reward d"], 1e-9),
+        ("negative_binomial(1e20, 1 - 1e-19)", ["reward d"], 10),
+        (
+            "geometric(1/2)",
+            ["reward (1 - exp(-d/100))^50"],
+            halved(lambda k: math.expm1(-k / 100) ** 50),
+        ),
+        ("geometric(1/2)", ["reward 2^sqrt(d)"], halved(lambda k: 2 ** math.sqrt(k))),
+        ("geometric(1/2)", ["reward exp(1.5 * log(d))"], halved(lambda k: k**1.5)),
+        ("geometric(exp(-1e-12))", ["reward d > 1"], -math.expm1(-1e-12)),
+        ("bernoulli(exp(-1e-12))", ["reward d == 0"], -math.expm1(-1e-12)),
         ("poisson(1e7)", ["reward d"], 1e7),
         ("poisson(300)", ["reward d <= 20"], stats.poisson(300).cdf(20)),
         ("rounded(poisson(2), 0..60)", ["reward d == 60"], special.gammainc(60, 2)),
@@ -261,3 +276,51 @@ def test_a_cut_probability_is_never_shown_or_written_as_sure(tmp_path):
     queue = parse(QUEUE)
     assert "poisson" in dumps(queue) and "at least" in check(queue).render()
     assert "far tail of poisson on line" in convert(queue, tmp_path / "queue.csv")[-1]
+
+
+def test_a_steep_amount_does_not_hide_a_rare_one():
+    body = "horizon 1\naction a:\n  d ~ geometric(0.6)\n  reward 2^d\n  measure far = d > 340"
+    result = solve(parse(body))
+    assert abs(result.measures["far"] - 0.4**340) <= result.measure_bounds["far"] < 1e-120
+
+
+def test_the_value_from_a_start_that_is_cut(monkeypatch):
+    monkeypatch.setattr(tails, "ENTRIES", 1)
+    text = "horizon 1\nvar x in 0..200\nstart x ~ poisson(2)\naction a: reward 1e-40 + (x >= 35)"
+    true = 1e-40 + stats.poisson(2).sf(34)
+    assert solve(parse(text)).start_value == pytest.approx(true, rel=1e-9, abs=0)
+
+
+def test_a_difference_of_draws_that_reaches_every_state_leaves_no_doubt():
+    births = "  born ~ poisson(x)\n  died ~ poisson(x)\n  x' = max(0, min(3, x + born - died))"
+    model = parse(f"discount 1\nvar x in 0..3\naction step:\n{births}\n  cost x > 0")
+    found = chain(model)
+    assert found.classes.is_closed[found.classes.of_state].tolist() == [True, False, False, False]
+    steps = [
+        [stats.skellam(x, x).pmf(y - x) for y in (1, 2)] + [stats.skellam(x, x).sf(2 - x)]
+        for x in (1, 2, 3)
+    ]
+    true = np.linalg.solve(np.eye(3) - steps, np.ones(3))
+    assert solve(model).values == pytest.approx([0, *true], rel=1e-9)
+
+
+def test_a_policy_may_leave_out_states_that_far_draws_lead_away_from(monkeypatch):
+    monkeypatch.setattr(tails, "ENTRIES", 0)
+    monkeypatch.setattr(tails, "MOST_ENTRIES", 0)
+    text = "discount 0.5\nvar x in 0..150\nstart x = 0\naction order(q in 0..150 - x):\n"
+    text += "  d ~ poisson(2)\n  x' = max(x + q - d, 0)\n  reward 1\n"
+    text += "policy up:\n  otherwise: order(9 - x)"
+    assert evaluate(parse(text), "up").start_value == pytest.approx(2)
+
+
+def test_check_says_when_a_far_draw_has_no_room():
+    assert "stays at its end" in check(parse(f"horizon 1\n{NO_ROOM}  x' = d")).warnings[-1]
+    assert check(parse(f"horizon 1\n{NO_ROOM}  x' = min(d, 30)")).warnings == []
+
+
+def test_a_choice_whose_row_has_all_that_it_could_reach_leaves_no_doubt():
+    text = "discount 0.5\nvar x in 0..20\nstart x = 0\naction order(q in 0..20 - x):\n"
+    text += "  d ~ poisson(2)\n  e ~ poisson(1)\n  x' = max(0, min(x + q, x + q + e - d))\n"
+    model = parse(text + "  reward 1\npolicy up:\n  otherwise: order(5 - x)")
+    assert evaluate(model, "up").start_value == pytest.approx(2)
+    assert chain(model, "up").classes.of_state.tolist() == [0] * 6 + [-1] * 15

@@ -34,6 +34,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "**": operator.pow,
     "negative": operator.neg,
     "abs": abs,
+    "same": operator.pos,
 }
 
 

@@ -20,6 +20,8 @@ Growth = Mapping[Weight, float]
 """A size is at most the sum of these weights of the draw, each times its factor."""
 
 ANY_GROWTH: Growth = {Weight(inf, inf): inf}
+TANGENT = 1e4
+"""The value of the draw at which roots and logarithms are bounded by a line."""
 LARGEST_LOG = 745
 """No double has a logarithm of greater size."""
 
@@ -35,6 +37,8 @@ class Bounds(NamedTuple):
     """Whether it follows one formula of sums, products and powers over the whole tail."""
     growth: Growth = ANY_GROWTH
     length: "Bounds | None" = None
+    order: float = 0
+    """How many factors that change with the draw a term may have. Each may start out near 0."""
 
     @property
     def largest(self) -> float:
@@ -52,13 +56,19 @@ class Bounds(NamedTuple):
     def steepest(self) -> Weight:
         return Weight(*map(max, zip(*self.size, strict=True)))
 
+    @property
+    def envelope(self) -> Weight:
+        """A smooth amount rises no faster than this, even from where it is nearly 0."""
+        degree, rate = self.steepest
+        return Weight(max(degree, self.order) if self.order > 1 else degree, rate)
+
 
 ZERO, ONE = Bounds(0, 0), Bounds(1, 1)
 
 
 def of_tail(low: float, high: float) -> Bounds:
     """The draw itself."""
-    return Bounds(low, high, varies=low < high, growth={LINEAR: 1})
+    return Bounds(low, high, varies=low < high, growth={LINEAR: 1}, order=1)
 
 
 def of_constant(value: Value) -> Bounds:
@@ -82,7 +92,8 @@ def _made(
         high = max(high, -1e300) * (1 + 1e-12 if high > 0 else 1 - 1e-12)
     if low == high or not any(each.varies for each in operands):
         return Bounds(low, high)
-    return Bounds(low, high, True, is_smooth and all(each.is_smooth for each in operands), growth)
+    is_smooth &= all(each.is_smooth for each in operands)
+    return Bounds(low, high, True, is_smooth, growth, order=max(each.order for each in operands))
 
 
 def _merged(combine: Callable[[float, float], float], *growths: Growth) -> Growth:
@@ -112,7 +123,8 @@ def any_of(*options: Bounds) -> Bounds:
     """One of these. Which it is does not change with the draw."""
     low, high = min(each.low for each in options), max(each.high for each in options)
     varies, is_smooth = any(o.varies for o in options), all(o.is_smooth for o in options)
-    return Bounds(low, high, varies, is_smooth, _merged(max, *(each.size for each in options)))
+    growth = _merged(max, *(each.size for each in options))
+    return Bounds(low, high, varies, is_smooth, growth, order=max(each.order for each in options))
 
 
 def chosen(by: Sequence[Bounds], option: Bounds) -> Bounds:
@@ -144,7 +156,8 @@ def multiply(a: Bounds, b: Bounds) -> Bounds:
         {Weight(one.degree + other.degree, one.rate + other.rate): _times(first, second)}
         for (one, first), (other, second) in product(a.size.items(), b.size.items())
     ]
-    return _made(min(corners), max(corners), (a, b), _summed(*terms), True)
+    result = _made(min(corners), max(corners), (a, b), _summed(*terms), True)
+    return result._replace(order=a.order + b.order) if result.varies else result
 
 
 def divide(a: Bounds, b: Bounds) -> Bounds:
@@ -163,8 +176,11 @@ def power(base: Bounds, exponent: Bounds) -> Bounds:
         growth = _exponential(base, exponent)
         is_smooth = not base.varies and exponent.largest == inf and growth is not ANY_GROWTH
     else:
-        growth, is_smooth = _polynomial(base, exponent), exponent.low >= 0
-    return _made(low, high, (base, exponent), growth, is_smooth, is_exact=is_plain)
+        growth, is_smooth = _polynomial(base, exponent), 0 <= exponent.low <= exponent.high < inf
+    result = _made(low, high, (base, exponent), growth, is_smooth, is_exact=is_plain)
+    if result.varies and not exponent.varies:
+        return result._replace(order=_times(base.order, exponent.high))
+    return result
 
 
 def _polynomial(base: Bounds, exponent: Bounds) -> Growth:
@@ -181,19 +197,25 @@ def _polynomial(base: Bounds, exponent: Bounds) -> Growth:
 
 def _exponential(base: Bounds, exponent: Bounds) -> Growth:
     """The growth of a power whose exponent does, at most in proportion."""
-    if not (exponent.size.keys() <= {FLAT, LINEAR} and base.size.keys() == {FLAT}):
+    if max(exponent.steepest.degree - 1, exponent.steepest.rate, *base.steepest) > 0:
         return ANY_GROWTH
     # A positive exponent can make much of a large base, and a negative one of a small base.
     sides = [(base.largest, exponent.high), (_raised(base.smallest, -1), -exponent.low)]
     step = max([1, *(size for size, end in sides if end == inf)])
     limited = [_raised(max(size, 1), max(end, 0)) for size, end in sides if end < inf]
-    slope, offset = exponent.size.get(LINEAR, 0), exponent.size.get(FLAT, 0)
+    # A root stays below its tangent, so that 2^sqrt(d) grows hardly faster than a constant.
+    terms = [(weight.degree, factor) for weight, factor in exponent.size.items()]
+    slope = sum(_times(factor, p * TANGENT ** (p - 1)) for p, factor in terms)
+    offset = sum(_times(factor, (1 - p) * TANGENT**p) for p, factor in terms)
     return {Weight(0, _times(slope, log(step))): max([_raised(step, offset + slope), *limited])}
 
 
 def logarithm(a: Bounds) -> Bounds:
     low, high = (log(end) if end > 0 else -LARGEST_LOG for end in a[:2])
-    growth = {FLAT: abs(low) + log(1 + sum(a.size.values())), LINEAR: sum(a.steepest)}
+    (degree, rate), factor = a.steepest, sum(a.size.values())
+    # A logarithm stays below its tangent too.
+    offset = abs(low) + log(1 + factor) + degree * log(TANGENT)
+    growth = {FLAT: offset, LINEAR: rate + degree / TANGENT}
     return _made(low, high, [a], growth if max(a.steepest) < inf else ANY_GROWTH, is_exact=False)
 
 
@@ -225,7 +247,7 @@ def greatest(*operands: Bounds) -> Bounds:
 
 def clipped(value: Bounds, domain: Bounds) -> Bounds:
     """A value beyond its range counts as the end of that range."""
-    is_beyond = value.low >= domain.high or value.high <= domain.low
+    is_beyond = value.low > domain.high or value.high < domain.low
     return chosen([] if is_beyond else [value], domain)
 
 
@@ -247,7 +269,12 @@ def less(a: Bounds, b: Bounds) -> Bounds:
 
 
 def differs(a: Bounds, b: Bounds) -> Bounds:
-    return _decided(a.high < b.low or b.high < a.low, False, a, b)
+    are_one_number = a.low == a.high == b.low == b.high and not (a.length or b.length)
+    return _decided(a.high < b.low or b.high < a.low, are_one_number, a, b)
+
+
+def _outside(a: Bounds, items: Bounds) -> Bounds:
+    return _decided(a.high < items.low or items.high < a.low, False, a, items)
 
 
 def select(holds: Bounds, yes: Bounds, no: Bounds) -> Bounds:
@@ -270,9 +297,13 @@ def _table(*items: Bounds) -> Bounds:
     return any_of(*items)._replace(length=of_constant(len(items)))
 
 
-def _position(domain: Bounds, value: Bounds) -> Bounds:
-    places = Bounds(0, domain.length.high if domain.length else inf)
-    return chosen([clipped(value, domain)], places)
+def place(domain: Sequence[Value], value: Bounds) -> Bounds:
+    """Where a value lies in its domain."""
+    members, places = of_constant(domain), Bounds(0, len(domain) - 1)
+    if isinstance(domain, range):
+        kept = least(greatest(value, of_constant(domain.start)), of_constant(domain.stop - 1))
+        places = Bounds(*rounding(add(kept, of_constant(-domain.start)), ceil, floor)[:2])
+    return chosen([clipped(value, members)], places)
 
 
 def _lognormal_mean(a: Bounds, b: Bounds) -> Bounds:
@@ -309,15 +340,14 @@ RULES: dict[str, Callable[..., Bounds]] = {
     ">=": lambda a, b: _not(less(a, b)),
     "!=": differs,
     "==": lambda a, b: _not(differs(a, b)),
-    "not in": differs,
-    "in": lambda a, b: _not(differs(a, b)),
+    "not in": _outside,
+    "in": lambda a, b: _not(_outside(a, b)),
     "truth": lambda a: a if 0 <= a.low == a.high <= 1 else differs(a, ZERO),
     "select": select,
     "pick": lambda place, *options: chosen([place], any_of(*options)),
     "..": _interval,
     "table": _table,
     "keyed": lambda *parts: chosen(parts[::2], _table(*parts[1::2])),
-    "position": _position,
     "trials": lambda count, *weights: count,
     "mean of normal": lambda mean, deviation: mean,
     "mean of beta": lambda a, b: _made(0, 1, (a, b)),
@@ -361,6 +391,8 @@ def of_node(node: Node, operands: Sequence[Bounds]) -> Bounds:
         return of_constant(node.constant.tolist()[0])
     if node.loop:
         return _loop(node.operator, node.loop, operands)
+    if node.operator == "position":
+        return place(node.arguments[0].value, operands[1])
     if node.operator == "entry":
         return _entry(node.arguments[0], *operands)
     return RULES.get(node.operator, unknown)(*operands)
@@ -407,6 +439,8 @@ def of_draw(name: str, given: Sequence[Bounds], farthest: float) -> Bounds:
             return given[0]
         case "binomial" | "hypergeometric":
             option = any_of(ZERO, given[0])._replace(low=0)
+        case "poisson" if given[0].high == 0:
+            option = ZERO
         case "poisson" | "geometric" | "negative_binomial":
             # Its moments grow no faster than the powers of its mean.
             sizes = [*given[:-1], given[-1] if name == "poisson" else divide(ONE, given[-1])]

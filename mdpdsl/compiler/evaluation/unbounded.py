@@ -63,8 +63,7 @@ class Law(NamedTuple):
         j = k - self.least
         if not self.a:
             return self.log_first + j * log(self.b) - lgamma(j + 1)
-        n = self.b / self.a
-        return self.log_first + j * log(self.a) + lgamma(n + j) - lgamma(n) - lgamma(j + 1)
+        return self.log_first + j * log(self.a) + _log_rising(self.b / self.a, j) - lgamma(j + 1)
 
     def log_above(self, k: int, weight: Weight = FLAT, origin: int = 0) -> float:
         """An upper bound on the log of Σ P(j) · weight(j − origin), over all j from k on.
@@ -138,6 +137,13 @@ class Law(NamedTuple):
         a, b = (Decimal(each.numerator) / each.denominator for each in self.exact)
         ratios = ((a * j + b) / (j + 1) for j in range(start - self.least, stop - self.least))
         return objects(accumulate(ratios, mul, initial=Decimal(1)))
+
+
+def _log_rising(n: float, j: int) -> float:
+    """The log of n (n + 1) ... (n + j − 1). For a large n, Stirling's form does not cancel."""
+    if n < 1e6:
+        return lgamma(n + j) - lgamma(n)
+    return (n - 0.5) * log1p(j / n) + j * (log(n + j) - 1)
 
 
 def _past_roots(weight: Weight, origin: int) -> int:

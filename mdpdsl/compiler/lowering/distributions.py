@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpdsl.compiler.evaluation import builtins, continuous, counts, graph, unbounded, values
+from mdpdsl.compiler.evaluation.cancellation import CANCELLED
 from mdpdsl.compiler.evaluation.columns import Column, RowError, as_numbers, group, interleave
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.loops import LoopBody, each_value, limit_rows
@@ -195,7 +196,12 @@ def _given(written: Written, names: Globals) -> list[Node]:
     scope, (*others, last) = written.scope, written.arguments
     given = [scope.lower(each) for each in others]
     if written.name in counts.BY_CHANCE:
-        return [*given, scope.checked(probability_check(names, at_most_one=True), last)]
+        chance = scope.checked(probability_check(names, at_most_one=True), last)
+        if chance.formula:
+            chance = scope.apply(
+                NEAR_ONE, last.span, chance, scope.apply("-", last.span, TRUE, chance)
+            )
+        return [*given, chance]
     return [*given, scope.lower(last)]
 
 
@@ -243,6 +249,11 @@ def _clip(value: Value, limit: range) -> Value:
     return min(max(builtins.EXACT_OPERATIONS["round"].scalar(value), limit[0]), limit[-1])
 
 
+def _near_one(chance: Value, rest: Value) -> Value:
+    """A double near 1 has lost the digits of the rest, so it gives way to a fraction."""
+    return 1 - Fraction(rest) if 0 < rest < CANCELLED else chance
+
+
 def _table(value: Value) -> Value:
     if not isinstance(value, values.Table):
         hint = "for a value that is certain, write = in place of ~"
@@ -253,7 +264,7 @@ def _table(value: Value) -> Value:
 
 
 RANGE, TABLE = Operation(_range, name="same"), Operation(_table, name="same")
-CLIP = Operation(_clip, name="clip")
+CLIP, NEAR_ONE = Operation(_clip, name="clip"), Operation(_near_one, name="first")
 INDICES = Operation(values.indices_of)
 
 

@@ -97,7 +97,7 @@ class Globals:
         if settings.discount is not None:
             given[discount] = settings.discount
         for name, value in given.items():
-            self._define(name, graph.constant(self._given_value(name, value)))
+            self._define(name, self._given(name, value))
         uses, needed = self.program.uses, needed_names(self.program, settings, given)
         # What nothing uses cannot be set, so it may go without a value.
         unset = {name for name in declared.keys() - given if declared[name].default is None}
@@ -109,25 +109,29 @@ class Globals:
                 self._define(name, self._default(declared[name]))
 
     def _define(self, name: str, node: Node) -> None:
-        self.parameters[name] = node.value
-        self._nodes[name] = replace(graph.constant(node.value), formula=node.formula)
+        self.parameters[name], self._nodes[name] = node.value, node
 
     def _default(self, parameter: syntax.Parameter) -> Node:
         if parameter.default is None:
             name = parameter.name.text
             hint = f"give it one with --set {name}=VALUE, or use it as a symbol in `formula`"
             raise UnsetParameter(f"the parameter {name} has no value", parameter.span, hint=hint)
-        return Scope(self).lower(parameter.default)
+        return _bare(Scope(self).lower(parameter.default))
 
-    def _given_value(self, name: str, value: object) -> Value:
+    def _given(self, name: str, value: object) -> Node:
         """A Python value as one of the language. A string is read as an expression."""
         try:
             if isinstance(value, str):
-                return self.value(read_expression(value, self.program))
-            return _from_python(value, self.program)
+                return _bare(Scope(self).lower(read_expression(value, self.program)))
+            return graph.constant(_from_python(value, self.program))
         except MdpError as error:
             message = f"{name} cannot be set to {str(value)[:60]}: {error.message}"
             raise MdpError(message, hint=error.hint) from None
+
+
+def _bare(node: Node) -> Node:
+    """A constant as one value, and not as the terms or items of it. Its fault is raised."""
+    return replace(graph.constant(node.value), formula=node.formula)
 
 
 def is_average(program: Program, settings: Settings) -> bool:

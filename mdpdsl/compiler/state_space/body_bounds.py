@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mdpdsl.compiler.evaluation import graph, growth, unbounded
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.growth import Bounds
+from mdpdsl.compiler.evaluation.values import Value
 from mdpdsl.compiler.lowering.bodies import Body
 from mdpdsl.model.cut import END
 
@@ -58,16 +59,22 @@ class BodyBounds:
     ) -> InTail:  # fmt: skip
         """Variables may have narrower `domains`, and other draws may stop at their `farthest`."""
         if domains or farthest:
-            return self._in_tail(draw, low, high, self._anywhere(domains, farthest), farthest)
+            return self.given(self._anywhere(domains, farthest), draw, low, high, farthest)
         if (draw, low, high) not in self._known:
-            self._known[draw, low, high] = self._in_tail(draw, low, high, self._as_declared, {})
+            self._known[draw, low, high] = self.given(self._as_declared, draw, low, high)
         return self._known[draw, low, high]
 
-    def _in_tail(
-        self, draw: Node, low: int, high: float, anywhere: dict[Node, Bounds],
-        farthest: Mapping[Node, int],
+    def at(self, inputs: Sequence[Value]) -> dict[Node, Bounds]:
+        """The bounds of every node, for these values of the variables and the arguments."""
+        nodes = [*(slot.value for slot in self.body.slots), *self.bindings]
+        return self._completed(dict(zip(nodes, map(growth.of_constant, inputs), strict=True)), {})
+
+    def given(
+        self, known: dict[Node, Bounds], draw: Node, low: int, high: float,
+        farthest: Mapping[Node, int] = {},
     ) -> InTail:  # fmt: skip
-        known = anywhere | {draw: growth.of_tail(low, high)}
+        """The same as `in_tail`, from the bounds of every node over all values of the draw."""
+        known = known | {draw: growth.of_tail(low, high)}
         self._work_out(self._resting_on(draw), known, farthest)
         moving = {name: node for name, node in self.moves.items() if known[node].varies}
         directions = {draw: 1.0}
@@ -97,6 +104,13 @@ class BodyBounds:
             slot.value: growth.member(growth.of_constant(domains.get(slot.name, slot.domain)))
             for slot in self.body.slots
         }
+        return self._completed(known, farthest)
+
+    def _completed(
+        self, known: dict[Node, Bounds], farthest: Mapping[Node, int]
+    ) -> dict[Node, Bounds]:
+        for slot in self.body.slots:
+            known[slot.position] = growth.place(slot.domain, known[slot.value])
         self._work_out([node for node in self.reads if node not in known], known, farthest)
         return known
 

@@ -17,6 +17,7 @@ from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.growth import Bounds
 from mdpdsl.compiler.evaluation.layers import Remainder
 from mdpdsl.compiler.evaluation.unbounded import FLAT, Law, Weight
+from mdpdsl.compiler.evaluation.values import Value
 from mdpdsl.compiler.lowering.bodies import Body, Draw
 from mdpdsl.compiler.lowering.distributions import counted
 from mdpdsl.compiler.lowering.parameters import Globals, Listing
@@ -37,6 +38,8 @@ WORTH_COMPLETING = 2
 """A list may always be this many times the usual length, if nothing is then left out."""
 MOST_CUT = 1e-19
 """No more probability than this is cut off to save time."""
+HUGE = 1e12
+"""Where an amount may be this many times its weight, its tail is listed as deep as can be."""
 MOST_UNSUMMED = 1e-3
 """A mean is refused if more than this share of it may lie beyond the list."""
 
@@ -63,7 +66,7 @@ class Tails:
         allowance: Allowance,
     ) -> None:  # fmt: skip
         self.keys, self.tails = [key for key, _ in body.payoffs], []
-        bounds = BodyBounds(body, dict(bindings))
+        self.bounds = bounds = BodyBounds(body, dict(bindings))
         for place, draw in enumerate(body.draws):
             if (name := draw.law.name) in unbounded.NAMES:
                 self.tails.append(tail := Tail(draw, bounds, names.listing, allowance))
@@ -88,17 +91,23 @@ class Tails:
     def _lacking(self, tail: "Tail") -> list[Remainder]:
         return tail.lacking({node: each.farthest for node, each in self.listed.items()})
 
+    def places(self, inputs: Sequence[Value]) -> dict[str, Bounds] | None:
+        """For one choice, bounds on the places of its next values. None if no far draw matters.
+
+        The inputs are the values of the variables, and then the action's arguments.
+        """
+        known = self.bounds.at(inputs)
+        for node, tail in self.listed.items():
+            ends = [(tail.last, inf), (0, tail.first)] if tail.below else [(tail.last, inf)]
+            is_random = known[node].high > known[node].low
+            if is_random and any(self.bounds.given(known, node, *each).unsettled for each in ends):
+                return {name: known[move] for name, move in self.bounds.moves.items()}
+        return None
+
     def cuts(self, domains: Mapping[str, range]) -> list[Cut]:
         """Some variables may be known to keep within narrower `domains` than they declare."""
         cuts = [tail.cut(domains, self._lacking(tail)) for tail in self.listed.values()]
         return [cut for cut in cuts if cut.mass or cut.share or cut.amount]
-
-
-class Sum(NamedTuple):
-    """A payoff that still changes in the tail: how fast, and from where it is smooth, if it is."""
-
-    weight: Weight
-    origin: int | None
 
 
 class Tail:
@@ -139,14 +148,9 @@ class Tail:
         reach = -1 if self.listing is Listing.USUAL else reach
         settled = self._first_where(_is_settled, usual, reach)
         high, ceiling = self._cut_end(law, FLAT) if settled is None else settled, inf
-        sums = {}
-        for place in self.payoffs:
-            origin = self._first_where(partial(_is_smooth, place), usual, reach)
-            payoff = self._from(usual[-1] if origin is None else origin).payoffs[place]
-            if not law.can_sum(payoff.steepest):
-                raise self._unsummable()
-            if payoff.varies:
-                sums[place] = Sum(payoff.steepest, origin)
+        origins = [self._first_where(partial(_is_smooth, k), usual, reach) for k in self.payoffs]
+        for place, origin in enumerate(origins):
+            payoff = self._payoff(law, place, origin)
             high = max(high, self._end_of_sum(law, payoff, origin))
             ceiling = min(ceiling, _last_within_limit(payoff))
         low, high = law.least, int(max(min(high, ceiling), usual[-1]))
@@ -155,15 +159,22 @@ class Tail:
         elif usual[-1] > (self.allowed if settled is None else reach):
             # The lower tail is long too, so it is cut where it is as unlikely as the upper.
             low = law.low(min(max(law.log_above(high), log(TINY)), log(MOST_CUT)))
-        self._remember(law, low, high, sums)
+        self._remember(law, low, high, origins)
         return low, high
+
+    def _payoff(self, law: Law, place: int, origin: int | None) -> Bounds:
+        """From where it is smooth, or else beyond the usual values. It must have a mean."""
+        payoff = self._from(law.usual[-1] if origin is None else origin).payoffs[place]
+        if not law.can_sum(payoff.steepest):
+            raise self._unsummable()
+        return payoff
 
     def _end_of_sum(self, law: Law, payoff: Bounds, origin: int | None) -> int:
         if origin is not None:
-            return law.summed(payoff.steepest, origin) if payoff.varies else origin
+            return law.summed(payoff.envelope, origin) if payoff.varies else origin
         if not payoff.varies:
             return 0
-        if inf in payoff.size.values():
+        if sum(payoff.size.values()) > HUGE:
             return law.high(log(TINY), payoff.steepest)
         return self._cut_end(law, payoff.steepest)
 
@@ -173,14 +184,16 @@ class Tail:
         allowed = law.usual[0] + min(self.allowed, limits.OUTCOMES_OF_A_DRAW // 2)
         return least if least >= allowed else min(allowed, law.high(log(TINY), weight))
 
-    def _remember(self, law: Law, low: int, high: int, sums: Mapping[int, Sum]) -> None:
-        for place, (weight, origin) in sums.items():
-            left = Remainder()
-            if origin is None or origin > high:
-                left = Remainder(amount=_number(law.log_above(high + 1, weight)))
-            elif high < law.summed(weight, origin):
-                # It is doubled, as the amount only comes to grow like the weight.
-                left = Remainder(share=2 * _number(law.log_share_above(high + 1, weight, origin)))
+    def _remember(self, law: Law, low: int, high: int, origins: Sequence[int | None]) -> None:
+        for place, origin in enumerate(origins):
+            origin = None if origin is None or origin > high else origin
+            payoff, left = self._payoff(law, place, origin), Remainder()
+            if payoff.varies and origin is None:
+                left = Remainder(amount=_number(law.log_above(high + 1, payoff.steepest)))
+            elif payoff.varies and high < law.summed(payoff.envelope, origin or 0):
+                # It is doubled, as the amount only comes to grow like its envelope.
+                share = law.log_share_above(high + 1, payoff.envelope, origin or 0)
+                left = Remainder(share=2 * _number(share))
             if max(left) > MOST_UNSUMMED:
                 raise self._unsummable()
             self.left[place] = Remainder(*map(max, left, self.left.get(place, left)))

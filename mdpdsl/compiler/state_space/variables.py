@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
 from functools import cached_property, partial
-from math import prod
 
 import numpy as np
 
@@ -19,6 +17,7 @@ from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
 from mdpdsl.compiler.state_space.actions import CompiledAction
 from mdpdsl.compiler.state_space.choices import ChoiceCompiler, Explorer, in_blocks
+from mdpdsl.compiler.state_space.cuts import MOST_CHOICES, lacks_edges, with_unfound_states
 from mdpdsl.compiler.state_space.reachable import LABEL, Search, Successors, step_by_step
 from mdpdsl.compiler.state_space.space import Space
 from mdpdsl.compiler.state_space.stages import Locate, Stages
@@ -30,10 +29,9 @@ from mdpdsl.model.arithmetic import Arithmetic, Array, zeros
 from mdpdsl.model.criterion import Criterion
 from mdpdsl.model.cut import END, Cut
 from mdpdsl.model.distances import distances
-from mdpdsl.model.model import Payoff, Settings
+from mdpdsl.model.model import Settings
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, offsets, owners
-from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, ModelWarning, Span, raise_together
 
 
@@ -103,9 +101,15 @@ class VariableCompiler:
             span = self.program.all(syntax.TerminalWhen)[0].span
             raise MdpError("every state is terminal, so there is nothing to decide", span)
         state, action_of, labels, dynamics = self._all_choices(live)
-        cut = self._cut()
-        if cut and cut.mass and self._may_lack_states(cut):
-            dynamics = self._with_unknown_values(dynamics, cut)
+        if (cut := self._cut()) and cut.mass:
+            states = self.states()
+            if self.settings.whole_tails and len(state) <= MOST_CHOICES and not self._start_cuts:
+                tails = {action.declared.name.text: action.tails for action in self.actions}
+                taken = [labels[action] for action in action_of]
+                is_open = lacks_edges(cut, states, state, taken, dynamics, tails)
+                cut = cut._replace(may_lack_edges=is_open)
+            if self.program.one(syntax.StatesReachable):
+                dynamics = with_unfound_states(dynamics, cut, states, self.criterion)
         counts = np.bincount(state, minlength=len(keys) + self.has_end)
         by_name = {action.declared.name.text: action for action in self.actions}
         final_values: Callable[[], Array] = self._final_values
@@ -132,15 +136,9 @@ class VariableCompiler:
             cut,
         )
 
-    # Tails
-
     def _cut(self) -> Cut | None:
         """What the draws of the actions and of the start have left out."""
-        bodies = [action.tails for action in self.actions]
-        if self._start_body and self._start_body[1].tails and not self.names.time:
-            self.start()  # This lists its draws.
-            bodies.append(self._start_body[1])
-        if not any(tails.listed for tails in bodies):
+        if not (self._start_cuts or any(action.tails.listed for action in self.actions)):
             return None
         domains = {}
         if self.program.one(syntax.StatesReachable):
@@ -148,32 +146,11 @@ class VariableCompiler:
             for slot, found in zip(self.space.slots, self.space.positions(self.keys), strict=True):
                 if isinstance(slot.domain, range):
                     domains[slot.name] = slot.domain[found.min() : found.max() + 1]
-        cut = Cut.joined([cut for tails in bodies for cut in tails.cuts(domains)])
+        cuts = [cut for action in self.actions for cut in action.tails.cuts(domains)]
+        cut = Cut.joined([*cuts, *self._start_cuts])
         if cut and cut.mass and self.settings.arithmetic is not Arithmetic.FLOAT:
             raise MdpError(f"the tail of {cut.distribution} is too long for fractions", cut.span)
         return cut
-
-    def _may_lack_states(self, cut: Cut) -> bool:
-        """Whether a draw beyond the cut may lead where the search for states has not been."""
-        if not self.program.one(syntax.StatesReachable):
-            return False
-        whole = prod(len(slot.domain) for slot in self.space.slots if slot.name in cut.unsettled)
-        sizes = np.bincount(cut.groups(self.states())[: len(self.keys)])
-        return self.criterion.has_horizon or int(sizes.min()) < whole
-
-    def _with_unknown_values(self, dynamics: Dynamics, cut: Cut) -> Dynamics:
-        """Nothing is known of those states, but that no amount is beyond the limit."""
-        _, discount, horizon = self.criterion
-        if discount == 1 and not horizon:
-            message = f"the search for states cannot follow {cut.distribution} to its end"
-            hint = "give each `var` only the range that it needs, and leave out `states reachable`"
-            raise MdpError(message, cut.span, hint=hint)
-        steps = 1 + (horizon or 1 / float(1 - discount))
-        doubt = 2 * cut.mass * steps * limits.LARGEST_REWARD
-        payoffs = {
-            key: Payoff(mean, error + doubt) for key, (mean, error) in dynamics.payoffs.items()
-        }
-        return replace(dynamics, payoffs=payoffs)
 
     def _held(self, is_terminal: Array) -> Array:
         """The states that are met only when time is up, if their actions lead any further."""
@@ -322,6 +299,13 @@ class VariableCompiler:
         body = Body(self.names, Scope(self.names), self.space.variables, None)
         body.start_with(line.assignments)
         return body, Tails(body, [], self.names, Allowance.of(self.names, 1))
+
+    @cached_property
+    def _start_cuts(self) -> list[Cut]:
+        if not (self._start_body and self._start_body[1].tails):
+            return []
+        self.start()  # This lists its draws.
+        return self._start_body[1].cuts({})
 
     def _start_row(self, locate: Locate) -> Rows:
         assert self._start_body is not None

@@ -15,7 +15,7 @@ def document(result: Summary, options: Options) -> list[Block]:
     states = counted(result.states, "state")
     states += f" ({result.terminal_states:,} terminal)" * bool(result.terminal_states)
     model, transitions = result.model, counted(result.transitions, "transition")
-    if model.transitions.is_factored or model.cut_mass:
+    if model.transitions.is_factored or model.may_lack_edges:
         transitions = f"{'about' if model.transitions.is_factored else 'at least'} {transitions}"
     if result.stored_transitions < result.transitions:
         transitions += f" ({result.stored_transitions:,} stored)"

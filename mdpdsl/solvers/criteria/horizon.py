@@ -26,7 +26,7 @@ from mdpdsl.solvers.numerics.budget import TooLargeForFractions, spend_on
 from mdpdsl.solvers.numerics.problem import Problem, choices_of, max_norm
 from mdpdsl.solvers.optimiser import optimise
 from mdpdsl.solvers.reporting import finite
-from mdpdsl.solvers.results import Solution, mean_bound, mean_from
+from mdpdsl.solvers.results import Solution, mean_from, start_bound
 
 
 class ValueToGo(NamedTuple):
@@ -159,7 +159,7 @@ class Induction:
             partial(reporting.backup_of, later=later, errors=errors),
             model.criterion.horizon - time, self.evaluated, temperature=self.temperature,
             measures={name: mean_from(model.start, m[0]) for name, m in now.measures.items()},
-            measure_bounds={name: mean_bound(model.start, *m) for name, m in now.measures.items()},
+            measure_bounds={name: start_bound(model, *m) for name, m in now.measures.items()},
         )  # fmt: skip
         result = reporting.without_undefined(result)
         return result if self.temperature is None else reporting.with_softmax_bounds(result)
@@ -210,6 +210,7 @@ def unrolled(model: Model) -> Problem:
         reward_error=joined(lambda part: part.reward_error),
         probability_error=max(part.probability_error for part in parts),
         cut_mass=max(part.cut_mass for part in parts),
+        may_lack_edges=any(part.may_lack_edges for part in parts),
         origin=joined(Problem.origins),
     )
     ends = reporting.signed(model, model.values_at_the_end)

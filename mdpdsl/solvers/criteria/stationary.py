@@ -21,7 +21,7 @@ from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.goal import RestsOnCut
 from mdpdsl.solvers.numerics.problem import Problem, problem_of
 from mdpdsl.solvers.optimiser import Optimum, optimise
-from mdpdsl.solvers.results import Solution, mean_bound, mean_from
+from mdpdsl.solvers.results import Solution, mean_from, start_bound
 
 
 def _optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum:
@@ -60,14 +60,14 @@ def _beyond_any_cut(
     try:
         best = optimiser(problem)
     except NoTotal:
-        if problem.cut_mass:
+        if problem.may_lack_edges:
             raise RestsOnCut from None
         raise
-    if problem.cut_mass and (classes := best.classes) is not None:
+    if problem.may_lack_edges and (classes := best.classes) is not None:
         is_sure = model.far_draws_keep(classes, (classes >= 0) & ~model.is_terminal)
         if problem.has_choices:
             # Another policy could wait for a far draw, if that led to a better gain.
-            is_sure &= model.far_draws_keep(best.values, np.arange(len(problem)))
+            is_sure &= model.far_draws_keep(best.values, np.ones(len(problem), bool))
         if not is_sure:
             raise RestsOnCut
     return best
@@ -153,7 +153,7 @@ def measure_problem(policy: Policy, measure: Payoff, sign: int) -> Problem:
     model = policy.model
     ends = zeros(len(model.states), model.settings.arithmetic)
     problem = problem_of(model, measure, ends, sign, policy)
-    if model.cut_mass:
+    if model.may_lack_edges:
         # A far draw may lead anywhere.
         return problem
     counts = graphs.reached_from(model.start, policy.transitions())
@@ -172,5 +172,5 @@ def measured(policy: Policy, name: str, tolerance: float) -> tuple[Number, float
         except NoTotal:
             continue
         amount = sign * mean_from(model.start, best.values) + 0
-        return amount, mean_bound(model.start, best.values, best.bounds)
+        return amount, start_bound(model, best.values, best.bounds)
     return np.nan, 0.0

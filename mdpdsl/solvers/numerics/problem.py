@@ -47,6 +47,7 @@ class Problem:
     """The model's number for each choice, where that is not its number here."""
     cut_mass: float = 0
     """The most probability that a row may give to the wrong next states."""
+    may_lack_edges: bool = False
 
     def __len__(self) -> int:
         return len(self.first) - 1
@@ -189,6 +190,7 @@ def choices_of(model: Model, payoff: Payoff) -> Problem:
     return Problem(
         model.first_choice, model.row_of, model.transitions, *payoff, model.probability_error,
         convert(discount), convert(1 - discount), cut_mass=model.cut_mass,
+        may_lack_edges=model.may_lack_edges,
     )  # fmt: skip
 
 

@@ -27,7 +27,7 @@ def ceiling(found: GainAndBias, tolerance: float) -> Array:
     problem, enough = found.problem, found.gain.values + tolerance * found.scale
     shaped = _sum(_most(found.gain)[problem.state_of], _most(found.advantages))
     # This bound needs no end components, which may rest on a cut tail.
-    if shaped.max() <= enough.min() or (problem.cut_mass and not found.is_multichain):
+    if shaped.max() <= enough.min() or (problem.may_lack_edges and not found.is_multichain):
         return np.full(len(problem), shaped.max())
     label, inside = graphs.end_components(problem, np.ones(len(shaped), bool))
     block = np.unique(label, return_inverse=True)[1].astype(np.int32)

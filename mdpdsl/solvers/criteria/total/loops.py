@@ -38,7 +38,7 @@ def solve_reduced(problem: Problem, solve: Callable[[Problem, Array], Optimum]) 
     label, free = graphs.end_components(problem, problem.reward == 0)
     block, merged = _collapsed(problem, label, free)
     dead_ends, core, stopping = _without_dead_ends(merged)
-    if problem.cut_mass and (free.any() or dead_ends.any()):
+    if problem.may_lack_edges and (free.any() or dead_ends.any()):
         raise RestsOnCut
 
     def a_state_among(blocks: Array) -> int:
