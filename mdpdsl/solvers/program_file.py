@@ -106,20 +106,24 @@ def _without_small_coefficients(
     optimum = -model.sign * best.start_value
     tolerance = SIX_DIGITS * mean_from(model.start, best.scale)
     pruned = whole._replace(matrix=_above(_program(model, data, SMALLEST).matrix, SMALLEST))
+    left_out = (
+        f"coefficients under {SMALLEST:g} are left out "
+        f"({whole.matrix.nnz - pruned.matrix.nnz:,} here), "
+        "and the optimum is the same to six digits"
+    )
     if (
         _largest_effect(best, whole.matrix - pruned.matrix) <= tolerance
         or abs(_optimum(pruned) - optimum) <= tolerance
     ):
-        count = whole.matrix.nnz - pruned.matrix.nnz
-        return pruned, [
-            f"coefficients under {SMALLEST:g} are left out ({count:,} here), "
-            "and the optimum is the same to six digits"
-        ]
+        return pruned, [left_out]
     scaled = _scaled(whole, _rarity(model, data))
     if abs(_optimum(scaled) - optimum) <= tolerance:
         return scaled, [
             f"rows and variables are scaled by powers of 2, to keep coefficients over {SMALLEST:g}"
         ]
+    # The miss may be due to the solver's tolerance, and not to what is left out.
+    if abs(_optimum(pruned, 1e-10) - optimum) <= tolerance:
+        return pruned, [left_out]
     raise model.error(
         f"the optimum rests on coefficients under {SMALLEST:g}, which other solvers take for 0",
         hint="use `solve`, or units in which the model's probabilities and amounts are larger",
@@ -179,14 +183,18 @@ def _factors(matrix: Any) -> Array:
     return 2 ** -np.round(np.log2(np.where((largest > 0) & (largest < SMALL), largest, 1)))
 
 
-def _optimum(program: Program) -> float:
-    """What HiGHS finds with its default settings, or NaN."""
-    from scipy.optimize import milp
+def _optimum(program: Program, tolerance: float = 1e-7) -> float:
+    """What HiGHS finds, or NaN. The default tolerance is its own."""
+    from scipy.optimize import linprog
 
     progress.report("checking the program with HiGHS")
     matrix, kinds, totals, _ = program
-    low, high = np.where(kinds == "L", -np.inf, totals), np.where(kinds == "G", np.inf, totals)
-    found = milp(matrix[:1].toarray()[0], constraints=(matrix[1:], low[1:], high[1:]))
+    signs = np.where(kinds == "G", -1.0, 1.0)
+    matrix, totals = sparse.diags_array(signs) @ matrix, signs * totals
+    at_most, equal = (kinds == "L") | (kinds == "G"), kinds == "E"
+    rows = matrix[at_most], totals[at_most], matrix[equal], totals[equal]
+    options = {f"{side}_feasibility_tolerance": tolerance for side in ("primal", "dual")}
+    found = linprog(matrix[:1].toarray()[0], *rows, options=options)
     return float(found.fun) if found.success else np.nan
 
 

@@ -110,6 +110,25 @@ def test_a_bundled_model(name, settings, solver, tmp_path):
     assert_optimum(model, mdpdsl.solve(model).start_value, solver, tmp_path)
 
 
+def test_a_true_program_is_not_refused_for_the_tolerance_of_highs(tmp_path):
+    model = mdpdsl.parse("""
+discount 1
+var z in 0..40
+start z = 1
+terminal when z == 0
+terminal when z == 40 value 100
+action wait:
+    k ~ poisson(1.1 * z)
+    z' = min(k, 40)
+    cost z
+action treat:
+    k ~ negative_binomial(0.5 * z, 0.45)
+    z' = min(k, 40)
+    cost z + 3
+""")
+    assert_optimum(model, mdpdsl.solve(model).start_value, glpk, tmp_path)
+
+
 def test_the_file_and_the_notes_say_what_was_changed(tmp_path):
     path = tmp_path / "program.mps"
     (note,) = mdpdsl.convert(mdpdsl.parse("discount 0.9\n" + CHOICE), path)
