@@ -72,6 +72,11 @@ def mean_of(body, law="poisson(2)"):
         ("poisson(2)", ["reward ~ normal(d, 1)"], 2),
         ("poisson(2)", ["e ~ poisson(3)", "reward d - e >= 40"], AHEAD_BY_40),
         ("poisson(1e-9)", ["reward d"], 1e-9),
+        (
+            "geometric(1/2)",
+            ["n ~ uniform(0..1)", "reward 1 / (n * d) if n else 0"],
+            math.log(2) / 2,
+        ),
         ("negative_binomial(1e20, 1 - 1e-19)", ["reward d"], 10),
         (
             "geometric(1/2)",

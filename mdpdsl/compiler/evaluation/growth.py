@@ -39,6 +39,7 @@ class Bounds(NamedTuple):
     length: "Bounds | None" = None
     order: float = 0
     """How many factors that change with the draw a term may have. Each may start out near 0."""
+    is_whole: bool = False
 
     @property
     def largest(self) -> float:
@@ -68,17 +69,19 @@ ZERO, ONE = Bounds(0, 0), Bounds(1, 1)
 
 def of_tail(low: float, high: float) -> Bounds:
     """The draw itself."""
-    return Bounds(low, high, varies=low < high, growth={LINEAR: 1}, order=1)
+    return Bounds(low, high, varies=low < high, growth={LINEAR: 1}, order=1, is_whole=True)
 
 
 def of_constant(value: Value) -> Bounds:
     if isinstance(value, range | values.Table):
         ends = (value.start, value.stop - 1) if isinstance(value, range) else value.extremes
         low, high = (of_constant(end) for end in ends)
-        return Bounds(low.low, high.high, length=of_constant(len(value)))
+        length = of_constant(len(value))
+        return Bounds(low.low, high.high, length=length, is_whole=isinstance(value, range))
     if not values.is_plain_number(value) or abs(value) > 1e300:
         return Bounds()
-    return _made(float(value), float(value), (), is_exact=value % 1 == 0)
+    is_whole = value % 1 == 0
+    return _made(float(value), float(value), (), is_exact=is_whole)._replace(is_whole=is_whole)
 
 
 def _made(
@@ -164,7 +167,8 @@ def divide(a: Bounds, b: Bounds) -> Bounds:
     if b.smallest:
         return multiply(a, _made(1 / b.high, 1 / b.low, [b], is_exact=False))
     # A divisor of 0 is an error, so it does not count against the sign.
-    return multiply(a, _made(0 if b.low >= 0 else -inf, inf, [b]))
+    most = 1 if b.is_whole else inf
+    return multiply(a, _made(0 if b.low >= 0 else -most, most, [b]))
 
 
 def power(base: Bounds, exponent: Bounds) -> Bounds:
@@ -358,6 +362,9 @@ RULES: dict[str, Callable[..., Bounds]] = {
 }
 
 
+KEEPING_WHOLE = ("+", "-", "*", "negative", "abs", "min", "max", "..")
+
+
 def _reduced(kind: str, term: Bounds, count: Bounds) -> Bounds:
     """A comprehension with at most `count` turns."""
     if kind == "sum":
@@ -395,7 +402,9 @@ def of_node(node: Node, operands: Sequence[Bounds]) -> Bounds:
         return place(node.arguments[0].value, operands[1])
     if node.operator == "entry":
         return _entry(node.arguments[0], *operands)
-    return RULES.get(node.operator, unknown)(*operands)
+    result = RULES.get(node.operator, unknown)(*operands)
+    is_whole = node.operator in KEEPING_WHOLE and all(each.is_whole for each in operands)
+    return result._replace(is_whole=True) if is_whole else result
 
 
 def evaluate(wanted: Sequence[Node], known: dict[Node, Bounds]) -> list[Bounds]:
@@ -446,7 +455,7 @@ def of_draw(name: str, given: Sequence[Bounds], farthest: float) -> Bounds:
             sizes = [*given[:-1], given[-1] if name == "poisson" else divide(ONE, given[-1])]
             mean = reduce(multiply, [add(absolute(each), ONE) for each in sizes])
             option = multiply(mean, Bounds(0, farthest)) if mean.varies else Bounds(0, farthest)
-            option = option._replace(low=int(name == "geometric"))
+            return chosen(given, option)._replace(low=int(name == "geometric"), is_whole=True)
         case _:
             option = unknown(*given)
     return chosen(given, option)

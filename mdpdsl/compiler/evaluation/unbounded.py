@@ -2,8 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from itertools import accumulate
 from math import expm1, inf, lgamma, log, log1p
 from operator import mul
@@ -38,7 +40,8 @@ class Weight(NamedTuple):
 FLAT, LINEAR = Weight(), Weight(1)
 
 
-class Law(NamedTuple):
+@dataclass(frozen=True)
+class Law:
     """A law in Panjer's form, P(least + j + 1) = P(least + j) · (a j + b) / (j + 1)."""
 
     least: int
@@ -50,7 +53,7 @@ class Law(NamedTuple):
     exact: tuple[Fraction, Fraction]
     """The same a and b, unrounded."""
 
-    @property
+    @cached_property
     def mode(self) -> int:
         return self.least + max(0, int((self.b - self.a) / self.one_minus_a))
 
@@ -97,7 +100,7 @@ class Law(NamedTuple):
             return self.least
         return self.mode - first(lambda down: self.log_below(self.mode - down) < log_left, 0)
 
-    @property
+    @cached_property
     def usual(self) -> range:
         low = self.low(log(USUAL))
         return range(low, max(self.high(log(USUAL)), low + 2))

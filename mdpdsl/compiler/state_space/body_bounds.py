@@ -27,7 +27,7 @@ class BodyBounds:
         self.body, self.bindings = body, bindings
         self.laws = {draw.node: draw.law for draw in body.draws}
         self._later: dict[Node, list[Node]] = {}
-        self._known: dict[tuple[Node, int, float], InTail] = {}
+        self._known: dict[tuple[object, ...], InTail] = {}
 
     @cached_property
     def moves(self) -> dict[str, Node]:
@@ -58,11 +58,11 @@ class BodyBounds:
         farthest: Mapping[Node, int] = {},
     ) -> InTail:  # fmt: skip
         """Variables may have narrower `domains`, and other draws may stop at their `farthest`."""
-        if domains or farthest:
-            return self.given(self._anywhere(domains, farthest), draw, low, high, farthest)
-        if (draw, low, high) not in self._known:
-            self._known[draw, low, high] = self.given(self._as_declared, draw, low, high)
-        return self._known[draw, low, high]
+        key = draw, low, high, *domains.items(), *farthest.items()
+        if key not in self._known:
+            known = self._anywhere(domains, farthest) if domains or farthest else self._as_declared
+            self._known[key] = self.given(known, draw, low, high, farthest)
+        return self._known[key]
 
     def at(self, inputs: Sequence[Value]) -> dict[Node, Bounds]:
         """The bounds of every node, for these values of the variables and the arguments."""

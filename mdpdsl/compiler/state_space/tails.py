@@ -8,7 +8,7 @@ change is added to the model's error bounds.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from math import exp, inf, log, nan
 from typing import NamedTuple
 
@@ -38,8 +38,8 @@ WORTH_COMPLETING = 2
 """A list may always be this many times the usual length, if nothing is then left out."""
 MOST_CUT = 1e-19
 """No more probability than this is cut off to save time."""
-HUGE = 1e12
-"""Where an amount may be this many times its weight, its tail is listed as deep as can be."""
+HUGE, LONG = 1e12, 1000
+"""An amount is listed deep if its factor may be this large, with other draws up to this value."""
 MOST_UNSUMMED = 1e-3
 """A mean is refused if more than this share of it may lie beyond the list."""
 
@@ -70,7 +70,7 @@ class Tails:
         for place, draw in enumerate(body.draws):
             if (name := draw.law.name) in unbounded.NAMES:
                 self.tails.append(tail := Tail(draw, bounds, names.listing, allowance))
-                table = partial(unbounded.listed, name, tail.ends)
+                table = cache(partial(unbounded.listed, name, tail.ends))
                 law = counted(name, table, draw.law.arguments, draw.span, names.arithmetic)
                 body.draws[place] = draw._replace(law=law)
 
@@ -151,7 +151,7 @@ class Tail:
         origins = [self._first_where(partial(_is_smooth, k), usual, reach) for k in self.payoffs]
         for place, origin in enumerate(origins):
             payoff = self._payoff(law, place, origin)
-            high = max(high, self._end_of_sum(law, payoff, origin))
+            high = max(high, self._end_of_sum(law, place, payoff, origin))
             ceiling = min(ceiling, _last_within_limit(payoff))
         low, high = law.least, int(max(min(high, ceiling), usual[-1]))
         if self.listing is Listing.USUAL:
@@ -169,12 +169,14 @@ class Tail:
             raise self._unsummable()
         return payoff
 
-    def _end_of_sum(self, law: Law, payoff: Bounds, origin: int | None) -> int:
+    def _end_of_sum(self, law: Law, place: int, payoff: Bounds, origin: int | None) -> int:
         if origin is not None:
             return law.summed(payoff.envelope, origin) if payoff.varies else origin
         if not payoff.varies:
             return 0
-        if sum(payoff.size.values()) > HUGE:
+        others = dict.fromkeys(self.bounds.laws, LONG)
+        in_tail = self.bounds.in_tail(self.draw.node, law.usual[-1], farthest=others)
+        if _factor(in_tail.payoffs[place]) > HUGE:
             return law.high(log(TINY), payoff.steepest)
         return self._cut_end(law, payoff.steepest)
 

@@ -23,7 +23,7 @@ def document(result: Summary, options: Options) -> list[Block]:
     blocks: list[Block] = [
         paragraph(f"{result.model.name} is valid: {sizes}; {result.model.criterion}.")
     ]
-    if model.cut_mass:
+    if model.may_lack_edges:
         blocks.append(paragraph(f"The counts are of what is listed: {cut_note(model)}."))
     if result.variables is not None:
         blocks.append(paragraph(_verdict(result)))

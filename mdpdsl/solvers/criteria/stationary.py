@@ -127,10 +127,14 @@ def _reported(best: Optimum, policy: Policy, **fields: Any) -> Solution:
     bias = None if best.bias is None else reporting.signed(model, best.bias)
     if bias is None and model.is_terminal.any():
         values, bounds = reporting.with_terminal_values(model, values, bounds)
+    bias_bounds = best.bias_bounds
+    if bias_bounds is not None and model.cut_mass:
+        # A terminal state draws nothing.
+        bounds, bias_bounds = np.where(model.is_terminal, 0, [bounds, bias_bounds])
     return Solution(
         model, best.method, values, bounds, best.scale, policy,
         partial(reporting.backup_of, worse=best.worse),
-        best.iterations, bias=bias, bias_bounds=best.bias_bounds, **fields,
+        best.iterations, bias=bias, bias_bounds=bias_bounds, **fields,
     )  # fmt: skip
 
 

@@ -16,7 +16,7 @@ from mdpdsl.solvers.numerics.differences import differences
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.linear import linear_system
 from mdpdsl.solvers.numerics.long_run import LongRun
-from mdpdsl.solvers.numerics.problem import Problem
+from mdpdsl.solvers.numerics.problem import STOP, Problem
 
 
 def _closer(one: Bounded, other: Bounded) -> Bounded:
@@ -70,7 +70,8 @@ class GainAndBias:
             return _between(low, reduce_segments(np.maximum, (values + margin)[run.members], start))
 
         earned, margin = advantages(self.chain, self.rough_bias)
-        if self.problem.cut_mass and not self.is_multichain:
+        has_ended = self.problem.origins(self.policy[run.anchors[:1]])[0] == STOP
+        if self.problem.may_lack_edges and not (self.is_multichain or has_ended):
             # The chain may also get to the states that seem transient.
             gain = _between((earned - margin).min(keepdims=True), (earned + margin).max())
         else:
