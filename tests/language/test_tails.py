@@ -172,6 +172,23 @@ def test_a_far_draw_with_no_room_stays_at_the_end_of_the_range(text, value):
     assert solve(parse(text)).start_value == pytest.approx(value, rel=1e-9, abs=0)
 
 
+def test_the_bound_covers_states_that_the_search_did_not_find():
+    result = solve(
+        parse("""
+discount 0.5
+states reachable
+var x in 0..100000
+start x = 0
+action go:
+    d ~ poisson(1)
+    x' = min(d, 100000)
+    cost 1e99 * (x >= 100)
+""")
+    )
+    # Each step after the first has the same chance, and their discounts sum to 1.
+    assert abs(result.start_value - 1e99 * stats.poisson(1).sf(99)) <= result.error_bound < 1e-50
+
+
 def test_a_likely_draw_with_no_room_is_an_error():
     with pytest.raises(MdpError, match="the next x is 31") as caught:
         parse(f"horizon 1\n{NO_ROOM}  x' = d + 20")
