@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.analysis.sweep import Change, ChangeAtStep, Run, Sweep
+from mdpdsl.analysis.policy_changes import Change, ChangeAtStep
+from mdpdsl.analysis.sweep import Run, Sweep
 from mdpdsl.model.arithmetic import Number, as_written, objects, rational
 from mdpdsl.report.document import Block, Figure, Options, Sheet, Table, paragraph, rows_to_show
 from mdpdsl.report.figures import bound_figure, explained_bounds, figure, json_number

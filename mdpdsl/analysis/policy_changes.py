@@ -1,0 +1,124 @@
+"""Where the optimal actions of two solutions differ."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.model import Model
+from mdpdsl.model.states import States
+from mdpdsl.solvers.results import Solution
+
+MAX_CHANGES_NAMED = 20
+PAIR = 2**32
+"""A state and an action make one number: state * PAIR + action."""
+UNKNOWN = "\0"
+"""Action 0, which marks a state from which the model does not look as far as the horizon."""
+
+
+class Change(NamedTuple):
+    state: str
+    before: list[str]
+    after: list[str]
+
+
+class ChangeAtStep(NamedTuple):
+    """Under a horizon. The first decision is step 1."""
+
+    state: str
+    before: list[str]
+    after: list[str]
+    step: int
+
+
+class Best(NamedTuple):
+    """The optimal pairs at one point, by indices into its own names."""
+
+    states: States
+    actions: Sequence[str]
+    horizon: int
+    switches: Mapping[int, Array]
+    """By step, the pairs that begin or cease to be optimal. Most of a long horizon has none."""
+
+    def at(self, pairs: Array, state: int) -> list[str]:
+        first, last = np.searchsorted(pairs, [state * PAIR, (state + 1) * PAIR])
+        return [self.actions[action] for action in pairs[first:last] % PAIR]
+
+
+def best_of(found: Solution) -> Best:
+    """One step is held at a time, from the last decision to the first."""
+    numbers, switches, later = {UNKNOWN: 0}, {}, None
+    horizon, actions = found.model.criterion.horizon, None
+    for left, (model, choices) in enumerate(_optimal_choices(found), 1):
+        if model.actions is not actions:
+            actions = model.actions
+            number_of = np.array([numbers.setdefault(each, len(numbers)) for each in actions], int)
+        pairs = (
+            model.state_of[choices].astype(np.int64) * PAIR + number_of[model.action_of[choices]]
+        )
+        if horizon and (unknown := model.unknown(left)) is not None:
+            pairs = np.append(pairs, np.flatnonzero(unknown) * PAIR)
+        if later is not None and not np.array_equal(pairs, later):
+            switches[horizon - left + 2] = np.setxor1d(pairs, later, assume_unique=True)
+        later = pairs
+    return Best(model.states, list(numbers), horizon, switches | {1: pairs})
+
+
+def _optimal_choices(found: Solution) -> Iterator[tuple[Model, Array]]:
+    """Of each step, last first. Where there is nothing to choose, nothing is solved again."""
+    model = found.model
+    if not model.has_choices_to_make:
+        steps = map(model.at_step, reversed(range(max(1, model.criterion.horizon))))
+        yield from ((step, np.arange(len(step.action_of))) for step in steps)
+        return
+    for step in found.backwards() if found.backwards else [found]:
+        # Under constraints it is the mixture that is optimal, not its actions one by one.
+        is_mixed = bool(model.constraints)
+        yield step.model, step.policy.choices if is_mixed else np.flatnonzero(step.backup.is_best)
+
+
+def changes_between(before: Best, after: Best) -> tuple[int, int, list[Change | ChangeAtStep]]:
+    """How many states and decisions change, and the first few changes.
+
+    Parameters may add and remove states, actions and steps, so all are matched by name.
+    """
+    state_now = _positions(before.states, after.states)
+    action_now = _positions(before.actions, after.actions) % PAIR
+    is_shared = np.isin(np.arange(len(after.states)), state_now)
+    end = max(1, min(before.horizon, after.horizon)) + 1
+    steps = sorted(step for step in {*before.switches, *after.switches} if step < end)
+    old = new = nothing = np.zeros(0, np.int64)
+    has_changed, decisions = np.zeros(len(after.states), bool), 0
+    changes: list[Change | ChangeAtStep] = []
+    for first, stop in pairwise([*steps, end]):
+        old = np.setxor1d(old, before.switches.get(first, nothing), assume_unique=True)
+        new = np.setxor1d(new, after.switches.get(first, nothing), assume_unique=True)
+        renamed = state_now[old // PAIR] * PAIR + action_now[old % PAIR]
+        both = np.append(renamed, new)
+        changed = np.setdiff1d(np.setxor1d(renamed, new) // PAIR, both[both % PAIR == 0] // PAIR)
+        changed = changed[(changed >= 0) & is_shared[changed]]
+        has_changed[changed], decisions = True, decisions + len(changed) * (stop - first)
+        room = MAX_CHANGES_NAMED - len(changes)
+        for step, state in islice(product(range(first, stop)[:room], changed[:room]), room):
+            was = before.at(old, int(np.argmax(state_now == state)))
+            change = Change(str(after.states[int(state)]), was, after.at(new, int(state)))
+            changes.append(ChangeAtStep(*change, step) if after.horizon else change)
+    return int(has_changed.sum()), decisions, changes
+
+
+def _positions(names: Sequence[str], among: Sequence[str]) -> Array:
+    """The place of each name among the others, or -1."""
+    if isinstance(names, States) and isinstance(among, States) and _are_same(names, among):
+        return np.arange(len(names))
+    places = {name: place for place, name in enumerate(among)}
+    return np.array([places.get(name, -1) for name in names], np.int64)
+
+
+def _are_same(first: States, second: States) -> bool:
+    """Without making a name for every state."""
+    return first.named == second.named and all(
+        one[:2] == other[:2] and np.array_equal(one.position, other.position)
+        for one, other in zip(first.variables, second.variables, strict=True)
+    )
