@@ -12,6 +12,7 @@ import numpy as np
 
 from mdpdsl.analysis.policy_changes import Best, Change, ChangeAtStep, best_of, changes_between
 from mdpdsl.analysis.sweep_points import LABELS, MAX_POINTS, read_grid, read_points
+from mdpdsl.analysis.ties import tied_measures
 from mdpdsl.compiler import parameter_named
 from mdpdsl.model.arithmetic import Array, Number
 from mdpdsl.model.model import Model, Settings
@@ -39,6 +40,8 @@ class Run:
         The values that were set.
     start_value, measures
         From the start, with their errors in `start_bound` and `measure_bounds`.
+    tied_measures : sequence of str
+        The measures that another choice among tied actions could change.
     changed_states : int
         How many states have other optimal actions than at the point `compared_with`: under a
         horizon, at any step that both points have. `changed_decisions` counts each such step.
@@ -73,6 +76,7 @@ class Run:
     breaks_constraint: bool = False
     """Whether the policy that was evaluated is sure to break one of the model's constraints."""
     changed_decisions: int = 0
+    tied_measures: Sequence[str] = ()
     """As `changed_states`, but a state counts once for each step at which it changed."""
 
 
@@ -279,6 +283,7 @@ def _answer(
         run = Run({}, found.start_value, found.error_bound, dict(found.measures))
         run = replace(run, start_bound=found.start_bound, measure_bounds=dict(found.measure_bounds))
         run = replace(run, breaks_constraint=policy is not None and _breaks_constraint(found))
+        run = replace(run, tied_measures=tuple(tied_measures(found)))
         about |= {"is_gain": model.criterion.is_average, "has_horizon": model.criterion.has_horizon}
         return Answer(run, best, about)
     except MdpError as error:

@@ -81,3 +81,15 @@ def test_a_tie_is_named_only_where_it_can_change_the_measure(criterion, start, a
 def test_to_wait_for_ever_is_a_tie_only_where_nothing_is_lost(reward, tied):
     text = f"discount 1\nterminal z\na --go--> z reward {reward} measure m = 1\na --wait--> a"
     assert tied_measures(mdpdsl.solve(mdpdsl.parse(text))) == tied
+
+
+def test_a_sweep_says_at_which_points_a_tie_can_change_a_measure():
+    model = mdpdsl.parse(
+        "param price = 1\ndiscount 0.5\n"
+        "s --fast--> s reward price measure wear = 2\ns --slow--> s reward 2"
+    )
+    swept = mdpdsl.sweep(model, {"price": [1, 2, 3]})
+    assert [run.tied_measures for run in swept.runs] == [(), ("wear",), ()]
+    assert "can change the measures under 'tied'" in " ".join(swept.render().split())
+    assert json.loads(swept.render("json"))["runs"][1]["tied_measures"] == ["wear"]
+    assert [row.endswith(",wear") for row in swept.render("csv").splitlines()[1:]] == [0, 1, 0]

@@ -44,6 +44,8 @@ def document(sweep: Sweep, options: Options) -> list[Block]:
     columns = _numbers(sweep, runs, quantity(sweep), figure)
     if any(run.compared_with is not None for run in sweep.runs):
         columns.append(("policy changes", [_changes(run) for run in runs]))
+    if has_ties := any(run.tied_measures for run in sweep.runs):
+        columns.append(("tied", [", ".join(run.tied_measures) for run in runs]))
     failed = sum(run.error is not None for run in sweep.runs)
     if failed:
         columns.append(("error", [run.error or "" for run in runs]))
@@ -53,6 +55,8 @@ def document(sweep: Sweep, options: Options) -> list[Block]:
     bounds = (b for run in sweep.runs for b in (run.start_bound or 0, *run.measure_bounds.values()))
     if bound := max(bounds):
         notes.append(f"Error bound: {bound_figure(bound)}.")
+    if has_ties:
+        notes.append("Another choice among tied actions can change the measures under 'tied'.")
     if sweep.has_horizon and any(run.changes for run in runs):
         notes.append("Step 1 is the first decision.")
     if not sweep.start_is_given:
@@ -132,6 +136,8 @@ def sheet(sweep: Sweep, options: Options) -> Sheet:
             "first_changed_step",
             objects(run.changes[0][-1] if run.changes else None for run in runs),
         )
+    if any(run.tied_measures for run in runs):
+        yield "tied_measures", [" ".join(run.tied_measures) for run in runs]
     if options.best:
         best = set(map(id, sweep.best))
         yield "best", np.array([id(run) in best for run in runs], int)
@@ -153,6 +159,7 @@ def _run_record(run: Run) -> dict[str, Any]:
         "error_bound": json_number(run.error_bound),
         "measures": {name: json_number(amount) for name, amount in run.measures.items()},
         "measure_bounds": {name: json_number(bound) for name, bound in run.measure_bounds.items()},
+        **({"tied_measures": list(run.tied_measures)} if run.tied_measures else {}),
         "compared_with": run.compared_with,
         "changed_states": run.changed_states,
         "changed_decisions": run.changed_decisions,
