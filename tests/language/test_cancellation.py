@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from mpmath import mp
 
-from mdpdsl import parse, solve
+from mdpdsl import MdpError, parse, solve
 
 
 @pytest.mark.parametrize(
@@ -35,6 +35,55 @@ def test_a_reward_and_a_probability_in_every_state(states):
     true = [-math.expm1(-(x**3) / 1e15) for x in range(states + 1)]
     for body in ("  reward p", "  b ~ bernoulli(p)\n  reward b"):
         np.testing.assert_allclose(solve(parse(head + body)).values, true, rtol=2e-11)
+
+
+HEAD = """horizon 1
+param mass = [exp(-2) * 2^k / prod(i for i in 1..k) for k in 0..40]
+param kept = {k: exp(-k * 1e-13) for k in 20..30}
+def step(e) = sum(1 - e for k in 1..2)
+var x in 20..30
+action a: reward """
+
+
+def poisson_tail(x):
+    return mp.gammainc(x + 1, 0, 2, regularized=True)
+
+
+def decayed(x):
+    return -mp.expm1(-x * mp.mpf("1e-13"))
+
+
+@pytest.mark.parametrize(
+    ("text", "true"),
+    [
+        ("1 - sum(exp(-2) * 2^k / prod(i for i in 1..k) for k in 0..x)", poisson_tail),
+        ("1 - sum(mass[k] for k in 0..40 if k <= x)", poisson_tail),
+        ("1 - sum(mass)", lambda x: poisson_tail(40)),
+        ("1 - sum([mass[k] for k in 0..x])", poisson_tail),
+        ("1 - sum(p for p in mass)", lambda x: poisson_tail(40)),
+        ("1 - sum(p for n in x..x for p in [mass[k] for k in 0..n])", poisson_tail),
+        ("1 - max([p * (x > 0) for p in kept])", lambda x: decayed(20)),
+        ("sum(1 - p for p in [exp(-x * 1e-13)])", decayed),
+        ("1 - kept[x]", decayed),
+        ("1 - prod(exp(-1e-13) for k in 1..x)", decayed),
+        ("1 - max(exp(-k * 1e-13) for k in x..40)", decayed),
+        ("1 - min(exp(-x * 1e-13), 2)", decayed),
+        ("1 - (exp(-x * 1e-13) if x > 0 else 1 / (x - x))", decayed),
+        ("1 - [exp(-x * 1e-13), exp(-x * 1e-13)][x % 2]", decayed),
+        ("1 - reversed([0, exp(-x * 1e-13)])[0]", decayed),
+        ("step(exp(-x * 1e-13)) / 2", decayed),
+        ("sum(1 if k else -exp(-x * 1e-13) for k in 0..1)", decayed),
+    ],
+)
+def test_through_tables_loops_and_choices(text, true):
+    with mp.workdps(60):
+        expected = [float(true(x)) for x in range(20, 31)]
+    np.testing.assert_allclose(solve(parse(HEAD + text)).values, expected, rtol=1e-11)
+
+
+def test_a_loop_over_one_double_is_an_error():
+    with pytest.raises(MdpError, match="table"):
+        parse(HEAD + "sum(p for p in exp(1))")
 
 
 def test_a_fraction_stays_exact():

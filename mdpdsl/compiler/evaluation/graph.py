@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import intervals
+from mdpdsl.compiler.evaluation import columns, intervals
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.values import Value
 from mdpdsl.runtime.errors import MdpError
@@ -30,6 +31,7 @@ class Node:
 
     `operator` names what it computes, for the rules in `growth.py`. A comprehension has its `loop`.
     What may be a double keeps its operation and arguments in `formula`, even if it is a constant.
+    With no operation there, the first argument says which of the others it is.
     """
 
     compute: Callable[..., Column] | None = None
@@ -40,7 +42,9 @@ class Node:
     items: tuple[Node, ...] | None = field(default=None, repr=False)
     shape: tuple[Sequence[Value], ...] = ()
     operator: str = ""
-    formula: tuple[str, tuple[Node, ...]] | None = field(default=None, repr=False)
+    formula: Formula | None = field(default=None, repr=False)
+    precise: dict[int, Any] = field(default_factory=dict, repr=False)
+    """For a constant, the value of its `formula` at each number of bits that was needed."""
     loop: LoopBody | None = field(default=None, repr=False)
 
     @property
@@ -59,6 +63,9 @@ class Node:
         if self.constant.faults is not None:
             raise self.constant.faults[0]
         return self.constant.tolist()[0]
+
+
+Formula = tuple[Callable[..., Any] | None, tuple[Node, ...]]
 
 
 def constant(value: Value) -> Node:
@@ -83,7 +90,18 @@ def select(condition: Node, yes: Node, no: Node) -> Node:
     """`condition` holds 0 or 1."""
     if condition.constant is not None and condition.constant.faults is None:
         return yes if condition.constant.data[0] else no
-    return derived(intervals.select, condition, yes, no, operator="select")
+    node = derived(intervals.select, condition, yes, no, operator="select")
+    return _one_of(node, condition, no, yes)
+
+
+def pick(place: Node, *options: Node) -> Node:
+    return _one_of(derived(columns.pick, place, *options, operator="pick"), place, *options)
+
+
+def _one_of(node: Node, place: Node, *options: Node) -> Node:
+    if any(option.formula for option in options):
+        node.formula = None, (place, *options)
+    return node
 
 
 def faults_of(node: Node) -> Node:
@@ -91,13 +109,17 @@ def faults_of(node: Node) -> Node:
     return derived(lambda column: Column(np.zeros(1, np.int64)).failing(column.faults), node)
 
 
-def in_order(wanted: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
+def in_order(
+    wanted: Iterable[Node],
+    known: Container[Node] = (),
+    arguments: Callable[[Node], Sequence[Node]] = attrgetter("arguments"),
+) -> list[Node]:
     """The nodes that `wanted` rest on, and they themselves, each after its arguments."""
     order: dict[Node, None] = {}
     waiting = list(wanted)[::-1]
     while waiting:
         node = waiting[-1]
-        missing = [each for each in node.arguments if each not in order and each not in known]
+        missing = [each for each in arguments(node) if each not in order and each not in known]
         if missing and node not in known:
             waiting += missing[::-1]
         else:

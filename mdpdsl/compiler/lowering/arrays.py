@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
-from mdpdsl.compiler.evaluation import builtins, columns, graph, shortcuts, values
+from mdpdsl.compiler.evaluation import builtins, graph, shortcuts, values
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Table, Value, shown
@@ -82,8 +82,7 @@ def element(scope: Scope, name: str, table: Node, index: Node, span: Span) -> No
     if place.constant is not None:
         return table.items[place.value] if place.is_known else place
     scope.spend(len(table.items), span)
-    pick = partial(graph.derived, columns.pick, place, operator="pick")
-    return _elementwise(scope, pick, table.items, span)
+    return _elementwise(scope, partial(graph.pick, place), table.items, span)
 
 
 def with_element(

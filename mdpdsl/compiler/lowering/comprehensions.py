@@ -11,10 +11,11 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
-from mdpdsl.compiler.evaluation import builtins, graph
+from mdpdsl.compiler.evaluation import builtins, cancellation, graph, values
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.loops import Clause, LoopBody
-from mdpdsl.compiler.evaluation.values import Table
+from mdpdsl.compiler.evaluation.operations import Operation
+from mdpdsl.compiler.evaluation.values import Table, Value
 from mdpdsl.compiler.lowering import arrays
 from mdpdsl.language import syntax
 from mdpdsl.runtime.errors import Span
@@ -40,7 +41,7 @@ def lower(scope: Scope, comprehension: syntax.Comprehension) -> Node:
         )
         node = graph.derived(partial(body.reduced, kind), *arguments, operator=kind)
         node.loop = body
-        return node
+        return cancellation.loop_with_all_digits(node, kind, body, arguments)
     nodes = [
         graph.select(holds, inner.lower(term), NEUTRAL.get(kind, FALSE))
         for inner, holds in each
@@ -90,8 +91,9 @@ def turns(
             domain = before.checked(builtins.DOMAIN, written)
             if not domain.is_known or (count := count + len(domain.value)) > MAX_WRITTEN_OUT:
                 return None
-            for item in domain.value:
-                inner = before.with_names({name: graph.constant(item)})
+            places = _places(before, domain, written.span)
+            for place in map(graph.constant, places.value):
+                inner = before.with_names({name: _member(before, domain, place, written.span)})
                 meets = inner.condition(condition)
                 if not meets.is_known:
                     found.append((inner, graph.select(holds, meets, FALSE)))
@@ -100,21 +102,44 @@ def turns(
     return found
 
 
+def _places(scope: Scope, domain: Node, span: Span) -> Node:
+    """What a loop runs over. Doubles are taken by their places, so that each keeps its formula."""
+    if not domain.formula:
+        return domain
+    return scope.apply("..", span, TRUE, scope.apply("len", span, domain))
+
+
+def _member(scope: Scope, domain: Node, place: Node, span: Span) -> Node:
+    def member(items: Value, place: Value) -> Value:
+        items = values.domain(items)
+        return items[builtins.place_of("", range(1, len(items) + 1), place)]
+
+    if not domain.formula:
+        return place
+    return scope.apply(Operation(member, name="entry"), span, domain, place)
+
+
 def looped(
     scope: Scope, comprehension: syntax.Comprehension, results: Callable[[Scope], list[Node]]
 ) -> tuple[LoopBody, list[Node]]:
     """A loop's body, and its arguments: the first domain, then what it uses from outside."""
     span, first = comprehension.span, Node()
-    originals = {first: scope.checked(builtins.DOMAIN, comprehension.loops[0].binding.domain)}
-    read = set(_read(scope, comprehension))
+    outermost = scope.checked(builtins.DOMAIN, comprehension.loops[0].binding.domain)
+    originals = {first: _places(scope, outermost, span)}
+    read, made = set(_read(scope, comprehension)), dict[Node, Node]()
 
     def copy(node: Node) -> Node:
         if node.constant is not None:
             return node
         if node.items is not None:
             return arrays.array(scope, node.shape[0], list(map(copy, node.items)), span)
-        originals[made := Node(shape=node.shape)] = node
-        return made
+        for each in cancellation.steps([node], made):
+            made[each] = Node(shape=each.shape) if each.constant is None else each
+            if each.constant is None:
+                originals[made[each]] = each
+                if each.formula:
+                    made[each].formula = each.formula[0], tuple(made[a] for a in each.formula[1])
+        return made[node]
 
     def copies(names: dict[str, Node]) -> dict[str, Node]:
         return {name: copy(node) if node in read else node for name, node in names.items()}
@@ -122,10 +147,12 @@ def looped(
     inner = replace(scope, names=copies(scope.names), state=copies(scope.state), is_in_loop=True)
     clauses: list[Clause] = []
     for ((name, _), written), condition in comprehension.loops:
-        domain = inner.checked(builtins.DOMAIN, written) if clauses else first
-        inner = inner.with_names({name: Node()})
-        clauses.append(Clause(inner.names[name], domain, inner.condition(condition)))
+        domain = inner.checked(builtins.DOMAIN, written) if clauses else copy(outermost)
+        place, places = Node(), _places(inner, domain, span) if clauses else first
+        inner = inner.with_names({name: _member(inner, domain, place, span)})
+        clauses.append(Clause(place, places, inner.condition(condition)))
     nodes = results(inner)
-    needed = set(graph.in_order([*nodes, *(node for clause in clauses for node in clause)]))
-    used = [made for made in originals if made in needed]
-    return LoopBody(clauses, used, nodes, span), [originals[made] for made in used]
+    wanted = [*nodes, *cancellation.inputs_of(nodes), *(n for clause in clauses for n in clause)]
+    needed = set(graph.in_order(wanted))
+    used = [each for each in originals if each in needed]
+    return LoopBody(clauses, used, nodes, span), [originals[each] for each in used]

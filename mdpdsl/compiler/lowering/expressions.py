@@ -70,7 +70,7 @@ class Scope:
         if isinstance(operation, str):
             operation = self.globals.operations[operation]
         node = graph.derived(partial(operation.apply, span), *arguments, operator=name)
-        return with_all_digits(node, name, arguments, span)
+        return with_all_digits(node, operation._replace(name=name), arguments, span)
 
     def kept_in(self, domain: Sequence[Value], value: Node, span: Span) -> Node:
         """If the scope `clips`, a number beyond the domain counts as the end of it."""
