@@ -76,8 +76,8 @@ class Run:
     breaks_constraint: bool = False
     """Whether the policy that was evaluated is sure to break one of the model's constraints."""
     changed_decisions: int = 0
-    tied_measures: Sequence[str] = ()
     """As `changed_states`, but a state counts once for each step at which it changed."""
+    tied_measures: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
