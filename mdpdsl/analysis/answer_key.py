@@ -29,7 +29,7 @@ from mdpdsl.symbolic.backups import as_for_a_backup
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.formulas import formula, tied_values
 from mdpdsl.symbolic.pieces import Piece
-from mdpdsl.symbolic.ratios import Point, symbols_named, value_at
+from mdpdsl.symbolic.ratios import Exact, Point, symbols_named, value_at
 from mdpdsl.symbolic.symbols import declared_point
 
 MAX_TIED_POLICIES = 256
@@ -71,7 +71,7 @@ class AnswerKey:
     def _point(self) -> Point:
         return declared_point(self.model, list(self.formula.symbols))
 
-    def at_declared_values(self, form: Number) -> Number:
+    def at_declared_values(self, form: Exact) -> Number:
         """At a pole it is nan, which equals no number."""
         try:
             return value_at(form, self._point)
@@ -79,10 +79,10 @@ class AnswerKey:
             return nan
 
     @cached_property
-    def _tied(self) -> list[Sequence[Number]]:
+    def _tied(self) -> list[Sequence[Exact]]:
         return list(islice(tied_values(self.formula), MAX_TIED_POLICIES + 1))
 
-    def is_of_a_tied_policy(self, state: int, answer: Number) -> bool:
+    def is_of_a_tied_policy(self, state: int, answer: Exact) -> bool:
         """In several symbols, policies that tie at the declared values have different formulas."""
         point, stage = self.formula.point, self.formula.pieces[0].stages[0]
         if point is None or not stage.is_best or state in stage.missing:
@@ -98,7 +98,7 @@ class AnswerKey:
         return is_found
 
     @cached_property
-    def names(self) -> dict[str, Number]:
+    def names(self) -> dict[str, Exact]:
         """A parameter that is no symbol stands for its value."""
         model, symbols = self.formula.model, self.formula.symbols
         # Under `average` there is no discount, and g is the gain.
@@ -108,7 +108,7 @@ class AnswerKey:
             else {model.source.discount_name: model.criterion.discount}
         )
         numbers = {**discount, **model.parameters}
-        values: dict[str, Number] = {
+        values: dict[str, Exact] = {
             name: Fraction(x) for name, x in numbers.items() if type(x) in (int, Fraction)
         }
         values |= dict(zip(symbols, symbols_named(symbols) if symbols else [], strict=True))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mdpdsl.analysis.policy_files import PolicyFile
-from mdpdsl.model.arithmetic import EPSILON, Number
+from mdpdsl.model.arithmetic import EPSILON, Number, is_finite, magnitude
+from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
 from mdpdsl.runtime import progress
@@ -88,9 +89,10 @@ def compare(
         is_optimal = optimum is not None and isinstance(policy, str) and policy == "optimal"
         result = optimum if optimum and is_optimal else evaluate(model, policy, tolerance=tolerance)
         found[name] = replace(result, evaluated=name)
-    pairs = {name: _gap(result, optimum) for name, result in found.items() if optimum}
-    gaps, bounds = ({name: pair[part] for name, pair in pairs.items()} for part in (0, 1))
-    return PolicyComparison(model, found, optimum, gaps, bounds, reason)
+    gaps = {name: _gap(result, optimum) for name, result in found.items() if optimum}
+    bounds = {name: gap.bound for name, gap in gaps.items()}
+    values = {name: gap.value for name, gap in gaps.items()}
+    return PolicyComparison(model, found, optimum, values, bounds, reason)
 
 
 def _named(policies: Iterable[PolicyLike] | Mapping[str, PolicyLike]) -> dict[str, PolicyLike]:
@@ -108,14 +110,16 @@ def _named(policies: Iterable[PolicyLike] | Mapping[str, PolicyLike]) -> dict[st
     return named
 
 
-def _gap(result: Solution, optimum: Solution) -> tuple[Number, float]:
-    model, own, best = optimum.model, result.start_value, optimum.start_value
-    if _is_surely_optimal(result, optimum) or (own == best and abs(own) == np.inf):
-        return (0 if model.is_exact else 0.0), 0.0
-    gap = model.sign * (best - own)
-    if model.is_exact or abs(gap) == np.inf:
-        return gap, 0.0
-    return gap, (result.start_bound + optimum.start_bound + EPSILON * abs(gap)) * (1 + 4 * EPSILON)
+def _gap(result: Solution, optimum: Solution) -> Amount:
+    model, own, best = optimum.model, result.from_the_start, optimum.from_the_start
+    if _is_surely_optimal(result, optimum) or (
+        own.value == best.value and not is_finite(own.value)
+    ):
+        return Amount(0 if model.is_exact else 0.0)
+    gap = model.sign * (best.value - own.value)
+    if model.is_exact or not is_finite(gap):
+        return Amount(gap)
+    return Amount(gap, (own.bound + best.bound + EPSILON * magnitude(gap)) * (1 + 4 * EPSILON))
 
 
 def _is_surely_optimal(result: Solution, optimum: Solution) -> bool:

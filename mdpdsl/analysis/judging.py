@@ -10,12 +10,12 @@ from typing import Any, Literal, NamedTuple
 
 from mdpdsl.analysis.answer_key import AnswerKey
 from mdpdsl.data.dates import is_date
-from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.arithmetic import Number, magnitude
 from mdpdsl.model.model import Model
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.symbolic.answers import Answer, Side, read_answer, read_numeral
 from mdpdsl.symbolic.pieces import Piece
-from mdpdsl.symbolic.ratios import Ratio
+from mdpdsl.symbolic.ratios import Ratio, constant
 
 Question = tuple[int, str]
 """A state, and one of action, value and formula."""
@@ -69,14 +69,15 @@ class Tolerance(NamedTuple):
 
     def admits(self, given: Side, value: Number, bound: float = 0) -> bool:
         """The true value is within `bound` of `value`, and the student has the benefit of that."""
-        if not (abs(value) < inf and abs(given.value) < inf):
-            return bool(given.value == value)
-        value = Fraction(value)
-        room = self.margin * abs(value) if self.is_relative else self.margin
-        has_two_digits = abs(given.value) >= 10 * given.unit
+        number = constant(given.value)
+        if not (magnitude(value) < inf and magnitude(number) < inf):
+            return number == value
+        true, number = Fraction(value), Fraction(number)
+        room = self.margin * abs(true) if self.is_relative else self.margin
+        has_two_digits = abs(number) >= 10 * given.unit
         if self.allows_rounding and has_two_digits:
             room = max(room, given.unit / 2)
-        return bool(abs(given.value - value) <= room + Fraction(bound))
+        return abs(number - true) <= room + Fraction(bound)
 
 
 DEFAULT, ROUNDING = Tolerance(), Tolerance(margin=Fraction(0))
@@ -222,4 +223,5 @@ class Judge:
     def holds(self, sign: str, one: Side, other: Side) -> bool:
         """A decimal may be rounded, and across ≈ a number may be as far off as a right value."""
         rules = [ROUNDING] if sign == "=" else [DEFAULT, self.tolerance]
-        return any(rule.admits(one, other.value) or rule.admits(other, one.value) for rule in rules)
+        pairs = (one, constant(other.value)), (other, constant(one.value))
+        return any(rule.admits(*pair) for rule in rules for pair in pairs)

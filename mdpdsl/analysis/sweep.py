@@ -68,19 +68,17 @@ class Sweep(Showable):
     @property
     def start_values(self) -> Doubles:
         """Doubles, with a dimension for each of the `axes`, and NaN where a point failed."""
-        values = [np.nan if run.error else float(run.start_value) for run in self.runs]
+        values = [float(run.from_the_start.value) for run in self.runs]
         return np.reshape(values, [len(self.vary[names[0]]) for names in self.axes])
 
     @property
     def best(self) -> list[Run]:
         """A point that failed, or whose policy breaks a constraint, cannot be the best."""
         runs = [run for run in self.runs if not (run.error or run.breaks_constraint)]
-        merits = [-run.start_value if self.minimise else run.start_value for run in runs]
-        bounds = [run.start_bound or 0 for run in runs]
-        sure = max((m - bound for m, bound in zip(merits, bounds, strict=True)), default=0)
-        return [
-            run for run, m, bound in zip(runs, merits, bounds, strict=True) if m + bound >= sure
-        ]
+        sign = -1 if self.minimise else 1
+        merits = [(sign * value, bound) for value, bound in (run.from_the_start for run in runs)]
+        sure = max((merit - bound for merit, bound in merits), default=0)
+        return [run for run, merit in zip(runs, merits, strict=True) if sum(merit) >= sure]
 
     @property
     def measure_names(self) -> list[str]:

@@ -11,7 +11,7 @@ from mdpdsl.analysis.policy_changes import Best, Change, ChangeAtStep, best_of
 from mdpdsl.analysis.ties import tied_measures, tied_states
 from mdpdsl.compiler import parameter_named
 from mdpdsl.model.arithmetic import EPSILON, Indices, Number
-from mdpdsl.model.bounded import Bounded
+from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicySource, measured_by
 from mdpdsl.model.source import Settings
@@ -59,7 +59,7 @@ class Run:
     """
 
     parameters: Mapping[str, Any] = field(default_factory=dict)
-    start_value: Number = None
+    start_value: Number | None = None
     error_bound: float | None = None
     measures: Mapping[str, Number] = field(default_factory=dict)
     error: str | None = None
@@ -77,6 +77,13 @@ class Run:
     changed_decisions: int = 0
     """As `changed_states`, but a state counts once for each step at which it changed."""
     tied_measures: Sequence[str] = ()
+
+    @property
+    def from_the_start(self) -> Amount:
+        """`start_value` with its bound. It is NaN where there is an `error`."""
+        return Amount(
+            np.nan if self.start_value is None else self.start_value, self.start_bound or 0
+        )
 
 
 class Answer(NamedTuple):

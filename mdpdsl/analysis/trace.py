@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from mdpdsl.analysis.traced_sweep import Round, sweep
-from mdpdsl.model.arithmetic import Array, Number, zeros
+from mdpdsl.model.arithmetic import Array, Number, element, zeros
 from mdpdsl.model.model import LEGIBLE, Model
 from mdpdsl.model.policy import Policy, PolicyLike, uniform_policy
 from mdpdsl.model.transitions import first_in_segments
@@ -86,7 +86,7 @@ class Trace(Showable):
     def value(self, state: object = None, step: int = -1, **variables: object) -> Number:
         if step not in range(-len(self.rounds), len(self.rounds)):
             raise MdpError(f"the steps are numbered 0..{len(self.rounds) - 1}")
-        return self.rounds[step].values.item(self.model.states.index(state, **variables))
+        return element(self.rounds[step].values, self.model.states.index(state, **variables))
 
     def bounds(self, step: int) -> tuple[Number, Number] | None:
         """What contraction promises of sweep k: it changes no value by more than γᵏ⁻¹Δ₁, and
@@ -94,7 +94,7 @@ class Trace(Showable):
         if self.method == "pi" or self.model.criterion.kind != "discounted" or not step:
             return None
         discount = self.model.criterion.discount
-        first, change = self.rounds[1].change, self.rounds[step].change
+        first, change = self.rounds[1].difference.value, self.rounds[step].difference.value
         rate = discount if self.model.is_exact else float(discount)
         return rate ** (step - 1) * first, discount / (1 - discount) * change
 
@@ -177,7 +177,7 @@ def trace(
     first = _first_values(worked.at_step(horizon), start)
     if followed is not None and followed.undefined is not None and not horizon:
         first[followed.undefined] = np.nan
-    rounds = [Round(*as_given(first))]
+    rounds = [Round(as_given(first))]
     # Under a horizon, the first sweep is the last decision.
     policies = [None] if followed is None else steps_of(followed)[::-1]
     for left, each in enumerate(islice(cycle(policies), count), 1):
@@ -292,13 +292,13 @@ def _policy_iteration(model: Model, name: str | None, policy: Policy | None, cou
     rounds: list[Round] = []
     for solution in islice(solutions, count + 1):
         values, bias, *_ = solution.bounded
-        new = Round(*values, *solution.backup.q, solution.policy.weights != 0, bias=bias)
+        new = Round(values, solution.backup.q, solution.policy.weights != 0, bias=bias)
         rounds.append(new.with_change(rounds[-1]) if rounds else new)
     is_settled = _improved(solution) is solution.policy
     falls_short = False
     if is_settled and model.criterion.is_total:
         optimum = solve(model, exact=model.is_exact)
-        falls_short = not Round(*optimum.bounded.values).rises(rounds[-1]).may_be_zero.all()
+        falls_short = not Round(optimum.bounded.values).rises(rounds[-1]).may_be_zero.all()
     return Trace(model, "pi", name, False, rounds, is_settled, falls_short)
 
 

@@ -16,7 +16,7 @@ from mdpdsl.language.parser import tidy
 from mdpdsl.language.program import Program
 from mdpdsl.model.arithmetic import TINY_ERROR, Array, Mask, Number, as_written, rational
 from mdpdsl.model.model import Model
-from mdpdsl.model.outcomes import Law, Noise
+from mdpdsl.model.outcomes import Draw, Law, Noise
 from mdpdsl.model.policy import Policy, by_block, given_policy
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
@@ -155,7 +155,7 @@ def _arrows(model: Model, states: list[str], actions: list[str], most: int) -> I
         yield f"{states[state]} --{actions[action]}--> " + "\n    | ".join(written)
 
 
-def _amount(mean: Number, draws: Sequence[tuple[Number, ...]]) -> str:
+def _amount(mean: Number, draws: Sequence[Draw]) -> str:
     if not draws:
         return _number(mean)
     if len(draws) > 1:

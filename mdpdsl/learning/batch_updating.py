@@ -11,7 +11,8 @@ from fractions import Fraction
 import numpy as np
 
 from mdpdsl.interop.table import reward_process
-from mdpdsl.model.arithmetic import Arithmetic, Array, Doubles, Number, objects, rational, zeros
+from mdpdsl.model.arithmetic import Arithmetic, Array, Number, objects, rational, zeros
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.source import Settings
 from mdpdsl.model.transitions import Rows
@@ -23,8 +24,8 @@ Target = tuple[int, Number, Number, int]
 """A state, and its target G + weight × V(later), as G, weight and later."""
 
 
-def batch_values(model: Model, targets: Sequence[Target], initial: Array) -> tuple[Array, Doubles]:
-    """The limit of V, and bounds on its errors. A state with no target keeps its initial value."""
+def batch_values(model: Model, targets: Sequence[Target], initial: Array) -> Bounded:
+    """The limit of V. A state with no target keeps its initial value."""
     states = list(dict.fromkeys(state for state, *_ in targets))
     solution = evaluate(_reward_process(states, targets, initial), exact=model.is_exact)
     for index in never_ending(solution.policy).nonzero()[0][:1]:
@@ -35,7 +36,7 @@ def batch_values(model: Model, targets: Sequence[Target], initial: Array) -> tup
         )
     V, bounds = initial.copy(), 0.0 * initial.astype(float)
     V[states], bounds[states] = solution.values[:-1], solution.bounds[:-1]
-    return V, bounds
+    return Bounded(V, bounds)
 
 
 def _reward_process(states: list[int], targets: Sequence[Target], initial: Array) -> Model:

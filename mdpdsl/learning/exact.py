@@ -136,4 +136,4 @@ def loss_of(policy: Policy, best: Solution) -> Loss:
     gaps = abs(np.where(counted, best.values, 0) - np.where(counted, own.values, 0))
     loss, bound = Bounded(gaps, best.bounds + own.bounds).mean(start)
     loss, bound = (loss, bound) if loss > bound else (0.0, loss + bound)
-    return Loss(loss, bound, *own.from_the_start)
+    return Loss(float(loss), bound, float(own.start_value), own.start_bound)

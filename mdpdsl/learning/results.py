@@ -10,7 +10,7 @@ import numpy as np
 
 from mdpdsl.learning.settings import Budget, Learner
 from mdpdsl.learning.statistics import Band
-from mdpdsl.model.arithmetic import Array, Doubles, Indices, Mask, Number
+from mdpdsl.model.arithmetic import Array, Doubles, Indices, Mask, Number, element
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime.showing import Showable
@@ -146,7 +146,7 @@ class Estimates(Showable):
     """The policy that was learned, or the one whose values were predicted."""
 
     def value(self, state: object = None, /, **variables: object) -> Number:
-        return self.values.item(self.model.states.index(state, **variables))
+        return element(self.values, self.model.states.index(state, **variables))
 
     def actions(self, state: object = None, /, **variables: object) -> list[str]:
         index = self.model.states.index(state, **variables)
@@ -158,7 +158,7 @@ class Estimates(Showable):
         if self.learner.predicts:
             raise model.error(f"{self.learner.algorithm} with a policy learns V, and not Q")
         if action is not None:
-            return self.estimates.item(model.choice(index, action))
+            return element(self.estimates, model.choice(index, action))
         return {model.action(c): self.estimates.item(c) for c in model.choices(index)}
 
 

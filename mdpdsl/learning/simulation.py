@@ -158,7 +158,7 @@ def simulate(
         is_biased=biased[0],
         mean_length=float(means.mean[LENGTH]),
         length_margin=float(means.margin[LENGTH]),
-        exact=exact.solution.start_value if exact else None,
+        exact=float(exact.solution.start_value) if exact else None,
         exact_bound=exact.solution.start_bound if exact else None,
         episode=episode,
         measures=dict(zip(model.measures, measures, strict=True)),

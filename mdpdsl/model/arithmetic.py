@@ -18,8 +18,8 @@ Objects = NDArray[np.object_]
 Array = NDArray[Any]
 """Numbers of the model's own kind, which are `Doubles` or `Objects`."""
 
-Number = Any
-"""An element of an `Array`."""
+Number = float | Fraction
+"""A double, or an exact number. Formulas have their own type, `symbolic.ratios.Exact`."""
 
 EPSILON = 2.0**-52
 TINY = 1e-150
@@ -46,7 +46,7 @@ class Symbolic:
     """
 
 
-def rational(number: Number) -> Fraction:
+def rational(number: object) -> Fraction:
     """A float counts as its printed decimal: 0.1 is 1/10."""
     if isinstance(number, Integral | np.bool_):
         return Fraction(int(number))
@@ -57,6 +57,17 @@ def objects(items: Any) -> Objects:
     return np.fromiter(items, dtype=object)
 
 
+def element(numbers: Array, index: int) -> Number:
+    """As one of Python's own numbers."""
+    number: Number = numbers.item(index)
+    return number
+
+
+def magnitude(number: Number) -> Number:
+    """As `abs`, whose result mypy cannot type for a union."""
+    return -number if number < 0 else number
+
+
 def to_float(number: Number) -> float:
     """Round to a double, keeping the sign of what is not 0."""
     rounded = float(number)
@@ -65,7 +76,7 @@ def to_float(number: Number) -> float:
     return rounded
 
 
-def is_finite(values: Array) -> Mask:
+def is_finite(values: Array | Number) -> Mask:
     return np.asarray(abs(values) != np.inf, dtype=bool)
 
 
@@ -74,12 +85,12 @@ def digits(whole: int) -> str:
     return f"{Decimal(whole):f}"
 
 
-def as_fraction(number: Number) -> str:
+def as_fraction(number: Fraction | int) -> str:
     numerator, denominator = int(number.numerator), int(number.denominator)
     return digits(numerator) if denominator == 1 else f"{digits(numerator)}/{digits(denominator)}"
 
 
-def as_written(number: Number) -> str:
+def as_written(number: object) -> str:
     """A number as a modeller would type it: 0.25, but 1/3."""
     if not isinstance(number, int | Fraction):
         return str(number)

@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array, Mask, Number, Objects, is_finite
+from mdpdsl.model.arithmetic import (
+    EPSILON,
+    UNDERFLOW,
+    Array,
+    Mask,
+    Number,
+    Objects,
+    is_finite,
+    magnitude,
+)
 
 SAFETY = 1 + 1e-6
 """Covers the rounding in working out a bound."""
@@ -25,8 +34,10 @@ class Bounded(NamedTuple):
     @staticmethod
     def nearest(fractions: Objects) -> Bounded:
         """As doubles. A number beyond their range is NaN, with an infinite bound."""
-        values = np.fromiter(map(_nearest, fractions.flat), float).reshape(fractions.shape)
-        bounds = np.where(np.isinf(values), 0, EPSILON * abs(values) + 5e-324 * (fractions != 0))
+        values = np.array([_nearest(each) for each in fractions.ravel().tolist()]).reshape(
+            fractions.shape
+        )
+        bounds = np.where(values == fractions, 0, EPSILON * abs(values) + 5e-324)
         is_beyond = np.isnan(values) & (fractions == fractions)
         return Bounded(values, np.where(is_beyond, np.inf, np.nan_to_num(bounds)))
 
@@ -106,11 +117,11 @@ class Amount(NamedTuple):
     bound: float = 0.0
 
     @staticmethod
-    def nearest(fraction: Number) -> Amount:
+    def nearest(fraction: object) -> Amount:
         return Bounded.nearest(np.array([fraction], object)).item(0)
 
     def is_blurred(self, share: float) -> bool:
-        return bool(self.bound > share * abs(self.value))
+        return bool(self.bound > share * magnitude(self.value))
 
 
 def _nearest(number: Number) -> float:

@@ -36,7 +36,7 @@ class Criterion(NamedTuple):
         return "average" if self.is_average else discount
 
 
-def chosen_criterion(discount: Number, horizon: Any, average: bool = False) -> Criterion:
+def chosen_criterion(discount: Number | None, horizon: Any, average: bool = False) -> Criterion:
     """Check a criterion's parts. The discount and the horizon may each be None."""
     if average:
         if discount is not None or horizon is not None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from math import exp
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,15 +25,20 @@ class Noise(IntEnum):
             return exp(a + b * b / 2)
         return a / (a + b) if self is Noise.BETA else a * b if self is Noise.GAMMA else a
 
-    def sample(self, generator: "np.random.Generator", a: Number, b: Number) -> Number:
+    def sample(self, generator: "np.random.Generator", a: Any, b: Any) -> Any:
+        """One draw, or one for each of some arrays of arguments."""
         return getattr(generator, self.name.lower())(a, b)
+
+
+Draw = tuple[Noise, Number, Number]
+"""A continuous distribution, and its two arguments."""
 
 
 class Outcome(NamedTuple):
     next_state: int
     reward: Number
-    draws: tuple[tuple[Number, ...], ...] = ()
-    """The continuous draws on the way, each a `Noise` and its shape. `reward` has their means."""
+    draws: tuple[Draw, ...] = ()
+    """The continuous draws on the way. `reward` has their means."""
 
 
 Law = dict[Outcome, Number]
@@ -157,8 +162,7 @@ class Outcomes:
                 row, shift = row_and_shift(self.carried, ~link) if self.carried else (~link, 0)
                 for b in follow(self.start.item(row), self.start.item(row + 1)):
                     chance, paid = self.probability.item(b), self.reward.item(b)
-                    noise = self.noise.item(b)
-                    own = ((Noise(noise), *self.shape[b].tolist()),) if noise else ()
+                    own = (self._draw(b),) if self.noise[b] else ()
                     later = onward(self.link.item(b) - int(shift))
                     for (state, reward, draws), probability in later.items():
                         outcome = Outcome(state, paid + reward, own + draws)
@@ -167,3 +171,6 @@ class Outcomes:
             return known[link]
 
         return lambda choice: onward(~self.entry.item(choice))
+
+    def _draw(self, branch: int) -> Draw:
+        return Noise(self.noise[branch]), self.shape.item(branch, 0), self.shape.item(branch, 1)

@@ -5,10 +5,8 @@ from typing import Any
 
 from flint import fmpq
 
-from mdpdsl.model.arithmetic import Number
 
-
-def to_flint(number: Number) -> Any:
+def to_flint(number: Any) -> Any:
     if isinstance(number, fmpq):
         return number
     return fmpq(int(number.numerator), int(number.denominator))

@@ -14,7 +14,7 @@ from itertools import combinations, starmap
 from math import gcd, isinf, prod
 from typing import Any
 
-from mdpdsl.model.arithmetic import Number, as_written, digits
+from mdpdsl.model.arithmetic import as_written, digits
 from mdpdsl.report.document import DIGITS, Math
 from mdpdsl.report.figures import SIGNIFICANT, figure
 from mdpdsl.report.notation import (
@@ -29,7 +29,7 @@ from mdpdsl.report.notation import (
     total,
 )
 from mdpdsl.symbolic.geometric import Term, geometric_run
-from mdpdsl.symbolic.ratios import Polynomial, Ratio, factors_of, rising_terms, whole_parts
+from mdpdsl.symbolic.ratios import Exact, Polynomial, Ratio, factors_of, rising_terms, whole_parts
 from mdpdsl.symbolic.roots import Irrational, Real
 
 WORTH_FACTORING = 40
@@ -52,7 +52,7 @@ class Printer:
     stand_ins: Mapping[str, Math] = field(default_factory=dict)
     """What to write in place of a symbol."""
 
-    def __call__(self, number: Number, bound: float = 0) -> Math:
+    def __call__(self, number: Exact, bound: float = 0) -> Math:
         """`bound` is how far a double may be from the truth."""
         if isinstance(number, Ratio):
             return self._ratio(number)

@@ -81,7 +81,7 @@ def accuracy(is_exact: bool, bound: float) -> list[str]:
     return ["exact"] if is_exact else ["error at most ", bound_figure(bound)]
 
 
-def json_number(number: Number) -> Any:
+def json_number(number: Number | str | None) -> Any:
     """A double as itself, a fraction or an infinity as a string, and no number as None."""
     if number is None or number != number:
         return None

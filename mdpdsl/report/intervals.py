@@ -96,7 +96,7 @@ class Axis:
 
 def inequality(condition: Condition) -> Math:
     """A polynomial's negative terms go to the right: r + αγ ≥ 1 + γ."""
-    margin, (more, less) = condition.margin, "><" if condition.is_strict else "≥≤"
+    margin, (more, less) = condition.ratio, "><" if condition.is_strict else "≥≤"
     if not margin.denominator.is_one():
         return chained(written(margin), more, "0")
     top, _ = whole_parts(margin)
@@ -128,9 +128,8 @@ def _one_of_each_pair(probabilities: Sequence[Ratio]) -> list[Ratio]:
     def size(number: Ratio) -> tuple[int, list[tuple[tuple[int, ...], Fraction]]]:
         return written(number).length, rising_terms(number.numerator)
 
-    shorter = {
-        min({each, 1 - each}.intersection(probabilities), key=size) for each in probabilities
-    }
+    pairs = ([p for p in probabilities if p in (each, 1 - each)] for each in probabilities)
+    shorter = {min(pair, key=size) for pair in pairs}
     return sorted(
         shorter, key=lambda each: (size(each)[0], each.numerator.monoms()[0][::-1], repr(each))
     )

@@ -7,7 +7,7 @@ from numbers import Real
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON
+from mdpdsl.model.arithmetic import EPSILON, magnitude
 from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike, given_policy
@@ -157,7 +157,9 @@ def _measure_error(result: Solution) -> float:
     sizes = []
     for name, total in result.measures.items():
         amounts = result.model.measures[name].mean
-        sizes.append(max(abs(total), abs(amounts).max() * (amounts.min() < 0 < amounts.max())))
+        sizes.append(
+            max(magnitude(total), abs(amounts).max() * (amounts.min() < 0 < amounts.max()))
+        )
     bounds = np.array(list(result.measure_bounds.values()))
     return worst_error(bounds, np.array(sizes, float)) if bounds.any() else 0
 
@@ -217,7 +219,7 @@ def _measured(result: Solution, tolerance: float) -> Solution:
     found, visits = {}, occupancy.by_elimination(result.policy)
     for name, payoff in result.model.measures.items():
         found[name] = Amount(0, np.inf) if visits is None else occupancy.total(visits, payoff)
-        if not found[name].bound <= tolerance * abs(found[name].value):
+        if not found[name].bound <= tolerance * magnitude(found[name].value):
             found[name] = stationary.measured(result.policy, name, tolerance)
     return result.with_numbers(measures=found)
 

@@ -46,7 +46,7 @@ def state_bounds(
     advantage, margin = advantages(problem, values)
     needed, sizes = advantage + margin, abs(values)
     needed[policy] = abs(advantage[policy]) + margin[policy]
-    of_constant = problem.one_minus_discount
+    of_constant: Doubles | float = float(problem.one_minus_discount)
     if problem.can_stop:
         of_constant = np.where(problem.stops, 1, of_constant)
     # Where every step costs, or every step pays, what is still to come falls by the step's reward.
@@ -93,7 +93,7 @@ def q_bounds(problem: Problem, values: Doubles, bounds: Doubles) -> Doubles:
     """The error of each Q that is worked out from these values."""
     onward = expect(problem.rows, bounds + problem.rounding * abs(values))[problem.row_of]
     error = problem.reward_error + 2 * EPSILON * abs(problem.reward)
-    return np.asarray(error + problem.discount * (onward + problem.absolute_error(values, bounds)))
+    return np.asarray(error + problem.gamma * (onward + problem.absolute_error(values, bounds)))
 
 
 def known_exactly(problem: Problem, values: Doubles, policy: Indices, bounds: Doubles) -> None:
@@ -127,9 +127,7 @@ def _zero_states(
     highest = values + bounds + SAFETY * problem.rounding * (abs(values) + bounds)
     onward = rows.expect(highest) + problem.absolute_error(values, bounds)
     is_taken = choices == policy[states][owner]
-    matters = is_taken | (
-        reward + error + 2 * EPSILON * abs(reward) + problem.discount * onward >= 0
-    )
+    matters = is_taken | (reward + error + 2 * EPSILON * abs(reward) + problem.gamma * onward >= 0)
     pays = np.where(is_taken, (reward != 0) | (error > 0), reward + error > 0)
     not_zero = ~near_zero
     not_zero[states[owner[matters & pays]]] = True

@@ -138,7 +138,7 @@ def _with_exact_zeros(problem: Problem, best: Optimum) -> Optimum:
 def _with_scale(problem: Problem, best: Optimum) -> Optimum:
     """Where terms cancel, a state's scale is larger than its value."""
     sizes, least = problem.reward_sizes(best.policy), np.maximum(abs(best.values) - best.bounds, 0)
-    scale = estimated_scale(problem.chain(best.policy), sizes, problem.discount, least)
+    scale = estimated_scale(problem.chain(best.policy), sizes, problem.gamma, least)
     return best._replace(scale=scale)
 
 

@@ -97,7 +97,7 @@ def _is_blurred_by_cut(result: Solution) -> bool:
         return False
     if any(each.is_blurred(tuning.SIX_DIGITS) for each in result.bounded.measures.values()):
         return True
-    sizes = abs(np.append(result.values, result.start_value))
+    sizes = abs(np.append(result.values, float(result.start_value)))
     moved = cut.mass * sizes.max(where=np.isfinite(sizes), initial=0) + cut.amount
     is_small = sizes <= moved * tuning.STEPS_TO_STOP / tuning.AIM
     errors = np.append(result.bounds, result.start_bound)

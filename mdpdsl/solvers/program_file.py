@@ -139,12 +139,12 @@ def _largest_effect(best: Solution, change: Any) -> float:
     if best.bias is not None:
         if np.ptp(best.values) > 2 * best.error_bound:
             return np.inf
-        values, steps = best.bias, 1
+        values, steps = best.bias, 1.0
     elif best.backwards:
         later = [model.values_at_the_end, *(step.values for step in best.backwards())]
         values, steps = np.concatenate(later[::-1]), len(later)
     else:
-        values, steps = best.values, 1 / (1 - criterion.discount)
+        values, steps = best.values, float(1 / (1 - criterion.discount))
     effects = change[: 1 + len(values)].T @ np.append(1, model.sign * values)
     return float(steps * abs(effects[: len(effects) // (1 + criterion.is_average)]).max())
 

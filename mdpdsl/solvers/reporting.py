@@ -110,12 +110,12 @@ def may_be_best(model: Model, q: Bounded, worse: Indices | None = None) -> Mask:
     return is_best
 
 
-def best_with_bounds(q: Array, errors: Doubles, first: Indices) -> Bounded:
+def best_of(q: Bounded, first: Indices) -> Bounded:
     """Each state's greatest Q. Only a choice that comes close to that passes its error on."""
-    best = reduce_segments(np.maximum, q, first)
-    if q.dtype == object:
+    best = reduce_segments(np.maximum, q.values, first)
+    if q.is_exact:
         return Bounded.exactly(best)
-    excess = q - best.repeat(np.diff(first)) + errors
+    excess = q.values - best.repeat(np.diff(first)) + q.bounds
     return Bounded(best, np.fmax(reduce_segments(np.fmax, excess, first), 0))
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Doubles, Mask, Number
+from mdpdsl.model.arithmetic import Array, Doubles, Mask, Number, element
 from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
@@ -229,7 +229,7 @@ class Solution(Showable):
         return any(np.count_nonzero(s.backup.is_best) > len(s.policy) for s in self.last_first())
 
     def value(self, state: object = None, **variables: object) -> Number:
-        return self.values.item(self.model.states.index(state, **variables))
+        return element(self.values, self.model.states.index(state, **variables))
 
     def bound(self, state: object = None, **variables: object) -> float:
         """How far `value(state)` may be from the true value."""
@@ -242,16 +242,16 @@ class Solution(Showable):
             return list(self.policy.at(index))
         return [self.model.action(c) for c in self.model.choices(index) if self.backup.is_best[c]]
 
-    def q(self, state: object = None, action: object = None, **variables: object) -> Number:
+    def q(self, state: object = None, action: object = None, **variables: object) -> Any:
         """Q(state, action), or without an action a dict of them all."""
         return self._of_choices(self.backup.q, self.model.states.index(state, **variables), action)
 
-    def advantage(self, state: object = None, action: object = None, **variables: object) -> Number:
+    def advantage(self, state: object = None, action: object = None, **variables: object) -> Any:
         return self._of_choices(
             self.backup.advantage, self.model.states.index(state, **variables), action
         )
 
-    def _of_choices(self, bounded: Bounded, index: int, action: object) -> Number:
+    def _of_choices(self, bounded: Bounded, index: int, action: object) -> Any:
         model, numbers = self.model, bounded.values
         if action is not None:
             return numbers.item(model.choice(index, action))

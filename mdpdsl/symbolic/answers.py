@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from math import inf
@@ -13,10 +13,9 @@ from lark import Token
 from mdpdsl.data.numerals import readings
 from mdpdsl.language import literals
 from mdpdsl.language.answers import parse_answer
-from mdpdsl.model.arithmetic import Number
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, Span, listing
-from mdpdsl.symbolic.ratios import Ratio
+from mdpdsl.symbolic.ratios import Exact, Ratio, constant
 
 MAX_DEGREE = 1000
 MAX_WORK = 1_000_000
@@ -34,7 +33,7 @@ DECIMAL = re.compile(
 
 
 class Side(NamedTuple):
-    value: Number
+    value: Exact
     unit: Fraction = Fraction(0)
     """In a decimal, the worth of its last significant digit. Anything else is exact, and has 0."""
 
@@ -47,7 +46,7 @@ class Answer(NamedTuple):
     signs: list[str]
 
 
-def spellings(values: Mapping[str, Number], symbols: Iterable[str]) -> dict[str, Number]:
+def spellings(values: Mapping[str, Exact], symbols: Iterable[str]) -> dict[str, Exact]:
     """The names that an answer may use. γ can be typed gamma or g, unless that is another name."""
     known = dict(values)
     for name in [*symbols, *values]:
@@ -58,7 +57,7 @@ def spellings(values: Mapping[str, Number], symbols: Iterable[str]) -> dict[str,
     return known
 
 
-def read_answer(text: str, names: Mapping[str, Number], has_decimal_commas: bool) -> Answer:
+def read_answer(text: str, names: Mapping[str, Exact], has_decimal_commas: bool) -> Answer:
     """Raises an `MdpError` that says what is unclear."""
     try:
         answer = _Reader(names, has_decimal_commas).answer(*parse_answer(text).children)
@@ -92,7 +91,7 @@ def read_numeral(text: str, has_decimal_commas: bool) -> Side | None:
 class _Reader:
     """Works an answer out in exact numbers. Each step is paid for before it is taken."""
 
-    def __init__(self, names: Mapping[str, Number], has_decimal_commas: bool) -> None:
+    def __init__(self, names: Mapping[str, Exact], has_decimal_commas: bool) -> None:
         self.names, self.has_decimal_commas, self.work = names, has_decimal_commas, 0
 
     def answer(self, left: Any, *parts: Any) -> Answer:
@@ -104,19 +103,20 @@ class _Reader:
         tokens = node.scan_values(lambda each: isinstance(each, Token))
         decimal = DECIMAL.fullmatch(" ".join(tokens))
         if decimal and value and (digits := read_numeral(decimal[1], self.has_decimal_commas)):
-            return Side(value, digits.unit * abs(value / digits.value))
+            return Side(value, digits.unit * abs(Fraction(constant(value / digits.value))))
         return Side(value)
 
-    def value(self, node: Any) -> Number:
+    def value(self, node: Any) -> Exact:
         if not isinstance(node, Token):
-            return getattr(self, node.data)(*node.children)
+            rule: Callable[..., Exact] = getattr(self, node.data)
+            return rule(*node.children)
         if node.type == "WORD":
             return self.product(self.letters(node))
         if "," in node and (numeral := read_numeral(node, self.has_decimal_commas)):
             return numeral.value
         return Fraction(literals.number(node.replace(",", "."), Span(0, 0)).value)
 
-    def letters(self, word: str) -> list[Number]:
+    def letters(self, word: str) -> list[Exact]:
         """A name, or several that are run together, as in αγ."""
         word = word.removeprefix("\\")
         found = re.findall("|".join([*sorted(self.names, key=len, reverse=True), "."]), word)
@@ -125,11 +125,11 @@ class _Reader:
             raise MdpError(f"{word[:20]} has no meaning here{known}")
         return [self.names[name] for name in found]
 
-    def infinity(self, sign: str | None) -> Number:
+    def infinity(self, sign: str | None) -> Exact:
         return _sign(sign) * inf
 
-    def terms(self, *parts: Any) -> Number:
-        terms: list[Number] = []
+    def terms(self, *parts: Any) -> Exact:
+        terms: list[Exact] = []
         is_elided = False
         for sign, part in zip([None, *parts[1::2]], parts[::2], strict=True):
             if isinstance(part, Token):
@@ -150,14 +150,14 @@ class _Reader:
             total += term
         return total
 
-    def onward(self, before: Number, term: Number, last: Number) -> Number:
+    def onward(self, before: Exact, term: Exact, last: Exact) -> Exact:
         """The next term of a geometric series."""
         following = self.times(term, self.times(term, 1 / before))
         if _degree(following) > _degree(last):
             raise MdpError("the series is not geometric, or misses its last term")
         return following
 
-    def term(self, *parts: Any) -> Number:
+    def term(self, *parts: Any) -> Exact:
         value = self.value(parts[0])
         for operator, part in zip(parts[1::2], parts[2::2], strict=True):
             divides = operator in "/÷⁄"
@@ -166,44 +166,45 @@ class _Reader:
             value = self.times(value, 1 / self.value(part) if divides else self.value(part))
         return value
 
-    def factors(self, *parts: Any) -> Number:
+    def factors(self, *parts: Any) -> Exact:
         factors = [part for part in parts if not _is(part, "SIGN")]
         if any(_is(part, "NUMBER") or _is(part, "COMMA_NUMBER") for part in factors[1:]):
             raise MdpError("a number follows another factor, with no sign between them")
         signs = [Fraction(_sign(part)) for part in parts if _is(part, "SIGN")]
         return self.product([*signs, *map(self.value, factors)])
 
-    def fraction(self, above: Any, below: Any) -> Number:
+    def fraction(self, above: Any, below: Any) -> Exact:
         return self.times(self.value(above), 1 / self.value(below))
 
-    def exponent(self, sign: str | None, factor: Any) -> Number:
+    def exponent(self, sign: str | None, factor: Any) -> Exact:
         return _sign(sign) * self.value(factor)
 
-    def raised(self, base: Any, *parts: Any) -> Number:
+    def raised(self, base: Any, *parts: Any) -> Exact:
         """In αγ², only γ is squared."""
         *others, value = self.letters(base) if _is(base, "WORD") else [self.value(base)]
         if _is(parts[-1], "RAISED"):
-            exponent = Fraction(unicodedata.normalize("NFKC", parts[-1]).replace("−", "-"))
+            exponent: Exact = Fraction(unicodedata.normalize("NFKC", parts[-1]).replace("−", "-"))
         else:
             exponent = self.value(parts[-1])
-        if isinstance(exponent, Ratio) or exponent.denominator != 1 or abs(exponent) > MAX_DEGREE:
+        if not isinstance(exponent, Fraction) or exponent % 1 or abs(exponent) > MAX_DEGREE:
             raise MdpError(f"a power must be a whole number, of at most {MAX_DEGREE:,}")
-        value, power = 1 / value if exponent < 0 else value, Fraction(1)
+        value = 1 / value if exponent < 0 else value
+        power: Exact = Fraction(1)
         for bit in f"{abs(int(exponent)):b}":
             power = self.product([power, power, *[value] * int(bit)])
         return self.product([*others, power])
 
-    def product(self, factors: list[Number]) -> Number:
+    def product(self, factors: list[Exact]) -> Exact:
         value = factors[0]
         for factor in factors[1:]:
             value = self.times(value, factor)
         return value
 
-    def times(self, one: Number, other: Number) -> Number:
+    def times(self, one: Exact, other: Exact) -> Exact:
         self.pay(one, other)
         return one * other
 
-    def pay(self, one: Number, other: Number) -> None:
+    def pay(self, one: Exact, other: Exact) -> None:
         (terms, bits), (other_terms, other_bits) = _size(one), _size(other)
         self.work += WORK_OF_A_STEP + terms * other_terms * (1 + (bits + other_bits) // 64)
         is_high = max(_degree(one), _degree(other)) > MAX_DEGREE
@@ -219,14 +220,15 @@ def _sign(sign: str | None) -> int:
     return 1 if sign in (None, "+") else -1
 
 
-def _degree(number: Number) -> int:
+def _degree(number: Exact) -> int:
     if not isinstance(number, Ratio):
         return 0
     return int(max(number.numerator.total_degree(), number.denominator.total_degree()))
 
 
-def _size(number: Number) -> tuple[int, int]:
+def _size(number: Exact) -> tuple[int, int]:
     """The count of its terms, and the bits of the longest."""
-    is_ratio = isinstance(number, Ratio)
-    parts = [*number.numerator.coeffs(), *number.denominator.coeffs()] if is_ratio else [number]
+    parts: list[Any] = [number]
+    if isinstance(number, Ratio):
+        parts = [*number.numerator.coeffs(), *number.denominator.coeffs()]
     return len(parts), max(max(x.numerator.bit_length(), x.denominator.bit_length()) for x in parts)

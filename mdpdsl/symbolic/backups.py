@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mdpdsl.model.arithmetic import EPSILON, Number, is_finite
+from mdpdsl.model.arithmetic import EPSILON, is_finite
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import LEGIBLE, Model
 from mdpdsl.model.policy import PolicyLike
@@ -15,14 +15,15 @@ from mdpdsl.solvers.api import evaluate, solve
 from mdpdsl.solvers.results import Solution
 from mdpdsl.symbolic.checks import require_no_constraints
 from mdpdsl.symbolic.evaluation import Stage, look_ahead
+from mdpdsl.symbolic.ratios import Exact
 
 MAX_EXACT_STATES = 200
 
 
 class Successor(NamedTuple):
     state: int
-    probability: Number
-    worth: Number
+    probability: Exact
+    worth: Exact
     bound: float = 0
 
 
@@ -30,10 +31,10 @@ class ActionBackup(NamedTuple):
     """A choice. `total` is its reward plus the discounted mean worth of its successors."""
 
     choice: int
-    reward: Number
+    reward: Exact
     successors: Sequence[Successor]
-    total: Number
-    share: Number
+    total: Exact
+    share: Exact
     """Its probability under the policy."""
     is_best: bool
     keeps_gain: bool = True
@@ -45,9 +46,9 @@ class ActionBackup(NamedTuple):
 class Backup(NamedTuple):
     state: int
     options: Sequence[ActionBackup]
-    value: Number
+    value: Exact
     """Under `average` this is the gain, and the backup gives the gain plus the `bias`."""
-    bias: Number | None = None
+    bias: Exact | None = None
     bound: float = 0
     bias_bound: float = 0
 

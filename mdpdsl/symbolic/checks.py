@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Number, is_finite, rational
+from mdpdsl.model.arithmetic import rational
 from mdpdsl.model.model import Model
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
@@ -19,12 +19,6 @@ def read_number(given: object) -> Fraction:
     except (ValueError, ZeroDivisionError):
         pass
     raise MdpError(f"a number is needed here, such as 0.5 or 1/3, not {text[:40]!r}")
-
-
-def rounding_error(exact: Number) -> float:
-    """How far a fraction may be from its nearest double."""
-    is_rounded = is_finite(exact) and exact == exact and float(exact) != exact
-    return max(EPSILON * abs(float(exact)), UNDERFLOW) if is_rounded else 0.0
 
 
 def require_no_constraints(model: Model) -> None:

@@ -10,13 +10,12 @@ from math import inf, nan
 from operator import eq
 from typing import TYPE_CHECKING
 
-from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.model import Model
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.symbolic.evaluation import Stage
 from mdpdsl.symbolic.pieces import Gap, Piece
-from mdpdsl.symbolic.ratios import Point, Ratio, whole_parts
+from mdpdsl.symbolic.ratios import Exact, Point, Ratio, whole_parts
 from mdpdsl.symbolic.roots import Irrational, Real
 
 if TYPE_CHECKING:
@@ -96,7 +95,7 @@ class Formula(Showable):
             Stage.advantage, self.model.states.index(state, **variables), action, step
         )
 
-    def _backup(self, of: Callable[..., Number], index: int, action: object, step: int) -> Expr:
+    def _backup(self, of: Callable[..., Exact], index: int, action: object, step: int) -> Expr:
         stage = self._stage(self.pieces[0], step)
         choice = self.model.at_step(stage.process.time).choice(index, action)
         if choice not in stage.valued_choices(index):
@@ -137,7 +136,7 @@ class Formula(Showable):
                 pieces.append(right)
         return replace(self, pieces=pieces)
 
-    def cases(self, of: Callable[[Stage], Number], step: int = 0) -> list[tuple[Number, Piece]]:
+    def cases(self, of: Callable[[Stage], Exact], step: int = 0) -> list[tuple[Exact, Piece]]:
         """One quantity's formulas, with the interval of each. Equal neighbours are joined."""
         cases = []
         for formula, run in groupby(self.pieces, lambda piece: of(self._stage(piece, step))):
@@ -149,7 +148,7 @@ class Formula(Showable):
             raise MdpError(f"the steps are numbered 0..{len(piece.stages) - 1}")
         return piece.stages[step]
 
-    def _expression(self, of: Callable[[Stage], Number], step: int) -> Expr:
+    def _expression(self, of: Callable[[Stage], Exact], step: int) -> Expr:
         import sympy
 
         cases = self.cases(of, step)
@@ -187,7 +186,7 @@ def _inside(symbol: Expr, piece: Piece) -> Expr:
     return sympy.And(*tests)
 
 
-def to_sympy(number: Number | Real) -> Expr:
+def to_sympy(number: Exact | Real) -> Expr:
     import sympy
 
     if isinstance(number, Irrational):

@@ -4,10 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from mdpdsl.model.arithmetic import Number
 from mdpdsl.runtime import progress
 from mdpdsl.symbolic.optimality import Condition
-from mdpdsl.symbolic.ratios import MAX_TERMS, Point, Polynomial, Ratio, factors_of, value_at
+from mdpdsl.symbolic.ratios import (
+    MAX_TERMS,
+    Exact,
+    Point,
+    Polynomial,
+    Ratio,
+    constant,
+    factors_of,
+    value_at,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +28,10 @@ class Region:
 
     def tidied(self, conditions: Sequence[Condition]) -> list[Condition]:
         """Conditions that imply the given ones. Each comes once, and none that always holds."""
-        kept: dict[Ratio, Condition] = {}
+        kept: dict[Exact, Condition] = {}
         for index, condition in enumerate(conditions):
             progress.report("simplifying the conditions", index / len(conditions))
-            margin = self._simplified(condition.margin)
+            margin = self._simplified(condition.ratio)
             if not isinstance(margin, Ratio):
                 if margin > 0:
                     continue
@@ -33,17 +41,17 @@ class Region:
                 kept[margin] = condition._replace(margin=margin)
         return list(kept.values())
 
-    def _simplified(self, margin: Ratio) -> Number:
+    def _simplified(self, margin: Ratio) -> Exact:
         """The margin over something positive."""
-        scale: Number = margin
-        kept = 1
+        scale: Exact = margin
+        kept: Exact = 1
         for part, direction in ((margin.numerator, 1), (margin.denominator, -1)):
             for polynomial, power in factors_of(part):
-                factor = margin.quotient(polynomial)
+                factor = margin.of(polynomial)
                 scale /= factor ** (direction * power)
                 sign = self._sign(factor) or (direction < 0 and self._sign_below(factor))
                 kept *= sign**power if sign else factor ** (direction * power)
-        return kept if scale > 0 else -kept
+        return kept if constant(scale) > 0 else -kept
 
     def _sign(self, factor: Ratio) -> int:
         """1 or -1 if that is the sign throughout the region, and otherwise 0."""

@@ -8,7 +8,7 @@ from math import inf
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Number, Objects, objects
+from mdpdsl.model.arithmetic import Objects, objects
 from mdpdsl.model.transitions import offsets, reduce_segments
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
@@ -17,15 +17,15 @@ from mdpdsl.solvers.numerics.absorbing import ByResidual
 from mdpdsl.solvers.numerics.long_run import LongRun
 from mdpdsl.symbolic.linear import Linear, SymbolicSolver, System, solve_system
 from mdpdsl.symbolic.process import Distribution, Rule, SymbolicProcess, rows_of
-from mdpdsl.symbolic.ratios import Ratio
+from mdpdsl.symbolic.ratios import Exact, Ratio
 
-Vector = Sequence[Number]
+Vector = Sequence[Exact]
 """A number for each state."""
 
 ZERO = Fraction(0)
 
 
-def chain_of(process: SymbolicProcess, rule: Rule, discount: Number = 1) -> System:
+def chain_of(process: SymbolicProcess, rule: Rule, discount: Exact = 1) -> System:
     """The Bellman equations of a rule: each state's reward, and its discounted moves."""
     system = {}
     for state, taken in enumerate(rule):
@@ -66,7 +66,7 @@ class LaurentSeries:
         return [{state: self._run.shares.values[state] for state in group} for group in endless]
 
     @cached_property
-    def class_gains(self) -> list[Number]:
+    def class_gains(self) -> list[Exact]:
         return [self.gain[min(each)] for each in self.classes]
 
     @cached_property
@@ -126,7 +126,7 @@ class Stage:
             choice for choice in choices if missing.isdisjoint(self.process.transitions[choice])
         ]
 
-    def q(self, state: int, choice: int) -> Number:
+    def q(self, state: int, choice: int) -> Exact:
         """Under `average`, a choice that changes the gain is infinitely better or worse."""
         process = self.process
         worst = -process.sign * inf
@@ -148,7 +148,7 @@ class Stage:
             hint=f"leave out {Option.Q}, or use `evaluate` at given values",
         )
 
-    def advantage(self, state: int, choice: int) -> Number:
+    def advantage(self, state: int, choice: int) -> Exact:
         is_average = self.process.criterion.is_average
         q, value = self.q(state, choice), (self.next_values if is_average else self.values)[state]
         if q == value:
@@ -156,7 +156,7 @@ class Stage:
         return q if isinstance(q, float) else -value if isinstance(value, float) else q - value
 
 
-def look_ahead(process: SymbolicProcess, choice: int, values: Vector) -> Number:
+def look_ahead(process: SymbolicProcess, choice: int, values: Vector) -> Exact:
     """r + γPV for one choice, since formulas are too costly to work out for all."""
     return process.rewards[choice] + process.criterion.discount * process.expect(choice, values)
 

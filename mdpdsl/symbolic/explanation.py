@@ -25,7 +25,7 @@ from mdpdsl.symbolic.linear import Linear, System
 from mdpdsl.symbolic.optimality import best_rules, verdict_at, verdict_on
 from mdpdsl.symbolic.process import Distribution, Rule, SymbolicProcess
 from mdpdsl.symbolic.program_explanation import ProgramExplanation, explain_program
-from mdpdsl.symbolic.ratios import Point, Ratio, series, value_at
+from mdpdsl.symbolic.ratios import Exact, Point, Ratio, constant, series, value_at
 
 MAX_STATES = 40
 MAX_CHOICES = 400
@@ -47,7 +47,7 @@ class Check(NamedTuple):
     partial_sum: Number
     rest: Number
     """The discounted mean value of the state that is reached after these steps."""
-    expansion: Sequence[Fraction] | None
+    expansion: Sequence[Number] | None
     """The first coefficients of the closed form's power series. They are the rewards only if
     nothing but the discounting depends on the discount, so otherwise there are none."""
 
@@ -108,7 +108,7 @@ class Explanation(Showable):
     def has_closed_form(self) -> bool:
         return isinstance(self.closed.process.criterion.discount, Ratio)
 
-    def value(self, state: object = None, **variables: object) -> Number:
+    def value(self, state: object = None, **variables: object) -> Exact:
         index, first = self.model.states.index(state, **variables), self.stages[0]
         return float("nan") if index in first.missing else first.values[index]
 
@@ -285,8 +285,8 @@ def _check(model: Model, stages: Sequence[Stage], closed: Sequence[Stage] | None
     if closed and _chains(closed) == chains:
         expansion = series(closed[0].values[state], len(chains))
     for chain in chains:
-        onward = dict.fromkeys(range(len(values)), 0)
-        rewards.append(sum(share * chain[s].constant for s, share in where.items()))
+        onward: Distribution = dict.fromkeys(range(len(values)), 0)
+        rewards.append(constant(sum(share * chain[s].constant for s, share in where.items())))
         for source, share in where.items():
             for target, probability in chain[source].terms.items():
                 onward[target] += share * probability
@@ -295,6 +295,6 @@ def _check(model: Model, stages: Sequence[Stage], closed: Sequence[Stage] | None
         state,
         rewards,
         sum(reward * discount**step for step, reward in enumerate(rewards)),
-        discount ** len(rewards) * sum(share * values[s] for s, share in where.items()),
+        discount ** len(rewards) * constant(sum(share * values[s] for s, share in where.items())),
         expansion,
     )

@@ -6,7 +6,7 @@ from itertools import product
 from math import inf
 from typing import Any
 
-from mdpdsl.model.arithmetic import Number, as_written
+from mdpdsl.model.arithmetic import as_written
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import PolicyLike, given_policy
 from mdpdsl.runtime import progress
@@ -21,7 +21,7 @@ from mdpdsl.symbolic.evaluation import LaurentSeries, Stage, chain_of, stages_of
 from mdpdsl.symbolic.optimality import NoValue, Verdict, best_rules, margins, verdict_at, verdict_on
 from mdpdsl.symbolic.pieces import Line, Piece, Reason
 from mdpdsl.symbolic.process import Rule, SymbolicProcess, rules_of
-from mdpdsl.symbolic.ratios import Point, Polynomial, Ratio, value_at
+from mdpdsl.symbolic.ratios import Exact, Point, Polynomial, Ratio, value_at
 from mdpdsl.symbolic.roots import Real
 from mdpdsl.symbolic.symbols import declared_point, symbol_names, with_symbols
 
@@ -161,7 +161,7 @@ def _around_a_point(
     )
 
 
-def tied_values(best: Formula) -> Iterator[Sequence[Number]]:
+def tied_values(best: Formula) -> Iterator[Sequence[Exact]]:
     """In several symbols, the formulas of each policy that is optimal at the declared values."""
     process, rules, point = SymbolicProcess.of(best.model), best.pieces[0].rules, best.point or {}
     there = verdict_at(process, rules, point, is_best=False).stages

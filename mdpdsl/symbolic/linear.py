@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from flint import fmpq, fmpq_mat, fmpq_poly
 
-from mdpdsl.model.arithmetic import Number, Objects, objects
+from mdpdsl.model.arithmetic import Objects, objects
 from mdpdsl.model.rationals import to_flint, to_fraction
 from mdpdsl.model.transitions import Rows
 from mdpdsl.runtime import progress
@@ -19,7 +19,7 @@ from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.numerics.fractions_system import SparseElimination
 from mdpdsl.solvers.numerics.graphs import strong_components
 from mdpdsl.symbolic.process import rows_of
-from mdpdsl.symbolic.ratios import Polynomial, Ratio
+from mdpdsl.symbolic.ratios import Exact, Polynomial, Ratio
 
 FEW_UNKNOWNS = 5
 MAX_COUPLED = 400
@@ -29,10 +29,10 @@ MAX_COUPLED = 400
 class Linear(NamedTuple):
     """`constant` plus the sum of each unknown times its coefficient."""
 
-    constant: Number
-    terms: Mapping[int, Number]
+    constant: Exact
+    terms: Mapping[int, Exact]
 
-    def with_values(self, values: Mapping[int, Number]) -> Linear:
+    def with_values(self, values: Mapping[int, Exact]) -> Linear:
         known = sum(weight * values[k] for k, weight in self.terms.items() if k in values)
         rest = {k: weight for k, weight in self.terms.items() if k not in values}
         return Linear(self.constant + known, rest)
@@ -57,9 +57,9 @@ System = dict[int, Linear]
 """The right side of each unknown."""
 
 
-def solve_system(system: System) -> list[Number]:
+def solve_system(system: System) -> list[Exact]:
     """Unknowns that depend on each other are solved together, after all that they need."""
-    values: dict[int, Number] = {}
+    values: dict[int, Exact] = {}
     for group in _components(system):
         part = {k: system[k].with_values(values) for k in group}
         weights = [weight for right in part.values() for weight in right.terms.values()]
@@ -96,7 +96,7 @@ def _components(system: System) -> list[list[int]]:
     return [groups[label] for label in sorted(groups)]
 
 
-def _eliminated(system: System) -> dict[int, Number]:
+def _eliminated(system: System) -> dict[int, Exact]:
     elimination = SparseElimination({k: dict(right.terms) for k, right in system.items()})
     constants = {k: right.constant for k, right in system.items()}
     return elimination.backwards(elimination.forwards(constants))
@@ -108,7 +108,7 @@ def _is_pencil(weights: set[Ratio]) -> bool:
     return is_straight and len({m for w in weights for m in w.numerator.monoms() if any(m)}) <= 1
 
 
-def _by_matrices(system: System) -> dict[int, Number]:
+def _by_matrices(system: System) -> dict[int, Exact]:
     """Solve (A − tB)x = b with matrices of numbers alone, which is far quicker than substitution.
 
     With u = t − t₀ and M = (A − t₀B)⁻¹B this is (I − uM)x = w₀. The denominator Σ cₖuᵏ is M's
@@ -175,21 +175,19 @@ def _pencil(system: System) -> tuple[Any, Any, Ratio | None]:
         fixed[row, row] = 1
         for unknown, weight in right.terms.items():
             for powers, coefficient in _terms(weight):
-                if any(powers):
+                if isinstance(weight, Ratio) and any(powers):
                     varying[row, place[unknown]] = coefficient
-                    symbol = symbol or weight.quotient(
-                        weight.numerator.context().from_dict({powers: 1})
-                    )
+                    symbol = symbol or weight.of(weight.numerator.context().from_dict({powers: 1}))
                 else:
                     fixed[row, place[unknown]] -= coefficient
     return fixed, varying, symbol
 
 
-def _terms(weight: Number) -> Iterator[tuple[tuple[int, ...], Any]]:
+def _terms(weight: Exact) -> Iterator[tuple[tuple[int, ...], Any]]:
     yield from weight.numerator.terms() if isinstance(weight, Ratio) else [((), to_flint(weight))]
 
 
-def _as_columns(numbers: list[Number], like: Ratio) -> tuple[Any, list[Polynomial], Polynomial]:
+def _as_columns(numbers: list[Exact], like: Ratio) -> tuple[Any, list[Polynomial], Polynomial]:
     """Over a common denominator: a column of coefficients for each monomial above it."""
     parts, ring = [like.parts_of(number) for number in numbers], like.numerator.context()
     common = ring.constant(1)

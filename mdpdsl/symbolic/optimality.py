@@ -5,22 +5,27 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from mdpdsl.model.arithmetic import Number
 from mdpdsl.solvers.methods.backward_induction import backward_induction
 from mdpdsl.solvers.methods.policy_iteration import policy_iteration
 from mdpdsl.symbolic.evaluation import Stage, look_ahead, stages_of, step_back
 from mdpdsl.symbolic.process import Rule, SymbolicProcess, shares_at
-from mdpdsl.symbolic.ratios import Point, Ratio, value_at
+from mdpdsl.symbolic.ratios import Exact, Point, Ratio, value_at
 
 
 class Condition(NamedTuple):
     """`margin` is at least 0, or above it. `choice` is the rival that it keeps out, if any."""
 
-    margin: Number
+    margin: Exact
     is_strict: bool = False
     choice: int | None = None
     time: int = 0
     """The step whose model has that choice."""
+
+    @property
+    def ratio(self) -> Ratio:
+        """A `Verdict` keeps only the margins that hold a symbol."""
+        assert isinstance(self.margin, Ratio)
+        return self.margin
 
 
 class NoValue(NamedTuple):
@@ -39,7 +44,7 @@ class Verdict(NamedTuple):
     fault: NoValue | None
 
 
-def margins(stage: Stage, state: int, choice: int) -> list[Number]:
+def margins(stage: Stage, state: int, choice: int) -> list[Exact]:
     """How far a choice falls short of the rule. The first margin that is not 0 decides.
 
     A rule is optimal if no choice comes out ahead. Without a discount, gain comes before bias;

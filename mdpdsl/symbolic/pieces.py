@@ -7,17 +7,16 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from fractions import Fraction
 from itertools import pairwise
-from math import inf
+from math import inf, nan
 from typing import NamedTuple
 
-from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.rationals import to_flint
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.symbolic.evaluation import Stage
 from mdpdsl.symbolic.optimality import Condition, Verdict, best_rules, verdict_at, verdict_on
 from mdpdsl.symbolic.process import Rule, SymbolicProcess
-from mdpdsl.symbolic.ratios import Polynomial, Ratio, value_at
+from mdpdsl.symbolic.ratios import Exact, Polynomial, Ratio, value_at
 from mdpdsl.symbolic.roots import Irrational, Real, just_above, roots_between
 
 
@@ -26,8 +25,8 @@ class Piece:
     """One policy and its formulas. With several symbols it has conditions in place of ends."""
 
     stages: Sequence[Stage]
-    low: Real = None
-    high: Real = None
+    low: Real = nan
+    high: Real = nan
     has_low: bool = False
     has_high: bool = False
     holes: tuple[Real, ...] = ()
@@ -35,6 +34,10 @@ class Piece:
     conditions: Sequence[Condition] = ()
     odd_backups: tuple[Real, ...] = ()
     """Points at which the values hold, but the formulas for Q or the bias do not."""
+
+    @property
+    def ends(self) -> tuple[Real, ...]:
+        return (self.low, self.high) if self.low == self.low else ()
 
     @property
     def rules(self) -> list[Rule]:
@@ -121,7 +124,7 @@ class Line:
             rules = self.given or best_rules(self.process.at(point), before)
             verdict = verdict_on(self.process, rules, point, is_best=not self.given)
             limit = high
-            for margin in {condition.margin for condition in verdict.conditions}:
+            for margin in {condition.ratio for condition in verdict.conditions}:
                 limit = min(roots_between(margin.numerator, low, limit), default=limit)
             if limit > point[self.symbol]:
                 yield low, limit, verdict
@@ -157,7 +160,7 @@ class Line:
         else:
             # There is no solving at an irrational point, but values are continuous where the
             # graph and the free loops stay as they are.
-            sensitive = [*self.probabilities]
+            sensitive: list[Exact] = [*self.probabilities]
             if self.process.criterion.is_total:
                 sensitive += [self.process.rewards[choice] for choice in self.process.looping]
                 sensitive += (
@@ -216,7 +219,7 @@ def _add_gap(gaps: list[Gap], new: Gap) -> None:
     gaps.append(new)
 
 
-def _all_values(piece: Piece) -> list[Sequence[Number]]:
+def _all_values(piece: Piece) -> list[Sequence[Exact]]:
     return [stage.values for stage in piece.stages]
 
 
@@ -224,7 +227,7 @@ def _is_finite(value: Real) -> bool:
     return value not in (-inf, inf)
 
 
-def _is_root(number: Number, value: Real) -> bool:
+def _is_root(number: Exact, value: Real) -> bool:
     return isinstance(number, Ratio) and _vanishes(number.numerator, value)
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Number, objects
+from mdpdsl.model.arithmetic import objects
 from mdpdsl.model.criterion import Criterion, chosen_criterion
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
@@ -17,9 +17,9 @@ from mdpdsl.model.transitions import Rows, offsets
 from mdpdsl.solvers.checks import steps_of
 from mdpdsl.solvers.numerics import graphs
 from mdpdsl.solvers.numerics.problem import Problem
-from mdpdsl.symbolic.ratios import Point, Ratio, value_at
+from mdpdsl.symbolic.ratios import Exact, Point, Ratio, value_at
 
-Distribution = dict[int, Number]
+Distribution = dict[int, Exact]
 """Probabilities, none of them 0, by next state or by choice."""
 
 Rule = list[Distribution]
@@ -31,9 +31,9 @@ class SymbolicProcess:
     """Each state has a range of `choices`, and each choice a reward and its `transitions`."""
 
     choices: Sequence[range]
-    rewards: Sequence[Number]
+    rewards: Sequence[Exact]
     transitions: Sequence[Distribution]
-    terminal_values: Sequence[Number]
+    terminal_values: Sequence[Exact]
     """The value of each state when there is no decision left: terminal, or out of time."""
     criterion: Criterion
     sign: int
@@ -89,14 +89,14 @@ class SymbolicProcess:
     def has_choices(self) -> bool:
         return any(len(choices) > 1 for step in (self, *self.later) for choices in step.choices)
 
-    def numbers(self) -> Iterator[Number]:
+    def numbers(self) -> Iterator[Exact]:
         yield from (self.criterion.discount, *self.rewards, *self.terminal_values)
         for transitions in self.transitions:
             yield from transitions.values()
         for step in self.later:
             yield from step.numbers()
 
-    def expect(self, choice: int, values: Sequence[Number]) -> Number:
+    def expect(self, choice: int, values: Sequence[Exact]) -> Exact:
         return sum(share * values[state] for state, share in self.transitions[choice].items())
 
     @cached_property
@@ -134,11 +134,11 @@ def shares_at(rows: Sequence[Distribution], point: Point) -> list[Distribution]:
     return [_possible((k, value_at(share, point)) for k, share in row.items()) for row in rows]
 
 
-def _possible(pairs: Iterable[tuple[int, Number]]) -> Distribution:
+def _possible(pairs: Iterable[tuple[int, Exact]]) -> Distribution:
     return {key: Fraction(p) if isinstance(p, int) else p for key, p in pairs if p != 0}
 
 
-def rows_of(rows: Sequence[Mapping[int, Number]]) -> Rows:
+def rows_of(rows: Sequence[Mapping[int, Exact]]) -> Rows:
     """The form that the solvers' graph algorithms take."""
     return Rows(
         offsets(np.array([len(row) for row in rows], int)),

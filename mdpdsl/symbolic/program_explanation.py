@@ -83,11 +83,13 @@ class ProgramExplanation(Showable):
     def primal_objective(self) -> Number:
         weights = objects(unknown.weight for unknown in self.unknowns)
         bounds = objects(constraint.bound for constraint in self.model.constraints)
-        return self.constant + weights @ self.values + sum(self.charges * self.prices * bounds)
+        total: Number = weights @ self.values + sum(self.charges * self.prices * bounds)
+        return self.constant + total
 
     @property
     def dual_objective(self) -> Number:
-        return self.constant + objects(pair.reward for pair in self.pairs) @ self.occupancy
+        total: Number = objects(pair.reward for pair in self.pairs) @ self.occupancy
+        return self.constant + total
 
 
 def explain_program(model: Model) -> ProgramExplanation:

@@ -16,7 +16,7 @@ from mdpdsl.runtime.errors import MdpError
 Polynomial: TypeAlias = fmpq_mpoly
 """Its variables are numbered; a `Ratio` knows their names."""
 
-Point = Mapping[str, Fraction]
+Point = Mapping[str, Number]
 """A value for each symbol."""
 
 MAX_TERMS = 5_000
@@ -35,7 +35,7 @@ class Ratio(Symbolic):
     ) -> None:
         self.numerator, self.denominator, self.names = numerator, denominator, names
 
-    def quotient(self, numerator: Polynomial, denominator: Polynomial | None = None) -> Number:
+    def quotient(self, numerator: Polynomial, denominator: Polynomial | None = None) -> Exact:
         """Another function of the same symbols, or a `Fraction` if it is constant."""
         if denominator is None:
             denominator = numerator.context().constant(1)
@@ -55,14 +55,18 @@ class Ratio(Symbolic):
             )
         return Ratio(numerator, denominator, self.names)
 
-    def parts_of(self, number: Number) -> tuple[Polynomial, Polynomial]:
+    def of(self, polynomial: Polynomial) -> Ratio:
+        """A polynomial in the same symbols that is not constant."""
+        return Ratio(polynomial, polynomial.context().constant(1), self.names)
+
+    def parts_of(self, number: Exact) -> tuple[Polynomial, Polynomial]:
         """The numerator and denominator of a function of the same symbols, or of a fraction."""
         if isinstance(number, Ratio):
             return number.numerator, number.denominator
         ring = self.numerator.context()
         return ring.constant(to_flint(number)), ring.constant(1)
 
-    def __add__(self, other: Number) -> Number:
+    def __add__(self, other: Exact) -> Exact:
         numerator, denominator = self.parts_of(other)
         if denominator == self.denominator:
             return self.quotient(self.numerator + numerator, denominator)
@@ -70,7 +74,7 @@ class Ratio(Symbolic):
         mine, theirs = self.denominator / common, denominator / common
         return self.quotient(self.numerator * theirs + numerator * mine, mine * denominator)
 
-    def __mul__(self, other: Number) -> Number:
+    def __mul__(self, other: Exact) -> Exact:
         if other and not isinstance(other, Ratio):
             return Ratio(self.numerator * to_flint(other), self.denominator, self.names)
         numerator, denominator = self.parts_of(other)
@@ -78,25 +82,25 @@ class Ratio(Symbolic):
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> Number:
+    def __neg__(self) -> Exact:
         return self * -1
 
-    def __pos__(self) -> Number:
+    def __pos__(self) -> Exact:
         return self
 
-    def __sub__(self, other: Number) -> Number:
+    def __sub__(self, other: Exact) -> Exact:
         return self + -other
 
-    def __rsub__(self, other: Number) -> Number:
+    def __rsub__(self, other: Exact) -> Exact:
         return -self + other
 
-    def __truediv__(self, other: Number) -> Number:
+    def __truediv__(self, other: Exact) -> Exact:
         return self * (Fraction(1) / other)
 
-    def __rtruediv__(self, other: Number) -> Number:
+    def __rtruediv__(self, other: Exact) -> Exact:
         return self.quotient(self.denominator, self.numerator) * other
 
-    def __pow__(self, exponent: Number) -> Number:
+    def __pow__(self, exponent: int) -> Exact:
         if exponent < 0:
             return 1 / self**-exponent
         if exponent < 2:
@@ -135,6 +139,10 @@ class Ratio(Symbolic):
         return f" {' + '.join(terms)}".replace("+ -", "- ").replace(" 1*", " ").strip()
 
 
+Exact: TypeAlias = Number | Ratio
+"""What a formula is worked in: a fraction, an infinity, or a function of the symbols."""
+
+
 def _from_terms(
     numerator: dict[Any, fmpq], denominator: dict[Any, fmpq], names: tuple[str, ...]
 ) -> Ratio:
@@ -142,7 +150,13 @@ def _from_terms(
     return Ratio(ring.from_dict(numerator), ring.from_dict(denominator), names)
 
 
-def value_at(number: Number, point: Point) -> Number:
+def constant(number: Exact) -> Number:
+    """For a number that is known to hold no symbol."""
+    assert not isinstance(number, Ratio)
+    return number
+
+
+def value_at(number: Exact, point: Point) -> Number:
     """Raises `ZeroDivisionError` at a pole."""
     if not isinstance(number, Ratio):
         return number
@@ -170,7 +184,7 @@ def univariate(polynomial: Polynomial) -> fmpq_poly:
     return fmpq_poly(coefficients)
 
 
-def series(number: Number, count: int) -> list[Fraction]:
+def series(number: Exact, count: int) -> list[Number]:
     """The first coefficients of the power series of a function of one symbol: long division."""
     if not isinstance(number, Ratio):
         return [number, *[Fraction(0)] * (count - 1)]

@@ -5,15 +5,16 @@ from fractions import Fraction
 from functools import lru_cache, total_ordering
 from itertools import pairwise
 from math import ceil, floor, inf
-from typing import Any
+from typing import Any, TypeAlias
 
 from flint import fmpq_poly
 
+from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.rationals import to_flint, to_fraction
 from mdpdsl.symbolic.ratios import Polynomial, univariate
 
-Real = Any
-"""A `Fraction`, an `Irrational`, or a float that is infinite."""
+Real: TypeAlias = "Fraction | Irrational | float"
+"""The float is infinite."""
 
 
 @total_ordering
@@ -23,7 +24,9 @@ class Irrational:
     It is the only root between `low` and `high`, which close in as comparisons need it.
     """
 
-    def __init__(self, coefficients: tuple[int, ...], index: int, low: Real, high: Real) -> None:
+    def __init__(
+        self, coefficients: tuple[int, ...], index: int, low: Fraction, high: Fraction
+    ) -> None:
         self.coefficients, self.index = coefficients, index
         self.low, self.high = low, high
         self.polynomial = fmpq_poly(list(coefficients))
@@ -65,15 +68,15 @@ class Irrational:
         return f"<Irrational {float(self)}>"
 
 
-def _below(number: Real) -> Real:
+def _below(number: Real) -> Number:
     return number.low if isinstance(number, Irrational) else number
 
 
-def _above(number: Real) -> Real:
+def _above(number: Real) -> Number:
     return number.high if isinstance(number, Irrational) else number
 
 
-def _apart(first: Real, second: Real) -> tuple[Real, Real]:
+def _apart(first: Real, second: Real) -> tuple[Number, Number]:
     """Narrow two different numbers until their bounds do not meet. Gives the inner bounds."""
     while _above(first) >= _below(second) and _above(second) >= _below(first):
         for number in (first, second):
@@ -101,7 +104,7 @@ def roots_between(polynomial: Polynomial, low: Real, high: Real) -> list[Real]:
     return sorted(root for factor in factors for root in _real_roots(factor) if low < root < high)
 
 
-def _most_roots(polynomial: Any, low: Fraction, high: Fraction) -> int:
+def _most_roots(polynomial: Any, low: Number, high: Number) -> int:
     """Map the interval to the positive numbers, and count changes of sign. 0 and 1 are exact."""
     on_unit = polynomial(fmpq_poly([to_flint(low), to_flint(high - low)])).numer()
     on_positives = fmpq_poly(on_unit.coeffs()[::-1])(fmpq_poly([1, 1])).numer()
@@ -122,7 +125,9 @@ def _real_roots(irreducible: tuple[int, ...]) -> list[Real]:
     return [Irrational(irreducible, index, *ends) for index, ends in enumerate(intervals)]
 
 
-def _isolated(polynomial: Any, low: Fraction, high: Fraction) -> Iterator[tuple[Real, Real]]:
+def _isolated(
+    polynomial: Any, low: Fraction, high: Fraction
+) -> Iterator[tuple[Fraction, Fraction]]:
     """Intervals with one root each, from the left. No root is rational, so none is an end."""
     waiting = [(low, high)]
     while waiting:

@@ -180,7 +180,7 @@ def check_discounted(drawn, is_sharp):
     swept = [0] * (TOP + 1)
     for sweep in mdpdsl.trace(model, steps=3).rounds[1:]:
         swept = list(map(max, drawn.q(swept, discount)))
-        assert_within(sweep.values, sweep.bounds, swept)
+        assert_within(*sweep.bounded, swept)
 
 
 def check_horizon(drawn, is_sharp):

@@ -73,7 +73,7 @@ def test_a_sweeps_bounds_hold(in_doubles, seed):
     rough, exact = (mdpdsl.trace(model, exact=each, **settings) for each in (False, True))
     for got, true in zip(rough.rounds[1:], exact.rounds[1:], strict=True):
         numbers = [*got.values, *got.q, got.change]
-        bounds = [*got.bounds, *got.q_bounds, got.change_bound]
+        bounds = [*got.bounded.bounds, *got.bounded_q.bounds, got.difference.bound]
         for x, bound, y in zip(numbers, bounds, [*true.values, *true.q, true.change], strict=True):
             assert abs(Fraction(x) - y) <= bound
         assert (got.taken >= true.taken).all()

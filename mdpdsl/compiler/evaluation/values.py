@@ -16,6 +16,7 @@ from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, listing
 
 Value = Any
+"""The language finds a value's kind as it runs, so the checks below stand in for a type."""
 
 
 class Word(str):

@@ -9,7 +9,6 @@ from mdpdsl.compiler.lowering.parameters import Globals, is_average
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
-from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.criterion import Constraint, Criterion, checked_discount, chosen_criterion
 from mdpdsl.model.source import Settings
 from mdpdsl.runtime.errors import MdpError, SourceText
@@ -55,7 +54,7 @@ def _blaming(line: syntax.Discount | syntax.Horizon | None) -> Iterator[None]:
         raise
 
 
-def read_discount(text: str) -> Number:
+def read_discount(text: str) -> values.Value:
     """A discount that is written out, as "9/10", for a model that has no text."""
     program = Program(SourceText("discount", ""), {})
     return values.amount(

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Doubles, Mask, Number, Symbolic
+from mdpdsl.model.arithmetic import Array, Mask, Number, Symbolic
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams.branches import Branch, branches_of
@@ -218,7 +219,7 @@ def _point(shown: Model, solved: Model) -> str:
     return ", ".join(f"{name} = {labels.number(numbers[name]).text}" for name in names)
 
 
-def _next_values(solution: Solution) -> tuple[Doubles, Doubles]:
+def _next_values(solution: Solution) -> Bounded:
     """What a backup reads: under a horizon, the values with one step fewer left."""
     from mdpdsl.symbolic.backups import next_values_of
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Number
 from mdpdsl.pictures.plots.trace import plot_states
 from mdpdsl.pictures.scene.style import GREY, INK, Axes, plain
 from mdpdsl.report.algebra import decimal, exactly
@@ -19,7 +18,7 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.pieces import Piece, Reason
-from mdpdsl.symbolic.ratios import value_at
+from mdpdsl.symbolic.ratios import Exact, value_at
 from mdpdsl.symbolic.roots import Real
 
 POINTS = 200
@@ -74,7 +73,7 @@ def _samples(piece: Piece, low: float, high: float) -> list[float]:
     return [*np.linspace(first, last, count).tolist(), nan]
 
 
-def _height(formula: Number, name: str, x: float) -> float:
+def _height(formula: Exact, name: str, x: float) -> float:
     """In fractions, since the terms of a long formula cancel."""
     try:
         return float(value_at(formula, {name: Fraction(x)}))

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from mdpdsl.analysis.trace import Trace
-from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams import grids
@@ -94,5 +93,5 @@ def _overlay(result: Trace, step: int) -> Overlay:
     each = result.rounds[step]
     title = f"policy {step}" if result.method == "pi" else f"k = {step}"
     marks = each.taken if shows_actions(result) else None
-    numbers = each.bias or Bounded(each.values, each.bounds)
+    numbers = each.bias or each.bounded
     return Overlay(numbers, marks, title=title, model=result.model_at(step))

@@ -61,7 +61,7 @@ def fit_scale(result: Learning, axes: Axes) -> None:
     if kind != "return":
         axes.set_ylim(0, 100 if kind == "action" else None)
         return
-    exact = result.comparison.solution.start_value if result.comparison else np.nan
+    exact = float(result.comparison.solution.start_value) if result.comparison else np.nan
     levels = [line.get_ydata()[0] for line in axes.lines if line.get_gid() == LEVEL]
     if np.isfinite(exact) and exact not in levels and _returns_are_like_the_value(result):
         label = "exact" if result.learner.predicts else "optimal"

@@ -88,10 +88,8 @@ def _plot_steps(axes: Axes, chosen: Mask, line: scales.Scale, values: Doubles, u
 
 def _plot_changes(axes: Axes, result: Trace, dots: dict[str, Any]) -> None:
     steps = range(1, len(result.rounds))
-    changes = [
-        float(each.change) if each.change > each.change_bound else np.nan
-        for each in result.rounds[1:]
-    ]
+    differences = (each.difference for each in result.rounds[1:])
+    changes = [float(change) if change > bound else np.nan for change, bound in differences]
     bounds = [float(pair[0]) or np.nan for step in steps if (pair := result.bounds(step))]
     axes.semilogy(steps, bounds, "--", color=GREY, label="contraction bound")
     axes.semilogy(steps, changes, color=INK, label="largest change", **dots)

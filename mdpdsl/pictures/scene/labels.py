@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from numbers import Rational
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mdpdsl.model.arithmetic import UNDERFLOW, Number, Symbolic, as_fraction, as_written
+from mdpdsl.model.arithmetic import UNDERFLOW, Number, Symbolic, as_fraction, as_written, magnitude
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import label_of
 from mdpdsl.pictures.scene.style import INK
@@ -70,7 +70,7 @@ def number(value: Number, fractions: bool = False, bound: float = 0) -> Label:
             return _digits(short[0])
         bound = UNDERFLOW
     # Three digits, and for the hundreds one after the point.
-    return _digits(figure(float(value), bound, SIGNIFICANT + (100 <= abs(value) < 1000)))
+    return _digits(figure(float(value), bound, SIGNIFICANT + (100 <= magnitude(value) < 1000)))
 
 
 def _digits(text: str) -> Label:
@@ -79,7 +79,7 @@ def _digits(text: str) -> Label:
     return Label([Math(re.sub("^-", "−", text).replace("inf", "∞"), source)])
 
 
-def _formula(value: Symbolic, fractions: bool) -> Label:
+def _formula(value: Any, fractions: bool) -> Label:
     from mdpdsl.report.algebra import Printer  # It imports FLINT.
 
     return Label([flowing(Printer(decimals=not fractions)(value))])

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Number, objects
+from mdpdsl.model.arithmetic import objects
+from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model
 from mdpdsl.report.algebra import Printer, decimal, is_short_decimal
 from mdpdsl.report.columns import Column, state_column
@@ -30,8 +31,8 @@ from mdpdsl.report.notation import (
 )
 from mdpdsl.report.wording import has_choices, separated, under
 from mdpdsl.runtime.options import Option
-from mdpdsl.symbolic.backups import ActionBackup, Backup, StateExplanation
-from mdpdsl.symbolic.checks import rounding_error
+from mdpdsl.symbolic.backups import ActionBackup, Backup, StateExplanation, Successor
+from mdpdsl.symbolic.ratios import Exact, Ratio, constant
 
 MAX_SUCCESSORS = {False: 8, True: 40}
 """By whether the whole is asked for. A longer sum shows its likeliest terms."""
@@ -42,9 +43,9 @@ LONGEST_FRACTION = 24
 Line = tuple[Math, Math]
 
 
-def printer_for(numbers: Sequence[Number]) -> Printer:
+def printer_for(numbers: Sequence[Exact]) -> Printer:
     """In decimals, if all of the model's numbers are short ones."""
-    exact = [number for number in numbers if not isinstance(number, float)]
+    exact = [number for number in numbers if isinstance(number, Fraction)]
     return Printer(decimals=all(map(is_short_decimal, exact)))
 
 
@@ -54,7 +55,7 @@ def steps(left: Math, *rights: Math, relation: str = "=") -> list[Line]:
     return [(NOTHING if k else left, related(relation, r)) for k, r in enumerate(distinct)]
 
 
-def with_decimal(line: Line, number: Number) -> Line:
+def with_decimal(line: Line, number: Exact) -> Line:
     """Follow a fraction with its decimal, and a long decimal with the digits asked for."""
     if not isinstance(number, Fraction):
         return line
@@ -110,12 +111,16 @@ class Worksheet(NamedTuple):
         successors = sorted(option.successors)
         most = MAX_SUCCESSORS[self.options.whole]
         if is_cut := len(successors) > most:
-            likeliest = sorted(successors, key=lambda each: -each.probability)
+            likeliest = sorted(successors, key=lambda each: -constant(each.probability))
             successors = sorted(likeliest[: most // 2])
         show, terms = self.show, []
         for state, p, worth, bound in successors:
             ahead = kept(show(worth, bound)) if with_numbers else self.value(state, 1)
-            terms.append(product([show(p, self.model.probability_bound(p)), ahead]))
+            terms.append(
+                product(
+                    [show(p, 0 if isinstance(p, Ratio) else self.model.probability_bound(p)), ahead]
+                )
+            )
         mean = total([*terms, DOTS] if is_cut or self.model.cut_mass else terms)
         return total([show(option.reward, option.reward_bound), product([discount, mean])])
 
@@ -185,7 +190,9 @@ class Worksheet(NamedTuple):
         if self.options.whole:
             return options
         sense = 1 if self.model.minimise else -1
-        return sorted(sorted(options, key=lambda option: sense * option.total)[:MAX_OPTIONS])
+        return sorted(
+            sorted(options, key=lambda option: sense * constant(option.total))[:MAX_OPTIONS]
+        )
 
     def conclusion(self, backup: Backup) -> Iterator[Block]:
         if not self.is_optimum or len(backup.options) == 1:
@@ -241,33 +248,32 @@ def _readable(backup: Backup) -> Backup:
     totals = [option.total for option in backup.options if isinstance(option.total, Fraction)]
     if all(abs(each.numerator) * each.denominator < 10**LONGEST_FRACTION for each in totals):
         return backup
-    options = [
-        option._replace(
-            total=float(option.total),
-            bound=rounding_error(option.total),
-            successors=[
-                each._replace(worth=float(each.worth), bound=rounding_error(each.worth))
-                for each in option.successors
-            ],
-        )
-        for option in backup.options
-    ]
-    bias = None if backup.bias is None else float(backup.bias)
-    bounds = rounding_error(backup.value), rounding_error(backup.bias or 0)
-    return Backup(backup.state, options, float(backup.value), bias, *bounds)
+    options = []
+    for option in backup.options:
+        total, bound = Amount.nearest(option.total)
+        later = [Successor(s, p, *Amount.nearest(worth)) for s, p, worth, _ in option.successors]
+        options.append(option._replace(total=total, bound=bound, successors=later))
+    (value, bound), (bias, bias_bound) = map(Amount.nearest, (backup.value, backup.bias or 0))
+    return Backup(
+        backup.state, options, value, None if backup.bias is None else bias, bound, bias_bound
+    )
+
+
+def _json(number: Exact) -> Any:
+    return json_number(constant(number))
 
 
 def backup_record(model: Model, backup: Backup, is_optimum: bool) -> dict[str, Any]:
     """Under `average`, Q leaves out the gain, and an action that changes the gain has none."""
     gain = 0 if backup.bias is None else backup.value
-    entry = {"state": str(model.states[backup.state]), "value": json_number(backup.value)}
+    entry = {"state": str(model.states[backup.state]), "value": _json(backup.value)}
     if backup.bias is not None:
-        entry["bias"] = json_number(backup.bias)
+        entry["bias"] = _json(backup.bias)
     named = [(model.action(option.choice), option) for option in backup.options]
     return entry | {
         "actions": [name for name, o in named if (o.is_best if is_optimum else o.share)],
-        "policy": {name: json_number(o.share) for name, o in named if o.share},
-        "q": {name: json_number(o.total - gain) for name, o in named if o.keeps_gain},
+        "policy": {name: _json(o.share) for name, o in named if o.share},
+        "q": {name: _json(o.total - gain) for name, o in named if o.keeps_gain},
     }
 
 
@@ -294,13 +300,13 @@ def record(result: StateExplanation, options: Options) -> dict[str, Any]:
         entry["bias_bound"] = json_number(float(result.backup.bias_bound))
     entry["backup"] = {
         model.action(option.choice): {
-            "reward": json_number(option.reward),
+            "reward": _json(option.reward),
             "q_bound": json_number(float(option.bound)),
             "next": [
                 {
                     "state": str(model.states[s]),
-                    "probability": json_number(p),
-                    "value": json_number(v),
+                    "probability": _json(p),
+                    "value": _json(v),
                     "error_bound": json_number(float(bound)),
                 }
                 for s, p, v, bound in option.successors

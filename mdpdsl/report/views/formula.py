@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Mask, Number
+from mdpdsl.model.arithmetic import Mask
 from mdpdsl.model.model import Model
 from mdpdsl.report.algebra import exactly, written
 from mdpdsl.report.columns import Column, stacked, state_column
@@ -33,10 +33,11 @@ from mdpdsl.symbolic.closed_form import Formula, joined
 from mdpdsl.symbolic.evaluation import Stage
 from mdpdsl.symbolic.pieces import Piece
 from mdpdsl.symbolic.process import Rule
+from mdpdsl.symbolic.ratios import Exact
 
 LONGEST_UNCUT = 600
 TAKES_WHERE = True
-Quantity = tuple[Math, Callable[[Stage], Number]]
+Quantity = tuple[Math, Callable[[Stage], Exact]]
 
 
 def _as_shown(
@@ -98,7 +99,7 @@ def document(whole: Formula, options: Options) -> list[Block]:
     return blocks + where_note(options)
 
 
-def _value(state: int, stage: Stage) -> Number:
+def _value(state: int, stage: Stage) -> Exact:
     return stage.values[state]
 
 
@@ -265,7 +266,7 @@ def _backups(result: Formula, states: Sequence[int]) -> dict[str, list[Quantity]
     return parts
 
 
-def _next_value(state: int, stage: Stage) -> Number:
+def _next_value(state: int, stage: Stage) -> Exact:
     return stage.next_values[state]
 
 
@@ -275,14 +276,16 @@ def record(result: Formula, options: Options) -> dict[str, Any]:
     model, pieces = result.model, []
     is_single = result.evaluated is not None and len(result.pieces) == 1
     for piece in result.pieces:
-        ends = [None if end is None else exactly(end).code for end in (piece.low, piece.high)]
-        entry = dict(zip(("from", "to"), [None, None] if is_single else ends, strict=True))
+        ends = [exactly(end).code for end in piece.ends]
+        entry = dict(
+            zip(("from", "to"), ends if ends and not is_single else [None, None], strict=True)
+        )
         entry |= _stage_record(model, piece.stages[0], options)
         tests = [
             f"{written(c.margin).code} {'>' if c.is_strict else '>='} 0" for c in piece.conditions
         ]
         more: dict[str, Any] = {"conditions": tests}
-        if piece.low is not None:
+        if ends:
             more["range"] = {
                 "ends": ends,
                 "included": [piece.has_low, piece.has_high],
@@ -344,7 +347,7 @@ def _piece_sheet(model: Model, piece: Piece, options: Options) -> list[Column]:
     for state in states:
         choices = stage.valued_choices(state) if options.q else []
         rows += [(state, choice) for choice in choices] if choices else [(state, None)]
-    low, high = ("" if end is None else _field(exactly(end)) for end in (piece.low, piece.high))
+    low, high = [_field(exactly(end)) for end in piece.ends] or ["", ""]
     columns = [
         Column("from", [low] * len(rows)),
         Column("to", [high] * len(rows)),

@@ -206,7 +206,7 @@ def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
         if error and not loss:
             parts += [" (", *accuracy(False, error), ")"]
         parts += [", against an optimum of ", best]
-        if result.learner.is_softmax:
+        if result.learner.is_softmax and comparison.policy_value is not None:
             value = figure(comparison.policy_value, comparison.policy_value_bound or 0)
             parts += [f". Its exact {cost_or(result.model, 'value')} is ", value]
     if (losses := comparison.run_losses) and result.learner.is_softmax:

@@ -8,6 +8,7 @@ import numpy as np
 from mdpdsl.analysis.judging import Mark
 from mdpdsl.analysis.marking import Marking
 from mdpdsl.model.arithmetic import as_written
+from mdpdsl.model.bounded import Amount
 from mdpdsl.report.algebra import written
 from mdpdsl.report.columns import Column, table_of, with_bounds
 from mdpdsl.report.document import (
@@ -23,7 +24,6 @@ from mdpdsl.report.document import (
 from mdpdsl.report.figures import explained_bounds, figure, json_number
 from mdpdsl.report.notation import flowing
 from mdpdsl.report.wording import counted, under
-from mdpdsl.symbolic.checks import rounding_error
 
 LONGEST_QUOTE = 60
 
@@ -53,7 +53,8 @@ def _expected(mark: Mark) -> Cell:
     if mark.kind == "formula":
         form = flowing(written(mark.expected))
         return form if len(form.text) <= LONGEST_QUOTE else _quoted(form.text)
-    return figure(float(mark.expected), mark.bound + rounding_error(mark.expected))
+    value, rounding = Amount.nearest(mark.expected)
+    return figure(value, mark.bound + rounding)
 
 
 def _verdict(mark: Mark) -> str:

@@ -152,7 +152,7 @@ class _Page:
             leaving = total(
                 self.flow(pair, n) for n in names for pair in pairs if pair.unknown == k
             )
-            entering = self.discounted((p.successors.get(k), self.flow(p, name)) for p in pairs)
+            entering = self.discounted((p.successors.get(k, 0), self.flow(p, name)) for p in pairs)
             right = total([self.show(unknown.weight * from_start), *entering])
             yield leaving, related("=", right)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.learning.results import Replay
-from mdpdsl.model.arithmetic import Array, Indices, Number
+from mdpdsl.model.arithmetic import Array, Indices, Number, element
 from mdpdsl.report import notation
 from mdpdsl.report.columns import Column, choice_columns, records, shown, state_column
 from mdpdsl.report.document import (
@@ -162,7 +162,7 @@ def _before(result: Replay, step: int) -> Number:
     """The estimate of a row's own state or pair, before that row's updates."""
     state, choice, *_ = result.rows[step]
     own = result.updates[slice(*np.searchsorted(result.updates["step"], [step, step + 1]))]
-    return own["old"][own["entry"] == (state if result.learner.predicts else choice)][0]
+    return element(own["old"][own["entry"] == (state if result.learner.predicts else choice)], 0)
 
 
 def _means(result: Replay, states: Array) -> Iterator[tuple[Math, Math]]:

@@ -8,6 +8,7 @@ import numpy as np
 from mdpdsl.learning.results import Episode, Simulation
 from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import objects
+from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model
 from mdpdsl.report.columns import Column, records, shown, state_column
 from mdpdsl.report.document import Block, Cell, Cells, Options, TextTable, paragraph, rows_to_show
@@ -119,16 +120,17 @@ def _notes(result: Simulation) -> Iterator[str]:
         yield f"{cause} may matter{scope}{outcome}. A higher step limit makes it matter less."
     elif result.cut_short and not model.criterion.is_average:
         yield "What would follow the cut is left out, but it is negligible."
-    if exact and _is_far(result.mean_return, *exact.from_the_start):
+    if exact and _is_far(result.mean_return, exact.from_the_start):
         yield "The sample is far from the exact mean: it may have missed a rare outcome."
     for name, band in result.measures.items():
-        if exact and _is_far(band, *exact.bounded.measures[name]):
+        if exact and _is_far(band, exact.bounded.measures[name]):
             yield f"The sample of {name} is far from its value: it may have missed a rare outcome."
     yield from result.notes
 
 
-def _is_far(band: Band[float], exact: float, bound: float) -> bool:
-    return abs(band.mean - exact) > 2 * band.margin + 1e-6 * abs(exact) + bound
+def _is_far(band: Band[float], exact: Amount) -> bool:
+    mean = float(exact.value)
+    return abs(band.mean - mean) > 2 * band.margin + 1e-6 * abs(mean) + exact.bound
 
 
 def _actions(model: Model, episode: Episode) -> list[str]:

@@ -86,7 +86,7 @@ def _best(sweep: Sweep) -> Iterator[Block]:
         )
     for run in best[:TIES_SHOWN]:
         point = ", ".join(f"{name}={written(value)}" for name, value in run.parameters.items())
-        value = figure(run.start_value, run.start_bound or 0)
+        value = figure(*run.from_the_start)
         yield paragraph(f"Best: {point}, with {quantity(sweep)} ", value)
 
 

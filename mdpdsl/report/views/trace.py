@@ -9,6 +9,7 @@ import numpy as np
 from mdpdsl.analysis.trace import Trace
 from mdpdsl.analysis.traced_sweep import Round
 from mdpdsl.model.arithmetic import Array, Indices, as_written, objects
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.report.columns import Column, records, stacked, state_column, with_bounds
 from mdpdsl.report.document import (
@@ -100,16 +101,14 @@ def _conclusion(result: Trace) -> Iterator[str]:
     elif result.method == "pi":
         yield f"Policy {last} can still be improved: ask for more {Option.STEPS}."
     elif result.is_settled:
-        where = " in doubles" if result.rounds[-1].change_bound else ""
+        where = " in doubles" if result.rounds[-1].difference.bound else ""
         yield f"Sweep {last} changes nothing{where}."
     elif result.within is not None:
         yield f"Sweep {last} changes no value by more than {as_written(result.within)}."
 
 
-def _figures(
-    numbers: Array, bounds: Array | float, rows: Array | slice = slice(None)
-) -> list[Figure]:
-    return figures(numbers[rows], np.broadcast_to(bounds, len(numbers))[rows])
+def _figures(numbers: Bounded, rows: Array | slice = slice(None)) -> list[Figure]:
+    return figures(*numbers.at(rows))
 
 
 def _value_name(result: Trace) -> Math:
@@ -131,7 +130,7 @@ def _grids(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Bl
     for step in steps:
         each = result.rounds[step]
         yield Heading(f"Policy {step}" if result.method == "pi" else f"k = {step}")
-        yield as_grid(model, _figures(each.values, each.bounds))
+        yield as_grid(model, _figures(each.bounded))
         if each.taken is not None and shows_actions(result):
             yield as_policy_grid(
                 model, _taken(result.model_at(step), each, range(len(model.states)), is_grid=True)
@@ -143,7 +142,7 @@ def _grids(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Bl
 def _sweeps(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Block]:
     model, chosen = result.model, chosen_states(result.model, options)
     count, (states, left_out) = len(chosen), cut(chosen, options)
-    values = [_figures(*result.rounds[step][:2], states) for step in steps]
+    values = [_figures(result.rounds[step].bounded, states) for step in steps]
     actions = [
         _taken(result.model_at(step), result.rounds[step], states.tolist()) for step in steps
     ]
@@ -205,9 +204,9 @@ def _convergence(result: Trace, steps: Sequence[int]) -> TextTable:
     rows = []
     for step in steps[1:]:
         each = result.rounds[step]
-        numbers = (each.change, *(result.bounds(step) or result.gain_bounds(step) or ()))
+        numbers = (each.difference.value, *(result.bounds(step) or result.gain_bounds(step) or ()))
         rows.append(
-            [Figure(step), *map(figure, numbers, (each.change_bound, *_slack(result, step)))]
+            [Figure(step), *map(figure, numbers, (each.difference.bound, *_slack(result, step)))]
         )
     return TextTable(headers, list(zip(*rows, strict=True)), len(result.rounds) - len(steps))
 
@@ -222,8 +221,8 @@ def _slack(result: Trace, step: int) -> tuple[float, float]:
         least, greatest = (errors - abs(rises - end) for end in (rises.min(), rises.max()))
         return float(least.max()), float(greatest.max())
     if result.bounds(step):
-        first = float(discount) ** (step - 1) * result.rounds[1].change_bound
-        return first, float(discount / (1 - discount)) * each.change_bound
+        first = float(discount) ** (step - 1) * result.rounds[1].difference.bound
+        return first, float(discount / (1 - discount)) * each.difference.bound
     return 0, 0
 
 
@@ -236,11 +235,11 @@ def _improvements(result: Trace, steps: Sequence[int], options: Options) -> Iter
         columns: list[Sequence[Cell]] = [
             model.states.labels(states),
             _taken(model, each, states.tolist()),
-            _figures(each.values, each.bounds, states),
+            _figures(each.bounded, states),
         ]
         if each.bias is not None:
             headers.append(subscripted(letter("h"), step))
-            columns.append(_figures(*each.bias, states))
+            columns.append(_figures(each.bias, states))
         if step + 1 < len(result.rounds):
             headers.append("improved")
             after = _taken(model, result.rounds[step + 1], states.tolist())
@@ -258,7 +257,7 @@ def _improvements(result: Trace, steps: Sequence[int], options: Options) -> Iter
 
 def _action_values(result: Trace, steps: Sequence[int], options: Options) -> Iterator[TextTable]:
     """Rounds whose choices are the same share a table."""
-    known = {step: q for step in steps if (q := result.rounds[step].q) is not None}
+    known = {step: q for step in steps if (q := result.rounds[step].bounded_q)}
     chosen = is_chosen(result.model, options.where)
     for model, alike in groupby(known, result.model_at):
         shown = list(alike)
@@ -269,7 +268,7 @@ def _action_values(result: Trace, steps: Sequence[int], options: Options) -> Ite
         yield from _in_pages(
             TextTable.of(names, left_out),
             [subscripted(letter("Q"), step) for step in shown],
-            [_figures(known[step], result.rounds[step].q_bounds, choices) for step in shown],
+            [_figures(known[step], choices) for step in shown],
         )
 
 
@@ -284,7 +283,7 @@ def record(result: Trace, options: Options) -> dict[str, Any]:
             entry |= dict(zip(keys, map(json_number, pair or ()), strict=False))
         if (pair := result.bounds(step)) and not result.model.is_exact:
             entry["error_bound"] = json_number(
-                pair[1] + _slack(result, step)[1] + each.bounds.max()
+                pair[1] + _slack(result, step)[1] + each.bounded.bounds.max()
             )
         steps.append(
             entry | {"states": _state_records(result.model_at(step), each, states, options)}
@@ -315,7 +314,7 @@ def _state_records(
 
 
 def _values(model: Model, each: Round, states: Indices) -> list[Column]:
-    values = Column("value", each.values, each.bounds, bound_key="rounding_bound")
+    values = Column("value", *each.bounded, bound_key="rounding_bound")
     return [state_column(model.states, states), values.at(states)]
 
 

@@ -140,7 +140,9 @@ class Induction:
             low, high = soft_range(problem, q, bounds + EPSILON * abs(q), self.temperature)
             bounds = np.maximum(high - values, values - low)
         elif not self.followed:
-            bounds = reporting.best_with_bounds(q_values(problem, later), bounds, problem.first)[1]
+            bounds = reporting.best_of(
+                Bounded(q_values(problem, later), bounds), problem.first
+            ).bounds
         # The policy's choices are the model's own, so the model's numbering serves here.
         own = choices_of(policy.model, policy.model.reward)
         onward = expect(own.rows, finite(after.scale))[own.row_of[policy.choices]]

@@ -70,7 +70,7 @@ def optimise_softly(problem: Problem, method: str, tolerance: float, temperature
     surprise = -temperature * np.log(weights + UNDERFLOW)
     sizes = problem.reward_sizes(np.arange(len(weights))) + surprise
     sizes = reduce_segments(np.add, weights * sizes, problem.first)
-    scale = estimated_scale(chain, sizes, problem.discount, np.maximum(abs(values) - bounds, 0))
+    scale = estimated_scale(chain, sizes, problem.gamma, np.maximum(abs(values) - bounds, 0))
     return Optimum(values, weights, bounds, scale, name, rounds)
 
 
@@ -110,5 +110,5 @@ def _state_bounds(
         if (excess := np.maximum(high, -low)).max() <= 0:
             return np.asarray(SAFETY * total)
         needed += 2 * np.maximum(excess, 0) + tuning.SPARE * total
-        total = refined_solve(system, chain, problem.discount, needed)
+        total = refined_solve(system, chain, problem.gamma, needed)
     return np.full(len(problem), np.inf)

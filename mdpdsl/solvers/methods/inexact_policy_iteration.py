@@ -25,7 +25,7 @@ class RoughEvaluator:
     def correction(self, policy: Indices, residual: Doubles, reduction: float) -> Doubles | None:
         problem = self.problem
         if not self.factors:
-            krylov = krylov_for(problem.rows, problem.row_of[policy], problem.discount)
+            krylov = krylov_for(problem.rows, problem.row_of[policy], problem.gamma)
             correction, left = krylov.improve(residual, reduction, self.iterations)
             if isinstance(krylov, Gmres) and krylov.gave_up:
                 return None
@@ -36,7 +36,7 @@ class RoughEvaluator:
                 correction, left = krylov.improve(residual, reduction, self.iterations)
                 return correction if left <= tuning.TOO_LITTLE else None
         self.factors = True
-        return LuSystem(problem.chain(policy).listed, problem.discount).solve(residual)
+        return LuSystem(problem.chain(policy).listed, problem.gamma).solve(residual)
 
 
 def inexact_policy_iteration(

@@ -38,7 +38,7 @@ def primal(problem: Problem, values: Any, reward: Any, bias: Any = None) -> list
     The duals of the first constraint are the occupancies, and those of g ≥ Pg the transient flow.
     """
     step = Transitions(problem)
-    drop, shared = step.drop(values, problem.discount)
+    drop, shared = step.drop(values, problem.gamma)
     if bias is None:
         return [drop >= reward, *shared]
     bias_drop, bias_shared = step.drop(bias, 1)
@@ -51,7 +51,7 @@ def dual(problem: Problem, weights: Doubles, occupancy: Any, transient: Any = No
     For the average, the occupancy circulates, and a `transient` flow carries the weights to it.
     """
     step = Transitions(problem)
-    outflow, shared = step.outflow(occupancy, problem.discount)
+    outflow, shared = step.outflow(occupancy, problem.gamma)
     if transient is None:
         return [outflow == weights, *shared]
     arriving, also_shared = step.outflow(transient, 1)

@@ -79,10 +79,10 @@ def policy_rounds(
         if table is None:
             system = linear_system(problem.chain(policy), problem.discount, system)
         else:
-            system = DenseSystem(table[problem.row_of[policy]], problem.discount)
+            system = DenseSystem(table[problem.row_of[policy]], problem.gamma)
         reward = problem.reward[policy]
         if locally:
-            values = refined_solve(system, problem.chain(policy), problem.discount, reward)
+            values = refined_solve(system, problem.chain(policy), problem.gamma, reward)
             return Evaluation(policy, values, _local_improvement(problem, values, policy))
         values = system.solve(reward)
         slack = 0.0 if problem.is_exact else 16 * EPSILON * max_norm(values)

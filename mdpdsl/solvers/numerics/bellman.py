@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, TINY, UNDERFLOW, Array, Doubles, Indices, Number
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.transitions import Rows, Transitions, owners, unsigned
 from mdpdsl.runtime.kernels import Kernel, reordering_kernel
 from mdpdsl.solvers.numerics.problem import Problem
@@ -192,14 +193,14 @@ def _advantages(
             margin[choice] += 3 * EPSILON * sizes + rows[row, 2] + (0.0 if is_zero else UNDERFLOW)
 
 
-def advantages(problem: Problem, values: Array) -> tuple[Array, Doubles]:
+def advantages(problem: Problem, values: Array) -> Bounded:
     """Q − V for each choice, and a margin within which the true model's lies.
 
     True probabilities sum to exactly 1, so only *differences* of values need be weighted by
     them. The margin then scales with those differences, and not with the values themselves.
     """
     if problem.is_exact:
-        return q_values(problem, values) - values[problem.state_of], problem.reward_error
+        return Bounded(q_values(problem, values) - values[problem.state_of], problem.reward_error)
     rows, count = np.empty((len(problem.rows), 3)), len(problem.reward)
     rounding = problem.rounding + 3 * EPSILON
     if problem.rows.is_factored:
@@ -213,4 +214,4 @@ def advantages(problem: Problem, values: Array) -> tuple[Array, Doubles]:
     choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
     numbers = (problem.discount, problem.one_minus_discount)
     _advantages.in_parts(len(values), count, *choices, *numbers, values, rows, advantage, margin)
-    return advantage, margin
+    return Bounded(advantage, margin)

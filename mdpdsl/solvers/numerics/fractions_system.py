@@ -2,6 +2,7 @@
 
 import heapq
 from math import inf
+from typing import Any
 
 from flint import fmpq, fmpq_mat
 
@@ -13,6 +14,9 @@ from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, spend, spend_on
 
+Element = Any
+"""One of FLINT's fractions, which have no types, or a rational function."""
+
 
 class SparseElimination:
     """Gaussian elimination for x = b + Mx, in fractions or in rational functions.
@@ -21,13 +25,13 @@ class SparseElimination:
     first. Those that would create more than `max_fill` are left over, as the `core`.
     """
 
-    def __init__(self, leaving: dict[int, dict[int, Number]], max_fill: float = inf) -> None:
+    def __init__(self, leaving: dict[int, dict[int, Element]], max_fill: float = inf) -> None:
         self.leaving = leaving
         self.entering: dict[int, set[int]] = {state: set() for state in leaving}
         for state, row in leaving.items():
             for target in row:
                 self.entering[target].add(state)
-        self.eliminated: list[tuple[int, Number, list[tuple[int, Number]]]] = []
+        self.eliminated: list[tuple[int, Element, list[tuple[int, Element]]]] = []
         remaining = set(leaving)
         heap = sorted((self._fill(state), state) for state in remaining)
         while heap and heap[0][0] <= max_fill:
@@ -57,14 +61,14 @@ class SparseElimination:
         self.eliminated.append((state, scale, shares))
         return sources | row.keys()
 
-    def forwards(self, x: dict[int, Number]) -> dict[int, Number]:
+    def forwards(self, x: dict[int, Element]) -> dict[int, Element]:
         """Carry the elimination over to b, in place."""
         for state, _, shares in self.eliminated:
             for source, share in shares if x[state] else ():
                 x[source] += share * x[state]
         return x
 
-    def backwards(self, x: dict[int, Number]) -> dict[int, Number]:
+    def backwards(self, x: dict[int, Element]) -> dict[int, Element]:
         """Substitute back, in place, once the core is solved."""
         for state, scale, _ in reversed(self.eliminated):
             onward = (weight * x[target] for target, weight in self.leaving[state].items())
@@ -78,7 +82,7 @@ class FractionSystem(SparseElimination):
     """Eliminates the states that have few neighbours, and leaves the rest to FLINT."""
 
     def __init__(self, rows: Rows, discount: Number) -> None:
-        leaving: dict[int, dict[int, Number]] = {state: {} for state in range(len(rows))}
+        leaving: dict[int, dict[int, Element]] = {state: {} for state in range(len(rows))}
         discount = to_flint(discount)
         for state, row in leaving.items():
             for target, probability in rows[state]:

@@ -46,8 +46,8 @@ def linear_system(
 
         return FractionSystem(rows.listed, discount)
     if is_small(len(rows), rows.work):
-        return DenseSystem(dense(rows.listed, len(rows)), discount)
-    return SparseSystem(rows, discount, like if isinstance(like, SparseSystem) else None)
+        return DenseSystem(dense(rows.listed, len(rows)), float(discount))
+    return SparseSystem(rows, float(discount), like if isinstance(like, SparseSystem) else None)
 
 
 def krylov_for(rows: Transitions, chosen: Indices, discount: float) -> Krylov | Gmres:

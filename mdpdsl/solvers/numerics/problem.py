@@ -68,6 +68,11 @@ class Problem:
     def is_exact(self) -> bool:
         return bool(self.reward.dtype == object)
 
+    @property
+    def gamma(self) -> float:
+        """The discount, for the work that is done in doubles alone."""
+        return float(self.discount)
+
     @cached_property
     def state_of(self) -> Indices:
         return owners(self.first)

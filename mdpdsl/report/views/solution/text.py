@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Mask
+from mdpdsl.model.arithmetic import Mask, magnitude
 from mdpdsl.model.criterion import Constraint
 from mdpdsl.model.model import Model
 from mdpdsl.report import grids
@@ -252,12 +252,12 @@ def verdict(constraint: Constraint, result: Solution) -> str:
     if result.evaluated is None:
         return text
     amount, error = result.bounded.measures[constraint.measure]
-    excess = (Fraction(amount) if abs(amount) < np.inf else amount) - constraint.bound
+    excess = (Fraction(amount) if magnitude(amount) < np.inf else amount) - constraint.bound
     excess = excess if constraint.relation == "<=" else -excess
     # A policy that is meant to sit on the bound has its probabilities rounded.
-    rounding = 0 if result.model.is_exact else 1e-12 * abs(constraint.bound)
+    rounding = 0 if result.model.is_exact else 1e-12 * magnitude(constraint.bound)
     if -error < excess <= error + rounding:
-        return f"{text} (on the bound, to within {bound_figure(abs(excess) + error)})"
+        return f"{text} (on the bound, to within {bound_figure(magnitude(excess) + error)})"
     return f"{text} ({'met' if excess <= 0 else 'not met'})"
 
 

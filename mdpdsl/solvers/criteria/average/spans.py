@@ -69,8 +69,8 @@ def _relative_values(chain: Problem, h: Doubles) -> Doubles:
 
 
 def _span(problem: Problem, h: Doubles) -> tuple[float, float]:
-    change, margin = advantages(problem, h)
-    return float((change - margin).min()), float((change + margin).max())
+    change = advantages(problem, h)
+    return float(change.low.min()), float(change.high.max())
 
 
 def _middle(low: float, high: float) -> tuple[float, float]:

@@ -21,6 +21,7 @@ from mdpdsl.model.arithmetic import (
     Number,
     Objects,
     is_finite,
+    magnitude,
     objects,
     to_float,
 )
@@ -266,4 +267,6 @@ def _is_same(one: Policy, other: Policy) -> bool:
 
 
 def _fraction(number: Number) -> Fraction:
-    return Fraction(number) if abs(number) < INFINITE else -INFINITE if number < 0 else INFINITE
+    return (
+        Fraction(number) if magnitude(number) < INFINITE else -INFINITE if number < 0 else INFINITE
+    )

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array, Number, Objects, is_finite
+from mdpdsl.model.arithmetic import EPSILON, Array, Number, Objects, is_finite, magnitude
 from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.solvers import occupancy, precision
@@ -91,7 +91,7 @@ def _optimum(generator: ColumnGenerator) -> tuple[Master, Mixture]:
     final = generator.among_known(master._replace(finite_only=True), mixture.columns)
     master, upper_bound = master._replace(finite_only=final.is_feasible), mixture.upper_bound
     final = final if final.is_feasible else generator.among_known(master, mixture.columns)
-    if upper_bound - final.value > tuning.SIX_DIGITS * abs(final.value):
+    if upper_bound - final.value > tuning.SIX_DIGITS * magnitude(final.value):
         # At a kink, higher prices are optimal too, and leave no choice that just breaks even.
         upper_bound = min(upper_bound, generator.at_prices(master.objective, 2 * final.prices)[1])
     if not upper_bound < HUGE or (model.is_exact and (upper_bound - final.value) ** 2 > 1 / HUGE):
@@ -130,7 +130,7 @@ def _evaluated(
     for place, name in enumerate([None, *model.measures]):
         amount, bound = own[place]
         total, error = totals[place], errors[place] + Fraction(bound)  # type: ignore[index]
-        distance = abs(Fraction(amount) - total) if abs(amount) < INFINITE else INFINITE
+        distance = abs(Fraction(amount) - total) if magnitude(amount) < INFINITE else INFINITE
         if distance > 1000 * error and (name is None or name in limited):
             if not _is_as_good(result, name, total):
                 raise _not_stationary(model, model.sign * mixture.value)
@@ -175,7 +175,7 @@ def _with_gap(result: Solution, floor: Number, upper_bound: Number) -> Solution:
     if model.is_exact:
         return result
     value = Fraction(model.sign * result.start_value)
-    gap = float(max(abs(upper_bound - value), abs(value - floor))) * (1 + 64 * EPSILON)
+    gap = float(max(magnitude(upper_bound - value), magnitude(value - floor))) * (1 + 64 * EPSILON)
     scale = np.where(np.isfinite(result.values), result.scale, 0)
     shares = (
         scale / mean

@@ -1,8 +1,9 @@
 """Say which constraint cannot be met, and how close a policy can come."""
 
 from decimal import Context
+from fractions import Fraction
 
-from mdpdsl.model.arithmetic import Number
+from mdpdsl.model.arithmetic import Number, magnitude
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.criteria.constrained.column_generation import HUGE, ColumnGenerator, Master
 from mdpdsl.solvers.criteria.stationary import Unbounded
@@ -20,7 +21,7 @@ def infeasible(generator: ColumnGenerator) -> MdpError:
             continue
         if closest.is_feasible and closest.upper_bound < -way * constraint.bound:
             together = " and ".join(str(model.constraints[other]) for other in others)
-            error = abs(closest.upper_bound - closest.value)
+            error = magnitude(closest.upper_bound - closest.value)
             return model.error(
                 f"no policy meets {constraint}{f' together with {together}' if others else ''}: "
                 "the "
@@ -33,11 +34,11 @@ def infeasible(generator: ColumnGenerator) -> MdpError:
 
 def _apart_from(bound: Number, number: Number, error: Number) -> str:
     """Eight digits, or more to tell the number from the bound, or fewer if they are not sure."""
-    if abs(number) > HUGE:
+    if magnitude(number) > HUGE:
         return "inf" if number > 0 else "-inf"
 
     def rounded(x: Number, digits: int) -> str:
-        context = Context(prec=digits)
+        context, x = Context(prec=digits), Fraction(x)
         near = context.divide(x.numerator, x.denominator).normalize(context)
         return f"{near:f}" if -5 < near.adjusted() < 15 else f"{near:e}"
 

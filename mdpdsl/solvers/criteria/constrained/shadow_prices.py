@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Number, Objects
+from mdpdsl.model.arithmetic import EPSILON, Number, Objects, magnitude
 from mdpdsl.model.bounded import Amount
 from mdpdsl.solvers.criteria.constrained.column_generation import (
     HUGE,
@@ -55,13 +55,13 @@ def _is_free(
     if generator.model.is_exact:
         return True
     prices = mixture.prices.copy()
-    prices[k] = -1000 * abs(mixture.upper_bound - floor) / slack
+    prices[k] = -1000 * magnitude(mixture.upper_bound - floor) / slack
     return bool(generator.at_prices(generator.only(0), prices)[1] < floor)
 
 
 def _least(generator: ColumnGenerator, master: Master, signs: Objects, near: Number) -> Number:
     """A lower bound on `signs @ prices`. New columns are sought only if it is not yet `near`."""
-    narrow = 0 if generator.model.is_exact else tuning.NARROW * abs(near)
+    narrow = 0 if generator.model.is_exact else tuning.NARROW * magnitude(near)
     try:
         mixture = generator.among_known(master := master._replace(allowance=signs))
         if not (mixture.is_feasible and near - mixture.value <= narrow):
@@ -76,9 +76,9 @@ def with_prices(result: Solution, ranges: dict[str, tuple[Number, Number, Number
     convert = (lambda number: number + Fraction(0)) if result.model.is_exact else float
     for name, (price, low, high) in ranges.items():
         low, high = (
-            end if abs(end) < HUGE else np.inf if end > 0 else -np.inf for end in (low, high)
+            end if magnitude(end) < HUGE else np.inf if end > 0 else -np.inf for end in (low, high)
         )
-        if high - low > (0 if result.model.is_exact else tuning.WIDE * abs(price)):
+        if high - low > (0 if result.model.is_exact else tuning.WIDE * magnitude(price)):
             price = min(max(low, 0), high)
             wide[name] = convert(low), convert(high)
         value, bound = convert(price), float(max(high - price, price - low))

@@ -135,7 +135,7 @@ def _oscillating(core: Problem, values: Objects, dead_ends: Mask) -> Mask:
     """The states on loops that break even, where the sum so far can beat every way out."""
     if not np.any((core.reward > 0) & ~core.stops):
         return np.zeros(len(core), bool)
-    level = graphs.end_components(core, advantages(core, values)[0] == 0)[1]
+    level = graphs.end_components(core, advantages(core, values).values == 0)[1]
     return np.asarray(graphs.states_with(core, level) & (dead_ends | (values < 0)))
 
 
