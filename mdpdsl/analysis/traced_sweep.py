@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array, Indices, Mask, Number
+from mdpdsl.model.arithmetic import EPSILON, Array, Indices, Mask, Number, Objects, objects
 from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
@@ -69,9 +69,15 @@ class Round(NamedTuple):
 
     def in_doubles(self) -> "Round":
         """A sweep that was made in fractions."""
-        q = None if self.q is None else Bounded.nearest(self.q)
-        difference = Amount.nearest(self.difference.value)
-        return Round(Bounded.nearest(self.values), q, self.taken, difference)
+        q = None if self.q is None else _in_doubles(self.q)
+        difference = _in_doubles(objects([self.difference.value])).item(0)
+        return Round(_in_doubles(self.values), q, self.taken, difference)
+
+
+def _in_doubles(fractions: Objects) -> Bounded:
+    """Many of a small trace's numbers are doubles as they stand, and keep a bound of 0."""
+    nearest = Bounded.nearest(fractions)
+    return nearest.replaced(nearest.values == fractions, nearest.values)
 
 
 def sweep(

@@ -37,7 +37,7 @@ class Bounded(NamedTuple):
         values = np.array([_nearest(each) for each in fractions.ravel().tolist()]).reshape(
             fractions.shape
         )
-        bounds = np.where(values == fractions, 0, EPSILON * abs(values) + 5e-324)
+        bounds = np.where(np.isinf(values), 0, EPSILON * abs(values) + 5e-324 * (fractions != 0))
         is_beyond = np.isnan(values) & (fractions == fractions)
         return Bounded(values, np.where(is_beyond, np.inf, np.nan_to_num(bounds)))
 

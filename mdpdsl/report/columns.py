@@ -12,7 +12,7 @@ from mdpdsl.model.states import States
 from mdpdsl.report.document import Cells, Options, TextTable, rows_to_show
 from mdpdsl.report.figures import SIGNIFICANT, figure, json_numbers
 
-Rows = Array | slice
+Selection = Array | slice
 ALL = slice(None)
 
 
@@ -31,7 +31,7 @@ class Column(NamedTuple):
     written: Callable[[Any], str] | None = None
     """If the values are a user's own, such as a parameter's: how one is typed."""
 
-    def at(self, rows: Rows) -> "Column":
+    def at(self, rows: Selection) -> "Column":
         bounds = None if self.bounds is None else self.bounds[rows]
         if isinstance(self.values, list) and not isinstance(rows, slice):
             return self._replace(values=[self.values[row] for row in rows.tolist()], bounds=bounds)
@@ -67,7 +67,9 @@ def _joined(parts: Sequence[Column]) -> Column:
     return top._replace(values=joined, bounds=np.concatenate(bounds) if bounds else None)
 
 
-def shown(columns: Iterable[Column], rows: Rows = ALL, significant: int = SIGNIFICANT) -> Cells:
+def shown(
+    columns: Iterable[Column], rows: Selection = ALL, significant: int = SIGNIFICANT
+) -> Cells:
     """For people: some rows of each column under its title, to the digits that are sure."""
     each = (column.at(rows) for column in columns)
     return {column.title or column.key: _figures(column, significant) for column in each}

@@ -185,9 +185,7 @@ def step_back(whole: SymbolicProcess, time: int, rule: Rule, later: Stage | None
     process, end = whole.at_step(time), whole.at_step(whole.criterion.horizon)
     next_values, missing = (later.values, later.missing) if later else (end.terminal_values, set())
     values = [
-        sum(p * look_ahead(process, c, next_values) for c, p in taken.items())
-        if taken
-        else terminal_values
-        for taken, terminal_values in zip(rule, process.terminal_values, strict=True)
+        sum(p * look_ahead(process, c, next_values) for c, p in taken.items()) if taken else ended
+        for taken, ended in zip(rule, process.terminal_values, strict=True)
     ]
     return Stage(process, rule, values, next_values, missing_next=missing)

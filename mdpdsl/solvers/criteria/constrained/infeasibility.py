@@ -24,8 +24,7 @@ def infeasible(generator: ColumnGenerator) -> MdpError:
             error = magnitude(closest.upper_bound - closest.value)
             return model.error(
                 f"no policy meets {constraint}{f' together with {together}' if others else ''}: "
-                "the "
-                f"{'least' if way > 0 else 'most'} {constraint.measure} that can be reached is "
+                f"the {'least' if way > 0 else 'most'} {constraint.measure} that can be reached is "
                 f"{_apart_from(constraint.bound, -way * closest.value, error)}",
                 constraint.span,
             )
