@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from mdpdsl.analysis.chain_classes import (
-    Numbers,
-)
+from mdpdsl.analysis.chain_classes import Numbers
 from mdpdsl.analysis.groups import Groups
 from mdpdsl.model.arithmetic import EPSILON, TINY, TINY_ERROR, UNDERFLOW, Array, Indices
 from mdpdsl.model.bounded import Bounded

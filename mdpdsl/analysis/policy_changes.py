@@ -1,6 +1,7 @@
 """Where the optimal actions of two solutions differ."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice, pairwise, product
 from typing import NamedTuple
 
@@ -33,7 +34,8 @@ class ChangeAtStep(NamedTuple):
     step: int
 
 
-class Best(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Best:
     """The optimal pairs at one point, by indices into its own names."""
 
     states: States
@@ -117,8 +119,6 @@ def changes_between(before: Best, after: Best) -> tuple[int, int, list[Change | 
 
     Parameters may add and remove states, actions and steps, so all are matched by name.
     """
-    if before is after:
-        return 0, 0, []
     state_now = _positions(before.states, after.states)
     action_now = _positions(before.actions, after.actions) % PAIR
     is_shared = np.isin(np.arange(len(after.states)), state_now)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice, product
 from math import prod
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -178,12 +179,17 @@ def _with_changes(
         np.moveaxis(axes, axis, 0)[1:] = axis
     # For each axis, the latest point with an answer that is at the beginning of all later axes.
     latest: list[tuple[int, Best] | None] = [None] * numbers.ndim
+    # The points of a batch share a few policies, so each pair of those is compared once.
+    compared: WeakKeyDictionary[Best, WeakKeyDictionary[Best, Any]] = WeakKeyDictionary()
     for answer, number, axis in zip(
         answers, numbers.ravel().tolist(), axes.ravel().tolist(), strict=True
     ):
         earlier, found = latest[axis], dict[str, Any]()
         if earlier and answer.best:
-            states, decisions, changes = changes_between(earlier[1], answer.best)
+            known = compared.setdefault(earlier[1], WeakKeyDictionary())
+            if answer.best not in known:
+                known[answer.best] = changes_between(earlier[1], answer.best)
+            states, decisions, changes = known[answer.best]
             found = {"changed_states": states, "changed_decisions": decisions, "changes": changes}
             found["compared_with"] = earlier[0]
         own = (number, answer.best) if answer.best else None

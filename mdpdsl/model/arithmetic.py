@@ -48,6 +48,8 @@ class Symbolic:
 
 def rational(number: object) -> Fraction:
     """A float counts as its printed decimal: 0.1 is 1/10."""
+    if isinstance(number, float):
+        return Fraction(Decimal(str(number)))
     if isinstance(number, Integral | np.bool_):
         return Fraction(int(number))
     return Fraction(number) if isinstance(number, Rational) else Fraction(str(number))

@@ -8,6 +8,7 @@ stop matter.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -16,6 +17,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array, Doubles, Indices, Mask
 from mdpdsl.model.bounded import SAFETY
 from mdpdsl.model.transitions import Transitions, segments
+from mdpdsl.solvers.methods.inexact_policy_iteration import inexact_policy_iteration
 from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, improper_states, policy_rounds
 from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.bellman import Iterate, advantages, expect
@@ -59,6 +61,8 @@ def state_bounds(
         fall = np.broadcast_to(of_constant, len(needed))
         yield np.full(len(values), _least_multiple(needed, fall, policy))
     if thorough and (problem.one_minus_discount or not improper_states(problem, policy).any()):
+        if len(problem) > tuning.DENSE_STATES and least > tuning.SIX_DIGITS * most:
+            yield _rough_total(problem, needed, policy)
         yield _optimal_total(problem, needed, margin, policy)
 
 
@@ -71,6 +75,17 @@ def _least_multiple(needed: Doubles, fall: Doubles, policy: Indices) -> float:
         multiple = SAFETY * (needed / fall).max(where=falls, initial=EPSILON)
         fails = not falls.all() and np.any(~falls & (needed >= SAFETY * multiple * fall))
     return np.inf if fails else float(SAFETY * multiple)
+
+
+def _rough_total(problem: Problem, needed: Doubles, policy: Indices) -> Doubles:
+    """With the same amount added to every step, a rough solve has room enough to give a W."""
+    padded = problem.paying(needed + needed[policy].max())
+    steps = inexact_policy_iteration(padded, policy, Iterate(problem.zeros(), policy, 0, 0))
+    with suppress(Singular):
+        for step in islice(steps, tuning.ROUGH_ROUNDS):
+            if np.all(advantages(problem.paying(needed), step.values).high < 0):
+                return np.asarray(SAFETY * step.values)
+    return np.full(len(problem), np.inf)
 
 
 def _optimal_total(problem: Problem, needed: Doubles, margin: Doubles, policy: Indices) -> Doubles:

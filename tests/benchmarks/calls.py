@@ -110,7 +110,8 @@ def _arrays_row(plan, family, states, discount, methods, copy=True):
     agrees = partial(_within, 2 * error, ours)
     result = report.contest(ours, methods, run_method, agrees, target, plan.patience)
     case = _case(family, arrays, discount) + ("" if copy else ", copy=False")
-    report.beside("arrays", case, ours, result, target)
+    # Users meet the cost of calls of about a millisecond in a sweep, which has its own rows.
+    report.beside("arrays", case, ours, result, target if ours.seconds > 0.002 else 0)
     return result
 
 

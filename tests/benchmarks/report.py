@@ -96,6 +96,7 @@ def beside(
 ) -> None:
     """A capped peer gives a lower bound on the ratio, and leaves the answer unchecked."""
     wanted = f"{target:g}×" + (f", {memory_share:.0%} of the memory" if memory_share < inf else "")
+    wanted = wanted if target else "none"
     notes = [f"{t.name}: {t.fault}" for t in peers.timings if t.fault not in ("", "capped")]
     if (best := peers.best) is None:
         alone(row, case, ours._replace(fault=ours.fault or "; ".join(notes)), wanted, False)

@@ -2,6 +2,7 @@
 
 import random
 from fractions import Fraction
+from textwrap import dedent
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from scipy.sparse.linalg import spsolve
 
 import mdpdsl
 from mdpdsl.runtime.kernels import always_compile
+from mdpdsl.solvers import certificate
 from tests.solvers.test_properties import SEEDS
 
 SHAPES = {
@@ -116,3 +118,24 @@ def test_compiled_sweeps_and_krylov_steps_agree_with_fractions(seed, criterion):
             assert got == wanted or abs(Fraction(got) - wanted) <= result.error_bound
     if criterion != "average":
         assert np.all(result.backup.is_best >= exact.backup.is_best)
+
+
+def test_steps_that_cost_nothing_are_bounded_by_a_rough_solve(monkeypatch):
+    """A fair walk on 0..n takes x (n − x) tosses. Between tosses there is a free step."""
+    monkeypatch.setattr(certificate, "_optimal_total", None)
+    text = """
+        discount 1
+        var x in 0..400
+        var is_ready in bool
+        terminal when x == 0 or x == 400
+        action wait when not is_ready:
+            is_ready' = true
+        action toss(price in 1..2) when is_ready:
+            cost price
+            x' ~ uniform({x - 1, x + 1})
+            is_ready' = false
+    """
+    found = mdpdsl.solve(mdpdsl.parse(dedent(text)), tolerance=1e-6)
+    x = np.arange(401).repeat(2)
+    assert np.all(abs(found.values - x * (400 - x)) <= found.bounds)
+    assert 0 < found.error_bound < 1e-3

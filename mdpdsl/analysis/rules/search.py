@@ -133,6 +133,11 @@ class Cases:
             fits &= self.constants(place, form, slice(None)) == constant
         return np.bincount(self.owner[fits], minlength=len(self)) > 0
 
+    def decider(self, rules: Sequence[Rule]) -> Indices:
+        """The first rule that each case meets, or the number of rules."""
+        meets = [self.meeting(rule.tests) for rule in rules]
+        return np.asarray(np.argmax([*meets, np.ones(len(self), bool)], axis=0))
+
     def wrong(self, rules: Sequence[Rule]) -> Mask:
         left, wrong = np.ones(len(self), bool), np.zeros(len(self), bool)
         for tests, response in rules:
@@ -154,11 +159,20 @@ def decision_list(cases: Cases, most: int) -> list[Rule] | None:
     trial = sample[:: max(1, SAMPLE // (TRIAL * max(1, most)))]
     if len(cases) > SAMPLE > 2 * len(trial) and _is_hopeless(cases.some(trial), most):
         return None
-    while (rules := _shortest(cases.some(sample), most)) is not None:
-        wrong = np.flatnonzero(np.concatenate([part.wrong(rules) for part in cases.parts()]))
+    settled: list[Rule] = []
+    rest = cases
+    while (rules := _shortest(rest.some(sample), most - len(settled))) is not None:
+        wrong = np.flatnonzero(np.concatenate([part.wrong(rules) for part in rest.parts()]))
         if not len(wrong):
-            return list(_with_constants(rules, cases))
+            return list(_with_constants(settled + rules, cases))
         sample = np.union1d(sample, wrong[few(len(wrong), len(sample) // 2)])
+        if len(rules) > READABLE:
+            # To fit a long list anew takes long, so the rules before its first error stay.
+            right = rules[: rest.some(wrong).decider(rules).min()]
+            is_left = np.concatenate([part.decider(right) == len(right) for part in rest.parts()])
+            settled, rest = settled + right, rest.some(np.flatnonzero(is_left))
+            sample = offsets(is_left)[sample[is_left[sample]]]
+            sample = np.union1d(sample, few(len(rest), max(0, SAMPLE - len(sample))))
     return None
 
 

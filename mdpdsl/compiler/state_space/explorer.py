@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation.columns import SAFE, Column, RowError
+from mdpdsl.compiler.evaluation.columns import SAFE
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.layers import reduce_steps
 from mdpdsl.compiler.evaluation.loops import TooManyRows
@@ -16,11 +16,11 @@ from mdpdsl.compiler.state_space.factoring.elimination import NoFactors
 from mdpdsl.compiler.state_space.factoring.estimate import estimate
 from mdpdsl.compiler.state_space.lookup import Lookup, TooManyOutcomes, lookups
 from mdpdsl.compiler.state_space.reachable import LABEL, Successors
-from mdpdsl.compiler.state_space.space import Space
-from mdpdsl.model.arithmetic import Arithmetic, Array, Indices, Mask
+from mdpdsl.compiler.state_space.space import collect
+from mdpdsl.model.arithmetic import Arithmetic, Array
 from mdpdsl.model.transitions import owners
 from mdpdsl.runtime import limits
-from mdpdsl.runtime.errors import MdpError, Span
+from mdpdsl.runtime.errors import MdpError
 
 WORTH_LOOKING_UP = 5000
 """A search that has expanded so many states goes on by look-up."""
@@ -102,24 +102,3 @@ class Explorer:
                 sources.append(block[choices.state][owners(rows.indptr)][target >= 0])
             targets.append(target[target >= 0])
         return Successors(np.concatenate(targets), np.concatenate(sources), work)
-
-
-def collect(
-    space: Space, allowed: Node, found: list[Array], span: Span, which: str,
-    positions: Sequence[Column], ended: Column, count: int,
-) -> Indices:  # fmt: skip
-    """Number the next states by their place among the keys that this adds to `found`."""
-    keys = np.where(ended.spread(count) != 0, -1, space.keys(positions, count))
-    distinct, index = np.unique(keys, return_inverse=True)
-    is_allowed = distinct < 0
-    is_allowed[~is_allowed] = space.holds(allowed, distinct[~is_allowed])
-    require_allowed(space, keys, is_allowed[index], span, which)
-    found.append(distinct)
-    return index
-
-
-def require_allowed(space: Space, keys: Array, is_allowed: Mask, span: Span, which: str) -> None:
-    if not is_allowed.all():
-        row = int(is_allowed.argmin())
-        message = f"the {which} state {space.label(keys[row])} is outside `states where`"
-        raise RowError(MdpError(message, span), row)

@@ -7,6 +7,7 @@ each state.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -17,6 +18,7 @@ from mdpdsl.compiler.evaluation.layers import REWARD, Dynamics, join, reduce_ste
 from mdpdsl.compiler.state_space.actions import CompiledAction
 from mdpdsl.compiler.state_space.factoring.action import Part
 from mdpdsl.compiler.state_space.numbering import Growing, Numbering
+from mdpdsl.compiler.state_space.space import collect
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Array, Indices
 from mdpdsl.model.process import Payoff
@@ -92,16 +94,8 @@ class Lookup:
 
     def _compile(self, keys: Array) -> None:
         """Add an entry for each of these states."""
-        found = []
-
-        def locate(positions: Sequence[Column], ended: Column, count: int) -> Indices:
-            targets = np.where(
-                ended.spread(count), self.space.size, self.space.keys(positions, count)
-            )
-            distinct, index = np.unique(targets, return_inverse=True)
-            found.append(distinct)
-            return index
-
+        found: list[Array] = []
+        locate = partial(collect, self.space, graph.TRUE, found, self.action.declared.span, "next")
         state: Indices = np.arange(0)
         source = state
         if choices := self.action.choices(keys, locate):
@@ -114,9 +108,7 @@ class Lookup:
             state, targets = choices.state, found[0][rows.indices]
             source = state.repeat(rows.lengths)
             places = (len(self.changes.items) + np.arange(len(targets))).astype(np.int32)
-            self.changes.add(
-                np.where(targets < self.space.size, targets - keys[source], TO_THE_END)
-            )
+            self.changes.add(np.where(targets >= 0, targets - keys[source], TO_THE_END))
             numbers = [self.labels.setdefault(each, len(self.labels)) for each in choices.labels]
             self.label.add(np.array(numbers)[choices.label])
             self.tables.append(replace(table, transitions=replace(rows, indices=places)))

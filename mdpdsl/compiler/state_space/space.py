@@ -167,6 +167,27 @@ class Space:
         return np.concatenate(found)
 
 
+def collect(
+    space: Space, allowed: Node, found: list[Array], span: Span, which: str,
+    positions: Sequence[Column], ended: Column, count: int,
+) -> Indices:  # fmt: skip
+    """Number the next states by their place among the keys that this adds to `found`."""
+    keys = np.where(ended.spread(count) != 0, -1, space.keys(positions, count))
+    distinct, index = np.unique(keys, return_inverse=True)
+    is_allowed = distinct < 0
+    is_allowed[~is_allowed] = space.holds(allowed, distinct[~is_allowed])
+    require_allowed(space, keys, is_allowed[index], span, which)
+    found.append(distinct)
+    return index
+
+
+def require_allowed(space: Space, keys: Array, is_allowed: Mask, span: Span, which: str) -> None:
+    if not is_allowed.all():
+        row = int(is_allowed.argmin())
+        message = f"the {which} state {space.label(keys[row])} is outside `states where`"
+        raise RowError(MdpError(message, span), row)
+
+
 def _hidden(name: str, domain: range, value: Node) -> StateVariable:
     """A variable that no expression can name, and so no action can change."""
     return StateVariable(f"({name})", (), [Slot(f"({name})", domain, value, Node())], Span(0, 0))

@@ -17,9 +17,9 @@ from mdpdsl.compiler.lowering.policies import PolicyTerms
 from mdpdsl.compiler.state_space.actions import CompiledAction
 from mdpdsl.compiler.state_space.choices import ChoiceCompiler
 from mdpdsl.compiler.state_space.cuts import MOST_CHOICES, lacks_edges, with_unfound_states
-from mdpdsl.compiler.state_space.explorer import Explorer, collect, require_allowed
+from mdpdsl.compiler.state_space.explorer import Explorer
 from mdpdsl.compiler.state_space.reachable import Search, Successors, step_by_step
-from mdpdsl.compiler.state_space.space import Space
+from mdpdsl.compiler.state_space.space import Space, collect, require_allowed
 from mdpdsl.compiler.state_space.stages import Locate, Stages
 from mdpdsl.compiler.state_space.structure import Structure, uniform_over, without_choices
 from mdpdsl.compiler.state_space.tails import Allowance, Tails

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array, Doubles, Indices, Mask
 from mdpdsl.runtime import progress
-from mdpdsl.solvers.numerics import graphs, tuning
+from mdpdsl.solvers.numerics import graphs
 from mdpdsl.solvers.numerics.bellman import Iterate, backup, expect, sweep_in_place
 from mdpdsl.solvers.numerics.linear import (
     DenseSystem,
@@ -61,7 +61,7 @@ class Evaluation(NamedTuple):
 
 
 def policy_rounds(
-    problem: Problem, start: Indices, locally: bool = False, cells: int = tuning.DENSE_CELLS
+    problem: Problem, start: Indices, locally: bool = False, cells: int = 0
 ) -> Iterator[Evaluation]:
     """Policy iteration with a linear solve for each policy. At discount 1 the first must stop.
 

@@ -54,27 +54,10 @@ def by_components(problem: Problem) -> Order | None:
     """
     if problem.is_exact or len(problem) < tuning.WORTH_ORDERING or not _can_renumber(problem):
         return None
-    if _mostly_steps_back(problem):
-        return None
     component = graphs.strong_components(graphs.ChoiceGraph(problem).forwards)[: len(problem)]
     if 2 * np.bincount(component).max() > len(problem):
         return None
     return _renumbered(problem, np.argsort(component, kind="stable"))
-
-
-def _mostly_steps_back(problem: Problem) -> bool:
-    """Whether most of a sample can go to another state and straight back, as on a grid."""
-
-    def edges(states: Indices) -> tuple[Indices, Indices]:
-        choices, counts = segments(problem.first, states)
-        rows = problem.chain(choices).listed
-        return states.repeat(counts).repeat(rows.lengths).astype(np.int64), rows.indices
-
-    sample = np.arange(0, len(problem), 1 + len(problem) // tuning.SAMPLE)
-    source, target = edges(sample)
-    there, back = edges(np.unique(target))
-    returns = np.isin(source << 32 | target, back.astype(np.int64) << 32 | there)
-    return 2 * len(np.unique(source[returns & (source != target)])) > len(sample)
 
 
 def _can_renumber(problem: Problem) -> bool:

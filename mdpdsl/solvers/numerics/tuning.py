@@ -26,8 +26,7 @@ MAX_EXACT_WORK = 1e10  # Steps squared times entries, as fractions grow with eac
 # Linear systems. A dense solve needs no compiled code, which takes long to load.
 FEW_STATES = 120  # Up to here, it is the fastest way of all.
 DENSE_STATES, DENSE_ENTRIES = 500, 300_000  # Up to here, it takes milliseconds.
-DENSE_CELLS = 60_000  # Up to here, all the rows are written out once, and not for each policy.
-CELLS_BEFORE_FRACTIONS = 5_000_000  # The same, for the policy that an exact solve starts from.
+CELLS_BEFORE_FRACTIONS = 5_000_000  # So large a table is solved for an exact solve's first policy.
 DENSE_CHOICES = 20_000  # With more, the backups alone repay compiling.
 QUICK_ITERATIONS, PATIENT_ITERATIONS = 60, 500  # Krylov steps before factoring is weighed.
 MAX_ITERATIONS = 20_000  # A chain that needs more Krylov steps will hardly converge.
@@ -57,6 +56,7 @@ SAMPLE = 200  # So many states show whether the numbering follows the model's sh
 
 # Policy iteration. In doubles it can wander among ties, so its rounds are limited.
 MAX_ROUNDS, MAX_INEXACT_ROUNDS, MAX_NEWTON_STEPS = 60, 200, 200
+ROUGH_ROUNDS = 4  # If so many give no bound, an accurate solve is the quicker way.
 STEPS_TO_SETTLE = (16, 256)  # After the first, or else the second, the likeliest state recurs.
 SPARE_ROUNDS = 100  # Under `average`, beyond one round for each state.
 NOISE = 256 * EPSILON  # Numbers that differ by less than this share of their terms are tied.
