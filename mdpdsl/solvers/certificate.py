@@ -61,7 +61,7 @@ def state_bounds(
         fall = np.broadcast_to(of_constant, len(needed))
         yield np.full(len(values), _least_multiple(needed, fall, policy))
     if thorough and (problem.one_minus_discount or not improper_states(problem, policy).any()):
-        if len(problem) > tuning.DENSE_STATES and least > tuning.SIX_DIGITS * most:
+        if len(problem) > tuning.WORTH_A_ROUGH_BOUND and least > tuning.SIX_DIGITS * most:
             yield _rough_total(problem, needed, policy)
         yield _optimal_total(problem, needed, margin, policy)
 

@@ -263,14 +263,12 @@ def test_a_long_horizon_takes_a_few_bytes_for_each_state_and_step(monkeypatch):
 
 def test_a_long_list_that_is_fitted_to_samples_is_right_in_every_state(monkeypatch):
     monkeypatch.setattr(search, "SAMPLE", 150)
-    generator = random.Random(1)
-    best = [generator.randrange(2) for _ in range(120)]
+    monkeypatch.setattr(search, "FRESH_FITS", 0)
     model = mdpdsl.parse(
-        f"param best = {best}\ndiscount 0.5\nvar x in 0..119\nvar y in 0..4\n"
-        "action pick(a in 0..1):\n    reward a == best[x]"
+        "discount 0.5\nvar x in 0..99\nvar y in 0..99\n"
+        "action pick(a in 0..1):\n    reward a == (x * y > 900)"
     )
     found = mdpdsl.rules(model)
-    assert search.READABLE < len(found.lines) < len(best)
-    assert [model.action(c).arguments[0] for c in found.policy.choices] == np.repeat(
-        best, 5
-    ).tolist()
+    assert search.READABLE < len(found.lines) < 100
+    taken = [model.action(choice).arguments[0] for choice in found.policy.choices]
+    assert taken == [x * y > 900 for x in range(100) for y in range(100)]

@@ -123,6 +123,7 @@ def test_compiled_sweeps_and_krylov_steps_agree_with_fractions(seed, criterion):
 def test_steps_that_cost_nothing_are_bounded_by_a_rough_solve(monkeypatch):
     """A fair walk on 0..n takes x (n − x) tosses. Between tosses there is a free step."""
     monkeypatch.setattr(certificate, "_optimal_total", None)
+    monkeypatch.setattr(certificate.tuning, "WORTH_A_ROUGH_BOUND", 0)
     text = """
         discount 1
         var x in 0..400

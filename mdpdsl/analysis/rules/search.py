@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import count, product
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ PART = 100_000
 CANDIDATES = 6
 READABLE = 20
 """A longer list is not worth the time to make it a little shorter."""
+FRESH_FITS = 6
+"""After so many, a long list keeps its first rules. That is faster, but gives a few more lines."""
 RELATIONS = {"<=": np.less_equal, ">=": np.greater_equal, "==": np.equal, "!=": np.not_equal}
 
 
@@ -151,8 +153,8 @@ def decision_list(cases: Cases, most: int) -> list[Rule] | None:
     """At most so many rules that are right in every case, if the search finds them."""
     generator = np.random.default_rng(0)
 
-    def few(total: int, count: int) -> Indices:
-        return np.arange(total) if total <= count else generator.choice(total, count, replace=False)
+    def few(total: int, most: int) -> Indices:
+        return np.arange(total) if total <= most else generator.choice(total, most, replace=False)
 
     sample = np.sort(few(len(cases), SAMPLE))
     # Where even a few cases need too many rules, the search is given up early.
@@ -160,14 +162,13 @@ def decision_list(cases: Cases, most: int) -> list[Rule] | None:
     if len(cases) > SAMPLE > 2 * len(trial) and _is_hopeless(cases.some(trial), most):
         return None
     settled: list[Rule] = []
-    rest = cases
+    rest, fits = cases, count(1)
     while (rules := _shortest(rest.some(sample), most - len(settled))) is not None:
         wrong = np.flatnonzero(np.concatenate([part.wrong(rules) for part in rest.parts()]))
         if not len(wrong):
             return list(_with_constants(settled + rules, cases))
         sample = np.union1d(sample, wrong[few(len(wrong), len(sample) // 2)])
-        if len(rules) > READABLE:
-            # To fit a long list anew takes long, so the rules before its first error stay.
+        if next(fits) > FRESH_FITS and len(rules) > READABLE:
             right = rules[: rest.some(wrong).decider(rules).min()]
             is_left = np.concatenate([part.decider(right) == len(right) for part in rest.parts()])
             settled, rest = settled + right, rest.some(np.flatnonzero(is_left))

@@ -56,6 +56,7 @@ SAMPLE = 200  # So many states show whether the numbering follows the model's sh
 
 # Policy iteration. In doubles it can wander among ties, so its rounds are limited.
 MAX_ROUNDS, MAX_INEXACT_ROUNDS, MAX_NEWTON_STEPS = 60, 200, 200
+WORTH_A_ROUGH_BOUND = 50_000  # With fewer states, a closer bound costs little more.
 ROUGH_ROUNDS = 4  # If so many give no bound, an accurate solve is the quicker way.
 STEPS_TO_SETTLE = (16, 256)  # After the first, or else the second, the likeliest state recurs.
 SPARE_ROUNDS = 100  # Under `average`, beyond one round for each state.
