@@ -136,7 +136,7 @@ def by_picture(model):
 
 def by_table(model):
     mdpdsl.convert(model, "model.csv")
-    kind, discount, horizon = model.criterion
+    kind, discount, horizon, _ = model.criterion
     criterion = {"discount": discount, "horizon": horizon or None}
     back = mdpdsl.from_table("model.csv", **{"average": True} if kind == "average" else criterion)
     return mdpdsl.solve(back).start_value

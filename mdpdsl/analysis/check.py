@@ -7,6 +7,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, Indices, Mask
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import given_policy
+from mdpdsl.model.process import Payoff
 from mdpdsl.model.transitions import Rows, owners, runs
 from mdpdsl.model.unrolled import present_states
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
@@ -136,6 +137,11 @@ def _differences(model: Model, names: Sequence[str], reachable: Mask) -> Iterato
     subject = ",".join(names)
     tests = {f"the next {subject} differs": _laws_differ(model, block, own, other)}
     payoffs = {model.reward_word: model.reward} | dict(model.measures)
+    if timing := model.timing:
+        flows = {model.reward_word: timing.flow, **timing.measure_flows}
+        times = {"rate": timing.rate, "duration": timing.duration}
+        times |= {f"flow of {name}": flow for name, flow in flows.items()}
+        payoffs |= {name: Payoff(*each) for name, each in times.items()}
     for name, (mean, error) in payoffs.items():
         slack = error[own] + error[other] + 2 * EPSILON * abs(mean[own])
         tests[f"the mean {name} differs"] = abs(mean[own] - mean[other]) > slack

@@ -65,6 +65,7 @@ class Sweep(Showable):
     start_is_given: bool = True
     policy: str | None = None
     has_horizon: bool = False
+    is_timed: bool = False
 
     @property
     def start_values(self) -> Doubles:

@@ -227,6 +227,7 @@ def _start_means(found: Solution, first: Indices) -> Bounded:
 def _about(found: Solution) -> dict[str, bool]:
     model, criterion = found.model, found.model.criterion
     about = {"minimise": model.minimise, "start_is_given": model.start_is_given}
+    about["is_timed"] = bool(model.timing)
     return about | {"is_gain": criterion.is_average, "has_horizon": criterion.has_horizon}
 
 

@@ -1,7 +1,7 @@
 """Dynamic programming in slow motion: every sweep and every improvement is kept."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from itertools import cycle, islice
@@ -12,9 +12,11 @@ import numpy as np
 
 from mdpdsl.analysis.traced_sweep import Round, sweep
 from mdpdsl.model.arithmetic import Array, Number, element, zeros
+from mdpdsl.model.holding import InTime
 from mdpdsl.model.model import LEGIBLE, Model
 from mdpdsl.model.policy import Policy, PolicyLike, uniform_policy
 from mdpdsl.model.transitions import first_in_segments
+from mdpdsl.model.untimed import untimed
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
@@ -153,6 +155,10 @@ def trace(
     require_solvable(model)
     model.require_finite_values("a trace")
     model = model.exact() if exact else model
+    if model.timing and method == "vi":
+        given = None if policy is None else InTime(policy, resolve_policy(model, policy))
+        how: dict[str, Any] = {"steps": steps, "until": until, "in_place": in_place, "start": start}
+        return replace(trace(untimed(model), policy=given, **how), policy_name=policy_name(policy))
     horizon = model.criterion.horizon
     if policy is None or method == "pi":
         require_no_constraints(model)
@@ -253,9 +259,10 @@ def _first_values(model: Model, start: FirstValues) -> Array:
                 raise model.error(f"{label} is terminal, so its value is fixed")
             values[state] = _start_value(given)
     elif isinstance(start, list | tuple | np.ndarray):
-        if np.shape(np.array(start, object)) != values.shape:
-            raise model.error(f"the start needs one value for each of the {len(values):,} states")
-        values[:] = [_start_value(given) for given in start]
+        count = len((model.source.timed or model).states)
+        if np.shape(np.array(start, object)) != (count,):
+            raise model.error(f"the start needs one value for each of the {count:,} states")
+        values[:count] = [_start_value(given) for given in start]
     elif start is not None:
         values[:] = _start_value(start)
     if model.criterion.is_average:

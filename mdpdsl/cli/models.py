@@ -92,7 +92,7 @@ def reads_model(command: Command, required: bool = True) -> Command:
         ),
         click.option("--discount", metavar="X", help="Use this discount."),
         click.option("--horizon", type=int, metavar="N", help="Stop after N decisions."),
-        click.option("--average", is_flag=True, help="Use the long-run reward per step."),
+        click.option("--average", is_flag=True, help="Use the long-run average reward."),
         click.option(
             "--columns",
             metavar="A,B,...",

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from mdpdsl.compiler.evaluation import unbounded
-from mdpdsl.compiler.evaluation.layers import REWARD
+from mdpdsl.compiler.evaluation.layers import DURATION, IS_RACE, RATE, REWARD, Dynamics, flow_of
 from mdpdsl.compiler.lowering.criterion import constraints_of, criterion_of
 from mdpdsl.compiler.lowering.grid import as_shown
 from mdpdsl.compiler.lowering.parameters import (
@@ -26,9 +26,11 @@ from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
 from mdpdsl.model.arithmetic import Arithmetic, zeros
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model, OpenModel
-from mdpdsl.model.process import Process
+from mdpdsl.model.process import Process, Timing
 from mdpdsl.model.source import Settings, Source
+from mdpdsl.model.untimed import instants_ahead
 from mdpdsl.runtime.errors import MdpError, ModelWarning, located_in
 
 __all__ = ["compile_program", "parameter_named", "require_used"]
@@ -55,6 +57,7 @@ def _source(program: Program, settings: Settings, parameters: Mapping[str, Any])
         program,
         parameters,
         program.discount_name,
+        program.rate_name,
         require_used=partial(require_used, program, settings),
         policies={policy.name.text: policy for policy in program.all(syntax.Policy)},
         data_files=program.tables,
@@ -121,6 +124,8 @@ def _compile(program: Program, settings: Settings, listing: Listing) -> Model:
         constraints=constraints_of(names),
         **_fields(parts, names),
     )
+    if process.timing:
+        instants_ahead(process, process.timing)
     source = replace(
         _source(program, settings, names.parameters),
         warnings=(*parts.warnings, *unused, *absent, *clipped),
@@ -196,4 +201,17 @@ def _fields(parts: Structure, names: Globals) -> dict[str, Any]:
         "steps_known": parts.steps_known,
         "cut": parts.cut,
         "kept_outcomes": dynamics.outcomes,
+        "timing": _timing(dynamics, program) if program.is_timed else None,
     }
+
+
+def _timing(dynamics: Dynamics, program: Program) -> Timing:
+    found = {key: Bounded(*payoff) for key, payoff in dynamics.payoffs.items()}
+    return Timing(
+        found[IS_RACE].values != 0,
+        found[RATE],
+        found.get(DURATION) or Bounded.exactly(0 * found[RATE].values),
+        found[flow_of(REWARD)],
+        {name: found[flow_of(name)] for name in program.measure_names},
+        dynamics.durations,
+    )

@@ -12,6 +12,8 @@ USUAL_NAMES = {
     "stateto sprime stateprime successor destination target nextobs nextobservation idstateto",
     "prob": "p pr prob probs probability probabilities chance transitionprob "
     "transitionprobability percent",
+    "rate": "rate rates transitionrate intensity",
+    "duration": "duration durations sojourntime holdingtime",
     "count": "count counts freq frequency frequencies",
     "reward": "r rt rt+1 r' reward rewards payoff profit",
     "cost": "cost costs",

@@ -35,6 +35,9 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             raise MdpError(f"there is no render mode {render_mode}", hint='the only one is "ansi"')
         model = in_doubles(model, "a Gymnasium environment")
         model.require_finite_values("a Gymnasium environment")
+        if model.timing:
+            hint = "from_arrays(**to_arrays(model)) has the same values, in steps that count alike"
+            raise model.error("the steps of a Gymnasium environment take no time", hint=hint)
         self.model, self.render_mode = model, render_mode
         self.discount = float(model.criterion.discount)
         self._count, self._horizon = len(model.states), model.criterion.horizon
@@ -160,7 +163,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         def follow(first: int, last: int) -> list[int]:
             return [first + self._sample(outcomes.probability[first:last].cumsum())]
 
-        ((state, paid, draws),) = outcomes.walk(follow)(choice)
+        ((state, paid, draws, _),) = outcomes.walk(follow)(choice)
         for noise, a, b in draws:
             paid += noise.sample(self.np_random, a, b) - noise.mean(a, b)
         return state, float(paid + outcomes.sure_reward[choice])

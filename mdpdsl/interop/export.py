@@ -8,6 +8,7 @@ from mdpdsl.model.arithmetic import Symbolic
 from mdpdsl.model.model import Model
 from mdpdsl.model.transitions import Rows
 from mdpdsl.model.unrolled import unrolled
+from mdpdsl.model.untimed import untimed
 from mdpdsl.runtime.errors import MdpError
 
 MAX_CELLS = 50_000_000
@@ -19,7 +20,8 @@ def to_arrays(model: Model, layout: str = "pairs") -> dict[str, Any]:
 
     Those libraries know no terminal states, so each gets a row that stays put and keeps its value.
     A model that reads `time` is unrolled: its states are copied for each time, and it needs
-    no horizon.
+    no horizon. One with rates or durations is reduced to steps that count alike, with the same
+    values.
 
     Parameters
     ----------
@@ -46,8 +48,8 @@ def to_arrays(model: Model, layout: str = "pairs") -> dict[str, Any]:
     if layout not in ("pairs", "actions"):
         raise MdpError(f"there is no layout {layout}", hint="the layouts are pairs and actions")
     model = in_doubles(model, "arrays")
-    model = unrolled(model) if model.depends_on_time else model
-    kind, discount, horizon = model.criterion
+    model = unrolled(model) if model.depends_on_time else untimed(model)
+    kind, discount, horizon, _ = model.criterion
     ends, values = np.flatnonzero(model.is_terminal), model.terminal_values
     count = len(model.states)
     loops = Rows(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count))

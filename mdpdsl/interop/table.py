@@ -18,19 +18,22 @@ from mdpdsl.model.arithmetic import (
     Array,
     Doubles,
     Indices,
+    Mask,
     Objects,
     objects,
     rational,
     to_float,
     zeros,
 )
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.criterion import Criterion, chosen_criterion
 from mdpdsl.model.model import Model
 from mdpdsl.model.outcomes import Outcomes
-from mdpdsl.model.process import Payoff, Process
+from mdpdsl.model.process import Payoff, Process, Timing
 from mdpdsl.model.source import Settings, Source
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
+from mdpdsl.model.untimed import instants_ahead
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, SourceText, raise_together
 
@@ -148,12 +151,15 @@ class ArrayModel:
     """Whether branches with their own rewards may lead to the same state."""
     file: SourceText | None = None
     notes: Sequence[str] = ()
+    branch_duration: Array | None = None
+    is_race: Mask | None = None
+    """Marks the choices whose distributions were given as rates."""
 
     def build(self, settings: Settings) -> Model:
         arithmetic, criterion = settings.arithmetic, self._criterion(settings)
         transitions = branches = self.distributions.rows(arithmetic)
         error = self.distributions.error if arithmetic is Arithmetic.FLOAT else 0.0
-        adds_branches = error and self.branch_reward is not None
+        adds_branches = error and (self.branch_reward is not None or self.repeats_targets)
         sum_error = (int(branches.lengths.max()) + 2) * EPSILON if adds_branches else 0.0
         if self.repeats_targets:
             entries = owners(branches.indptr), branches.indices, branches.probability
@@ -176,7 +182,11 @@ class ArrayModel:
             start_is_given=self.start is not None,
             criterion=criterion,
             kept_outcomes=self._outcomes(branches, arithmetic) if settings.keep_outcomes else None,
+            timing=self._timing(branches, arithmetic, error + sum_error),
         )
+        if process.timing:
+            criterion.require_suiting_time()
+            instants_ahead(process, process.timing)
         parameters = {DISCOUNT: criterion.discount} if has_discount else {}
         notes = (*self.notes, *self.distributions.notes)
         return Model(
@@ -213,6 +223,20 @@ class ArrayModel:
         underflow = np.maximum(reduce_segments(np.add, sizes, branches.indptr), 1) * TINY
         pays = reduce_segments(np.logical_or, rewards != 0, branches.indptr)
         return Payoff(mean, relative_error * size + pays * underflow)
+
+    def _timing(self, branches: Rows, arithmetic: Arithmetic, error: float) -> Timing | None:
+        if self.is_race is None and self.branch_duration is None:
+            return None
+        nothing, law = zeros(len(self.row_of), arithmetic), None
+        is_race = np.zeros(len(nothing), bool) if self.is_race is None else self.is_race
+        weights, duration = _in(arithmetic, self.distributions.given.probability), nothing
+        rate = np.where(is_race, reduce_segments(np.add, weights, branches.indptr), nothing)
+        if self.branch_duration is not None:
+            times = _in(arithmetic, self.branch_duration)
+            duration = reduce_segments(np.add, branches.probability * times, branches.indptr)
+            law = Outcomes.of_rows(self.row_of, branches, nothing, times)
+        rates, durations = (Bounded.exactly(each).widened(error) for each in (rate, duration))
+        return Timing(is_race, rates, durations, Bounded.exactly(nothing), {}, law)
 
     def _start(self, arithmetic: Arithmetic) -> Array:
         count = len(self.states)

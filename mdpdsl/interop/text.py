@@ -18,6 +18,7 @@ from mdpdsl.model.arithmetic import TINY_ERROR, Array, Mask, Number, as_written,
 from mdpdsl.model.model import Model
 from mdpdsl.model.outcomes import Draw, Law, Noise
 from mdpdsl.model.policy import Policy, by_block, given_policy
+from mdpdsl.model.process import Timing
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
 
@@ -64,6 +65,8 @@ def dumps(model: Model) -> str:
             raise NoArrows("a list of arrows holds one step, with all of its states and numbers")
         if model.source.program and (model.cut or model.transitions.least_probability < TINY_ERROR):
             raise NoArrows("a list of arrows cannot hold the far tail of a draw")
+        if model.timing and model.source.program:
+            raise NoArrows("a list of arrows cannot hold all that flows")
         return "\n".join(_arrow_text(model)) + "\n"
     except NoArrows:
         if not model.source.program or model.source.is_reduced:
@@ -78,9 +81,11 @@ def _arrow_text(model: Model) -> Iterator[str]:
     model = _in_fractions(model)
     states = [_label(state) for state in model.states]
     actions = [_label(action) for action in model.actions]
-    kind, discount, horizon = model.criterion
+    kind, discount, horizon, rate = model.criterion
     if kind == "average":
         yield "average"
+    elif rate is not None:
+        yield f"discount rate {_number(rate)}"
     elif kind != "horizon" or discount != 1:
         named = "" if model.source.discount_name == "γ" else f"{model.source.discount_name} = "
         yield f"discount {named}{_number(discount)}"
@@ -122,14 +127,15 @@ def _in_fractions(model: Model) -> Model:
 
 
 def _arrows(model: Model, states: list[str], actions: list[str], most: int) -> Iterator[str]:
-    outcomes, work = model.outcomes, 0
+    outcomes, timing, work = model.outcomes, model.timing, 0
 
     def counting(law: Law) -> Law:
         nonlocal work
         _require_at_most(work := work + len(law), 5 * most)
         return law
 
-    laws = list(map(outcomes.walk(simplify=counting), range(len(model.action_of))))
+    law_of = outcomes.walk(simplify=counting, durations=timing and timing.law)
+    laws = list(map(law_of, range(len(model.action_of))))
     _require_at_most(sum(map(len, laws)), most)
     measures = {name: payoff.mean.tolist() for name, payoff in model.measures.items()}
     choices = zip(model.state_of.tolist(), model.action_of.tolist(), laws, strict=True)
@@ -143,16 +149,24 @@ def _arrows(model: Model, states: list[str], actions: list[str], most: int) -> I
             for name, means in measures.items()
             if means[choice] or choice == 0
         )
-        pays = any(sure + reward or draw for _, reward, draw in law)
+        pays = any(sure + reward or draw for _, reward, draw, _ in law)
         pays |= choice == 0 and model.minimise
         written = [
             states[target]
-            + (f" prob {_number(probability)}" if len(law) > 1 else "")
+            + _chance(timing, choice, probability if len(law) > 1 else None, duration)
             + (f" {model.reward_word} {_amount(sure + reward, draw)}" if pays else "")
             + counted
-            for (target, reward, draw), probability in law.items()
+            for (target, reward, draw, duration), probability in law.items()
         ]
         yield f"{states[state]} --{actions[action]}--> " + "\n    | ".join(written)
+
+
+def _chance(timing: Timing | None, choice: int, share: Number | None, duration: Number) -> str:
+    """An only outcome has no share."""
+    if timing and timing.is_race[choice]:
+        return f" rate {_number((share or 1) * timing.rate.values.item(choice))}"
+    chance = "" if share is None else f" prob {_number(share)}"
+    return f"{chance} duration {_number(duration)}" if timing else chance
 
 
 def _amount(mean: Number, draws: Sequence[Draw]) -> str:
@@ -207,7 +221,7 @@ def _listed(label: str) -> str:
 
 def _own_text(model: Model) -> str:
     """The model's text, with the lines that its settings replaced written anew at the end."""
-    settings, (kind, discount, horizon) = model.settings, model.criterion
+    settings, (kind, discount, horizon, rate) = model.settings, model.criterion
     program, name = model.source.program, model.source.discount_name
     assert program
     given = {parameter_named(key, model.parameters): v for key, v in settings.params.items()}
@@ -220,14 +234,19 @@ def _own_text(model: Model) -> str:
             given[name] = model.parameters[name]
         if kind == "average":
             lines.append("average")
-        elif given.get(name) == discount:
+        elif given.get(name) is not None and rational(given[name]) == discount:
             lines.append(f"discount {name}")
         if horizon:
             lines.append(f"horizon {horizon}")
+    if (line := program.one(syntax.DiscountRate)) and (rate is None or program.rate_name in given):
+        replaced.append(line)
+        lines += [] if rate is None else [f"discount rate {program.rate_name}"]
+        if program.rate_name in model.parameters:
+            given.setdefault(program.rate_name, model.parameters[program.rate_name])
     replaced += [line for line in program.all(syntax.Parameter) if line.name.text in given]
     lines[:0] = [f"param {key} = {_expression(value, program)}" for key, value in given.items()]
     text = program.source.text
-    for start, end in sorted((line.span for line in replaced), reverse=True):
+    for start, end in sorted({line.span for line in replaced}, reverse=True):
         text = text[:start] + text[end:].removeprefix("\n")
     return "\n\n".join(filter(None, [text.strip("\n"), "\n".join(lines)])) + "\n"
 

@@ -23,6 +23,20 @@ class Probability(NamedTuple):
     span: Span
 
 
+class Rate(NamedTuple):
+    value: Expression
+    span: Span
+
+
+def _at_most_one(kind: type, parts: tuple[Any, ...]) -> Any:
+    """The part of an outcome that is of this kind, if it has one."""
+    given: list[Any] = [part for part in parts if isinstance(part, kind)]
+    if len(given) > 1:
+        message = f"this outcome already has a {kind.__name__.lower()}"
+        raise MdpError(message, given[1].span, hint="put | between outcomes")
+    return given[0] if given else None
+
+
 def _with_span(method: Callable[..., Any], _rule: str, children: list[Any], meta: Meta) -> Any:
     return method(Span(0, 0) if meta.empty else Span(meta.start_pos, meta.end_pos), *children)
 
@@ -65,8 +79,11 @@ class Builder(Transformer[Token, list[Declaration]]):
 
     parameter = _node(syntax.Parameter)
     discount = _node(syntax.Discount)
+    discount_rate = _node(syntax.DiscountRate)
     horizon = _node(syntax.Horizon)
     probability = _node(Probability)
+    rate = _node(Rate)
+    duration = _node(syntax.Duration)
     state_list = _node(syntax.StateList)
     terminal_list = _node(syntax.TerminalList)
     final_list = _node(syntax.FinalList)
@@ -102,15 +119,12 @@ class Builder(Transformer[Token, list[Declaration]]):
         return literals.plain_arrows(lines)
 
     def outcome(self, span: Span, target: Name, *parts: Any) -> syntax.Outcome:
-        probabilities = [part for part in parts if isinstance(part, Probability)]
-        rewards = [part for part in parts if isinstance(part, syntax.Reward)]
+        kinds = (Probability, Rate, syntax.Reward, syntax.Duration)
+        chance, rate, reward, duration = (_at_most_one(kind, parts) for kind in kinds)
         measures = tuple(part for part in parts if isinstance(part, syntax.Measure))
-        for what, given in (("probability", probabilities), ("reward", rewards)):
-            if len(given) > 1:
-                hint = "put | between outcomes"
-                raise MdpError(f"this outcome already has a {what}", given[1].span, hint=hint)
-        probability = probabilities[0].value if probabilities else None
-        return syntax.Outcome(target, probability, rewards[0] if rewards else None, measures, span)
+        return syntax.Outcome(
+            target, chance and chance.value, reward, measures, span, rate and rate.value, duration
+        )
 
     def state_reward(
         self, span: Span, word: Token, state: Name, action: Name | None, amount: Expression
@@ -119,7 +133,7 @@ class Builder(Transformer[Token, list[Declaration]]):
 
     def start_list(self, span: Span, *outcomes: syntax.Outcome) -> syntax.StartList:
         for outcome in outcomes:
-            if outcome.reward or outcome.measures:
+            if outcome.reward or outcome.measures or outcome.rate or outcome.duration:
                 raise MdpError("a start state takes only a probability", outcome.span)
         return syntax.StartList(outcomes, span)
 
@@ -164,6 +178,9 @@ class Builder(Transformer[Token, list[Declaration]]):
 
     def end(self, span: Span, _word: Token) -> syntax.End:
         return syntax.End(span)
+
+    def event(self, span: Span, rate: Expression, body: syntax.Block) -> syntax.Event:
+        return syntax.Event(rate, body, Span(span.start, rate.span.end))
 
     def nothing(self, span: Span, _word: Token) -> None:
         return None

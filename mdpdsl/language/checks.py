@@ -6,6 +6,7 @@ from typing import Any
 from mdpdsl.language import syntax
 from mdpdsl.language.labels import check_states
 from mdpdsl.language.program import Program
+from mdpdsl.language.timing import check_timing
 from mdpdsl.language.vocabulary import BUILT_IN_POLICIES, KEYWORDS
 from mdpdsl.runtime.errors import MdpError, Span, did_you_mean
 
@@ -18,7 +19,7 @@ VARIABLE_KINDS = (
     *(syntax.TerminalWhen, syntax.StartValues, syntax.StartWhen),
 )
 ONCE: dict[str, tuple[type, ...]] = {
-    "discount": (syntax.Discount,),
+    "discount": (syntax.Discount, syntax.DiscountRate),
     "horizon": (syntax.Horizon,),
     "average": (syntax.Average,),
     "grid": (syntax.Grid,),
@@ -35,7 +36,7 @@ STYLE_HINTS = {
 
 def check_declarations(program: Program) -> list[MdpError]:
     checks = (_said_once, _distinct_names, _rewards, _constraints, _policies, _start, check_states)
-    return [error for check in checks for error in check(program)]
+    return [error for check in (*checks, check_timing) for error in check(program)]
 
 
 def _of_kinds(program: Program, kinds: Iterable[type[Any]]) -> list[Any]:
@@ -71,7 +72,7 @@ def _said_once(program: Program) -> Iterator[MdpError]:
         for again in _of_kinds(program, kinds)[1:]:
             yield MdpError(f"the model already has a `{word}` line", again.span)
     average = program.one(syntax.Average)
-    if average and _of_kinds(program, (syntax.Discount, syntax.Horizon)):
+    if average and _of_kinds(program, (syntax.Discount, syntax.DiscountRate, syntax.Horizon)):
         yield MdpError("`average` does not go with a discount or a horizon", average.span)
 
 

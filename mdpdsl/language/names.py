@@ -86,6 +86,8 @@ class NameChecker:
         self._sees_state = self._sees_time = False
         self._user = HORIZON
         self._all([line.steps for line in program.all(syntax.Horizon)], Scope())
+        self._user = program.discount_name
+        self._all([line.value for line in program.all(syntax.DiscountRate)], Scope())
         for parameter in program.parameters:
             self._user = parameter.name.text
             self.expression(parameter.default, Scope())
@@ -117,7 +119,8 @@ class NameChecker:
         self._sees_time = not program.is_bandit
         if program.one(syntax.Arrow):
             self._block(program.statements, Scope())
-        values = [o.probability for line in program.all(syntax.Arrow) for o in line.outcomes]
+        outcomes = (outcome for line in program.all(syntax.Arrow) for outcome in line.outcomes)
+        values = [outcome.probability or outcome.rate for outcome in outcomes]
         values += [line.value for line in program.all(syntax.TerminalList)]
         values += [line.value for line in program.all(syntax.FinalList)]
         values += [line.value for line in program.all(syntax.FinalValue)]
@@ -147,7 +150,7 @@ class NameChecker:
     def _block(self, block: Sequence[syntax.Statement], scope: Scope) -> Scope:
         for statement in block:
             match statement:
-                case syntax.Reward(_, amount) | syntax.Measure(_, amount):
+                case syntax.Reward(_, amount) | syntax.Measure(_, amount) | syntax.Duration(amount):
                     if not isinstance(amount, syntax.Literal):
                         self._value(amount, scope)
                 case syntax.Assignment(target, value) | syntax.Hidden(target, value):
@@ -161,6 +164,9 @@ class NameChecker:
                                 f"there is no local array {target.text}", target.span, hint
                             )
                     scope = self._bind(target, scope)
+                case syntax.Event(rate, body):
+                    self.expression(rate, scope)
+                    self._block(body, scope)
                 case syntax.For((name, domain), body):
                     self.expression(domain, scope)
                     inner = self._block(body, self._bind(name, scope, fresh=True))

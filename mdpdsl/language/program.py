@@ -1,7 +1,7 @@
 """A model's declarations, sorted by kind, with grids lowered to variables."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -47,7 +47,15 @@ class Program:
         declared = [parameter.name.text for parameter in self.all(syntax.Parameter)]
         if discount and isinstance(discount.value, syntax.Name) and discount.value.text in declared:
             return discount.value.text
-        return "γ"
+        # Among rates, γ is as likely to be one of them.
+        has_rates = self.is_timed or bool(self.all(syntax.DiscountRate))
+        return "discount" if has_rates and "γ" in declared and not discount else "γ"
+
+    @cached_property
+    def rate_name(self) -> str:
+        """The parameter that is the discount rate, if one is."""
+        line = self.one(syntax.DiscountRate)
+        return line.value.text if line and isinstance(line.value, syntax.Name) else ""
 
     @cached_property
     def parameters(self) -> list[syntax.Parameter]:
@@ -81,7 +89,18 @@ class Program:
         for arrow in self.all(syntax.Arrow):
             for outcome in arrow.outcomes:
                 found += (outcome.reward, *outcome.measures) if outcome.reward else outcome.measures
+                found += [outcome.duration] if outcome.duration else []
         return found
+
+    @cached_property
+    def has_durations(self) -> bool:
+        return any(isinstance(each, syntax.Duration) for each in self.statements)
+
+    @cached_property
+    def is_timed(self) -> bool:
+        outcomes = (outcome for arrow in self.all(syntax.Arrow) for outcome in arrow.outcomes)
+        has_rates = any(outcome.rate for outcome in outcomes)
+        return self.has_durations or has_rates or has_events(self.statements)
 
     @cached_property
     def rewards(self) -> list[syntax.Reward]:
@@ -130,15 +149,22 @@ class Program:
         return any(action.is_arm for action in self.all(syntax.Action))
 
 
-def flattened(block: syntax.Block) -> Iterator[syntax.Statement]:
+def flattened(block: syntax.Block, into_events: bool = True) -> Iterator[syntax.Statement]:
+    """The statements without their `if`s and `for`s. An event comes before those of its block."""
     for statement in block:
         if isinstance(statement, syntax.Conditional):
             for inner in (*(body for _, body in statement.branches), statement.otherwise):
-                yield from flattened(inner)
+                yield from flattened(inner, into_events)
         elif isinstance(statement, syntax.For):
-            yield from flattened(statement.body)
+            yield from flattened(statement.body, into_events)
         else:
             yield statement
+            if into_events and isinstance(statement, syntax.Event):
+                yield from flattened(statement.body)
+
+
+def has_events(statements: Iterable[syntax.Statement]) -> bool:
+    return any(isinstance(each, syntax.Event) for each in statements)
 
 
 def gather(declarations: list[syntax.Declaration], source: SourceText) -> Program:
@@ -149,4 +175,16 @@ def gather(declarations: list[syntax.Declaration], source: SourceText) -> Progra
             span = declaration.span
             places = syntax.Operation("places", (), span)
             by_kind[syntax.Variable].append(syntax.Variable(syntax.Name("pos", span), places, span))
+    for place, line in enumerate(by_kind[syntax.DiscountRate][:1]):
+        if name := line.name or _name_for_rate(line, declarations):
+            by_kind[syntax.Parameter].append(syntax.Parameter(name, line.value, line.span))
+            by_kind[syntax.DiscountRate][place] = line._replace(value=name)
     return Program(source, dict(by_kind))
+
+
+def _name_for_rate(
+    line: syntax.DiscountRate, declarations: list[syntax.Declaration]
+) -> syntax.Name | None:
+    """A discount rate that is a plain number is the parameter α, if that name is free."""
+    is_free = not syntax.names_in(line) and "α" not in syntax.names_in(tuple(declarations))
+    return syntax.Name("α", line.span) if is_free else None

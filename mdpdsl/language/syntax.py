@@ -111,6 +111,19 @@ class Measure(NamedTuple):
     span: Span
 
 
+class Duration(NamedTuple):
+    amount: Expression
+    span: Span
+
+
+class Event(NamedTuple):
+    """An `at rate` block."""
+
+    rate: Expression
+    body: Block
+    span: Span
+
+
 class Conditional(NamedTuple):
     branches: tuple[tuple[Expression, Block], ...]
     otherwise: Block
@@ -126,7 +139,7 @@ class End(NamedTuple):
     span: Span
 
 
-Statement = Assignment | Hidden | Reward | Measure | Conditional | For | End
+Statement = Assignment | Hidden | Reward | Measure | Duration | Event | Conditional | For | End
 Block = tuple[Statement, ...]
 
 # Declarations
@@ -148,6 +161,12 @@ class Function(NamedTuple):
 
 
 class Discount(NamedTuple):
+    name: Name | None
+    value: Expression
+    span: Span
+
+
+class DiscountRate(NamedTuple):
     name: Name | None
     value: Expression
     span: Span
@@ -175,6 +194,8 @@ class Outcome(NamedTuple):
     reward: Reward | None
     measures: tuple[Measure, ...]
     span: Span
+    rate: Expression | None = None
+    duration: Duration | None = None
 
 
 class Arrow(NamedTuple):
@@ -289,7 +310,7 @@ class Policy(NamedTuple):
 
 
 Declaration = (
-    Parameter | Function | Discount | Horizon | Average | Constraint | Policy
+    Parameter | Function | Discount | DiscountRate | Horizon | Average | Constraint | Policy
     | Arrow | StateReward | StateList | TerminalList | FinalList | StartList
     | Variable | Grid | StatesWhere | StatesReachable | TerminalWhen | FinalValue
     | StartValues | StartWhen | Action

@@ -16,6 +16,8 @@ SLIPS = [
         "Cassandra's format, with T: and R: lines, are another language"),
     (r"(\d+)‸,(\d+)(?! *[\d,)\]}])", "write decimals with a point: \\1.\\2"),
     (r"^\s+(reward|cost) *‸[-+]?=", "write `\\1 AMOUNT` without =; it adds to this step's \\1"),
+    (r"(>|→|\|).*\s‸?(rate|duration) *‸?([=:])", "leave out the `\\3`: write `\\2 VALUE`"),
+    (r"^\s+(rate|at)\b *‸[^=~]*:", "an event reads `at rate 3:`, with its statements under it"),
     (r"\b(prob|reward|cost|value|discount|horizon) *‸([=:])",
         "leave out the `\\2`: write `\\1 VALUE`"),
     (r"^(reward|cost)\b[^=]*‸[^=]*$", "a \\1 inside an action is indented under it; with arrows, "
@@ -61,7 +63,7 @@ SLIPS = [
     (r'‸["“][^"”]*$', "this quote is never closed"),
     (r"^\s*‸(//|%|/\*)", "a comment starts with #"),
     (r"‸;", "write one statement on each line"),
-    (r"^\s*(action|policy|if|elif|else|for)\b[^:]*‸\s*(#.*)?$", "end this line with a colon"),
+    (r"^\s*(action|policy|if|elif|else|for|at)\b[^:]*‸\s*(#.*)?$", "end this line with a colon"),
     (r"^var +(\w+) *‸", "a variable reads `var \\1 in 0..10` or `var \\1 in {sun, rain}`"),
     (r"\.\.‸\.|\.\.\.|…", "a range has two dots: 0..10"),
     (r"(?<![\w.])(\d[\d.]*)‸([^\W\d]\w*)", "to multiply, write \\1 * \\2"),
@@ -109,7 +111,7 @@ def explain(surprise: UnexpectedInput, text: str) -> MdpError:
     if token is not None and token.type == "_INDENT":
         end = token.end_pos or 0
         hint = "only the lines under an action, a policy or an `if` are indented"
-        if re.match(r"\S+ +(prob|reward|cost)\b(?! *=)", text[end : end + 200]):
+        if re.match(r"\S+ +(prob|rate|duration|reward|cost)\b(?! *=)", text[end : end + 200]):
             hint = "a further outcome of an arrow starts with |"
         return MdpError("this line is indented, but opens no block", Span(end, end + 1), hint=hint)
     if token is not None and token.type == "$END":
@@ -174,7 +176,9 @@ def _hint(text: str, span: Span, wanted: set[str]) -> str:
     if "SOURCE" in wanted:
         return did_you_mean(word, DECLARATIONS, f"a line starts with {', '.join(DECLARATIONS)}")
     if "TILDE" in wanted and before.split():
-        return did_you_mean(before.split()[-1], ["reward", "cost", "measure", "elif", "end"])
+        return did_you_mean(
+            before.split()[-1], ["reward", "cost", "measure", "duration", "elif", "end"]
+        )
     keywords = [name.strip("_").lower() for name in wanted if name.startswith("_")]
     label = re.search(r"[>→|] *(\w+ *-?)$", before) if "_PROB" in wanted else None
     quote = "put a name with spaces or signs in quotes" if label else ""

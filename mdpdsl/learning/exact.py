@@ -13,6 +13,7 @@ from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, uniform_policy
 from mdpdsl.model.transitions import reduce_segments
+from mdpdsl.model.untimed import untimed
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.api import evaluate, solve
 from mdpdsl.solvers.checks import steps_of
@@ -80,7 +81,7 @@ def reachable(model: Model, policy: Policy | None) -> Mask:
 
 def free_loops(model: Model) -> Mask:
     """The choices with which an episode can go on for ever at no reward."""
-    problem = main_problem(model)
+    problem = main_problem(untimed(model))
     return model_weights(problem, end_components(problem, problem.reward == 0)[1])
 
 

@@ -59,6 +59,8 @@ def replayed(
     if given_model is None and discount is None:
         raise MdpError("without a model, a replay needs a discount", hint="1 is no discounting")
     model = None if given_model is None else in_doubles(given_model)
+    if model and model.timing:
+        raise model.error("a replay's rows have no times, so its model can have none")
     steps, source, are_costs = read_steps(given, model)
     if exact and len(steps) > MAX_EXACT_ROWS:
         raise MdpError(
@@ -220,7 +222,9 @@ def _recorded(
         progress.report("replaying", time / len(rows))
         end = model.terminal_values[row.next_state] if model.is_terminal[row.next_state] else 0
         reward = model.sign * (row.reward + setup.gamma * end)
-        step = Step(time, row.state, row.choice, reward, row.next_state, not row.goes_on)
+        step = Step(
+            time, row.state, row.choice, reward, row.next_state, not row.goes_on, setup.gamma
+        )
         agent.run.progress = Fraction(time, len(rows))
         later = agent.value(row.next_state) if agent.predicts else 0
         with np.errstate(all="ignore"):

@@ -25,7 +25,10 @@ class Episode(NamedTuple):
     states, returns : array
         The state's number and the return G_t, for t = 0..T.
     choices, rewards : array
-        The number of the choice in `model.at_step(t)`, and the reward, of each step.
+        The number of the choice in `model.at_step(t)`, and the reward, of each step. With rates,
+        a reward is all that the step pays, discounted to its beginning.
+    times : array
+        The clock, for t = 0..T.
 
     Examples
     --------
@@ -38,6 +41,7 @@ class Episode(NamedTuple):
     choices: Array
     rewards: Array
     returns: Array
+    times: Array
 
 
 class Quantile(NamedTuple):
@@ -79,8 +83,10 @@ class Simulation(Showable):
         The policy's value from the start, and a bound on its error.
     mean_length, length_margin : float
         Of an episode in steps, and half the width of its 95% confidence interval.
+    mean_time : Band or None
+        With rates or durations, the time until an episode's last event.
     cut_short : int
-        How many of the `episodes` were stopped at `max_steps`.
+        How many of the `episodes` were stopped at `max_steps`, or with time by the discount.
     episode : Episode or None
         The episode, where only one was asked for.
     measures : dict of Band
@@ -91,7 +97,7 @@ class Simulation(Showable):
         The policy's exact values and measures.
     quantiles : list of Quantile
         Of the `returns`.
-    returns, lengths, is_cut : array
+    returns, lengths, times, is_cut : array
         Of each of the first million episodes, or with `summary` of none.
     amounts : dict of array
         Their measures. A step adds the measure's mean for its state and action, and no draw of it.
@@ -117,6 +123,7 @@ class Simulation(Showable):
     is_biased: bool
     mean_length: float
     length_margin: float
+    mean_time: Band[float] | None
     exact: float | None
     exact_bound: float | None
     episode: Episode | None
@@ -126,6 +133,7 @@ class Simulation(Showable):
     quantiles: Sequence[Quantile]
     returns: Doubles
     lengths: Indices
+    times: Doubles
     is_cut: Mask
     amounts: Mapping[str, Array]
     notes: Sequence[str]

@@ -17,7 +17,7 @@ from mdpdsl.learning.exact import softmax_probabilities
 from mdpdsl.learning.metrics import RunMetrics, new_metrics, record_checkpoint, record_episode
 from mdpdsl.learning.selection import any_of
 from mdpdsl.learning.settings import Budget
-from mdpdsl.learning.simulator import Simulator, is_terminal, sample, step
+from mdpdsl.learning.simulator import Simulator, discount_over, is_terminal, sample, step
 from mdpdsl.learning.statistics import RunningMoments
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import reduce_segments
@@ -49,16 +49,17 @@ def run_episodes(
                 pair = any_of(first[state], first[state + 1], random)
             else:
                 pair = agent.act(state, random)
-            next_state, reward = step(simulator, pair, random)
+            next_state, reward, duration = step(simulator, pair, random)
+            discount = discount_over(simulator.timer, duration, agent.gamma)
             state, pair, next_state = as_index(state), as_index(pair), as_index(next_state)
             steps, has_ended = steps + 1, is_terminal(first, next_state)
             if has_ended:
-                reward += agent.gamma * simulator.terminal_value[next_state]
+                reward += discount * simulator.terminal_value[next_state]
             is_last = has_ended or steps == last_step or meter.stop > 0
-            agent.observe(Step(steps, state, pair, reward, next_state, is_last), random)
+            agent.observe(Step(steps, state, pair, reward, next_state, is_last, discount), random)
             state = next_state
             if weight > 1e-120:  # Tiny numbers are slow to multiply, and add nothing.
-                G, weight = G + weight * reward, weight * agent.gamma
+                G, weight = G + weight * reward, weight * discount
             if budget.in_steps:
                 agent.run.progress = meter.part = steps * share
                 if steps == checkpoint and not is_last:

@@ -11,6 +11,7 @@ from mdpdsl.learning.agents import CONTROL, PREDICTION, VARIANTS
 from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, TabularAgent
 from mdpdsl.learning.agents.custom import Adapter, Agent
 from mdpdsl.learning.batches import whole_number
+from mdpdsl.learning.simulator import discounted_away
 from mdpdsl.model.arithmetic import Doubles, as_written
 from mdpdsl.model.model import Model
 from mdpdsl.runtime import limits
@@ -154,7 +155,7 @@ def _defaults(model: Model, agent_class: type[TabularAgent]) -> dict[str, Any]:
     defaults = agent_class.options | agent_class.continuing_options
     if defaults.get("alpha") == ALPHA:
         # Values are sums over 1/(1 − γ) steps, which small updates would take too long to build.
-        defaults["alpha"] = f"{(1 - model.criterion.discount) ** -0.5:.3g}{ALPHA.removeprefix('1')}"
+        defaults["alpha"] = f"{discounted_away(model).mean() ** -0.5:.3g}{ALPHA.removeprefix('1')}"
     return defaults
 
 

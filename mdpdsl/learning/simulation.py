@@ -17,6 +17,8 @@ from mdpdsl.learning.settings import MAX_EPISODE_LENGTH
 from mdpdsl.learning.simulator import (
     Categorical,
     Simulator,
+    discount_over,
+    discounted_away,
     first_pairs,
     in_doubles,
     is_terminal,
@@ -28,8 +30,10 @@ from mdpdsl.learning.simulator import (
 )
 from mdpdsl.learning.statistics import CONFIDENCE, Band, RunningMoments, add_sample
 from mdpdsl.model.arithmetic import Array, Doubles
+from mdpdsl.model.holding import require_steady
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike, measured_by
+from mdpdsl.model.untimed import decisions
 from mdpdsl.solvers.api import resolve_policy
 from mdpdsl.solvers.checks import policy_name
 from mdpdsl.solvers.criteria.stationary import never_ending
@@ -43,9 +47,10 @@ STEPS_IN_AN_EPISODE = 50
 """A guess, which only sizes the batches."""
 KEPT_EPISODES = 1_000_000
 SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
-LENGTH, IS_CUT, RETURN, MEASURES = range(4)
+LENGTH, TIME, IS_CUT, RETURN, MEASURES = range(5)
 """What is measured of an episode. The return and the model's measures are its *totals*. After
-them comes, for each total, a bound on what a cut left out of it."""
+them comes, for each total, a bound on what a cut left out of it. With time and under `average`,
+the totals are divided by the time, and those that come after them are not."""
 
 
 class Rollout(NamedTuple):
@@ -57,6 +62,9 @@ class Rollout(NamedTuple):
     """For each state, a bound on the size of what a cut there leaves out of each total."""
     amounts: Array
     """For each pair, the mean of each of the model's measures."""
+    least_weight: float
+    """An episode is also cut once the discount has shrunk its rewards below this."""
+    is_per_time: bool
 
     @property
     def width(self) -> int:
@@ -123,8 +131,14 @@ def simulate(
     totals += [(each, exact_answer(each.model, each, bool(exact))[0]) for each in measured]
     sizes = np.column_stack([_value_sizes(*total) for total in totals])
     gamma, episode = float(model.criterion.discount), None
-    amounts = _amounts(model)
-    rollout = Rollout(simulator, policy_distribution(followed), gamma, limit, sizes, amounts)
+    least_weight = NEGLIGIBLE if model.timing and max_steps is None else 0.0
+    is_per_time = bool(model.timing) and model.criterion.is_average
+    if model.timing and model.criterion.kind != "discounted":
+        require_steady(followed)
+    rollout = Rollout(
+        simulator, policy_distribution(followed), gamma, limit, sizes, _amounts(model),
+        least_weight, is_per_time,
+    )  # fmt: skip
     if episodes == 1:
         moments, episode = _one_episode(model, rollout, seed)
         kept = [moments.mean[None]]
@@ -133,11 +147,9 @@ def simulate(
         moments, kept = in_batches(
             job, episodes, min(limit, STEPS_IN_AN_EPISODE), "still simulating"
         )
-    each, per_step = np.concatenate(kept), 1 / limit if model.criterion.is_average else 1
-    means = moments.band()
-    shifts = means.mean[RETURN + len(totals) :]
-    if model.criterion.is_average:
-        shifts = np.array([_weight_of_the_start(*total) / limit for total in totals])
+    each, means = np.concatenate(kept), moments.band()
+    per_step = 1 / limit if model.criterion.is_average and not is_per_time else 1
+    shifts = _shifts(totals, means.mean, limit)
     bands = [means.at(RETURN + index).times(per_step) for index in range(len(totals))]
     biased = list(map(_matters, shifts, bands))
     mean, *measures = (
@@ -158,6 +170,7 @@ def simulate(
         is_biased=biased[0],
         mean_length=float(means.mean[LENGTH]),
         length_margin=float(means.margin[LENGTH]),
+        mean_time=means.at(TIME) if model.timing else None,
         exact=float(exact.solution.start_value) if exact else None,
         exact_bound=exact.solution.start_bound if exact else None,
         episode=episode,
@@ -167,10 +180,24 @@ def simulate(
         quantiles=_quantiles(returns, is_cut or biased[0]) if len(returns) > 1 else [],
         returns=returns,
         lengths=each[:, LENGTH].astype(int),
+        times=each[:, TIME],
         is_cut=each[:, IS_CUT] > 0,
         amounts={name: per_step * each[:, MEASURES + i] for i, name in enumerate(model.measures)},
         notes=notes,
     )
+
+
+def _shifts(totals: list[tuple[Policy, ExactAnswer | None]], means: Doubles, limit: int) -> Doubles:
+    """How far a cut, or under `average` the start, may have moved the mean of each total."""
+    model, (own, later) = totals[0][0].model, np.split(means[RETURN:], 2)
+    if not model.criterion.is_average:
+        return later
+    starts = np.array([_weight_of_the_start(*total) for total in totals])
+    if not model.timing:
+        return starts / limit
+    # A mean of ratios is not the ratio of the means, which is what tends to the gain.
+    time = means[TIME]
+    return np.asarray(starts / time + abs(own - later / time) if time else starts + inf)
 
 
 def _matters(shift: float, band: Band[float]) -> bool:
@@ -179,7 +206,7 @@ def _matters(shift: float, band: Band[float]) -> bool:
 
 
 def _amounts(model: Model) -> Doubles:
-    steps = models_of(model)
+    steps = [decisions(model).process] if model.timing else models_of(model)
     by_name = [
         np.concatenate([then.measures[name].mean for then in steps]) for name in model.measures
     ]
@@ -203,9 +230,11 @@ def _quantiles(returns: Doubles, is_biased: bool) -> list[Quantile]:
 
 
 def _default_limit(policy: Policy) -> int:
-    kind, discount, horizon = policy.model.criterion
+    kind, discount, horizon, _ = policy.model.criterion
     if kind in ("horizon", "average"):
         return horizon or DEFAULT_LIMIT
+    if policy.model.timing and kind == "discounted":
+        return MAX_DISCOUNTED_LIMIT
     fading = ceil(-log(NEGLIGIBLE) / max(-log(max(float(discount), NEGLIGIBLE)), 1e-12))
     if fading <= MAX_DISCOUNTED_LIMIT:
         return fading
@@ -215,14 +244,15 @@ def _default_limit(policy: Policy) -> int:
 
 
 def _value_sizes(policy: Policy, exact: ExactAnswer | None) -> Doubles:
-    model, gamma = policy.model, float(policy.model.criterion.discount)
+    model = policy.model
     if exact:
         sizes = abs(exact.values) + exact.bounds
     else:
-        steps = set(models_of(model))
+        steps = {decisions(model).process} if model.timing else set(models_of(model))
         largest = max(abs(then.reward.mean).max(initial=0) for then in steps)
         ends = [model.values_at_the_end, *(then.terminal_values for then in steps)]
-        rewards = largest / (1 - gamma) if gamma < 1 else inf if largest else 0
+        lost = discounted_away(model).min()
+        rewards = largest / lost if lost else inf if largest else 0
         sizes = np.full(
             len(model.states) * max(1, model.criterion.horizon), rewards + np.abs(ends).max()
         )
@@ -249,35 +279,41 @@ def follow_policy(
 ) -> None:
     """Each episode is measured in a row of `kept`, whose last row serves all further ones.
 
-    If `trajectory` has room, it gets the state, the pair and the reward of each step.
+    If `trajectory` has room, it gets the state, the pair, the reward and the time of each step.
     """
     rollout, moments, kept, trajectory, random = borrowed(
         (rollout, moments, kept, trajectory, random)
     )
     simulator, amounts, totals = rollout.simulator, rollout.amounts, rollout.value_sizes.shape[1]
     for episode in range(moments.samples):
-        state, length, G, weight = sample(simulator.starts, 0, random), 0, 0.0, 1.0
+        state, length, time, G, weight = sample(simulator.starts, 0, random), 0, 0.0, 0.0, 1.0
         row = min(episode, len(kept) - 1)
         for index in range(amounts.shape[1]):
             kept[row, MEASURES + index] = 0
-        while not is_terminal(simulator.first, state) and length < rollout.max_steps:
+        has_ended = is_terminal(simulator.first, state)
+        while not has_ended and length < rollout.max_steps and weight >= rollout.least_weight:
             pair = sample(rollout.policy, state, random)
-            next_state, reward = step(simulator, pair, random)
+            next_state, reward, duration = step(simulator, pair, random)
             if len(trajectory):
                 trajectory[length, 0], trajectory[length, 1] = state, pair
-                trajectory[length, 2] = reward
+                trajectory[length, 2], trajectory[length, 3] = reward, duration
             for index in range(amounts.shape[1]):
                 kept[row, MEASURES + index] += weight * amounts[pair, index]
             state, length, G = next_state, length + 1, G + weight * reward
-            weight *= rollout.gamma
+            weight *= discount_over(simulator.timer, duration, rollout.gamma)
+            has_ended = duration == inf or is_terminal(simulator.first, state)
+            time += duration if duration < inf else 0.0
         if len(trajectory):
             trajectory[length, 0] = state
-        is_cut = not is_terminal(simulator.first, state)
-        kept[row, LENGTH], kept[row, IS_CUT] = length, is_cut
+        is_cut = not has_ended
+        kept[row, LENGTH], kept[row, TIME], kept[row, IS_CUT] = length, time, is_cut
         kept[row, RETURN] = G if is_cut else G + weight * simulator.terminal_value[state]
         for index in range(totals):
             left_out = weight * rollout.value_sizes[state, index] if is_cut else 0.0
             kept[row, RETURN + totals + index] = left_out
+            if rollout.is_per_time:
+                kept[row, RETURN + totals + index] = total = kept[row, RETURN + index]
+                kept[row, RETURN + index] = total / time if is_cut and time else 0.0
         for index in range(kept.shape[1]):
             add_sample(moments.mean, moments.squares, index, kept[row, index], 1 / (episode + 1))
         meter.runs += 1
@@ -290,26 +326,28 @@ def _batch(rollout: Rollout, seed: int, to_keep: int, episodes: range, meter: An
     moments = RunningMoments(len(episodes), *np.zeros((2, rollout.width)))
     kept = np.empty((rows + 1, rollout.width))
     random = generator(seed, episodes[0])
-    compiled(follow_policy)(rollout, moments, kept, np.zeros((0, 3)), meter, random)
+    compiled(follow_policy)(rollout, moments, kept, np.zeros((0, 4)), meter, random)
     return Sample(moments, [kept[:rows]])
 
 
 def _one_episode(model: Model, rollout: Rollout, seed: int) -> tuple[RunningMoments, Episode]:
     """A short episode is not worth loading Numba for. A long one is run again, compiled."""
-    trajectory = np.zeros((rollout.max_steps + 1, 3))
+    trajectory = np.zeros((rollout.max_steps + 1, 4))
     kept = np.empty((1, rollout.width))
     moments = RunningMoments.of(np.zeros(kept.shape[1]))
     short = rollout._replace(max_steps=min(rollout.max_steps, MAX_INTERPRETED_STEPS))
     follow_policy(short, moments, kept, trajectory, new_meter(), generator(seed, 0))
-    if moments.mean[IS_CUT] and short.max_steps < rollout.max_steps:
+    if moments.mean[IS_CUT] and moments.mean[LENGTH] == short.max_steps < rollout.max_steps:
         moments = RunningMoments.of(np.zeros(kept.shape[1]))
         compiled(follow_policy)(rollout, moments, kept, trajectory, new_meter(), generator(seed, 0))
     length, sign = int(moments.mean[LENGTH]), rollout.simulator.sign
     states, pairs = trajectory[: length + 1, 0].astype(int), trajectory[:length, 1].astype(int)
     rewards = sign * trajectory[:length, 2] + 0.0
     returns = [0.0 if moments.mean[IS_CUT] else sign * rollout.simulator.terminal_value[states[-1]]]
-    for reward in rewards[::-1].tolist():
-        returns.append(reward + rollout.gamma * returns[-1])
+    durations, timer = trajectory[:length, 3], rollout.simulator.timer
+    for reward, duration in zip(rewards[::-1].tolist(), durations[::-1].tolist(), strict=True):
+        returns.append(reward + discount_over(timer, duration, rollout.gamma) * returns[-1])
     times, states = np.divmod(states, len(model.states))
     choices = pairs - first_pairs(models_of(model))[times[:-1]]
-    return moments, Episode(states, choices, rewards, np.array(returns[::-1]) + 0.0)
+    clock = np.append(0, durations.cumsum())
+    return moments, Episode(states, choices, rewards, np.array(returns[::-1]) + 0.0, clock)

@@ -6,7 +6,7 @@ Costs are negated here, so that every learner maximises.
 """
 
 from collections.abc import Sequence
-from math import exp
+from math import exp, expm1, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +14,12 @@ from numpy.random import Generator
 
 from mdpdsl.learning.compiling import jitable
 from mdpdsl.model.arithmetic import Array, Doubles, Indices
+from mdpdsl.model.discounting import rate_of
 from mdpdsl.model.model import Model
 from mdpdsl.model.outcomes import CarriedVariables, Noise, Outcomes, row_and_shift
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, offsets, owners
+from mdpdsl.model.untimed import untimed
 from mdpdsl.solvers.checks import require_model, steps_of
 
 MAX_TIMED_PAIRS = 50_000_000
@@ -30,6 +32,20 @@ class Categorical(NamedTuple):
     indptr: Array
     outcome: Array
     cumulative: Array
+
+
+class Timer(NamedTuple):
+    """A model's `Timing`, ready to draw from."""
+
+    is_race: Array
+    rate: Array
+    flow: Array
+    sure_duration: Array
+    duration: Array
+    """That of each branch."""
+    alpha: float
+    """The discount rate."""
+    is_average: bool
 
 
 class Simulator(NamedTuple):
@@ -52,6 +68,7 @@ class Simulator(NamedTuple):
     sign: float
     next_copy: Array
     """Under a horizon, the first state of the step that follows each pair. Otherwise empty."""
+    timer: Timer | None
 
 
 jitable(row_and_shift)
@@ -77,23 +94,61 @@ def sample(categorical: Categorical, row: int, random: Generator) -> int:
 
 
 @jitable
-def step(simulator: Simulator, pair: int, random: Generator) -> tuple[int, float]:
-    """The next state and the reward, drawn together by a walk through the chance nodes."""
+def step(simulator: Simulator, pair: int, random: Generator) -> tuple[int, float, float]:
+    """The next state, the reward and the time taken, drawn by a walk through the chance nodes."""
     next_copy = simulator.next_copy[pair] if len(simulator.next_copy) else 0
-    link, reward = ~simulator.entry[pair], simulator.sure_reward[pair]
+    link, reward, duration = ~simulator.entry[pair], simulator.sure_reward[pair], 0.0
     while link < 0:
         row, shift = _row_and_shift(simulator.carried, ~link)
         branch = draw(simulator.branches, row, random)
         link = simulator.branches.outcome[branch] - shift
         reward += simulator.reward[branch]
+        duration += _duration(simulator.timer, branch)
         if simulator.noise[branch] == NORMAL:
             reward += simulator.shape[branch, 1] * random.standard_normal()
         elif simulator.noise[branch]:
             reward += _skewed_noise(simulator.skewed, simulator.noise[branch], branch, random)
-    return link + next_copy, simulator.sign * reward
+    reward, duration = _in_time(simulator.timer, pair, reward, duration, random)
+    return link + next_copy, simulator.sign * reward, duration
 
 
 # Numba compiles no branch that an argument of None rules out, which saves a first run a second.
+
+
+@jitable
+def discount_over(timer: Timer | None, duration: float, gamma: float) -> float:
+    if timer is None:
+        return gamma
+    return exp(-timer.alpha * duration) if duration < inf else 0.0
+
+
+@jitable
+def _duration(timer: Timer | None, branch: int) -> float:
+    if timer is None:
+        return 0.0
+    return timer.duration[branch]  # type: ignore[no-any-return]
+
+
+@jitable
+def _in_time(
+    timer: Timer | None, pair: int, reward: float, duration: float, random: Generator
+) -> tuple[float, float]:
+    """What the step is worth when it begins, and how long it takes."""
+    if timer is None:
+        return reward, 1.0
+    if not timer.is_race[pair]:
+        return reward, timer.sure_duration[pair] + duration
+    rate, flow, alpha = timer.rate[pair], timer.flow[pair], timer.alpha
+    if rate:
+        wait = random.standard_exponential() / rate
+    elif alpha or not (flow or timer.is_average):
+        return flow / alpha if alpha else 0.0, inf
+    else:
+        # What adds up for ever is followed one unit of time after another.
+        wait = 1.0
+    if not alpha:
+        return flow * wait + reward, wait
+    return -flow * expm1(-alpha * wait) / alpha + reward * exp(-alpha * wait), wait
 
 
 @jitable
@@ -171,7 +226,30 @@ def simulator_of(model: Model) -> Simulator:
         skewed=shape if np.any((law.noise != 0) & (law.noise != NORMAL)) else None,
         sign=sign,
         next_copy=_as(np.int64, next_copy),
+        timer=_timer(model, len(law.reward)),
     )
+
+
+def _timer(model: Model, branches: int) -> Timer | None:
+    if not (timing := model.timing):
+        return None
+    law = timing.law
+    durations = (
+        (law.sure_reward, law.reward) if law else (timing.duration.values, np.zeros(branches))
+    )
+    rate, flow, sure, duration = (
+        _as(float, each) for each in (timing.rate.values, timing.flow.values, *durations)
+    )
+    alpha, is_average = rate_of(model.criterion) + 0.0, model.criterion.is_average
+    return Timer(_as(bool, timing.is_race), rate, flow, sure, duration, alpha, is_average)
+
+
+def discounted_away(model: Model) -> Doubles:
+    """For each choice, 1 − γ. With time, that is a mean over the step's length."""
+    if not (model.timing and model.criterion.kind == "discounted"):
+        return np.full(len(model.action_of), float(1 - model.criterion.discount))
+    plain = untimed(model)
+    return plain.transitions.expect(1.0 * (np.arange(len(plain.states)) == len(model.states)))
 
 
 def categorical_of(rows: Rows) -> Categorical:

@@ -57,6 +57,14 @@ class Bounded(NamedTuple):
     def may_be_zero(self) -> Mask:
         return np.asarray(abs(self.values) <= self.bounds, bool)
 
+    @property
+    def relative_error(self) -> float:
+        """The largest bound of a number other than 0, as a share of it."""
+        if self.is_exact:
+            return 0.0
+        known = self.at(self.values != 0)
+        return float((known.bounds / abs(known.values)).max(initial=0))
+
     def at(self, places: Any) -> Bounded:
         return Bounded(self.values[places], self.bounds[places])
 
@@ -87,6 +95,16 @@ class Bounded(NamedTuple):
         with np.errstate(invalid="ignore"):
             values = self.values - other.values
         return Bounded(values, self.bounds + other.bounds).widened(EPSILON)
+
+    def plus(self, other: Bounded) -> Bounded:
+        return Bounded(self.values + other.values, self.bounds + other.bounds).widened(EPSILON)
+
+    def times(self, other: Bounded) -> Bounded:
+        product = self.values * other.values
+        if product.dtype == object:
+            return Bounded.exactly(product)
+        bounds = abs(self.values) * other.bounds + self.bounds * (abs(other.values) + other.bounds)
+        return Bounded(product, SAFETY * bounds).widened(EPSILON)
 
     def over(self, other: Bounded) -> Bounded:
         """The quotient by positive numbers."""

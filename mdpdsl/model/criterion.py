@@ -1,12 +1,15 @@
 """What is optimised, and under which constraints."""
 
 from fractions import Fraction
+from math import exp, expm1
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
 from mdpdsl.model.arithmetic import Number, Symbolic, as_written, rational
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, Span
+
+LARGEST_DISCOUNT_RATE = 300
 
 
 class Criterion(NamedTuple):
@@ -15,6 +18,8 @@ class Criterion(NamedTuple):
     kind: Literal["discounted", "total", "horizon", "average"]
     discount: Number = Fraction(1)
     horizon: int = 0
+    rate: Number | None = None
+    """α, where the discount was given as exp(−α). The `discount` is then rounded."""
 
     @property
     def is_average(self) -> bool:
@@ -29,8 +34,18 @@ class Criterion(NamedTuple):
     def has_horizon(self) -> bool:
         return self.kind == "horizon"
 
+    def require_suiting_time(self) -> None:
+        if self.has_horizon:
+            raise MdpError(
+                "a horizon counts steps, and with rates or durations those take different times",
+                hint="use `average` or a discount; for a deadline, keep the time in a variable",
+            )
+        if self.discount == 0:
+            raise MdpError("with rates or durations, the discount must be above 0")
+
     def __str__(self) -> str:
         discount = f"discount {as_written(self.discount)}"
+        discount = discount if self.rate is None else f"discount rate {as_written(self.rate)}"
         if self.has_horizon:
             return f"horizon {self.horizon}" + (f", {discount}" if self.discount != 1 else "")
         return "average" if self.is_average else discount
@@ -50,6 +65,17 @@ def chosen_criterion(discount: Number | None, horizon: Any, average: bool = Fals
     if not (isinstance(horizon, Integral) and 1 <= int(horizon) <= limits.HORIZON):
         raise MdpError(f"the horizon must be a whole number in 1..{limits.HORIZON}, not {horizon}")
     return Criterion("horizon", discount, int(horizon))
+
+
+def discount_at_rate(rate: Number) -> Number:
+    """exp(−rate), with all the digits of its difference from 1."""
+    if isinstance(rate, Symbolic):
+        # Only the range matters: it is below 1 just where the rate is positive.
+        return 1 / (1 + rate)
+    if not 0 <= rate <= LARGEST_DISCOUNT_RATE:
+        limit = f"between 0 and {LARGEST_DISCOUNT_RATE}"
+        raise MdpError(f"the discount rate must lie {limit}, and is {as_written(rate)}")
+    return 1 + rational(expm1(-rate)) if rate < 1 else rational(exp(-rate))
 
 
 def checked_discount(discount: Number) -> Number:

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Arithmetic, Array, is_finite
+from mdpdsl.model.arithmetic import Arithmetic, Array, Number, is_finite
 from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.process import Process
 from mdpdsl.model.source import Settings, Source
@@ -84,6 +84,13 @@ class Model(Process, Showable):
     @property
     def notes(self) -> tuple[str, ...]:
         return self.source.notes
+
+    @property
+    def named_discount(self) -> tuple[str, Number]:
+        """The parameter that the equations are written in, γ or the rate α, and its value."""
+        if self.timing and self.criterion.rate is not None:
+            return self.source.rate_name, self.criterion.rate
+        return self.source.discount_name, self.criterion.discount
 
     # The steps of a horizon.
 

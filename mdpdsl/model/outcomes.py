@@ -1,7 +1,7 @@
 """The joint law of next state and reward, which simulation needs and solvers do not."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from math import exp
 from typing import Any, NamedTuple
@@ -39,6 +39,7 @@ class Outcome(NamedTuple):
     reward: Number
     draws: tuple[Draw, ...] = ()
     """The continuous draws on the way. `reward` has their means."""
+    duration: Number = 0
 
 
 Law = dict[Outcome, Number]
@@ -111,6 +112,9 @@ class Outcomes:
     def layers(self) -> CarriedVariables:
         return self.carried or CarriedVariables.none(len(self.start) - 1)
 
+    def of_choices(self, choices: Array | slice) -> "Outcomes":
+        return replace(self, sure_reward=self.sure_reward[choices], entry=self.entry[choices])
+
     @staticmethod
     def of_rows(row_of: Indices, rows: Rows, sure_reward: Array, reward: Array) -> "Outcomes":
         """One draw, of the next state, which pays the `reward` of its entry."""
@@ -146,11 +150,12 @@ class Outcomes:
         self,
         follow: Callable[[int, int], Iterable[int]] = range,
         simplify: Callable[[Law], Law] = dict,
+        durations: "Outcomes | None" = None,
     ) -> Callable[[int], Law]:
         """A function from a choice to its law, before `sure_reward`. It visits a node once.
 
         `follow(first, last)` picks the branches to take from a node, and `simplify` may merge
-        what follows a node.
+        what follows a node. `durations` is the `law` of the model's timing.
         """
         known: dict[int, Law] = {}
 
@@ -164,8 +169,9 @@ class Outcomes:
                     chance, paid = self.probability.item(b), self.reward.item(b)
                     own = (self._draw(b),) if self.noise[b] else ()
                     later = onward(self.link.item(b) - int(shift))
-                    for (state, reward, draws), probability in later.items():
-                        outcome = Outcome(state, paid + reward, own + draws)
+                    taken = durations.reward.item(b) if durations else 0
+                    for (state, reward, draws, time), probability in later.items():
+                        outcome = Outcome(state, paid + reward, own + draws, taken + time)
                         law[outcome] = law.get(outcome, 0) + chance * probability
                 known[link] = simplify(law)
             return known[link]

@@ -9,6 +9,7 @@ import numpy as np
 
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import EPSILON, TINY_ERROR, Array, Doubles, Indices, Mask, Number
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.criterion import Constraint, Criterion
 from mdpdsl.model.cut import Cut, is_constant
 from mdpdsl.model.outcomes import Outcomes
@@ -22,6 +23,59 @@ class Payoff(NamedTuple):
 
     mean: Array
     error: Doubles
+
+
+class Timing(NamedTuple):
+    """How long each choice takes: until the first event of a *race*, or else a duration.
+
+    The process's own reward and measures are paid once a step. Those here flow during a race.
+    """
+
+    is_race: Mask
+    rate: Bounded
+    """That of all its events together. Without any, the race never ends."""
+    duration: Bounded
+    """The mean. It is 0 for a race."""
+    flow: Bounded
+    measure_flows: Mapping[str, Bounded]
+    law: Outcomes | None = None
+    """Where there are durations: the outcomes, each with its duration in place of its reward."""
+
+    @property
+    def steps(self) -> Bounded:
+        """A choice that is taken again and again makes so many steps in its `time`."""
+        return self.rate.replaced(~self.is_race, self.rate.values + 1)
+
+    @property
+    def counted_steps(self) -> Bounded:
+        """As `steps`, but a race that never ends counts as one for each unit of time."""
+        return self.rate.replaced(self.rate.values == 0, self.rate.values + 1)
+
+    @property
+    def time(self) -> Bounded:
+        return self.duration.replaced(self.is_race, self.duration.values + 1)
+
+    @property
+    def is_instant(self) -> Mask:
+        return np.asarray(~self.is_race & (self.duration.values == 0))
+
+    @property
+    def never_ends(self) -> Mask:
+        return np.asarray(self.is_race & (self.rate.values == 0))
+
+    def paid(self, once: Payoff, flow: Bounded) -> Bounded:
+        """What each choice pays in its `time`."""
+        return self.steps.times(Bounded(*once)).plus(flow)
+
+    def at(self, choices: Mask) -> "Timing":
+        return Timing(
+            self.is_race[choices],
+            self.rate.at(choices),
+            self.duration.at(choices),
+            self.flow.at(choices),
+            {name: flow.at(choices) for name, flow in self.measure_flows.items()},
+            self.law and self.law.of_choices(choices),
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +112,8 @@ class Process:
     """
     kept_outcomes: Outcomes | None = None
     """The joint law of the next state and the reward, if the settings asked for it."""
+    timing: Timing | None = None
+    """Without it, each step takes one unit of time."""
 
     @property
     def is_exact(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Mask
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.criterion import Criterion
 from mdpdsl.model.process import Payoff, Process
 from mdpdsl.model.states import States
@@ -13,17 +14,20 @@ from mdpdsl.model.transitions import Rows, offsets
 
 def paying_measure(name: str, process: Process) -> Process:
     """One of the measures is paid in place of the reward."""
-    nothing = 0 * process.start
+    nothing, timing = 0 * process.start, process.timing
     return replace(
         process, reward=process.measures[name], terminal_values=nothing, final_values=nothing,
         measures={}, constraints=(), kept_outcomes=None,
+        timing=timing and timing._replace(flow=timing.measure_flows[name], measure_flows={}),
     )  # fmt: skip
 
 
 def paying_only(is_paid: Array | bool, process: Process) -> Process:
     """The other choices pay nothing."""
     reward = Payoff(*(part * is_paid for part in process.reward))
-    return replace(process, reward=reward, kept_outcomes=None)
+    if timing := process.timing:
+        timing = timing._replace(flow=Bounded(*(part * is_paid for part in timing.flow)))
+    return replace(process, reward=reward, kept_outcomes=None, timing=timing)
 
 
 def with_choices(is_kept: Mask, process: Process) -> Process:
@@ -32,8 +36,6 @@ def with_choices(is_kept: Mask, process: Process) -> Process:
     def kept(payoff: Payoff) -> Payoff:
         return Payoff(payoff.mean[is_kept], payoff.error[is_kept])
 
-    if law := process.kept_outcomes:
-        law = replace(law, sure_reward=law.sure_reward[is_kept], entry=law.entry[is_kept])
     return replace(
         process,
         first_choice=offsets(is_kept)[process.first_choice],
@@ -41,7 +43,8 @@ def with_choices(is_kept: Mask, process: Process) -> Process:
         row_of=process.row_of[is_kept],
         reward=kept(process.reward),
         measures={name: kept(payoff) for name, payoff in process.measures.items()},
-        kept_outcomes=law,
+        kept_outcomes=process.kept_outcomes and process.kept_outcomes.of_choices(is_kept),
+        timing=process.timing and process.timing.at(is_kept),
     )
 
 

@@ -50,6 +50,7 @@ class Source:
     """The syntax tree of the text."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     discount_name: str = "γ"
+    rate_name: str = "α"
     require_used: Callable[[Iterable[str]], list[str]] = list
     """Gives the parameters that some names mean, and refuses those that change nothing."""
     policies: Mapping[str, Any] = field(default_factory=dict)
@@ -68,3 +69,5 @@ class Source:
     """Where the arms draw hidden values, if they do."""
     is_reduced: bool = False
     """Whether the process is no longer the one that the text describes."""
+    timed: Model | None = None
+    """The model with rates or durations that this one is the `untimed` form of."""

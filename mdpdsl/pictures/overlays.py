@@ -11,6 +11,7 @@ from mdpdsl.model.model import Model
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.labels import Label
 from mdpdsl.report.figures import bound_figure
+from mdpdsl.report.wording import per_unit
 from mdpdsl.solvers.results import Solution
 
 VISIBLE = 1e-3
@@ -123,7 +124,7 @@ def policy_title(solution: Solution) -> str:
 def setting(model: Model, solution: Solution | None, stage: bool = True) -> list[str]:
     """The phrases that say which problem this is."""
     criterion = model.criterion
-    phrases = [str(criterion).replace("average", "average per step")]
+    phrases = [str(criterion).replace("average", f"average {per_unit(model)}")]
     if solution and solution.bias is not None and shows_bias(solution):
         first = int((solution.values == solution.values).argmax())
         phrases.append(f"gain {amount(*solution.bounded.values.item(first)).text}")

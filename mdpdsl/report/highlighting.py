@@ -65,6 +65,7 @@ class MdpLexer(RegexLexer):  # type: ignore[misc]
                 "line",
             ),
             (rf"{_any_of(vocabulary.KEYWORDS | {'when'})}", Keyword, "line"),
+            (rf"at{SPACE}rate\b", Keyword, "line"),
             (
                 rf"{_any_of(vocabulary.DECLARATIONS)}(?!{SPACE}(?:[-+]?=|[~'′’]))",
                 Keyword.Declaration,
@@ -84,7 +85,8 @@ class MdpLexer(RegexLexer):  # type: ignore[misc]
             ),
             (r"\|", Operator, "label"),
             (
-                _any_of(["prob", "value", "walls", "when", "where"]) + BEFORE_OPERAND,
+                _any_of(["prob", "rate", "duration", "value", "walls", "when", "where"])
+                + BEFORE_OPERAND,
                 Keyword,
             ),
             include("expression"),

@@ -19,6 +19,10 @@ from mdpdsl.symbolic.roots import Irrational, Real
 LONGEST_END = 8
 """An end with more signs than this gets a name, such as γ₁."""
 MAX_DIGITS = 18
+WITH_TIME = {
+    Reason.INVALID: "a rate or a duration would be negative, or a probability outside 0..1",
+    Reason.UNDEFINED: "a step never ends there, or the model divides by zero",
+}
 
 
 def is_short(point: Real) -> bool:
@@ -82,6 +86,8 @@ class Axis:
                 yield paragraph("There is no formula for ", where, ": ", self._why(gap), ".")
 
     def _why(self, gap: Gap) -> str:
+        if self.formula.model.timing and gap.reason in WITH_TIME:
+            return WITH_TIME[gap.reason]
         state = "" if gap.state is None else self.formula.model.states[gap.state]
         return {
             Reason.INVALID: "a probability or the discount would lie outside 0..1, "
@@ -115,7 +121,7 @@ def validity(formula: Formula) -> list[Math]:
     for each in _one_of_each_pair(formula.probabilities):
         lower, upper = sign, sign
         if criterion.kind == "discounted":
-            lower = "<" if 1 - each == criterion.discount else sign
+            lower = "<" if each in (1 - criterion.discount, criterion.rate) else sign
             upper = "<" if each == criterion.discount else sign
         above = [upper, "1"] if 1 - each in formula.probabilities else []
         bounds.append(chained("0", lower, written(each), *above))

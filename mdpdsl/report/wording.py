@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from mdpdsl.model.model import Model
+from mdpdsl.model.untimed import STOPPED, clock_of
 from mdpdsl.report.document import Block, Cell, Options, paragraph
-from mdpdsl.report.figures import bound_figure
+from mdpdsl.report.figures import bound_figure, figure
 from mdpdsl.report.grids import arrows_for, as_arrows
 
 MAX_LISTED = 30
@@ -23,8 +24,36 @@ def under(policy: str | None, preposition: str = "under") -> str:
 def value_name(model: Model, plural: bool = False) -> str:
     """What a solution gives for each state: value, cost, gain or cost per step."""
     if model.minimise and model.criterion.is_average:
-        return "costs per step" if plural else "cost per step"
+        return f"cost{'s' if plural else ''} {per_unit(model)}"
     return model.value_word + ("s" if plural else "")
+
+
+def per_unit(model: Model) -> str:
+    """What a long-run average is taken over."""
+    return "per unit of time" if model.timing or model.source.timed else "per step"
+
+
+def reduction_note(model: Model) -> list[Block]:
+    """How a model with rates or durations was made one with steps, if it was."""
+    if not (timed := model.source.timed) or timed.criterion.is_total:
+        return []
+    if not timed.criterion.is_average:
+        return [
+            paragraph(
+                f"The model's {timed.criterion} is written as a chance of moving to {STOPPED}, "
+                "which grows with the time that a step takes. The values are the same."
+            )
+        ]
+    clock = clock_of(timed)
+    is_lent = (clock.own_share.values != 1).any()
+    return [
+        paragraph(
+            "The model is uniformised: a step is a tick of a clock with the rate ",
+            figure(clock.rate),
+            f", and pays the {model.reward_word} per unit of time. The gains are the same.",
+            " Steps that take no time borrow some from their neighbours." if is_lent else "",
+        )
+    ]
 
 
 def cost_or(model: Model, word: str) -> str:

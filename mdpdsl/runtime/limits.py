@@ -30,3 +30,5 @@ ROWS_AT_ONCE = 20_000_000
 OUTCOMES_OF_A_DRAW = 1_000_000
 HORIZON = 1_000_000
 REPORTED_STEPS = 50_000_000
+LARGEST_TIME = 1e40
+"""For a rate or a duration, and for its reciprocal."""

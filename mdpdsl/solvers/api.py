@@ -11,6 +11,7 @@ from mdpdsl.model.arithmetic import EPSILON, magnitude
 from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike, given_policy
+from mdpdsl.model.untimed import untimed
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 from mdpdsl.solvers import precision
@@ -74,6 +75,8 @@ def solve(
     method = method if solver is None else "lp"
     if model.constraints:
         _require_honouring(model, method, temperature)
+    if model.timing:
+        return _timed(model.exact() if exact else model, method, tolerance, temperature, solver)
     if temperature is not None:
         exact = exact or model.is_exact
         return _soft(model, method, tolerance, exact, temperature)
@@ -122,14 +125,37 @@ def evaluate(
     if isinstance(policy, str) and policy == "optimal" and not exact:
         best = solve(model, tolerance=tolerance)
         return replace(evaluate(model, best, tolerance=tolerance), evaluated=policy)
+    model = model.exact() if exact else model
+    if model.timing:
+        return _timed_values(model, policy, tolerance)
     work = partial(_evaluated, policy=policy, tolerance=tolerance or tuning.AIM)
-    return _precisely(model.exact() if exact else model, work, tolerance)
+    return _precisely(model, work, tolerance)
 
 
 def resolve_policy(model: Model, policy: PolicyLike) -> Policy:
     if isinstance(policy, str) and policy == "optimal":
         return solve(model).policy
     return given_policy(model, policy)
+
+
+def _timed(
+    model: Model, method: str, tolerance: float | None, temperature: float | None,
+    solver: str | None,
+) -> Solution:  # fmt: skip
+    from mdpdsl.solvers.timed import in_time
+
+    if temperature is not None:
+        raise model.error("a temperature is for each step, so it needs steps of equal length")
+    return in_time(solve(untimed(model), method, tolerance=tolerance, solver=solver))
+
+
+def _timed_values(model: Model, policy: PolicyLike, tolerance: float | None) -> Solution:
+    from mdpdsl.model.holding import InTime
+    from mdpdsl.solvers.timed import in_time
+
+    chosen = resolve_policy(model, policy)
+    result = evaluate(untimed(model), InTime(policy, chosen), tolerance=tolerance)
+    return replace(in_time(result, chosen), evaluated=policy_name(policy) or "")
 
 
 def _check(model: Model, tolerance: float | None) -> None:

@@ -90,7 +90,7 @@ def by_elimination(policy: Policy) -> Bounded | None:
         np.insert(rows.indices, ends, count),
         np.insert(rows.probability, ends, one_minus_discount),
     )
-    system = by_cheap_elimination(Matrix(leaking, _error(policy), model.cut_mass))
+    system = by_cheap_elimination(Matrix(leaking, error_of(policy), model.cut_mass))
     if system is None:
         return None
     # The residual gives closer bounds than those of the elimination, which grow with the states.
@@ -111,11 +111,11 @@ def total(visits: Bounded, payoff: Payoff) -> Amount:
 
 def long_run(policy: Policy) -> Bounded:
     rows, cut_mass = staying_put(policy).listed, policy.model.cut_mass
-    chain = LongRun(rows, _error(policy), tight_bounds=True, cut_mass=cut_mass)
+    chain = LongRun(rows, error_of(policy), tight_bounds=True, cut_mass=cut_mass)
     return _of_choices(policy, chain.shares_from(policy.model.start))
 
 
-def _error(policy: Policy) -> float:
+def error_of(policy: Policy) -> float:
     """Of the chain's probabilities, as a share of each."""
     return policy.model.probability_error + (int(policy.rows.lengths.max()) + 4) * EPSILON
 
@@ -125,12 +125,12 @@ def _discounted_chain(policy: Policy) -> Matrix:
     if not policy.model.discount:
         chain = only_rows(chain, np.zeros(len(chain), bool)).listed
     scaled = replace(chain, probability=policy.model.discount * chain.probability)
-    return Matrix(scaled, _error(policy), policy.model.cut_mass)
+    return Matrix(scaled, error_of(policy), policy.model.cut_mass)
 
 
 def _start(policy: Policy) -> Bounded:
     start = policy.model.start
-    return Bounded(start, np.full(len(start), policy.model.cut_mass)).widened(_error(policy))
+    return Bounded(start, np.full(len(start), policy.model.cut_mass)).widened(error_of(policy))
 
 
 def _of_choices(policy: Policy, visits: Bounded) -> Bounded:

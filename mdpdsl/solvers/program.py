@@ -1,6 +1,7 @@
 """A model's linear program as an object, for users to read and extend."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -8,9 +9,11 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Doubles
 from mdpdsl.model.criterion import Constraint
+from mdpdsl.model.holding import by_decision
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import offsets, reduce_segments
+from mdpdsl.model.untimed import clock_of, untimed
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.solvers.criteria import horizon
@@ -52,7 +55,8 @@ class LinearProgram:
 
     def __init__(self, model: Model, weights: Doubles) -> None:
         self.model, self.data = model, program_data(model, weights)
-        self._is_average = model.criterion.is_average
+        self._is_average, timed = model.criterion.is_average, model.source.timed
+        self._clock = clock_of(timed) if timed and self._is_average else None
 
     def solve(
         self,
@@ -109,7 +113,11 @@ class LinearProgram:
         # To stop in a free loop is to go round it.
         flow = flow * ~stops + is_free * of_state(flow * stops) / of_state(1.0 * is_free).clip(1)
         flow = np.where(of_state(flow) > 0, flow, is_free | (of_state(1.0 * is_free) == 0))
-        return horizon.scheduled(self.model, (flow / of_state(flow))[~stops])
+        policy = horizon.scheduled(self.model, (flow / of_state(flow))[~stops])
+        if not (timed := self.model.source.timed):
+            return policy
+        policy = replace(policy, model=timed)
+        return by_decision(policy, self._clock) if self._clock else policy
 
     def flows(self) -> list[Any]:
         """The solution's occupancies, and under `average` its transient flow too."""
@@ -159,13 +167,15 @@ class DualProgram(LinearProgram):
         choices = np.count_nonzero(~stops)
         is_table = steps and not model.depends_on_time
         shape = (steps, choices // steps) if is_table else (choices,)
-        self.occupancy = cp.Variable(shape, name="occupancy", nonneg=True)
+        self.occupancy: cp.Expression = cp.Variable(shape, name="occupancy", nonneg=True)
+        entries = cp.vec(self.occupancy, order="C")
+        if self._clock and (self._clock.own_share.values != 1).any():
+            self.occupancy = cp.multiply(self._clock.own_share.values, entries)
         if model.depends_on_time:
             visits = self.occupancy @ selection(problem.state_of[~stops], steps * states)
             self.visits = cp.reshape(visits, (steps, states), order="C")
         else:
             self.visits = self.occupancy @ selection(model.state_of, states)
-        entries = cp.vec(self.occupancy, order="C")
         flow = selection(offsets(~stops)[:-1], entries.size, ~stops) @ entries
         if count := np.count_nonzero(stops):
             stopping = cp.Variable(count, name="stops", nonneg=True)
@@ -279,6 +289,7 @@ class PrimalProgram(LinearProgram):
             reward = reward - price * measures[name]
             self.total += model.sign * float(bound) * price
         bias = None if self.bias is None else model.sign * self.bias
+        bias = bias * self._clock.rate if bias is not None and self._clock else bias
         self.constraints = primal(problem, model.sign * values, reward, bias)
         aim = cp.Maximize if model.minimise else cp.Minimize
         self.problem = cp.Problem(aim(self.total), self.constraints)
@@ -337,4 +348,4 @@ def linear_program(model: Model, form: str = "dual") -> DualProgram | PrimalProg
     require_solvable(model)
     if form not in ("dual", "primal"):
         raise MdpError(f"there is no form {form}", hint="the forms are dual and primal")
-    return (DualProgram if form == "dual" else PrimalProgram)(model)
+    return (DualProgram if form == "dual" else PrimalProgram)(untimed(model))

@@ -10,6 +10,7 @@ from mdpdsl.model.arithmetic import Array, Doubles, Objects, objects
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.transitions import owners, reduce_segments
+from mdpdsl.model.untimed import untimed
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.api import solve
@@ -41,7 +42,7 @@ class Program(NamedTuple):
 def program_file(model: Model, ending: str) -> tuple[bytes, list[str]]:
     """The program over occupancies, from the model's start, as `lp` or `mps`. Also gives notes."""
     require_solvable(model)
-    model = model.in_doubles()
+    model = untimed(model.in_doubles())
     data = program_data(model, model.start)
     if (entries := data.problem.rows.entries(data.problem.row_of)) > MAX_ENTRIES:
         raise MdpError(f"the program has {entries:,} entries, and the limit is {MAX_ENTRIES:,}")

@@ -9,6 +9,7 @@ from mdpdsl.model.arithmetic import EPSILON, is_finite
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import LEGIBLE, Model
 from mdpdsl.model.policy import PolicyLike
+from mdpdsl.model.untimed import decisions
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import evaluate, solve
@@ -41,6 +42,9 @@ class ActionBackup(NamedTuple):
     """Under `average`, a choice that leads to a worse gain is out, whatever its total."""
     bound: float = 0
     reward_bound: float = 0
+    time: Exact = 1
+    divisor: Exact = 1
+    """As in `Decisions`, for a model with rates or durations."""
 
 
 class Backup(NamedTuple):
@@ -51,6 +55,17 @@ class Backup(NamedTuple):
     bias: Exact | None = None
     bound: float = 0
     bias_bound: float = 0
+    is_timed: bool = False
+    """Then each option is charged the gain for its own time, and the backup gives the bias."""
+
+    @property
+    def gain_included(self) -> Exact:
+        """What the totals have beyond the Q-values."""
+        return 0 if self.bias is None or self.is_timed else self.value
+
+    @property
+    def result(self) -> Exact:
+        return self.value if self.bias is None else self.bias + self.gain_included
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,9 +97,10 @@ class StateExplanation(Showable):
 def backup_in(stage: Stage, state: int) -> Backup:
     process, value = stage.process, stage.values[state]
     is_average = process.criterion.is_average
-    options = []
+    options, is_timed = [], bool(process.times)
     for choice in stage.valued_choices(state):
         keeps_gain = not is_average or process.expect(choice, stage.values) == value
+        time = process.time_of(choice)
         options.append(
             ActionBackup(
                 choice,
@@ -93,15 +109,18 @@ def backup_in(stage: Stage, state: int) -> Backup:
                     Successor(t, p, stage.next_values[t])
                     for t, p in process.transitions[choice].items()
                 ],
-                look_ahead(process, choice, stage.next_values)
+                look_ahead(process, choice, stage.next_values) - (time * value if is_timed else 0)
                 if is_average
                 else stage.q(state, choice),
                 stage.rule[state].get(choice, 0),
                 stage.advantage(state, choice) == 0,
                 keeps_gain,
+                time=time,
+                divisor=process.divisors[choice] if is_timed else 1,
             )
         )
-    return Backup(state, options, value, stage.next_values[state] if is_average else None)
+    bias = stage.next_values[state] if is_average else None
+    return Backup(state, options, value, bias, is_timed=is_timed)
 
 
 def as_for_a_backup(model: Model) -> Model:
@@ -125,26 +144,29 @@ def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExpla
         raise model.error(message)
     later, ((q, q_bounds), _, is_best) = next_values_of(solution), solution.backup
     is_average = solution.bias is not None
-    gain, gain_bound = (value, bound) if is_average else (0, 0)
+    gain, gain_bound = (value, bound) if is_average and not model.timing else (0, 0)
+    timed = decisions(model) if model.timing else None
+    plain = timed.process if timed else model
     shares, options = dict(solution.policy.rows[state]), []
     for choice in (choice for choice in model.choices(state) if q[choice] == q[choice]):
-        row = model.transitions[model.row_of[choice]]
+        row = plain.transitions[plain.row_of[choice]]
         total = q.item(choice) + gain
         options.append(
             ActionBackup(
                 choice,
-                model.reward.mean.item(choice),
-                [Successor(t, p, *later.item(t)) for t, p in row if p],
+                plain.reward.mean.item(choice),
+                [Successor(t, p, *later.item(t)) for t, p in row if p and t < len(model.states)],
                 total,
                 shares.get(choice, 0),
                 bool(is_best[choice]),
                 not is_average or bool(is_finite(total)),
                 q_bounds.item(choice) + gain_bound * (1 + EPSILON),
-                0 if model.is_exact else model.reward.error.item(choice),
+                0 if model.is_exact else plain.reward.error.item(choice),
+                *((each.values.item(choice) for each in timed[1:]) if timed else ()),
             )
         )
     bias, bias_bound = later.item(state) if is_average else (None, 0)
-    backup = Backup(state, options, value, bias, bound, bias_bound)
+    backup = Backup(state, options, value, bias, bound, bias_bound, bool(timed))
     return StateExplanation(model, solution.evaluated, backup, solution.error_bound)
 
 

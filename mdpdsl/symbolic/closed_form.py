@@ -60,6 +60,8 @@ class Formula(Showable):
     gaps: Sequence[Gap] = ()
     point: Point | None = None
     """With several symbols, the declared values at which the policy was chosen."""
+    is_stationary: bool = False
+    """Whether the values are the states' shares of the time."""
 
     @property
     def is_optimum(self) -> bool:
@@ -96,6 +98,7 @@ class Formula(Showable):
         )
 
     def _backup(self, of: Callable[..., Exact], index: int, action: object, step: int) -> Expr:
+        self.require_backups()
         stage = self._stage(self.pieces[0], step)
         choice = self.model.at_step(stage.process.time).choice(index, action)
         if choice not in stage.valued_choices(index):
@@ -113,6 +116,10 @@ class Formula(Showable):
             for state, taken in enumerate(rule)
             if taken
         }
+
+    def require_backups(self) -> None:
+        if self.is_stationary:
+            raise MdpError("a stationary distribution has no Q-values")
 
     def for_backups(self) -> Formula:
         """Without the points at which only the values hold."""

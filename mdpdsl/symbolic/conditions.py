@@ -60,14 +60,17 @@ class Region:
                 return 1 if multiple > 0 else -1
         variables, degrees = factor.numerator.context().gens(), factor.numerator.degrees()
         used = [factor.quotient(x) for x, degree in zip(variables, degrees, strict=True) if degree]
-        in_unit_box = all(x in self.probabilities and 1 - x in self.probabilities for x in used)
-        if not in_unit_box or prod(degree + 1 for degree in degrees) > MAX_TERMS:
+        if not all(x in self.probabilities for x in used):
             return 0
-        # With u / (1 + u) for each symbol, every u is positive. Terms of one sign then settle it.
+        # A rate has no upper end.
+        is_capped = [int(1 - factor.quotient(x) in self.probabilities) for x in variables]
+        if prod(degree + 1 for degree in degrees) > MAX_TERMS:
+            return 0
+        # With u / (1 + u) for a probability, every u is positive. Terms of one sign then settle it.
         stretched: Polynomial = 0
         for exponents, coefficient in factor.numerator.terms():
-            parts = zip(variables, exponents, degrees, strict=True)
-            stretched += coefficient * prod(u**k * (1 + u) ** (d - k) for u, k, d in parts)
+            parts = zip(variables, exponents, degrees, is_capped, strict=True)
+            stretched += coefficient * prod(u**k * (1 + c * u) ** (d - k) for u, k, d, c in parts)
         signs = {1 if coefficient > 0 else -1 for coefficient in stretched.coeffs()}
         return signs.pop() if len(signs) == 1 else 0
 

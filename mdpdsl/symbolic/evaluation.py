@@ -45,10 +45,17 @@ def chain_of(process: SymbolicProcess, rule: Rule, discount: Exact = 1) -> Syste
 class LaurentSeries:
     """The gain g, the bias h and a third term w of a chain's value as the discount nears 1.
 
-    They solve g = Pg, g + h = r + Ph and h + w = Pw, and h and w have stationary mean 0.
+    They solve g = Pg, τg + h = r + Ph and h + w = Pw, and h and w have a long-run mean of 0.
     """
 
     chain: System
+    times: Vector = ()
+    """τ: how long a step from each state takes, if that is not 1."""
+
+    @cached_property
+    def holding(self) -> Objects:
+        """τ, also for the state after the end."""
+        return objects([*(self.times or [Fraction(1)] * len(self.chain)), Fraction(1)])
 
     @cached_property
     def _run(self) -> LongRun:
@@ -66,6 +73,17 @@ class LaurentSeries:
         return [{state: self._run.shares.values[state] for state in group} for group in endless]
 
     @cached_property
+    def shares_of_time(self) -> Vector:
+        """Each state's share within its class. A terminal state is a class of its own."""
+        shares: list[Exact] = [Fraction(not step.terms) for step in self.chain.values()]
+        for visits in self.classes:
+            times = {state: share * self.holding[state] for state, share in visits.items()}
+            whole = sum(times.values())
+            for state, time in times.items():
+                shares[state] = time / whole
+        return shares
+
+    @cached_property
     def class_gains(self) -> list[Exact]:
         return [self.gain[min(each)] for each in self.classes]
 
@@ -76,7 +94,9 @@ class LaurentSeries:
 
     @cached_property
     def bias(self) -> Vector:
-        return self._centred([step.constant - self.gain[s] for s, step in self.chain.items()])
+        return self._centred(
+            [step.constant - self.holding[s] * self.gain[s] for s, step in self.chain.items()]
+        )
 
     @cached_property
     def third(self) -> Vector:
@@ -87,13 +107,18 @@ class LaurentSeries:
     def _mean(self, values: Objects) -> Objects:
         """The long-run mean from each state. The shares are known, so no class is solved again."""
         run = self._run
-        terms = (run.shares.values * values)[run.members]
-        return run.eventually(reduce_segments(np.add, terms, offsets(run.sizes))).values
+
+        def each_step(values: Objects) -> Objects:
+            terms = (run.shares.values * values)[run.members]
+            return reduce_segments(np.add, terms, offsets(run.sizes))
+
+        means = each_step(values) / each_step(self.holding) if self.times else each_step(values)
+        return run.eventually(means).values
 
     def _centred(self, rewards: Vector) -> Vector:
         """The solution of x = rewards + Px that has mean 0 in every class."""
         relative = self._run.relative_values(objects([*rewards, ZERO])).values
-        return list((relative - self._mean(relative))[:-1])
+        return list((relative - self._mean(relative * self.holding))[:-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,11 +159,15 @@ class Stage:
             isinstance(self.next_values[target], float) for target in process.transitions[choice]
         ):
             return worst
-        if not process.criterion.is_average:
+        is_average, never_ends = process.criterion.is_average, choice in process.never_ends
+        if not (is_average or (never_ends and process.criterion.is_total)):
             return look_ahead(process, choice, self.next_values)
-        change = process.expect(choice, self.values) - self.values[state]
-        if not change:
-            return look_ahead(process, choice, self.next_values) - self.values[state]
+        gain = self.values[state] if is_average else ZERO
+        later = process.rewards[choice] if never_ends else process.expect(choice, self.values)
+        if not (change := later - gain):
+            if not is_average:
+                return ZERO
+            return look_ahead(process, choice, self.next_values) - process.time_of(choice) * gain
         if not isinstance(change, Ratio):
             return inf if change > 0 else -inf
         if self.is_best:
@@ -158,24 +187,29 @@ class Stage:
 
 def look_ahead(process: SymbolicProcess, choice: int, values: Vector) -> Exact:
     """r + γPV for one choice, since formulas are too costly to work out for all."""
-    return process.rewards[choice] + process.criterion.discount * process.expect(choice, values)
+    return process.rewards[choice] + process.discount * process.expect(choice, values)
 
 
 def stages_of(process: SymbolicProcess, rules: Sequence[Rule]) -> list[Stage]:
     """First decision first. At discount 1, a gain other than 0 counts as a loss without bound."""
-    kind, discount, horizon = process.criterion
+    kind, _, horizon, _ = process.criterion
     rule = rules[0]
     if kind == "discounted":
-        values = solve_system(chain_of(process, rule, discount))
+        values = solve_system(chain_of(process, rule, process.discount))
         return [Stage(process, rule, values, values)]
     if kind == "horizon":
         stages = backward_induction(
             horizon, None, lambda t, later: step_back(process, t, rules[t], later)
         )
         return list(stages)[::-1]
-    run = LaurentSeries(chain_of(process, rule))
     if kind == "average":
+        times = [
+            sum(share * process.times[choice] for choice, share in taken.items()) if taken else 1
+            for taken in (rule if process.times else ())
+        ]
+        run = LaurentSeries(chain_of(process, rule), times)
         return [Stage(process, rule, run.gain, run.bias, run)]
+    run = LaurentSeries(chain_of(process, rule))
     values = [-process.sign * inf if g else h for g, h in zip(run.gain, run.bias, strict=True)]
     return [Stage(process, rule, values, values, run)]
 

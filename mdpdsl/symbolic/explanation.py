@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mdpdsl.model.arithmetic import Number, is_finite, objects
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
+from mdpdsl.model.untimed import untimed
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option, command
 from mdpdsl.runtime.showing import Showable
@@ -19,7 +20,7 @@ from mdpdsl.symbolic.derivation import (
     back_substitutions,
     substitutions,
 )
-from mdpdsl.symbolic.evaluation import Stage, chain_of
+from mdpdsl.symbolic.evaluation import LaurentSeries, Stage, chain_of
 from mdpdsl.symbolic.formulas import formula, given_rules, refusal
 from mdpdsl.symbolic.linear import Linear, System
 from mdpdsl.symbolic.optimality import best_rules, verdict_at, verdict_on
@@ -161,7 +162,7 @@ def explain(
                 f"{Option.METHOD:lp} explains the whole optimum, so it takes no policy or state"
             )
         solving = command("solve", "--method lp", '(model, method="lp")')
-        return explain_program(_in_fractions(model, f"{solving} takes any size"))
+        return explain_program(untimed(_in_fractions(model, f"{solving} takes any size")))
     if state is not None:
         return explain_state(model, policy, state)
     model.require_finite_values("a worked solution")
@@ -173,7 +174,7 @@ def explain(
     stages, _, fault = verdict_on(process, rules, {}, is_best=not given)
     if fault:
         raise refusal(exact, fault)
-    point = {exact.source.discount_name: process.criterion.discount}
+    point = dict([exact.named_discount])
     if closed := _closed_form(exact, policy, stages, point):
         # At a breakpoint several policies tie, and the numbers must be those of the formula's.
         stages = verdict_at(process, [each.rule for each in closed], point, not given).stages
@@ -190,8 +191,8 @@ def _closed_form(
     model: Model, policy: PolicyLike, stages: Sequence[Stage], point: Point
 ) -> Sequence[Stage] | None:
     """The piece of `formula` that holds at the declared discount, if there is one."""
-    discount = model.criterion.discount
-    if discount == 1:
+    (discount,) = point.values()
+    if model.criterion.discount == 1:
         return None
     try:
         found = formula(model, policy, range=(discount - NEARBY, discount + NEARBY))
@@ -243,11 +244,11 @@ def _equations(stage: Stage) -> System:
     process, run = stage.process, stage.long_run
     if process.criterion.has_horizon:
         return {}
-    chain = chain_of(process, stage.rule, process.criterion.discount)
+    chain = chain_of(process, stage.rule, process.discount)
     known = {state: stage.values[state] for state, taken in enumerate(stage.rule) if not taken}
     if run and process.criterion.is_average:
         has_one_gain = len(run.classes) == 1 and not known
-        return _with_one_gain(chain, min(run.classes[0])) if has_one_gain else {}
+        return _with_one_gain(chain, run) if has_one_gain else {}
     if run:
         # Where the policy never ends the equations say nothing: the total is 0, or infinite.
         endless = [state for each in run.classes for state in each]
@@ -256,11 +257,17 @@ def _equations(stage: Stage) -> System:
     return {state: right.with_values(known) for state, right in chain.items() if state not in known}
 
 
-def _with_one_gain(chain: System, origin: int) -> System:
-    """g + h = r + Ph fixes h up to a constant. With h(origin) = 0, that equation gives g."""
+def _with_one_gain(chain: System, run: LaurentSeries) -> System:
+    """τg + h = r + Ph fixes h up to a constant. With h(origin) = 0, that equation gives g."""
+    times = run.holding
+    origin = min(state for state in run.classes[0] if times[state])
     chain = {state: right.with_values({origin: 0}) for state, right in chain.items()}
-    others = {s: Linear(r, {GAIN: -1, **terms}) for s, (r, terms) in chain.items() if s != origin}
-    return {GAIN: chain[origin], **others}
+    reward, terms = chain.pop(origin)
+    gain = Linear(reward / times[origin], {s: p / times[origin] for s, p in terms.items()})
+    return {GAIN: gain} | {
+        s: Linear(r, {GAIN: -times[s], **terms} if times[s] else terms)
+        for s, (r, terms) in chain.items()
+    }
 
 
 def _chains(stages: Sequence[Stage]) -> list[System]:
@@ -277,7 +284,7 @@ def _check(model: Model, stages: Sequence[Stage], closed: Sequence[Stage] | None
     process, values = stages[0].process, stages[0].values
     discount = process.criterion.discount
     candidates = (is_finite(objects(values)) & ~model.is_terminal).nonzero()[0].tolist()
-    if process.criterion.is_average or not candidates:
+    if process.criterion.is_average or model.timing or not candidates:
         return None
     state = max(sorted(set(candidates) - stages[0].missing), key=lambda state: model.start[state])
     where: Distribution = {state: Fraction(1)}

@@ -1,6 +1,7 @@
 """Closed forms: the values of a policy, or the optimal ones, as functions of parameters."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 from math import inf
@@ -22,7 +23,7 @@ from mdpdsl.symbolic.optimality import NoValue, Verdict, best_rules, margins, ve
 from mdpdsl.symbolic.pieces import Line, Piece, Reason
 from mdpdsl.symbolic.process import Rule, SymbolicProcess, rules_of
 from mdpdsl.symbolic.ratios import Exact, Point, Polynomial, Ratio, value_at
-from mdpdsl.symbolic.roots import Real
+from mdpdsl.symbolic.roots import Real, roots_between
 from mdpdsl.symbolic.symbols import declared_point, symbol_names, with_symbols
 
 NEARLY_ONE = 1 - Fraction(1, 10**6)
@@ -35,6 +36,7 @@ def formula(
     *,
     symbols: str | Iterable[object] | None = None,
     range: str | tuple[Any, Any] | None = None,
+    stationary: bool = False,
 ) -> Formula:
     """The values as exact functions of the discount, or of other parameters.
 
@@ -47,6 +49,8 @@ def formula(
         The parameters to keep as symbols. The default is the discount.
     range : str or pair, optional
         For one symbol, "LO..HI" or (LO, HI). By default it is wherever the model is valid.
+    stationary : bool
+        Give each state's share of the time, as `chain` does, in place of its value.
 
     Returns
     -------
@@ -64,6 +68,8 @@ def formula(
     require_model(model)
     if not isinstance(model, OpenModel):
         model.require_finite_values("a formula")
+    if stationary:
+        return _stationary(model, policy, symbols, range)
     names = symbol_names(model, symbols)
     if range is not None and len(names) != 1:
         raise MdpError(f"a range needs exactly one symbol, and there are {len(names)}")
@@ -73,8 +79,9 @@ def formula(
     process = SymbolicProcess.of(symbolic)
     evaluated, given = given_rules(model, symbolic, process, policy)
     # A named policy adds to the model's probabilities as it is compiled, so this comes after.
-    discount = process.criterion.discount
-    bounded = {*symbolic.source.symbolic_probabilities, discount, 1 - discount}
+    discount, rate = process.criterion.discount, process.criterion.rate
+    bounded = {*symbolic.source.symbolic_probabilities}
+    bounded |= {discount, 1 - discount} if rate is None else {rate}
     probabilities = sorted((each for each in bounded if isinstance(each, Ratio)), key=repr)
     numbers = {*process.numbers(), *probabilities}
     poles = [x.denominator for x in numbers if isinstance(x, Ratio) and not x.denominator.is_one()]
@@ -93,6 +100,31 @@ def formula(
         )
     said = [gap for gap in gaps if range is not None or gap.reason is not Reason.INVALID]
     return Formula(*known, pieces, said)
+
+
+def _stationary(
+    model: Model, policy: PolicyLike, symbols: str | Iterable[object] | None,
+    range: str | tuple[Any, Any] | None,
+) -> Formula:  # fmt: skip
+    """The working for the gain has the shares. Where an edge vanishes, they may jump."""
+    if isinstance(model, OpenModel) or not model.criterion.is_average:
+        if not isinstance(model, OpenModel) and (policy or model.has_choices_to_make):
+            policy = resolve_policy(model, policy) if policy in (None, "optimal") else policy
+        model = model.rebuilt(discount=None, horizon=None, average=True)
+    gains, pieces = formula(model, policy, symbols=symbols, range=range), []
+    for piece in gains.pieces:
+        (stage,) = piece.stages
+        assert stage.long_run
+        edges = (each.numerator for each in gains.probabilities if piece.ends)
+        holes = {root for each in edges for root in roots_between(each, *piece.ends)}
+        pieces.append(
+            replace(
+                piece, stages=[replace(stage, values=stage.long_run.shares_of_time)],
+                has_low=False, has_high=False, holes=tuple(sorted({*holes, *piece.holes})),
+            )
+        )  # fmt: skip
+    gaps = [gap for gap in gains.gaps if gap.low < gap.high]
+    return replace(gains, pieces=pieces, gaps=gaps, is_stationary=True)
 
 
 def read_range(given: str | tuple[Any, Any]) -> tuple[Real, Real]:

@@ -54,9 +54,10 @@ def margins(stage: Stage, state: int, choice: int) -> list[Exact]:
     if run is None:
         return [-process.sign * stage.advantage(state, choice)]
     gain, bias = run.gain[state], run.bias[state]
+    time = process.time_of(choice) if process.criterion.is_average else 1
     found = [
         gain - process.expect(choice, run.gain),
-        gain + bias - look_ahead(process, choice, run.bias),
+        time * gain + bias - look_ahead(process, choice, run.bias),
     ]
     if process.criterion.is_total and choice in process.looping:
         found.append(bias + run.third[state] - process.expect(choice, run.third))

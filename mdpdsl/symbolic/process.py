@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -11,9 +11,11 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import objects
 from mdpdsl.model.criterion import Criterion, chosen_criterion
+from mdpdsl.model.holding import require_steady
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, offsets
+from mdpdsl.model.untimed import decisions
 from mdpdsl.solvers.checks import steps_of
 from mdpdsl.solvers.numerics import graphs
 from mdpdsl.solvers.numerics.problem import Problem
@@ -43,17 +45,26 @@ class SymbolicProcess:
     time: int = 0
     later: Sequence[SymbolicProcess] = ()
     """Where the model reads `time`, the first step holds all the others, up to the horizon."""
+    times: Sequence[Exact] = ()
+    """With rates or durations, how long each choice takes. Any discount is in its transitions."""
+    divisors: Sequence[Exact] = ()
+    never_ends: Set[int] = frozenset()
 
     @staticmethod
     def of(model: Model) -> SymbolicProcess:
-        rows = [_possible(model.transitions[row]) for row in range(len(model.transitions))]
+        timed = decisions(model) if model.timing else None
+        plain, count = timed.process if timed else model, len(model.states)
+        rows = [
+            _possible(pair for pair in plain.transitions[row] if pair[0] < count)
+            for row in range(len(plain.transitions))
+        ]
         ends = zip(model.is_terminal, model.terminal_values, model.final_values, strict=True)
         later = model.criterion.horizon if model.depends_on_time and not model.time else 0
         counts = Fraction(not model.criterion.is_average)
-        return SymbolicProcess(
+        process = SymbolicProcess(
             [model.choices(state) for state in range(len(model.states))],
-            [reward + Fraction(0) for reward in model.reward.mean],
-            [rows[row] for row in model.row_of],
+            [reward + Fraction(0) for reward in plain.reward.mean],
+            [rows[row] for row in plain.row_of],
             [(value if ended else final) * counts for ended, value, final in ends],
             model.criterion,
             model.sign,
@@ -61,6 +72,19 @@ class SymbolicProcess:
             model.time,
             [SymbolicProcess.of(model.at_step(time + 1)) for time in range(later)],
         )
+        if not (timed and model.timing):
+            return process
+        times, divisors = list(timed.time.values), list(timed.divisor.values)
+        never_ends = set(np.flatnonzero(model.timing.never_ends).tolist())
+        return replace(process, times=times, divisors=divisors, never_ends=never_ends)
+
+    @property
+    def discount(self) -> Exact:
+        """What multiplies the transitions."""
+        return Fraction(1) if self.times else self.criterion.discount
+
+    def time_of(self, choice: int) -> Exact:
+        return self.times[choice] if self.times else Fraction(1)
 
     def at_step(self, time: int) -> SymbolicProcess:
         return (
@@ -79,6 +103,8 @@ class SymbolicProcess:
             terminal_values=[value_at(value, point) for value in self.terminal_values],
             criterion=criterion,
             later=[step.at(point) for step in self.later],
+            times=[value_at(time, point) for time in self.times],
+            divisors=[value_at(divisor, point) for divisor in self.divisors],
         )
 
     def unknown(self, steps: int) -> set[int]:
@@ -90,7 +116,7 @@ class SymbolicProcess:
         return any(len(choices) > 1 for step in (self, *self.later) for choices in step.choices)
 
     def numbers(self) -> Iterator[Exact]:
-        yield from (self.criterion.discount, *self.rewards, *self.terminal_values)
+        yield from (self.criterion.discount, *self.rewards, *self.terminal_values, *self.times)
         for transitions in self.transitions:
             yield from transitions.values()
         for step in self.later:
@@ -118,6 +144,8 @@ class SymbolicProcess:
 def rules_of(policy: Policy) -> list[Rule]:
     """One rule, or under a horizon one for each step."""
     steps = steps_of(policy)
+    if policy.model.timing and policy.model.criterion.kind != "discounted":
+        require_steady(policy)
     if policy.model.steps_known is None and not policy.schedule:
         return [_rule(policy)] * len(steps)
     return [_rule(each.with_steps_left(len(steps) - time)) for time, each in enumerate(steps)]

@@ -19,7 +19,7 @@ LONGEST_HORIZON = 200
 def symbol_names(model: Model, symbols: str | Iterable[object] | None) -> list[str]:
     """The parameters meant. By default it is the discount, of which `average` has none."""
     if symbols is None:
-        return [] if model.criterion.is_average else [model.source.discount_name]
+        return [] if model.criterion.is_average else [*filter(None, model.named_discount[:1])]
     if not isinstance(symbols, Iterable):
         symbols = [symbols]
     names = symbols.split(",") if isinstance(symbols, str) else map(str, symbols)

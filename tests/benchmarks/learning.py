@@ -22,7 +22,7 @@ def plain_q_learning(simulator, Q, gamma, steps, random):
     first, state = simulator.first, sample(simulator.starts, 0, random)
     for _ in range(steps):
         pair = epsilon_greedy(Q, first[state], first[state + 1], EPSILON, random)
-        state, reward = step(simulator, pair, random)
+        state, reward, _ = step(simulator, pair, random)
         Q[pair] += ALPHA * (reward + gamma * maximum(Q, first[state], first[state + 1]) - Q[pair])
 
 

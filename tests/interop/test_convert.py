@@ -14,7 +14,7 @@ NO_TABLE = {
 
 
 def criterion(model):
-    kind, discount, horizon = model.criterion
+    kind, discount, horizon, _ = model.criterion
     return (
         {"average": True}
         if kind == "average"

@@ -145,21 +145,21 @@ def test_off_policy_control_learns_only_from_greedy_tails(importance, value):
 def test_double_q_values_the_best_of_one_table_by_the_other(coin, tables):
     agent = agent_for("double-q", alpha=1)
     agent.memory[:, 2:] = [[6, -4], [2, 10]]
-    agent.observe(Step(0, 0, 0, 1.0, 1, False), SimpleNamespace(random=lambda: coin))
+    agent.observe(Step(0, 0, 0, 1.0, 1, False, 0.5), SimpleNamespace(random=lambda: coin))
     assert (agent.memory[:, 0].tolist(), agent.table[0]) == (tables, sum(tables) / 2)
 
 
 def test_dyna_q_learns_again_from_what_it_remembers():
     agent = agent_for("dyna-q", alpha=0.5, planning=2)
-    agent.observe(Step(0, 0, 1, 4.0, 0, False), generator(1, 0))
+    agent.observe(Step(0, 0, 1, 4.0, 0, False, 0.5), generator(1, 0))
     # 0 → 2 → 2 + (4 + 1 − 2)/2 → 3.5 + (4 + 1.75 − 3.5)/2.
     assert agent.table.tolist() == [0, 4.625, 0, 0]
 
 
 def test_reinforce_moves_the_preferences_and_the_baseline():
     agent = agent_for("reinforce", alpha=0.1, initial=1)
-    agent.observe(Step(0, 0, 0, 2.0, 1, False), None)
-    agent.observe(Step(1, 1, 2, 6.0, 2, True), None)
+    agent.observe(Step(0, 0, 0, 2.0, 1, False, 0.5), None)
+    agent.observe(Step(1, 1, 2, 6.0, 2, True, 0.5), None)
     # The returns are 5 and 6, which are 4 and 5 above the baseline, and π is 1/2 everywhere.
     assert agent.preferences() == pytest.approx([0.2, -0.2, 0.25, -0.25])
     assert agent.memory[1][:2].tolist() == [5, 6]
@@ -252,6 +252,6 @@ def test_weights_can_stand_in_for_the_table(algorithm, settings, weight):
     learner, agent_class = chosen_learner(MODEL, algorithm, False, alpha=0.5, **settings)
     setup = setup_of(MODEL, learner, agent_class, MODEL.first_choice, 10)
     agent, random = with_weights(agent_class).create(setup), generator(1, 0)
-    agent.observe(Step(0, 0, 0, 4.0, 1, False), random)
-    agent.observe(Step(1, 1, 2, 6.0, 2, True), random)
+    agent.observe(Step(0, 0, 0, 4.0, 1, False, 0.5), random)
+    agent.observe(Step(1, 1, 2, 6.0, 2, True, 0.5), random)
     assert agent.estimates().tolist() == [weight] * 4

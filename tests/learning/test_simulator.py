@@ -23,7 +23,7 @@ def sample(text, count=6000, choice=0):
     model = mdpdsl.parse(text)
     simulator, random = simulator_of(model), generator(1, 0)
     steps = [step(simulator, choice, random) for _ in range(count)]
-    return [(model.states[state], float(reward)) for state, reward in steps]
+    return [(model.states[state], float(reward)) for state, reward, _ in steps]
 
 
 def assert_law(samples, law):

@@ -21,6 +21,7 @@ def _range(_: click.Context, __: click.Parameter, given: str | None) -> str | No
     "--symbols", metavar="NAME,...", help="The parameters to keep. Default: the discount."
 )
 @click.option("--range", metavar="LO..HI", callback=_range, help="The range of a single symbol.")
+@click.option("--stationary", is_flag=True, help="Give each state's share of the time instead.")
 @options.q_option
 @options.where_option
 @options.prints_result(plot=True)

@@ -5,12 +5,13 @@ those of the last layer to states. Paths that meet share all that follows.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
+from mdpdsl.language.program import Program
 from mdpdsl.model.arithmetic import EPSILON, TINY, Arithmetic, Array, Indices, zeros
 from mdpdsl.model.factored import stacked
 from mdpdsl.model.outcomes import Noise, Outcomes
@@ -20,6 +21,20 @@ from mdpdsl.runtime.errors import MdpError
 
 REWARD = ""
 """The key of the reward, among those of the measures."""
+RATE, IS_RACE, DURATION = "(rate)", "(is race)", "(duration)"
+"""These are added up as payoffs are. No measure can have such a name."""
+
+
+def flow_of(key: str) -> str:
+    """The key of the part of a payoff that is for each unit of time."""
+    return f"(flow){key}"
+
+
+def payoff_keys(program: Program) -> list[str]:
+    keys = [REWARD, *program.measure_names]
+    if program.is_timed:
+        keys += [*map(flow_of, keys), RATE, IS_RACE]
+    return [*keys, DURATION] if program.has_durations else keys
 
 
 class Amount(NamedTuple):
@@ -73,6 +88,7 @@ class Dynamics:
     probability_error: float
     payoffs: Mapping[str, Payoff]
     outcomes: Outcomes | None
+    durations: Outcomes | None = None
 
 
 def reduce_steps(
@@ -87,8 +103,9 @@ def reduce_steps(
     roundings = sum(3 * int(layer.branches.lengths.max()) + 4 for layer in steps.layers)
     error = 0.0 if arithmetic is not Arithmetic.FLOAT else roundings * EPSILON
     payoffs = {key: _expected(steps, key, arithmetic, error) for key in keys}
-    outcomes = _outcomes(steps, arithmetic) if keep_outcomes else None
-    return Dynamics(steps.entry, rows, error, payoffs, outcomes)
+    outcomes = _outcomes(steps, REWARD, arithmetic) if keep_outcomes else None
+    durations = _outcomes(steps, DURATION, arithmetic) if DURATION in keys else None
+    return Dynamics(steps.entry, rows, error, payoffs, outcomes, durations)
 
 
 def _expected(steps: Steps, key: str, arithmetic: Arithmetic, probability_error: float) -> Payoff:
@@ -130,9 +147,9 @@ def payoff_of(
     return Payoff(sure.total + by_chance.total, error)
 
 
-def _outcomes(steps: Steps, arithmetic: Arithmetic) -> Outcomes:
+def _outcomes(steps: Steps, key: str, arithmetic: Arithmetic) -> Outcomes:
     def rewards(amounts: Mapping[str, Amount], count: int) -> Array:
-        return amounts[REWARD].total if REWARD in amounts else zeros(count, arithmetic)
+        return amounts[key].total if key in amounts else zeros(count, arithmetic)
 
     layers = steps.layers
     sizes = [len(layer.branches.indices) for layer in layers]
@@ -162,19 +179,20 @@ def join(parts: Sequence[Dynamics], order: Array | slice) -> Dynamics:
     def gathered(arrays: Sequence[Array]) -> Array:
         return (np.concatenate(arrays) if len(arrays) > 1 else arrays[0])[order]
 
+    def joined(given: Sequence[Outcomes | None]) -> Outcomes | None:
+        laws = [law for law in given if law]
+        return Outcomes.joined(laws).of_choices(order) if laws else None
+
     first_row = offsets(np.array([len(part.transitions) for part in parts]))
     payoffs = {
         key: Payoff(*map(gathered, zip(*(part.payoffs[key] for part in parts), strict=True)))
         for key in parts[0].payoffs
     }
-    outcomes = None
-    if laws := [part.outcomes for part in parts if part.outcomes]:
-        law = Outcomes.joined(laws)
-        outcomes = replace(law, sure_reward=law.sure_reward[order], entry=law.entry[order])
     return Dynamics(
         gathered([part.row_of + first for part, first in zip(parts, first_row, strict=False)]),
         stacked([part.transitions for part in parts]),
         max(part.probability_error for part in parts),
         payoffs,
-        outcomes,
+        joined([part.outcomes for part in parts]),
+        joined([part.durations for part in parts]),
     )

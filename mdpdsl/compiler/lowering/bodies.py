@@ -12,7 +12,7 @@ from mdpdsl.compiler.evaluation.branches import Distribution, sample
 from mdpdsl.compiler.evaluation.cancellation import one_of
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
-from mdpdsl.compiler.evaluation.layers import REWARD
+from mdpdsl.compiler.evaluation.layers import DURATION, IS_RACE, RATE, REWARD, flow_of
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value, shown
 from mdpdsl.compiler.lowering import arrays, comprehensions
@@ -21,13 +21,15 @@ from mdpdsl.compiler.lowering.distributions import (
     RANGE,
     Written,
     lower_distribution,
+    race,
     require_discrete,
+    time_check,
 )
 from mdpdsl.compiler.lowering.multinomial import multinomial
 from mdpdsl.compiler.lowering.parameters import Globals, Listing
 from mdpdsl.compiler.lowering.scope import Scope
 from mdpdsl.language import syntax
-from mdpdsl.language.program import flattened
+from mdpdsl.language.program import flattened, has_events
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, Span
 
@@ -63,6 +65,14 @@ class Draw(NamedTuple):
     span: Span
 
 
+class Event(NamedTuple):
+    """An `at rate` block, with the names as they were there. Its rate is 0 if it is not reached."""
+
+    rate: Node
+    block: syntax.Event
+    scope: Scope
+
+
 class Body:
     """Running the statements fills in `draws`, `payoffs`, `checks`, `ended` and `positions`.
 
@@ -87,6 +97,8 @@ class Body:
         self._scope = replace(scope.with_names(primed), clips=names.listing is Listing.CLIPPED)
         self._reached = TRUE
         self._turns = 0
+        self._events: list[Event] = []
+        self._is_between_events, self._has_duration = False, FALSE
         self._checked: set[tuple[Node, Node]] = set()
 
     @property
@@ -97,6 +109,18 @@ class Body:
     def position(self, slot: Slot) -> Node:
         """Unless the episode ends. It is the slot's own input if nothing changes it."""
         return self._scope.names[_position_of(slot)]
+
+    def act(self, action: syntax.Action) -> None:
+        self._is_between_events = has_events(flattened(action.body))
+        self.run(action.body)
+        self._reached = TRUE
+        if self._is_between_events:
+            self._is_between_events = False
+            self._race(action.span)
+        elif self._globals.program.is_timed:
+            hint = "give each branch a `duration`, before any `end`; it may be 0"
+            error = MdpError("this step does not say how long it takes", action.span, hint=hint)
+            self.checks.append(graph.select(self._has_duration, FALSE, graph.failed(error)))
 
     def run(self, block: syntax.Block) -> None:
         for statement in block:
@@ -109,6 +133,14 @@ class Body:
                     self._pay(REWARD, self._value(word, amount), amount.span)
                 case syntax.Measure(name, amount):
                     self._pay(name.text, self._scope.lower(amount), amount.span)
+                case syntax.Duration(amount):
+                    time = self._scope.checked(time_check(self._globals, "duration"), amount)
+                    self.payoffs.append((DURATION, graph.select(self._reached, time, FALSE)))
+                    self._has_duration = graph.select(self._reached, TRUE, self._has_duration)
+                case syntax.Event(rate):
+                    node = self._scope.checked(time_check(self._globals, "rate"), rate)
+                    node = graph.select(self._reached, node, FALSE)
+                    self._events.append(Event(node, statement, self._scope.with_names({})))
                 case syntax.Conditional(branches, otherwise):
                     self._branch(branches, otherwise)
                 case syntax.For():
@@ -222,9 +254,26 @@ class Body:
         scope.names[name] = node
 
     def _pay(self, key: str, amount: Node, span: Span) -> None:
+        key = flow_of(key) if self._is_between_events else key
         for term in amount.summands:
             checked = self._scope.apply(builtins.PAYOFF, span, term)
             self.payoffs.append((key, graph.select(self._reached, checked, FALSE)))
+
+    def _race(self, span: Span) -> None:
+        """Draw the event that comes first, and run its block. If there is none, nothing changes."""
+        scope, events = self._scope, self._events
+        rates = [event.rate for event in events]
+        self.payoffs += [(IS_RACE, TRUE), *((RATE, rate) for rate in rates)]
+        law = race(scope, rates, span, self._globals)
+        first = self._draw("", TRUE, span, law)
+        moved = {_position_of(slot): slot.position for slot in self.slots}
+        for number, event in enumerate(events):
+            happens = scope.apply("==", span, first, graph.constant(number))
+            after = self._side(event.block.body, event.scope, happens, event.block.span)
+            for name, position in moved.items():
+                if after[name] is not scope.names[name]:
+                    moved[name] = graph.select(happens, after[name], position)
+        self._scope = scope.with_names(moved)
 
     def _repeat(self, loop: syntax.For) -> None:
         """A `for` block is written out, turn by turn."""

@@ -9,7 +9,14 @@ from mdpdsl.compiler.lowering.parameters import Globals, is_average
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
-from mdpdsl.model.criterion import Constraint, Criterion, checked_discount, chosen_criterion
+from mdpdsl.model.arithmetic import rational
+from mdpdsl.model.criterion import (
+    Constraint,
+    Criterion,
+    checked_discount,
+    chosen_criterion,
+    discount_at_rate,
+)
 from mdpdsl.model.source import Settings
 from mdpdsl.runtime.errors import MdpError, SourceText
 from mdpdsl.runtime.options import Option
@@ -24,6 +31,11 @@ def criterion_of(names: Globals, settings: Settings) -> Criterion:
             names.program.clock,
             hint=f"leave out {Option.AVERAGE}" if settings.average else hint,
         )
+    if names.program.is_timed:
+        with _blaming(names.program.one(syntax.Horizon) if settings.horizon is None else None):
+            criterion.require_suiting_time()
+    elif criterion.rate:
+        builtins.refuse_if_exact("the discount exp(−α) of a step", names.arithmetic)
     return criterion
 
 
@@ -37,16 +49,22 @@ def _criterion(names: Globals, settings: Settings) -> Criterion:
     horizon = settings.horizon
     if horizon is None and horizon_line:
         horizon = names.value(horizon_line.steps, Operation(values.whole))
+    rate = None
+    if (rate_line := program.one(syntax.DiscountRate)) and not is_set:
+        with _blaming(rate_line):
+            rate = names.value(rate_line.value, builtins.PAYOFF)
+            rate = rational(rate) if values.is_plain_number(rate) else rate
+            discount = discount_at_rate(rate)
     if discount is None and horizon is None:
         discount = _default_discount(names)
     with _blaming(None if is_set else discount_line):
         discount = None if discount is None else checked_discount(values.amount(discount))
     with _blaming(horizon_line if settings.horizon is None else None):
-        return chosen_criterion(discount, horizon)
+        return chosen_criterion(discount, horizon)._replace(rate=rate)
 
 
 @contextmanager
-def _blaming(line: syntax.Discount | syntax.Horizon | None) -> Iterator[None]:
+def _blaming(line: syntax.Discount | syntax.DiscountRate | syntax.Horizon | None) -> Iterator[None]:
     try:
         yield
     except MdpError as error:
@@ -72,11 +90,12 @@ def _default_discount(names: Globals) -> int:
     paid += [line.span for line in program.all(syntax.TerminalWhen) if line.value]
     if paid:
         discount = next((name for name in names.parameters if name in DISCOUNT_NAMES), "0.9")
+        other = "`discount rate 0.05`" if program.is_timed else "`horizon 10`"
         raise MdpError(
             "the model does not say how amounts add up over time",
             min(paid),
             hint=f"add a line: `discount {discount}`, `discount 1` for the plain total, "
-            "`horizon 10` or `average`",
+            f"{other} or `average`",
         )
     return 1
 

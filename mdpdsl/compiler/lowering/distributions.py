@@ -74,6 +74,45 @@ def weight_check(names: Globals) -> Operation:
     return Operation(scalar, shortcut, name="same")
 
 
+def time_check(names: Globals, word: str) -> Operation:
+    """For a rate or a duration."""
+    shortest, longest = 1 / limits.LARGEST_TIME, limits.LARGEST_TIME
+
+    def scalar(value: Value) -> Value:
+        if isinstance(values.amount(value), Symbolic):
+            names.symbolic_probabilities.add(value)
+        elif value < 0:
+            raise MdpError(f"a {word} cannot be negative, and this is {shown(value)}")
+        elif value and not shortest <= value <= longest:
+            message = f"a {word} other than 0 must lie between {shortest:.0e} and {longest:.0e}"
+            raise MdpError(message, hint="use another unit of time")
+        return value
+
+    def shortcut(column: Column) -> Shortcut:
+        is_wrong = (column.data != 0) & ((column.data < shortest) | (column.data > longest))
+        return None if column.values is not None else (column, is_wrong)
+
+    return Operation(scalar, shortcut, name="same")
+
+
+def race(scope: Scope, rates: Sequence[Node], span: Span, names: Globals) -> Distribution:
+    """The number of the event that comes first. It is one past the last if none can happen."""
+    none = TRUE
+    for rate in rates:
+        none = graph.select(scope.apply(IS_ZERO, span, rate), none, FALSE)
+    pairs = [n for key, rate in enumerate([*rates, none]) for n in (graph.constant(key), rate)]
+    weighing = Weighing(weight_check(names), span, names.arithmetic, scales=True)
+    return Distribution(pairs, weighing.listed, "listed")
+
+
+def _are_zero(column: Column) -> Shortcut:
+    return None if column.values is not None else (Column((column.data == 0).astype(int)), None)
+
+
+IS_ZERO = Operation(lambda value: int(value == 0), _are_zero)
+"""Unlike `==`, it takes a symbol."""
+
+
 class Written(NamedTuple):
     """A distribution as the text has it, and the scope that it is written in."""
 

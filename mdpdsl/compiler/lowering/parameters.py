@@ -51,6 +51,7 @@ class Globals:
     ) -> None:
         self.program, self.arithmetic = program, settings.arithmetic
         self.listing, self.whole_tails = listing, settings.whole_tails
+        self.is_average = is_average(program, settings)
         self.symbolic_probabilities: set[Symbolic] = set()
         self.operations = builtins.operations(settings.arithmetic) | data_files.operations(program)
         self.functions = {function.name.text: function for function in program.all(syntax.Function)}

@@ -57,7 +57,7 @@ class CompiledAction:
             scope.names[name.text] = value or one_of(options, argument)
         self.guard = scope.condition(action.guard)
         self.body = Body(space.names, scope, space.variables, generator)
-        self.body.run(action.body)
+        self.body.act(action)
         self.tails = Tails(self.body, self.bindings, space.names, allowance)
         self.stages = Stages(self.body, space.names.arithmetic)
         self.of_state = self.read_of_state(self.stages.reads)

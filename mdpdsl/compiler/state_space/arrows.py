@@ -1,6 +1,7 @@
 """Compile a model that lists its transitions."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -8,10 +9,26 @@ import numpy as np
 from mdpdsl.compiler.evaluation import builtins, graph
 from mdpdsl.compiler.evaluation.branches import Branches, normalised
 from mdpdsl.compiler.evaluation.columns import RowError, as_numbers
-from mdpdsl.compiler.evaluation.layers import REWARD, Amount, Layer, Steps, reduce_steps
+from mdpdsl.compiler.evaluation.layers import (
+    DURATION,
+    IS_RACE,
+    RATE,
+    REWARD,
+    Amount,
+    Layer,
+    Steps,
+    flow_of,
+    payoff_keys,
+    reduce_steps,
+)
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value
-from mdpdsl.compiler.lowering.distributions import Written, lower_distribution, probability_check
+from mdpdsl.compiler.lowering.distributions import (
+    Written,
+    lower_distribution,
+    probability_check,
+    time_check,
+)
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.scope import Scope
 from mdpdsl.compiler.state_space.structure import Structure, arrow_terms, without_choices
@@ -30,6 +47,7 @@ class ArrowCompiler:
         self.names, self.program, self.settings = names, names.program, settings
         self.numbers = partial(as_numbers, arithmetic=names.arithmetic)
         self.is_probability = probability_check(names)
+        self.is_rate, self.is_duration = time_check(names, "rate"), time_check(names, "duration")
         self.errors: list[MdpError] = []
         self.index = {state: index for index, state in enumerate(self.program.arrow_states)}
         by_state: list[dict[str, list[syntax.Outcome]]] = [{} for _ in self.index]
@@ -52,13 +70,15 @@ class ArrowCompiler:
         action_of = [
             labels.setdefault(a, len(labels)) for actions in self.by_state for a in actions
         ]
-        layer = self._layer()
+        layer, rates = self._layer()
         entry = np.arange(len(action_of), dtype=np.int32)
-        sure = self._state_rewards()
+        sure = {REWARD: self._state_rewards()}
+        if self.program.is_timed:
+            sure = self._with_races(sure[REWARD], rates)
         terminal_values = self._listed_values(self.program.all(syntax.TerminalList))
         raise_together(self.errors)
-        keys = [REWARD, *self.program.measure_names]
-        steps = Steps(entry, {REWARD: sure}, [layer], terms=2)
+        keys = payoff_keys(self.program)
+        steps = Steps(entry, sure, [layer], terms=2)
         return Structure(
             list(map(Action, labels)),
             self.first_choice,
@@ -76,9 +96,8 @@ class ArrowCompiler:
         # Files of a hundred thousand lines hold little but plain, harmless numbers.
         if isinstance(expression, syntax.Literal) and type(expression.value) not in (str, bool):
             numerator, denominator = expression.value.as_integer_ratio()  # type: ignore[union-attr]
-            if 0 <= numerator <= denominator or (
-                check is builtins.PAYOFF and abs(numerator) < 10**50
-            ):
+            is_probability = check is self.is_probability and 0 <= numerator <= denominator
+            if is_probability or (check is builtins.PAYOFF and abs(numerator) < 10**50):
                 return expression.value
         try:
             return self.names.value(expression, check)
@@ -89,6 +108,35 @@ class ArrowCompiler:
     def _possible(self, outcomes: Sequence[syntax.Outcome]) -> list[tuple[syntax.Outcome, Value]]:
         chances = [(o, self._value(o.probability, self.is_probability, 1)) for o in outcomes]
         return [(outcome, chance) for outcome, chance in chances if chance != 0]
+
+    def _race(
+        self, choice: str, state: str, outcomes: Sequence[syntax.Outcome]
+    ) -> tuple[list[tuple[syntax.Outcome, Value]], Value]:
+        """The chance of each event to come first, and their total rate. Without any, it stays."""
+        rates = [self._time(choice, outcome.rate, self.is_rate) for outcome in outcomes]
+        total = sum(rates, Fraction(0))
+        if total == 0:
+            span = outcomes[0].span
+            return [(syntax.Outcome(syntax.Name(state, span), None, None, (), span), 1)], 0
+        return [(o, r / total) for o, r in zip(outcomes, rates, strict=True) if r != 0], total
+
+    def _time(self, choice: str, expression: syntax.Expression | None, check: Operation) -> Value:
+        known = len(self.errors)
+        value = self._value(expression, check, 0)
+        for error in self.errors[known:]:
+            error.context = f"in {choice}"
+        return value
+
+    def _with_races(self, rewards: Amount, rates: Sequence[Value | None]) -> dict[str, Amount]:
+        """What a state pays is for each unit of time in a race, and else for the step."""
+        is_race = self.numbers([int(rate is not None) for rate in rates])
+        amounts = {
+            REWARD: rewards.total * (1 - is_race),
+            flow_of(REWARD): rewards.total * is_race,
+            RATE: self.numbers([0 if rate is None else rate for rate in rates]),
+            IS_RACE: is_race,
+        }
+        return {key: Amount.of([each]) for key, each in amounts.items()}
 
     def _normalised(
         self,
@@ -108,13 +156,19 @@ class ArrowCompiler:
                 self.errors.append(_blamed(failure.error, *blame[done - 1]))
         return probability
 
-    def _layer(self) -> Layer:
-        choices = [
-            (f"{state} --{action}-->", outcomes)
-            for state, actions in zip(self.index, self.by_state, strict=True)
-            for action, outcomes in actions.items()
-        ]
-        possible = [self._possible(outcomes) for _, outcomes in choices]
+    def _layer(self) -> tuple[Layer, list[Value | None]]:
+        """The outcomes, and the total rate of each choice that is a race."""
+        choices, possible, rates = [], [], []
+        for state, actions in zip(self.index, self.by_state, strict=True):
+            for action, written in actions.items():
+                choices.append((choice := f"{state} --{action}-->", written))
+                own, rate = (
+                    self._race(choice, state, written)
+                    if written[0].rate
+                    else (self._possible(written), None)
+                )
+                possible.append(own)
+                rates.append(rate)
         start = offsets(np.array([len(each) for each in possible]))
         outcomes = [outcome for each in possible for outcome, _ in each]
         chances = [chance for each in possible for _, chance in each]
@@ -125,7 +179,15 @@ class ArrowCompiler:
         for name in self.program.measure_names:
             counted = [[m.amount for m in o.measures if m.name.text == name] for o in outcomes]
             amounts[name] = self._summed(counted)
-        return self._with_random_rewards(Layer(Rows(start, target, probability), amounts), outcomes)
+        if self.program.has_durations:
+            durations = [
+                self._time(choice, outcome.duration and outcome.duration.amount, self.is_duration)
+                for (choice, _), own in zip(choices, possible, strict=True)
+                for outcome, _ in own
+            ]
+            amounts[DURATION] = Amount.of([self.numbers(durations)])
+        layer = Layer(Rows(start, target, probability), amounts)
+        return self._with_random_rewards(layer, outcomes), rates
 
     def _summed(self, amounts: Sequence[Sequence[syntax.Expression | None]]) -> Amount:
         check = builtins.PAYOFF

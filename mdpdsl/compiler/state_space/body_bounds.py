@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from math import inf
+from math import inf, nan
 from typing import NamedTuple
 
 from mdpdsl.compiler.evaluation import graph, growth, node_bounds, unbounded
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.growth import Bounds
+from mdpdsl.compiler.evaluation.layers import DURATION
 from mdpdsl.compiler.evaluation.values import Value
 from mdpdsl.compiler.lowering.bodies import Body
 from mdpdsl.model.cut import END
@@ -22,9 +23,9 @@ class InTail(NamedTuple):
 
 
 class BodyBounds:
-    def __init__(self, body: Body, bindings: Mapping[Node, Node]) -> None:
+    def __init__(self, body: Body, bindings: Mapping[Node, Node], is_discounted: bool) -> None:
         """`bindings` has the domain of each argument of the action."""
-        self.body, self.bindings = body, bindings
+        self.body, self.bindings, self.is_discounted = body, bindings, is_discounted
         self.laws = {draw.node: draw.law for draw in body.draws}
         self._later: dict[Node, list[Node]] = {}
         self._known: dict[tuple[object, ...], InTail] = {}
@@ -82,7 +83,11 @@ class BodyBounds:
             if known[node].varies:
                 directions[node] = node_bounds.direction(node, directions)
         direction = node_bounds.common([directions[node] for node in moving.values()])
-        return InTail(frozenset(moving), [known[node] for _, node in self.body.payoffs], direction)
+        payoffs = self.body.payoffs
+        if self.is_discounted and any(known[n].varies for key, n in payoffs if key == DURATION):
+            # To discount by a duration is to end with a probability that depends on it.
+            moving[END], direction = draw, nan
+        return InTail(frozenset(moving), [known[node] for _, node in payoffs], direction)
 
     def _resting_on(self, draw: Node) -> list[Node]:
         if draw not in self._later:

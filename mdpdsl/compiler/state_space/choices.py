@@ -104,7 +104,9 @@ class ChoiceCompiler:
         return None
 
     def _factored(self, action: CompiledAction, size: Estimate) -> list[Part] | None:
-        if not (self.is_float and _may_repay_factoring(size, len(self.keys))):
+        # With time, each choice gets a row of its own in the end.
+        is_timed = action.space.names.program.is_timed
+        if is_timed or not (self.is_float and _may_repay_factoring(size, len(self.keys))):
             return None
         factored, keep_outcomes = FactoredAction(action, self.find), self.settings.keep_outcomes
         try:

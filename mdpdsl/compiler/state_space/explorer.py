@@ -35,7 +35,7 @@ class Explorer:
         is_float = names.arithmetic is Arithmetic.FLOAT
         self.has_factors = is_float and size <= limits.STATES
         is_plain = not (keep_outcomes or action.tails.tails or names.program.reads_time)
-        self.may_look_up = is_float and is_plain and size < SAFE
+        self.may_look_up = is_float and is_plain and size < SAFE and not names.program.has_durations
         self.lookups: list[Lookup] = []
         self.expanded = 0
         self.branches_of_a_state = float(FEW_STATES)

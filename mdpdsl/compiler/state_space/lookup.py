@@ -14,7 +14,7 @@ import numpy as np
 
 from mdpdsl.compiler.evaluation import graph
 from mdpdsl.compiler.evaluation.columns import SAFE, Column, group
-from mdpdsl.compiler.evaluation.layers import REWARD, Dynamics, join, reduce_steps
+from mdpdsl.compiler.evaluation.layers import Dynamics, join, payoff_keys, reduce_steps
 from mdpdsl.compiler.state_space.actions import CompiledAction
 from mdpdsl.compiler.state_space.factoring.action import Part
 from mdpdsl.compiler.state_space.numbering import Growing, Numbering
@@ -100,7 +100,7 @@ class Lookup:
         source = state
         if choices := self.action.choices(keys, locate):
             names = self.space.names
-            payoffs = [REWARD, *names.program.measure_names]
+            payoffs = payoff_keys(names.program)
             table = reduce_steps(choices.steps, payoffs, names.arithmetic, False)
             if table.transitions.entries(table.row_of) > MOST_OUTCOMES * len(keys):
                 raise TooManyOutcomes

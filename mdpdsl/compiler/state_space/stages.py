@@ -157,7 +157,7 @@ def _traced_back(failure: RowError, history: list[Expansion]) -> RowError:
     row, drawn = failure.row, []
     for draw, _, examples, branches, reached in reversed(history):
         merged = branches.parent[row]
-        if draw and reached[merged]:
+        if draw and draw.name and reached[merged]:
             drawn.append(f"{draw.name}={shown(branches.value.take(np.array([row])).tolist()[0])}")
         row = int(examples[merged])
     failure.error.context = f", after drawing {', '.join(reversed(drawn))}" if drawn else ""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation.layers import REWARD, Dynamics
+from mdpdsl.compiler.evaluation.layers import Dynamics, payoff_keys
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
 from mdpdsl.compiler.lowering.scope import Scope
@@ -79,7 +79,7 @@ def without_choices(
 ) -> Structure:
     """A step at which every episode is over."""
     nothing, none = np.zeros(0, np.int32), zeros(0, names.arithmetic)
-    payoffs = dict.fromkeys([REWARD, *names.program.measure_names], Payoff(none, np.zeros(0)))
+    payoffs = dict.fromkeys(payoff_keys(names.program), Payoff(none, np.zeros(0)))
     rows = Rows(offsets(nothing), nothing, none)
     law = Outcomes(none, nothing, rows.indptr, none, none, nothing, nothing, np.zeros((0, 2)))
     dynamics = Dynamics(nothing, rows, 0.0, payoffs, law if settings.keep_outcomes else None)

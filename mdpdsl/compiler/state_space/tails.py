@@ -66,7 +66,7 @@ class Tails:
         allowance: Allowance,
     ) -> None:  # fmt: skip
         self.keys, self.tails = [key for key, _ in body.payoffs], []
-        self.bounds = bounds = BodyBounds(body, dict(bindings))
+        self.bounds = bounds = BodyBounds(body, dict(bindings), not names.is_average)
         for place, draw in enumerate(body.draws):
             if (name := draw.law.name) in unbounded.NAMES:
                 self.tails.append(tail := Tail(draw, bounds, names.listing, allowance))

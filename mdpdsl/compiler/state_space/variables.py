@@ -10,7 +10,7 @@ import numpy as np
 from mdpdsl.compiler.evaluation import graph
 from mdpdsl.compiler.evaluation.columns import Column, RowError
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
-from mdpdsl.compiler.evaluation.layers import REWARD, Dynamics, join, reduce_steps
+from mdpdsl.compiler.evaluation.layers import Dynamics, join, payoff_keys, reduce_steps
 from mdpdsl.compiler.lowering.bodies import Body
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
@@ -121,7 +121,9 @@ class VariableCompiler:
                 is_open = lacks_edges(cut, states, state, taken, dynamics, tails)
                 cut = cut._replace(may_lack_edges=is_open)
             if self.program.one(syntax.StatesReachable):
-                dynamics = with_unfound_states(dynamics, cut, states, self.criterion)
+                # With time, a discount does not limit the number of steps.
+                criterion = Criterion("total") if self.program.is_timed else self.criterion
+                dynamics = with_unfound_states(dynamics, cut, states, criterion)
         counts = np.bincount(state, minlength=len(keys) + self.has_end)
         final_values: Callable[[], Array] = self._final_values
         if is_held.any():
@@ -341,7 +343,7 @@ class VariableCompiler:
         parts: list[Dynamics] = []
         labels: dict[Action, int] = {}
         compiler = ChoiceCompiler(
-            self.keys, live, [REWARD, *self.program.measure_names], self.settings,
+            self.keys, live, payoff_keys(self.program), self.settings,
             lambda span: partial(self._locate, span, "next"), self._find,
             {each.action: each.lookups for each in self.explorers},
         )  # fmt: skip

@@ -37,6 +37,7 @@ def from_table(
         A `.csv`, `.tsv` or `.xlsx` file, or its content. Transitions have columns for the state,
         the next state and the probability, and may have an action and a reward or a cost. A log
         has no probability, and is counted. A square of numbers is a Markov chain.
+        A rate may stand in place of a probability, and a row without one may have a duration.
     discount : float, Fraction or str, optional
         The discount factor γ. A table with rewards needs this, `horizon` or `average`.
     horizon : int, optional
@@ -84,8 +85,10 @@ def from_table(
         )
     if not found:
         listing = from_matrix(without_ignored(cells, columns), counts)
+    elif found[1].keys() & {"prob", "rate"}:
+        listing = from_transitions(*found)
     else:
-        listing = from_transitions(*found) if "prob" in found[1] else from_log(*found, log_ends)
+        listing = from_log(*found, log_ends)
     settings = Settings(dict(params or {}), discount, horizon, average)
     has_criterion = average or bool(params) or discount is not None or horizon is not None
     if listing.pays and not has_criterion:

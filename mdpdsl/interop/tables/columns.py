@@ -40,7 +40,7 @@ def with_roles(table: DataTable, columns: Columns | None) -> tuple[DataTable, Ro
     found = _used(table, roles)
     header = tuple("-" if r == IGNORE else h for h, r in zip(table.header, roles, strict=True))
     table = _without_dashes(_without_footer(replace(table, header=header), found), found)
-    if "next" in found and not found.keys() & {"prob", "count"}:
+    if "next" in found and not found.keys() & {"prob", "rate", "count"}:
         found |= _counts(table, found)
     ignored = [
         table.header[k] or f"column {k + table.first_column}"
@@ -73,10 +73,13 @@ def name_it(table: DataTable, column: int, role: str) -> str:
 
 
 def _used(table: DataTable, roles: Sequence[str | None]) -> Roles:
+    used: Sequence[str]
     used = OF_TRANSITIONS if "prob" in roles else OF_LOGS if "next" in roles else OF_TRAJECTORIES
+    if _has_rates(table, roles):
+        used = (*OF_TRANSITIONS, "rate")
     found: Roles = {}
     for column, role in enumerate(roles):
-        if role and role in used:
+        if role and role in (*used, "duration"):
             if other := [
                 k for r, k in found.items() if r == role or {r, role} == {"reward", "cost"}
             ]:
@@ -90,6 +93,16 @@ def _used(table: DataTable, roles: Sequence[str | None]) -> Roles:
             message = f"there is no column for the {what} among {listing(table.header)}"
             raise table.error(message, hint=f"say which it is, as in {Option.COLUMNS:{role}=NAME}")
     return found
+
+
+def _has_rates(table: DataTable, roles: Sequence[str | None]) -> bool:
+    """Rates stand where probabilities or counts would. Beside those, they are something else."""
+    if "rate" not in roles or "next" not in roles or "count" in roles:
+        return False
+    if "prob" not in roles:
+        return True
+    rates, chances = (table.cells[:, roles.index(role)] != 0 for role in ("rate", "prob"))
+    return bool((rates & ~chances).any())
 
 
 def _without_footer(table: DataTable, roles: Roles) -> DataTable:
@@ -112,7 +125,7 @@ def _without_dashes(table: DataTable, roles: Roles) -> DataTable:
     if table.width == 1 or not len(dashes) or (dashes != dashes[0, roles["state"]]).any():
         return table
     blanked = replace(table, cells=np.where(is_dash[:, None], 0, table.cells))
-    return table.only(~is_dash) if "prob" in roles else blanked
+    return table.only(~is_dash) if roles.keys() & {"prob", "rate"} else blanked
 
 
 def _counts(table: DataTable, roles: Roles) -> Roles:
@@ -120,7 +133,7 @@ def _counts(table: DataTable, roles: Roles) -> Roles:
     unknown = unknown_columns(table, roles)
     named = [k for k in unknown if heading_key(table.header[k]) in LIKE_COUNTS]
     doubtful = [k for k in named if any(map(is_number, table.distinct([k])[0]))]
-    if len(doubtful) == 1 and _are_distinct(table, list(roles.values())):
+    if len(doubtful) == 1 and are_distinct(table, list(roles.values())):
         is_index = len(table) > 2 and is_numbering(table.column(doubtful[0]))
         if not is_index:
             return {"count": doubtful[0]}
@@ -128,7 +141,7 @@ def _counts(table: DataTable, roles: Roles) -> Roles:
     paid = [roles[role] for role in ("reward", "cost") if role in roles]
     # Amounts that vary freely make every row of a log distinct.
     steps += [k for k in paid if unknown and len(table.distinct([k])[0]) <= FEW_AMOUNTS]
-    if unknown and _are_distinct(table, steps):
+    if unknown and are_distinct(table, steps):
         doubtful += [k for k in unknown if _may_be_counts(table.column(k))]
     for column in doubtful:
         hint = name_it(table, column, "count")
@@ -136,7 +149,7 @@ def _counts(table: DataTable, roles: Roles) -> Roles:
     return {}
 
 
-def _are_distinct(table: DataTable, columns: list[int]) -> bool:
+def are_distinct(table: DataTable, columns: list[int]) -> bool:
     """Whether no two rows agree in all these columns. In a long log, the first few show it."""
     parts = (table.cells[:1000, columns], table.cells[:, columns])
     return all(len(np.unique(part, axis=0)) == len(part) for part in parts)

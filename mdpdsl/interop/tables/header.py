@@ -16,7 +16,7 @@ from mdpdsl.runtime.options import Option
 Columns = str | Sequence[str] | Mapping[str, str | Sequence[str]]
 
 IGNORE = "ignore"
-NUMERIC = ("prob", "count", "reward", "cost")
+NUMERIC = ("prob", "rate", "duration", "count", "reward", "cost")
 
 
 def under_header(

@@ -14,6 +14,7 @@ from mdpdsl.model.arithmetic import (
     Array,
     Doubles,
     Indices,
+    Mask,
     objects,
     rational,
 )
@@ -45,6 +46,9 @@ class Listing:
     facts: Mapping[str, Array] = field(default_factory=dict)
     """For each state, its start probability, terminal value or final value."""
     notes: list[str] = field(default_factory=list)
+    duration: Array | None = None
+    is_race: Mask | None = None
+    """Marks the transitions whose weight is a rate."""
 
     @property
     def pays(self) -> bool:
@@ -94,9 +98,10 @@ def table_model(given: Listing) -> ArrayModel:
     count = len(given.states)
     first_choice = offsets(np.bincount(given.state[first], minlength=count))
     reward = np.zeros(len(choice)) if given.reward is None else given.reward
-    rows, paid = merged(choice, given.next, given.weight, reward)
+    amounts = [reward] if given.duration is None else [reward, given.duration]
+    rows, (paid, *taken) = merged(choice, given.next, given.weight, *amounts)
     if len(paid) < np.count_nonzero(given.weight) and (given.weight % 1).any():
-        rows, paid = merged(choice, given.next, _exactly(given.weight), reward)
+        rows, (paid, *taken) = merged(choice, given.next, _exactly(given.weight), *amounts)
     is_sure = (paid == np.repeat(paid[rows.indptr[:-1]], rows.lengths)).all()
     start = given.facts.get("start_probability")
     if start is not None:
@@ -120,22 +125,29 @@ def table_model(given: Listing) -> ArrayModel:
         None if start is None else start_row,
         Criterion("total"),
         given.minimise,
-        repeats_targets=not is_sure,
+        repeats_targets=bool(taken) or not is_sure,
+        branch_duration=taken[0] if taken else None,
+        is_race=None if given.is_race is None else given.is_race[first],
         file=SourceText(given.table.source.name, ""),
         notes=notes,
     )
 
 
-def merged(choice: Indices, target: Indices, weight: Array, reward: Array) -> tuple[Rows, Array]:
-    """One branch for each choice, next state and reward that has any weight, and its reward."""
-    kind = reward if reward.dtype != object else np.unique(reward, return_inverse=True)[1]
+def merged(
+    choice: Indices, target: Indices, weight: Array, *amounts: Array
+) -> tuple[Rows, list[Array]]:
+    """One branch for each choice, next state and amounts that has any weight, and its amounts."""
+    kinds = [x if x.dtype != object else np.unique(x, return_inverse=True)[1] for x in amounts]
     key = choice.astype(np.int64) << 32 | target
-    order = np.lexsort((kind, key))
+    order = np.lexsort((*kinds, key))
     order = order[weight[order] != 0]
-    is_first = np.append(True, (np.diff(key[order]) != 0) | (np.diff(kind[order]) != 0))
+    is_first = np.append(
+        True, np.any([np.diff(each[order]) != 0 for each in (key, *kinds)], axis=0)
+    )
     start, kept, weight = np.flatnonzero(np.append(is_first, True)), order[is_first], weight[order]
     totals = reduce_segments(np.add, weight, start)
-    return Rows(offsets(np.bincount(choice[kept])), target[kept], totals), reward[kept]
+    rows = Rows(offsets(np.bincount(choice[kept])), target[kept], totals)
+    return rows, [each[kept] for each in amounts]
 
 
 def _exactly(doubles: Array) -> Array:

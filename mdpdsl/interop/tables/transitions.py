@@ -12,7 +12,9 @@ from mdpdsl.interop.tables import cells
 from mdpdsl.interop.tables.columns import STATE_FACTS, Roles
 from mdpdsl.interop.tables.listing import ONLY_ACTION, Listing
 from mdpdsl.interop.tables.sums import checked_sums
-from mdpdsl.model.arithmetic import Doubles, Indices, Mask
+from mdpdsl.interop.tables.times import durations, races, rates
+from mdpdsl.model.arithmetic import Array, Doubles, Indices, Mask
+from mdpdsl.model.transitions import distinct
 from mdpdsl.runtime.options import Option
 
 NO_NAMES = {"", "#N/A", "NaN", "nan", "<NA>"}
@@ -38,17 +40,33 @@ def from_transitions(table: DataTable, roles: Roles) -> Listing:
     table = table.only(~declares)
     is_done = cells.truths(table, roles.get("done"))
     steps = read_steps(table, roles, states, state[~declares], target[~declares], is_done)
-    steps.weight = cells.amounts(table, [roles["prob"]])[:, 0]
-    hint = (
-        ""
-        if "action" in roles
-        else f"if a column holds the actions, give {Option.COLUMNS:action=NAME}"
-    )
-    weights, pairs = steps.weight[:, None], steps.choices[1][:, None]
-    steps.notes += checked_sums(table, [roles["prob"]], (), weights, pairs, steps.pair, hint)
+    if "rate" in roles:
+        steps.is_race = races(steps, roles)
+    steps.weight = _weights(steps, roles)
     added = len(steps.states) - len(states)
     steps.facts = {name: np.pad(values, (0, added)) for name, values in facts.items()}
     return steps
+
+
+def _weights(steps: Listing, roles: Roles) -> Array:
+    """Each row's rate or probability. A pair's probabilities must sum to 1."""
+    table, is_race = steps.table, steps.is_race
+    if is_race is not None and is_race.all():
+        return rates(steps, roles["rate"], is_race)
+    rows = slice(None) if is_race is None else ~is_race
+    own, column = table.only(rows), roles["prob"]
+    chances = cells.amounts(own, [column])
+    hint = f"if a column holds the actions, give {Option.COLUMNS:action=NAME}"
+    used, pairs = distinct(steps.choices[1][rows], len(steps.choices[0]))
+    steps.notes += checked_sums(
+        own, [column], (), chances, pairs[:, None], lambda pair: steps.pair(used[pair]),
+        "" if "action" in roles else hint,
+    )  # fmt: skip
+    if is_race is None:
+        return chances[:, 0]
+    weights = np.zeros(len(table), object)
+    weights[rows], weights[is_race] = chances[:, 0], rates(steps, roles["rate"], is_race)
+    return weights
 
 
 def read_states(
@@ -103,7 +121,7 @@ def _differ(
 
     def differ(*names: int) -> bool:
         own = [codes[:, 0] == name for name in names]
-        if "prob" not in roles or not all(map(np.any, own)):
+        if not roles.keys() & {"prob", "rate"} or not all(map(np.any, own)):
             return False
         partners = table.cells[:, roles.get(partner, 0)] * (partner in roles)
         if len(np.intersect1d(*(partners[rows] for rows in own))):
@@ -186,7 +204,10 @@ def read_steps(
     paid = roles.get("reward", roles.get("cost"))
     reward = None if paid is None else cells.amounts(table, [paid])[:, 0]
     entries = state, action, target, np.ones(len(table)), reward
-    return Listing(table, states, actions, *entries, "cost" in roles, notes=notes)
+    duration = durations(table, roles) if "duration" in roles else None
+    return Listing(
+        table, states, actions, *entries, "cost" in roles, notes=notes, duration=duration
+    )
 
 
 def _end_name(states: list[str]) -> str:

@@ -55,8 +55,13 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
         notes.append(f"the measures and policies are left out: {listing(left_out)}")
     if not model.is_exact and model.transitions.least_probability < TINY_ERROR:
         notes.append(f"probabilities below {TINY:g} are raised to that, so that none becomes 0")
-    varies = model.outcomes.reward.any()
-    law = _law(model, 2 * size + EXTRA_ROWS) if varies else None
+    timing = model.timing
+    varies = model.outcomes.reward.any() or bool(timing and timing.law)
+    law = _law(model, MAX_ROWS if timing else 2 * size + EXTRA_ROWS) if varies else None
+    if timing and varies and law is None:
+        raise model.error(f"with a row for each duration, the table would have over {MAX_ROWS:,}")
+    if timing and timing.flow.values.any():
+        notes.append("what flows is paid at each event, as its mean, which keeps every value")
     if (varies and law is None) or model.outcomes.noise.any():
         notes.append("rewards that vary are given by their means, which keeps every value")
     rows = model.transitions.take(model.row_of).listed if law is None else law[0]
@@ -79,9 +84,19 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
         "state": Names(labels, state),
         "action": Names(tuple(map(str, model.actions)), spaced(model.action_of[choice], -1)),
         "next": Names(labels, spaced(rows.indices, -1)),
-        "prob": spaced(rows.probability, blank),
-        model.reward_word: spaced(model.reward.mean[choice] if law is None else law[1], blank),
     }
+    reward, *durations = [model.reward.mean[choice]] if law is None else law[1]
+    amounts = {"prob": rows.probability, model.reward_word: reward}
+    if timing:
+        is_race, rate = timing.is_race[choice], timing.counted_steps.values[choice]
+        amounts = (
+            {"rate": np.where(is_race, rate * rows.probability, blank)} if is_race.any() else {}
+        )
+        if not is_race.all():
+            amounts["prob"] = np.where(is_race, blank, rows.probability)
+            amounts["duration"] = np.where(is_race, blank, durations[0])
+        amounts[model.reward_word] = reward + timing.flow.values[choice] / rate
+    columns |= {key: spaced(each, blank) for key, each in amounts.items()}
     if model.start_is_given:
         columns["start_probability"] = by_state(model.start, model.start != 0)
     if len(ends):
@@ -106,22 +121,23 @@ def _require_holdable(model: Model) -> None:
                 raise model.error(message, hint="rename it")
 
 
-def _law(model: Model, most: int) -> tuple[Rows, Array] | None:
-    """Each choice's pairs of next state and reward, unless there are too many."""
+def _law(model: Model, most: int) -> tuple[Rows, list[Array]] | None:
+    """Each choice's next states with their rewards and any durations, unless there are too many."""
     outcomes = model.outcomes
+    laws = [outcomes, model.timing.law] if model.timing and model.timing.law else [outcomes]
     choice, link = np.arange(len(model.action_of)), ~outcomes.entry
-    probability, reward = zeros(len(choice), model.settings.arithmetic) + 1, outcomes.sure_reward
-    finished = []
+    probability = zeros(len(choice), model.settings.arithmetic) + 1
+    finished, amounts = [], [law.sure_reward for law in laws]
     while len(link):
         counts = np.diff(outcomes.start)[~link]
         if counts.sum() > most:
             return None
         branch, before = runs(outcomes.start[~link], counts), np.arange(len(link)).repeat(counts)
         probability = probability[before] * outcomes.probability[branch]
-        reward = reward[before] + outcomes.reward[branch]
-        walks: list[Array] = [choice[before], outcomes.link[branch], probability, reward]
+        amounts = [x[before] + law.reward[branch] for x, law in zip(amounts, laws, strict=True)]
+        walks: list[Array] = [choice[before], outcomes.link[branch], probability, *amounts]
         has_ended = walks[1] >= 0
         finished.append([part[has_ended] for part in walks])
-        choice, link, probability, reward = (part[~has_ended] for part in walks)
+        choice, link, probability, *amounts = (part[~has_ended] for part in walks)
         most -= len(finished[-1][0])
     return merged(*map(np.concatenate, zip(*finished, strict=True)))

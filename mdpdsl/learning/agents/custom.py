@@ -48,7 +48,7 @@ class Agent:
         `Q[state][action]` is the estimate that `learn` compares with the exact answer. A terminal
         state has no actions. A state is its printed name, or under a horizon (time, name).
     gamma : float
-        The discount.
+        The discount. With rates or durations, it is that of the step that `update` is given.
     random : numpy.random.Generator
         Draw from this, so that the seed fixes the run. Each run makes a new agent.
 
@@ -97,6 +97,7 @@ class Adapter(TabularAgent):
         action = actions[step.state][step.pair - self.first[step.state]]
         ends = not actions[step.next_state]
         seen = states[step.state], action, float(step.reward), states[step.next_state]
+        agent.gamma = step.discount
         agent.update(Transition(*seen, ends, bool(step.is_last and not ends)))
 
     def estimates(self) -> Array:

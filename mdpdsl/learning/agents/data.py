@@ -20,6 +20,8 @@ class Step(NamedTuple):
     next_state: int
     is_last: bool
     """Whether the episode ends here, or is cut short here."""
+    discount: float
+    """γ. With rates or durations, it is γ to the power of the time that the step took."""
 
 
 class PastStep(Record):
@@ -29,6 +31,7 @@ class PastStep(Record):
     state: int
     pair: int
     reward: float
+    discount: float
     G: float
     """Its return."""
     weight: float

@@ -26,6 +26,6 @@ class DoubleQ(QLearning):
         target = step.reward
         if not is_terminal(self.first, step.next_state):
             low, high = self.first[step.next_state], self.first[step.next_state + 1]
-            target += self.gamma * Q2[greedy(Q1, low, high, random)]
+            target += step.discount * Q2[greedy(Q1, low, high, random)]
         Q1[step.pair] += self.step_size(step, target) * (target - Q1[step.pair])
         self.table[step.pair] = (Q1[step.pair] + Q2[step.pair]) / 2

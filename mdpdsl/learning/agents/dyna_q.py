@@ -19,6 +19,7 @@ MAX_OUTCOMES_PER_PAIR, MAX_OUTCOMES = 1024, 4_000_000
 class Outcome(Record):
     next_state: int
     reward: float
+    discount: float
 
 
 class DynaQ(QLearning):
@@ -34,7 +35,7 @@ class DynaQ(QLearning):
         return model, np.empty(pairs, np.int64), np.zeros(1, np.int64)
 
     def update(self, step: Step, random: Generator) -> None:
-        target = step.reward + self.gamma * self.max_q(step.next_state)
+        target = step.reward + step.discount * self.max_q(step.next_state)
         self.move_towards(step, target)
 
         model, tried, count = self.memory
@@ -44,11 +45,12 @@ class DynaQ(QLearning):
             count[0] += 1
         outcome = model[(visits - 1) % len(model), step.pair]
         outcome.next_state, outcome.reward = step.next_state, step.reward
+        outcome.discount = step.discount
 
         for _ in range(self.settings.planning):
             pair = tried[any_of(0, count[0], random)]
             visits = self.pairs[pair].visits
             outcome = model[any_of(0, min(visits, len(model)), random), pair]
-            target = outcome.reward + self.gamma * self.max_q(outcome.next_state)
+            target = outcome.reward + outcome.discount * self.max_q(outcome.next_state)
             # Planning brings no new sample, so only real steps make α fall.
             self.move(pair, self.alpha_after(visits) * (target - self.value(pair)))

@@ -12,7 +12,7 @@ class ExpectedSarsa(TabularAgent):
     is_on_policy = True
 
     def update(self, step: Step, random: Generator) -> None:
-        target = step.reward + self.gamma * self.expected_q(step.next_state)
+        target = step.reward + step.discount * self.expected_q(step.next_state)
         self.move_towards(step, target)
 
 

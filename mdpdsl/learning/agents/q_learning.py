@@ -15,7 +15,7 @@ class QLearning(TabularAgent):
     continuing_options = options | {"epsilon": 0.1, "exploring_starts": True}
 
     def update(self, step: Step, random: Generator) -> None:
-        target = step.reward + self.gamma * self.max_q(step.next_state)
+        target = step.reward + step.discount * self.max_q(step.next_state)
         self.move_towards(step, target)
 
 

@@ -16,6 +16,7 @@ def remember(agent: TabularAgent, step: Step) -> None:
         window.start, window.stop = 0, window.stop - window.start
     past = trajectory[window.stop]
     past.time, past.state, past.pair, past.reward = step.time, step.state, step.pair, step.reward
+    past.discount = step.discount
     window.stop += 1
 
 
@@ -27,7 +28,7 @@ def take_returns(agent: TabularAgent, bootstrap_value: float) -> Array:
     """
     waiting, G = agent.trajectory[agent.window.start : agent.window.stop], bootstrap_value
     for index in range(len(waiting) - 1, -1, -1):
-        G = waiting[index].reward + agent.gamma * G
+        G = waiting[index].reward + waiting[index].discount * G
         waiting[index].G = G
     agent.window.start = agent.window.stop
     return waiting

@@ -20,7 +20,7 @@ class Sarsa(TabularAgent):
         return np.full(1, -1)
 
     def update(self, step: Step, random: Generator) -> None:
-        target = step.reward + self.gamma * self.next_q(step, random)
+        target = step.reward + step.discount * self.next_q(step, random)
         self.move_towards(step, target)
 
     def next_q(self, step: Step, random: Generator) -> float:

@@ -13,7 +13,7 @@ class TD(Predictor):
     options: ClassVar = {"alpha": ALPHA}
 
     def update(self, step: Step, random: Generator) -> None:
-        target = step.reward + self.gamma * self.value(step.next_state)
+        target = step.reward + step.discount * self.value(step.next_state)
         self.move_towards(step, target)
 
 

@@ -13,7 +13,7 @@ class TDLambda(TD):
     keeps_the_episode = True
 
     def update(self, step: Step, random: Generator) -> None:
-        delta = step.reward + self.gamma * self.value(step.next_state) - self.value(step.state)
+        delta = step.reward + step.discount * self.value(step.next_state) - self.value(step.state)
         for past in mark_eligible(self, step):
             self.move_by_trace(past, delta)
         decay_traces(self, step)

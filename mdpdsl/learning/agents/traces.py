@@ -26,7 +26,7 @@ def decay_traces(agent: TabularAgent, step: Step) -> None:
     """Multiply each trace by γλ. None outlasts its episode."""
     traces, kept = agent.trajectory, 0
     for index in range(0 if step.is_last else agent.window.stop):
-        traces[index].weight *= agent.gamma * agent.settings.lambda_
+        traces[index].weight *= step.discount * agent.settings.lambda_
         if traces[index].weight > agent.settings.negligible_trace:
             traces[kept] = traces[index]
             kept += 1

@@ -126,6 +126,8 @@ def _require_bandit(model: Model) -> None:
         hint = "write its arms with `arm`, or learn this model with the learn command"
         message = f"a bandit has one state, and this model has {len(model.states):,}"
         raise model.error(message, hint=hint)
+    if model.timing:
+        raise model.error("a bandit's pulls take no time", hint="use the learn command")
     if model.constraints:
         raise model.error(
             "no bandit strategy can keep to a constraint",

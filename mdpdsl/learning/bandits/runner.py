@@ -71,7 +71,7 @@ def pull_arms(
             if meter.stop:
                 return
             arm = agent.choose(random)
-            _, reward = step(simulator, simulator.first[row] + arm, random)
+            _, reward, _ = step(simulator, simulator.first[row] + arm, random)
             agent.N[arm] += 1
             overall.pulls, deviation = time + 1, reward - overall.average
             overall.average += deviation / overall.pulls

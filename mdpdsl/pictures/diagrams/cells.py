@@ -76,7 +76,7 @@ class Cells:
             return {}
         for choice, branches in branches_of(model, list(range(len(model.action_of)))).items():
             source = int(model.state_of[choice])
-            for target, _, reward, is_mean in branches:
+            for target, _, reward, is_mean, *_ in branches:
                 is_out = target >= model.states.combinations
                 paid[source].add(reward if is_out and not is_mean else None)
                 if not is_out:

@@ -136,6 +136,8 @@ class GraphBuilder:
             lines.append(equation("V", self.number(last), REWARD))
         elif last != 0:
             lines.append(Label(["final ", *self.number(last).parts], REWARD))
+        if self.is_chain and model.timing and not model.is_terminal[state]:
+            lines += self.flow_label(self.letter, model.timing.flow, model.choices(state)[0])
         return Node(name, "terminal" if model.is_end[state] else "state", lines)
 
     def decision(self, tail: str, choice: int, branches: list[Branch]) -> Edge:
@@ -150,17 +152,43 @@ class GraphBuilder:
             if means[choice] != 0:
                 mean = self.number(means[choice], errors[choice])
                 lines.append(Label([f"{name} = ", *mean.parts], REWARD))
+        if timing := self.model.timing:
+            for name, flow in {self.letter: timing.flow, **timing.measure_flows}.items():
+                lines += self.flow_label(name, flow, choice)
         return Edge(tail, f"a{choice}", lines, colour, is_arrow=False)
 
     def outcomes(
         self, tail: str, heads: list[str], choice: int, branches: list[Branch]
     ) -> list[Edge]:
         colour, is_said = self.colour(choice), self.has_one_reward(branches)
+        if self.model.timing and self.model.timing.never_ends[choice]:
+            return []
         edges = []
         for head, branch in zip(heads, branches, strict=True):
             reward = [] if is_said else self.reward_label(choice, branch)
-            edges.append(Edge(tail, head, self.probability(branch.probability) + reward, colour))
+            edges.append(Edge(tail, head, self.chance(choice, branch) + reward, colour))
         return edges
+
+    def chance(self, choice: int, branch: Branch) -> list[Label]:
+        """A rate, or else a probability and any duration."""
+        timing = self.model.timing
+        if timing and timing.is_race[choice]:
+            rate = self.number(branch.probability * timing.rate.values[choice])
+            return [Label(["rate ", *rate.parts])]
+        lines = self.probability(branch.probability)
+        if branch.duration is not None:
+            word = "mean duration " if branch.is_mean_duration else "duration "
+            lines.append(Label([word, *self.number(branch.duration).parts]))
+        return lines
+
+    def flow_label(self, name: str, flow: Bounded, choice: int) -> list[Label]:
+        if flow.values[choice] == 0:
+            return []
+        return [Label([f"{name} = ", *self.number(*flow.item(choice)).parts, " / time"], REWARD)]
+
+    @property
+    def letter(self) -> str:
+        return "c" if self.model.minimise else "r"
 
     def has_one_reward(self, branches: list[Branch]) -> bool:
         """Whether one reward, written by the action, can stand for those of several arrows."""
@@ -170,14 +198,14 @@ class GraphBuilder:
     def reward_label(self, choice: int, branch: Branch) -> list[Label]:
         if branch.reward == 0 and not branch.is_mean:
             return []
-        letter = "c" if self.model.minimise else "r"
         amount = self.number(branch.reward, self.model.reward.error[choice])
-        return [equation(f"E[{letter}]" if branch.is_mean else letter, amount, REWARD)]
+        return [equation(f"E[{self.letter}]" if branch.is_mean else self.letter, amount, REWARD)]
 
     def caption(self, edges: Sequence[Edge]) -> list[str]:
         model, solution = self.model, self.solution
         is_paid = any(line.colour == REWARD for edge in edges for line in edge.lines)
-        has_aim = is_paid or model.terminal_values.any() or model.values_at_the_end.any()
+        has_aim = bool(is_paid or model.terminal_values.any() or model.values_at_the_end.any())
+        has_aim = has_aim or bool(model.timing and model.timing.flow.values.any())
         phrases = overlays.setting(model, solution) if has_aim or solution else []
         phrases += labels.state_key(model) + (["c: cost"] if is_paid and model.minimise else [])
         if solution and solution.bias is not None:
@@ -213,7 +241,7 @@ def _ink(colour: str) -> str:
 
 def _point(shown: Model, solved: Model) -> str:
     """The numbers for which the symbols stand in a solution."""
-    symbols = {shown.source.discount_name: shown.criterion.discount, **shown.settings.params}
+    symbols = dict([shown.named_discount]) | dict(shown.settings.params)
     numbers = {solved.source.discount_name: solved.criterion.discount, **solved.parameters}
     names = [name for name, value in symbols.items() if isinstance(value, Symbolic)]
     return ", ".join(f"{name} = {labels.number(numbers[name]).text}" for name in names)

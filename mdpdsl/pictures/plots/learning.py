@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.learning.results import Comparison, Learning
+from mdpdsl.learning.simulator import discounted_away
 from mdpdsl.model.arithmetic import Indices
 from mdpdsl.pictures.plots.curves import caption, curve, kept_panels, legend_below, next_style
 from mdpdsl.pictures.scene.style import GREY, Axes, plain, resize
@@ -77,7 +78,7 @@ def fit_scale(result: Learning, axes: Axes) -> None:
 
 def _returns_are_like_the_value(result: Learning) -> bool:
     """Not so if episodes begin anywhere, or if most are cut while later rewards still count."""
-    weight = float(result.model.discount) ** result.budget.max_steps
+    weight = (1 - discounted_away(result.model).mean()) ** result.budget.max_steps
     is_cut = weight > 0.05 and result.cut_short > result.episodes / 2
     return not (is_cut or result.budget.exploring_starts or "behaviour" in result.learner.settings)
 

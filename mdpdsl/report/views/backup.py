@@ -24,6 +24,7 @@ from mdpdsl.report.notation import (
     of_choice,
     of_state,
     product,
+    quotient,
     related,
     subscripted,
     tagged,
@@ -47,6 +48,12 @@ def printer_for(numbers: Sequence[Exact]) -> Printer:
     """In decimals, if all of the model's numbers are short ones."""
     exact = [number for number in numbers if isinstance(number, Fraction)]
     return Printer(decimals=all(map(is_short_decimal, exact)))
+
+
+def as_given(model: Model, backup: Backup) -> list[Exact]:
+    """The model's own numbers in a backup. A race has rates in place of probabilities."""
+    rows = ((o, (o.reward, *(s.probability for s in o.successors))) for o in backup.options)
+    return [model.named_discount[1], *(x * option.divisor for option, row in rows for x in row)]
 
 
 def steps(left: Math, *rights: Math, relation: str = "=") -> list[Line]:
@@ -88,8 +95,13 @@ class Worksheet(NamedTuple):
     def gain(self, state: int) -> Math:
         return of_state(self.named("g"), self.model, state)
 
+    @property
+    def adds_gain(self) -> bool:
+        """With time, the gain stands on the right, since each action takes its own."""
+        return self.model.criterion.is_average and not self.model.timing
+
     def left_side(self, state: int) -> Math:
-        if not self.model.criterion.is_average:
+        if not self.adds_gain:
             return self.value(state)
         return total([self.gain(state), self.value(state)])
 
@@ -106,23 +118,31 @@ class Worksheet(NamedTuple):
         shares = (self.show(option.share) for option in options)
         return total(map(product, zip(shares, terms, strict=True)))
 
-    def look_ahead(self, option: ActionBackup, discount: Math, with_numbers: bool = False) -> Math:
-        """Such as 2 + γ(0.8 V(high) + 0.2 V(low))."""
+    def look_ahead(
+        self, backup: Backup, option: ActionBackup, discount: Math, with_numbers: bool = False
+    ) -> Math:
+        """Such as 2 + γ(0.8 V(high) + 0.2 V(low)), or with rates (2 + 3 V(low)) / (3 + α)."""
         successors = sorted(option.successors)
         most = MAX_SUCCESSORS[self.options.whole]
         if is_cut := len(successors) > most:
             likeliest = sorted(successors, key=lambda each: -constant(each.probability))
             successors = sorted(likeliest[: most // 2])
-        show, terms = self.show, []
+        show, divisor, terms = self.show, option.divisor, []
         for state, p, worth, bound in successors:
             ahead = kept(show(worth, bound)) if with_numbers else self.value(state, 1)
-            terms.append(
-                product(
-                    [show(p, 0 if isinstance(p, Ratio) else self.model.probability_bound(p)), ahead]
-                )
-            )
+            error = 0 if isinstance(p, Ratio) else self.model.probability_bound(p)
+            terms.append(product([show(p * divisor, error and error * constant(divisor)), ahead]))
         mean = total([*terms, DOTS] if is_cut or self.model.cut_mass else terms)
-        return total([show(option.reward, option.reward_bound), product([discount, mean])])
+        error = option.reward_bound and option.reward_bound * constant(divisor)
+        parts = [show(option.reward * divisor, error)]
+        if not backup.is_timed:
+            return total([*parts, product([discount, mean])])
+        if backup.bias is not None:
+            gain = (
+                kept(show(backup.value, backup.bound)) if with_numbers else self.gain(backup.state)
+            )
+            parts.append(product([show(-option.time * divisor), gain]))
+        return quotient(total([*parts, mean]), show(divisor))
 
     def worked(self, backup: Backup, relation: str = "=", with_names: bool = False) -> list[Line]:
         """Every number of a backup. `with_names` writes it first with the successors' names."""
@@ -132,8 +152,8 @@ class Worksheet(NamedTuple):
         lines = []
         for option in options:
             name = self.left_side(backup.state) if is_alone else self.action_value(option)
-            lines += steps(name, self.look_ahead(option, discount)) * with_names
-            numbers = [self.look_ahead(option, discount, True), self.total_of(option)]
+            lines += steps(name, self.look_ahead(backup, option, discount)) * with_names
+            numbers = [self.look_ahead(backup, option, discount, True), self.total_of(option)]
             if with_names:
                 lines += steps(NOTHING, *numbers, relation=relation)
             else:
@@ -145,7 +165,7 @@ class Worksheet(NamedTuple):
             combined = self.best_of(options, [self.total_of(option) for option in options])
         else:
             combined = total(product([self.show(o.share), kept(self.total_of(o))]) for o in options)
-        result = backup.value + (backup.bias or 0)
+        result = backup.result
         shown = self.show(result, backup.bound + backup.bias_bound)
         last = in_one_line(self.left_side(backup.state), [combined, shown], relation)
         return [*lines, with_decimal(last, result)]
@@ -153,8 +173,8 @@ class Worksheet(NamedTuple):
     def condensed(self, backup: Backup) -> list[Line]:
         """A backup without Q: its sums, and then its result with the best actions."""
         discount, options = self.show(self.model.criterion.discount), self.relevant(backup)
-        sums = [self.look_ahead(option, discount, with_numbers=True) for option in options]
-        result, name = backup.value + (backup.bias or 0), self.left_side(backup.state)
+        sums = [self.look_ahead(backup, option, discount, with_numbers=True) for option in options]
+        result, name = backup.result, self.left_side(backup.state)
         if not self.is_optimum or len(backup.options) == 1:
             mean = self.combined(options, sums)
             return [with_decimal(in_one_line(name, [mean, self.show(result)]), result)]
@@ -168,7 +188,10 @@ class Worksheet(NamedTuple):
         """Each action that the policy does not take, against the state's value."""
         discount = self.show(self.model.criterion.discount)
         for option in (option for option in self.relevant(backup) if not option.share):
-            sides = [self.look_ahead(option, discount, with_numbers=True), self.total_of(option)]
+            sides = [
+                self.look_ahead(backup, option, discount, with_numbers=True),
+                self.total_of(option),
+            ]
             name, right = with_decimal(in_one_line(self.action_value(option), sides), option.total)
             relation = "=" if option.is_best else ">" if self.model.minimise else "<"
             yield name, chained(right, relation, self.left_side(backup.state))
@@ -178,7 +201,7 @@ class Worksheet(NamedTuple):
 
     def action_value(self, option: ActionBackup) -> Math:
         q = of_choice(self.named("Q"), self.model, option.choice)
-        if not self.model.criterion.is_average:
+        if not self.adds_gain:
             return q
         return total([self.gain(int(self.model.state_of[option.choice])), q])
 
@@ -222,8 +245,7 @@ def in_one_line(name: Math, terms: Sequence[Math], relation: str = "=") -> Line:
 def document(result: StateExplanation, options: Options) -> list[Block]:
     model, backup = result.model, _readable(result.backup)
     name, criterion = model.states[backup.state], model.criterion
-    given = [x for o in backup.options for x in (o.reward, *(s.probability for s in o.successors))]
-    show = printer_for([criterion.discount, *given])
+    show = printer_for(as_given(model, backup))
     is_optimum = result.evaluated is None and has_choices(model)
     sheet = Worksheet(model, is_optimum, show, options, criterion.horizon)
     relation = "≈" if isinstance(backup.value, float) and abs(backup.value) < float("inf") else "="
@@ -254,9 +276,10 @@ def _readable(backup: Backup) -> Backup:
         later = [Successor(s, p, *Amount.nearest(worth)) for s, p, worth, _ in option.successors]
         options.append(option._replace(total=total, bound=bound, successors=later))
     (value, bound), (bias, bias_bound) = map(Amount.nearest, (backup.value, backup.bias or 0))
-    return Backup(
-        backup.state, options, value, None if backup.bias is None else bias, bound, bias_bound
-    )
+    return backup._replace(
+        options=options, value=value, bias=None if backup.bias is None else bias, bound=bound,
+        bias_bound=bias_bound,
+    )  # fmt: skip
 
 
 def _json(number: Exact) -> Any:
@@ -265,7 +288,7 @@ def _json(number: Exact) -> Any:
 
 def backup_record(model: Model, backup: Backup, is_optimum: bool) -> dict[str, Any]:
     """Under `average`, Q leaves out the gain, and an action that changes the gain has none."""
-    gain = 0 if backup.bias is None else backup.value
+    gain = backup.gain_included
     entry = {"state": str(model.states[backup.state]), "value": _json(backup.value)}
     if backup.bias is not None:
         entry["bias"] = _json(backup.bias)
@@ -282,7 +305,7 @@ def backup_sheet(model: Model, backups: Iterable[Backup]) -> list[Column]:
     rows: list[tuple[Backup, ActionBackup | None]] = []
     for backup in backups:
         rows += [(backup, o) for o in backup.options if o.keeps_gain] or [(backup, None)]
-    q = (o and o.total - (0 if b.bias is None else b.value) for b, o in rows)
+    q = (o and o.total - b.gain_included for b, o in rows)
     bounds = np.array([(b.bound, o.bound if o else np.nan) for b, o in rows], float).T
     return [
         state_column(model.states, np.array([b.state for b, _ in rows])),

@@ -45,11 +45,18 @@ def legend(model: Model) -> list[Cell]:
 
 
 def at_the_discount(model: Model, sheet: Worksheet, lead: str) -> list[Cell]:
-    discount = model.criterion.discount
+    name, value = model.named_discount
+    is_said = name and model.criterion.discount != 1
+    return [lead, chained(symbol(name), "=", sheet.show(value))] if is_said else []
+
+
+def in_time(model: Model) -> str:
+    """The right side of an equation with rates or durations, in words."""
+    words = f"the {model.reward_word} until the next decision"
+    if model.criterion.is_average:
+        return f"{words}, less the gain g over that time, plus the bias expected then"
     return (
-        [lead, chained(symbol(model.source.discount_name), "=", sheet.show(discount))]
-        if discount != 1
-        else []
+        f"{words} plus the {'' if model.criterion.is_total else 'discounted '}value expected then"
     )
 
 
@@ -58,8 +65,8 @@ def bellman_equations(result: Explanation, sheet: Worksheet) -> list[Line]:
     stage, show, lines = result.closed, sheet.show, []
     discount = show(stage.process.criterion.discount)
     for state in live(stage):
-        options = sheet.relevant(backup_in(stage, state))
-        sides = [sheet.look_ahead(option, discount) for option in options]
+        options = sheet.relevant(backup := backup_in(stage, state))
+        sides = [sheet.look_ahead(backup, option, discount) for option in options]
         lines += steps(sheet.left_side(state), sheet.combined(options, sides))
     for state in _ended(stage):
         lines += steps(sheet.value(state), show(stage.values[state]))
@@ -96,8 +103,10 @@ def multichain_equations(result: Explanation, sheet: Worksheet) -> Iterator[Bloc
     yield Equations(lines)
     best = ", for the best of the actions that keep this gain," if result.is_optimum else ""
     yield paragraph(
-        f"The gain plus the bias h is{best} the {model.reward_word} expected now plus the bias "
-        "expected next:"
+        f"The bias h is{best} {in_time(model)}:"
+        if model.timing
+        else f"The gain plus the bias h is{best} the {model.reward_word} expected now plus the "
+        "bias expected next:"
     )
     yield Equations(bellman_equations(result, sheet))
     yield from dropped

@@ -18,11 +18,13 @@ from mdpdsl.report.notation import (
     of_state,
     power,
     product,
+    quotient,
     symbol,
     total,
 )
 from mdpdsl.report.views.backup import (
     Worksheet,
+    as_given,
     backup_record,
     backup_sheet,
     printer_for,
@@ -35,6 +37,7 @@ from mdpdsl.report.views.equations import (
     bellman_equations,
     gains_and_biases,
     in_short,
+    in_time,
     legend,
     linear,
     live,
@@ -53,7 +56,12 @@ from mdpdsl.symbolic.ratios import Ratio
 def document(result: Explanation, options: Options) -> list[Block]:
     first, criterion = result.stages[0], result.model.criterion
     shares = [share for taken in first.rule for share in taken.values()]
-    show = printer_for([*first.process.numbers(), *shares])
+    given = list(first.process.numbers())
+    if result.model.timing:
+        given = [
+            x for state in live(first) for x in as_given(result.model, backup_in(first, state))
+        ]
+    show = printer_for([*given, *shares])
     sheet = Worksheet(result.model, result.is_optimum, show, options._replace(whole=True))
     missing = without_value(result.model, first.missing, options)
     if result.brief:
@@ -91,14 +99,18 @@ def _bellman(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
     model, pay = result.model, result.model.reward_word
     ahead = {"average": "the bias h", "total": "the value"}.get(model.criterion.kind)
     subject = "The gain g plus a state's bias" if model.criterion.is_average else "A value"
-    best = f"for the best action, the {pay}" if result.is_optimum else f"the {pay}"
-    yield paragraph(
-        *legend(model),
-        f"{subject}{under(result.evaluated)} "
-        f"is{',' if result.is_optimum else ''} {best} expected now "
-        f"plus {ahead or 'the discounted value'} expected next:",
-    )
+    right = f"the {pay} expected now plus {ahead or 'the discounted value'} expected next"
+    if model.timing:
+        subject = "A state's bias h" if model.criterion.is_average else subject
+        right = in_time(model)
+    best = ", for the best action," if result.is_optimum else ""
+    yield paragraph(*legend(model), f"{subject}{under(result.evaluated)} is{best} {right}:")
     yield Equations(bellman_equations(result, sheet))
+    if model.timing and model.timing.is_race.any():
+        discounted = ", plus the discount rate" * (model.criterion.kind == "discounted")
+        yield paragraph(
+            f"Each next state counts by its rate. The sum is divided by the total rate{discounted}."
+        )
 
 
 def _solving(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
@@ -158,7 +170,7 @@ def _substitution(sheet: Worksheet, step: Substitution) -> Iterator[Block]:
 def _answer(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
     model, stage, closed = result.model, result.stages[0], result.closed
     sheet = sheet._replace(steps_left=model.criterion.horizon)
-    discount, name = sheet.show(model.criterion.discount), model.source.discount_name
+    name, discount = model.named_discount[0], sheet.show(model.named_discount[1])
     filled = replace(written, stand_ins={name: kept(discount)})
     forms = {state: written(closed.values[state]) for state in live(stage)}
     if result.has_closed_form:
@@ -166,15 +178,15 @@ def _answer(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
         if result.is_optimum:
             yield paragraph("This policy's values, which are optimal as long as it stays the best:")
         yield Equations([line for s, form in forms.items() for line in steps(sheet.value(s), form)])
-    elif model.criterion.discount != 1:
+    elif name and model.criterion.discount != 1:
         yield paragraph(
             "There is no closed form, since ", symbol(name), " cannot be a symbol here."
         )
     if result.is_acyclic_optimum:
         return
     yield Heading("In numbers")
-    if model.criterion.discount != 1:
-        yield paragraph("With ", chained(symbol(name), "=", discount), ":")
+    if given := at_the_discount(model, sheet, "With "):
+        yield paragraph(*given, ":")
     lines = []
     for state, form in forms.items():
         formula, value = closed.values[state], stage.values[state]
@@ -194,10 +206,12 @@ def _long_run(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
         times = [chained(of_state(letter("μ"), model, s), "=", show(p)) for s, p in shares.items()]
         chain = stage.long_run.chain
         mean = total(product([show(p), kept(show(chain[s].constant))]) for s, p in shares.items())
-        lead = "In the long run, the shares of time are "
-        yield paragraph(
-            lead, *separated(times, sheet.options), f". They weigh the {model.reward_word}s:"
-        )
+        unit, weighed = "time", f"the {model.reward_word}s"
+        if lengths := stage.long_run.times:
+            length = total(product([show(p), kept(show(lengths[s]))]) for s, p in shares.items())
+            mean, unit, weighed = quotient(mean, length), "the steps", f"{weighed} and the times"
+        lead = f"In the long run, the shares of {unit} are "
+        yield paragraph(lead, *separated(times, sheet.options), f". They weigh {weighed}:")
         yield Equations(steps(sheet.gain(min(shares)), mean, show(gain)))
     yield paragraph("With the bias shifted so that its long-run mean is 0:")
     yield gains_and_biases(stage, sheet)
@@ -291,7 +305,7 @@ def record(result: Explanation, options: Options) -> dict[str, Any]:
     ]
     entry: dict[str, Any] = {
         "criterion": model.criterion.kind,
-        "symbols": [model.source.discount_name] if result.has_closed_form else [],
+        "symbols": [model.named_discount[0]] if result.has_closed_form else [],
         "states": states,
     }
     if stage.missing:

@@ -40,12 +40,22 @@ TAKES_WHERE = True
 Quantity = tuple[Math, Callable[[Stage], Exact]]
 
 
+def _has_bias(result: Formula) -> bool:
+    return result.model.criterion.is_average and not result.is_stationary
+
+
+def _key(result: Formula, plain: str) -> str:
+    return "stationary" if result.is_stationary else plain
+
+
 def _as_shown(
     result: Formula, options: Options, format: Literal["document", "record", "sheet"]
 ) -> Formula:
     """Without the breakpoints at which nothing changes that this format shows."""
+    if options.q:
+        result.require_backups()
     states = chosen_states(result.model, options).tolist()
-    has_bias = result.model.criterion.is_average and (options.q or format == "record")
+    has_bias = _has_bias(result) and (options.q or format == "record")
 
     def shown(piece: Piece) -> Iterator[object]:
         for stage in piece.stages[:1] if format == "sheet" else piece.stages:
@@ -66,8 +76,8 @@ def document(whole: Formula, options: Options) -> list[Block]:
     first, chosen = result.pieces[0].stages[0], is_chosen(model, options.where)
     live = [state for state, taken in enumerate(first.rule) if taken and chosen[state]]
     listed = [live[row] for row in rows_to_show(len(live), options)]
-    is_average = model.criterion.is_average
-    value = letter("g" if is_average else "V", result.is_optimum)
+    value = letter("g" if model.criterion.is_average else "V", result.is_optimum)
+    value = letter("π") if result.is_stationary else value
     values = [(of_state(value, model, state), partial(_value, state)) for state in listed]
     blocks: list[Block] = [_title(result, axis, options), *_formulas(result, axis, values, options)]
     if len(listed) < len(live):
@@ -108,6 +118,8 @@ def subject(result: Formula) -> str:
     noun = value_name(model, plural=True)
     noun = "expected costs" if noun == "costs" else noun
     words = f"Optimal {noun}" if result.is_optimum else noun.capitalize()
+    if result.is_stationary:
+        words = "The stationary distribution" + " of the optimum" * result.is_optimum
     words += under(result.evaluated)
     if criterion.has_horizon:
         words += f" with {counted(criterion.horizon, 'step')} left"
@@ -280,7 +292,7 @@ def record(result: Formula, options: Options) -> dict[str, Any]:
         entry = dict(
             zip(("from", "to"), ends if ends and not is_single else [None, None], strict=True)
         )
-        entry |= _stage_record(model, piece.stages[0], options)
+        entry |= _stage_record(result, piece.stages[0], options)
         tests = [
             f"{written(c.margin).code} {'>' if c.is_strict else '>='} 0" for c in piece.conditions
         ]
@@ -293,7 +305,7 @@ def record(result: Formula, options: Options) -> dict[str, Any]:
                 "values_only": [exactly(point).code for point in piece.odd_backups],
             }
         if model.criterion.has_horizon:
-            more["steps"] = [_stage_record(model, stage, options) for stage in piece.stages]
+            more["steps"] = [_stage_record(result, stage, options) for stage in piece.stages]
         pieces.append(entry | more)
     gaps = [
         {"from": exactly(low).code, "to": exactly(high).code, "reason": reason.name.lower()}
@@ -308,9 +320,9 @@ def record(result: Formula, options: Options) -> dict[str, Any]:
     }
 
 
-def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any]:
-    chosen = is_chosen(model, options.where)
-    names, model = [str(name) for name in model.states], model.at_step(stage.process.time)
+def _stage_record(result: Formula, stage: Stage, options: Options) -> dict[str, Any]:
+    chosen, model = is_chosen(result.model, options.where), result.model.at_step(stage.process.time)
+    names = [str(name) for name in model.states]
     valued = {s: name for s, name in enumerate(names) if chosen[s] and s not in stage.missing}
     entry: dict[str, Any] = {
         "policy": {
@@ -318,11 +330,13 @@ def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any
             for name, taken, is_shown in zip(names, stage.rule, chosen, strict=True)
             if taken and is_shown
         },
-        "values": {name: written(stage.values[state]).code for state, name in valued.items()},
+        _key(result, "values"): {
+            name: written(stage.values[state]).code for state, name in valued.items()
+        },
     }
     if stage.missing:
         entry["no_value"] = [names[state] for state in sorted(stage.missing)]
-    if model.criterion.is_average:
+    if _has_bias(result):
         entry["bias"] = {
             name: written(stage.next_values[state]).code for state, name in valued.items()
         }
@@ -337,11 +351,11 @@ def _stage_record(model: Model, stage: Stage, options: Options) -> dict[str, Any
 def sheet(result: Formula, options: Options) -> list[Column]:
     """A row for each piece and state, or with Q for each of its actions."""
     pieces = _as_shown(result, options, "sheet").pieces
-    return stacked("piece", [_piece_sheet(result.model, each, options) for each in pieces], first=1)
+    return stacked("piece", [_piece_sheet(result, each, options) for each in pieces], first=1)
 
 
-def _piece_sheet(model: Model, piece: Piece, options: Options) -> list[Column]:
-    stage = piece.stages[0]
+def _piece_sheet(result: Formula, piece: Piece, options: Options) -> list[Column]:
+    model, stage = result.model, piece.stages[0]
     states = [s for s in chosen_states(model, options).tolist() if s not in stage.missing]
     rows: list[tuple[int, int | None]] = []
     for state in states:
@@ -352,7 +366,7 @@ def _piece_sheet(model: Model, piece: Piece, options: Options) -> list[Column]:
         Column("from", [low] * len(rows)),
         Column("to", [high] * len(rows)),
         state_column(model.states, np.array([s for s, _ in rows], int)),
-        Column("value", [_field(written(stage.values[s])) for s, _ in rows]),
+        Column(_key(result, "value"), [_field(written(stage.values[s])) for s, _ in rows]),
         Column("policy", [" ".join(map(model.action, stage.rule[s])) for s, _ in rows]),
     ]
     if options.q:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.model.arithmetic import Indices
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.report.columns import Column, choice_columns, shown, stacked
 from mdpdsl.report.document import Block, Options, TextTable, paragraph
@@ -39,6 +40,14 @@ def _steps(model: Model) -> Iterable[Model]:
     return [model] if model.time else model.distinct_steps()
 
 
+def _times(model: Model) -> dict[str, Bounded]:
+    """The total rate of each race and what flows during it, and the mean of each duration."""
+    if not (timing := model.timing):
+        return {}
+    races = {"flow": timing.flow, "rate": timing.rate} if timing.is_race.any() else {}
+    return races | ({} if timing.is_race.all() else {"duration": timing.duration})
+
+
 def _choices(model: Model, choices: Indices, options: Options) -> list[Column]:
     def law(choice: int) -> str:
         row = model.transitions[model.row_of[choice]]
@@ -48,18 +57,20 @@ def _choices(model: Model, choices: Indices, options: Options) -> list[Column]:
     return [
         *choice_columns(model, choices),
         Column(model.reward_word, model.reward.mean[choices], model.reward.error[choices]),
+        *(Column(key, *each.at(choices)) for key, each in _times(model).items()),
         Column("next state", [law(choice) for choice in choices.tolist()]),
     ]
 
 
 def record(model: Model, options: Options) -> dict[str, Any]:
-    labels = list(model.states)
+    labels, times = list(model.states), _times(model)
     choices = [
         {
             **({"time": step.time} if model.depends_on_time else {}),
             "state": labels[step.state_of[choice]],
             "action": step.action(choice),
             model.reward_word: json_number(step.reward.mean[choice]),
+            **{key: json_number(each.values[choice]) for key, each in times.items()},
             "next": {labels[target]: json_number(p) for target, p in step.transitions[row]},
         }
         for step in _steps(model)

@@ -21,13 +21,14 @@ from mdpdsl.report.notation import (
     total,
 )
 from mdpdsl.report.views.backup import Line, printer_for, steps, with_decimal
-from mdpdsl.report.wording import is_chain
+from mdpdsl.report.wording import is_chain, reduction_note
 from mdpdsl.symbolic.program_explanation import Pair, ProgramExplanation
 
 
 def document(result: ProgramExplanation, options: Options) -> list[Block]:
     page = _Page(result)
     return [
+        *reduction_note(result.model),
         Heading("The primal"), *page.primal(),
         Heading("The dual"), *page.dual(),
         Heading("Their solutions"), *page.solutions(),

@@ -14,7 +14,7 @@ from mdpdsl.report.columns import Column, records, shown, state_column
 from mdpdsl.report.document import Block, Cell, Cells, Options, TextTable, paragraph, rows_to_show
 from mdpdsl.report.figures import figure, figures, json_number
 from mdpdsl.report.views.samples import estimate
-from mdpdsl.report.wording import cost_or, counted, under
+from mdpdsl.report.wording import cost_or, counted, per_unit, under
 from mdpdsl.runtime.errors import MdpError
 
 QUANTILE_DIGITS = 4
@@ -32,10 +32,14 @@ def document(result: Simulation, options: Options) -> list[Block]:
         )
     blocks.append(paragraph(*_mean(result), "."))
     limit = f"the limit of {counted(result.max_steps, 'step')}"
+    if model.timing and model.criterion.kind == "discounted":
+        limit = f"the discount or {limit}"
     if not episode:
         length = estimate(Band(result.mean_length, result.length_margin))
         cut = f"{result.cut_short:,}" if result.cut_short else "none"
-        blocks.append(paragraph("Mean length: ", *length, f" steps; {limit} cut {cut} short."))
+        time = [", in a time of ", *estimate(result.mean_time)] if result.mean_time else []
+        parts = ["Mean length: ", *length, " steps", *time, f"; {limit} cut {cut} short."]
+        blocks.append(paragraph(*parts))
     elif result.cut_short:
         blocks.append(paragraph(f"The episode was cut short by {limit}."))
     return [*blocks, *_quantiles(result), *_measures(result), *map(paragraph, _notes(result))]
@@ -47,7 +51,8 @@ def _quantiles(result: Simulation) -> Iterator[Block]:
     shares, values, lows, highs = np.array(result.quantiles).T
     amount, kept = cost_or(result.model, "return"), len(result.returns)
     if result.model.criterion.is_average:
-        amount = f"mean {result.model.reward_word} of {counted(result.max_steps, 'step')}"
+        unit = f" {per_unit(result.model)}," if result.model.timing else ""
+        amount = f"mean {result.model.reward_word}{unit} of {counted(result.max_steps, 'step')}"
     columns: Cells = {"quantile": figures(shares)}
     columns["in the sample"] = figures(values, 0, QUANTILE_DIGITS)
     heading = f"Quantiles of the {amount}"
@@ -100,7 +105,7 @@ def _scope(result: Simulation, is_biased: bool) -> str:
     if not result.model.criterion.is_average:
         return " up to the cut" if is_biased else ""
     steps = counted(result.max_steps, "step")
-    return f" per step in the first {steps}" if is_biased else " per step"
+    return f" {per_unit(result.model)}" + (f" in the first {steps}" if is_biased else "")
 
 
 def _whole(result: Simulation, is_biased: bool, otherwise: str) -> str:
@@ -141,6 +146,7 @@ def _steps(model: Model, episode: Episode) -> list[Column]:
     """The last row has the state in which the episode stopped, and no action."""
     return [
         Column("t", np.arange(len(episode.states))),
+        *([Column("time", episode.times)] if model.timing else []),
         state_column(model.states, episode.states),
         Column("action", [*_actions(model, episode), ""]),
         Column(model.reward_word, objects([*episode.rewards.tolist(), None])),
@@ -159,6 +165,7 @@ def sheet(result: Simulation, options: Options) -> list[Column]:
             Column("episode", np.arange(1, kept + 1)),
             Column("return", result.returns),
             Column("length", result.lengths),
+            *([Column("time", result.times)] if result.model.timing else []),
             Column("cut_short", result.is_cut.astype(int)),
             *(Column(f"measure_{name}", amounts) for name, amounts in result.amounts.items()),
         ]
@@ -174,6 +181,7 @@ def _summary(result: Simulation) -> dict[str, Any]:
         "margin": json_number(result.mean_return.margin),
         "exact": json_number(result.exact),
         "mean_length": result.mean_length,
+        **({"mean_time": result.mean_time.mean} if result.mean_time else {}),
         "max_steps": result.max_steps,
         "cut_short": result.cut_short,
         "biased": result.is_biased,
@@ -208,7 +216,7 @@ def record(result: Simulation, options: Options) -> dict[str, Any]:
         "notes": list(_notes(result)),
     }
     if episode:
-        _, states, _, rewards, returns = _steps(model, episode)
+        _, *states, _, rewards, returns = _steps(model, episode)
         actions = Column("action", [*_actions(model, episode), None])
-        data["steps"] = records([states, actions, rewards._replace(key="reward"), returns])
+        data["steps"] = records([*states, actions, rewards._replace(key="reward"), returns])
     return data

@@ -22,7 +22,8 @@ TIES_SHOWN = 5
 
 def quantity(sweep: Sweep) -> str:
     if sweep.is_gain:
-        return "cost per step" if sweep.minimise else "reward per step"
+        unit = "unit of time" if sweep.is_timed else "step"
+        return f"{'cost' if sweep.minimise else 'reward'} per {unit}"
     return "start cost" if sweep.minimise else "start value"
 
 

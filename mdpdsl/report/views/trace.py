@@ -35,7 +35,7 @@ from mdpdsl.report.figures import (
 from mdpdsl.report.grids import as_grid, as_policy_grid, fits_grid
 from mdpdsl.report.notation import letter, of_state, subscripted, symbol
 from mdpdsl.report.selection import chosen_states, cut, is_chosen, where_note
-from mdpdsl.report.wording import action_cells, has_choices, is_chain, under
+from mdpdsl.report.wording import action_cells, has_choices, is_chain, reduction_note, under
 from mdpdsl.runtime.options import Option
 
 STATES_ACROSS = 4
@@ -55,7 +55,7 @@ def method_name(result: Trace) -> str:
 
 def document(result: Trace, options: Options) -> list[Block]:
     steps = rows_to_show(len(result.rounds), options).tolist()
-    blocks: list[Block] = [paragraph(_introduction(result))]
+    blocks: list[Block] = [*reduction_note(result.model), paragraph(_introduction(result))]
     if fits_grid(result.model, options):
         blocks += _grids(result, steps, options)
     elif result.method == "pi":

@@ -31,17 +31,20 @@ class LongRun:
     A class's mean of anything is its total over one cycle, from the reference state back to it,
     divided by the cycle's length. `error` and `cut_mass` are as in `Matrix`. `like` is an
     earlier run with nearly the same rows. With `tight_bounds` it spends more time on them.
+    Shares and times count each visit to a state by its `holding` time, which by default is 1.
     """
 
     system: ByElimination | ByResidual
 
     def __init__(
         self, rows: Transitions, error: float = 0, like: LongRun | None = None,
-        tight_bounds: bool = False, cut_mass: float = 0,
+        tight_bounds: bool = False, cut_mass: float = 0, holding: Bounded | None = None,
     ) -> None:  # fmt: skip
         self.cut_mass = cut_mass
         self.rows, self.error, self.is_exact = rows, error, is_exact(rows)
         self.one = rows.listed.probability[0] ** 0 if self.is_exact else np.float64(1)
+        self.holding = holding or Bounded.exactly(np.full(len(rows), self.one))
+        self.is_timed = holding is not None
         self.graph, self.tight_bounds = as_graph(rows, np.ones(len(rows), bool)), tight_bounds
         self.node_component = graphs.strong_components(self.graph)
         # A node within the layers may be a component that holds no state.
@@ -190,10 +193,10 @@ class LongRun:
 
     @cached_property
     def _bounded_cycle_length(self) -> Bounded:
-        return self._per_cycle(*Bounded.exactly(np.full(len(self.rows), self.one)))
+        return self._per_cycle(*self.holding)
 
     def mean(self, values: Array, errors: Doubles | None = None) -> Bounded:
-        """From each state, the long-run mean per step. It has bounds if `errors` are given."""
+        """From each state, the long-run mean per step; with `errors`, bounded and per unit time."""
         totals = self._per_cycle(values, errors)
         if errors is None:
             return self.eventually(totals.values / self._cycle_length)
@@ -223,9 +226,12 @@ class LongRun:
     def absorption_time(self) -> Bounded:
         if self.is_recurrent.all():
             return Bounded.exactly(np.full(len(self.rows), 0 * self.one))
-        return self._totals(*Bounded.exactly(np.full(len(self.rows), self.one)), ~self.is_recurrent)
+        return self.until_absorbed(self.holding)
 
-    def _visits(self, start: Array) -> Bounded:
+    def until_absorbed(self, each_visit: Bounded) -> Bounded:
+        return self._totals(*each_visit, ~self.is_recurrent)
+
+    def visits(self, start: Array) -> Bounded:
         if self.is_exact:
             return self.system.bounded(Bounded.exactly(start), transpose=True)
         is_tiny = (start > 0) & (start < TINY_ERROR / EPSILON)
@@ -240,9 +246,10 @@ class LongRun:
             members, sizes = np.arange(len(self.rows)), np.array([len(self.rows)])
         shares = Bounded.exactly(np.full(len(members), self.one))
         if len(members) > len(self.references):
-            visits = self._visits(self._first_step())
+            visits = self.visits(self._first_step())
             visits.values[self.references], visits.bounds[self.references] = self.one, 0
             visits = (visits if self.is_exact else Bounded(*np.abs(visits))).at(members)
+            visits = visits.times(self.holding.at(members)) if self.is_timed else visits
             totals, bounds = (reduce_segments(np.add, a, offsets(sizes)) for a in visits)
             if not self.is_exact:
                 bounds += EPSILON * sizes * totals
@@ -254,7 +261,7 @@ class LongRun:
         """The share of all time that is spent in each state."""
         if len(self.references) == 1:
             return self.shares
-        ends = self._visits(start).at(self.references)
+        ends = self.visits(start).at(self.references)
         chance, doubt = (self._on(self.members, np.repeat(a, self.sizes)) for a in ends)
         shares, bounds = self.shares
         if self.is_exact:

@@ -27,7 +27,7 @@ from mdpdsl.report.figures import accuracy, bound_figure, explained_bounds, figu
 from mdpdsl.report.selection import cut, is_chosen, where_note
 from mdpdsl.report.views import rules as rules_view
 from mdpdsl.report.views.solution.contents import of_choices, of_states, rules_of, tied_measures_of
-from mdpdsl.report.wording import counted, has_choices, is_chain, under, value_name
+from mdpdsl.report.wording import counted, has_choices, is_chain, per_unit, under, value_name
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.solvers.results import Solution, SolverRun
 
@@ -226,7 +226,7 @@ def _measures(result: Solution) -> TextTable:
         figure(amount, bound) if amount == amount else "no limit"
         for amount, bound in result.bounded.measures.values()
     ]
-    header = "per step" if result.model.criterion.is_average else "from the start"
+    header = per_unit(result.model) if result.model.criterion.is_average else "from the start"
     columns: Cells = {"measure": names, header: amounts}
     if constraints:
         columns["constraint"] = [
