@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import lru_cache, partial
 from numbers import Integral
 
 import numpy as np
 
+from mdpdsl.analysis.chain_absorption import DETAILS
 from mdpdsl.analysis.chain_classes import (
     Classes,
     Numbers,
@@ -25,19 +27,26 @@ from mdpdsl.analysis.chain_proofs import (
     too_slow,
 )
 from mdpdsl.analysis.chain_steps import stepped_numbers
+from mdpdsl.analysis.chain_time import after_time
 from mdpdsl.analysis.groups import Groups
 from mdpdsl.model.arithmetic import Array, Indices, Mask
 from mdpdsl.model.bounded import Bounded
+from mdpdsl.model.holding import holding_times
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.model.states import States
+from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import resolve_policy
 from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.absorbing import Matrix
 from mdpdsl.solvers.numerics.goal import NEGLIGIBLE
+
+TIMES = ("absorption_time", "passage_time", "return_time")
+FROM_THE_START = ("long_run", "after_steps", "after_time")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,13 +61,18 @@ class Chain(Showable):
     ----------
     classes : Classes
         Each state's class, and whether each class is closed, and its period.
-    stationary, long_run, after_steps : ndarray
+    stationary, long_run, after_steps, after_time : ndarray
         Distributions over the states: within each closed class, over all time from the start, and
-        after the `steps` that were asked for.
+        after the `steps` or the `time` that was asked for.
     absorption, absorption_time : ndarray
         From each state, the chance of each closed class, and the mean time to enter one.
+    absorption_variance, absorption_sd : ndarray
+        The variance of that time, and its standard deviation. An exact chain has only the first.
+    visits, time_spent : ndarray
+        The mean number of steps in each state, from the start; and with rates or durations, the
+        time that they take. In a closed class they are infinite, or 0 if it cannot be reached.
     passage_time, passage_probability : ndarray
-        From each state, the mean steps until one of the `targets` is entered, and the chance that
+        From each state, the mean time until one of the `targets` is entered, and the chance that
         it ever is. The time is infinite unless that chance is 1. `return_time` is the same mean
         where at least one step is taken.
     each_step : ndarray
@@ -66,7 +80,7 @@ class Chain(Showable):
     groups : sequence of str
         With `by`, the values of those variables.
     totals : dict
-        With `by`, the `long_run` and `after_steps` of each group, as a pair of values and bounds.
+        With `by`, each distribution from the start over the groups, as values and bounds.
     bounds : dict
         The error bounds of each of those arrays, by its name.
 
@@ -89,12 +103,18 @@ class Chain(Showable):
     stationary: Array | None = None
     """Each state's share in the stationary distribution of its class; 0 if that is not closed."""
     absorption_time: Array | None = None
-    """The mean number of steps until a closed class is entered; NaN where that overflows."""
+    """The mean time until a closed class is entered; NaN where that overflows."""
     long_run: Array | None = None
     """The share of time spent in each state, from the start."""
     absorption: Array | None = None
     """Entry [s, k] is the chance of ending in closed class k from s. None past 200 classes."""
+    absorption_variance: Array | None = None
+    absorption_sd: Array | None = None
+    visits: Array | None = None
+    time_spent: Array | None = None
     after_steps: Array | None = None
+    time: Fraction | None = None
+    after_time: Array | None = None
     targets: Indices | None = None
     passage_time: Array | None = None
     passage_probability: Array | None = None
@@ -123,9 +143,11 @@ class Chain(Showable):
             return 0.0
         bounds = [each.bounds for each in self.totals.values()]
         for name, errors in self.bounds.items():
-            if name.endswith("_time"):
+            if name in DETAILS:
+                continue
+            if name in TIMES:
                 is_known = np.isfinite(times := getattr(self, name))
-                errors = errors[is_known] / times[is_known].max(initial=1)
+                errors = errors[is_known] / (times[is_known].max(initial=0) or 1)
             bounds.append(errors)
         return max(float(each.max(initial=0)) for each in bounds)
 
@@ -136,6 +158,7 @@ def chain(
     *,
     start: str | Sequence[str] | None = None,
     steps: int | None = None,
+    time: float | Fraction | str | None = None,
     each: bool = False,
     by: str | Sequence[str] | None = None,
     to: str | Sequence[str] | None = None,
@@ -153,8 +176,10 @@ def chain(
         meet a condition, each is equally likely.
     steps : int, optional
         Also give the distribution after so many steps from the start.
+    time : number, optional
+        Also give it at this time, where every step has rates.
     each : bool
-        Give it after every one of those steps.
+        Give it after every one of the steps.
     by : str or sequence of str, optional
         Add up the distributions over the states that agree in these variables.
     to : str or sequence of str, optional
@@ -189,7 +214,7 @@ def chain(
         # The horizon cut the search for states short, and a chain has no horizon.
         model = model.rebuilt(discount=None, horizon=None, average=True)
         chosen = resolve_policy(model, policy)
-    analyse = partial(_analysed, policy, start, steps, each, by, to)
+    analyse = partial(_analysed, policy, start, steps, _time(time), each, by, to)
     if not model.cut_mass or model.settings.whole_tails:
         return analyse(chosen)
     with suppress(MdpError):
@@ -203,6 +228,15 @@ def chain(
     return analyse(replace(chosen, model=longer) if is_whole else resolve_policy(longer, chosen))
 
 
+def _time(given: float | Fraction | str | None) -> Fraction | None:
+    if given is None:
+        return None
+    with suppress(ValueError, ZeroDivisionError):
+        if 0 <= (time := Fraction(str(given))) <= limits.LARGEST_TIME:
+            return time
+    raise MdpError(f"the time must be a number from 0 to {limits.LARGEST_TIME:.0e}, not {given}")
+
+
 def _steps_of_a_cohort(model: Model, steps: int | None, to: object) -> int:
     horizon = model.criterion.horizon
     if to is not None:
@@ -214,8 +248,9 @@ def _steps_of_a_cohort(model: Model, steps: int | None, to: object) -> int:
 
 
 def _analysed(
-    policy: PolicyLike, start: str | Sequence[str] | None, steps: int | None, each: bool,
-    by: str | Sequence[str] | None, to: str | Sequence[str] | None, chosen: Policy,
+    policy: PolicyLike, start: str | Sequence[str] | None, steps: int | None,
+    time: Fraction | None, each: bool, by: str | Sequence[str] | None,
+    to: str | Sequence[str] | None, chosen: Policy,
 ) -> Chain:  # fmt: skip
     model, name = chosen.model, policy if isinstance(policy, str) else None
     # The optimum of a model with constraints can be found only in doubles.
@@ -239,15 +274,17 @@ def _analysed(
         states, matrix = chain_of(chosen)
         matrix_at = lru_cache(1)(lambda _: matrix)
     stepped: Numbers = {}
+    if time is not None:
+        stepped["after_time"] = after_time(chosen, policy, starts, time).at(states)
     if steps is not None:
         first = start_among(model, starts)
-        stepped = stepped_numbers(matrix_at, first, states, steps, each, groups)
+        stepped |= stepped_numbers(matrix_at, first, states, steps, each, groups)
     if not chosen.schedule:
         classes, numbers = proven(chosen, policy, starts, long_run_numbers)
     if targets is not None:
         is_target = targets[states]
         numbers |= proven(chosen, policy, starts, partial(first_passage, is_target), is_target)[1]
-        numbers["return_time"] = one_step_more(matrix, numbers["passage_time"])
+        numbers["return_time"] = _return_times(chosen, states, matrix, numbers["passage_time"])
     numbers |= stepped
 
     def placed(array: Array, gap: float, axis: int = 0) -> Array:
@@ -267,7 +304,7 @@ def _analysed(
         )
         for key, pair in numbers.items()
     }
-    distributions = (key for key in ("long_run", "after_steps") if key in numbers)
+    distributions = (key for key in FROM_THE_START if key in numbers)
     result = Chain(
         model,
         name,
@@ -276,6 +313,7 @@ def _analysed(
         {key: pair.bounds for key, pair in found.items()},
         targets=None if targets is None else np.flatnonzero(targets),
         starts=starts,
+        time=time,
         groups=groups.states if groups else None,
         totals={key: groups.total(numbers[key], states) for key in distributions} if groups else {},
         **{key: pair.values for key, pair in found.items()},
@@ -283,6 +321,15 @@ def _analysed(
     if not result.error_bound <= tuning.TWO_DIGITS:
         raise too_slow(model)
     return result
+
+
+def _return_times(policy: Policy, states: Indices, matrix: Matrix, passage: Bounded) -> Bounded:
+    model, holding = policy.model, holding_times(policy)
+    if not (holding and model.timing):
+        return one_step_more(matrix, passage, Bounded.exactly(0 * model.start[states] + 1))
+    # In time, what never makes a step does not come back either.
+    rests = model.is_terminal | policy.rows.leads_to(model.timing.never_ends)
+    return one_step_more(matrix, passage, holding.at(states)).replaced(rests[states], np.inf)
 
 
 def _marked(policy: Policy, given: str | Sequence[str], option: str) -> Mask:

@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array, Indices, Mask
+from mdpdsl.analysis.chain_absorption import spread, visits
+from mdpdsl.model.arithmetic import Array, Indices, Mask
 from mdpdsl.model.bounded import Bounded
+from mdpdsl.model.holding import holding_times
+from mdpdsl.model.policy import Policy
 from mdpdsl.model.transitions import Rows, offsets, owners
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.numerics import graphs
@@ -22,14 +25,27 @@ class Classes(NamedTuple):
     """-1 for a state that is left out."""
     is_closed: Mask
     period: Indices
-    """0 for a single state that is never seen again."""
+    """0 for a single state that is never seen again, and wherever steps take their own time."""
 
 
 Numbers = dict[str, Bounded]
 
 
-def long_run_numbers(run: LongRun, start: Array) -> tuple[Classes, Numbers]:
-    classes, order = _classes(run)
+class Subject(NamedTuple):
+    """The chain that a policy makes on these states, from this distribution over them."""
+
+    policy: Policy
+    states: Indices
+    start: Array
+
+    @property
+    def holding(self) -> Bounded | None:
+        times = holding_times(self.policy)
+        return times and times.at(self.states)
+
+
+def long_run_numbers(run: LongRun, subject: Subject) -> tuple[Classes, Numbers]:
+    (classes, order), (policy, states, start) = _classes(run), subject
     numbers = {
         "stationary": _only(run.is_recurrent, run.shares),
         "absorption_time": _only(~run.is_recurrent, run.absorption_time()),
@@ -43,6 +59,7 @@ def long_run_numbers(run: LongRun, start: Array) -> tuple[Classes, Numbers]:
             columns.append(run.eventually(*Bounded.exactly(is_it)))
         chances, bounds = (np.stack(part, axis=1) for part in zip(*columns, strict=True))
         numbers["absorption"] = Bounded(np.clip(chances, 0 * run.one, run.one), bounds)
+    numbers |= visits(run, start) | spread(run, policy, states, numbers["absorption_time"])
     return classes, numbers
 
 
@@ -51,7 +68,7 @@ def _only(states: Mask, numbers: Bounded) -> Bounded:
     return Bounded(numbers.values, np.where(states, numbers.bounds, 0))
 
 
-def first_passage(is_target: Mask, run: LongRun, _: Array) -> tuple[None, Numbers]:
+def first_passage(is_target: Mask, run: LongRun, _: Subject) -> tuple[None, Numbers]:
     """Where the targets stay put, first passage is absorption. The graph tells if it is sure."""
     may_miss = graphs.can_reach(run.rows, run.is_recurrent & ~is_target)
     chance = run.eventually(
@@ -69,20 +86,20 @@ def first_passage(is_target: Mask, run: LongRun, _: Array) -> tuple[None, Number
     }
 
 
-def one_step_more(matrix: Matrix, time: Bounded) -> Bounded:
-    rows, is_endless = matrix.rows, np.asarray(time.values == np.inf, bool)
-    may_miss = rows.leads_to(is_endless)
+def one_step_more(matrix: Matrix, time: Bounded, first: Bounded) -> Bounded:
+    """The `first` step's own time comes before the mean of the others."""
+    is_endless = np.asarray(time.values == np.inf, bool)
+    may_miss = matrix.rows.leads_to(is_endless)
     with np.errstate(all="ignore"):
-        later, bounds = matrix.times(Bounded(np.where(is_endless, 0, time.values), time.bounds))
-    if later.dtype != object:
-        later, bounds = Bounded(later, bounds + EPSILON * (later + 1)).known()
-    return Bounded(np.where(may_miss, np.inf, later + 1), np.where(may_miss, 0, bounds))
+        later = matrix.times(Bounded(np.where(is_endless, 0, time.values), time.bounds))
+        return later.plus(first).known().replaced(may_miss, np.inf)
 
 
 def _classes(run: LongRun) -> tuple[Classes, Indices]:
     """The classes, closed ones first, and the place of each closed class among `run.references`."""
     first = np.unique(run.component, return_index=True)[1]
-    order, period = np.lexsort((first, ~run.is_closed)), periods(run)
+    order = np.lexsort((first, ~run.is_closed))
+    period = np.zeros(len(order), int) if run.is_timed else periods(run)
     classes = Classes(np.argsort(order)[run.component], run.is_closed[order], period[order])
     return classes, np.argsort(first[run.is_closed])
 

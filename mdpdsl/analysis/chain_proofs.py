@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from mdpdsl.analysis.chain_absorption import DETAILS, root
 from mdpdsl.analysis.chain_classes import (
     Classes,
     Numbers,
+    Subject,
     periods,
     phases,
 )
@@ -33,7 +35,7 @@ from mdpdsl.solvers.occupancy import staying_put
 SMALL = 300
 """Up to so many states, the aim is always worth a second try."""
 
-Analysis = Callable[[LongRun, Array], tuple[Classes | None, Numbers]]
+Analysis = Callable[[LongRun, Subject], tuple[Classes | None, Numbers]]
 
 
 def proven(
@@ -45,12 +47,12 @@ def proven(
 ) -> tuple[Classes | None, Numbers]:
     """Analyse the chain, in which the `stops` stay put: in doubles, or else in fractions."""
     states, matrix = chain_of(chosen, stops)
-    found = None
+    subject, found = Subject(chosen, states, start_among(chosen.model, starts)[states]), None
     for form in _forms(matrix):
         with suppress(Singular):
-            run = LongRun(form.rows, form.error, cut_mass=form.cut_mass)
+            run = LongRun(form.rows, form.error, cut_mass=form.cut_mass, holding=subject.holding)
             _require_sure_classes(chosen.model, states, run, stops)
-            found = _in_doubles(run, form, start_among(chosen.model, starts)[states], analysis)
+            found = _in_doubles(run, form, subject, analysis)
             if is_accurate(found[1], tuning.SIX_DIGITS, _floor(form)):
                 return found
     found = _in_fractions(chosen.model, policy, starts, analysis, stops) or found
@@ -116,14 +118,15 @@ def matrix_of(policy: Policy, rows: Transitions) -> Matrix:
 
 
 def _in_doubles(
-    run: LongRun, matrix: Matrix, start: Array, analysis: Analysis
+    run: LongRun, matrix: Matrix, subject: Subject, analysis: Analysis
 ) -> tuple[Classes | None, Numbers]:
-    aim = tuning.AIM if len(start) <= SMALL else tuning.SIX_DIGITS
+    aim = tuning.AIM if len(subject.start) <= SMALL else tuning.SIX_DIGITS
     with suppress(Singular):
-        found = analysis(run, start)
+        found = analysis(run, subject)
         if run.is_entrywise or is_accurate(found[1], aim, _floor(matrix)):
             return found
-    return analysis(LongRun(matrix.rows, matrix.error, run, True, matrix.cut_mass), start)
+    tighter = LongRun(matrix.rows, matrix.error, run, True, matrix.cut_mass, subject.holding)
+    return analysis(tighter, subject)
 
 
 def _in_fractions(
@@ -132,9 +135,13 @@ def _in_fractions(
     """The answer in fractions, rounded, if that is within their budget of work."""
 
     def work(precise: Model) -> tuple[Classes | None, Numbers]:
-        states, matrix = chain_of(resolve_policy(precise, policy), stops)
-        classes, numbers = analysis(LongRun(matrix.rows), start_among(precise, starts)[states])
-        return classes, {name: Bounded.nearest(each.values) for name, each in numbers.items()}
+        states, matrix = chain_of(chosen := resolve_policy(precise, policy), stops)
+        subject = Subject(chosen, states, start_among(precise, starts)[states])
+        classes, exact = analysis(LongRun(matrix.rows, holding=subject.holding), subject)
+        numbers = {name: Bounded.nearest(each.values) for name, each in exact.items()}
+        if "absorption_variance" in numbers:
+            numbers["absorption_sd"] = root(numbers["absorption_variance"])
+        return classes, numbers
 
     return precision.in_fractions(model, work, is_needed=True)
 
@@ -143,7 +150,8 @@ def is_accurate(numbers: Numbers, aim: float, floor: float) -> bool:
     """Whether each number meets the aim, or has a bound below the floor."""
     return all(
         values.dtype == object or np.all((bounds <= aim * values + floor) | (bounds == 0))
-        for values, bounds in numbers.values()
+        for name, (values, bounds) in numbers.items()
+        if name not in DETAILS
     )
 
 

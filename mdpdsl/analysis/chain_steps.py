@@ -28,7 +28,7 @@ def stepped_numbers(
             hint=f"add the states up with {Option.BY}, or take fewer steps",
         )
     kept = []
-    for last in _distributions(matrix_at, start[states], steps, each):
+    for last in after_steps(matrix_at, start[states], steps, each):
         kept.append(groups.total(last, states) if groups and each else last)
     numbers = {"after_steps": last}
     return (
@@ -45,14 +45,18 @@ def _most_arrivals(matrix: Matrix) -> int:
     return int(np.bincount(matrix.rows.listed.indices).max(initial=0))
 
 
-def _distributions(
+def is_within_reach(matrix: Matrix, start: Array, steps: int) -> bool:
+    work = min(matrix.rows.work, matrix.rows.entries(np.arange(len(start))))
+    # Fractions get longer with every step.
+    return steps * (100 + steps if start.dtype == object else 1) * (work + 1000) <= MAX_WORK
+
+
+def after_steps(
     matrix_at: Callable[[int], Matrix], start: Array, steps: int, each: bool
 ) -> Iterator[Bounded]:
     """That after the last step, or after `each` number of steps from 0."""
     matrix, is_exact = matrix_at(0), start.dtype == object
-    # Fractions get longer with every step.
-    work = min(matrix.rows.work, matrix.rows.entries(np.arange(len(start))))
-    if steps * (100 + steps if is_exact else 1) * (work + 1000) > MAX_WORK:
+    if not is_within_reach(matrix, start, steps):
         raise MdpError(
             f"{steps:,} steps are too many", hint=f"the long-run shares need no {Option.STEPS}"
         )

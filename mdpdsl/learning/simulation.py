@@ -194,7 +194,7 @@ def _shifts(totals: list[tuple[Policy, ExactAnswer | None]], means: Doubles, lim
         return later
     starts = np.array([_weight_of_the_start(*total) for total in totals])
     if not model.timing:
-        return starts / limit
+        return np.asarray(starts / limit)
     # A mean of ratios is not the ratio of the means, which is what tends to the gain.
     time = means[TIME]
     return np.asarray(starts / time + abs(own - later / time) if time else starts + inf)

@@ -137,15 +137,19 @@ def _uniformised(process: Process, timing: Timing) -> Process:
     """One step for each tick of a clock, which pays the reward for each unit of time."""
     rate, speed, time, _ = clock_of(process)
     moves, rows = speed.values / rate, process.transitions.listed
-    stay = _certain(np.arange(len(process.states)), moves)
-    mixture = _either(process.row_of, moves, len(rows) + process.state_of, 1 - moves)
     # This also covers the weights of a random policy, which are divided by the speeds.
     error = 0 if process.is_exact else 3 * speed.relative_error + 8 * EPSILON
     return replace(
         _paying(process, timing, time, error),
         row_of=np.arange(len(moves), dtype=np.int32),
-        transitions=Rows.stack([rows, stay]).after(mixture),
+        transitions=or_staying(rows, process.row_of, process.state_of, moves),
     )
+
+
+def or_staying(rows: Rows, row_of: Indices, state_of: Indices, moves: Array) -> Rows:
+    """Each choice follows its row with the chance that it `moves`, or else stays in its state."""
+    mixture = _either(row_of, moves, len(rows) + np.arange(len(moves)), 1 - moves)
+    return Rows.stack([rows, _certain(state_of, moves)]).after(mixture)
 
 
 def _loans(process: Process, timing: Timing) -> Bounded:

@@ -60,6 +60,7 @@ class Option(Enum):
     STEPS = "steps="
     SYMBOLS = "symbols="
     TEMPERATURE = "temperature="
+    TIME = "time="
     TO = "to="
     TOLERANCE = "tolerance="
     UNTIL = "until="

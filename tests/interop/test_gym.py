@@ -133,7 +133,7 @@ def test_check_env_and_round_trip(name):
         with pytest.raises(MdpError, match="cannot hold the constraint"):
             to_gymnasium(model)
         return
-    env, (kind, discount, _) = to_gymnasium(model), model.criterion
+    env, (kind, discount, *_) = to_gymnasium(model), model.criterion
     check_env(env)
     again = from_gymnasium(
         env, **{"average": True} if kind == "average" else {"discount": discount}

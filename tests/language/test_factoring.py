@@ -79,7 +79,7 @@ def test_the_interpreter_agrees_or_both_refuse(text):
         for target, true in chances.items():
             assert abs(Fraction(row[target]) - true) <= model.probability_error * true
         # The reward goes with the next state as it should.
-        for (target, reward, _), chance in walk(choice).items():
+        for (target, reward, *_), chance in walk(choice).items():
             drawn[model.states[target]] += chance * (reward + sure[choice])
         slack = (
             1e-12 * float(max(abs(reward) for _, reward in law)) + 1e3 * model.reward.error[choice]

@@ -19,6 +19,7 @@ from mdpdsl.cli import models, options
     "--steps", type=click.IntRange(0), metavar="N", help="Also give the distribution after N steps."
 )
 @click.option("--each", is_flag=True, help="Give it after every one of those steps.")
+@click.option("--time", metavar="T", help="Also give it at time T, where every step has rates.")
 @click.option("--by", metavar="X,Y", help="Add up the states that agree in these variables.")
 @click.option(
     "--to",

@@ -10,7 +10,7 @@ from mdpdsl.pictures.plots.scales import Scale
 from mdpdsl.pictures.scene.style import Axes, legend_beside, line_style, plain
 from mdpdsl.report.columns import Column
 from mdpdsl.report.document import Options
-from mdpdsl.report.views.chain import distributions, listed
+from mdpdsl.report.views.chain import distributions, listed, unit
 from mdpdsl.report.wording import under
 
 MAX_LINES = 12
@@ -25,7 +25,7 @@ def draw(chain: Chain, axes: Axes, options: Options) -> Axes:
         _steps(chain.each_step[:, items].astype(float), names, items, axes)
     elif chain.passage_time is not None and chain.groups is None:
         _shares([Column("first passage", chain.passage_time)], names, items, axes)
-        axes.set_ylabel("mean steps, where that is finite")
+        axes.set_ylabel(f"mean {unit(chain)}, where that is finite")
     else:
         _shares(distributions(chain), names, items, axes)
         axes.set_ylabel("probability")

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpdsl.analysis.chain import Chain
 from mdpdsl.analysis.chain_classes import Classes
-from mdpdsl.model.arithmetic import Indices
+from mdpdsl.model.arithmetic import Indices, as_written
 from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import offsets
@@ -64,9 +64,21 @@ def listed(result: Chain, options: Options) -> tuple[States, Indices]:
     return (result.model.states, states) if groups is None else (groups, np.arange(len(groups)))
 
 
+def _titles(result: Chain) -> dict[str, str]:
+    return {
+        "long_run": "long run",
+        "after_steps": f"after {counted(result.steps or 0, 'step')}",
+        "after_time": f"at time {as_written(result.time or 0)}",
+    }
+
+
+def unit(result: Chain) -> str:
+    return "time" if result.model.timing else "steps"
+
+
 def distributions(result: Chain) -> list[Column]:
     """Those from the start, over the states or the groups."""
-    titles = {"long_run": "long run", "after_steps": f"after {counted(result.steps or 0, 'step')}"}
+    titles = _titles(result)
     found = result.totals or {
         k: Bounded(getattr(result, k), result.bounds[k]) for k in titles if k in result.bounds
     }
@@ -98,12 +110,18 @@ def _columns(result: Chain) -> list[Column]:
     if closed > 1:
         columns.append(_column(result, "long_run", "long run"))
     if closed < len(result.classes.is_closed):
-        columns.append(_column(result, "absorption_time", "steps to absorption"))
+        columns.append(_column(result, "absorption_time", f"{unit(result)} to absorption"))
+        spread = "variance" if result.absorption_sd is None else "sd"
+        columns.append(_column(result, f"absorption_{spread}", spread))
         if closed > 1 and result.absorption is not None:
             for k, name in enumerate(_class_names(result, closed)):
                 columns.append(_column(result, "absorption", f"ends in {name}", np.s_[:, k]))
-    if result.steps is not None:
-        columns.append(_column(result, "after_steps", f"after {counted(result.steps, 'step')}"))
+        columns.append(_column(result, "visits", "visits"))
+        if result.time_spent is not None:
+            columns.append(_column(result, "time_spent", "time spent"))
+    for name in ("after_steps", "after_time"):
+        if name in result.bounds:
+            columns.append(_column(result, name, _titles(result)[name]))
     if result.passage_time is not None:
         columns.append(_column(result, "passage_time", "first passage"))
         if (result.passage_time == np.inf).any():
@@ -154,7 +172,10 @@ def _passage_notes(result: Chain) -> Iterator[Block]:
         return
     first, start = int(result.targets[0]), _from_the_start(result)
     target = _first_of(result, result.targets, "or")
-    parts: list[Cell] = [f"Mean steps from the start to {target}: ", figure(*start["passage_time"])]
+    parts: list[Cell] = [
+        f"Mean {unit(result)} from the start to {target}: ",
+        figure(*start["passage_time"]),
+    ]
     if start["passage_time"][0] == np.inf:
         parts += [
             ". The chance of ever getting there is ",
@@ -164,7 +185,7 @@ def _passage_notes(result: Chain) -> Iterator[Block]:
     yield paragraph(*parts)
     if len(result.targets) == 1:
         back = figure(result.return_time.item(first), result.bounds["return_time"][first])
-        yield paragraph(f"Mean steps from {target} back to it: ", back)
+        yield paragraph(f"Mean {unit(result)} from {target} back to it: ", back)
 
 
 def _class_table(result: Chain, classes: Classes, options: Options) -> TextTable:
@@ -183,7 +204,10 @@ def _class_table(result: Chain, classes: Classes, options: Options) -> TextTable
             for each, names in zip(rows, members, strict=True)
         ],
     ]
-    return TextTable(["class", "kind", "period", "states"], columns, len(period) - len(rows))
+    named = dict(zip(("class", "kind", "period", "states"), columns, strict=True))
+    if result.model.timing:
+        del named["period"]
+    return TextTable.of(named, len(period) - len(rows))
 
 
 def _numbers(result: Chain) -> list[Column]:
@@ -203,11 +227,12 @@ def document(result: Chain, options: Options) -> list[Block]:
         several = "uniformly among " if len(result.starts) > 1 else "in "
         notes.append(f"It begins {several}{_first_of(result, result.starts, 'and')}.")
     elif not model.start_is_given and (
-        "long run" in numbers or result.steps is not None or result.targets is not None
+        numbers.keys() & {"visits", *_titles(result).values()} or result.targets is not None
     ):
         notes.append("With no `start`, it begins uniformly among the states that are not terminal.")
-    if ("steps to absorption" in numbers or result.targets is not None) and not model.is_exact:
-        notes.append("For the steps, the error bound is a share of the most steps.")
+    if ("sd" in numbers or result.targets is not None) and not model.is_exact:
+        most = "longest" if model.timing else "most steps"
+        notes.append(f"For the {unit(result)}, the error bound is a share of the {most}.")
     if result.classes is None:
         notes.append("It changes from step to step, so it has no long run.")
     elif result.absorption is None:
@@ -236,6 +261,8 @@ def _additions(result: Chain, options: Options) -> dict[str, Any]:
     """The keys that only some options bring."""
     names, items = listed(result, options)
     data: dict[str, Any] = {}
+    if result.time is not None:
+        data["time"] = float(result.time)
     if result.starts is not None:
         data["starts"] = result.model.states.labels(result.starts)
     if result.targets is not None:
