@@ -116,7 +116,7 @@ def _compile(program: Program, settings: Settings, listing: Listing) -> Model:
     clipped = [ModelWarning(far)] if listing is Listing.CLIPPED else []
     process = Process(
         states=compiler.states(),
-        minimise=any(reward.word == "cost" for reward in program.rewards[:1]),
+        minimise=program.has_costs,
         final_values=parts.final_values() if has_final_values else zeros(count, names.arithmetic),
         start=uniform_over(has_actions, names.arithmetic) if start is None else start,
         start_is_given=start is not None,

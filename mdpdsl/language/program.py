@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from typing import Any, TypeVar
 
 from mdpdsl.language import syntax
@@ -105,6 +106,14 @@ class Program:
     @cached_property
     def rewards(self) -> list[syntax.Reward]:
         return [each for each in self.statements if isinstance(each, syntax.Reward)]
+
+    @property
+    def has_costs(self) -> bool:
+        return any(reward.word == "cost" for reward in self.rewards[:1])
+
+    @property
+    def worst(self) -> float:
+        return inf if self.has_costs else -inf
 
     @cached_property
     def measure_names(self) -> list[str]:

@@ -14,6 +14,7 @@ FUNCTIONS = {
     **dict.fromkeys(["abs", "floor", "ceil", "len", "sum", "sqrt", "exp", "log"], 1),
     **dict.fromkeys(["round", "erf", "prod", "any", "all", "reversed", "matrix"], 1),
     "comb": 2,
+    "linspace": 3,
 }
 REDUCTIONS = ("sum", "min", "max", "prod", "any", "all")
 GRID_FUNCTIONS = {
@@ -28,6 +29,7 @@ BASIC_DISTRIBUTIONS = {
 DISTRIBUTIONS = BASIC_DISTRIBUTIONS | {
     **dict.fromkeys(["weights", "geometric", "exponential"], 1),
     **dict.fromkeys(["negative_binomial", "multinomial", "rounded", "gamma", "lognormal"], 2),
+    "interpolated": 2,
     "hypergeometric": 3,
 }
 INNER_DISTRIBUTION = {"rounded": 0, "multinomial": 1}

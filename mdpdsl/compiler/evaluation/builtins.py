@@ -29,6 +29,10 @@ LIBRARY_ROUNDINGS = 8
 """NumPy's `exp`, `log` and `power` are off by at most 4 units in the last place."""
 
 
+class LogOfZero(MdpError):
+    """A reward may yet take it for minus infinity."""
+
+
 def _arithmetic(function: Callable[..., Value], check: Callable[[Value], Value]) -> Value:
     return lambda *operands: function(*map(check, operands))
 
@@ -143,6 +147,16 @@ def _reversed(items: Value) -> Value:
     return values.table(reversed(items))
 
 
+def _linspace(low: Value, high: Value, count: Value) -> Value:
+    if not 2 <= whole(count) <= limits.TABLE_ENTRIES:
+        most = f"{limits.TABLE_ENTRIES:,}"
+        raise MdpError(f"linspace makes from 2 to {most} numbers, not {shown(count)}")
+    first, last = Fraction(number(low)), Fraction(number(high))
+    step = (last - first) / (int(count) - 1)
+    kind = float if isinstance(low, float) or isinstance(high, float) else values.normal_form
+    return values.table(kind(first + place * step) for place in range(int(count)))
+
+
 def _product(items: Value) -> Value:
     product = 1
     for item in values.flattened(items):
@@ -196,6 +210,9 @@ def _rounded(name: str, function: Callable[..., Value], arithmetic: Arithmetic) 
         refuse_if_exact(name, arithmetic)
         with np.errstate(all="ignore"):
             result = float(function(*(float(number(operand)) for operand in operands)))
+        if name == "log" and operands[0] == 0:
+            hint = "it can only make a reward -inf, or a cost inf; or guard it with `if`"
+            raise LogOfZero("log of 0 is not a real number", hint=hint)
         if math.isnan(result) or (math.isinf(result) and not operands[0]):
             raise MdpError(f"{name} of {shown(operands[0])} is not a real number")
         return result
@@ -251,6 +268,7 @@ EXACT_OPERATIONS = {
     "all": Operation(lambda items: int(all(map(_truth, values.flattened(items))))),
     "reversed": Operation(_reversed),
     "comb": Operation(_comb),
+    "linspace": Operation(_linspace),
 }
 
 ENCLOSURES = {

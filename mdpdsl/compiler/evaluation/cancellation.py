@@ -33,6 +33,7 @@ BITS = (160, 1300)
 ROUNDING = {name: operator.methodcaller(name) for name in ("sqrt", "exp", "log", "erf")}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **ROUNDING,
+    "log": lambda ball: ball.neg_inf() if ball.is_zero() else ball.log(),
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -50,6 +51,7 @@ MOVES = {"table", "keyed", "entry", "with entry", "fitted", "indices", "reversed
 KEYS_AMONG_ARGUMENTS = {"keyed": slice(0, None, 2), "entry": slice(1, 2), "with entry": slice(1, 2)}
 STEPS = {*COMPARISONS, "floor", "ceil", "round", "//", "%"} - {"in", "not in"}
 HALF = graph.constant(Fraction(1, 2))
+Known = dict[Node, Any]
 
 
 class Precise(float):
@@ -76,6 +78,8 @@ def with_all_digits(
         node.formula = partial(_on_balls, name), tuple(arguments)
     elif name == "same":
         node.formula = _same, tuple(arguments)
+    elif name == "linspace":
+        node.formula = _spaced, tuple(arguments)
     elif name in MOVES:
         given, keys = list(arguments), KEYS_AMONG_ARGUMENTS.get(name, slice(0))
         given[keys] = map(_as_key, given[keys])
@@ -88,6 +92,12 @@ def with_all_digits(
         return node
     # The logarithm of a number near 1 is in effect its difference from 1.
     return _kept(node, TRUE if name == "log" else arguments[0], span)
+
+
+def _spaced(low: Any, high: Any, count: Value) -> Value:
+    first, gaps = _ball(low), int(count) - 1
+    balls = (first + (_ball(high) - first) * place / gaps for place in range(gaps + 1))
+    return values.Table(Precise.of(ball, ball) for ball in balls)
 
 
 def _step(name: str, span: Span, x: Node, y: Node = FALSE) -> Node:
@@ -141,9 +151,7 @@ def loop_with_all_digits(node: Node, kind: str, body: LoopBody, arguments: Seque
 
     def reduced(*outside: Value) -> Any:
         parent, columns = turns.run([Column.of([each]) for each in outside], 1)
-        lists = [each.tolist() * (len(parent) if len(each) == 1 else 1) for each in columns]
-        given = _contenders(kind, list(zip(*lists, strict=True)))
-        rows = [dict(zip(inputs, row, strict=False)) for row in given]
+        rows = _contenders(kind, sound_rows(inputs, columns[:-1], len(parent)), columns[-1])
         *keys, terms = ([_worked_out(result, row) for row in rows] for result in results)
         if kind in FUNCTIONS:
             return _on_balls(kind, *terms)
@@ -157,12 +165,23 @@ def loop_with_all_digits(node: Node, kind: str, body: LoopBody, arguments: Seque
     return _kept(node, sizes, body.span)
 
 
-def _contenders(kind: str, turns: list[tuple[Value, ...]]) -> list[tuple[Value, ...]]:
-    """The turns that count. Each ends with its term, of which `min` and `max` need few."""
-    if kind not in ("min", "max"):
+def sound_rows(nodes: Sequence[Node], columns: Sequence[Column], count: int) -> list[Known]:
+    """The values of these nodes in each row, without those that have failed there."""
+    rows: list[Known] = [{} for _ in range(count)]
+    for node, column in zip(nodes, columns, strict=True):
+        given = column.tolist() * (count if len(column) == 1 else 1)
+        for row in np.flatnonzero(~np.broadcast_to(column.has_fault, count)).tolist():
+            rows[row][node] = given[row]
+    return rows
+
+
+def _contenders(kind: str, turns: list[Known], terms: Column) -> list[Known]:
+    """The turns that count, of which `min` and `max` need few."""
+    if kind not in ("min", "max") or terms.faults is not None or len(terms) < len(turns):
         return turns
-    best = (min if kind == "min" else max)(turn[-1] for turn in turns)
-    return [turn for turn in turns if abs(turn[-1] - best) <= TIED * abs(best)]
+    best = (min if kind == "min" else max)(doubles := terms.tolist())
+    pairs = zip(turns, doubles, strict=True)
+    return [turn for turn, term in pairs if abs(term - best) <= TIED * abs(best)]
 
 
 def one_of(options: Node, value: Node) -> Node:
@@ -253,10 +272,14 @@ def _precisely(result: Node, inputs: Sequence[Node], rounded: Value, *given: Val
     # What is 0 in doubles is mostly 0 in truth, which only the most bits can show.
     for bits in BITS if rounded else BITS[-1:]:
         with ctx.workprec(bits):
-            ball = _ball(_worked_out(result, dict(zip(inputs, given, strict=True))))
+            ball = ball_of(result, dict(zip(inputs, given, strict=True)))
         if ball.is_finite() and ball.rel_accuracy_bits() > 53:
             return float(ball)
     return 0.0 if ball.is_finite() else rounded
+
+
+def ball_of(result: Node, known: Known) -> Any:
+    return _ball(_worked_out(result, known))
 
 
 def _ball(value: Any) -> Any:
@@ -276,7 +299,7 @@ def _on_balls(name: str, *arguments: Any) -> Precise:
     return Precise.of(ball, ball)
 
 
-def _worked_out(result: Node, known: dict[Node, Any]) -> Any:
+def _worked_out(result: Node, known: Known) -> Any:
     from flint import ctx
 
     waiting = [result]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from math import lcm
+from math import inf, lcm
 
 import numpy as np
 
@@ -160,7 +160,9 @@ class Column:
 def as_numbers(values: Sequence[Value], arithmetic: Arithmetic) -> Array:
     if arithmetic is Arithmetic.FLOAT:
         return np.array([to_float(value) for value in values], float)
-    return objects(Fraction(v) if isinstance(v, int | float) else v for v in values)
+    return objects(
+        Fraction(v) if isinstance(v, int | float) and abs(v) < inf else v for v in values
+    )
 
 
 def first_faults(columns: Sequence[Column]) -> Objects | None:

@@ -5,13 +5,15 @@ from fractions import Fraction
 import numpy as np
 
 from mdpdsl.compiler.evaluation import counts, values
-from mdpdsl.compiler.evaluation.builtins import EXACT_OPERATIONS, refuse_if_exact
+from mdpdsl.compiler.evaluation.builtins import refuse_if_exact
+from mdpdsl.compiler.evaluation.levels import Levels, nearest_place
 from mdpdsl.compiler.evaluation.values import Value, shown
 from mdpdsl.model.arithmetic import TINY, Arithmetic, Doubles, Symbolic
 from mdpdsl.model.outcomes import Noise
 from mdpdsl.runtime.errors import MdpError
 
 NAMES = ("normal", "beta", "gamma", "lognormal", "exponential")
+JUST_BELOW_ONE = 1 - Fraction(1, 2**200)
 
 
 def _bounded(noise: Noise, name: str, a: Value, b: Value) -> tuple[Value, ...]:
@@ -39,34 +41,40 @@ def mean(
 
 
 def rounded(
-    noise: Noise, name: str, limit: range, a: Value, b: Value, arithmetic: Arithmetic
+    noise: Noise, name: str, levels: Levels, a: Value, b: Value, arithmetic: Arithmetic
 ) -> counts.Counts:
-    """The nearest whole number to a draw, with each tail at its end of the range."""
+    """The nearest level to a draw, with each tail at its end. A table's levels count from 0."""
     refuse_if_exact(f"a rounded {name}", arithmetic)
     _bounded(noise, name, values.number(a), values.number(b))
-    # Cut the range down to the values that can happen.
+    # Cut the levels down to those that can happen.
     if b == 0:
-        low = high = EXACT_OPERATIONS["round"].scalar(noise.mean(a, b))
+        low = high = nearest_place(noise.mean(a, b), levels)
     else:
-        low, high = -np.inf if noise is Noise.NORMAL else 0, 1 if noise is Noise.BETA else np.inf
-    low, high = (min(max(end, limit[0]), limit[-1]) for end in (low, high))
+        low = 0 if noise is Noise.NORMAL else nearest_place(0, levels)
+        high = nearest_place(JUST_BELOW_ONE, levels) if noise is Noise.BETA else len(levels) - 1
     counts.require_few(high - low + 1)
-    below, above = _tails(noise, a, b, low, high - low)
+    if isinstance(levels, range):
+        first = origin = levels[low]
+        rises = np.arange(high - low) + 0.5
+    else:
+        first, origin, rises = low, levels[0], levels.rises[low:high]
+    below, above = _tails(noise, a, b, origin, rises)
     # A difference is taken in the tail where its terms are small, so that it keeps its digits.
     below, above = np.r_[0, below, 1], np.r_[1, above, 0]
-    probabilities = np.where(below[1:] < 0.5, np.diff(below), -np.diff(above))
-    return low, counts.converted(arithmetic, np.maximum(probabilities / probabilities.sum(), TINY))
+    chances = np.where(below[1:] < 0.5, np.diff(below), -np.diff(above))
+    return first, counts.converted(arithmetic, np.maximum(chances / chances.sum(), TINY))
 
 
-def _tails(noise: Noise, a: Value, b: Value, low: int, count: int) -> tuple[Doubles, Doubles]:
-    """The probabilities below and above low + 1/2, low + 3/2 and so on."""
+def _tails(
+    noise: Noise, a: Value, b: Value, origin: Value, rises: Doubles
+) -> tuple[Doubles, Doubles]:
+    """The probabilities below and above each of the points `origin + rises`."""
     from scipy import special
 
-    halves = np.arange(count) + 0.5
-    x = low + halves
+    x = float(origin) + rises
     if noise is Noise.GAMMA:
         return special.gammainc(float(a), x / float(b)), special.gammaincc(float(a), x / float(b))
     if noise is Noise.BETA:
         return special.betainc(float(a), float(b), x), special.betainc(float(b), float(a), 1 - x)
-    distance = np.log(x) - float(a) if noise is Noise.LOGNORMAL else float(low - a) + halves
+    distance = np.log(x) - float(a) if noise is Noise.LOGNORMAL else float(origin - a) + rises
     return special.ndtr(distance / float(b)), special.ndtr(-distance / float(b))

@@ -335,6 +335,7 @@ RULES: dict[str, Callable[..., Bounds]] = {
     "min": least,
     "max": greatest,
     "clip": clipped,
+    "member": lambda *given: chosen(given, given[-1]),
     "comb": combinations,
     "<": less,
     ">": lambda a, b: less(b, a),

@@ -128,7 +128,8 @@ def _expected(steps: Steps, key: str, arithmetic: Arithmetic, probability_error:
         if share or (amount and amount > EPSILON * min(abs(total))):
             raise MdpError("the tail of a draw is too long to add up in fractions")
         return Payoff(total, np.zeros(len(steps.entry)))
-    largest = max([1.0, *(x.amounts[key].size.max() for x in steps.layers if key in x.amounts)])
+    sizes = (layer.amounts[key].size for layer in steps.layers if key in layer.amounts)
+    largest = max([1.0, *(size.max(where=size < np.inf, initial=0) for size in sizes)])
     by_chance = Amount(mean(0), mean(1))
     return payoff_of(sure, by_chance, steps.terms, probability_error, largest, remainder)
 

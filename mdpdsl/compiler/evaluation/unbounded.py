@@ -1,13 +1,13 @@
 """The distributions over counts that have no last value: their probabilities and their tails."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate
-from math import expm1, inf, lgamma, log, log1p
+from math import ceil, expm1, floor, inf, lgamma, log, log1p
 from operator import mul
 from typing import NamedTuple
 
@@ -206,10 +206,12 @@ def for_the_mean(law: Law) -> tuple[int, int]:
     return law.usual.start, max(law.usual[-1], law.summed(LINEAR))
 
 
-def rounded(name: str, limit: range, *given: Value, arithmetic: Arithmetic) -> counts.Counts:
-    """Every value that the range holds."""
+def spanning(
+    name: str, levels: Sequence[Value], *given: Value, arithmetic: Arithmetic
+) -> counts.Counts:
+    """Every value from the first level to the last."""
 
     def ends(law: Law) -> tuple[int, int]:
-        return max(limit[0], law.least), max(limit[-1], law.least)
+        return max(floor(levels[0]), law.least), max(ceil(levels[-1]), law.least)
 
     return listed(name, ends, *given, arithmetic=arithmetic)

@@ -7,10 +7,13 @@ A number is an `int`, a `Fraction`, a `Symbolic`, or a `float` where it came fro
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
+from itertools import pairwise
 from math import inf, isfinite
 from typing import Any
 
-from mdpdsl.model.arithmetic import Symbolic
+import numpy as np
+
+from mdpdsl.model.arithmetic import Doubles, Symbolic
 from mdpdsl.model.states import Place, label_of
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, listing
@@ -45,6 +48,15 @@ class Table(tuple[Value, ...]):
         if entries and all(map(is_plain_number, entries)):
             return min(entries), max(entries)
         return -inf, inf
+
+    @cached_property
+    def midpoints(self) -> list[Fraction]:
+        return [(Fraction(one) + Fraction(other)) / 2 for one, other in pairwise(self)]
+
+    @cached_property
+    def rises(self) -> Doubles:
+        """How far each midpoint lies above the first entry."""
+        return np.array([midpoint - Fraction(self[0]) for midpoint in self.midpoints], float)
 
     @cached_property
     def positions(self) -> dict[tuple[str, Value], int]:

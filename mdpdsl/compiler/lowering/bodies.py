@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import builtins, graph, shortcuts, unbounded, values
+from mdpdsl.compiler.evaluation import builtins, graph, levels, shortcuts, unbounded, values
 from mdpdsl.compiler.evaluation.branches import Distribution, sample
 from mdpdsl.compiler.evaluation.cancellation import one_of
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.layers import DURATION, IS_RACE, RATE, REWARD, flow_of
+from mdpdsl.compiler.evaluation.log_of_zero import other_faults_of
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value, shown
 from mdpdsl.compiler.lowering import arrays, comprehensions
 from mdpdsl.compiler.lowering.distributions import (
-    CLIP,
-    RANGE,
     Written,
     lower_distribution,
     race,
@@ -192,8 +191,9 @@ class Body:
             return multinomial(written, self._globals, partial(self._draw, name, reached, law.span))
         if written.name == "rounded" and (inner := written.argument(0)).name in unbounded.NAMES:
             # The range is then one more cap, which the list of the draw need not always reach.
-            limit = scope.checked(RANGE, written.arguments[1])
-            return scope.apply(CLIP, law.span, self._drawn(name, inner, reached), limit)
+            grid = scope.checked(levels.RISING, written.arguments[1])
+            drawn = self._drawn(name, inner, reached)
+            return one_of(grid, scope.apply(levels.NEAREST, law.span, drawn, grid))
         distribution = lower_distribution(written, self._globals)
         if name not in ("reward", "cost"):
             require_discrete(written)
@@ -219,21 +219,22 @@ class Body:
         value = graph.derived(partial(sample, law, self._generator), rows, *law.arguments)
         return one_of(law.options, value)
 
-    def _check(self, node: Node) -> None:
+    def _check(self, node: Node, is_local: bool = False) -> None:
         """Make sure that the node has a value, wherever this statement is reached."""
         for item in node.items or ():
-            self._check(item)
+            self._check(item, is_local)
         for term in () if node.items is not None else node.summands:
             is_input = term.compute is None and term.constant is None
             if not (term.is_known or is_input or (term, self._reached) in self._checked):
                 self._checked.add((term, self._reached))
-                self.checks.append(graph.select(self._reached, graph.faults_of(term), FALSE))
+                faults = other_faults_of if is_local and term.formula else graph.faults_of
+                self.checks.append(graph.select(self._reached, faults(term), FALSE))
 
     def _assign(
         self, name: str, node: Node, span: Span, which: str = "next", may_fill: bool = False
     ) -> None:
         scope = self._scope
-        self._check(node)
+        self._check(node, is_local=not name.endswith("'"))
         if name.endswith("'"):
             variable, elements = self._variables[name[:-1]], [node]
             before = [scope.names[name]]
@@ -254,9 +255,10 @@ class Body:
         scope.names[name] = node
 
     def _pay(self, key: str, amount: Node, span: Span) -> None:
-        key = flow_of(key) if self._is_between_events else key
+        is_reward, key = key == REWARD, flow_of(key) if self._is_between_events else key
         for term in amount.summands:
             checked = self._scope.apply(builtins.PAYOFF, span, term)
+            checked = self._scope.as_reward(checked) if is_reward else checked
             self.payoffs.append((key, graph.select(self._reached, checked, FALSE)))
 
     def _race(self, span: Span) -> None:
@@ -370,6 +372,13 @@ def _position(which: str, name: str, domain: Sequence[Value], value: Value) -> i
         cap = f"min(..., {domain[-1]})" if value > domain[-1] else f"max(..., {domain[0]})"
         hint = f"narrow the action with its range or `when`, or cap the value with {cap}"
         hint = "round it with floor or ceil, or divide with //" if value % 1 else hint
+    elif values.kind_of(value) == "number" and _is_between(value, domain):
+        hint = f"share it between its neighbours with {name}' ~ interpolated(VALUE, DOMAIN)"
     if isinstance(value, values.Table):
         hint = "to draw from a table of probabilities, write ~ in place of ="
     raise MdpError(f"the {which} {name} is {shown(value)}, outside {shown(domain)}", hint=hint)
+
+
+def _is_between(value: Value, domain: Sequence[Value]) -> bool:
+    is_numeric = isinstance(domain, values.Table) and domain.kinds == {"number"}
+    return is_numeric and min(domain) < value < max(domain)

@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import builtins, continuous, counts, graph, unbounded, values
+from mdpdsl.compiler.evaluation import (
+    builtins,
+    continuous,
+    counts,
+    graph,
+    levels,
+    unbounded,
+    values,
+)
 from mdpdsl.compiler.evaluation.branches import (
     INDICES,
     Branches,
@@ -18,7 +26,7 @@ from mdpdsl.compiler.evaluation.branches import (
     needed,
     uniform_branches,
 )
-from mdpdsl.compiler.evaluation.cancellation import CANCELLED
+from mdpdsl.compiler.evaluation.cancellation import CANCELLED, one_of
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.operations import Operation, Shortcut
@@ -155,7 +163,7 @@ class Written(NamedTuple):
 def require_discrete(written: Written) -> None:
     if written.name in continuous.NAMES:
         message = f"{written.name} has endless values, so only a reward can follow it"
-        hint = f"round it to whole numbers, as in rounded({written.name}(...), 0..20)"
+        hint = f"round it to a range or a table, as in rounded({written.name}(...), 0..20)"
         raise MdpError(message, written.law.span, hint=hint)
 
 
@@ -188,7 +196,12 @@ def lower_distribution(written: Written, names: Globals) -> Distribution:
             outcomes = [FALSE, scope.apply("-", span, TRUE, chance), TRUE, chance]
             return Distribution(outcomes, Weighing(is_chance, span, arithmetic).listed, "listed")
         case "rounded":
-            return _rounded(written.argument(0), scope.checked(RANGE, last), span, names)
+            return _rounded(written.argument(0), scope.checked(levels.RISING, last), span, names)
+        case "interpolated":
+            weighing = Weighing(weight_check(names), span, arithmetic, scales=True)
+            grid = scope.checked(levels.RISING, last)
+            pairs = _neighbours(scope, scope.lower(first), grid, span)
+            return Distribution(pairs, weighing.listed, "listed", grid)
     noise, shape = _shape(written)
     find = partial(continuous.mean, noise, name, arithmetic, names.symbolic_probabilities)
     mean = scope.apply(Operation(find, name=f"mean of {noise.name.lower()}"), span, *shape)
@@ -227,34 +240,39 @@ def counted(
     )
 
 
-def _rounded(inner: Written, limit: Node, span: Span, names: Globals) -> Distribution:
-    if inner.name in continuous.NAMES:
+def _neighbours(scope: Scope, value: Node, grid: Node, span: Span) -> list[Node]:
+    """The levels on both sides of a value, each with its weight: the distance to the other."""
+    near = one_of(grid, scope.apply(levels.NEARBY, span, value, grid))
+    gap = scope.apply("-", span, value, near)
+    far = one_of(grid, scope.apply(levels.ACROSS, span, gap, near, value, grid))
+    # On a level there is no distance at all, and all the weight is its own.
+    rest = scope.apply("abs", span, scope.apply("-", span, far, value))
+    rest = scope.apply("+", span, rest, scope.apply(IS_ZERO, span, gap))
+    return [near, rest, far, scope.apply("abs", span, gap)]
+
+
+def _rounded(inner: Written, grid: Node, span: Span, names: Globals) -> Distribution:
+    arithmetic, is_continuous = names.arithmetic, inner.name in continuous.NAMES
+    if is_continuous:
         noise, shape = _shape(inner)
         table = partial(continuous.rounded, noise, inner.name)
-        return counted("rounded", table, [limit, *shape], span, names.arithmetic)
-    if inner.name in unbounded.NAMES:
-        table, given = partial(unbounded.rounded, inner.name), [limit, *_given(inner, names)]
-        return counted("rounded", table, given, span, names.arithmetic)
-    law = lower_distribution(inner, names)
+        law = counted("", table, [grid, *shape], span, arithmetic)
+    elif inner.name in unbounded.NAMES:
+        table = partial(unbounded.spanning, inner.name)
+        law = counted("", table, [grid, *_given(inner, names)], span, arithmetic)
+    else:
+        law = lower_distribution(inner, names)
 
     def branch(given: Sequence[Column], count: int) -> Branches:
         parent, value, probability, *_ = law.branch(given[1:], count)
-        clipped = CLIP.apply(span, value, given[0].require().take(parent))
-        items, codes = needed(clipped, parent).distinct()
+        grids = given[0].require().take(parent)
+        if is_continuous:
+            return Branches(parent, levels.MEMBER.apply(span, value, grids), probability)
+        items, codes = needed(levels.NEAREST.apply(span, value, grids), parent).distinct()
         rows = Rows.from_entries(parent, np.broadcast_to(codes, len(parent)), probability, count)
         return Branches(owners(rows.indptr), Column.of(items).take(rows.indices), rows.probability)
 
-    return Distribution([limit, *law.arguments], branch, "rounded")
-
-
-def _range(value: Value) -> range:
-    if not (isinstance(value, range) and value):
-        raise MdpError(f"a range such as 0..20 is needed here, not {values.described(value)}")
-    return value
-
-
-def _clip(value: Value, limit: range) -> Value:
-    return min(max(builtins.EXACT_OPERATIONS["round"].scalar(value), limit[0]), limit[-1])
+    return Distribution([grid, *law.arguments], branch, "rounded", grid)
 
 
 def _near_one(chance: Value, rest: Value) -> Value:
@@ -271,8 +289,7 @@ def _table(value: Value) -> Value:
     return value
 
 
-RANGE, TABLE = Operation(_range, name="same"), Operation(_table, name="same")
-CLIP, NEAR_ONE = Operation(_clip, name="clip"), Operation(_near_one, name="first")
+TABLE, NEAR_ONE = Operation(_table, name="same"), Operation(_near_one, name="first")
 
 
 def listed_pairs(written: Written, check: Operation, always: bool = False) -> list[Node] | None:

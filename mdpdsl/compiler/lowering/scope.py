@@ -11,6 +11,7 @@ from typing import Protocol
 from mdpdsl.compiler.evaluation import builtins, graph
 from mdpdsl.compiler.evaluation.cancellation import with_all_digits
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
+from mdpdsl.compiler.evaluation.log_of_zero import with_infinity
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Table, Value
 from mdpdsl.language import syntax
@@ -107,6 +108,16 @@ class Scope:
 
     def payoff(self, expression: syntax.Expression | None) -> Node:
         return self.checked(builtins.PAYOFF, expression) if expression else FALSE
+
+    def reward(self, expression: syntax.Expression | None) -> Node:
+        return self.as_reward(self.payoff(expression))
+
+    def as_reward(self, payoff: Node) -> Node:
+        """Unlike other amounts, a reward or a cost may be infinitely bad."""
+        program = self.globals.program
+        if "log" not in program.source.text:
+            return payoff
+        return with_infinity(payoff, program.worst)
 
     def lower(self, expression: syntax.Expression) -> Node:
         self.work.depth += 1

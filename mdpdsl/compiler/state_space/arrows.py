@@ -41,6 +41,9 @@ from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, offsets, runs
 from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, Span, did_you_mean, raise_together
 
+AS_REWARD = builtins.PAYOFF._replace(name="reward")
+"""As `PAYOFF`, for an amount that may be infinitely bad."""
+
 
 class ArrowCompiler:
     def __init__(self, names: Globals, settings: Settings) -> None:
@@ -88,7 +91,7 @@ class ArrowCompiler:
             self._final_values,
             arrow_terms(self.names),
             list(misspelt_sources(self.program)),
-        )
+        ).feasible(self.program.worst)
 
     def _value(self, expression: syntax.Expression | None, check: Operation, default: int) -> Value:
         if expression is None:
@@ -97,9 +100,13 @@ class ArrowCompiler:
         if isinstance(expression, syntax.Literal) and type(expression.value) not in (str, bool):
             numerator, denominator = expression.value.as_integer_ratio()  # type: ignore[union-attr]
             is_probability = check is self.is_probability and 0 <= numerator <= denominator
-            if is_probability or (check is builtins.PAYOFF and abs(numerator) < 10**50):
+            if is_probability or (
+                check in (builtins.PAYOFF, AS_REWARD) and abs(numerator) < 10**50
+            ):
                 return expression.value
         try:
+            if check is AS_REWARD:
+                return Scope(self.names).reward(expression).value
             return self.names.value(expression, check)
         except MdpError as error:
             self.errors.append(error)
@@ -131,8 +138,8 @@ class ArrowCompiler:
         """What a state pays is for each unit of time in a race, and else for the step."""
         is_race = self.numbers([int(rate is not None) for rate in rates])
         amounts = {
-            REWARD: rewards.total * (1 - is_race),
-            flow_of(REWARD): rewards.total * is_race,
+            REWARD: np.where(is_race, 0 * is_race, rewards.total),
+            flow_of(REWARD): np.where(is_race, rewards.total, 0 * is_race),
             RATE: self.numbers([0 if rate is None else rate for rate in rates]),
             IS_RACE: is_race,
         }
@@ -175,10 +182,10 @@ class ArrowCompiler:
         probability = self._normalised(chances, start, choices)
         raise_together(self.errors)
         target = np.array([self.index[outcome.target.text] for outcome in outcomes], np.int32)
-        amounts = {REWARD: self._summed([[_amount(outcome)] for outcome in outcomes])}
+        amounts = {REWARD: self._summed([[_amount(outcome)] for outcome in outcomes], AS_REWARD)}
         for name in self.program.measure_names:
             counted = [[m.amount for m in o.measures if m.name.text == name] for o in outcomes]
-            amounts[name] = self._summed(counted)
+            amounts[name] = self._summed(counted, builtins.PAYOFF)
         if self.program.has_durations:
             durations = [
                 self._time(choice, outcome.duration and outcome.duration.amount, self.is_duration)
@@ -189,8 +196,9 @@ class ArrowCompiler:
         layer = Layer(Rows(start, target, probability), amounts)
         return self._with_random_rewards(layer, outcomes), rates
 
-    def _summed(self, amounts: Sequence[Sequence[syntax.Expression | None]]) -> Amount:
-        check = builtins.PAYOFF
+    def _summed(
+        self, amounts: Sequence[Sequence[syntax.Expression | None]], check: Operation
+    ) -> Amount:
         totals = [
             self._value(each[0], check, 0)
             if len(each) == 1
@@ -242,7 +250,7 @@ class ArrowCompiler:
                 hint = did_you_mean(action.text, actions, f"its actions are {', '.join(actions)}")
                 message = f"the state {state.text} has no action {action.text}"
                 self.errors.append(MdpError(message, action.span, hint=hint))
-            amount = self._value(reward.amount, builtins.PAYOFF, 0)  # type: ignore[arg-type]
+            amount = self._value(reward.amount, AS_REWARD, 0)  # type: ignore[arg-type]
             for choice, name in enumerate(actions, self.first_choice[index]):
                 if not action or action.text == name:
                     totals[choice] += amount
@@ -251,7 +259,7 @@ class ArrowCompiler:
     def _listed_values(self, lines: Sequence[syntax.TerminalList | syntax.FinalList]) -> Array:
         values: list[Value] = [0] * len(self.index)
         for states, expression, _ in lines:
-            value = self._value(expression, builtins.PAYOFF, 0)
+            value = self._value(expression, AS_REWARD, 0)
             for state in states:
                 values[self.index[state.text]] = value
         return self.numbers(values)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation.layers import Dynamics, payoff_keys
+from mdpdsl.compiler.evaluation.layers import REWARD, Dynamics, flow_of, join, payoff_keys
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
 from mdpdsl.compiler.lowering.scope import Scope
@@ -34,6 +34,26 @@ class Structure(NamedTuple):
     warnings: Sequence[ModelWarning]
     steps_known: Doubles | None = None
     cut: Cut | None = None
+
+    def feasible(self, worst: float) -> "Structure":
+        """Without the choices that are infinitely bad. A state with no other is worth `worst`."""
+        payoffs = self.dynamics.payoffs
+        is_kept = abs(payoffs[REWARD].mean) < np.inf
+        if flow := payoffs.get(flow_of(REWARD)):
+            is_kept &= abs(flow.mean) < np.inf
+        if is_kept.all():
+            return self
+        kept = np.flatnonzero(is_kept)
+        first_choice = np.searchsorted(kept, self.first_choice).astype(self.first_choice.dtype)
+        is_lost = (np.diff(first_choice) == 0) & (np.diff(self.first_choice) > 0)
+        actions, action_of = distinct(self.action_of[kept], len(self.actions))
+        return self._replace(
+            actions=[self.actions[action] for action in actions.tolist()],
+            first_choice=first_choice,
+            action_of=action_of,
+            dynamics=join([self.dynamics], kept),
+            terminal_values=np.where(is_lost, worst, self.terminal_values),
+        )
 
     def among(self, states: range, has_end: bool) -> "Structure":
         """The part for these states, which lead only to one another, or to the end."""

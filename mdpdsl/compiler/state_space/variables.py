@@ -89,7 +89,7 @@ class VariableCompiler:
             holds = scope.condition(condition)
             is_terminal = graph.select(holds, TRUE, is_terminal)
             if value or terminal_value is not FALSE:
-                terminal_value = graph.select(holds, scope.payoff(value), terminal_value)
+                terminal_value = graph.select(holds, scope.reward(value), terminal_value)
         return is_terminal, terminal_value
 
     def states(self) -> States:
@@ -143,7 +143,7 @@ class VariableCompiler:
             [] if self.program.reads_time else list(self._idle_lines(keys[~is_live], labels)),
             steps_known,
             cut,
-        )
+        ).feasible(self.program.worst)
 
     def policy_terms(self) -> PolicyTerms:
         def labels(
@@ -210,7 +210,7 @@ class VariableCompiler:
 
     def _final_values(self, states: Array | slice = slice(None)) -> Array:
         final = self.program.one(syntax.FinalValue)
-        value = self.space.scope().payoff(final.value if final else None)
+        value = self.space.scope().reward(final.value if final else None)
         return self._values(graph.select(self.terminal[0], FALSE, value), states)
 
     # States

@@ -171,7 +171,8 @@ class FactoredAction:
         chains = [chain for name, chain in self.plan.payoffs if name == key]
         for done, chain in enumerate(chains):
             progress.report("adding up the expected payoffs", done / len(chains))
-            amounts = chain.values
+            if np.isinf(amounts := chain.values).any():
+                raise NoFactors
             total += (mean := self._expected(table, chain, amounts))
             is_mixed = amounts.min() < 0 < amounts.max()
             size += self._expected(table, chain, abs(amounts)) if is_mixed else abs(mean)
