@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import mdpdsl
+from mdpdsl.model.untimed import untimed
 from tests.language.test_factoring import always_factored
 
 MACHINE = """
@@ -31,6 +32,20 @@ action rest:
     {word} {sign}5/4
     {more}
 """
+RACE = """
+param bonus = 0
+discount rate 1
+var x in 0..1
+start x = 0
+action work:
+    reward 1 + 2 * x + bonus
+    at rate 1:
+        x' = 1
+action rest:
+    reward 5/4
+    at rate 1:
+        x' = 0
+"""
 TABLE = [("s", "a", "next", "p", "r"), (0, "work", 0, 0.5, 1), (0, "work", 1, 0.5, 1)]
 TABLE += [(1, "work", 1, 1, 3), (0, "rest", 0, 1, 1.25), (1, "rest", 0, 1, 1.25)]
 P, R = [[[0.5, 0.5], [0, 1]], [[1, 0], [1, 0]]], [[1, 1.25], [3, 1.25]]
@@ -44,6 +59,8 @@ def machine(head, start="start x = 0", **changes):
 # At discount 1/2, V(1) = 6 and V(0) = 1 + (V(0) + 6) / 4. With 3, 2 and 1 steps left, V(1) is 9, 6
 # and 3, and V(0) is 89/16, 25/8 and 5/4. If work also pays the time, they are 12, 9, 5 and 17/2,
 # 6, 3. With one unit of work, the occupancies are 2/3 and 1/3 of work, and 1 of rest.
+# Steps that take 2 are discounted by 1/4: V(1) = 4, and V(0) = 1 + (V(0) + 4) / 8. With rates,
+# (1 + 1) V(1) = 3 + V(1) and (1 + 1) V(0) = 1 + V(1).
 KINDS = {
     "a discount": (machine("discount 1/2"), 10 / 3),
     "costs": (machine("discount 1/2", word="cost", sign="-"), -10 / 3),
@@ -61,6 +78,19 @@ KINDS = {
     "constraints": (machine("discount 1/2\nconstraint worked <= 1"), 35 / 12),
     "factored transitions": (machine("discount 1/2"), 10 / 3),
     "draws in doubles": (machine("discount 1/2", draw="poisson(log(2))"), 10 / 3),
+    "durations": (machine("discount 1/2", more="duration 2"), 12 / 7),
+    "durations and `average`": (machine("average", more="duration 2"), 3 / 2),
+    "rates": (lambda: mdpdsl.parse(RACE), 2),
+    "real values": (machine("discount 1/2", draw="interpolated(1/2, linspace(-1, 2, 4))"), 10 / 3),
+    "`log(0)`": (machine("discount 1/2\naction idle: reward log(0)"), 10 / 3),
+    "a state worth -inf": (
+        machine(
+            "discount 1/2\nvar y in 0..1\naction leap:\n    y' = 1\n    reward 9 + log(1 - y)",
+            "start x = 0, y = 0",
+            more="reward log(1 - y)",
+        ),
+        10 / 3,
+    ),
     "a table": (lambda: mdpdsl.from_table(TABLE, 0.5), 14 / 3),
     "arrays": (lambda: mdpdsl.from_arrays(P, R, 0.5, layout="actions", start=0), 10 / 3),
 }
@@ -72,7 +102,7 @@ def from_start(model, value_in):
 
 
 def by_occupancies(model):
-    steps = model.steps() if model.depends_on_time else [model]
+    steps = model.steps() if model.depends_on_time else [untimed(model)]
     rewards = np.concatenate([step.reward.mean for step in steps])
     return mdpdsl.solve(model, method="lp").occupancy @ rewards
 
@@ -83,14 +113,20 @@ def by_formula(model):
 
 
 def by_trace(model):
-    found = mdpdsl.trace(model, steps=model.criterion.horizon or 40)
+    found = mdpdsl.trace(model, steps=model.criterion.horizon or 100)
     gains = found.values[-1] - found.values[-2]
-    return model.start @ np.nan_to_num(gains if model.criterion.is_average else found.values[-1])
+    values = np.nan_to_num(gains if model.criterion.is_average else found.values[-1])
+    return model.start @ values[: len(model.states)]
 
 
 def by_chain(model):
     """The mean reward at each step, under the distribution that the chain has then."""
     policy, steps = mdpdsl.solve(model).policy, model.criterion.horizon or 40
+    if model.timing:
+        # State 0 is left at the rate 1, or else after two steps of 2, on average.
+        expected = 1 if model.timing.is_race.any() else 4
+        assert mdpdsl.chain(model, policy).time_spent[0] == pytest.approx(expected)
+        return None
     shares = mdpdsl.chain(model, policy, steps=steps, each=True).each_step
     schedule = policy.schedule() if policy.schedule else [policy] * steps
     paid = [shares[t] @ p.rows.expect(p.model.reward.mean) for t, p in enumerate(schedule)]
@@ -190,13 +226,13 @@ COMMANDS = {
 }
 REFUSALS = [
     (
-        "`average`",
+        ["`average`", "durations and `average`"],
         ["`learn`"],
         "does not learn a long-run average",
         "The learners estimate totals, which are then infinite",
     ),
     (
-        "constraints",
+        ["constraints"],
         [
             "`solve --method vi`",
             "`solve --method pi`",
@@ -209,23 +245,41 @@ REFUSALS = [
         "The optimum does not follow from Bellman's equations. The last four work with `--policy`",
     ),
     (
-        "constraints",
+        ["constraints"],
         ["`convert` to `.csv`", "`to_arrays`", "`to_gymnasium`"],
         "cannot hold the constraint",
         "These forms have no place for one",
     ),
     (
-        "draws in doubles",
+        ["draws in doubles", "`log(0)`", "a state worth -inf"],
         ["`solve --exact`", "`formula`", "`explain`", "`explain --method lp`"],
-        "computed in double precision",
+        "computed in double precision|which is worth -inf",
         "Numbers such as `exp(-2)` are not fractions, so no command takes `--exact`",
     ),
+    (
+        ["durations", "rates", "durations and `average`"],
+        ["`to_gymnasium`"],
+        "time",
+        "Its agents discount every step alike",
+    ),
+    (
+        ["a state worth -inf"],
+        [
+            *("`trace`", "`learn`", "`convert` to `.mdp`", "`convert` to `.csv`"),
+            *("`convert` to `.lp`", "`linear_program`", "`to_gymnasium`"),
+        ],
+        "which is worth -inf",
+        "They work with finite numbers. `trace` works under a horizon",
+    ),
 ]
-"""The kind, the commands, what the error says, and the reason for the docs."""
+"""The kinds, the commands, what the error says, and the reason for the docs."""
 
 
 def table():
-    rows = [f"| {kind} | {', '.join(which)} | {why} |" for kind, which, _, why in REFUSALS]
+    rows = [
+        f"| {', '.join(k for k in kinds if ' and ' not in k)} | {', '.join(which)} | {why} |"
+        for kinds, which, _, why in REFUSALS
+    ]
     return "\n".join(["| A model with | Is refused by | Because |", "|---|---|---|", *rows])
 
 
@@ -234,7 +288,7 @@ def table():
 def test_a_command_on_a_kind(kind, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     make, value = KINDS[kind]
-    refusals = [why for k, commands, why, _ in REFUSALS if k == kind and command in commands]
+    refusals = [why for k, commands, why, _ in REFUSALS if kind in k and command in commands]
     with always_factored() if kind == "factored transitions" else nullcontext():
         model = make()
         assert model.transitions.is_factored == (kind == "factored transitions")

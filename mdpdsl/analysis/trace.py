@@ -153,7 +153,8 @@ def trace(
     if method not in ("vi", "pi"):
         raise MdpError(f"there is no method {method} to trace", hint="the methods are vi and pi")
     require_solvable(model)
-    model.require_finite_values("a trace")
+    if not model.criterion.has_horizon:
+        model.require_finite_values("a trace")
     model = model.exact() if exact else model
     if model.timing and method == "vi":
         given = None if policy is None else InTime(policy, resolve_policy(model, policy))
@@ -180,7 +181,7 @@ def trace(
     worked = _in_fractions(model, count)
     if followed is not None and worked is not model:
         followed = resolve_policy(worked, followed if name == "optimal" else policy)
-    first = _first_values(worked.at_step(horizon), start)
+    first = worked.values_at_the_end if horizon else _first_values(worked, start)
     if followed is not None and followed.undefined is not None and not horizon:
         first[followed.undefined] = np.nan
     rounds = [Round(as_given(first))]

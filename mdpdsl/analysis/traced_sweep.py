@@ -100,7 +100,7 @@ def sweep(
             else:
                 values[states], bounds[states] = _mean(weights[own], found, first)
         taken = may_be_best(model, Bounded(q, q_bounds)) if weights is None else weights != 0
-    if model.depends_on_time:
+    if model.criterion.has_horizon:
         ends = model.terminal_values[model.is_terminal]
         values[model.is_terminal], bounds[model.is_terminal] = as_given(ends)
     if undefined is not None:

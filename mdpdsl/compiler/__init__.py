@@ -1,6 +1,6 @@
 """The meaning of the language: from a syntax tree and settings to a `Model`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -24,6 +24,7 @@ from mdpdsl.compiler.state_space.variables import VariableCompiler
 from mdpdsl.compiler.timeline import CompiledSteps
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
+from mdpdsl.language.timing import unread_duration
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES
 from mdpdsl.model.arithmetic import Arithmetic, zeros
 from mdpdsl.model.bounded import Bounded
@@ -103,17 +104,9 @@ def _compile(program: Program, settings: Settings, listing: Listing) -> Model:
     count = len(parts.terminal_values)
     start = compiler.start()
     has_actions = parts.first_choice[1:] > parts.first_choice[:-1]
+    if not has_actions.any():
+        raise MdpError("every action is infinitely bad, so there is nothing to decide")
     has_final_values = criterion.horizon and not program.reads_time
-    unused = [
-        ModelWarning(f"the parameter {name} is never used", is_urgent=name in DISCOUNT_NAMES)
-        for name in program.unused_parameters
-    ]
-    absent = [
-        ModelWarning(f'no cell of the grid is "{text}", so nothing matches it', is_urgent=True)
-        for text in program.absent_cells
-    ]
-    far = "a draw with a probability under 1e-16 can leave a range, and then stays at its end"
-    clipped = [ModelWarning(far)] if listing is Listing.CLIPPED else []
     process = Process(
         states=compiler.states(),
         minimise=program.has_costs,
@@ -128,12 +121,26 @@ def _compile(program: Program, settings: Settings, listing: Listing) -> Model:
         instants_ahead(process, process.timing)
     source = replace(
         _source(program, settings, names.parameters),
-        warnings=(*parts.warnings, *unused, *absent, *clipped),
+        warnings=(*parts.warnings, *_warnings(program, listing)),
         symbolic_probabilities=names.symbolic_probabilities,
         policy_weights=partial(compile_policy, names, parts.policy_terms),
     )
     model = Model(process, source)
     return CompiledSteps(model, _Steps(compiler, model))(0) if program.reads_time else model
+
+
+def _warnings(program: Program, listing: Listing) -> Iterator[ModelWarning]:
+    for name in program.unused_parameters:
+        yield ModelWarning(f"the parameter {name} is never used", is_urgent=name in DISCOUNT_NAMES)
+    for text in program.absent_cells:
+        message = f'no cell of the grid is "{text}", so nothing matches it'
+        yield ModelWarning(message, is_urgent=True)
+    if span := unread_duration(program):
+        slip = "`duration =` sets a value that is never used; to give a step its time, drop the ="
+        yield ModelWarning(f"line {program.source.line_of(span)}: {slip}", is_urgent=True)
+    if listing is Listing.CLIPPED:
+        far = "a draw with a probability under 1e-16 can leave a range, and then stays at its end"
+        yield ModelWarning(far)
 
 
 class _Steps:

@@ -24,6 +24,8 @@ FOREIGN_FUNCTIONS = {
 }
 COMPASS = dict(zip(["north", "east", "south", "west"], vocabulary.DIRECTIONS, strict=True))
 USAGE = {
+    "linspace": "write linspace(FIRST, LAST, HOW_MANY)",
+    "interpolated": "write interpolated(VALUE, DOMAIN)",
     "uniform": "write uniform(1..6) or uniform({a, b})",
     "move": "write move(pos, DIRECTION)",
     "place": "write place(ROW, COLUMN)",
@@ -74,6 +76,9 @@ class NameChecker:
         self._state_lines(program)
 
     def _report(self, message: str, span: Span, hint: str = "") -> None:
+        is_in_discount = self._user == self._program.discount_name
+        if is_in_discount and self._program.source.text[span.start : span.end] == "rate":
+            hint = "for a discount rate that starts with - or (, write `discount rate α = ...`"
         self.errors.append(MdpError(message, span, hint=hint))
 
     def _definitions(self, program: Program) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -317,8 +318,13 @@ Declaration = (
 )  # fmt: skip
 
 
-def names_in(tree: tuple[object, ...]) -> set[str]:
+def each_name(tree: tuple[object, ...]) -> Iterator[Name]:
     """Every name that is written in a part of the tree."""
     if isinstance(tree, Name):
-        return {tree.text}
-    return set().union(*(names_in(part) for part in tree if isinstance(part, tuple)))
+        yield tree
+    else:
+        yield from (name for part in tree if isinstance(part, tuple) for name in each_name(part))
+
+
+def names_in(tree: tuple[object, ...]) -> set[str]:
+    return {name.text for name in each_name(tree)}

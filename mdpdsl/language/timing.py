@@ -1,4 +1,4 @@
-"""Faults in how a model states its rates and durations, found before anything is evaluated."""
+"""How a model states its rates and durations, as far as the text shows."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -70,3 +70,32 @@ def _change(statement: syntax.Statement) -> tuple[str, Span] | None:
         case syntax.Assignment(target, _, span) if target.text.endswith("'"):
             return "a next value", span
     return None
+
+
+def unread_duration(program: Program) -> Span | None:
+    """`duration = 3` sets a local value. If nothing reads it, `duration 3` was meant."""
+    for action in program.all(syntax.Action):
+        statements = [
+            each for each in flattened(action.body) if isinstance(each, syntax.Assignment)
+        ]
+        targets = {each.target for each in statements if each.target.text == "duration"}
+        written = {name for name in syntax.each_name(action) if name.text == "duration"}
+        if targets and written == targets:
+            return min(target.span for target in targets)
+    return None
+
+
+def rate_parameters(program: Program) -> set[str]:
+    """The names that are factors of a rate or a duration, and so need not be whole numbers."""
+    outcomes = (outcome for arrow in program.all(syntax.Arrow) for outcome in arrow.outcomes)
+    times = [outcome.rate for outcome in outcomes]
+    times += [each.rate for each in program.statements if isinstance(each, syntax.Event)]
+    times += [each.amount for each in program.statements if isinstance(each, syntax.Duration)]
+    times += [line.value for line in program.all(syntax.DiscountRate)]
+    return set().union(*map(_factors, times)) - syntax.names_in(tuple(program.all(syntax.Variable)))
+
+
+def _factors(expression: syntax.Expression | None) -> set[str]:
+    if isinstance(expression, syntax.Infix) and set(expression.operators) <= {"*", "/"}:
+        return set().union(*map(_factors, expression.operands))
+    return {expression.text} if isinstance(expression, syntax.Name) else set()

@@ -20,7 +20,6 @@ from mdpdsl.learning.simulator import (
     discount_over,
     discounted_away,
     first_pairs,
-    in_doubles,
     is_terminal,
     models_of,
     policy_distribution,
@@ -29,13 +28,13 @@ from mdpdsl.learning.simulator import (
     step,
 )
 from mdpdsl.learning.statistics import CONFIDENCE, Band, RunningMoments, add_sample
-from mdpdsl.model.arithmetic import Array, Doubles
+from mdpdsl.model.arithmetic import Array, Doubles, is_finite
 from mdpdsl.model.holding import require_steady
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike, measured_by
 from mdpdsl.model.untimed import decisions
-from mdpdsl.solvers.api import resolve_policy
-from mdpdsl.solvers.checks import policy_name
+from mdpdsl.solvers.api import evaluate, resolve_policy
+from mdpdsl.solvers.checks import policy_name, require_model
 from mdpdsl.solvers.criteria.stationary import never_ending
 from mdpdsl.solvers.numerics.graphs import reached_from
 
@@ -119,10 +118,12 @@ def simulate(
     >>> mdpdsl.simulate(mdpdsl.example("mini_chain"), "optimal").episode.returns
     array([10., 10., 10.])
     """
-    model = in_doubles(model)
+    require_model(model)
+    model = model.in_doubles()
     model.require_no_hidden_values()
     episodes, seed = whole_number("episodes", episodes, MAX_EPISODES), chosen_seed(seed)
     followed, simulator = resolve_policy(model, policy), simulator_of(model)
+    _require_finite_returns(followed)
     limit = _default_limit(followed) if max_steps is None else max_steps
     limit = whole_number("max_steps", limit, MAX_EPISODE_LENGTH)
     exact, notes = exact_answer(model, followed, compare)
@@ -227,6 +228,15 @@ def _quantiles(returns: Doubles, is_biased: bool) -> list[Quantile]:
         ends = (nan, nan) if is_biased else ordered[[low, high + 1]].tolist()
         quantiles.append(Quantile(share, float(ordered[ceil(round(share * count, 6))]), *ends))
     return quantiles
+
+
+def _require_finite_returns(policy: Policy) -> None:
+    """A policy that keeps clear of what is infinitely bad can be simulated like any other."""
+    model = policy.model
+    if not model.infinite_end:
+        return
+    if not (model.criterion.discount and is_finite(evaluate(model, policy).start_value)):
+        model.require_finite_values("a simulation of this policy")
 
 
 def _default_limit(policy: Policy) -> int:

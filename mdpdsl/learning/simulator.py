@@ -176,9 +176,9 @@ def is_terminal(first: Array, state: int) -> bool:
 
 
 def in_doubles(model: Model) -> Model:
-    """The model in floating point, if it can be simulated."""
+    """The model in floating point, if a learner can explore it."""
     require_model(model)
-    model.require_finite_values("a simulation")
+    model.require_finite_values("learning")
     return model.in_doubles()
 
 
@@ -201,7 +201,7 @@ def first_pairs(models: Sequence[Model]) -> Indices:
 def simulator_of(model: Model) -> Simulator:
     models, horizon, sign = models_of(model), model.criterion.horizon, float(model.sign)
     counts = [np.diff(then.first_choice) for then in models]
-    values = [then.terminal_values * (not model.criterion.is_average) for then in models]
+    values = [np.where(model.criterion.is_average, 0.0, then.terminal_values) for then in models]
     next_copy: Indices = np.zeros(0, int)
     if horizon:
         counts.append(np.zeros_like(counts[0]))

@@ -206,10 +206,18 @@ class Model(Process, Showable):
                 hint="run it with the bandit command, or give the hidden value as a param",
             )
 
+    @property
+    def infinite_end(self) -> str | None:
+        """A state in which it is infinitely bad to end, as one with no feasible action is."""
+        ends = [step.terminal_values for step in self.distinct_steps()]
+        ends += [self.values_at_the_end] if self.criterion.has_horizon else []
+        found = (np.flatnonzero(~is_finite(each)) for each in ends)
+        return next((self.states[int(each[0])] for each in found if len(each)), None)
+
     def require_finite_values(self, target: str) -> None:
-        for index in np.flatnonzero(~is_finite(self.terminal_values))[:1].tolist():
-            fault = f"cannot hold the state {self.states[index]}, which has no feasible action"
-            hint = "give it a large finite penalty, or use to_arrays"
+        if state := self.infinite_end:
+            fault = f"cannot hold the state {state}, which is worth {-self.sign * np.inf}"
+            hint = "give it a large finite penalty, or leave it out of the model"
             raise MdpError(f"{target} {fault}", hint=hint)
 
     def error(self, message: str, span: Span | None = None, hint: str = "") -> MdpError:

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 from math import isfinite
 from typing import Any, NamedTuple, overload
@@ -171,6 +172,12 @@ class States(Sequence[str]):
             is_place = depth == len(self.shapes.get(name, ())) and isinstance(next(own, 0), Place)
             return f"({items})" if is_place else f"[{items}]"
         value = value.item() if isinstance(value, np.generic) else value
+        # A double stands for the level that rounds to it, such as 1/3.
+        domains = (v.values for v in self.variables if v.name.partition("[")[0] == name)
+        domain = next((each for each in domains if not isinstance(each, range)), ())
+        levels = (x for x in domain if isinstance(x, Fraction | float))
+        if isinstance(value, float) and (found := [x for x in levels if float(x) == value]):
+            return label_of(found[0])
         return label_of(rational(value) if isinstance(value, float) and isfinite(value) else value)
 
     def could_have(self, label: object) -> bool:

@@ -13,6 +13,8 @@ from typing import NamedTuple
 import mdpdsl
 from mdpdsl.language import read_program
 from mdpdsl.language.parser import tidy
+from mdpdsl.language.program import Program
+from mdpdsl.language.timing import rate_parameters
 from mdpdsl.model.arithmetic import as_written
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.pictures.plots import frames
@@ -108,9 +110,8 @@ def _typed_offset(typed: str, tidied: str, offset: int) -> int:
     return sum(len(each) + 1 for each in lines[:number]) + len(line) - kept
 
 
-def _declarations(question: Question) -> dict[str, str]:
+def _declarations(program: Program) -> dict[str, str]:
     """The text that declares each parameter that is in use."""
-    program = read_program(question.text, question.path)
     return {
         each.name.text: program.source.text[each.span.start : each.span.end].strip()
         for each in program.parameters
@@ -120,32 +121,34 @@ def _declarations(question: Question) -> dict[str, str]:
 
 def _model(question: Question) -> Model:
     progress.report("compiling")
-    declared = _declarations(question) if question.settings else {}
+    text, path = question.text, question.path
+    declared = _declarations(read_program(text, path)) if question.settings else {}
     given = {
         each.name: each.value
         for each in question.settings
         if declared.get(each.name, "") == each.declaration
     }
     # A text finds its data files in the working folder.
-    with chdir(Path(question.path).parent):
-        return mdpdsl.parse(question.text, given, name=question.path)
+    with chdir(Path(path).parent):
+        return mdpdsl.parse(text, given, name=path)
 
 
 def _parameters(question: Question, model: Model) -> list[Parameter]:
     """The discount, and then each parameter that is a number or has no value yet."""
-    declared, discount = _declarations(question), model.source.discount_name
+    program = read_program(question.text, question.path)
+    declared, discount = _declarations(program), model.source.discount_name
     values = {name: model.parameters.get(name) for name in declared}
     if not isinstance(model, OpenModel) and model.criterion.has_horizon:
         values[discount] = model.criterion.discount
-    parameters = []
+    parameters, rates = [], rate_parameters(program)
     for name, value in sorted(values.items(), key=lambda pair: pair[0] != discount):
         if value is None:
             parameters.append(Parameter(name, None, "", declared[name], name == discount))
         elif type(value) in (int, float, Fraction) and abs(value) < 1e100:
             written = as_written(value)
             written = written if len(written) <= LONGEST_VALUE else f"≈ {float(value):.6g}"
-            declaration = declared.get(name, "")
-            parameters.append(Parameter(name, float(value), written, declaration, name == discount))
+            declaration, kinds = declared.get(name, ""), (name == discount, name in rates)
+            parameters.append(Parameter(name, float(value), written, declaration, *kinds))
     return parameters
 
 

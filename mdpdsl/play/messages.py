@@ -43,6 +43,7 @@ class Parameter(NamedTuple):
     written: str
     declaration: str
     is_discount: bool
+    is_rate: bool = False
 
 
 class Compiled(NamedTuple):

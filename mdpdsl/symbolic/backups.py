@@ -132,7 +132,6 @@ def as_for_a_backup(model: Model) -> Model:
 def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExplanation:
     """The solvers give the values, so the model can be of any size."""
     state = model.states.index(label)
-    model.require_finite_values("a worked backup")
     if policy is None:
         require_no_constraints(model)
     model = as_for_a_backup(model)

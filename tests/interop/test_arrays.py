@@ -257,7 +257,7 @@ def test_round_trip(name, layout):
         return
     again = from_arrays(**to_arrays(model, layout))
     # An unrolled model begins with the states of the first step.
-    assert model.depends_on_time or again.states == model.states
+    assert model.depends_on_time or model.timing or again.states == model.states
     assert_close(solve(again).values[: len(model.states)], solve(model).values)
     assert_close([solve(again).start_value], [solve(model).start_value])
 

@@ -4,6 +4,7 @@ import pytest
 import mdpdsl
 from mdpdsl import MdpError
 from mdpdsl.model.unrolled import unrolled
+from mdpdsl.model.untimed import untimed
 
 SMALLER = {"car_rental": {"room": 6}, "lot_sizing": {"room": 30, "mean": [2, 4, 6, 4]}}
 """At full size they have millions of rows."""
@@ -41,6 +42,8 @@ def test_a_bundled_model_survives_csv(name, tmp_path):
     assert np.array_equal(
         np.array(back.actions)[back.action_of], np.array(model.actions)[model.action_of]
     )
+    # A table pays what flows at each event, which comes to the same without time.
+    back, model = untimed(back), untimed(model)
     assert abs(transitions(back) - transitions(model)).max() < 1e-12
     for part in ("first_choice", "start", "terminal_values", "values_at_the_end"):
         np.testing.assert_allclose(getattr(back, part), getattr(model, part), atol=1e-14)

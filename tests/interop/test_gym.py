@@ -129,8 +129,8 @@ def test_the_id_makes_the_environment():
 @pytest.mark.parametrize("name", bundled())
 def test_check_env_and_round_trip(name):
     model = mdpdsl.example(name, {"room": 4}) if name == "car_rental" else small(name)
-    if model.constraints:
-        with pytest.raises(MdpError, match="cannot hold the constraint"):
+    if model.constraints or model.timing:
+        with pytest.raises(MdpError, match=r"cannot hold the constraint|take no time"):
             to_gymnasium(model)
         return
     env, (kind, discount, *_) = to_gymnasium(model), model.criterion

@@ -87,5 +87,5 @@ def test_arrays_keep_it(layout, criterion):
 
 @pytest.mark.parametrize("export", [mdpdsl.dumps, mdpdsl.to_gymnasium])
 def test_text_and_gymnasium_refuse_it(export):
-    with pytest.raises(MdpError, match="state 2, which has no feasible action"):
+    with pytest.raises(MdpError, match="state 2, which is worth -inf"):
         export(from_arrays(P, R, 0.5))

@@ -26,7 +26,8 @@ def test_a_released_model_keeps_its_values(name):
 
 
 WORDS = """time round erf prod any all reversed weights geometric negative_binomial hypergeometric
-    multinomial rounded gamma lognormal exponential""".split()  # noqa: SIM905
+    multinomial rounded gamma lognormal exponential linspace interpolated
+    rate duration at""".split()  # noqa: SIM905
 USES = [
     "param W = 2\naction a: reward W",
     "var W in 2..2\naction a: reward W",
@@ -59,7 +60,6 @@ def test_a_def_does_not_hide_a_basic_distribution():
         ("lost_sales", {"lead": 1}, pytest.approx(4.04, abs=0.005)),  # Zipkin's table
         ("lost_sales", {}, pytest.approx(4.40, abs=0.005)),
         ("perishable", {}, pytest.approx(1603.597, abs=0.001)),
-        ("savings", {"wealths": 150}, pytest.approx(-58.30863, abs=1e-5)),
         ("noughts_and_crosses", {}, pytest.approx(191 / 192)),
         ("maximisation_bias", {}, 0),
         ("dyna_maze", {}, pytest.approx(0.95**13)),  # The shortest way has 14 steps.

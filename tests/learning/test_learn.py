@@ -414,6 +414,6 @@ def test_exact_values_are_shown_to_the_digits_that_are_proven():
 
 def test_a_state_without_a_feasible_action_is_refused():
     model = mdpdsl.from_arrays(P, R, 0.5)
-    for call in (mdpdsl.learn, lambda model: mdpdsl.simulate(model, "optimal")):
-        with pytest.raises(MdpError, match="no feasible action"):
+    for call in (mdpdsl.learn, lambda model: mdpdsl.simulate(model, "uniform")):
+        with pytest.raises(MdpError, match="is worth -inf"):
             call(model)

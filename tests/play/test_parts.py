@@ -12,6 +12,7 @@ from mdpdsl.play.drafts import MAX_BYTES, Drafts, WouldOverwrite
 from mdpdsl.play.guard import Guard
 from mdpdsl.play.messages import Question, View
 from mdpdsl.play.page.data_files import stamps
+from mdpdsl.play.page.sliders import scale_for
 from tests.play.browsing import serving, stopped
 
 
@@ -154,3 +155,11 @@ def test_the_table_does_not_wait_for_the_picture(monkeypatch):
     _, table = next(messages), next(messages)
     assert ">42<" in table.html and table.svg is None and not drawn
     assert list(messages) == [table._replace(svg="<svg/>")]
+
+
+def test_a_whole_rate_gets_a_fine_slider():
+    text = "param n = 2\nparam μ = 2\ndiscount rate 1\nvar x in 0..n\naction a:\n    reward x\n"
+    question = Question(text + "    at rate n * μ:\n        x' = n - x", "a.mdp")
+    compiled = next(jobs.check(question, View("answer")))
+    steps = {each.name: scale_for(each).step for each in compiled.parameters}
+    assert steps == {"n": 1, "μ": 0.1, "α": 0.01}

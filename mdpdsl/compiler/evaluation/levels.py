@@ -29,6 +29,7 @@ def _rising(domain: Value) -> Value:
 
 def nearest_place(value: Value, levels: Levels) -> int:
     """Halves go away from zero, as in `round`."""
+    values.domain(levels)  # Levels that have failed are a stand-in.
     if isinstance(levels, range):
         whole: int = EXACT_OPERATIONS["round"].scalar(value)
         return min(max(whole, levels[0]), levels[-1]) - levels[0]

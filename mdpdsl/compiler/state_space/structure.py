@@ -38,9 +38,9 @@ class Structure(NamedTuple):
     def feasible(self, worst: float) -> "Structure":
         """Without the choices that are infinitely bad. A state with no other is worth `worst`."""
         payoffs = self.dynamics.payoffs
-        is_kept = abs(payoffs[REWARD].mean) < np.inf
-        if flow := payoffs.get(flow_of(REWARD)):
-            is_kept &= abs(flow.mean) < np.inf
+        means = [payoffs[key].mean for key in (REWARD, flow_of(REWARD)) if key in payoffs]
+        # In fractions, a tiny chance of infinity comes out as NaN.
+        is_kept = np.all([(mean != worst) & (mean == mean) for mean in means], axis=0)
         if is_kept.all():
             return self
         kept = np.flatnonzero(is_kept)

@@ -30,8 +30,8 @@ def scale_for(parameter: Parameter) -> Scale:
     value = parameter.value
     if value is None or parameter.is_discount:
         return Scale(0, 1, 0.01)
-    size = abs(value)
-    if value.is_integer():
+    size = abs(value) or 1
+    if value.is_integer() and not parameter.is_rate:
         reach, step = max(2 * size, 10.0), 1.0
     else:
         unit = 10.0 ** floor(log10(2 * size))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Indices, Mask, is_finite
+from mdpdsl.model.arithmetic import Array, Indices, Mask
 from mdpdsl.model.model import Model
 from mdpdsl.solvers.criteria import horizon
 from mdpdsl.solvers.numerics import graphs
@@ -28,9 +28,7 @@ class ProgramData(NamedTuple):
 
 
 def program_data(model: Model, weights: Array) -> ProgramData:
-    if not is_finite(model.terminal_values).all():
-        state = model.states[int(is_finite(model.terminal_values).argmin())]
-        raise model.error(f"a linear program cannot hold the infinite value of the state {state}")
+    model.require_finite_values("a linear program")
     problem = main_problem(model)
     if model.criterion.has_horizon:
         problem = horizon.unrolled_problem(model)

@@ -49,7 +49,7 @@ def optimum(model: Model, problem: Problem, optimiser: Callable[[Problem], Optim
     if problem.size > tuning.WORTH_COMPILING and not problem.is_exact:
         always_compile()
     try:
-        if model.is_terminal.any() and not is_finite(model.terminal_values).all():
+        if model.infinite_end:
             return _around_infinities(problem, optimiser, model.criterion.is_average)
         return _beyond_any_cut(model, problem, optimiser)
     except NoTotal as fault:
