@@ -29,6 +29,7 @@ LIBRARIES = (
 PARTS = {
     "processes": ("startup", "storm", "numpy", "exact", "learn", "read", "huge"),
     "protocols": ("storm",),
+    "timed": ("storm", "numpy"),
     "many": ("many",),
     "large": ("structured",),
     "calls": ("arrays", "lp", "formula"),

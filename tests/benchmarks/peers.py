@@ -119,6 +119,37 @@ def storm_sound(path, constants, operator, share):
     print(model.nr_states, result.get_value(model.initial_states[0]))
 
 
+def storm_long_run(path, method, share):
+    """The number of states of a continuous-time chain, and its long-run reward."""
+    import stormpy
+    from stormpy import environments
+
+    program = stormpy.parse_prism_program(path, prism_compatibility=True)
+    question = stormpy.parse_property("R=? [ LRA ]", program)
+    settings = environments.Environment()
+    settings.solver().force_soundness = method == "sound"
+    settings.solver().native().precision = stormpy.Rational(float(share))
+    model = stormpy.build_model[float](program, question)
+    result = stormpy.model_checking(model, question, environment=settings)
+    print(model.nr_states, result.get_value(model.initial_states[0]))
+
+
+def growth_script(count, method, error):
+    """The start value of models/growth.mdp. Each row of P is that of its action."""
+    import numpy as np
+    from scipy.sparse import csr_array
+
+    from .families import Arrays
+
+    count = int(count)
+    levels, (state, action) = np.linspace(0.001, 2, count), np.tril_indices(count)
+    low, share = np.divmod(np.interp(levels**0.65, levels, np.arange(count)), 1)
+    entries = np.c_[1 - share, share].ravel(), np.c_[low, low + 1].astype(int).ravel()
+    rows = csr_array((*entries, np.arange(0, 2 * count + 1, 2)), (count, count))
+    arrays = Arrays(rows[action], np.log(levels[state] - levels[action] + 0.001), state, action)
+    print(quantecon_values(arrays, 0.95, method, float(error))[-1])
+
+
 def cohort_loop(points, method, error):
     """The start values of models/cohort.mdp, by backward induction, which has no error to set."""
     import numpy as np

@@ -121,9 +121,7 @@ def test_a_printed_name_can_be_typed_back(levels, tmp_path, run):
     for options in (["--format", "csv"], ["--rules"]):
         file = tmp_path / f"policy.{'csv' if 'csv' in options else 'txt'}"
         file.write_text(run("solve", "-", *options, input=text).stdout, "utf-8")
-        assert mdpdsl.evaluate(model, mdpdsl.read_policy(file, model)).values == pytest.approx(
-            best.values
-        )
+        assert mdpdsl.evaluate(model, mdpdsl.read_policy(file)).values == pytest.approx(best.values)
 
 
 def eating(body):

@@ -157,6 +157,24 @@ class Column:
         return [self]
 
 
+@dataclass(frozen=True, eq=False)
+class Repeated(Column):
+    """Doubles that are copies of a few. Their `codes` tell them apart with no sorting."""
+
+    codes: Column | None = None
+
+    def sources(self) -> list[Column]:
+        return [self.codes or self]
+
+
+def repeated(column: Column, rows: Indices) -> Column:
+    """As `take`, for many more rows than the column has."""
+    if type(column) is not Column or not column.is_double or column.faults is not None:
+        return column.take(rows)
+    codes = Column(group([column], len(column))[0])
+    return Repeated(column.take(rows).data, codes=codes.take(rows))
+
+
 def as_numbers(values: Sequence[Value], arithmetic: Arithmetic) -> Array:
     if arithmetic is Arithmetic.FLOAT:
         return np.array([to_float(value) for value in values], float)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpdsl.compiler.evaluation import builtins, graph
 from mdpdsl.compiler.evaluation.cancellation import one_of
-from mdpdsl.compiler.evaluation.columns import Column, RowError, group
+from mdpdsl.compiler.evaluation.columns import Column, RowError, group, repeated
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.layers import Steps
 from mdpdsl.compiler.evaluation.loops import each_value
@@ -61,6 +61,8 @@ class CompiledAction:
         self.tails = Tails(self.body, self.bindings, space.names, allowance)
         self.stages = Stages(self.body, space.names.arithmetic)
         self.of_state = self.read_of_state(self.stages.reads)
+        arguments = [argument for argument, _ in self.bindings]
+        self.of_arguments = [n for n in _resting_on(arguments, self.stages.reads) if n.compute]
 
     def with_each_argument(self) -> list["CompiledAction"]:
         """One for each of its forms, if they are few, and the same in every state."""
@@ -87,15 +89,8 @@ class CompiledAction:
         inputs = [node for slot in self.space.slots for node in (slot.value, slot.position)]
         if not self.bindings or self.space.size < WORTH_SORTING:
             return inputs
-        roots, own = [*(domain for _, domain in self.bindings), self.guard, *wanted], set(inputs)
-        read = list(roots)
-        for node in graph.in_order(roots):
-            is_own = all(each in own or each.constant is not None for each in node.arguments)
-            if node.compute and is_own:
-                own.add(node)
-            else:
-                read += node.arguments
-        return [node for node in dict.fromkeys(read) if node in own]
+        roots = [*(domain for _, domain in self.bindings), self.guard, *wanted]
+        return _resting_on(inputs, roots)
 
     def labelled(self, arguments: Sequence[Column], count: int) -> tuple[Indices, list[Action]]:
         """Each row's place among the distinct labels, and those labels."""
@@ -116,11 +111,23 @@ class CompiledAction:
         if not len(state):
             return None
         label, labels = self.labelled([known[node] for node, _ in self.bindings], len(state))
+        if self.of_arguments and len(state) > WORTH_SORTING + 8 * len(labels):
+            known |= self._by_label(known, label, len(labels))
         try:
             steps = self.stages.run(known, len(state), locate)
         except RowError as failure:
             raise self.space.blamed(failure, keys[state], labels[label[failure.row]]) from None
         return Choices(state, label, labels, steps._replace(remainders=self.tails.remainders()))
+
+    def _by_label(
+        self, known: dict[Node, Column], label: Indices, count: int
+    ) -> dict[Node, Column]:
+        """What depends on the arguments alone is computed once for each form of the action."""
+        examples = np.zeros(count, np.int64)
+        examples[label] = np.arange(len(label))
+        own = {argument: known[argument].take(examples) for argument, _ in self.bindings}
+        columns = graph.evaluate(self.of_arguments, own)
+        return {n: repeated(c, label) for n, c in zip(self.of_arguments, columns, strict=True)}
 
     def available(self, keys: Array, reads: list[Node]) -> tuple[Indices, dict[Node, Column]]:
         """A row for each state and each set of arguments that meets the guard."""
@@ -145,6 +152,18 @@ class CompiledAction:
         except RowError as failure:
             raise self.space.blamed(failure, keys[state], self.declared.name.text) from None
         return (state, known) if allowed.all() else keep(np.flatnonzero(allowed))
+
+
+def _resting_on(inputs: Sequence[Node], roots: Sequence[Node]) -> list[Node]:
+    """The last nodes on the way to the roots that depend on nothing but these inputs."""
+    own, read = set(inputs), list(roots)
+    for node in graph.in_order(roots):
+        is_own = all(each in own or each.constant is not None for each in node.arguments)
+        if node.compute and is_own:
+            own.add(node)
+        else:
+            read += node.arguments
+    return [node for node in dict.fromkeys(read) if node in own]
 
 
 def _arguments(column: Column, domain: Node) -> list[Value]:
