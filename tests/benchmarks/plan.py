@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 ROWS = {
     "startup": "`mdpdsl solve` on two states, beside a pymdptoolbox script",
-    "storm": "`mdpdsl solve FILE` beside Storm; add `protocols` for only the PRISM suite's models",
+    "storm": "`mdpdsl solve FILE` beside Storm; add `protocols` or `rates` for only those models",
     "many": "`sweep` beside a loop over the points; add `process`, `grid`, `random` or `growth`",
     "numpy": "`mdpdsl solve FILE` beside NumPy and QuantEcon",
     "exact": "`--exact` beside Storm's exact mode",
