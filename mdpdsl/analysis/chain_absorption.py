@@ -34,7 +34,9 @@ def spread(run: LongRun, policy: Policy, states: Indices, time: Bounded) -> dict
     """With a first step of τ, the square of the time is τ² + 2τT′ + T′²."""
     variance = Bounded.exactly(0 * run.holding.values)
     may_vary = graphs.can_reach(run.rows, ~run.is_recurrent & ~_is_sure(run, policy, states))
-    if may_vary.any():
+    if policy.model.timing and policy.model.timing.is_steep:
+        variance = variance.replaced(may_vary, np.nan, np.inf)
+    elif may_vary.any():
         with np.errstate(all="ignore"):
             twice = time.plus(time)
             first = _first_step(policy, states, time) if run.is_timed else twice.minus(run.holding)

@@ -1,6 +1,7 @@
 """The distribution of a chain with rates, at a given time."""
 
 from fractions import Fraction
+from functools import reduce
 from math import ceil, sqrt
 
 import numpy as np
@@ -12,7 +13,7 @@ from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.model.transitions import Rows
-from mdpdsl.model.untimed import or_staying
+from mdpdsl.model.untimed import instants_ahead, or_staying
 from mdpdsl.runtime.errors import MdpError, NotExact
 from mdpdsl.runtime.options import Option
 from mdpdsl.solvers import precision
@@ -36,7 +37,14 @@ class Jumps:
         own, chances = np.arange(len(self.state)), np.append(policy.probabilities, zero + 1)
         decide = Rows.from_entries(self.state, own, chances, len(model.states))
         taken = model.transitions.listed.take(model.row_of[policy.choices])
-        self.rows = Rows.stack([taken, Rows(np.arange(len(ends) + 1), ends, zero + 1)]).then(decide)
+        moves = Rows.stack([taken, Rows(np.arange(len(ends) + 1), ends, zero + 1)])
+        # A decision that takes no time leads straight on to the next one.
+        self.depth = int(instants_ahead(model, model.timing).max())
+        is_instant = np.append(model.timing.is_instant[policy.choices], zero != 0)
+        if self.depth:
+            onward = or_staying(moves.then(decide), own, own, 0 * chances + is_instant)
+            decide = reduce(Rows.then, [onward] * self.depth, decide)
+        self.rows = moves.then(decide)
         self.rates: Array = np.append(model.timing.rate.values[policy.choices], zero)
         self.start = decide.spread(start_among(model, starts), len(own))
 
@@ -57,8 +65,10 @@ def after_time(
 
 def _require_rates(policy: Policy) -> None:
     model = policy.model
-    if not (model.timing and model.timing.is_race[policy.choices].all()):
-        message = f"{Option.TIME} is for a chain in which every step has rates"
+    if not (
+        model.timing and (model.timing.is_race | model.timing.is_instant)[policy.choices].all()
+    ):
+        message = f"{Option.TIME} is for a chain in which every step has rates, or takes no time"
         raise MdpError(message, hint=f"{Option.STEPS} gives the distribution after some steps")
     if model.is_exact:
         message = "the distribution at a given time is made of exponentials, not of fractions"
@@ -75,7 +85,8 @@ def _by_uniformisation(jumps: Jumps, time: float) -> Bounded:
     ticks = ceil(mean + 12 * sqrt(mean) + 50)
     rows = or_staying(jumps.rows, own, own, jumps.rates / rate)
     error = matrix_of(jumps.policy, rows).error + 9 * (model.timing.rate.relative_error + EPSILON)
-    matrix = Matrix(rows, error, model.cut_mass)
+    error += 2 * jumps.depth * (error + (rows.terms + 2) * EPSILON)
+    matrix = Matrix(rows, error, (1 + jumps.depth) * model.cut_mass)
     if not is_within_reach(matrix, jumps.start, ticks):
         message = f"by time {time:g}, the fastest rate brings too many events: about {mean:.2g}"
         raise MdpError(message, hint=f"the long-run shares need no {Option.TIME}")
@@ -84,7 +95,7 @@ def _by_uniformisation(jumps: Jumps, time: float) -> Bounded:
     for weight, distribution in zip(_poisson(mean, ticks), each, strict=True):
         values += weight * distribution.values
         bounds += weight * distribution.bounds
-    return _by_state(jumps, Bounded(values, bounds).widened(8 * ticks * EPSILON))
+    return _by_state(jumps, Bounded(values, bounds).widened(8 * ticks * EPSILON + error))
 
 
 def _poisson(mean: float, last: int) -> Doubles:

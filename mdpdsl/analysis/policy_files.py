@@ -30,7 +30,7 @@ PROBABILITY = ("probability", "prob")
 RESULTS = {"value", "bias", "q", "advantage", "occupancy"}
 RESULTS |= {"error_bound", *(f"{name}_bound" for name in RESULTS)}
 """The columns of a saved solution that say nothing of its policy."""
-NO_ACTION = ("", "-", "(terminal)")
+NO_ACTION = ("", "-", "(terminal)", "(no feasible action)")
 BLOCK = re.compile(r"^\s*policy[ \t]+[^\n:,;]+:[ \t]*(#.*)?$", re.MULTILINE)
 FENCE = re.compile(r"^```.*", re.MULTILINE)
 REPORT = re.compile(r'\s*\{\s*"|% Needs |.+, .+ \(.+, (error at most |exact).*\)\r?\n')

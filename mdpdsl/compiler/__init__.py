@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from mdpdsl.compiler.evaluation import unbounded
-from mdpdsl.compiler.evaluation.layers import DURATION, IS_RACE, RATE, REWARD, Dynamics, flow_of
+from mdpdsl.compiler.evaluation.layers import DURATION, IS_RACE, RATE, REWARD, flow_of
 from mdpdsl.compiler.lowering.criterion import constraints_of, criterion_of
 from mdpdsl.compiler.lowering.grid import as_shown
 from mdpdsl.compiler.lowering.parameters import (
@@ -136,7 +136,7 @@ def _warnings(program: Program, listing: Listing) -> Iterator[ModelWarning]:
         message = f'no cell of the grid is "{text}", so nothing matches it'
         yield ModelWarning(message, is_urgent=True)
     if span := unread_duration(program):
-        slip = "`duration =` sets a value that is never used; to give a step its time, drop the ="
+        slip = "nothing uses this `duration`; a step's time is written `duration 3`, with no = or ~"
         yield ModelWarning(f"line {program.source.line_of(span)}: {slip}", is_urgent=True)
     if listing is Listing.CLIPPED:
         far = "a draw with a probability under 1e-16 can leave a range, and then stays at its end"
@@ -208,11 +208,12 @@ def _fields(parts: Structure, names: Globals) -> dict[str, Any]:
         "steps_known": parts.steps_known,
         "cut": parts.cut,
         "kept_outcomes": dynamics.outcomes,
-        "timing": _timing(dynamics, program) if program.is_timed else None,
+        "timing": _timing(parts, program) if program.is_timed else None,
     }
 
 
-def _timing(dynamics: Dynamics, program: Program) -> Timing:
+def _timing(parts: Structure, program: Program) -> Timing:
+    dynamics = parts.dynamics
     found = {key: Bounded(*payoff) for key, payoff in dynamics.payoffs.items()}
     return Timing(
         found[IS_RACE].values != 0,
@@ -221,4 +222,5 @@ def _timing(dynamics: Dynamics, program: Program) -> Timing:
         found[flow_of(REWARD)],
         {name: found[flow_of(name)] for name in program.measure_names},
         dynamics.durations,
+        parts.has_steep_durations,
     )

@@ -91,7 +91,10 @@ def _distinct_names(program: Program) -> Iterator[MdpError]:
                 if meaning == "a value in a set":
                     hint = f"a set declares its names; for their values use a table, [{name.text}]"
                 elif name.text == program.discount_name:
-                    hint = f"to use the parameter as the discount, write `discount {name.text}`"
+                    hint = (
+                        f"to use the parameter as the discount, write `discount {name.text}`; "
+                        "if it is something else, name the discount, as in `discount δ = 0.9`"
+                    )
                 message = f"{name.text} is already {meanings[name.text]}"
                 yield MdpError(message, name.span, hint=hint)
             meanings.setdefault(name.text, meaning)

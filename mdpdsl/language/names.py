@@ -16,6 +16,7 @@ FOREIGN_WORDS = {
     "e": "write exp(1)",
 }
 FOREIGN_FUNCTIONS = {
+    "ln": "the natural logarithm is log",
     "range": "a range has both its ends: write 0..5 for range(6)",
     **dict.fromkeys(
         ["random", "rand", "randint", "choice"],

@@ -62,6 +62,8 @@ SLIPS = [
     (r"‸['‘’][^'‘’]*['‘’]", 'strings take double quotes: "..."'),
     (r'‸["“][^"”]*$', "this quote is never closed"),
     (r"^\s*‸(//|%|/\*)", "a comment starts with #"),
+    (r"\.\..*‸(step|by)\b", "for numbers in between, use linspace(FIRST, LAST, HOW_MANY)"),
+    (r"^\s*at +rate\b.*‸when\b", "put the `at rate` block inside an `if`"),
     (r"‸;", "write one statement on each line"),
     (r"^\s*(action|policy|if|elif|else|for|at)\b[^:]*‸\s*(#.*)?$", "end this line with a colon"),
     (r"^var +(\w+) *‸", "a variable reads `var \\1 in 0..10` or `var \\1 in {sun, rain}`"),

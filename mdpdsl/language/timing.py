@@ -22,6 +22,17 @@ def check_timing(program: Program) -> Iterator[MdpError]:
         choices[f"{arrow.source.text} --{arrow.action}-->"] += arrow.outcomes
     for choice, outcomes in choices.items():
         yield from _of_arrows(choice, outcomes)
+    lasting = {
+        (arrow.source.text, action)
+        for arrow in program.all(syntax.Arrow)
+        for action in (arrow.action, None)
+        if arrow.outcomes[0].duration
+    }
+    for line in program.all(syntax.StateReward):
+        if (line.state.text, line.action and line.action.text) in lasting:
+            message = f"over a duration, this {line.reward.word} could be paid once or all along"
+            hint = "put it on the arrow; to pay it for each unit of time, multiply by the duration"
+            yield MdpError(message, line.span, hint=hint)
     for action in program.all(syntax.Action):
         yield from _of_action(action)
 
@@ -30,8 +41,8 @@ def _of_arrows(choice: str, outcomes: Sequence[syntax.Outcome]) -> Iterator[MdpE
     is_race = any(outcome.rate for outcome in outcomes)
     for outcome in outcomes:
         if is_race and (outcome.probability or outcome.duration or not outcome.rate):
-            hint = "give each outcome a rate alone; one of r with probability p has the rate p * r"
-            message = f"{choice} has rates, so this outcome needs one, and no prob or duration"
+            hint = "an event of rate r that leads here with probability p has the rate p * r"
+            message = f"{choice} has rates, so each outcome needs a rate, with no prob or duration"
             yield MdpError(message, outcome.span, hint=hint)
         elif not (is_race or outcome.duration):
             message = f"this outcome of {choice} does not say how long it takes"

@@ -117,7 +117,7 @@ def chosen_learner(
     if "epsilon" in given and "temperature" in given:
         raise MdpError("explore with either epsilon or a temperature, not both")
     if model.criterion.is_average:
-        hint = f"load it with {Option.DISCOUNT} or {Option.HORIZON}"
+        hint = f"load it with {Option.DISCOUNT}" + ("" if model.timing else f" or {Option.HORIZON}")
         raise model.error(f"{name} does not learn a long-run average", hint=hint)
     if model.constraints and not predicts:
         hint = "remove it, or put its price into the reward"

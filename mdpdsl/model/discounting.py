@@ -14,7 +14,6 @@ from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.process import Timing
 from mdpdsl.model.transitions import Rows, owners
 from mdpdsl.runtime.errors import NotExact
-from mdpdsl.runtime.options import Option
 
 LONGEST_EXACT = 1000
 """A higher power of the discount makes fractions too long."""
@@ -102,7 +101,7 @@ class Discounting:
             is_whole and self.criterion.rate is None and duration <= LONGEST_EXACT
         ):
             return self.criterion.discount ** int(duration) if duration else Fraction(1)
-        hint = "write `discount γ = ...` with short durations that are whole numbers"
+        hint = "write `discount γ = ...` with durations that are short, whole and not symbols"
         self._refuse_if_exact(f"the discount over a duration of {as_written(duration)}", hint)
         exponent = -rate_of(self.criterion) * duration
         return (
@@ -113,5 +112,5 @@ class Discounting:
         if self.arithmetic is Arithmetic.EXACT:
             raise NotExact(
                 f"{what} is computed in double precision, so no exact answer can rest on it",
-                hint=f"leave out {Option.EXACT}, or {hint}",
+                hint=f"for fractions or formulas, {hint}",
             )

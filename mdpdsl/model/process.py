@@ -40,20 +40,26 @@ class Timing(NamedTuple):
     measure_flows: Mapping[str, Bounded]
     law: Outcomes | None = None
     """Where there are durations: the outcomes, each with its duration in place of its reward."""
+    is_steep: bool = False
+    """Whether a duration grows so fast with an unbounded draw that `law` gives only its mean."""
 
     @property
     def steps(self) -> Bounded:
         """A choice that is taken again and again makes so many steps in its `time`."""
-        return self.rate.replaced(~self.is_race, self.rate.values + 1)
+        return self.rate.replaced(~self.is_race, self._ones)
 
     @property
     def counted_steps(self) -> Bounded:
         """As `steps`, but a race that never ends counts as one for each unit of time."""
-        return self.rate.replaced(self.rate.values == 0, self.rate.values + 1)
+        return self.rate.replaced(self.rate.values == 0, self._ones)
 
     @property
     def time(self) -> Bounded:
-        return self.duration.replaced(self.is_race, self.duration.values + 1)
+        return self.duration.replaced(self.is_race, self._ones)
+
+    @property
+    def _ones(self) -> Array:
+        return np.asarray(0 * self.rate.values + 1)
 
     @property
     def is_instant(self) -> Mask:
@@ -75,6 +81,7 @@ class Timing(NamedTuple):
             self.flow.at(choices),
             {name: flow.at(choices) for name, flow in self.measure_flows.items()},
             self.law and self.law.of_choices(choices),
+            self.is_steep,
         )
 
 

@@ -71,7 +71,7 @@ def discounted(policy: Policy) -> Bounded:
     passing = replace(chain, rows=only_rows(chain.rows, ~recurrent))
     visits, bounds = ByResidual(passing).bounded(_start(policy), transpose=True)
     endless = recurrent & graphs.reached_from(policy.model.start, chain.rows)
-    return _of_choices(policy, Bounded(np.where(endless, np.inf, abs(visits)), bounds * ~endless))
+    return _of_choices(policy, Bounded(abs(visits), bounds).replaced(endless, np.inf))
 
 
 def by_elimination(policy: Policy) -> Bounded | None:

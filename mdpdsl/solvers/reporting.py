@@ -9,7 +9,7 @@ from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.process import Payoff, Process
-from mdpdsl.model.transitions import reduce_segments
+from mdpdsl.model.transitions import owners, reduce_segments
 from mdpdsl.solvers.certificate import q_bounds
 from mdpdsl.solvers.numerics.bellman import q_values
 from mdpdsl.solvers.numerics.problem import STOP, Problem, choices_of, problem_of
@@ -135,5 +135,13 @@ def _relative(result: Solution, q: Bounded) -> Bounded:
     nothing = Payoff(0 * model.reward.mean, np.zeros(len(model.action_of)))
     gain = gains.at(model.state_of)
     change, slack = q_with_bounds(model, nothing, gains).minus(gain)
+    if not (model.is_exact or model.transitions.is_factored) and np.ptp(finite(gains.values)):
+        # Steps between equal gains add no doubt, so that a slight chance of another gain is seen.
+        unsure = np.flatnonzero(abs(change) <= slack)
+        rows = model.transitions.listed.take(model.row_of[unsure])
+        rises = gains.at(rows.indices).minus(gain.at(unsure[owners(rows.indptr)]))
+        rises = rises.replaced(rises.values == 0, 0).widened(model.probability_error + 1e-9)
+        for total, part in zip((change, slack), rises, strict=True):
+            total[unsure] = reduce_segments(np.add, rows.probability * part, rows.indptr)
     with np.errstate(invalid="ignore"):
         return q.minus(gain).replaced(change > slack, np.inf).replaced(change < -slack, -np.inf)

@@ -101,7 +101,11 @@ def _total_backup(untimed: Solution, result: Solution) -> ActionValues:
     own = result.bounded.values.at(model.state_of)
     gap = q.minus(own).replaced(np.asarray(q.values == own.values), 0 * flow)
     advantage = untimed.backup.advantage.replaced(never_ends, *gap)
-    return ActionValues(q, advantage, is_best & (~never_ends | reporting.may_be_best(model, q)))
+    is_best = is_best & (~never_ends | reporting.may_be_best(model, q))
+    if result.evaluated is None:
+        rivals = np.bincount(model.state_of, is_best)[model.state_of]
+        advantage = advantage.replaced(is_best & (rivals == 1), 0 * flow)
+    return ActionValues(q, advantage, is_best)
 
 
 def _backup(untimed: Solution, result: Solution) -> ActionValues:

@@ -211,3 +211,13 @@ def test_log_of_zero_in_arrows_and_in_a_flow():
 def test_a_model_whose_every_action_is_infinitely_bad():
     with pytest.raises(MdpError, match="every action"):
         mdpdsl.parse("discount 0.5\na --> a reward log(0)")
+
+
+@pytest.mark.filterwarnings("error")
+def test_log_of_zero_with_a_temperature_or_an_unbounded_draw():
+    text = "horizon 2\nvar x in 0..3\naction eat(c in 0..x):\n    reward log(c)\n    x' = x - c"
+    soft = mdpdsl.solve(mdpdsl.parse(text), temperature=1)
+    # The products of the meals are 1·1, 1·2 and 2·1.
+    assert soft.value(x=3) == pytest.approx(log(5)) and "(no feasible action)" in str(soft)
+    text = "discount 0\naction a:\n    d ~ poisson(3)\n    reward log(d)\naction b: reward -7"
+    assert mdpdsl.solve(mdpdsl.parse(text)).start_value == -7

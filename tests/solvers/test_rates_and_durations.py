@@ -227,5 +227,44 @@ def test_a_fault_in_time_names_its_place(body, message, place):
 
 def test_a_duration_with_an_equals_sign_is_pointed_out(run):
     text = "average\naction go:\n    duration = 3\n    reward 1"
-    assert "line 3: `duration =`" in run("solve", "-", input=text).stderr
+    assert "line 3: nothing uses this `duration`" in run("solve", "-", input=text).stderr
     assert not run("solve", "-", input=text + " * duration").stderr
+
+
+@pytest.mark.parametrize("duration, sd", [("2 * d + 1", 2), ("3^d", np.nan), ("d^2", np.nan)])
+def test_the_spread_of_a_duration_with_no_last_value(duration, sd):
+    text = f"discount 1\naction a:\n    d ~ poisson(1)\n    duration {duration}\n    end"
+    found = mdpdsl.chain(mdpdsl.parse(text))
+    assert found.absorption_sd[0] == pytest.approx(sd, nan_ok=True)
+    assert ("unknown" in str(found)) == (sd != sd)
+
+
+def test_the_distribution_at_a_time_passes_through_instant_decisions():
+    text = "average\nstart q\nq --> a prob 1/2 duration 0 | r prob 1/2 duration 0\n"
+    text += "r --> a prob 1/2 duration 0 | b prob 1/2 duration 0\na --> b rate 1\nb --> r rate 4"
+    in_a = 2 / 3 + (3 / 4 - 2 / 3) * exp(-3 * 0.2)
+    found = mdpdsl.chain(mdpdsl.parse(text), time=0.2).after_time
+    assert found == pytest.approx([0, 0, in_a, 1 - in_a], abs=1e-13)
+
+
+def test_a_states_reward_beside_a_duration_is_refused():
+    with pytest.raises(MdpError, match="once or all along"):
+        mdpdsl.parse("average\nup --> down rate 1\ndown --> up duration 2\ncost down = 1")
+
+
+RESTING = "terminal b\na --go--> b rate 1 reward 1\na --rest--> a rate 0"
+
+
+def test_no_table_holds_a_choice_that_never_ends(tmp_path):
+    with pytest.raises(MdpError, match="rest in a, which never ends"):
+        mdpdsl.convert(mdpdsl.parse(f"discount 0.5\n{RESTING}"), tmp_path / "model.csv")
+
+
+def test_resting_for_ever_is_no_tie():
+    assert "tie" not in mdpdsl.solve(mdpdsl.parse(f"discount 1\n{RESTING}")).render(q=True)
+
+
+def test_a_slight_chance_of_a_lower_gain_is_infinitely_worse():
+    text = "average\nterminal t\na --stay--> a rate 1 reward 1\n"
+    model = mdpdsl.parse(text + "a --leak--> a rate 1 reward 1 | t rate 1e-15 reward 0")
+    assert mdpdsl.evaluate(model, {"a": "stay"}).backup.q.values[1] == -np.inf

@@ -110,7 +110,11 @@ def _truth(value: Value) -> int:
 
 
 def _interval(low: Value, high: Value) -> range:
-    if whole(high) - whole(low) >= limits.VARIABLE_VALUES:
+    if number(low) % 1 or number(high) % 1:
+        hint = "round it with floor or ceil; for numbers in between, use linspace(FIRST, LAST, N)"
+        end = shown(low if low % 1 else high)
+        raise MdpError(f"a whole number is needed here, not {end}", hint=hint)
+    if high - low >= limits.VARIABLE_VALUES:
         raise MdpError(f"this range has more than {limits.VARIABLE_VALUES:.0e} values")
     return range(int(low), int(high) + 1)
 
@@ -211,10 +215,11 @@ def _rounded(name: str, function: Callable[..., Value], arithmetic: Arithmetic) 
         with np.errstate(all="ignore"):
             result = float(function(*(float(number(operand)) for operand in operands)))
         if name == "log" and operands[0] == 0:
-            hint = "it can only make a reward -inf, or a cost inf; or guard it with `if`"
+            hint = "guard it with `when` or `if`; only a sum or multiple of it can be a reward"
             raise LogOfZero("log of 0 is not a real number", hint=hint)
         if math.isnan(result) or (math.isinf(result) and not operands[0]):
-            raise MdpError(f"{name} of {shown(operands[0])} is not a real number")
+            message = f"{name} of {shown(operands[0])} is not a real number"
+            raise MdpError(message, hint="guard it with `when` or `if`")
         return result
 
     if arithmetic is Arithmetic.EXACT:

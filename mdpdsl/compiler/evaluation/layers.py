@@ -142,7 +142,8 @@ def payoff_of(
     adding = (terms + 2) * EPSILON
     error = adding * sure.size + (adding + probability_error) * by_chance.size
     if remainder and any(remainder):
-        error += remainder.share * by_chance.size + remainder.amount
+        sizes = np.where(by_chance.size < np.inf, by_chance.size, 0)
+        error += remainder.share * sizes + remainder.amount
     # What was rounded up to TINY is wrong by less than this.
     np.add(error, largest * TINY * 1e10, out=error, where=error > 0)
     return Payoff(sure.total + by_chance.total, error)

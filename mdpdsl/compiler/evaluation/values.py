@@ -201,7 +201,7 @@ def known(value: Value) -> Value:
     if isinstance(value, Symbolic):
         raise MdpError(
             f"this needs a definite value, but {shown(value)} is symbolic",
-            hint="symbols may reach only probabilities, rewards, values and the discount, "
+            hint="symbols may reach only probabilities, rates, rewards, values and the discount, "
             "by + - * / and whole powers",
         )
     return value

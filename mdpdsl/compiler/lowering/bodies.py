@@ -373,7 +373,8 @@ def _position(which: str, name: str, domain: Sequence[Value], value: Value) -> i
         hint = f"narrow the action with its range or `when`, or cap the value with {cap}"
         hint = "round it with floor or ceil, or divide with //" if value % 1 else hint
     elif values.kind_of(value) == "number" and _is_between(value, domain):
-        hint = f"share it between its neighbours with {name}' ~ interpolated(VALUE, DOMAIN)"
+        target = f"{name}'" if which == "next" else name
+        hint = f"share it between its neighbours with {target} ~ interpolated(VALUE, DOMAIN)"
     if isinstance(value, values.Table):
         hint = "to draw from a table of probabilities, write ~ in place of ="
     raise MdpError(f"the {which} {name} is {shown(value)}, outside {shown(domain)}", hint=hint)

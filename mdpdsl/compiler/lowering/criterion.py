@@ -35,7 +35,7 @@ def criterion_of(names: Globals, settings: Settings) -> Criterion:
         with _blaming(names.program.one(syntax.Horizon) if settings.horizon is None else None):
             criterion.require_suiting_time()
     elif criterion.rate:
-        builtins.refuse_if_exact("the discount exp(−α) of a step", names.arithmetic)
+        builtins.refuse_if_exact("the discount of a step, at a discount rate,", names.arithmetic)
     return criterion
 
 

@@ -164,6 +164,8 @@ def require_discrete(written: Written) -> None:
     if written.name in continuous.NAMES:
         message = f"{written.name} has endless values, so only a reward can follow it"
         hint = f"round it to a range or a table, as in rounded({written.name}(...), 0..20)"
+        if written.name == "exponential" and written.scope.globals.program.has_durations:
+            hint = "for a step that takes an exponential time, write a block `at rate 1 / MEAN:`"
         raise MdpError(message, written.law.span, hint=hint)
 
 
@@ -282,7 +284,7 @@ def _near_one(chance: Value, rest: Value) -> Value:
 
 def _table(value: Value) -> Value:
     if not isinstance(value, values.Table):
-        hint = "for a value that is certain, write = in place of ~"
+        hint = "for a value that is certain, write = in place of ~, or draw from interpolated(...)"
         hint = f"write uniform({shown(value)})" if isinstance(value, range) else hint
         message = f"a distribution or a table is needed here, not {values.described(value)}"
         raise MdpError(message, hint=hint)

@@ -34,6 +34,7 @@ class Structure(NamedTuple):
     warnings: Sequence[ModelWarning]
     steps_known: Doubles | None = None
     cut: Cut | None = None
+    has_steep_durations: bool = False
 
     def feasible(self, worst: float) -> "Structure":
         """Without the choices that are infinitely bad. A state with no other is worth `worst`."""

@@ -88,6 +88,10 @@ class Tails:
                 found[key] = Remainder(before.share + share, before.amount + amount)
         return found
 
+    def is_steep(self, key: str) -> bool:
+        """Whether it grows faster than a draw, so that a list may be too short for its square."""
+        return any(self.keys[place] == key for tail in self.tails for place in tail.steep)
+
     def _lacking(self, tail: "Tail") -> list[Remainder]:
         return tail.lacking({node: each.farthest for node, each in self.listed.items()})
 
@@ -118,6 +122,7 @@ class Tail:
     ) -> None:
         self.draw, self.bounds, self.listing, self.allowance = draw, bounds, listing, allowance
         self.payoffs, self.farthest = range(len(bounds.body.payoffs)), 0
+        self.steep: set[int] = set()
         self.first, self.last = 0, unbounded.FARTHEST
         """Every list has all the values between these."""
         self.below = self.above = 0.0
@@ -199,6 +204,8 @@ class Tail:
         for place, origin in enumerate(origins):
             origin = None if origin is None or origin > high else origin
             payoff, left = self._payoff(law, place, origin), Remainder()
+            if payoff.varies and (payoff.envelope.degree > 1 or payoff.envelope.rate > 0):
+                self.steep.add(place)
             if payoff.varies and origin is None:
                 left = Remainder(amount=_number(law.log_above(high + 1, payoff.steepest)))
             elif payoff.varies and high < law.summed(payoff.envelope, origin or 0):

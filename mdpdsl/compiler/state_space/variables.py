@@ -10,7 +10,7 @@ import numpy as np
 from mdpdsl.compiler.evaluation import graph
 from mdpdsl.compiler.evaluation.columns import Column, RowError
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
-from mdpdsl.compiler.evaluation.layers import Dynamics, join, payoff_keys, reduce_steps
+from mdpdsl.compiler.evaluation.layers import DURATION, Dynamics, join, payoff_keys, reduce_steps
 from mdpdsl.compiler.lowering.bodies import Body
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
@@ -143,6 +143,7 @@ class VariableCompiler:
             [] if self.program.reads_time else list(self._idle_lines(keys[~is_live], labels)),
             steps_known,
             cut,
+            any(action.tails.is_steep(DURATION) for action in self.actions),
         ).feasible(self.program.worst)
 
     def policy_terms(self) -> PolicyTerms:

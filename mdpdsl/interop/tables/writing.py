@@ -11,7 +11,7 @@ from mdpdsl.interop.export import require_numbers
 from mdpdsl.interop.tables.cells import as_read
 from mdpdsl.interop.tables.listing import merged
 from mdpdsl.interop.tables.transitions import NO_NAMES, spelling_keys
-from mdpdsl.model.arithmetic import TINY, TINY_ERROR, Array, Indices, Mask, zeros
+from mdpdsl.model.arithmetic import TINY, TINY_ERROR, Array, Indices, Mask, as_written, zeros
 from mdpdsl.model.model import Model
 from mdpdsl.model.transitions import Rows, owners, runs
 from mdpdsl.model.unrolled import unrolled
@@ -49,6 +49,8 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
         raise model.error(message, hint="to_arrays takes larger models")
     model = model.exact_if_small()
     notes = [f"a table holds no criterion, so give it again when you read it: {model.criterion}"]
+    if model.criterion.rate is not None:
+        notes[0] += f", which is a discount of exp(-{as_written(model.criterion.rate)})"
     if is_unrolled:
         notes.append("the time is part of each state, so the table needs no horizon")
     if left_out:
@@ -109,6 +111,11 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
 def _require_holdable(model: Model) -> None:
     model.require_no_hidden_values()
     model.require_finite_values("a table")
+    if model.timing:
+        has_rivals = np.diff(model.first_choice)[model.state_of] > 1
+        for choice in np.flatnonzero(model.timing.never_ends & has_rivals)[:1].tolist():
+            where = f"{model.action(choice)} in {model.states[int(model.state_of[choice])]}"
+            raise model.error(f"a table cannot hold {where}, which never ends: its rates are all 0")
     hint = "convert it to .mdp or .lp"
     if model.constraints:
         constraint = model.constraints[0]

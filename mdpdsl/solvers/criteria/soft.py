@@ -91,6 +91,7 @@ def soft_range(
     problem: Problem, q: Doubles, margin: Doubles, temperature: float
 ) -> tuple[Doubles, Doubles]:
     """The soft maximum is monotone, so it carries the margins through."""
+    margin = np.where(np.isinf(q), 0, margin)
     low, _, low_error = soft_maximum(problem, q - margin, temperature)
     high, _, high_error = soft_maximum(problem, q + margin, temperature)
     return low - low_error, high + high_error

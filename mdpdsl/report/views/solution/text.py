@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Mask, magnitude
+from mdpdsl.model.arithmetic import Mask, is_finite, magnitude
 from mdpdsl.model.criterion import Constraint
 from mdpdsl.model.model import Model
 from mdpdsl.report import grids
@@ -144,7 +144,7 @@ def _states(
         columns |= _folded_steps(result, states, with_ties=not ties_matter)
     elif not is_chain(model):
         is_set = result.evaluated is None and result.policy.is_deterministic
-        decisions = [_decision(result, state) or "(terminal)" for state in states]
+        decisions = [_decision(result, state) or _idle(result.model, state) for state in states]
         if is_set and (ties_matter or _needs_policy(result)):
             columns["policy"] = [", ".join(result.policy.at(state)) for state in states]
         columns["best actions" if is_set else "policy"] = decisions
@@ -155,7 +155,7 @@ def _folded_steps(result: Solution, states: Sequence[int], with_ties: bool) -> C
     """A column for each interval of steps with one policy, or if those are many, one for all."""
     assert result.backwards is not None
     policies = (
-        [_decision(step, s, None, with_ties) or "(terminal)" for s in states]
+        [_decision(step, s, None, with_ties) or _idle(step.model, s) for s in states]
         for step in result.backwards()
     )
     intervals, last = [], result.model.criterion.horizon
@@ -310,3 +310,7 @@ def _named(model: Model, marked: Mask) -> str:
     states = np.flatnonzero(marked)
     names = listing(model.states.labels(states[:8])) + (", ..." if len(states) > 8 else "")
     return f"{counted(len(states), 'state')}: {names}"
+
+
+def _idle(model: Model, state: int) -> str:
+    return "(terminal)" if is_finite(model.terminal_values[state]) else "(no feasible action)"
