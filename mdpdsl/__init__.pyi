@@ -15,6 +15,7 @@ from .analysis.rules import rules as rules
 from .analysis.sweep import Sweep as Sweep
 from .analysis.sweep import sweep as sweep
 from .analysis.sweep_runs import Run as Run
+from .analysis.sweep_summary import PolicySummary as PolicySummary
 from .analysis.trace import Trace as Trace
 from .analysis.trace import trace as trace
 from .compiler.loading import example as example

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from math import inf
 
 import numpy as np
 
 from mdpdsl.analysis.policy_files import PolicyFile
-from mdpdsl.model.arithmetic import EPSILON, Number, is_finite, magnitude
+from mdpdsl.model.arithmetic import EPSILON, Number
 from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
@@ -78,14 +79,14 @@ def compare(
     4
     """
     require_solvable(model)
-    named, model = _named(policies), model.exact() if exact else model
+    by_name, model = named(policies), model.exact() if exact else model
     optimum, reason, found = None, "", {}
     try:
         optimum = solve(model, tolerance=tolerance)
     except MdpError as error:
         reason = error.message
-    for done, (name, policy) in enumerate(named.items()):
-        progress.report("evaluating policies", done / len(named))
+    for done, (name, policy) in enumerate(by_name.items()):
+        progress.report("evaluating policies", done / len(by_name))
         is_optimal = optimum is not None and isinstance(policy, str) and policy == "optimal"
         result = optimum if optimum and is_optimal else evaluate(model, policy, tolerance=tolerance)
         found[name] = replace(result, evaluated=name)
@@ -95,31 +96,35 @@ def compare(
     return PolicyComparison(model, found, optimum, values, bounds, reason)
 
 
-def _named(policies: Iterable[PolicyLike] | Mapping[str, PolicyLike]) -> dict[str, PolicyLike]:
+def named(policies: Iterable[PolicyLike] | Mapping[str, PolicyLike]) -> dict[str, PolicyLike]:
     if isinstance(policies, str) or not isinstance(policies, Iterable) or not policies:
         raise MdpError("compare takes a list of policies, or a dict that names them")
     if isinstance(policies, Mapping):
         return {str(name): policy for name, policy in policies.items()}
-    named: dict[str, PolicyLike] = {}
+    found: dict[str, PolicyLike] = {}
     for number, policy in enumerate(policies, 1):
         name = str(policy) if isinstance(policy, str | PolicyFile) else "given"
         name = f"policy {number}" if name == "given" else name
-        if name in named:
+        if name in found:
             raise MdpError(f"the policy {name} is given twice")
-        named[name] = policy
-    return named
+        found[name] = policy
+    return found
 
 
 def _gap(result: Solution, optimum: Solution) -> Amount:
-    model, own, best = optimum.model, result.from_the_start, optimum.from_the_start
-    if _is_surely_optimal(result, optimum) or (
-        own.value == best.value and not is_finite(own.value)
-    ):
-        return Amount(0 if model.is_exact else 0.0)
-    gap = model.sign * (best.value - own.value)
-    if model.is_exact or not is_finite(gap):
+    if _is_surely_optimal(result, optimum):
+        return Amount(0 if optimum.model.is_exact else 0.0)
+    return gap_between(result.from_the_start, optimum.from_the_start, optimum.model.sign)
+
+
+def gap_between(own: Amount, best: Amount, sign: int) -> Amount:
+    """How much worse one value is than the best."""
+    if own.value == best.value and own.value in (inf, -inf):
+        return Amount(0.0)
+    gap = sign * (best.value - own.value)
+    if not isinstance(gap, float) or abs(gap) == inf:
         return Amount(gap)
-    return Amount(gap, (own.bound + best.bound + EPSILON * magnitude(gap)) * (1 + 4 * EPSILON))
+    return Amount(gap + 0.0, (own.bound + best.bound + EPSILON * abs(gap)) * (1 + 4 * EPSILON))
 
 
 def _is_surely_optimal(result: Solution, optimum: Solution) -> bool:

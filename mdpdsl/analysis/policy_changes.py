@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Indices
 from mdpdsl.model.model import Model
-from mdpdsl.model.states import States
+from mdpdsl.model.states import NAME, States
 from mdpdsl.solvers.results import Solution
 
 MAX_CHANGES_NAMED = 20
@@ -54,6 +54,8 @@ class Best:
         shapes = dict(list(self.states.shapes.items())[1:])
 
         def states_of(point: int) -> States:
+            if variables[0].name == NAME:
+                return States((), variables[0].values)
             own = slice(first[point], first[point + 1])
             parts = tuple(each._replace(position=each.position[own]) for each in variables)
             return States(parts, self.states.named, shapes)
@@ -82,11 +84,12 @@ class Best:
         return bests
 
 
-def best_of(found: Solution) -> Best:
+def best_of(found: Solution, first_step: bool = False) -> Best:
     """One step is held at a time, from the last decision to the first."""
     numbers, switches, later = {UNKNOWN: 0}, {}, None
     horizon, actions = found.model.criterion.horizon, None
-    for left, (model, choices) in enumerate(_optimal_choices(found), 1):
+    steps = _optimal_choices(found, first_step)
+    for left, (model, choices) in enumerate(steps, horizon if first_step else 1):
         if model.actions is not actions:
             actions = model.actions
             number_of = np.array([numbers.setdefault(each, len(numbers)) for each in actions], int)
@@ -101,14 +104,16 @@ def best_of(found: Solution) -> Best:
     return Best(model.states, list(numbers), horizon, switches | {1: pairs})
 
 
-def _optimal_choices(found: Solution) -> Iterator[tuple[Model, Array]]:
+def _optimal_choices(found: Solution, first_step: bool) -> Iterator[tuple[Model, Array]]:
     """Of each step, last first. Where there is nothing to choose, nothing is solved again."""
     model = found.model
     if not model.has_choices_to_make:
-        steps = map(model.at_step, reversed(range(max(1, model.criterion.horizon))))
+        steps = map(
+            model.at_step, reversed(range(1 if first_step else model.criterion.horizon or 1))
+        )
         yield from ((step, np.arange(len(step.action_of))) for step in steps)
         return
-    for step in found.last_first():
+    for step in [found] if first_step else found.last_first():
         # Under constraints it is the mixture that is optimal, not its actions one by one.
         is_mixed = bool(model.constraints)
         yield step.model, step.policy.choices if is_mixed else np.flatnonzero(step.backup.is_best)
@@ -153,7 +158,4 @@ def _positions(names: Sequence[str], among: Sequence[str]) -> Indices:
 
 def _are_same(first: States, second: States) -> bool:
     """Without making a name for every state."""
-    return first.named == second.named and all(
-        one[:2] == other[:2] and np.array_equal(one.position, other.position)
-        for one, other in zip(first.variables, second.variables, strict=True)
-    )
+    return first.named == second.named and first.copies_of(second) > 0

@@ -1,36 +1,45 @@
-"""Solve one model over a grid of parameter values."""
+"""Solve one model, or compare policies, over a grid of parameter values or draws of them."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice, product
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import chain
 from math import prod
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from mdpdsl.analysis import sweep_pool
+from mdpdsl.analysis.comparison import gap_between, named
 from mdpdsl.analysis.policy_changes import Best, changes_between
-from mdpdsl.analysis.sweep_batches import Batch, batches
-from mdpdsl.analysis.sweep_points import LABELS, MAX_POINTS, read_grid, read_points
-from mdpdsl.analysis.sweep_runs import Answer, Job, Point, Run, failure
-from mdpdsl.compiler import parameter_named
+from mdpdsl.analysis.sweep_draws import drawn_points, uncertain_parameters
+from mdpdsl.analysis.sweep_points import MAX_POINTS, Grid
+from mdpdsl.analysis.sweep_runs import OPTIMAL, Answer, Fields, Job, Point, Run
+from mdpdsl.analysis.sweep_summary import PolicySummary, Sample
+from mdpdsl.learning.batches import chosen_seed, whole_number
 from mdpdsl.model.arithmetic import Doubles, Indices
-from mdpdsl.model.model import Model
-from mdpdsl.model.policy import PolicySource
+from mdpdsl.model.bounded import Amount
+from mdpdsl.model.model import Model, OpenModel
+from mdpdsl.model.policy import PolicyLike, PolicySource
+from mdpdsl.model.source import COUNTS
 from mdpdsl.runtime import progress
-from mdpdsl.runtime.errors import MdpError
-from mdpdsl.runtime.executors import InProcess, WorkerLost, executor
+from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+from mdpdsl.runtime.options import Option
 from mdpdsl.runtime.showing import Showable
+from mdpdsl.solvers.api import solve
 from mdpdsl.solvers.checks import require_solvable
 
-BATCHES_AHEAD = 256
-"""How many batches a pool has in hand, since finished ones wait in memory for their turn."""
+NOMINAL = "nominal"
+Work = Callable[[Sequence[Point]], Iterator[Answer]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep(Showable):
     """A run for each combination of values, the last parameter varying fastest.
+
+    Within a combination come its draws, and within a draw its policies.
 
     Attributes
     ----------
@@ -40,7 +49,12 @@ class Sweep(Showable):
     axes : sequence of tuple of str
         The parameters that move together: those of a table of points, and then each other alone.
     start_values : ndarray
-        With one dimension for each of the `axes`.
+        With one dimension for each of the `axes`, then any draws, and then several policies.
+    summary : list of PolicySummary
+        Over the draws or the table of points: for each policy, and each value that is varied.
+    samples : list
+        For each such value, the runs that `failed`, the `influences` of the parameters, and the
+        `doubts` about the best actions.
     best : list of Run
         Those with the best start value. There are several if their bounds cannot tell them apart.
 
@@ -64,14 +78,54 @@ class Sweep(Showable):
     is_gain: bool = False
     start_is_given: bool = True
     policy: str | None = None
+    """The name of the one policy that was evaluated."""
     has_horizon: bool = False
     is_timed: bool = False
+    policies: Sequence[str] = (OPTIMAL,)
+    has_table: bool = False
+    """Whether the first of the `axes` is a table of points."""
+    draws: int = 0
+    seed: int | None = None
+    optima: Mapping[int, Counter[Best]] = field(default_factory=dict)
+    """For each combination, how many of its draws have each set of optimal decisions."""
+
+    @property
+    def shape(self) -> list[int]:
+        sizes = [len(self.vary[names[0]]) for names in self.axes]
+        return sizes + [self.draws] * (self.draws > 0) + [len(self.policies)] * self.compares
+
+    @property
+    def compares(self) -> bool:
+        return len(self.policies) > 1
 
     @property
     def start_values(self) -> Doubles:
-        """Doubles, with a dimension for each of the `axes`, and NaN where a point failed."""
-        values = [float(run.from_the_start.value) for run in self.runs]
-        return np.reshape(values, [len(self.vary[names[0]]) for names in self.axes])
+        """Doubles, with NaN where a point failed."""
+        return np.reshape([float(run.from_the_start.value) for run in self.runs], self.shape)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        if not (self.draws or self.has_table):
+            return []
+        count, sign = len(self.policies), -1 if self.minimise else 1
+        points = [self.runs[first : first + count] for first in range(0, len(self.runs), count)]
+        if self.draws:
+            groups = [points[k : k + self.draws] for k in range(0, len(points), self.draws)]
+        else:
+            settings = len(points) // self.shape[0]
+            groups = [points[k::settings] for k in range(settings)]
+        varied = list(chain(*self.axes[0 if self.draws else 1 :]))
+        return [
+            Sample(
+                {name: group[0][0].parameters[name] for name in varied}, group, self.policies, sign,
+                self.draws > 0, self.optima.get(number, Counter()),
+            )
+            for number, group in enumerate(groups)
+        ]  # fmt: skip
+
+    @property
+    def summary(self) -> list[PolicySummary]:
+        return [each for sample in self.samples for each in sample.summaries]
 
     @property
     def best(self) -> list[Run]:
@@ -92,7 +146,9 @@ def sweep(
     vary: Mapping[str, Iterable[Any]] | None = None,
     *,
     points: Any = None,
-    policy: str | PolicySource | None = None,
+    draws: int | None = None,
+    seed: int | None = None,
+    policy: str | PolicySource | Sequence[str | PolicySource] | None = None,
     method: str = "auto",
     solver: str | None = None,
     exact: bool = False,
@@ -111,8 +167,13 @@ def sweep(
     points : path, DataFrame or list of dict, optional
         A table with a column for each parameter and a row for each point. Each row is combined
         with all of `vary`. A column called name, scenario, label or id only names the points.
-    policy : str, optional
-        The name of a policy to evaluate, or what `read_policy` gives. By default it solves.
+    draws : int, optional
+        Draw the uncertain parameters so many times, or redraw the rows of a counted model.
+    seed : int, optional
+        By default one is drawn, and kept in the result.
+    policy : str or list, optional
+        The name of a policy to evaluate, or what `read_policy` gives; or several, to compare them.
+        `nominal` is the optimum at the stated values, held fixed. By default it solves.
     method, solver, exact, tolerance : optional
         As for `solve`.
     jobs : int, optional
@@ -134,41 +195,93 @@ def sweep(
     array([1., 2., 4.])
     """
     require_solvable(model)
-    if not (
-        policy is None
-        or (isinstance(policy, str | PolicySource) and method == "auto" and solver is None)
-    ):
-        raise MdpError("a sweep evaluates a policy by its name, and then takes no method or solver")
-    known = [*model.parameters, model.source.discount_name]
-    listed = {} if points is None else read_points(points)
-    varied = {} if listed and not vary else read_grid(vary)
-    labels = [name for name in listed if name.lower() in LABELS and name not in known]
-    names = [parameter_named(name, known) for name in (*listed, *varied) if name not in labels]
-    if len(set(names)) < len(names):
-        raise MdpError(f"{max(names, key=names.count)} is varied twice")
-    if not names:
-        raise MdpError("the table of points has no column for a parameter")
-    model.source.require_used(names)
-    grid, axes = listed | varied, ([tuple(listed)] if listed else []) + [(name,) for name in varied]
-    own_names = dict(zip((name for name in grid if name not in labels), names, strict=True))
-    steps = [list(zip(*(grid[name] for name in axis), strict=True)) for axis in axes]
-    if prod(map(len, steps)) > MAX_POINTS:
+    policies = _policies(model, policy, exact)
+    if policy is not None and (method != "auto" or solver is not None):
+        raise MdpError("a sweep that evaluates a policy takes no method or solver")
+    grid = Grid.of(model, vary, points, may_be_empty=draws is not None)
+    count = 0 if draws is None else whole_number("draws", draws, MAX_POINTS, least=2)
+    if seed is not None and not count:
+        raise MdpError(f"a seed is for {Option.DRAWS}")
+    if prod(grid.shape) * (count or 1) > MAX_POINTS:
         raise MdpError(f"the grid has more than {MAX_POINTS:,} points", hint="sweep it in parts")
-    points = [dict(zip(grid, chain(*parts), strict=True)) for parts in product(*steps)]
+    has_gaps = len(policies) > 1 or count > 0 or points is not None
+    needed = {OPTIMAL: OPTIMAL} | policies if has_gaps else policies
+    job = Job.of(model, needed, count > 0, method, solver, exact, tolerance)
+    work = partial(sweep_pool.answers, job, model, jobs, scheduler)
+    seed = chosen_seed(seed) if count else None
+    found = _along(grid, work) if seed is None else _drawn(grid, work, job, model, count, seed)
+    total, by_point, about = prod(grid.shape) * (count or 1), {}, dict[str, Any]()
+    optima = defaultdict[int, Counter[Best]](Counter)
+    for number, point, answer, fields in found:
+        by_point[number] = [_run(name, point, answer, fields, has_gaps) for name in policies]
+        about = about or dict(answer.about or {})
+        if count and answer.best:
+            optima[number // count][answer.best] += 1
+        progress.report("sweeping", len(by_point) / total)
+    return Sweep(
+        model.name, grid.values, grid.own_names, [*chain(*map(by_point.__getitem__, range(total)))],
+        grid.axes, policy=None if policy is None or len(policies) > 1 else next(iter(policies)),
+        policies=list(policies), has_table=points is not None, draws=count, seed=seed,
+        optima=dict(optima), **about,
+    )  # fmt: skip
+
+
+def _policies(model: Model, given: object, exact: bool) -> dict[str, PolicyLike]:
+    """By name. A policy that is the same at every point is found now."""
+    if given is None:
+        return {OPTIMAL: OPTIMAL}
+    each: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
+    if not each or not all(isinstance(policy, str | PolicySource) for policy in each):
+        raise MdpError("a sweep evaluates a policy by its name, or what read_policy gives")
+    found: dict[str, PolicyLike] = named(each) if len(each) > 1 else {str(each[0]): each[0]}
+    known = [*model.policies, "uniform", OPTIMAL, NOMINAL]
+    known += [] if model.source.counts is None else ["observed"]
+    for name, policy in found.items():
+        if isinstance(policy, str) and name not in known and not isinstance(model, OpenModel):
+            hint = did_you_mean(name, known, f"the policies are {listing(known)}")
+            raise model.error(f"there is no policy {name}", hint=hint)
+        if policy == NOMINAL and NOMINAL not in model.policies:
+            found[name] = solve(model, exact=exact).policy
+        elif isinstance(policy, PolicySource) and model.source.counts is not None:
+            found[name] = policy.on(model)
+    return found
+
+
+def _run(name: str, point: Point, answer: Answer, fields: Fields, has_gaps: bool) -> Run:
+    """`fields` are the number of a draw, or else the changes in the optimal policy."""
+    own = answer.by_policy[name] | (fields if name == OPTIMAL or "draw" in fields else {})
+    if has_gaps:
+        own["policy"], best = name, answer.by_policy[OPTIMAL]
+        if "error" not in own and "error" not in best:
+            assert answer.about
+            value, optimum = (Amount(x["start_value"], x["start_bound"]) for x in (own, best))
+            sign = -1 if answer.about["minimise"] else 1
+            gap = Amount(0) if name == OPTIMAL else gap_between(value, optimum, sign)
+            own["gap"], own["gap_bound"] = gap
+    return Run(point, **own)
+
+
+def _drawn(
+    grid: Grid, work: Work, job: Job, model: Model, count: int, seed: int
+) -> Iterator[tuple[int, Point, Answer, Fields]]:
+    uncertain = uncertain_parameters(job, model, grid.own_names.values())
+    shown, given = [], []
+    for point in grid.points:
+        for drawn in drawn_points(job, model, uncertain, grid.given(point), count, seed):
+            shown.append(point if COUNTS in drawn else {**point, **drawn})
+            given.append({**grid.given(point), **drawn})
+    for number, answer in enumerate(work(given)):
+        yield number, shown[number], answer, {"draw": number % count + 1}
+
+
+def _along(grid: Grid, work: Work) -> Iterator[tuple[int, Point, Answer, Fields]]:
     # The parameter with the most values moves fastest, so it is along it that changes are found.
-    numbers = np.arange(len(points)).reshape(list(map(len, steps)))
+    points = grid.points
+    numbers = np.arange(len(points)).reshape(grid.shape)
     numbers = numbers.transpose(np.argsort(numbers.shape, kind="stable"))
-    given = [{own: points[n][name] for name, own in own_names.items()} for n in numbers.flat]
-    job = Job.of(model, policy, method, solver, exact, tolerance)
-    answers = _in_order(_answers(job, given, batches(job, model, given), jobs, scheduler))
-    runs = [Run()] * len(points)
-    about: Mapping[str, bool] = {}
-    for done, (number, answer, changes) in enumerate(_with_changes(answers, numbers), 1):
-        runs[number] = Run(points[number], **answer.fields, **changes)
-        about = answer.about or about
-        progress.report("sweeping", done / len(points))
-    evaluated = None if policy is None else str(policy)
-    return Sweep(model.name, grid, own_names, runs, axes, policy=evaluated, **about)
+    answers = work([grid.given(points[number]) for number in numbers.flat])
+    for number, answer, changes in _with_changes(answers, numbers):
+        yield number, points[number], answer, changes
 
 
 def _with_changes(
@@ -196,46 +309,3 @@ def _with_changes(
         own = (number, answer.best) if answer.best else None
         latest[axis:] = [own or earlier, *[own] * (numbers.ndim - axis - 1)]
         yield number, answer, found
-
-
-def _in_order(answers: Iterator[tuple[int, Answer]]) -> Iterator[Answer]:
-    waiting, wanted = {}, 0
-    for place, answer in answers:
-        waiting[place] = answer
-        while wanted in waiting:
-            yield waiting.pop(wanted)
-            wanted += 1
-
-
-def _answers(
-    job: Job, points: Sequence[Point], batches: Iterable[Batch], jobs: int | None, scheduler: Any
-) -> Iterator[tuple[int, Answer]]:
-    """When a worker dies, the next batch runs by itself, and then each of its points."""
-    left, is_alone, has_answered = deque(batches), False, False
-
-    def submit(batch: Batch) -> Any:
-        return pool.submit(job.answers, [points[place] for place in batch.places], batch.columns)
-
-    while left:
-        try:
-            with executor(jobs, scheduler) as pool:
-                waiting = iter([left[0]] if is_alone else list(left))
-                ahead = 1 if isinstance(pool, InProcess) else BATCHES_AHEAD
-                futures = deque(map(submit, islice(waiting, ahead)))
-                while futures:
-                    answers, has_answered = futures.popleft().result(), True
-                    yield from zip(left.popleft().places, answers, strict=True)
-                    futures.extend(map(submit, islice(waiting, 1)))
-            is_alone = False
-        except WorkerLost as error:
-            if is_alone and len(places := left.popleft().places) > 1:
-                left.extendleft(Batch([place]) for place in reversed(places))
-            elif is_alone:
-                yield places[0], failure(error)
-            is_alone = not is_alone
-        except MdpError as error:
-            if not has_answered:
-                raise
-            # The cluster is gone, but the points that it finished are kept.
-            yield from ((place, failure(error)) for batch in left for place in batch.places)
-            return

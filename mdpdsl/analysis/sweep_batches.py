@@ -13,6 +13,7 @@ from typing import NamedTuple
 from mdpdsl.analysis.sweep_runs import FEWEST_TOGETHER, Job, Point
 from mdpdsl.language import syntax
 from mdpdsl.model.model import Model, OpenModel
+from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.runtime.errors import MdpError
 
 SIZE, SIZE_OF_ALL_STEPS = 500_000, 8_000_000
@@ -46,21 +47,23 @@ def batches(job: Job, model: Model, points: Sequence[Point]) -> Iterator[Batch]:
 
 
 def _suits(job: Job, model: Model) -> bool:
-    """It must be small and have variables, and nothing may tie the points together."""
+    """It must be small, have variables or be redrawn, and nothing may tie the points together."""
     program = model.source.program
-    if not (program and program.all(syntax.Variable)) or program.all(syntax.Constraint):
+    if program and (program.all(syntax.Constraint) or not program.all(syntax.Variable)):
         return False
     is_plain = not (job.exact or model.is_exact or job.solver or job.method == "lp")
-    if not is_plain or model.source.is_reduced or _names_a_state(job, model):
+    if not (is_plain and (program or job.is_drawn)) or model.source.is_reduced:
+        return False
+    if any(_names_a_state(policy, model) for policy in job.policies.values()):
         return False
     return isinstance(model, OpenModel) or _room(model) >= FEWEST_TOGETHER
 
 
-def _names_a_state(job: Job, model: Model) -> bool:
-    """Whether the policy does. The states of a batch have other names."""
-    if not isinstance(job.policy, str):
-        return job.policy is not None
-    lines = model.policies[job.policy].lines if job.policy in model.policies else ()
+def _names_a_state(policy: PolicyLike, model: Model) -> bool:
+    """The states of a batch have other names. A `Policy` is carried over by their places."""
+    if not isinstance(policy, str):
+        return not isinstance(policy, Policy)
+    lines = model.policies[policy].lines if policy in model.policies else ()
     return any(line.state and line.state.text != "otherwise" for line in lines)
 
 
@@ -93,4 +96,7 @@ def _plan(job: Job, points: Sequence[Point]) -> tuple[list[str], int]:
 
 
 def _is_number(value: object) -> bool:
+    """Or a table of them."""
+    if isinstance(value, list | dict):
+        return all(map(_is_number, value.values() if isinstance(value, dict) else value))
     return type(value) in (int, Fraction) or (type(value) is float and isfinite(value))

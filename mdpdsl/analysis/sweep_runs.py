@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from mdpdsl.compiler import parameter_named
 from mdpdsl.model.arithmetic import EPSILON, Indices, Number
 from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.model import Model
-from mdpdsl.model.policy import PolicySource, measured_by
+from mdpdsl.model.policy import PolicyLike, measured_by
 from mdpdsl.model.source import Settings
 from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.runtime import progress
@@ -25,6 +26,7 @@ from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.results import Solution
 
 FEWEST_TOGETHER = 4
+OPTIMAL = "optimal"
 Point = Mapping[str, Any]
 """The varied parameters, under the model's own names."""
 
@@ -47,6 +49,10 @@ class Run:
     changes : sequence
         The first 20, each with its `state`, the actions `before` and `after`, and under a horizon
         its `step`.
+    policy, draw
+        Where policies are compared, the name of this one. With draws, its number, from 1.
+    gap, gap_bound
+        Where policies are compared, how much worse this one is than the optimum of the point.
     error : str or None
         Why the point has no answer.
 
@@ -77,6 +83,10 @@ class Run:
     changed_decisions: int = 0
     """As `changed_states`, but a state counts once for each step at which it changed."""
     tied_measures: Sequence[str] = ()
+    policy: str | None = None
+    draw: int | None = None
+    gap: Number | None = None
+    gap_bound: float | None = None
 
     @property
     def from_the_start(self) -> Amount:
@@ -86,11 +96,14 @@ class Run:
         )
 
 
+Fields = dict[str, Any]
+"""Those of a `Run` that do not depend on another point."""
+
+
 class Answer(NamedTuple):
     """What a worker sends back. A `Solution` would bring its whole model along."""
 
-    fields: Mapping[str, Any]
-    """Those of a `Run` that do not depend on another point."""
+    by_policy: Mapping[str, Fields]
     best: Best | None = None
     about: Mapping[str, bool] | None = None
 
@@ -102,7 +115,9 @@ class Job(NamedTuple):
     build: Callable[[Settings], Model]
     settings: Settings
     discount_name: str
-    policy: str | PolicySource | None
+    policies: Mapping[str, PolicyLike]
+    """By name. `OPTIMAL` is among them wherever the optimum is needed."""
+    is_drawn: bool
     method: str
     solver: str | None
     exact: bool
@@ -117,17 +132,21 @@ class Job(NamedTuple):
         settings = replace(source.settings, params=params)
         return Job(INTERFACE.get(), source.build, settings, source.discount_name, *how)
 
-    def model(self, points: Sequence[Point], columns: Sequence[str] = ()) -> Model:
+    def settings_at(self, points: Sequence[Point], columns: Sequence[str] = ()) -> Settings:
         """Only the parameters in `columns` may differ among the points."""
         given = {**self.settings.params, **points[0]}
-        return self.build(
-            replace(
-                self.settings,
-                params={name: value for name, value in given.items() if name not in columns},
-                discount=points[0].get(self.discount_name, self.settings.discount),
-                batch={name: [point[name] for point in points] for name in columns},
-            )
+        return replace(
+            self.settings,
+            params={name: value for name, value in given.items() if name not in columns},
+            discount=points[0].get(self.discount_name, self.settings.discount),
+            batch={name: [point[name] for point in points] for name in columns},
         )
+
+    def model(self, points: Sequence[Point], columns: Sequence[str] = ()) -> Model:
+        return self.build(self.settings_at(points, columns))
+
+    def failure(self, error: MdpError) -> Answer:
+        return Answer(dict.fromkeys(self.policies, _failed(error)))
 
     def answers(self, points: Sequence[Point], columns: Sequence[str]) -> list[Answer]:
         if not self.exact:
@@ -145,35 +164,59 @@ class Job(NamedTuple):
         if len(points) < FEWEST_TOGETHER:
             return list(map(self._alone, points))
         with suppress(MdpError, MemoryError):
-            found = _by_point(self._solution(self.model(points, columns)), self.tolerance)
+            found = self._together(self.model(points, columns))
             return [own or self._alone(point) for own, point in zip(found, points, strict=True)]
         half = len(points) // 2
         return self._answers(points[:half], columns) + self._answers(points[half:], columns)
 
-    def _solution(self, model: Model) -> Solution:
+    def _solution(self, model: Model, name: str) -> Solution:
         how: dict[str, Any] = {"exact": self.exact, "tolerance": self.tolerance}
-        if self.policy is None:
+        if name == OPTIMAL:
             return solve(model, self.method, solver=self.solver, **how)
-        return evaluate(model, self.policy, **how)
+        return evaluate(model, self.policies[name], **how)
 
     def _alone(self, point: Point) -> Answer:
-        try:
-            found = self._solution(self.model([point]))
-            names = "start_value", "start_bound", "error_bound", "measures", "measure_bounds"
-            fields = {name: getattr(found, name) for name in names}
-            fields["breaks_constraint"] = self.policy is not None and _breaks_constraint(found)
-            fields["tied_measures"] = tuple(tied_measures(found))
-            return Answer(fields, best_of(found) if self.policy is None else None, _about(found))
-        except MdpError as error:
-            return failure(error)
-        except MemoryError:
-            return failure(MdpError("this point ran out of memory"))
+        """A policy that fails spoils no other."""
+        by_policy, best, about = {}, None, None
+        model = cache(partial(self.model, [point]))
+        for name in self.policies:
+            try:
+                found = self._solution(model(), name)
+                best = best_of(found, self.is_drawn) if name == OPTIMAL else best
+                by_policy[name], about = _fields(found), _about(found)
+            except MdpError as error:
+                by_policy[name] = _failed(error)
+            except MemoryError:
+                by_policy[name] = _failed(MdpError("this point ran out of memory"))
+        return Answer(by_policy, best, about)
+
+    def _together(self, model: Model) -> list[Answer | None]:
+        """None for a point that is better solved alone, since it lacks states or digits here."""
+        _, numbers, point_of = model.states.variables[0]
+        first = np.searchsorted(point_of, np.arange(len(numbers) + 1))
+        columns, bests = [], list[Any]([None] * len(numbers))
+        for name in self.policies:
+            found = self._solution(model, name)
+            columns.append(_by_point(found, first, self.tolerance))
+            if name == OPTIMAL:
+                bests = best_of(found, self.is_drawn).by_point(first)
+        about = _about(found)
+        return [
+            Answer(dict(zip(self.policies, own, strict=True)), best, about) if all(own) else None
+            for best, *own in zip(bests, *columns, strict=True)
+        ]
 
 
-def _by_point(found: Solution, tolerance: float | None) -> list[Answer | None]:
-    """None for a point that is better solved alone, since it lacks states or digits here."""
-    model, (_, numbers, point_of) = found.model, found.model.states.variables[0]
-    first = np.searchsorted(point_of, np.arange(len(numbers) + 1))
+def _fields(found: Solution) -> Fields:
+    names = "start_value", "start_bound", "error_bound", "measures", "measure_bounds"
+    fields = {name: getattr(found, name) for name in names}
+    fields["breaks_constraint"] = found.evaluated is not None and _breaks_constraint(found)
+    return fields | {"tied_measures": tuple(tied_measures(found))}
+
+
+def _by_point(found: Solution, first: Indices, tolerance: float | None) -> list[Fields]:
+    """As `_fields`, for each point of a batch. They are empty where it lacks states or digits."""
+    model, point_of = found.model, found.model.states.variables[0].position
     totals = {"": found}
     for name in model.measures:
         paying = measured_by(found.policy, name)
@@ -184,7 +227,7 @@ def _by_point(found: Solution, tolerance: float | None) -> list[Answer | None]:
         is_sure &= np.isfinite(values) & (bounds <= (tolerance or tuning.SIX_DIGITS) * abs(values))
     (starts, start_bounds), *measures = (map(np.ndarray.tolist, each) for each in means.values())
     errors = reduce_segments(np.maximum, found.bounds[: first[-1]], first).tolist()
-    answers: list[dict[str, Any]] = [
+    answers: list[Fields] = [
         {
             "start_value": value,
             "start_bound": bound,
@@ -201,10 +244,7 @@ def _by_point(found: Solution, tolerance: float | None) -> list[Answer | None]:
     for name, is_tied in tied_states(found).items():
         for point in np.unique(point_of[is_tied[: first[-1]]]).tolist():
             answers[point]["tied_measures"] += (name,)
-    bests = [None] * len(numbers) if found.evaluated is not None else best_of(found).by_point(first)
-    each = zip(answers, bests, is_sure.tolist(), strict=True)
-    about = _about(found)
-    return [Answer(fields, best, about) if sure else None for fields, best, sure in each]
+    return [each if sure else {} for each, sure in zip(answers, is_sure.tolist(), strict=True)]
 
 
 def _start_means(found: Solution, first: Indices) -> Bounded:
@@ -239,6 +279,6 @@ def _breaks_constraint(result: Solution) -> bool:
     return False
 
 
-def failure(error: MdpError) -> Answer:
+def _failed(error: MdpError) -> Fields:
     line = f"line {error.line}: " if error.line else ""
-    return Answer({"error": line + error.message + (f", {error.context}" if error.context else "")})
+    return {"error": line + error.message + (f", {error.context}" if error.context else "")}

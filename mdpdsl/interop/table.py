@@ -1,7 +1,7 @@
 """A model that is given as numbers, checked, and built under any settings."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -30,8 +30,8 @@ from mdpdsl.model.criterion import Criterion, chosen_criterion
 from mdpdsl.model.model import Model
 from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.process import Payoff, Process, Timing
-from mdpdsl.model.source import Settings, Source
-from mdpdsl.model.states import States
+from mdpdsl.model.source import COUNTS, Settings, Source
+from mdpdsl.model.states import NAME, POINT, States, Variable
 from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
 from mdpdsl.model.untimed import instants_ahead
 from mdpdsl.runtime import limits
@@ -65,6 +65,14 @@ class Distributions(NamedTuple):
         if (totals != 1).any():
             probabilities /= np.repeat(totals, self.given.lengths)
         return Rows(start, target, probabilities)
+
+
+def scaled(rows: Rows) -> Distributions:
+    """In proportion to these weights."""
+    weights = rows.probability.astype(float)
+    totals = np.repeat(reduce_segments(np.add, weights, rows.indptr), rows.lengths)
+    additions = int(rows.lengths.max()) if (weights % 1).any() else 0
+    return Distributions(rows, np.maximum(weights / totals, TINY), (additions + 2) * EPSILON)
 
 
 def checked_distributions(
@@ -154,8 +162,52 @@ class ArrayModel:
     branch_duration: Array | None = None
     is_race: Mask | None = None
     """Marks the choices whose distributions were given as rates."""
+    counts: Doubles | None = None
+    """How often each choice was seen, if its distribution was given as counts."""
 
     def build(self, settings: Settings) -> Model:
+        seeds = settings.batch.get(COUNTS) or [settings.params.get(COUNTS)]
+        own = self if seeds == [None] else self._redrawn(seeds, bool(settings.batch))
+        process = own._process(settings)
+        criterion = process.criterion
+        has_discount = criterion.kind in ("discounted", "total") or criterion.discount != 1
+        parameters = {DISCOUNT: criterion.discount} if has_discount else {}
+        notes = (*self.notes, *self.distributions.notes)
+        source = Source(self.build, settings, self.file, None, parameters, notes=notes)
+        return Model(process, replace(source, counts=own.counts))
+
+    def _redrawn(self, seeds: Sequence[Any], is_batch: bool) -> "ArrayModel":
+        """A copy for each seed, whose rows follow the Dirichlet law of their counts."""
+        seen, copies, count = self.distributions.given, len(seeds), len(self.states)
+        counts, points = seen.probability.astype(float), np.arange(copies, dtype=np.int32)
+        weights = np.concatenate([np.random.default_rng(seed).gamma(counts) for seed in seeds])
+
+        def repeated(numbers: Any) -> Any:
+            return None if numbers is None else np.tile(numbers, copies)
+
+        def targets(rows: Rows) -> Indices:
+            return np.add.outer(points * count, rows.indices).ravel()
+
+        states, start = self.states, self.start
+        if is_batch:
+            names = Variable(NAME, states.named, repeated(np.arange(count)))
+            states = States((Variable(POINT, range(copies), points.repeat(count)), names))
+        if start:
+            whole = offsets(np.array([copies * len(start.rounded)]))
+            start = scaled(Rows(whole, targets(start.given), repeated(start.given.probability)))
+        rows = Rows(offsets(repeated(seen.lengths)), targets(seen), np.maximum(weights, TINY))
+        alike = ("action_of", "sure_reward", "branch_reward", "branch_duration", "counts")
+        return replace(
+            self,
+            states=states,
+            first_choice=offsets(repeated(np.diff(self.first_choice))),
+            row_of=np.arange(len(rows), dtype=np.int32),
+            distributions=scaled(rows),
+            start=start,
+            **{x: repeated(getattr(self, x)) for x in (*alike, "terminal_values", "final_values")},
+        )
+
+    def _process(self, settings: Settings) -> Process:
         arithmetic, criterion = settings.arithmetic, self._criterion(settings)
         transitions = branches = self.distributions.rows(arithmetic)
         error = self.distributions.error if arithmetic is Arithmetic.FLOAT else 0.0
@@ -165,7 +217,6 @@ class ArrayModel:
             entries = owners(branches.indptr), branches.indices, branches.probability
             transitions = Rows.from_entries(*entries, len(branches))
         final_values = self.final_values if criterion.horizon else np.zeros(len(self.states))
-        has_discount = criterion.kind in ("discounted", "total") or criterion.discount != 1
         process = Process(
             states=self.states,
             actions=list(map(Action, self.actions)),
@@ -187,16 +238,14 @@ class ArrayModel:
         if process.timing:
             criterion.require_suiting_time()
             instants_ahead(process, process.timing)
-        parameters = {DISCOUNT: criterion.discount} if has_discount else {}
-        notes = (*self.notes, *self.distributions.notes)
-        return Model(
-            process, Source(self.build, settings, self.file, None, parameters, notes=notes)
-        )
+        return process
 
     def _criterion(self, settings: Settings) -> Criterion:
         """The settings lie over the table's criterion as they do over a text's."""
         own, discount, horizon = self.criterion, settings.discount, settings.horizon
         for name, value in settings.params.items():
+            if name == COUNTS:
+                continue
             if name not in (DISCOUNT, "gamma"):
                 hint = f"its only parameter is the discount, {DISCOUNT}"
                 raise MdpError(f"the model has no parameter {name}", hint=hint)

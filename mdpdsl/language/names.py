@@ -27,7 +27,7 @@ COMPASS = dict(zip(["north", "east", "south", "west"], vocabulary.DIRECTIONS, st
 USAGE = {
     "linspace": "write linspace(FIRST, LAST, HOW_MANY)",
     "interpolated": "write interpolated(VALUE, DOMAIN)",
-    "uniform": "write uniform(1..6) or uniform({a, b})",
+    "uniform": "write uniform(1..6), uniform({a, b}) or uniform(linspace(0.1, 0.3, 201))",
     "move": "write move(pos, DIRECTION)",
     "place": "write place(ROW, COLUMN)",
     "binomial": "write binomial(TRIALS, PROBABILITY)",
@@ -82,6 +82,14 @@ class NameChecker:
             hint = "for a discount rate that starts with - or (, write `discount rate α = ...`"
         self.errors.append(MdpError(message, span, hint=hint))
 
+    def _require_independent(self, program: Program) -> None:
+        laws = {each.name.text: each.law for each in program.parameters if each.law}
+        for name, law in laws.items():
+            for other in sorted(program.needed_by([f"~{name}"], laws) & laws.keys() - {name})[:1]:
+                hint = f"draw a factor on its own, and then write `param {name} = FACTOR * {other}`"
+                message = f"parameters are drawn independently, so this cannot read {other}"
+                self._report(message, law.span, hint)
+
     def _definitions(self, program: Program) -> None:
         self._sees_state = self._sees_time = True
         for function in program.all(syntax.Function):
@@ -97,6 +105,10 @@ class NameChecker:
         for parameter in program.parameters:
             self._user = parameter.name.text
             self.expression(parameter.default, Scope())
+            if parameter.law:
+                self._user = f"~{parameter.name.text}"
+                self._law(parameter.law, Scope())
+        self._require_independent(replace(program, uses=self.uses))
         try:
             TopologicalSorter({name: sorted(used) for name, used in self.uses.items()}).prepare()
         except CycleError as error:

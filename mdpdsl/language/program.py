@@ -23,7 +23,8 @@ class Program:
     uses: dict[str, set[str]] = field(default_factory=dict)
     """The global names that each parameter, function and HORIZON uses. The rest are under ''.
 
-    A function's include the state variables that it reads, and the clock is CLOCK.
+    A function's include the state variables that it reads, and the clock is CLOCK. Those of
+    the distribution of a parameter p are under '~p'.
     """
     clock: Span | None = None
     """A place where `time` is read."""
@@ -66,7 +67,10 @@ class Program:
         if not discount or (isinstance(named, syntax.Name) and named.text == self.discount_name):
             return self.all(syntax.Parameter)
         name = discount.name or syntax.Name("γ", discount.span)
-        return [*self.all(syntax.Parameter), syntax.Parameter(name, discount.value, discount.span)]
+        return [
+            *self.all(syntax.Parameter),
+            syntax.Parameter(name, discount.value, None, discount.span),
+        ]
 
     @cached_property
     def value_names(self) -> dict[str, syntax.Name]:
@@ -135,7 +139,11 @@ class Program:
         while waiting:
             if (name := waiting.pop()) not in needed:
                 needed.add(name)
-                waiting += () if name in given else self.uses.get(name, ())
+                waiting += (
+                    ()
+                    if name in given
+                    else [*self.uses.get(name, ()), *self.uses.get(f"~{name}", ())]
+                )
         return needed
 
     @cached_property
@@ -186,7 +194,7 @@ def gather(declarations: list[syntax.Declaration], source: SourceText) -> Progra
             by_kind[syntax.Variable].append(syntax.Variable(syntax.Name("pos", span), places, span))
     for place, line in enumerate(by_kind[syntax.DiscountRate][:1]):
         if name := line.name or _name_for_rate(line, declarations):
-            by_kind[syntax.Parameter].append(syntax.Parameter(name, line.value, line.span))
+            by_kind[syntax.Parameter].append(syntax.Parameter(name, line.value, None, line.span))
             by_kind[syntax.DiscountRate][place] = line._replace(value=name)
     return Program(source, dict(by_kind))
 

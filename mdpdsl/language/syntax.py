@@ -149,6 +149,8 @@ Block = tuple[Statement, ...]
 class Parameter(NamedTuple):
     name: Name
     default: Expression | None
+    law: Expression | None
+    """The distribution that a sweep may draw it from."""
     span: Span
 
 

@@ -42,7 +42,9 @@ SLIPS = [
     (r"\| *‸ *(#.*)?$", "to go on to another line, put the | at the start of that line"),
     (r"^constraint +\w+ *‸", "a constraint bounds one measure, as in `constraint lost <= 0.5 * "
         "mean`; do other arithmetic in the bound or in the `measure` line"),
-    (r"^(param|def)\b.*‸~", NAMING_A_DISTRIBUTION),
+    (r"^param +(\w+) *‸~", f"{NAMING_A_DISTRIBUTION}; for a number that is uncertain, "
+        "give its value first, as in `param \\1 = 0.2 ~ beta(20, 80)`"),
+    (r"^def\b.*‸~", NAMING_A_DISTRIBUTION),
     (r"^start\b.*?(\w+) *‸?\[[^=]*\] *[=~]",
         "give the whole array, as in `\\1 = [2, 0, 0]` or `\\1 = 0`"),
     (r"(\w+)\[[^\]:]*‸:", "there are no slices: write [\\1[i] for i in 1..3]"),

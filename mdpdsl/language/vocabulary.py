@@ -27,7 +27,7 @@ BASIC_DISTRIBUTIONS = {
 }
 """Right after a ~, these are the built-in ones even where a `def` has the same name."""
 DISTRIBUTIONS = BASIC_DISTRIBUTIONS | {
-    **dict.fromkeys(["weights", "geometric", "exponential"], 1),
+    **dict.fromkeys(["weights", "geometric", "exponential", "dirichlet"], 1),
     **dict.fromkeys(["negative_binomial", "multinomial", "rounded", "gamma", "lognormal"], 2),
     "interpolated": 2,
     "hypergeometric": 3,

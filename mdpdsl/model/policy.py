@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 
 from mdpdsl.model import reductions
-from mdpdsl.model.arithmetic import Array, Indices, Mask, Number, rational, to_float, zeros
+from mdpdsl.model.arithmetic import Array, Indices, Mask, Number, objects, rational, to_float, zeros
 from mdpdsl.model.distances import distances
 from mdpdsl.model.model import Model
 from mdpdsl.model.source import Fault, StepRule
@@ -182,6 +182,13 @@ def _uniform(model: Model) -> Policy:
     return Policy(model, np.arange(len(counts)), probabilities)
 
 
+def _in_proportion(model: Model, counts: Array) -> Policy:
+    """Each action as often as it was seen."""
+    counts = objects(map(rational, counts.tolist())) if model.is_exact else counts
+    totals = reduce_segments(np.add, counts, model.first_choice)
+    return Policy.from_weights(model, counts / totals[model.state_of])
+
+
 def given_policy(model: Model, policy: PolicyLike) -> Policy:
     """Any policy but `optimal`, which takes a solver, in the model's own arithmetic."""
     policy = getattr(policy, "policy", policy)
@@ -191,8 +198,11 @@ def given_policy(model: Model, policy: PolicyLike) -> Policy:
     if policy is None or (isinstance(policy, str) and policy == "uniform"):
         return uniform_policy(model)
     if isinstance(policy, str):
+        if policy == "observed" and (counts := model.source.counts) is not None:
+            return _in_proportion(model, counts)
         if policy not in model.policies:
             known = [*model.policies, "uniform", "optimal"]
+            known += [] if model.source.counts is None else ["observed"]
             hint = did_you_mean(policy, known, f"the policies are {listing(known)}")
             raise model.error(f"there is no policy {policy}", hint=hint)
         return from_rule(model, partial(by_block, model.policies[policy]))
@@ -294,11 +304,31 @@ def _step_by_step(model: Model, rule: StepRule, horizon: int) -> Policy:
 
 
 def _carried_weights(model: Model, policy: Policy) -> tuple[Array, Fault]:
+    if (weights := _copied_weights(model, policy)) is not None:
+        return weights, partial(_silence, model)
     answers = _by_state(model, policy)
     if policy.undefined is not None:
         labels = policy.model.states.labels(np.flatnonzero(policy.undefined))
         answers |= {model.states.index(label): {} for label in labels if label in model.states}
     return _weights(model, answers.get)
+
+
+def _copied_weights(model: Model, policy: Policy) -> Array | None:
+    """Without looking up names, if the model has the policy's states, once or for each point."""
+    old = policy.model
+    count = model.states.copies_of(old.states)
+    if not count or policy.undefined is not None or model.is_exact or old.is_exact:
+        return None
+    numbers, width = {action: k for k, action in enumerate(old.actions)}, len(old.actions) + 1
+    action = np.array([numbers.get(each, width - 1) for each in model.actions], int)
+    taken = old.state_of[policy.choices].astype(int) * width + old.action_of[policy.choices]
+    wanted = (model.state_of % count).astype(int) * width + action[model.action_of]
+    order = np.argsort(taken)
+    places = np.searchsorted(taken, wanted, sorter=order)
+    found = np.append(order, len(order))[places]
+    weights = np.append(policy.probabilities, 0)[found] * (np.append(taken, -1)[found] == wanted)
+    is_whole = abs(reduce_segments(np.add, weights, model.first_choice) - 1) < 1e-12
+    return weights if np.all(is_whole | model.is_terminal) else None
 
 
 def _by_state(model: Model, answers: Mapping[Any, Any]) -> dict[int, Any]:

@@ -17,6 +17,8 @@ Fault = Callable[[int], Exception]
 """Why a policy has no legal action in a state."""
 StepRule = Callable[[int, "Model"], tuple[Array, Fault]]
 """From a time and its model to the probability of each choice."""
+COUNTS = "(counts)"
+"""As a parameter of a counted model, the seed with which its rows are redrawn."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Source:
     warnings: tuple[ModelWarning, ...] = ()
     notes: tuple[str, ...] = ()
     """What was counted, scaled or ignored in a table or in arrays."""
+    counts: Array | None = None
+    """Where the probabilities were counted: how often each choice was seen."""
     data_files: Iterable[str] = ()
     symbolic_probabilities: Set[Any] = frozenset()
     """Expressions that must not be negative, for a symbolic model to be valid."""

@@ -38,6 +38,10 @@ def label_of(value: Any) -> str:
     return str(value) if isinstance(value, int | str) else as_written(value)
 
 
+POINT, NAME = "(point)", "(name)"
+"""The variables of a batch: the first of any, and the second where states have only names."""
+
+
 class Variable(NamedTuple):
     """A state variable, or an element of one. In state s it has the value `values[position[s]]`."""
 
@@ -133,6 +137,20 @@ class States(Sequence[str]):
     @cached_property
     def _by_label(self) -> dict[str, int]:
         return {label: index for index, label in enumerate(self)}
+
+    def copies_of(self, other: States) -> int:
+        """If these are the other states, once or for each point: how many a copy has. Else 0."""
+        is_batch = bool(self.variables) and self.variables[0].name == POINT
+        if not (other.variables or is_batch):
+            return len(self) * (self.named == other.named)
+        wanted = other.variables or (Variable(NAME, other.named, np.arange(len(other))),)
+        own, count = self.variables[is_batch:], len(wanted[0].position)
+        copies = len(self.variables[0].values) if is_batch else 1
+        are_same = len(own) == len(wanted) and all(
+            one[:2] == each[:2] and np.array_equal(one.position, np.tile(each.position, copies))
+            for one, each in zip(own, wanted, strict=True)
+        )
+        return count * are_same
 
     def find(self, label: object) -> int | None:
         known = self._by_label

@@ -54,15 +54,21 @@ class Axis:
     def end(self, point: Real) -> Math:
         return self.names.get(point) or exactly(point)
 
-    def interval(self, piece: Piece) -> Math:
+    def interval(self, piece: Piece, in_decimals: bool = False) -> Math:
+        """`in_decimals`, an end that has a name is rounded instead."""
+
+        def end(point: Real) -> Math:
+            is_long = in_decimals and point in self.names
+            return decimal(point, self.digits)[1] if is_long else self.end(point)
+
         below, above = ("≤" if has else "<" for has in (piece.has_low, piece.has_high))
         if piece.high < inf:
-            lower: list[Cell] = [self.end(piece.low), below] if piece.low > -inf else []
-            whole = chained(*lower, self.symbol, above, self.end(piece.high))
+            lower: list[Cell] = [end(piece.low), below] if piece.low > -inf else []
+            whole = chained(*lower, self.symbol, above, end(piece.high))
         elif piece.low > -inf:
-            whole = chained(self.symbol, "≥" if piece.has_low else ">", self.end(piece.low))
+            whole = chained(self.symbol, "≥" if piece.has_low else ">", end(piece.low))
         else:
-            whole = chained(self.end(-inf), "<", self.symbol, "<", self.end(inf))
+            whole = chained(end(-inf), "<", self.symbol, "<", end(inf))
         parts = [whole, *(chained(self.symbol, "≠", self.end(hole)) for hole in piece.holes)]
         return Math(", ".join(p.text for p in parts), r",\ ".join(p.latex for p in parts))
 

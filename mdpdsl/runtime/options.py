@@ -41,6 +41,7 @@ class Option(Enum):
     COUNTS = "counts=True"
     DIRECTION = "direction="
     DISCOUNT = "discount="
+    DRAWS = "draws="
     EACH = "each=True"
     EXACT = "exact=True"
     FIRST_STEP = "first_step=True"

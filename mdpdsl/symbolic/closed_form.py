@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cmp_to_key, lru_cache
 from itertools import groupby, pairwise
 from math import inf, nan
@@ -62,6 +63,8 @@ class Formula(Showable):
     """With several symbols, the declared values at which the policy was chosen."""
     is_stationary: bool = False
     """Whether the values are the states' shares of the time."""
+    declared: Fraction | None = None
+    """With one symbol, the value that the model gives it, if it does."""
 
     @property
     def is_optimum(self) -> bool:

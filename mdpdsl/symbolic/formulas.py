@@ -24,7 +24,7 @@ from mdpdsl.symbolic.pieces import Line, Piece, Reason
 from mdpdsl.symbolic.process import Rule, SymbolicProcess, rules_of
 from mdpdsl.symbolic.ratios import Exact, Point, Polynomial, Ratio, value_at
 from mdpdsl.symbolic.roots import Real, roots_between
-from mdpdsl.symbolic.symbols import declared_point, symbol_names, with_symbols
+from mdpdsl.symbolic.symbols import declared_point, declared_value, symbol_names, with_symbols
 
 NEARLY_ONE = 1 - Fraction(1, 10**6)
 """Stands in for a declared discount of 1, at which formulas in the discount may have poles."""
@@ -99,7 +99,7 @@ def formula(
             hint=f"none of these may be negative: {listing(list(map(repr, probabilities)))}",
         )
     said = [gap for gap in gaps if range is not None or gap.reason is not Reason.INVALID]
-    return Formula(*known, pieces, said)
+    return Formula(*known, pieces, said, declared=declared_value(model, names[0]))
 
 
 def _stationary(

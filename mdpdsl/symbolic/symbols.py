@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from mdpdsl.compiler import parameter_named
-from mdpdsl.model.arithmetic import Arithmetic
+from mdpdsl.model.arithmetic import Arithmetic, rational
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.runtime.errors import MdpError, NotExact
 from mdpdsl.runtime.options import Option
@@ -67,6 +67,14 @@ def declared_point(model: Model, names: list[str]) -> dict[str, Fraction]:
             )
         raise
     return {name: Fraction(values[name]) for name in names}
+
+
+def declared_value(model: Model, name: str) -> Fraction | None:
+    if isinstance(model, OpenModel):
+        return None
+    is_discount = name == model.source.discount_name and name not in model.parameters
+    value = model.criterion.discount if is_discount else model.parameters.get(name)
+    return None if value is None else rational(value)
 
 
 def _check_size(model: Model) -> None:

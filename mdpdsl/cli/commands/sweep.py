@@ -45,8 +45,17 @@ def _fails_without_an_answer(command: options.Command) -> options.Command:
     "--policy",
     type=options.POLICY,
     metavar="NAME|FILE",
-    help="Evaluate this policy instead of solving.",
+    multiple=True,
+    help="Evaluate this policy instead of solving. Give several to compare them. "
+    "`nominal` is the optimum at the stated values, and `observed` is what a log did.",
 )
+@click.option(
+    "--draws",
+    type=options.COUNT,
+    metavar="N",
+    help="Draw the uncertain parameters N times, or redraw the counts of a log.",
+)
+@options.seed_option
 @options.method_option
 @options.solver_option
 @options.exact_option
@@ -59,12 +68,17 @@ def _fails_without_an_answer(command: options.Command) -> options.Command:
 def sweep(model: "mdpdsl.Model", **settings: Any) -> object:
     """Solve over a grid of parameter values, and show where the policy changes.
 
+    With --draws, see how sure the answer is, and each policy's chance of being the best.
+
     \b
     Example:
       mdpdsl sweep inventory --vary holding=0.5..2:0.5 --vary gamma=0.9,0.99
     """
-    if not settings["vary"] and settings["points"] is None:
-        raise click.UsageError("give the parameters' values with --vary or --points")
+    settings["policy"] = settings["policy"] or None
+    if not (settings["vary"] or settings["draws"]) and settings["points"] is None:
+        raise click.UsageError("give the parameters' values with --vary, --points or --draws")
+    if settings["draws"] and click.get_current_context().params["best"]:
+        raise click.UsageError("--best does not go with --draws; give several --policy instead")
     if settings["jobs"] and settings["scheduler"]:
         raise click.UsageError("--jobs does not go with --scheduler")
     if settings["policy"] and settings["method"] != "auto":
@@ -75,4 +89,4 @@ def sweep(model: "mdpdsl.Model", **settings: Any) -> object:
     with tidy_interrupts() if has_workers else nullcontext():
         result = mdpdsl.sweep(model, **settings)
     click.get_current_context().meta[NO_ANSWER] = all(run.error for run in result.runs)
-    return result
+    return options.telling_seed(result, settings["seed"])

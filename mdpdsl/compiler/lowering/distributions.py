@@ -176,6 +176,9 @@ def lower_distribution(written: Written, names: Globals) -> Distribution:
     if name == "multinomial":
         hint = "draw it on a line of its own, as in `counts ~ multinomial(...)`"
         raise MdpError("multinomial gives an array, which cannot be used here", span, hint=hint)
+    if name == "dirichlet":
+        hint = "write it after a parameter's value: `param p = [0.7, 0.3] ~ dirichlet([70, 30])`"
+        raise MdpError("dirichlet is only for an uncertain parameter", span, hint=hint)
     if not name:
         return _from_table(written, Weighing(probability_check(names), span, arithmetic))
     first, last = written.arguments[0], written.arguments[-1]

@@ -22,9 +22,9 @@ def multinomial(
 ) -> Node:
     """The array of counts. `draw` makes one layer of chance, and adds the text to its name."""
     scope, span, inner = written.scope, written.law.span, written.argument(1)
-    keys, weights = _outcomes(inner, names)
-    trials = Operation(partial(_trials, inner.name == "weights"), name="trials")
-    left = scope.apply(trials, span, scope.lower(written.arguments[0]), *weights)
+    keys, weights = outcomes(inner, names)
+    checked = Operation(partial(trials, inner.name == "weights"), name="trials")
+    left = scope.apply(checked, span, scope.lower(written.arguments[0]), *weights)
     found = []
     for place, key in enumerate(keys[:-1]):
         chance = scope.apply(Operation(_share), span, *weights[place:])
@@ -35,7 +35,7 @@ def multinomial(
     return arrays.array(scope, keys, [*found, left], span)
 
 
-def _outcomes(written: Written, names: Globals) -> tuple[Sequence[Value], list[Node]]:
+def outcomes(written: Written, names: Globals) -> tuple[Sequence[Value], list[Node]]:
     """The values of a distribution, which must be known, and their weights."""
     scope, span = written.scope, written.law.span
     distributions.require_discrete(written)
@@ -74,15 +74,15 @@ def _built_in_pairs(written: Written, names: Globals) -> list[Node] | None:
     return [graph.constant(values.normal_form(part)) for pair in pairs for part in pair]
 
 
-def _trials(is_scaled: bool, trials: Value, *weights: Value) -> int:
-    if values.whole(trials) < 0:
-        raise MdpError(f"multinomial needs 0 or more trials, not {shown(trials)}")
+def trials(is_scaled: bool, count: Value, *weights: Value) -> int:
+    if values.whole(count) < 0:
+        raise MdpError(f"multinomial needs 0 or more trials, not {shown(count)}")
     total = sum(weights)
-    if is_scaled and total == 0 and trials:
+    if is_scaled and total == 0 and count:
         raise no_weight(None)
     if not is_scaled and (isinstance(total, Symbolic) or abs(total - 1) > SLACK):
         raise wrong_sum(total, None, is_table=True)
-    return int(trials)
+    return int(count)
 
 
 def _share(*weights: Value) -> Value:

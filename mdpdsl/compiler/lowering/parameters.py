@@ -131,9 +131,11 @@ class Globals:
         self.parameters[name] = None if node.constant is None else node.value
         self._nodes[name] = node
 
-    def _by_point(self, given: Sequence[Real]) -> Node:
-        exact = {value: _from_python(value, self.program) for value in set(given)}
-        table = values.Table(map(exact.get, given))
+    def _by_point(self, given: Sequence[object]) -> Node:
+        # The points of a grid share their values.
+        distinct = {id(value): value for value in given}
+        exact = {key: _from_python(value, self.program) for key, value in distinct.items()}
+        table = values.Table(exact[id(value)] for value in given)
         column = Column.of(table)
         return graph.derived(
             lambda _, point: column.take(point.data),

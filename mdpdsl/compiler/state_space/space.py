@@ -15,7 +15,7 @@ from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.scope import Scope
 from mdpdsl.language import syntax
 from mdpdsl.model.arithmetic import Array, Indices, Mask
-from mdpdsl.model.states import States, Variable, label_of
+from mdpdsl.model.states import POINT, States, Variable, label_of
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError, Span
 
@@ -33,11 +33,11 @@ class Space:
         self.is_nameless = not has_slots and runs == 1
         if not has_slots:
             # A bandit's only variable tells its runs apart.
-            self.variables.append(_hidden("run", range(runs), Node()))
+            self.variables.append(_hidden("(run)", range(runs), Node()))
         if names.points:
             if not has_slots:
                 raise MdpError("a batch needs a variable", self.span)
-            self.variables.insert(0, _hidden("point", range(names.points), names.point))
+            self.variables.insert(0, _hidden(POINT, range(names.points), names.point))
 
         self._number()
 
@@ -60,7 +60,7 @@ class Space:
         """With the time as its first variable, in place of a constant."""
         space = self.at_step(times[0])
         space.names.clock = Node()
-        space.variables = [_hidden("time", times, space.names.clock), *self.variables]
+        space.variables = [_hidden("(time)", times, space.names.clock), *self.variables]
         space._number()
         return space
 
@@ -190,7 +190,7 @@ def require_allowed(space: Space, keys: Array, is_allowed: Mask, span: Span, whi
 
 def _hidden(name: str, domain: range, value: Node) -> StateVariable:
     """A variable that no expression can name, and so no action can change."""
-    return StateVariable(f"({name})", (), [Slot(f"({name})", domain, value, Node())], Span(0, 0))
+    return StateVariable(name, (), [Slot(name, domain, value, Node())], Span(0, 0))
 
 
 def _too_many(fact: str, limit: int, span: Span | None) -> MdpError:

@@ -41,7 +41,7 @@ def from_matrix(table: DataTable, counts: bool) -> Listing:
         notes += checked_sums(*given, lambda k: f"state {names[k]}", _hint(matrix, P.astype(float)))
     row, target = np.nonzero(weights)
     entries = state[row], np.zeros_like(row), target.astype(np.int32), weights[row, target]
-    steps = Listing(table, states, [ONLY_ACTION], *entries, notes=notes)
+    steps = Listing(table, states, [ONLY_ACTION], *entries, notes=notes, is_counted=counts)
     steps.notes += [steps.counted()] if counts else []
     return steps
 

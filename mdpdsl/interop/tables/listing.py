@@ -7,10 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from mdpdsl.data.table import DataTable
-from mdpdsl.interop.table import ArrayModel, Distributions
+from mdpdsl.interop.table import ArrayModel, scaled
 from mdpdsl.model.arithmetic import (
-    EPSILON,
-    TINY,
     Array,
     Doubles,
     Indices,
@@ -49,6 +47,7 @@ class Listing:
     duration: Array | None = None
     is_race: Mask | None = None
     """Marks the transitions whose weight is a rate."""
+    is_counted: bool = False
 
     @property
     def pays(self) -> bool:
@@ -106,7 +105,7 @@ def table_model(given: Listing) -> ArrayModel:
     start = given.facts.get("start_probability")
     if start is not None:
         where = np.flatnonzero(start).astype(np.int32)
-        start_row = _scaled(Rows(offsets(np.array([len(where)])), where, start[where]))
+        start_row = scaled(Rows(offsets(np.array([len(where)])), where, start[where]))
     is_end = first_choice[1:] == first_choice[:-1]
     notes = [*given.table.notes, *given.notes]
     if ends := [given.states[state] for state in np.flatnonzero(is_end).tolist()]:
@@ -117,7 +116,7 @@ def table_model(given: Listing) -> ArrayModel:
         first_choice,
         given.action[first].astype(np.int32),
         np.arange(len(first), dtype=np.int32),
-        _scaled(rows),
+        scaled(rows),
         paid[rows.indptr[:-1]] if is_sure else None,
         None if is_sure else paid,
         given.facts.get("terminal_value", np.zeros(count)),
@@ -130,6 +129,7 @@ def table_model(given: Listing) -> ArrayModel:
         is_race=None if given.is_race is None else given.is_race[first],
         file=SourceText(given.table.source.name, ""),
         notes=notes,
+        counts=given.sums(given.weight) if given.is_counted else None,
     )
 
 
@@ -154,10 +154,3 @@ def _exactly(doubles: Array) -> Array:
     """In doubles, 0.1 + 0.2 would not print as 0.3."""
     distinct, places = np.unique(doubles, return_inverse=True)
     return objects(map(rational, distinct.tolist()))[places]
-
-
-def _scaled(rows: Rows) -> Distributions:
-    weights = rows.probability.astype(float)
-    totals = np.repeat(reduce_segments(np.add, weights, rows.indptr), rows.lengths)
-    additions = int(rows.lengths.max()) if (weights % 1).any() else 0
-    return Distributions(rows, np.maximum(weights / totals, TINY), (additions + 2) * EPSILON)

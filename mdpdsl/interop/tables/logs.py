@@ -56,6 +56,7 @@ def from_log(table: DataTable, roles: Roles, ends: str | None) -> Listing:
         steps.weight = cells.amounts(table, [roles["count"]])[:, 0]
         for row in np.flatnonzero(steps.weight < 0)[:1].tolist():
             raise table.error("a count cannot be negative", row, roles["count"])
+    steps.is_counted = True
     steps.notes[:0] = [steps.counted(), *notes]
     return steps
 

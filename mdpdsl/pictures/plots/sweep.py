@@ -1,6 +1,6 @@
 """A sweep: the start value and each measure, against the parameter with the most values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from mdpdsl.analysis.sweep import Sweep
 from mdpdsl.analysis.sweep_runs import Run
 from mdpdsl.model.arithmetic import Doubles, Indices
+from mdpdsl.pictures.plots import draws
 from mdpdsl.pictures.scene.style import (
     GREY,
     INK,
@@ -21,21 +22,25 @@ from mdpdsl.pictures.scene.style import (
     plain,
     resize,
 )
-from mdpdsl.report.views.sweep import is_number, quantity, written
+from mdpdsl.report.views.sweep_points import is_number, quantity, written
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 
 MAX_LINES = 16
 MAX_MEASURES = 5
 MAX_DOTS = 60
+POLICY = "(policy)"
 RING = {"marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "none"}
 CROSS = {"marker": "x", "linestyle": "none", "clip_on": False, "in_layout": False}
 
 
 def draw(sweep: Sweep, axes: Axes) -> Axes:
     vary = dict(_axis(sweep, names) for names in sweep.axes)
+    if sweep.draws:
+        return _of_draws(sweep, vary, axes)
+    across = max(reversed(vary), key=lambda name: len(vary[name]))
+    vary |= {POLICY: sweep.policies} if sweep.compares else {}
     names = list(vary)
-    across = max(reversed(names), key=lambda name: len(vary[name]))
     shape = [len(values) for values in vary.values()]
     lines = np.moveaxis(np.arange(len(sweep.runs)).reshape(shape), names.index(across), -1)
     lines = lines.reshape(-1, len(vary[across]))
@@ -63,6 +68,16 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
     return axes
 
 
+def _of_draws(sweep: Sweep, vary: Mapping[str, Sequence[Any]], axes: Axes) -> Axes:
+    if len(vary) > 1 or not sweep.summary:
+        why = "varies more than one parameter" if sweep.summary else "has no draw with an answer"
+        raise MdpError(f"this sweep {why}, so it has no plot", hint=f"use {Option.FORMAT:csv}")
+    for name, values in vary.items():
+        axes.set_xlabel(plain(name))
+        return draws.along(sweep, _positions(values, axes), axes)
+    return draws.distributions(sweep, axes)
+
+
 def _axis(sweep: Sweep, names: Sequence[str]) -> tuple[str, Sequence[Any]]:
     """Its title and values. The rows of a table of points go by their names, or their numbers."""
     labels = [name for name in names if name not in sweep.own_names]
@@ -73,7 +88,7 @@ def _axis(sweep: Sweep, names: Sequence[str]) -> tuple[str, Sequence[Any]]:
 
 
 def _settings(name: str, values: Sequence[Any]) -> list[str]:
-    return [f"{name} = {written(value)}" for value in values]
+    return [value if name == POLICY else f"{name} = {written(value)}" for value in values]
 
 
 def _positions(values: Sequence[Any], axes: Axes) -> Doubles:

@@ -20,8 +20,11 @@ from mdpdsl.report.document import (
     Heading,
     Math,
     Options,
+    Paragraph,
+    TextTable,
     paragraph,
     rows_to_show,
+    text_of,
 )
 from mdpdsl.report.grids import as_policy_grid, fits_grid
 from mdpdsl.report.intervals import Axis, inequality, validity
@@ -36,6 +39,8 @@ from mdpdsl.symbolic.process import Rule
 from mdpdsl.symbolic.ratios import Exact
 
 LONGEST_UNCUT = 600
+SCREEN = 50
+"""Lines."""
 TAKES_WHERE = True
 Quantity = tuple[Math, Callable[[Stage], Exact]]
 
@@ -71,42 +76,93 @@ def _as_shown(
 
 
 def document(whole: Formula, options: Options) -> list[Block]:
+    """In one symbol, it is how far the best policy holds that comes first."""
     result = _as_shown(whole, options, "document")
-    model, axis = result.model, Axis(result) if len(result.symbols) == 1 else None
+    axis = Axis(result) if len(result.symbols) == 1 else None
+    if not (axis and result.is_optimum):
+        return [*_closed_forms(whole, result, axis, options), *where_note(options)]
+    blocks = [*_holding(result, axis, options), *_breakpoints(result, axis, options)]
+    details, lines = [], 0
+    for block in _closed_forms(whole, result, axis, options):
+        details.append(block)
+        if (lines := lines + _lines(block)) > SCREEN and not (options.whole or options.q):
+            cut = f"The formulas and each piece's policy are long: add {Option.ALL}."
+            details = [paragraph(cut), *axis.exclusions()]
+            break
+    return [*blocks, *details, *where_note(options)]
+
+
+def _lines(block: Block) -> int:
+    """About how many it takes in a terminal."""
+    match block:
+        case Cases(_, rows) | Equations(rows):
+            texts = [left.text + right.text for left, right in rows]
+        case TextTable():
+            return len(block.columns[0])
+        case Paragraph(parts):
+            texts = ["".join(map(text_of, parts))]
+        case _:
+            texts = [""]
+    return sum(1 + len(text) // 100 for text in texts)
+
+
+def _holding(result: Formula, axis: Axis, options: Options) -> Iterator[Block]:
+    """The stretch over which the policy of the declared value stays the best."""
+    if (value := result.declared) is None:
+        return
+    chosen = chosen_states(result.model, options).tolist()
+    policies = result.merged(lambda piece: ([rule[s] for s in chosen] for rule in piece.rules))
+    around = [piece for piece in policies.pieces if piece.low <= value <= piece.high]
+    now = chained(axis.symbol, "=", written(value))
+    if len(around) == 1:
+        stretch = axis.interval(around[0], in_decimals=True)
+        yield paragraph("The best policy at ", now, " stays the best for ", stretch, ".")
+    elif around:
+        left, right = (axis.interval(piece, in_decimals=True) for piece in around[:2])
+        yield paragraph(
+            "Two policies meet at ", now, ". One is best for ", left, ", and one for ", right, "."
+        )
+
+
+def _closed_forms(
+    whole: Formula, result: Formula, axis: Axis | None, options: Options
+) -> Iterator[Block]:
+    model = result.model
     first, chosen = result.pieces[0].stages[0], is_chosen(model, options.where)
     live = [state for state, taken in enumerate(first.rule) if taken and chosen[state]]
     listed = [live[row] for row in rows_to_show(len(live), options)]
     value = letter("g" if model.criterion.is_average else "V", result.is_optimum)
     value = letter("π") if result.is_stationary else value
     values = [(of_state(value, model, state), partial(_value, state)) for state in listed]
-    blocks: list[Block] = [_title(result, axis, options), *_formulas(result, axis, values, options)]
+    gains = ({piece.stages[0].values[state] for state in live} for piece in result.pieces)
+    if _has_bias(result) and len(live) > 2 and all(len(each) == 1 for each in gains):
+        values, live = [(value, values[0][1])], listed
+    yield _title(result, axis, options)
+    yield from _formulas(result, axis, values, options)
     if len(listed) < len(live):
-        blocks.append(
-            paragraph(f"{len(live) - len(listed):,} more states are left out: add {Option.ALL}.")
-        )
+        yield paragraph(f"{len(live) - len(listed):,} more states are left out: add {Option.ALL}.")
     ended = [
         chained(of_state(value, model, state), "=", written(first.values[state]))
         for state in map(int, model.is_terminal.nonzero()[0])
         if state not in first.missing and chosen[state]
     ]
     if ended:
-        blocks.append(paragraph("Terminal: ", *separated(ended, options), "."))
-    blocks += without_value(model, first.missing, options)
-    blocks += _remarks(whole, axis, chosen)
-    if axis:
-        blocks += _breakpoints(result, axis, options)
+        yield paragraph("Terminal: ", *separated(ended, options), ".")
+    yield from without_value(model, first.missing, options)
+    yield from _remarks(whole, axis, chosen)
+    if axis and not result.is_optimum:
+        yield from _breakpoints(result, axis, options)
     if result.is_optimum or result.evaluated == "optimal":
-        blocks += [Heading("Policy"), *_policies(result, axis, options)]
-    blocks += _conditions(result, options)
+        yield from [Heading("Policy"), *_policies(result, axis, options)]
+    yield from _conditions(result, options)
     if options.q:
         narrowed = result.for_backups()
         for title, quantities in _backups(result, listed).items():
-            blocks += [Heading(title), *_formulas(narrowed, axis, quantities, options)]
+            yield from [Heading(title), *_formulas(narrowed, axis, quantities, options)]
         odd = {point for piece in result.pieces for point in piece.odd_backups}
         for point in sorted(odd):
             if axis and not any(piece.holds_at(point) for piece in narrowed.pieces):
-                blocks.append(paragraph("At ", *axis.defined(point), " only the values hold."))
-    return blocks + where_note(options)
+                yield paragraph("At ", *axis.defined(point), " only the values hold.")
 
 
 def _value(state: int, stage: Stage) -> Exact:

@@ -1,7 +1,6 @@
-"""A sweep: one row for each point."""
+"""A sweep: one row for each point and policy. For people, draws are only summed up."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -9,41 +8,29 @@ import numpy as np
 from mdpdsl.analysis.policy_changes import Change, ChangeAtStep
 from mdpdsl.analysis.sweep import Sweep
 from mdpdsl.analysis.sweep_runs import Run
-from mdpdsl.model.arithmetic import Objects, as_written, objects, rational
+from mdpdsl.model.arithmetic import Objects, objects
 from mdpdsl.report.columns import Column, shown, with_bounds
 from mdpdsl.report.document import Block, Figure, Options, TextTable, paragraph
 from mdpdsl.report.figures import bound_figure, explained_bounds, figure, json_number
 from mdpdsl.report.selection import cut
+from mdpdsl.report.views import sweep_summary
+from mdpdsl.report.views.sweep_points import json_values, quantity, setting, written
 from mdpdsl.report.wording import counted
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.options import Option
 
 CHANGES_SHOWN = 2
 TIES_SHOWN = 5
-
-
-def quantity(sweep: Sweep) -> str:
-    if sweep.is_gain:
-        unit = "unit of time" if sweep.is_timed else "step"
-        return f"{'cost' if sweep.minimise else 'reward'} per {unit}"
-    return "start cost" if sweep.minimise else "start value"
-
-
-def is_number(value: Any) -> bool:
-    return type(value) in (int, float, Fraction) and abs(value) < 1e300
-
-
-def written(value: Any) -> str:
-    """A parameter's value, as the caller would type it."""
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(written, value))}]"
-    if isinstance(value, dict):
-        pairs = (f"{written(key)}: {written(entry)}" for key, entry in value.items())
-        return f"{{{', '.join(pairs)}}}"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return Figure(as_written(rational(value))) if is_number(value) else str(value)
+GAP = "gap to the optimum"
+NO_START = "The model has no start, so it is uniform over the non-terminal states."
 
 
 def document(sweep: Sweep, options: Options) -> list[Block]:
+    if sweep.draws:
+        _require_no_best(options)
+        title = f"{sweep.name}: {counted(sweep.draws, 'draw')}, seed {sweep.seed}"
+        start = [] if sweep.start_is_given else [paragraph(NO_START)]
+        return [paragraph(title), *sweep_summary.document(sweep, options), *start]
     rows, left_out = cut(np.arange(len(sweep.runs)), options)
     runs = [sweep.runs[row] for row in rows]
     columns = _numbers(sweep, runs)
@@ -53,10 +40,11 @@ def document(sweep: Sweep, options: Options) -> list[Block]:
         columns.append(Column("tied", [", ".join(run.tied_measures) for run in runs]))
     failed = sum(run.error is not None for run in sweep.runs)
     if failed:
-        columns.append(Column("error", [run.error or "" for run in runs]))
+        columns.append(_errors(runs))
     what = f"policy {sweep.policy}" if sweep.policy else "optimum"
-    title = f"{sweep.name}: {what} at {counted(len(sweep.runs), 'point')}"
-    notes = [f"{failed:,} of the points failed."] if failed else []
+    what = f"{len(sweep.policies)} policies" if sweep.compares else what
+    title = f"{sweep.name}: {what} at {counted(len(sweep.runs) // len(sweep.policies), 'point')}"
+    notes = [f"{failed:,} of the {'runs' if sweep.compares else 'points'} failed."] * (failed > 0)
     bounds = (b for run in sweep.runs for b in (run.start_bound or 0, *run.measure_bounds.values()))
     if bound := max(bounds):
         notes.append(f"Error bound: {bound_figure(bound)}.")
@@ -65,14 +53,27 @@ def document(sweep: Sweep, options: Options) -> list[Block]:
     if sweep.has_horizon and any(run.changes for run in runs):
         notes.append("Step 1 is the first decision.")
     if not sweep.start_is_given:
-        notes.append("The model has no start, so it is uniform over the non-terminal states.")
+        notes.append(NO_START)
     # A parameter may have the name of another column, so they cannot share one dict.
     titles, cells = zip(*(shown([column]).popitem() for column in columns), strict=True)
-    table = TextTable(titles, cells, left_out)
+    table = TextTable(titles, list(map(_with_ties, titles, cells)), left_out)
     blocks: list[Block] = [paragraph(title), table]
     if notes:
         blocks.append(paragraph(" ".join(notes)))
+    if sweep.has_table and sweep.compares:
+        blocks += sweep_summary.document(sweep, options)
     return [*blocks, *(_best(sweep) if options.best else ()), *explained_bounds(blocks)]
+
+
+def _with_ties(title: str, cells: Sequence[Any]) -> Sequence[Any]:
+    """A gap that may be 0."""
+    return [Figure("tie") if title == GAP and cell[:1] == "±" else cell for cell in cells]
+
+
+def _require_no_best(options: Options) -> None:
+    if options.best:
+        message = "the best of the draws would be only the luckiest"
+        raise MdpError(message, hint=f"to compare policies, give {Option.POLICY} several")
 
 
 def _best(sweep: Sweep) -> Iterator[Block]:
@@ -86,24 +87,34 @@ def _best(sweep: Sweep) -> Iterator[Block]:
             f"{len(best):,} points tie for the best." if best else "No point is the best."
         )
     for run in best[:TIES_SHOWN]:
-        point = ", ".join(f"{name}={written(value)}" for name, value in run.parameters.items())
+        point = setting(run.parameters) + (f", policy {run.policy}" if sweep.compares else "")
         value = figure(*run.from_the_start)
         yield paragraph(f"Best: {point}, with {quantity(sweep)} ", value)
 
 
 def _numbers(sweep: Sweep, runs: Sequence[Run]) -> list[Column]:
     """The parameters, the value and the measures. A point that failed has only its parameters."""
-    columns = [
-        Column(name, [run.parameters[name] for run in runs], written=written) for name in sweep.vary
-    ]
+    names = runs[0].parameters
+    columns = [Column(x, [run.parameters[x] for run in runs], written=written) for x in names]
+    if sweep.draws:
+        columns.insert(len(sweep.vary), Column("draw", np.array([run.draw for run in runs])))
+    if has_gaps := sweep.compares or sweep.draws:
+        columns.append(Column("policy", [run.policy for run in runs]))
     values = objects(None if run.error else run.start_value for run in runs)
     bounds = objects(run.start_bound for run in runs)
     columns.append(Column("start_value", values, bounds, quantity(sweep), "start_bound"))
+    if has_gaps:
+        gaps, bounds = objects(run.gap for run in runs), objects(run.gap_bound for run in runs)
+        columns.append(Column("gap", gaps, bounds, GAP))
     for name in sweep.measure_names:
         values = objects(run.measures.get(name) for run in runs)
         bounds = objects(run.measure_bounds.get(name) for run in runs)
         columns.append(Column(name, values, bounds, bound_key=f"measure_bounds.{name}"))
     return columns
+
+
+def _errors(runs: Sequence[Run]) -> Column:
+    return Column("error", [run.error or "" for run in runs])
 
 
 def _changes(run: Run) -> str:
@@ -126,6 +137,10 @@ def _either(actions: Sequence[str]) -> str:
 
 def sheet(sweep: Sweep, options: Options) -> Iterator[Column]:
     runs = sweep.runs
+    if sweep.draws:
+        _require_no_best(options)
+        yield from with_bounds([*_numbers(sweep, runs), _errors(runs)])
+        return
 
     def if_compared(counts: Iterable[int]) -> Objects:
         pairs = zip(runs, counts, strict=True)
@@ -136,7 +151,7 @@ def sheet(sweep: Sweep, options: Options) -> Iterator[Column]:
             *_numbers(sweep, runs),
             Column("error_bound", objects(run.error_bound for run in runs)),
             Column("changed_states", if_compared(run.changed_states for run in runs)),
-            Column("error", [run.error or "" for run in runs]),
+            _errors(runs),
         ]
     )
     if sweep.has_horizon:
@@ -151,16 +166,21 @@ def sheet(sweep: Sweep, options: Options) -> Iterator[Column]:
 
 
 def record(sweep: Sweep, options: Options) -> dict[str, Any]:
-    data = {"runs": list(map(_run_record, sweep.runs))}
+    if sweep.draws:
+        _require_no_best(options)
+    data = sweep_summary.record(sweep) if sweep.samples else {}
+    data["runs"] = list(map(_run_record, sweep.runs))
     return data | {"best": list(map(_run_record, sweep.best))} if options.best else data
 
 
 def _run_record(run: Run) -> dict[str, Any]:
-    parameters = {name: _json_value(value) for name, value in run.parameters.items()}
+    point = {"parameters": json_values(run.parameters)}
+    point |= {key: value for key in ("draw", "policy") if (value := getattr(run, key))}
     if run.error:
-        return {"parameters": parameters, "start_value": None, "error": run.error}
-    return {
-        "parameters": parameters,
+        return point | {"start_value": None, "error": run.error}
+    if run.policy:
+        point |= {"gap": json_number(run.gap), "gap_bound": json_number(run.gap_bound)}
+    return point | {
         "start_value": json_number(run.start_value),
         "start_bound": json_number(run.start_bound),
         "error_bound": json_number(run.error_bound),
@@ -172,13 +192,3 @@ def _run_record(run: Run) -> dict[str, Any]:
         "changed_decisions": run.changed_decisions,
         "changes": [change._asdict() for change in run.changes],
     }
-
-
-def _json_value(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return list(map(_json_value, value))
-    if isinstance(value, dict):
-        return {str(key): _json_value(entry) for key, entry in value.items()}
-    if is_number(value):
-        return int(value) if value % 1 == 0 and abs(value) < 2**53 else float(value)
-    return value if isinstance(value, bool) else str(value)

@@ -29,6 +29,7 @@ from mdpdsl.report.views import rules as rules_view
 from mdpdsl.report.views.solution.contents import of_choices, of_states, rules_of, tied_measures_of
 from mdpdsl.report.wording import counted, has_choices, is_chain, per_unit, under, value_name
 from mdpdsl.runtime.errors import MdpError, listing
+from mdpdsl.runtime.options import command
 from mdpdsl.solvers.results import Solution, SolverRun
 
 MAX_STEP_COLUMNS = 6
@@ -59,6 +60,11 @@ def document(result: Solution, options: Options) -> list[Block]:
         blocks.append(paragraph(f"Another choice among the tied actions can change {names}."))
     program = [_program(result.program)] if result.program else []
     notes = [*where_note(options), *_notes(result, gain), *program]
+    if result.model.source.counts is not None:
+        drawing = command("sweep", "--draws 1000", "(model, draws=1000)")
+        notes.append(
+            paragraph(f"The error is of the arithmetic only. For that of the data, use {drawing}.")
+        )
     return [*blocks, *notes, *explained_bounds(blocks)]
 
 

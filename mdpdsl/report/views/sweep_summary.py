@@ -1,0 +1,160 @@
+"""What the draws of a sweep say together: a row for each policy, and then what is least sure."""
+
+from collections.abc import Iterator
+from math import floor, isfinite, log10
+from typing import Any
+
+from mdpdsl.analysis.sweep import Sweep
+from mdpdsl.analysis.sweep_runs import OPTIMAL
+from mdpdsl.analysis.sweep_summary import PolicySummary, Sample, Spread
+from mdpdsl.report.document import Block, Figure, Options, TextTable, paragraph, rows_to_show
+from mdpdsl.report.figures import figure, json_number
+from mdpdsl.report.views.sweep_points import json_values, quantity, setting, written
+from mdpdsl.report.wording import counted
+from mdpdsl.runtime.errors import listing
+from mdpdsl.runtime.options import Option
+
+SHOWN, FAILURES_SHOWN = 5, 3
+NOTABLE = 0.01
+"""A parameter that explains less of the variance is not named."""
+
+
+def document(sweep: Sweep, options: Options) -> Iterator[Block]:
+    summary, samples = sweep.summary, sweep.samples
+    if summary:
+        rows = [summary[row] for row in rows_to_show(len(summary), options)]
+        yield TextTable.of(_columns(sweep, rows), len(summary) - len(rows))
+    if measures := [(each, *pair) for each in summary for pair in each.measures.items()]:
+        shown = [measures[row] for row in rows_to_show(len(measures), options)]
+        owners, names, spreads = zip(*shown, strict=True)
+        columns = _names(owners) | {"measure": names} | _spreads("mean", spreads)
+        yield TextTable.of(columns, len(measures) - len(shown))
+    yield from _failures(sweep)
+    if broken := [run.policy or "" for run in sweep.runs if run.breaks_constraint]:
+        counts = [f"{name} at {counted(broken.count(name), 'point')}" for name in {*broken}]
+        yield paragraph(
+            f"A constraint is broken, which is never best, by {listing(sorted(counts))}."
+        )
+    if sweep.draws and summary:
+        if len(samples) == 1:
+            yield from _influences(sweep, samples[0])
+            yield from _doubts(sweep, samples[0])
+        yield paragraph(
+            "± is the noise of sampling, at 95% confidence. Four times the draws halve it."
+        )
+
+
+def _columns(sweep: Sweep, rows: list[PolicySummary]) -> dict[str, Any]:
+    columns = _names(rows) | _spreads(f"mean {quantity(sweep)}", [row.value for row in rows])
+    if len(sweep.policies) > 1:
+        columns["chance best"] = [_noisy(r.chance_best, r.chance_best_margin) for r in rows]
+    if list(sweep.policies) != [OPTIMAL]:
+        columns["regret"] = [_noisy(r.regret, r.regret_margin, 2 * r.value.bound) for r in rows]
+    return columns
+
+
+def _names(rows: Any) -> dict[str, Any]:
+    # The space keeps a parameter apart from a column of the same name.
+    varied = {
+        f"{name} ": [written(r.parameters[name]) for r in rows] for name in rows[0].parameters
+    }
+    return varied | {"policy": [row.policy for row in rows]}
+
+
+def _spreads(title: str, spreads: Any) -> dict[str, Any]:
+    return {
+        title: [_noisy(each.mean, each.mean_margin, each.bound) for each in spreads],
+        "2.5%": [_noisy(each.low, each.low_margin, each.bound) for each in spreads],
+        "97.5%": [_noisy(each.high, each.high_margin, each.bound) for each in spreads],
+    }
+
+
+def _noisy(value: float, margin: float, bound: float = 0) -> str:
+    """To the second digit of its noise. Without any, to the digits that the arithmetic proves."""
+    if value != value:
+        return "unknown"
+    if not (isfinite(margin) and margin > 10 * bound + 1e-12 * abs(value)):
+        return Figure("0") if abs(value) <= bound else figure(value, bound)
+    places = 1 - floor(log10(margin))
+    if not 0 <= places <= 8:
+        return f"{figure(round(value, places) + 0.0, significant=15)} ± {margin:.2g}"
+    return f"{round(value, places) + 0.0:.{places}f} ± {margin:.{places}f}"
+
+
+def _failures(sweep: Sweep) -> Iterator[Block]:
+    failed = [run for sample in sweep.samples for run in sample.failed]
+    if not failed:
+        return
+    what, total = "draws" if sweep.draws else "points", len(sweep.runs) // len(sweep.policies)
+    yield paragraph(
+        f"{len(failed):,} of the {total:,} {what} failed, and are left out of this summary. "
+        f"{Option.FORMAT:csv} has them all."
+    )
+    for run in failed[:FAILURES_SHOWN]:
+        parts = [f"Draw {run.draw}"] if run.draw else []
+        parts += [setting(run.parameters)] if run.parameters else []
+        parts += [f"policy {run.policy}"] if run.policy else []
+        yield paragraph(f"  {', '.join(parts)}: {run.error}")
+
+
+def outcome_name(sweep: Sweep, sample: Sample) -> str:
+    names = [sample.policies[place] for place in sample.rivals]
+    return f"{quantity(sweep)} of {' minus that of '.join(names)}"
+
+
+def _influences(sweep: Sweep, sample: Sample) -> Iterator[Block]:
+    if rows := [each for each in sample.influences if each.share >= NOTABLE][:SHOWN]:
+        yield paragraph(f"What matters most to the {outcome_name(sweep, sample)}:")
+        yield TextTable.of(
+            {
+                "parameter": [row.parameter for row in rows],
+                "share of the variance": [Figure(f"{row.share:.0%}") for row in rows],
+                "mean when low": [figure(row.low, significant=3) for row in rows],
+                "mean when high": [figure(row.high, significant=3) for row in rows],
+            }
+        )
+
+
+def _doubts(sweep: Sweep, sample: Sample) -> Iterator[Block]:
+    decision = "first decision" if sweep.has_horizon else "action"
+    if not (rows := sample.doubts[:SHOWN]):
+        return
+    more = f", of {len(sample.doubts):,} states in doubt" if len(sample.doubts) > SHOWN else ""
+    yield paragraph(f"Where the best {decision} is least sure{more}:")
+    chances = [[f"{a} {_percent(p)}" for a, p in row.actions.items()] for row in rows]
+    shown = [", ".join(each[:SHOWN]) + ", ..." * (len(each) > SHOWN) for each in chances]
+    yield TextTable.of({"state": [row.state for row in rows], "optimal in": shown})
+
+
+def _percent(share: float) -> str:
+    return "<1%" if share < 0.005 else ">99%" if share > 0.995 else f"{share:.0%}"
+
+
+def record(sweep: Sweep) -> dict[str, Any]:
+    data: dict[str, Any] = {"summary": list(map(_summary_record, sweep.summary))}
+    data["failed"] = sum(len(sample.failed) for sample in sweep.samples)
+    if sweep.draws:
+        data |= {"draws": sweep.draws, "seed": sweep.seed, "influences": [], "least_sure": []}
+        for sample in sweep.samples:
+            own = {"parameters": json_values(sample.parameters)}
+            data["least_sure"] += [own | each._asdict() for each in sample.doubts]
+            data["influences"] += [
+                own | {"outcome": outcome_name(sweep, sample)} | each._asdict()
+                for each in sample.influences
+            ]
+    return data
+
+
+def _summary_record(row: PolicySummary) -> dict[str, Any]:
+    names = ("chance_best", "chance_best_margin", "regret", "regret_margin")
+    return {
+        "policy": row.policy,
+        "parameters": json_values(row.parameters),
+        **_spread_record(row.value),
+        "measures": {name: _spread_record(each) for name, each in row.measures.items()},
+        **{name: json_number(getattr(row, name)) for name in names},
+    }
+
+
+def _spread_record(spread: Spread) -> dict[str, Any]:
+    return {name: json_number(number) for name, number in spread._asdict().items()}
