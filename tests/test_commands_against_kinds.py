@@ -19,7 +19,7 @@ from mdpdsl.model.untimed import untimed
 from tests.language.test_factoring import always_factored
 
 MACHINE = """
-param bonus = 0
+param bonus = 0 ~ normal(0, 1e-9)
 var x in 0..1
 action work:
     up ~ {draw}
@@ -33,7 +33,7 @@ action rest:
     {more}
 """
 RACE = """
-param bonus = 0
+param bonus = 0 ~ normal(0, 1e-9)
 discount rate 1
 var x in 0..1
 start x = 0
@@ -143,6 +143,12 @@ def by_sweep(model):
     return mdpdsl.sweep(model, vary).start_values[0]
 
 
+def by_draws(model):
+    """Next to nothing is uncertain."""
+    (found,) = mdpdsl.sweep(model, draws=4, seed=1, policy="nominal").summary
+    return found.mean
+
+
 def by_simulation(model):
     found = mdpdsl.simulate(model, "optimal", episodes=4000, seed=1)
     assert found.mean_return.mean == pytest.approx(found.exact, rel=0.03)
@@ -206,6 +212,7 @@ COMMANDS = {
     "`solve --rules`": lambda model: mdpdsl.evaluate(model, mdpdsl.rules(model)).start_value,
     "`evaluate`": lambda model: mdpdsl.evaluate(model, "optimal").start_value,
     "`sweep`": by_sweep,
+    "`sweep --draws`": by_draws,
     "`chain`": by_chain,
     "`check`": by_check,
     "`formula`": by_formula,
@@ -261,6 +268,12 @@ REFUSALS = [
         ["`to_gymnasium`"],
         "time",
         "Its agents discount every step alike",
+    ),
+    (
+        ["a table", "arrays"],
+        ["`sweep --draws`"],
+        "nothing to draw",
+        "Nothing in them is uncertain, unless a table is a log or holds counts",
     ),
     (
         ["a state worth -inf"],

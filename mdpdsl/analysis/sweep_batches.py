@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from math import isfinite
+from math import ceil, isfinite
 from typing import NamedTuple
 
 from mdpdsl.analysis.sweep_runs import FEWEST_TOGETHER, Job, Point
@@ -33,6 +33,7 @@ def batches(job: Job, model: Model, points: Sequence[Point]) -> Iterator[Batch]:
     """Points go together if they agree in the parameters that shape the model, as in a range."""
     is_worth_it = len(points) >= FEWEST_TOGETHER and _suits(job, model)
     columns, most = _plan(job, points) if is_worth_it else ([], 1)
+    most = ceil(len(points) / ceil(len(points) / most))  # Even shares keep all workers busy.
     shaping = [name for name in points[0] if name not in columns]
     # A point waits in memory for those before it, so only near ones go together.
     for first in range(0, len(points), most):

@@ -217,11 +217,9 @@ def _fields(found: Solution) -> Fields:
 def _by_point(found: Solution, first: Indices, tolerance: float | None) -> list[Fields]:
     """As `_fields`, for each point of a batch. They are empty where it lacks states or digits."""
     model, point_of = found.model, found.model.states.variables[0].position
-    totals = {"": found}
-    for name in model.measures:
-        paying = measured_by(found.policy, name)
-        totals[name] = evaluate(paying.model, paying, tolerance=tolerance)
-    means = {name: _start_means(each, first) for name, each in totals.items()}
+    totals = {"": found.bounded.values}
+    totals |= {name: _measure_by_state(found, name, tolerance) for name in model.measures}
+    means = {name: _start_means(model, each, first) for name, each in totals.items()}
     is_sure = np.diff(model.first_choice[first]) > 0
     for values, bounds in means.values():
         is_sure &= np.isfinite(values) & (bounds <= (tolerance or tuning.SIX_DIGITS) * abs(values))
@@ -247,10 +245,17 @@ def _by_point(found: Solution, first: Indices, tolerance: float | None) -> list[
     return [each if sure else {} for each, sure in zip(answers, is_sure.tolist(), strict=True)]
 
 
-def _start_means(found: Solution, first: Indices) -> Bounded:
+def _measure_by_state(found: Solution, name: str, tolerance: float | None) -> Bounded:
+    if (known := found.measures_by_state.get(name)) and not known.is_exact:
+        return known
+    paying = measured_by(found.policy, name)
+    return evaluate(paying.model, paying, tolerance=tolerance).bounded.values
+
+
+def _start_means(model: Model, by_state: Bounded, first: Indices) -> Bounded:
     """As `start_mean`, for the states of each point. It is NaN where none of them can start."""
     own = slice(first[-1])  # The state after `end` belongs to no point.
-    start, (values, bounds) = found.model.start[own], found.bounded.values.at(own)
+    start, (values, bounds) = model.start[own], by_state.at(own)
 
     def total(numbers: Any) -> Any:
         return reduce_segments(np.add, np.where(start > 0, numbers, 0), first)
@@ -260,7 +265,7 @@ def _start_means(found: Solution, first: Indices) -> Bounded:
         rounding = np.where(counts > 1, (32 + 2 * counts) * EPSILON, 0)
         errors = (1 + rounding) * total(chances * bounds) + rounding * total(chances * abs(values))
         largest = reduce_segments(np.fmax, abs(values), first)
-        errors += 2 * found.model.cut_mass * largest if found.model.cut_mass else 0
+        errors += 2 * model.cut_mass * largest if model.cut_mass else 0
         return Bounded(np.where(counts, total(chances * values), np.nan), errors)
 
 

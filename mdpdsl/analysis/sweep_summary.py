@@ -198,7 +198,7 @@ class Sample:
         found = [
             _influence(name, np.array(numbers, float), outcome)
             for name, numbers in columns.items()
-            if len(numbers) == len(outcome) and numbers.count(numbers[0]) < len(numbers)
+            if len(numbers) == len(outcome) and any(x != numbers[0] for x in numbers)
         ]
         return sorted(found, key=lambda each: -each.share)
 
@@ -222,8 +222,8 @@ class Sample:
 
 def _entries(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """The numbers in a value, each under its name, such as `moves[1]`."""
-    if isinstance(value, Mapping | list | tuple):
-        for key, entry in value.items() if isinstance(value, Mapping) else enumerate(value):
+    if isinstance(value, dict | list | tuple):
+        for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _entries(f"{name}[{label_of(key)}]" if name else str(key), entry)
     elif not isinstance(value, str):
         yield name, value

@@ -8,7 +8,7 @@ from math import inf
 from typing import Any, TypeVar
 
 from mdpdsl.language import syntax
-from mdpdsl.language.vocabulary import DIRECTIONS
+from mdpdsl.language.vocabulary import DIRECTIONS, TIME
 from mdpdsl.runtime.errors import SourceText, Span
 
 Kind = TypeVar("Kind")
@@ -149,6 +149,9 @@ class Program:
     @cached_property
     def reads_time(self) -> bool:
         return CLOCK in self.needed_by([""])
+
+    def time_is_read_in(self, block: syntax.Policy) -> bool:
+        return bool(self.needed_by(syntax.names_in(block)) & {TIME, CLOCK})
 
     @property
     def unused_parameters(self) -> tuple[str, ...]:

@@ -205,7 +205,9 @@ def given_policy(model: Model, policy: PolicyLike) -> Policy:
             known += [] if model.source.counts is None else ["observed"]
             hint = did_you_mean(policy, known, f"the policies are {listing(known)}")
             raise model.error(f"there is no policy {policy}", hint=hint)
-        return from_rule(model, partial(by_block, model.policies[policy]))
+        block, program = model.policies[policy], model.source.program
+        reads_time = model.depends_on_time and (not program or program.time_is_read_in(block))
+        return from_rule(model, partial(by_block, block), reads_time)
     if isinstance(policy, PolicySource):
         return policy.on(model)
     if isinstance(policy, Policy):
@@ -225,7 +227,7 @@ def by_block(block: Any, time: int, step: Model) -> tuple[Array, Fault]:
 
 def from_rule(model: Model, rule: StepRule, reads_time: bool = False) -> Policy:
     if model.depends_on_time or reads_time:
-        return _step_by_step(model, rule, model.criterion.horizon)
+        return _step_by_step(model, rule, model.criterion.horizon, reads_time)
     return _completed(model, *rule(0, model))
 
 
@@ -276,16 +278,19 @@ def _carried_over(model: Model, policy: Policy) -> Policy:
     return _step_by_step(model, lambda time, step: _carried_weights(step, steps[time]), len(steps))
 
 
-def _step_by_step(model: Model, rule: StepRule, horizon: int) -> Policy:
+def _step_by_step(model: Model, rule: StepRule, horizon: int, reads_time: bool = True) -> Policy:
     """As `_completed`, where each step has a rule of its own."""
     steps = [model.at_step(time) for time in range(horizon)]
-    policies, gaps, faults = list[Policy](), [], []
+    policies, gaps, faults = list[Policy](), list[Mask](), list[Fault]()
     for time, step in enumerate(steps):
-        weights, fault = rule(time, step)
-        policy, gap = _filled(step, weights)
         # Most steps repeat the one before, and can share its arrays.
-        if policies and np.array_equal(policy.weights, policies[-1].weights):
-            policy = replace(policies[-1], model=step)
+        if time and not (reads_time or gaps[-1].any()) and _same_choices(step, steps[time - 1]):
+            policy, gap, fault = replace(policies[-1], model=step), gaps[-1], faults[-1]
+        else:
+            weights, fault = rule(time, step)
+            policy, gap = _filled(step, weights)
+            if time and np.array_equal(policy.weights, policies[-1].weights):
+                policy = replace(policies[-1], model=step)
         policies.append(policy)
         gaps.append(gap)
         faults.append(fault)
@@ -301,6 +306,11 @@ def _step_by_step(model: Model, rule: StepRule, horizon: int) -> Policy:
         undefined = gaps[time] | policies[time].transitions().leads_to(undefined)
         policies[time] = replace(policies[time], undefined=undefined if undefined.any() else None)
     return Policy.scheduled(policies)
+
+
+def _same_choices(one: Model, other: Model) -> bool:
+    parts = ("first_choice", "action_of", "actions")
+    return all(getattr(one, name) is getattr(other, name) for name in parts)
 
 
 def _carried_weights(model: Model, policy: Policy) -> tuple[Array, Fault]:

@@ -139,6 +139,8 @@ class Solution(Showable):
     """Under the method `lp`."""
     backwards: Callable[[], Iterator[Solution]] | None = None
     """Under a horizon, works through the steps again, from the last decision to the first."""
+    measures_by_state: Mapping[str, Bounded] = field(default_factory=dict)
+    """Where they were found on the way, as under a horizon."""
 
     @property
     def criterion(self) -> str:

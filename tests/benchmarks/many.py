@@ -62,6 +62,16 @@ def run(plan: Plan) -> None:
         for case in CASES:
             if plan.wants("many", case.model, way):
                 rows(plan, case, case.quick_grids if plan.quick else case.grids)
+    if plan.wants("many", "cohort", "draws"):
+        _draws(100 if plan.quick else 10_000)
+
+
+def _draws(count):
+    words = f"--draws={count}", "--seed=1", "--policy=treat", "--policy=wait"
+    command = [*MDPDSL, "sweep", str(MODELS / "cohort_draws.mdp"), *words]
+    ours = timing.process("mdpdsl", command, least=2)
+    title = f"cohort, {count:,} draws, two policies, whole process"
+    report.alone("many", title, ours, "about 2 s", ours.seconds < 2.5)
 
 
 def _axes(case, counts):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 ROWS = {
     "startup": "`mdpdsl solve` on two states, beside a pymdptoolbox script",
     "storm": "`mdpdsl solve FILE` beside Storm; add `protocols` or `rates` for only those models",
-    "many": "`sweep` beside a loop over the points; add `process`, `grid`, `random` or `growth`",
+    "many": "`sweep` beside a loop over the points; add `process`, `grid`, `growth` and so on",
     "numpy": "`mdpdsl solve FILE` beside NumPy and QuantEcon",
     "exact": "`--exact` beside Storm's exact mode",
     "learn": "`mdpdsl learn` beside pymdptoolbox",

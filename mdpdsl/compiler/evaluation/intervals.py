@@ -242,6 +242,33 @@ def unchanged(exactly: Exactly, operands: Sequence[Column]) -> Column | None:
     return operands[0] if _interval(operands[0]) else None
 
 
+def within(least: float, most: float) -> Enclosure:
+    """For a check that every number between these passes."""
+
+    def enclosure(exactly: Exactly, operands: Sequence[Column]) -> Column | None:
+        if not (interval := _interval(operands[0])):
+            return None
+        rows = np.flatnonzero((interval[0] < least) | (interval[1] > most))
+        return (
+            operands[0].failing(_settled(exactly, operands, rows)[1]) if len(rows) else operands[0]
+        )
+
+    return enclosure
+
+
+def as_doubles(weights: Sequence[Column]) -> tuple[list[Column], float]:
+    """Without working out any fractions, and the most that one is off, as a share of itself."""
+    if not (any(isinstance(each, IntervalColumn) for each in weights) and _intervals(weights)):
+        return list(weights), 0.0
+    doubles, share = [], EPSILON
+    for each in weights:
+        numbers, errors = each.with_errors(Arithmetic.FLOAT, len(each))
+        doubles.append(Column(numbers).failing(each.faults))
+        if errors is not None:
+            share = max(share, EPSILON + np.max(errors / np.where(numbers, abs(numbers), 1)))
+    return doubles, share
+
+
 def select(condition: Column, yes: Column, no: Column) -> Column:
     """As `columns.select`, without working out the exact values of either side."""
     is_enclosed = isinstance(yes, IntervalColumn) or isinstance(no, IntervalColumn)

@@ -59,6 +59,8 @@ class Layer(NamedTuple):
     amounts: Mapping[str, Amount]
     noise: Indices | None = None
     shape: Array | None = None
+    error: float = 0
+    """What its probabilities may be off, beyond their roundings, as a share of each."""
 
 
 class Remainder(NamedTuple):
@@ -102,6 +104,7 @@ def reduce_steps(
     # binomial's do; scaling to 1 and adding up take one more each.
     roundings = sum(3 * int(layer.branches.lengths.max()) + 4 for layer in steps.layers)
     error = 0.0 if arithmetic is not Arithmetic.FLOAT else roundings * EPSILON
+    error += sum(layer.error for layer in steps.layers)
     payoffs = {key: _expected(steps, key, arithmetic, error) for key in keys}
     outcomes = _outcomes(steps, REWARD, arithmetic) if keep_outcomes else None
     durations = _outcomes(steps, DURATION, arithmetic) if DURATION in keys else None

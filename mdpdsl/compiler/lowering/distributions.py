@@ -12,6 +12,7 @@ from mdpdsl.compiler.evaluation import (
     continuous,
     counts,
     graph,
+    intervals,
     levels,
     unbounded,
     values,
@@ -59,7 +60,7 @@ def probability_check(names: Globals, at_most_one: bool = False) -> Operation:
             return None
         return column, (column.data < 0) | (at_most_one & (column.data > column.denominator))
 
-    return Operation(scalar, shortcut, name="same")
+    return Operation(scalar, shortcut, intervals.within(0, 1), "same")
 
 
 def weight_check(names: Globals) -> Operation:
@@ -79,7 +80,7 @@ def weight_check(names: Globals) -> Operation:
         is_wrong = (column.data < 0) | (column.data > LARGEST_WEIGHT)
         return None if column.values is not None else (column, is_wrong)
 
-    return Operation(scalar, shortcut, name="same")
+    return Operation(scalar, shortcut, intervals.within(0, LARGEST_WEIGHT), "same")
 
 
 def time_check(names: Globals, word: str) -> Operation:
@@ -100,7 +101,7 @@ def time_check(names: Globals, word: str) -> Operation:
         is_wrong = (column.data != 0) & ((column.data < shortest) | (column.data > longest))
         return None if column.values is not None else (column, is_wrong)
 
-    return Operation(scalar, shortcut, name="same")
+    return Operation(scalar, shortcut, intervals.within(shortest, longest), "same")
 
 
 def race(scope: Scope, rates: Sequence[Node], span: Span, names: Globals) -> Distribution:

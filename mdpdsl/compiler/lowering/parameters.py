@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import replace
 from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
 from graphlib import TopologicalSorter
 from math import isfinite
 from numbers import Real
@@ -20,7 +21,7 @@ from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value
-from mdpdsl.compiler.lowering import data_files, expressions
+from mdpdsl.compiler.lowering import arrays, data_files, expressions
 from mdpdsl.compiler.lowering.grid import Grid
 from mdpdsl.compiler.lowering.scope import Scope
 from mdpdsl.language import read_expression, syntax
@@ -29,7 +30,7 @@ from mdpdsl.language.program import CLOCK, HORIZON, Program
 from mdpdsl.language.vocabulary import DISCOUNT_NAMES, TIME
 from mdpdsl.model.arithmetic import Symbolic, rational
 from mdpdsl.model.source import Settings
-from mdpdsl.runtime.errors import MdpError, did_you_mean, listing, located_in
+from mdpdsl.runtime.errors import MdpError, Span, did_you_mean, listing, located_in
 from mdpdsl.runtime.options import Option
 
 
@@ -136,6 +137,16 @@ class Globals:
         distinct = {id(value): value for value in given}
         exact = {key: _from_python(value, self.program) for key, value in distinct.items()}
         table = values.Table(exact[id(value)] for value in given)
+        return self._column(table)
+
+    def _column(self, table: values.Table) -> Node:
+        """Tables of one shape become an array, with a column for each entry."""
+        if isinstance(table[0], values.Table):
+            if not table.shape[1:]:
+                raise MdpError("the tables of a batch must have one shape")
+            entries = [self._column(values.Table(each)) for each in zip(*table, strict=True)]
+            array = arrays.array(Scope(self), table.shape[1], entries, Span(0, 0))
+            return replace(array, shape=table.shape[1:])
         column = Column.of(table)
         return graph.derived(
             lambda _, point: column.take(point.data),
@@ -239,6 +250,8 @@ def _from_python(value: object, program: Program) -> Value:
 
     if isinstance(value, values.Table):
         return value
+    if type(value) is Fraction:
+        return values.normal_form(value)
     if isinstance(value := as_plain(value), Mapping):
         keys = [values.Word(key) if key in program.value_names else item(key) for key in value]
         return values.keyed(keys, map(item, value.values()))

@@ -1,7 +1,9 @@
 """Draw the values of an uncertain parameter, as in `param p = 0.2 ~ beta(20, 80)`."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from fractions import Fraction
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -71,8 +73,8 @@ def _dirichlet(counts: Value, stated: Value, generator: Generator, draws: int) -
         raise MdpError(f"dirichlet needs a table of counts, not {values.described(counts)}")
     ordered = [counts[place] for place in _places(stated, counts.indices)]
     if any(isinstance(each, Table) for each in (*ordered, *stated)):
-        rows = zip(ordered, stated, strict=True)
-        return _tables(stated, [_dirichlet(*row, generator, draws) for row in rows])
+        rows = zip(ordered, stated, generator.spawn(len(stated)), strict=True)
+        return _tables(stated, [_dirichlet(each, row, own, draws) for each, row, own in rows])
     if min(map(values.number, ordered)) < 0 or not any(ordered):
         raise MdpError(f"dirichlet needs counts of 0 or more, not all 0, and has {shown(counts)}")
     # The likeliest entry takes what rounding has left, so that they sum to exactly 1.
@@ -101,6 +103,6 @@ def _tables(stated: Table, entries: Any) -> list[list[Any] | Mapping[Any, Any]]:
 
 
 def _rounded(number: float) -> Fraction:
-    if not np.isfinite(number):
+    if not isfinite(number):
         raise MdpError("a draw is beyond the range of double precision")
-    return Fraction(f"{number:.{DIGITS}g}")
+    return Fraction(*Decimal(f"{number:.{DIGITS}g}").as_integer_ratio())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import graph
+from mdpdsl.compiler.evaluation import graph, intervals
 from mdpdsl.compiler.evaluation.branches import Branches
 from mdpdsl.compiler.evaluation.columns import Column, RowError, group
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
@@ -31,6 +31,8 @@ class Expansion(NamedTuple):
     examples: Indices
     branches: Branches
     reached: Mask
+    error: float
+    """What the probabilities may be off, beyond their roundings, as a share of each."""
 
 
 class Stages:
@@ -97,15 +99,17 @@ class Stages:
         groups, examples = group([columns[node] for node in by_depth], count)
         reached = columns[needed[0]].require().take(examples).spread(len(examples)) != 0
         reached &= draw is not None
+        arguments, error = [columns[node].take(examples) for node in needed[1:]], 0.0
+        if draw and draw.law.name == "listed" and self.arithmetic is Arithmetic.FLOAT:
+            arguments[1::2], error = intervals.as_doubles(arguments[1::2])
         try:
-            arguments = [columns[node].take(examples) for node in needed[1:]]
             branches = branches_of(draw, arguments, reached, self.arithmetic)
         except RowError as failure:
             raise RowError(failure.error, int(examples[failure.row])) from None
         rows = examples[branches.parent]
         after = {node: columns[node].take(rows) for node in kept}
         after |= {draw.node: branches.value} if draw else {}
-        return after, Expansion(draw, groups, examples, branches, reached)
+        return after, Expansion(draw, groups, examples, branches, reached, 3 * error)
 
 
 def _for_payoffs(body: Body) -> list[Draw]:
@@ -149,13 +153,14 @@ def branches_of(
 def _layer(expansion: Expansion, links: Indices, amounts: dict[str, Amount]) -> Layer:
     parent, _, probability, noise, shape = expansion.branches
     rows = Rows(offsets(np.bincount(parent)), links.astype(np.int32), probability)
-    return Layer(rows, amounts, expansion.reached[parent] * noise if noise else None, shape)
+    noises = expansion.reached[parent] * noise if noise else None
+    return Layer(rows, amounts, noises, shape, expansion.error)
 
 
 def _traced_back(failure: RowError, history: list[Expansion]) -> RowError:
     """Find a choice, and draws, that lead to the failed row."""
     row, drawn = failure.row, []
-    for draw, _, examples, branches, reached in reversed(history):
+    for draw, _, examples, branches, reached, _ in reversed(history):
         merged = branches.parent[row]
         if draw and draw.name and reached[merged]:
             drawn.append(f"{draw.name}={shown(branches.value.take(np.array([row])).tolist()[0])}")

@@ -76,9 +76,10 @@ def _noisy(value: float, margin: float, bound: float = 0) -> str:
     if not (isfinite(margin) and margin > 10 * bound + 1e-12 * abs(value)):
         return Figure("0") if abs(value) <= bound else figure(value, bound)
     places = 1 - floor(log10(margin))
-    if not 0 <= places <= 8:
+    if not -8 <= places <= 8:
         return f"{figure(round(value, places) + 0.0, significant=15)} ± {margin:.2g}"
-    return f"{round(value, places) + 0.0:.{places}f} ± {margin:.{places}f}"
+    both = (f"{round(number, places) + 0.0:.{max(places, 0)}f}" for number in (value, margin))
+    return " ± ".join(both)
 
 
 def _failures(sweep: Sweep) -> Iterator[Block]:

@@ -162,7 +162,7 @@ class Induction:
         result = Solution(
             model, self.method, Numbers(values, measures=measures), now.scale, now.policy,
             partial(reporting.backup_of, later=later), model.criterion.horizon - time,
-            self.evaluated, temperature=self.temperature,
+            self.evaluated, temperature=self.temperature, measures_by_state=now.measures,
         )  # fmt: skip
         result = reporting.without_undefined(result)
         return result if self.temperature is None else reporting.with_softmax_bounds(result)
