@@ -14,7 +14,7 @@ import numpy as np
 from mdpdsl.analysis import sweep_pool
 from mdpdsl.analysis.comparison import gap_between, named
 from mdpdsl.analysis.policy_changes import Best, changes_between
-from mdpdsl.analysis.sweep_draws import drawn_points, uncertain_parameters
+from mdpdsl.analysis.sweep_draws import cautions, drawn_points, uncertain_parameters
 from mdpdsl.analysis.sweep_points import MAX_POINTS, Grid
 from mdpdsl.analysis.sweep_runs import OPTIMAL, Answer, Fields, Job, Point, Run
 from mdpdsl.analysis.sweep_summary import PolicySummary, Sample
@@ -22,10 +22,10 @@ from mdpdsl.learning.batches import chosen_seed, whole_number
 from mdpdsl.model.arithmetic import Doubles, Indices
 from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model, OpenModel
-from mdpdsl.model.policy import PolicyLike, PolicySource
+from mdpdsl.model.policy import PolicyLike, PolicySource, require_known
 from mdpdsl.model.source import COUNTS
 from mdpdsl.runtime import progress
-from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import solve
@@ -88,6 +88,8 @@ class Sweep(Showable):
     seed: int | None = None
     optima: Mapping[int, Counter[Best]] = field(default_factory=dict)
     """For each combination, how many of its draws have each set of optimal decisions."""
+    notes: Sequence[str] = ()
+    """Why the draws may not mean what was intended."""
 
     @property
     def shape(self) -> list[int]:
@@ -130,6 +132,9 @@ class Sweep(Showable):
     @property
     def best(self) -> list[Run]:
         """A point that failed, or whose policy breaks a constraint, cannot be the best."""
+        if self.draws:
+            message = "the best of the draws would be only the luckiest"
+            raise MdpError(message, hint=f"to compare policies, give {Option.POLICY} several")
         runs = [run for run in self.runs if not (run.error or run.breaks_constraint)]
         sign = -1 if self.minimise else 1
         merits = [(sign * value, bound) for value, bound in (run.from_the_start for run in runs)]
@@ -203,24 +208,30 @@ def sweep(
     if seed is not None and not count:
         raise MdpError(f"a seed is for {Option.DRAWS}")
     if prod(grid.shape) * (count or 1) > MAX_POINTS:
-        raise MdpError(f"the grid has more than {MAX_POINTS:,} points", hint="sweep it in parts")
+        what = "the grid times the draws" if count else "the grid"
+        raise MdpError(f"{what} has more than {MAX_POINTS:,} points", hint="sweep it in parts")
     has_gaps = len(policies) > 1 or count > 0 or points is not None
     needed = {OPTIMAL: OPTIMAL} | policies if has_gaps else policies
-    job = Job.of(model, needed, count > 0, method, solver, exact, tolerance)
+    job = Job.of(model, needed, method, solver, exact, tolerance)._replace(is_drawn=count > 0)
     work = partial(sweep_pool.answers, job, model, jobs, scheduler)
     seed = chosen_seed(seed) if count else None
     found = _along(grid, work) if seed is None else _drawn(grid, work, job, model, count, seed)
     total, by_point, about = prod(grid.shape) * (count or 1), {}, dict[str, Any]()
     optima = defaultdict[int, Counter[Best]](Counter)
-    for number, point, answer, fields in found:
-        by_point[number] = [_run(name, point, answer, fields, has_gaps) for name in policies]
+    for number, point, answer, changes in found:
+        draw = number % count + 1 if count else None
+        by_point[number] = [
+            Run(point, draw=draw, **_fields(name, answer, changes, has_gaps)) for name in policies
+        ]
         about = about or dict(answer.about or {})
         if count and answer.best:
             optima[number // count][answer.best] += 1
         progress.report("sweeping", len(by_point) / total)
+    runs = list(chain(*map(by_point.__getitem__, range(total))))
+    notes = list(cautions(model, runs[: count * len(policies)], grid.values)) if count else []
     return Sweep(
-        model.name, grid.values, grid.own_names, [*chain(*map(by_point.__getitem__, range(total)))],
-        grid.axes, policy=None if policy is None or len(policies) > 1 else next(iter(policies)),
+        model.name, grid.values, grid.own_names, runs, grid.axes, notes=notes,
+        policy=None if policy is None or len(policies) > 1 else next(iter(policies)),
         policies=list(policies), has_table=points is not None, draws=count, seed=seed,
         optima=dict(optima), **about,
     )  # fmt: skip
@@ -234,12 +245,9 @@ def _policies(model: Model, given: object, exact: bool) -> dict[str, PolicyLike]
     if not each or not all(isinstance(policy, str | PolicySource) for policy in each):
         raise MdpError("a sweep evaluates a policy by its name, or what read_policy gives")
     found: dict[str, PolicyLike] = named(each) if len(each) > 1 else {str(each[0]): each[0]}
-    known = [*model.policies, "uniform", OPTIMAL, NOMINAL]
-    known += [] if model.source.counts is None else ["observed"]
     for name, policy in found.items():
-        if isinstance(policy, str) and name not in known and not isinstance(model, OpenModel):
-            hint = did_you_mean(name, known, f"the policies are {listing(known)}")
-            raise model.error(f"there is no policy {name}", hint=hint)
+        if isinstance(policy, str) and not isinstance(model, OpenModel):
+            require_known(model, policy, NOMINAL)
         if policy == NOMINAL and NOMINAL not in model.policies:
             found[name] = solve(model, exact=exact).policy
         elif isinstance(policy, PolicySource) and model.source.counts is not None:
@@ -247,9 +255,8 @@ def _policies(model: Model, given: object, exact: bool) -> dict[str, PolicyLike]
     return found
 
 
-def _run(name: str, point: Point, answer: Answer, fields: Fields, has_gaps: bool) -> Run:
-    """`fields` are the number of a draw, or else the changes in the optimal policy."""
-    own = answer.by_policy[name] | (fields if name == OPTIMAL or "draw" in fields else {})
+def _fields(name: str, answer: Answer, changes: Fields, has_gaps: bool) -> Fields:
+    own = answer.by_policy[name] | (changes if name == OPTIMAL else {})
     if has_gaps:
         own["policy"], best = name, answer.by_policy[OPTIMAL]
         if "error" not in own and "error" not in best:
@@ -258,7 +265,7 @@ def _run(name: str, point: Point, answer: Answer, fields: Fields, has_gaps: bool
             sign = -1 if answer.about["minimise"] else 1
             gap = Amount(0) if name == OPTIMAL else gap_between(value, optimum, sign)
             own["gap"], own["gap_bound"] = gap
-    return Run(point, **own)
+    return own
 
 
 def _drawn(
@@ -271,7 +278,7 @@ def _drawn(
             shown.append(point if COUNTS in drawn else {**point, **drawn})
             given.append({**grid.given(point), **drawn})
     for number, answer in enumerate(work(given)):
-        yield number, shown[number], answer, {"draw": number % count + 1}
+        yield number, shown[number], answer, {}
 
 
 def _along(grid: Grid, work: Work) -> Iterator[tuple[int, Point, Answer, Fields]]:

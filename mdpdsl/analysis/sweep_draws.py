@@ -1,17 +1,25 @@
 """The points that `draws` gives a sweep: uncertain parameters, or the rows of a counted model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 from zlib import crc32
 
-from mdpdsl.analysis.sweep_runs import Job, Point
+import numpy as np
+
+from mdpdsl.analysis.sweep_runs import Job, Point, Run
+from mdpdsl.compiler.evaluation.values import is_plain_number
 from mdpdsl.compiler.lowering.parameters import Globals, needed_names
 from mdpdsl.compiler.lowering.uncertain import drawn_values
 from mdpdsl.language import syntax
 from mdpdsl.learning.batches import generator
-from mdpdsl.model.arithmetic import Arithmetic
+from mdpdsl.model.arithmetic import Arithmetic, as_written
 from mdpdsl.model.model import Model
 from mdpdsl.model.source import COUNTS
+from mdpdsl.runtime.errors import listing
+
+FEW, MANY = 10, 100
+"""Steps of a log, and draws."""
 
 
 def uncertain_parameters(job: Job, model: Model, varied: Collection[str]) -> list[syntax.Parameter]:
@@ -47,3 +55,22 @@ def drawn_points(
         for each in parameters
     }
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def cautions(model: Model, runs: Sequence[Run], varied: Collection[str]) -> Iterator[str]:
+    """A distribution that leaves out its own stated value is mostly a slip in its arguments."""
+    if (counts := model.source.counts) is not None and (rare := np.flatnonzero(counts < FEW)).size:
+        pairs = [f"{model.action(c)} in {model.states[int(model.state_of[c])]}" for c in rare[:9]]
+        yield (
+            f"These were seen under {FEW} times, so the draws understate their doubt: "
+            f"{listing(pairs, 4)}."
+        )
+    for name in [name for name in runs[0].parameters if name not in varied]:
+        stated: Any = model.parameters.get(name)
+        if is_plain_number(stated) and (runs[-1].draw or 0) >= MANY:
+            low, high = np.quantile([float(run.parameters[name]) for run in runs], [0.001, 0.999])
+            if not low <= float(stated) <= high:
+                yield (
+                    f"Check the distribution of {name}: it is stated as {as_written(stated)}, but "
+                    f"its draws lie between {low:.3g} and {high:.3g}."
+                )

@@ -117,11 +117,11 @@ class Job(NamedTuple):
     discount_name: str
     policies: Mapping[str, PolicyLike]
     """By name. `OPTIMAL` is among them wherever the optimum is needed."""
-    is_drawn: bool
     method: str
     solver: str | None
     exact: bool
     tolerance: float | None
+    is_drawn: bool = False
 
     @staticmethod
     def of(model: Model, *how: Any) -> "Job":

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from mdpdsl.analysis.policy_changes import PAIR, Best
 from mdpdsl.analysis.sweep_runs import OPTIMAL, Run
 from mdpdsl.learning.statistics import CONFIDENCE, Band, RunningMoments
-from mdpdsl.model.arithmetic import Doubles
+from mdpdsl.model.arithmetic import Doubles, Mask
 from mdpdsl.model.states import label_of
 
 QUANTILES = ((1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2)
@@ -119,11 +120,17 @@ class Sample:
         return self._table("start_value")
 
     @cached_property
+    def _is_allowed(self) -> Mask:
+        return np.asarray(self._table("breaks_constraint") == 0)
+
+    @cached_property
     def summaries(self) -> list[PolicySummary]:
         if not self.kept:
             return []
-        bounds, gaps = self._table("start_bound"), self._table("gap")
-        is_allowed = self._table("breaks_constraint") == 0
+        bounds, is_allowed = self._table("start_bound"), self._is_allowed
+        # What breaks a constraint may beat the optimum, which is no gain.
+        gaps = np.where(is_allowed, np.maximum(self._table("gap"), 0), np.nan)
+        gaps[gaps <= self._table("gap_bound")] = 0
         merits = self.sign * self.values
         sure = (merits - bounds).max(axis=0, where=is_allowed, initial=-np.inf)
         is_best = is_allowed & (merits + bounds >= sure)
@@ -161,21 +168,38 @@ class Sample:
     def _spread(self, numbers: Doubles, bounds: Doubles) -> Spread:
         """A quantile's noise is that of its rank, which is binomial."""
         shares = np.array(QUANTILES)
-        reach = 1.96 * np.sqrt(shares * (1 - shares) / len(numbers))
+        reach = NormalDist().inv_cdf(QUANTILES[1]) * np.sqrt(shares * (1 - shares) / len(numbers))
         method: Any = "linear" if np.isfinite(numbers).all() else "nearest"
         wanted = np.array([shares, shares - reach, shares + reach])
         ends, below, above = np.quantile(numbers, wanted.clip(0, 1), method=method)
         with np.errstate(invalid="ignore"):
             margins = np.maximum(ends - below, above - ends)
-        below, above = margins.tolist() if self.is_drawn and wanted.min() > 0 else [np.nan] * 2
+        low_noise, high_noise = margins.tolist() if self.is_drawn else [np.nan] * 2
         (mean, margin), (low, high) = self._mean(numbers), ends.tolist()
-        return Spread(mean, low, high, float(bounds.max()), margin, below, above)
+        return Spread(mean, low, high, float(bounds.max()), margin, low_noise, high_noise)
 
     @cached_property
+    def choices(self) -> list[int]:
+        """The policies that can be chosen in advance, and keep to the constraints: best first."""
+        places = [k for k, name in enumerate(self.policies) if name != OPTIMAL]
+        places = [place for place in places if self._is_allowed[place].all()] or places or [0]
+        return sorted(places, key=lambda place: -self.sign * self.summaries[place].mean)
+
+    @property
     def rivals(self) -> list[int]:
-        """The two best policies that can be chosen in advance, or else the only one."""
-        places = [place for place, name in enumerate(self.policies) if name != OPTIMAL] or [0]
-        return sorted(places, key=lambda place: -self.sign * self.summaries[place].mean)[:2]
+        return self.choices[:2]
+
+    @property
+    def lead(self) -> Spread:
+        """The `outcome`, which for two rivals is paired draw by draw."""
+        return self._spread(self.outcome, self._table("start_bound")[self.rivals].sum(axis=0))
+
+    @property
+    def value_of_information(self) -> Band[float]:
+        """What it would be worth to know each draw, before taking one of the `choices`."""
+        merits = self.sign * self.values[self.choices]
+        with np.errstate(invalid="ignore"):
+            return self._mean(merits.max(axis=0) - merits[0])
 
     @property
     def outcome(self) -> Doubles:
@@ -193,10 +217,10 @@ class Sample:
             return []
         columns = defaultdict(list)
         for first, *_ in self.kept:
-            for name, number in _entries("", first.parameters):
+            for name, number in entries("", first.parameters):
                 columns[name].append(number)
         found = [
-            _influence(name, np.array(numbers, float), outcome)
+            _influence(name, _as_numbers(numbers), outcome)
             for name, numbers in columns.items()
             if len(numbers) == len(outcome) and any(x != numbers[0] for x in numbers)
         ]
@@ -220,24 +244,35 @@ class Sample:
         return sorted(found, key=lambda each: max(each.actions.values()))
 
 
-def _entries(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The numbers in a value, each under its name, such as `moves[1]`."""
+def entries(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The numbers and names in a value, each under its name, such as `moves[1]`."""
     if isinstance(value, dict | list | tuple):
         for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _entries(f"{name}[{label_of(key)}]" if name else str(key), entry)
-    elif not isinstance(value, str):
+            yield from entries(f"{name}[{label_of(key)}]" if name else str(key), entry)
+    else:
         yield name, value
 
 
+def _as_numbers(drawn: list[Any]) -> Doubles:
+    """Names are numbered."""
+    return np.array(
+        np.unique(drawn, return_inverse=True)[1] if isinstance(drawn[0], str) else drawn, float
+    )
+
+
 def _influence(name: str, numbers: Doubles, outcome: Doubles) -> Influence:
-    """The variance of the outcome's mean among bins of the parameter, less that of noise."""
-    count = min(MOST_BINS, int(np.sqrt(len(numbers))))
+    """The share of the variance that a line in each bin of the parameter explains, less noise."""
+    count = min(MOST_BINS, int(np.sqrt(len(numbers)) / 2))
     edges = np.quantile(numbers, np.arange(1, count) / count)
     # A value that many draws share is a bin of its own.
     places = np.searchsorted(edges, numbers, "left") + np.searchsorted(edges, numbers, "right")
     _, bins, sizes = np.unique(places, return_inverse=True, return_counts=True)
-    rest = outcome - (np.bincount(bins, outcome) / sizes)[bins]
-    share = 1 - (rest @ rest) / (len(rest) - len(sizes)) / outcome.var(ddof=1)
+    x, y = (each - (np.bincount(bins, each) / sizes)[bins] for each in (numbers, outcome))
+    spreads = np.bincount(bins, x * x)
+    has_slope = spreads > 1e-24 * np.bincount(bins, numbers**2)
+    rest = y - x * (has_slope * np.bincount(bins, x * y) / np.where(has_slope, spreads, 1))[bins]
+    freedom = len(rest) - len(sizes) - np.count_nonzero(has_slope)
+    share = 1 - (rest @ rest) / freedom / outcome.var(ddof=1)
     low, high = np.quantile(numbers, [0.1, 0.9])
     means = (float(outcome[side].mean()) for side in (numbers <= low, numbers >= high))
     return Influence(name, max(float(share), 0), *means)

@@ -200,11 +200,7 @@ def given_policy(model: Model, policy: PolicyLike) -> Policy:
     if isinstance(policy, str):
         if policy == "observed" and (counts := model.source.counts) is not None:
             return _in_proportion(model, counts)
-        if policy not in model.policies:
-            known = [*model.policies, "uniform", "optimal"]
-            known += [] if model.source.counts is None else ["observed"]
-            hint = did_you_mean(policy, known, f"the policies are {listing(known)}")
-            raise model.error(f"there is no policy {policy}", hint=hint)
+        require_known(model, policy)
         block, program = model.policies[policy], model.source.program
         reads_time = model.depends_on_time and (not program or program.time_is_read_in(block))
         return from_rule(model, partial(by_block, block), reads_time)
@@ -217,6 +213,14 @@ def given_policy(model: Model, policy: PolicyLike) -> Policy:
     if callable(policy):
         return from_rule(model, lambda _, step: _weights(step, lambda s: policy(step.states.at(s))))
     raise MdpError("a policy is a name, a result's policy, a dict, or a function of the state")
+
+
+def require_known(model: Model, name: str, *others: str) -> None:
+    known = [*model.policies, "uniform", "optimal", *others]
+    known += [] if model.source.counts is None else ["observed"]
+    if name not in known:
+        hint = did_you_mean(name, known, f"the policies are {listing(known)}")
+        raise model.error(f"there is no policy {name}", hint=hint)
 
 
 def by_block(block: Any, time: int, step: Model) -> tuple[Array, Fault]:
@@ -316,7 +320,11 @@ def _same_choices(one: Model, other: Model) -> bool:
 def _carried_weights(model: Model, policy: Policy) -> tuple[Array, Fault]:
     if (weights := _copied_weights(model, policy)) is not None:
         return weights, partial(_silence, model)
-    answers = _by_state(model, policy)
+    given: Mapping[str, Any] = policy
+    if model.states.shapes and model.states.shapes == policy.model.states.shapes:
+        # Under other parameters, the same variables may make fewer states.
+        given = {label: policy[label] for label in policy if label in model.states}
+    answers = _by_state(model, given)
     if policy.undefined is not None:
         labels = policy.model.states.labels(np.flatnonzero(policy.undefined))
         answers |= {model.states.index(label): {} for label in labels if label in model.states}

@@ -253,3 +253,44 @@ def test_formula_starts_with_how_far_the_policy_holds():
     )
     long = mdpdsl.formula(mdpdsl.example("four_by_three"), symbols="step")
     assert "V*(" not in str(long) and "V*(" in long.render(whole=True)
+
+
+def test_the_lead_and_the_value_of_information():
+    (sample,) = offer(draws=8000, params={"sure": 0.5}).samples
+    law = stats.beta(6, 4)
+    assert sample.lead[:3] == pytest.approx([0.1, *law.ppf([0.025, 0.975]) - 0.5], abs=0.01)
+    worth = sample.value_of_information
+    assert abs(worth.mean - law.expect(lambda p: max(0.5 - p, 0))) < 2 * worth.margin < 0.003
+
+
+@pytest.mark.parametrize("law", ["lognormal(0, 1.5)", "normal(1e10, 1)"])
+def test_a_parameter_that_is_the_value_explains_it_all(law):
+    model = mdpdsl.parse(f"param r = 1 ~ {law}\ndiscount 0\nvar x in 0..0\naction a: reward r")
+    assert mdpdsl.sweep(model, draws=200, seed=1).samples[0].influences[0].share > 0.999
+
+
+def test_nominal_serves_where_a_draw_has_fewer_states():
+    text = "param n = 3 ~ uniform(2..3)\ndiscount 0.5\nvar x in 0..n\nstart x = 0\n"
+    model = mdpdsl.parse(text + "action a:\n    x' = min(n, x + 1)\n    reward x")
+    found = mdpdsl.sweep(model, draws=20, seed=1, policy="nominal").start_values
+    assert sorted({*found.round(9)}) == [1.5, 1.75]
+
+
+def test_a_policy_that_breaks_a_constraint_has_no_regret_and_is_not_best():
+    model = mdpdsl.parse(OFFER + "constraint doubled <= 0.01", {"sure": 0})
+    result = mdpdsl.sweep(model, draws=5, seed=1, policy=["keep", "risk"])
+    assert [each.chance_best for each in result.summary] == [1, 0]
+    assert np.isnan(result.summary[1].regret) and "breaks_constraint" in result.render("csv")
+
+
+def test_doubtful_inputs_are_pointed_out():
+    slip = mdpdsl.parse(OFFER.replace("beta(6, 4)", "lognormal(0.6, 0.15)"))
+    assert "distribution of p: it is stated as 0.6" in str(mdpdsl.sweep(slip, draws=100, seed=1))
+    assert not offer(draws=100).notes
+    (note,) = mdpdsl.sweep(mdpdsl.from_table(LOG, 0.9), draws=5, seed=1).notes
+    assert "run in worn, mend in worn" in note
+
+
+def test_formula_claims_nothing_for_a_value_that_it_leaves_out():
+    text = "param p = 0\ndiscount 1\nterminal t\ns --a--> s reward -p\ns --b--> t reward -1"
+    assert "stays the best" not in str(mdpdsl.formula(mdpdsl.parse(text), symbols="p"))

@@ -1,3 +1,4 @@
+import re
 from contextlib import nullcontext
 from functools import wraps
 from typing import Any
@@ -13,6 +14,8 @@ NO_ANSWER = "no point has an answer"
 
 def _grid(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
     named = models.name_and_value(context, option, given)
+    if any(re.search(r"\d,0\d\d(?![\d.])", text) for text in named.values()):
+        raise click.BadParameter("commas part the values, so write 20000 and not 20,000")
     return {
         name: [value for item in lists.items(text) for value in lists.values(item)]
         for name, text in named.items()
@@ -88,5 +91,6 @@ def sweep(model: "mdpdsl.Model", **settings: Any) -> object:
     has_workers = settings["scheduler"] or (settings["jobs"] or 1) > 1
     with tidy_interrupts() if has_workers else nullcontext():
         result = mdpdsl.sweep(model, **settings)
-    click.get_current_context().meta[NO_ANSWER] = all(run.error for run in result.runs)
+    is_empty = not result.summary if result.draws else all(run.error for run in result.runs)
+    click.get_current_context().meta[NO_ANSWER] = is_empty
     return options.telling_seed(result, settings["seed"])

@@ -10,6 +10,7 @@ import numpy as np
 
 from mdpdsl.compiler.evaluation import graph, values
 from mdpdsl.compiler.evaluation.columns import RowError
+from mdpdsl.compiler.evaluation.counts import require_few
 from mdpdsl.compiler.evaluation.values import Table, Value, shown
 from mdpdsl.compiler.lowering import multinomial
 from mdpdsl.compiler.lowering.distributions import Written, lower_distribution
@@ -45,12 +46,17 @@ def _draws(
 ) -> list[Any]:
     written = written.resolved()
     if written.name == "dirichlet":
-        return _dirichlet(written.scope.lower(written.arguments[0]).value, stated, generator, count)
+        counts = written.scope.lower(written.arguments[0]).value
+        if counts is stated and max(map(values.number, values.flattened(counts))) <= 1:
+            hint = "give the counts behind them; for a sample of 50, use [50 * p for p in ...]"
+            raise MdpError("dirichlet needs counts, and these are probabilities", hint=hint)
+        return _dirichlet(counts, stated, generator, count)
     if written.name == "multinomial":
         keys, nodes = multinomial.outcomes(written.argument(1), names)
         weights = [node.value for node in nodes]
         trials = written.scope.lower(written.arguments[0]).value
         trials = multinomial.trials(written.argument(1).name == "weights", trials, *weights)
+        require_few(trials)
         chances = np.array(weights, float)[_places(stated, keys)]
         return _tables(stated, generator.multinomial(trials, chances / chances.sum(), count).T)
     law = lower_distribution(written, names)
@@ -60,7 +66,10 @@ def _draws(
             raise MdpError(f"this draws a {kind}, but the parameter is {values.described(stated)}")
     if branches.shape is not None:
         a, b = branches.shape[0]
-        return list(map(_rounded, branches.noise.sample(generator, np.full(count, a), b).tolist()))
+        drawn = branches.noise.sample(generator, np.full(count, a), b)
+        # A narrow spread needs all the digits.
+        is_narrow = np.ptp(drawn) < 1e-4 * abs(drawn).max()
+        return [_rounded(each, 17 if is_narrow else DIGITS) for each in drawn.tolist()]
     chances = branches.probability / branches.probability.sum()
     # A name is given as text, which is read as an expression.
     options = [shown(each) if isinstance(each, str) else each for each in options]
@@ -70,7 +79,8 @@ def _draws(
 def _dirichlet(counts: Value, stated: Value, generator: Generator, draws: int) -> list[Any]:
     """In a table of tables, each row is drawn on its own."""
     if not isinstance(counts, Table):
-        raise MdpError(f"dirichlet needs a table of counts, not {values.described(counts)}")
+        message = f"dirichlet needs a table of counts, not {values.described(counts)}"
+        raise MdpError(message, hint="for a table of tables, give counts for each of its rows")
     ordered = [counts[place] for place in _places(stated, counts.indices)]
     if any(isinstance(each, Table) for each in (*ordered, *stated)):
         rows = zip(ordered, stated, generator.spawn(len(stated)), strict=True)
@@ -102,7 +112,7 @@ def _tables(stated: Table, entries: Any) -> list[list[Any] | Mapping[Any, Any]]:
     return list(map(list, rows))
 
 
-def _rounded(number: float) -> Fraction:
+def _rounded(number: float, digits: int = DIGITS) -> Fraction:
     if not isfinite(number):
         raise MdpError("a draw is beyond the range of double precision")
-    return Fraction(*Decimal(f"{number:.{DIGITS}g}").as_integer_ratio())
+    return Fraction(*Decimal(f"{number:.{digits}g}").as_integer_ratio())

@@ -112,7 +112,7 @@ def _holding(result: Formula, axis: Axis, options: Options) -> Iterator[Block]:
         return
     chosen = chosen_states(result.model, options).tolist()
     policies = result.merged(lambda piece: ([rule[s] for s in chosen] for rule in piece.rules))
-    around = [piece for piece in policies.pieces if piece.low <= value <= piece.high]
+    around = [piece for piece in policies.pieces if piece.holds_at(value)]
     now = chained(axis.symbol, "=", written(value))
     if len(around) == 1:
         stretch = axis.interval(around[0], in_decimals=True)

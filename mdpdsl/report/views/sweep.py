@@ -8,6 +8,7 @@ import numpy as np
 from mdpdsl.analysis.policy_changes import Change, ChangeAtStep
 from mdpdsl.analysis.sweep import Sweep
 from mdpdsl.analysis.sweep_runs import Run
+from mdpdsl.analysis.sweep_summary import entries
 from mdpdsl.model.arithmetic import Objects, objects
 from mdpdsl.report.columns import Column, shown, with_bounds
 from mdpdsl.report.document import Block, Figure, Options, TextTable, paragraph
@@ -16,8 +17,6 @@ from mdpdsl.report.selection import cut
 from mdpdsl.report.views import sweep_summary
 from mdpdsl.report.views.sweep_points import json_values, quantity, setting, written
 from mdpdsl.report.wording import counted
-from mdpdsl.runtime.errors import MdpError
-from mdpdsl.runtime.options import Option
 
 CHANGES_SHOWN = 2
 TIES_SHOWN = 5
@@ -26,8 +25,7 @@ NO_START = "The model has no start, so it is uniform over the non-terminal state
 
 
 def document(sweep: Sweep, options: Options) -> list[Block]:
-    if sweep.draws:
-        _require_no_best(options)
+    if sweep.draws and not options.best:
         title = f"{sweep.name}: {counted(sweep.draws, 'draw')}, seed {sweep.seed}"
         start = [] if sweep.start_is_given else [paragraph(NO_START)]
         return [paragraph(title), *sweep_summary.document(sweep, options), *start]
@@ -70,12 +68,6 @@ def _with_ties(title: str, cells: Sequence[Any]) -> Sequence[Any]:
     return [Figure("tie") if title == GAP and cell[:1] == "±" else cell for cell in cells]
 
 
-def _require_no_best(options: Options) -> None:
-    if options.best:
-        message = "the best of the draws would be only the luckiest"
-        raise MdpError(message, hint=f"to compare policies, give {Option.POLICY} several")
-
-
 def _best(sweep: Sweep) -> Iterator[Block]:
     best = sweep.best
     if broken := sum(run.breaks_constraint for run in sweep.runs):
@@ -94,18 +86,26 @@ def _best(sweep: Sweep) -> Iterator[Block]:
 
 def _numbers(sweep: Sweep, runs: Sequence[Run]) -> list[Column]:
     """The parameters, the value and the measures. A point that failed has only its parameters."""
-    names = runs[0].parameters
-    columns = [Column(x, [run.parameters[x] for run in runs], written=written) for x in names]
+    # The draws of a table have a column for each entry.
+    points = [dict(entries("", run.parameters)) if sweep.draws else run.parameters for run in runs]
+    if any(point.keys() != points[0].keys() for point in points):
+        points = [run.parameters for run in runs]
+    columns = [Column(x, [point[x] for point in points], written=written) for x in points[0]]
+
+    def free(key: str) -> str:
+        """A parameter or a measure keeps its name."""
+        return free(f"{key}_") if key in (*points[0], *sweep.measure_names) else key
+
     if sweep.draws:
-        columns.insert(len(sweep.vary), Column("draw", np.array([run.draw for run in runs])))
+        columns.insert(len(sweep.vary), Column(free("draw"), np.array([run.draw for run in runs])))
     if has_gaps := sweep.compares or sweep.draws:
-        columns.append(Column("policy", [run.policy for run in runs]))
+        columns.append(Column(free("policy"), [run.policy for run in runs]))
     values = objects(None if run.error else run.start_value for run in runs)
     bounds = objects(run.start_bound for run in runs)
     columns.append(Column("start_value", values, bounds, quantity(sweep), "start_bound"))
     if has_gaps:
         gaps, bounds = objects(run.gap for run in runs), objects(run.gap_bound for run in runs)
-        columns.append(Column("gap", gaps, bounds, GAP))
+        columns.append(Column(free("gap"), gaps, bounds, GAP))
     for name in sweep.measure_names:
         values = objects(run.measures.get(name) for run in runs)
         bounds = objects(run.measure_bounds.get(name) for run in runs)
@@ -115,6 +115,11 @@ def _numbers(sweep: Sweep, runs: Sequence[Run]) -> list[Column]:
 
 def _errors(runs: Sequence[Run]) -> Column:
     return Column("error", [run.error or "" for run in runs])
+
+
+def _broken(runs: Sequence[Run]) -> Iterator[Column]:
+    if (marks := np.array([run.breaks_constraint for run in runs], int)).any():
+        yield Column("breaks_constraint", marks)
 
 
 def _changes(run: Run) -> str:
@@ -137,9 +142,8 @@ def _either(actions: Sequence[str]) -> str:
 
 def sheet(sweep: Sweep, options: Options) -> Iterator[Column]:
     runs = sweep.runs
-    if sweep.draws:
-        _require_no_best(options)
-        yield from with_bounds([*_numbers(sweep, runs), _errors(runs)])
+    if sweep.draws and not options.best:
+        yield from with_bounds([*_numbers(sweep, runs), _errors(runs), *_broken(runs)])
         return
 
     def if_compared(counts: Iterable[int]) -> Objects:
@@ -154,6 +158,7 @@ def sheet(sweep: Sweep, options: Options) -> Iterator[Column]:
             _errors(runs),
         ]
     )
+    yield from _broken(runs) if sweep.compares else ()
     if sweep.has_horizon:
         yield Column("changed_decisions", if_compared(run.changed_decisions for run in runs))
         steps = (run.changes[0][-1] if run.changes else None for run in runs)
@@ -166,8 +171,6 @@ def sheet(sweep: Sweep, options: Options) -> Iterator[Column]:
 
 
 def record(sweep: Sweep, options: Options) -> dict[str, Any]:
-    if sweep.draws:
-        _require_no_best(options)
     data = sweep_summary.record(sweep) if sweep.samples else {}
     data["runs"] = list(map(_run_record, sweep.runs))
     return data | {"best": list(map(_run_record, sweep.best))} if options.best else data
@@ -180,6 +183,7 @@ def _run_record(run: Run) -> dict[str, Any]:
         return point | {"start_value": None, "error": run.error}
     if run.policy:
         point |= {"gap": json_number(run.gap), "gap_bound": json_number(run.gap_bound)}
+        point |= {"breaks_constraint": True} if run.breaks_constraint else {}
     return point | {
         "start_value": json_number(run.start_value),
         "start_bound": json_number(run.start_bound),

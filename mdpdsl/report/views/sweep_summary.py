@@ -30,6 +30,9 @@ def document(sweep: Sweep, options: Options) -> Iterator[Block]:
         columns = _names(owners) | {"measure": names} | _spreads("mean", spreads)
         yield TextTable.of(columns, len(measures) - len(shown))
     yield from _failures(sweep)
+    yield from map(paragraph, sweep.notes)
+    if tied := sorted({name for run in sweep.runs for name in run.tied_measures}):
+        yield paragraph(f"Another choice among tied actions can change {listing(tied)}.")
     if broken := [run.policy or "" for run in sweep.runs if run.breaks_constraint]:
         counts = [f"{name} at {counted(broken.count(name), 'point')}" for name in {*broken}]
         yield paragraph(
@@ -37,6 +40,7 @@ def document(sweep: Sweep, options: Options) -> Iterator[Block]:
         )
     if sweep.draws and summary:
         if len(samples) == 1:
+            yield from _lead(sweep, samples[0])
             yield from _influences(sweep, samples[0])
             yield from _doubts(sweep, samples[0])
         yield paragraph(
@@ -103,9 +107,21 @@ def outcome_name(sweep: Sweep, sample: Sample) -> str:
     return f"{quantity(sweep)} of {' minus that of '.join(names)}"
 
 
+def _lead(sweep: Sweep, sample: Sample) -> Iterator[Block]:
+    if len(sample.rivals) > 1:
+        mean, low, high = (each for (each,) in _spreads("mean", [sample.lead]).values())
+        worth = _noisy(*sample.value_of_information, sample.lead.bound)
+        yield paragraph(
+            f"The {outcome_name(sweep, sample)} is {mean}. In 95% of the draws it lies between "
+            f"{low.partition(' ')[0]} and {high.partition(' ')[0]}."
+        )
+        yield paragraph(f"To know the true values before choosing would be worth {worth}.")
+
+
 def _influences(sweep: Sweep, sample: Sample) -> Iterator[Block]:
+    subject = "that difference" if sample.rivals[1:] else f"the {outcome_name(sweep, sample)}"
     if rows := [each for each in sample.influences if each.share >= NOTABLE][:SHOWN]:
-        yield paragraph(f"What matters most to the {outcome_name(sweep, sample)}:")
+        yield paragraph(f"What matters most to {subject}:")
         yield TextTable.of(
             {
                 "parameter": [row.parameter for row in rows],
@@ -135,9 +151,14 @@ def record(sweep: Sweep) -> dict[str, Any]:
     data: dict[str, Any] = {"summary": list(map(_summary_record, sweep.summary))}
     data["failed"] = sum(len(sample.failed) for sample in sweep.samples)
     if sweep.draws:
-        data |= {"draws": sweep.draws, "seed": sweep.seed, "influences": [], "least_sure": []}
+        data |= {"draws": sweep.draws, "seed": sweep.seed, "notes": sweep.notes}
+        data |= {"leads": [], "influences": [], "least_sure": []}
         for sample in sweep.samples:
             own = {"parameters": json_values(sample.parameters)}
+            if sample.kept and sample.rivals[1:]:
+                worth = {"value_of_information": json_number(sample.value_of_information.mean)}
+                names = {"policies": [sample.policies[place] for place in sample.rivals]}
+                data["leads"].append(own | names | _spread_record(sample.lead) | worth)
             data["least_sure"] += [own | each._asdict() for each in sample.doubts]
             data["influences"] += [
                 own | {"outcome": outcome_name(sweep, sample)} | each._asdict()
