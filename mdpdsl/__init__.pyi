@@ -69,3 +69,5 @@ from .symbolic.formulas import formula as formula
 from .symbolic.program_explanation import ProgramExplanation as ProgramExplanation
 
 __version__: str
+from .solvers.approximate.api import Approximation as Approximation
+from .solvers.approximate.api import approximate as approximate

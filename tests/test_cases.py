@@ -51,12 +51,16 @@ def assert_formulas(got, wanted, names):
         assert abs(difference.evalf(30)) < 1e-17 if "." in other else sympy.cancel(difference) == 0
 
 
+def at(answer, path):
+    for key in path.split("."):
+        answer = answer[int(key) if isinstance(answer, list) else key]
+    return answer
+
+
 def assert_claim(answer, kind, names, wanted):
     row = {row["state"]: row for row in answer.get("states", [])}.get((names and names[0]) or None)
     if kind == "at":
-        for key in names[0].split("."):
-            answer = answer[int(key) if isinstance(answer, list) else key]
-        assert json.dumps(answer).strip('"') == wanted
+        assert json.dumps(at(answer, names[0])).strip('"') == wanted
     elif kind == "formula":
         got = [piece["values"][names[0]] for piece in answer["pieces"]]
         assert_formulas(got, wanted.split(";"), answer["symbols"])
@@ -77,6 +81,8 @@ def assert_claim(answer, kind, names, wanted):
 def assert_digits(answer, kind, names, wanted):
     if kind == "start":
         got = answer["start_value"]
+    elif kind == "at":
+        got = at(answer, names[0])
     elif kind in ("measures", "shadow_prices"):
         got = answer[kind][names[0]]
     else:

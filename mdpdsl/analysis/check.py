@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, Indices, Mask
+from mdpdsl.model.features import features_of
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import given_policy
 from mdpdsl.model.process import Payoff
@@ -44,6 +45,8 @@ def check(model: Model, markov: str | Sequence[str] | None = None) -> Summary:
         raise model.refusal
     for name in model.policies:
         given_policy(model, name)
+    if model.source.features:
+        features_of(model)
     reachable, is_sure = _reachable(model)
     if (markov is not None or not is_sure) and (longer := precision.with_whole_tails(model)):
         return check(longer, markov)

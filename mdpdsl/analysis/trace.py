@@ -22,11 +22,11 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import evaluate, resolve_policy, solve
-from mdpdsl.solvers.checks import policy_name, require_solvable, steps_of
+from mdpdsl.solvers.checks import policy_name, require_no_constraints, require_solvable, steps_of
 from mdpdsl.solvers.methods.policy_iteration import fingerprint, policy_iteration
 from mdpdsl.solvers.reporting import as_given, may_be_best
 from mdpdsl.solvers.results import Solution
-from mdpdsl.symbolic.checks import read_number, require_no_constraints
+from mdpdsl.symbolic.checks import read_number
 
 FirstValues = float | str | Sequence[float] | Array | Mapping[str, float] | None
 

@@ -18,7 +18,7 @@ GROUPS = {
     "Start": ("play", "examples", "check"),
     "Solve": ("solve", "evaluate", "sweep", "chain"),
     "Teach": ("formula", "explain", "trace", "mark"),
-    "Learn from samples": ("simulate", "learn", "bandit"),
+    "Learn from samples": ("simulate", "learn", "approximate", "bandit"),
     "Export": ("draw", "convert"),
 }
 COMMANDS = tuple(name for names in GROUPS.values() for name in names)

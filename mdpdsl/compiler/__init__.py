@@ -9,6 +9,7 @@ from typing import Any
 from mdpdsl.compiler.evaluation import unbounded
 from mdpdsl.compiler.evaluation.layers import DURATION, IS_RACE, RATE, REWARD, flow_of
 from mdpdsl.compiler.lowering.criterion import constraints_of, criterion_of
+from mdpdsl.compiler.lowering.features import compile_features
 from mdpdsl.compiler.lowering.grid import as_shown
 from mdpdsl.compiler.lowering.parameters import (
     Globals,
@@ -123,7 +124,7 @@ def _compile(program: Program, settings: Settings, listing: Listing) -> Model:
         _source(program, settings, names.parameters),
         warnings=(*parts.warnings, *_warnings(program, listing)),
         symbolic_probabilities=names.symbolic_probabilities,
-        policy_weights=partial(compile_policy, names, parts.policy_terms),
+        **_later(names, parts),
     )
     model = Model(process, source)
     return CompiledSteps(model, _Steps(compiler, model))(0) if program.reads_time else model
@@ -187,9 +188,17 @@ class _Steps:
         return self._model(compiler.names, parts)
 
     def _model(self, names: Globals, parts: Structure) -> Model:
-        weights = partial(compile_policy, names, parts.policy_terms)
         process = replace(self.model.process, **_fields(parts, names))
-        return Model(process, replace(self.model.source, policy_weights=weights))
+        return Model(process, replace(self.model.source, **_later(names, parts)))
+
+
+def _later(names: Globals, parts: Structure) -> dict[str, Any]:
+    """The parts of a source that are compiled only when they are needed."""
+    features = partial(compile_features, names, parts.policy_terms)
+    return {
+        "policy_weights": partial(compile_policy, names, parts.policy_terms),
+        "features": features if names.program.has_features else None,
+    }
 
 
 def _fields(parts: Structure, names: Globals) -> dict[str, Any]:

@@ -67,6 +67,8 @@ def dumps(model: Model) -> str:
             raise NoArrows("a list of arrows cannot hold the far tail of a draw")
         if model.timing and model.source.program:
             raise NoArrows("a list of arrows cannot hold all that flows")
+        if model.source.features and not model.source.is_reduced:
+            raise NoArrows("the features are kept as they were written")
         return "\n".join(_arrow_text(model)) + "\n"
     except NoArrows:
         if not model.source.program or model.source.is_reduced:

@@ -84,6 +84,7 @@ class Builder(Transformer[Token, list[Declaration]]):
     probability = _node(Probability)
     rate = _node(Rate)
     duration = _node(syntax.Duration)
+    features = _node(syntax.Features)
     state_list = _node(syntax.StateList)
     terminal_list = _node(syntax.TerminalList)
     final_list = _node(syntax.FinalList)
@@ -130,6 +131,11 @@ class Builder(Transformer[Token, list[Declaration]]):
         self, span: Span, word: Token, state: Name, action: Name | None, amount: Expression
     ) -> syntax.StateReward:
         return syntax.StateReward(state, action, syntax.Reward(str(word), amount, span), span)
+
+    def state_features(
+        self, span: Span, state: Name, action: Name | None, value: Expression
+    ) -> syntax.Features:
+        return syntax.Features(value, span, state, action)
 
     def start_list(self, span: Span, *outcomes: syntax.Outcome) -> syntax.StartList:
         for outcome in outcomes:

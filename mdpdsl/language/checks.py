@@ -36,7 +36,7 @@ STYLE_HINTS = {
 
 def check_declarations(program: Program) -> list[MdpError]:
     checks = (_said_once, _distinct_names, _rewards, _constraints, _policies, _start, check_states)
-    return [error for check in (*checks, check_timing) for error in check(program)]
+    return [error for check in (*checks, check_timing, _features) for error in check(program)]
 
 
 def _of_kinds(program: Program, kinds: Iterable[type[Any]]) -> list[Any]:
@@ -65,6 +65,19 @@ def check_style(program: Program) -> Iterator[MdpError]:
                 lines[0].span,
                 hint=STYLE_HINTS.get(type(lines[0]), "a file uses one of the three styles"),
             )
+
+
+def _features(program: Program) -> Iterator[MdpError]:
+    has_arrows = bool(program.one(syntax.Arrow))
+    for line in program.all(syntax.Features):
+        if bool(line.state) != has_arrows:
+            form = "`features STATE = [...]`" if has_arrows else "`features [...]`, with no state"
+            yield MdpError(f"in this model, features are written {form}", line.span)
+    own = [statement for action in program.all(syntax.Action) for statement in action.body]
+    for each in program.statements if own else ():
+        if isinstance(each, syntax.Features) and each not in own:
+            hint = "write `features A if CONDITION else B` at the top of the action"
+            yield MdpError("`features` cannot stand in a block", each.span, hint=hint)
 
 
 def _said_once(program: Program) -> Iterator[MdpError]:

@@ -142,6 +142,7 @@ class NameChecker:
         values += [line.value for line in program.all(syntax.TerminalList)]
         values += [line.value for line in program.all(syntax.FinalList)]
         values += [line.value for line in program.all(syntax.FinalValue)]
+        values += [line.value for line in program.all(syntax.Features)]
         for terminal in program.all(syntax.TerminalWhen):
             values += [terminal.condition, terminal.value]
         for line in (line for policy in program.all(syntax.Policy) for line in policy.lines):
@@ -156,6 +157,8 @@ class NameChecker:
                 self.expression(binding.domain, scope)
                 scope = self._bind(binding.name, scope, fresh=True)
             self.expression(action.guard, scope)
+            # Features describe the choice, so they see nothing that the step works out.
+            self._all([x.value for x in action.body if isinstance(x, syntax.Features)], scope)
             self._block(action.body, scope | {f"{name}'" for name in self._variables})
 
     def _bind(self, name: syntax.Name, scope: Scope, fresh: bool = False) -> Scope:

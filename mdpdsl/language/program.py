@@ -102,6 +102,11 @@ class Program:
         return any(isinstance(each, syntax.Duration) for each in self.statements)
 
     @cached_property
+    def has_features(self) -> bool:
+        bodies = (each for action in self.all(syntax.Action) for each in action.body)
+        return any(isinstance(x, syntax.Features) for x in (*self.all(syntax.Features), *bodies))
+
+    @cached_property
     def is_timed(self) -> bool:
         outcomes = (outcome for arrow in self.all(syntax.Arrow) for outcome in arrow.outcomes)
         has_rates = any(outcome.rate for outcome in outcomes)

@@ -140,7 +140,18 @@ class End(NamedTuple):
     span: Span
 
 
-Statement = Assignment | Hidden | Reward | Measure | Duration | Event | Conditional | For | End
+class Features(NamedTuple):
+    """Among arrows, they are those of one state, or of one of its actions."""
+
+    value: Expression
+    span: Span
+    state: Name | None = None
+    action: Name | None = None
+
+
+Statement = (
+    Assignment | Hidden | Reward | Measure | Duration | Features | Event | Conditional | For | End
+)
 Block = tuple[Statement, ...]
 
 # Declarations
@@ -316,7 +327,7 @@ Declaration = (
     Parameter | Function | Discount | DiscountRate | Horizon | Average | Constraint | Policy
     | Arrow | StateReward | StateList | TerminalList | FinalList | StartList
     | Variable | Grid | StatesWhere | StatesReachable | TerminalWhen | FinalValue
-    | StartValues | StartWhen | Action
+    | StartValues | StartWhen | Action | Features
 )  # fmt: skip
 
 

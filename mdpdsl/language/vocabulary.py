@@ -6,7 +6,7 @@ KEYWORDS = frozenset(
 )
 DECLARATIONS = (
     *("param", "def", "discount", "horizon", "average", "constraint", "policy", "reward", "cost"),
-    *("states", "start", "terminal", "final", "var", "grid", "action", "arm"),
+    *("states", "start", "terminal", "final", "var", "grid", "action", "arm", "features"),
 )
 ANY_NUMBER = -1
 FUNCTIONS = {

@@ -11,6 +11,7 @@ from mdpdsl.runtime.errors import ModelWarning, SourceText, Span
 
 if TYPE_CHECKING:
     from mdpdsl.language.program import Program
+    from mdpdsl.model.features import Features
     from mdpdsl.model.model import Model
 
 Fault = Callable[[int], Exception]
@@ -59,6 +60,8 @@ class Source:
     """The `policy` blocks of the text, by name."""
     policy_weights: Callable[[Any, int, Model], tuple[Array, Fault]] | None = None
     """From such a block, a time and the model, to the probability of every choice."""
+    features: Callable[[Model], Features] | None = None
+    """From the model of a step, to its features, if the text has any."""
     warnings: tuple[ModelWarning, ...] = ()
     notes: tuple[str, ...] = ()
     """What was counted, scaled or ignored in a table or in arrays."""

@@ -43,8 +43,8 @@ def _plot(result: Showable, axes: Axes, options: Options) -> Axes:
     if not find_spec(name):
         raise MdpError(
             f"a {result.view} has no plot{'' if is_whole else ' of some of its states'}",
-            hint="models have one, as do solve, evaluate, chain, formula, trace, learn, bandit "
-            "and sweep",
+            hint="models have one, as do solve, evaluate, chain, formula, trace, learn, "
+            "approximate, bandit and sweep",
         )
 
     def on(axes: Axes) -> Axes:

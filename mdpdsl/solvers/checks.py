@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.options import Option
 
 
 def require_model(model: Model) -> None:
@@ -37,3 +38,15 @@ def steps_of(policy: Policy) -> Sequence[Policy]:
 def policy_name(policy: PolicyLike) -> str | None:
     """What a result calls the policy that was asked for."""
     return policy if policy is None or isinstance(policy, str) else "given"
+
+
+def require_no_constraints(model: Model) -> None:
+    if model.constraints:
+        raise model.error(
+            "under constraints, the optimum does not follow from Bellman's equations",
+            model.constraints[0].span,
+            hint=(
+                f"name a {Option.POLICY} to work on that, "
+                "or get the optimum from `solve` or `sweep`"
+            ),
+        )

@@ -13,8 +13,8 @@ from mdpdsl.model.untimed import decisions
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import evaluate, solve
+from mdpdsl.solvers.checks import require_no_constraints
 from mdpdsl.solvers.results import Solution
-from mdpdsl.symbolic.checks import require_no_constraints
 from mdpdsl.symbolic.evaluation import Stage, look_ahead
 from mdpdsl.symbolic.ratios import Exact
 

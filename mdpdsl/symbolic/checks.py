@@ -3,9 +3,7 @@
 from fractions import Fraction
 
 from mdpdsl.model.arithmetic import rational
-from mdpdsl.model.model import Model
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.runtime.options import Option
 
 MAX_DIGITS = 200
 
@@ -19,15 +17,3 @@ def read_number(given: object) -> Fraction:
     except (ValueError, ZeroDivisionError):
         pass
     raise MdpError(f"a number is needed here, such as 0.5 or 1/3, not {text[:40]!r}")
-
-
-def require_no_constraints(model: Model) -> None:
-    if model.constraints:
-        raise model.error(
-            "under constraints, the optimum does not follow from Bellman's equations",
-            model.constraints[0].span,
-            hint=(
-                f"name a {Option.POLICY} to work on that, "
-                "or get the optimum from `solve` or `sweep`"
-            ),
-        )

@@ -14,8 +14,8 @@ from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.api import resolve_policy
-from mdpdsl.solvers.checks import policy_name, require_model
-from mdpdsl.symbolic.checks import read_number, require_no_constraints
+from mdpdsl.solvers.checks import policy_name, require_model, require_no_constraints
+from mdpdsl.symbolic.checks import read_number
 from mdpdsl.symbolic.closed_form import Formula
 from mdpdsl.symbolic.conditions import Region
 from mdpdsl.symbolic.evaluation import LaurentSeries, Stage, chain_of, stages_of

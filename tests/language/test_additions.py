@@ -27,7 +27,7 @@ def test_a_released_model_keeps_its_values(name):
 
 WORDS = """time round erf prod any all reversed weights geometric negative_binomial hypergeometric
     multinomial rounded gamma lognormal exponential linspace interpolated
-    rate duration at""".split()  # noqa: SIM905
+    rate duration at features""".split()  # noqa: SIM905
 USES = [
     "param W = 2\naction a: reward W",
     "var W in 2..2\naction a: reward W",

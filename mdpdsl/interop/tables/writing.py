@@ -39,7 +39,7 @@ def need_quotes(names: Sequence[str]) -> bool:
 def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str]]:
     """The columns, with None or NaN in an empty cell, and notes on what they leave out."""
     require_numbers(model, "a table")
-    left_out = [*model.measures, *model.policies]
+    left_out, has_features = [*model.measures, *model.policies], bool(model.source.features)
     is_unrolled = model.depends_on_time or model.steps_known is not None
     model = unrolled(model) if is_unrolled else model
     _require_holdable(model)
@@ -53,6 +53,8 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
         notes[0] += f", which is a discount of exp(-{as_written(model.criterion.rate)})"
     if is_unrolled:
         notes.append("the time is part of each state, so the table needs no horizon")
+    if has_features:
+        notes.append("the features are left out")
     if left_out:
         notes.append(f"the measures and policies are left out: {listing(left_out)}")
     if not model.is_exact and model.transitions.least_probability < TINY_ERROR:

@@ -1,0 +1,119 @@
+"""The result of `approximate`: the weights, their errors, and the fit beside the true values."""
+
+from collections.abc import Iterator
+from math import sqrt
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.report.columns import Column, records, state_column, table_of, with_bounds
+from mdpdsl.report.document import Block, Cell, Options, paragraph
+from mdpdsl.report.figures import figure, json_number, json_numbers
+from mdpdsl.report.selection import chosen_states, where_note
+from mdpdsl.report.wording import cost_or, counted, under
+from mdpdsl.solvers.approximate.api import Approximation
+
+TAKES_WHERE = True
+UNPROVEN = 1e-6
+"""A solver's weights are shown to this share of themselves."""
+TITLES = {"td": "TD's fixed point", "projection": "The least-squares fit"}
+
+
+def title(result: Approximation) -> str:
+    if result.method == "lp":
+        return "The approximate linear program"
+    visited = f", as {result.behaviour_name} visits the states" if result.behaviour_name else ""
+    return TITLES[result.method] + under(result.policy_name, "for") + visited
+
+
+def stability(stable: bool | None) -> str:
+    if stable is None:
+        return "TD is too near the edge of stability to tell whether it converges."
+    if stable:
+        return "TD is stable: with small enough steps, it converges there."
+    return "TD is unstable: its weights diverge from that point, however small the steps are."
+
+
+def document(result: Approximation, options: Options) -> list[Block]:
+    weights, bounds = result.fitted
+    is_proven = not np.isnan(bounds).any()
+    listed = [
+        Column("feature", np.arange(len(weights))),
+        Column("weight", weights, bounds if is_proven else UNPROVEN * abs(weights)),
+    ]
+    states = [each for each in _states(result, options) if each.key != "share"]
+    return [
+        paragraph(f"{title(result)}, {result.model.criterion}"),
+        table_of(listed, options),
+        *_remarks(result, is_proven),
+        table_of(states, options),
+        *where_note(options),
+    ]
+
+
+def _remarks(result: Approximation, is_proven: bool) -> Iterator[Block]:
+    (squared, bound), model = result.squared_error, result.model
+    root = sqrt(squared)
+    typical: list[Cell] = ["Mean squared error: ", figure(squared)]
+    if not model.is_exact:
+        typical = ["RMS error: ", figure(root, min(sqrt(bound), bound / (root or 1e-300)))]
+    yield paragraph(*typical, ". Largest error: ", figure(*result.worst_error), ".")
+    if result.method == "td":
+        yield paragraph(stability(result.stable))
+    if loss := result.loss:
+        side = "below" if model.minimise else "above"
+        claim: list[Cell] = [f"The fit lies {side} the optimum, or on it, in every state. "]
+        if result.gain_bound is not None:
+            claim = [f"It bounds the gain from {side} by ", figure(result.gain_bound), ". "]
+        amount = (
+            figure(*loss) if abs(float(loss.value)) > loss.bound or model.is_exact else "nothing"
+        )
+        yield paragraph(*claim, "Its greedy policy loses ", amount, " from the start.")
+    if not is_proven:
+        yield paragraph("These weights are a solver's own, with no proven bound.")
+    if result.free:
+        directions = counted(result.free, "direction")
+        yield paragraph(f"The weights could move in {directions}. These have the least norm.")
+    if model.criterion.is_average and result.method != "projection":
+        yield paragraph(
+            "A bias is fixed only up to a constant, so the fit is level with the truth."
+        )
+
+
+def _states(result: Approximation, options: Options) -> list[Column]:
+    model = result.model
+    word = "bias" if model.criterion.is_average else cost_or(model, "value")
+    states = chosen_states(model, options)
+    columns = [
+        Column("value", *result.estimates, "fit"),
+        Column("true_value", *result.exact, f"true {word}"),
+        Column("error", *result.errors),
+        Column("share", result.state_weights),
+    ]
+    if policy := result.policy:
+        actions = np.full(len(model.states), "", object)
+        actions[model.state_of[policy.choices]] = [model.action(c) for c in policy.choices.tolist()]
+        columns.append(Column("action", actions.tolist(), title="greedy"))
+    return [state_column(model.states, states), *(each.at(states) for each in columns)]
+
+
+def sheet(result: Approximation, options: Options) -> list[Column]:
+    return with_bounds(_states(result, options))
+
+
+def record(result: Approximation, options: Options) -> dict[str, Any]:
+    data = {
+        "method": result.method,
+        "criterion": result.model.criterion.kind,
+        "weights": json_numbers(result.weights),
+        "weight_bounds": json_numbers(result.weight_bounds),
+        "free": result.free,
+        "mean_squared_error": json_number(result.mean_squared_error),
+        "largest_error": json_number(result.largest_error),
+    }
+    if result.method == "lp":
+        data["policy_loss"] = json_number(result.policy_loss)
+        data["gain_bound"] = json_number(result.gain_bound)
+    else:
+        data["stable"] = result.stable
+    return data | {"states": records(_states(result, options))}

@@ -1,0 +1,70 @@
+"""Solve A w = b for the w of least norm, with a bound on each weight."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.arithmetic import EPSILON, Array, Doubles, Objects, objects
+from mdpdsl.model.bounded import Bounded
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers.numerics.goal import Uncertain
+
+
+class Solved(NamedTuple):
+    weights: Bounded
+    free: int
+    """In how many directions the weights could move, and still solve it."""
+
+
+def _no_solution() -> MdpError:
+    return MdpError("TD has no fixed point here: its equations contradict each other")
+
+
+def in_fractions(A: Objects, b: Objects) -> Solved:
+    """It is Aᵀy, for any y with A Aᵀ y = b."""
+    from flint import fmpq_mat
+
+    from mdpdsl.model.rationals import to_flint, to_fraction
+
+    def matrix(table: Any) -> Any:
+        return fmpq_mat([list(map(to_flint, row)) for row in table])
+
+    left, y = matrix(A), fmpq_mat(len(b), 1)
+    square = (left * left.transpose()).tolist()
+    reduced, rank = matrix([[*row, x] for row, x in zip(square, b, strict=True)]).rref()
+    for *row, x in reduced.tolist()[:rank]:
+        if not any(row):
+            raise _no_solution()
+        y[next(place for place, entry in enumerate(row) if entry), 0] = x
+    weights = objects(map(to_fraction, (left.transpose() * y).entries()))
+    return Solved(Bounded.exactly(weights), len(b) - rank)
+
+
+def in_doubles(A: Bounded, b: Bounded, scale: Doubles, is_idle: Callable[[Array], bool]) -> Solved:
+    """`scale` is the size of each feature. `is_idle` says that some weights change no value.
+
+    Raises `Uncertain` if the features are nearly dependent, but not quite.
+    """
+    unit, count = 1 / np.where(scale > 0, scale, 1), len(scale)
+    matrix, errors = (np.outer(unit, unit) * part for part in A)
+    errors = errors + 4 * count * EPSILON * abs(matrix)
+    left, sizes, right = np.linalg.svd(matrix)
+    rank = int(np.count_nonzero(sizes > 2 * np.linalg.norm(errors)))
+    free = unit * right[rank:]
+    if not all(map(is_idle, free)):
+        raise Uncertain(reason="the features are nearly dependent")
+    inverse = right[:rank].T / sizes[:rank] @ left[:, :rank].T
+    scaled = inverse @ (unit * b.values)
+    slack = errors @ abs(scaled) + unit * b.bounds + abs(matrix @ scaled - unit * b.values)
+    # The error of the inverse at most doubles that of the first order, as the rank was chosen.
+    bounds = abs(inverse) @ slack
+    bounds = bounds + 2 * abs(inverse) @ errors.sum(axis=1) * np.linalg.norm(bounds)
+    weights, bounds = unit * scaled, unit * bounds
+    if len(free):
+        basis = np.linalg.qr(free.T)[0]
+        projection = np.identity(count) - basis @ basis.T
+        turn = np.linalg.norm(errors) / sizes[:rank].min(initial=np.inf) * np.linalg.cond(free)
+        bounds = abs(projection) @ bounds + turn * unit.max() / unit.min() * abs(weights).sum()
+        weights = projection @ weights
+    return Solved(Bounded(weights, bounds + EPSILON * abs(weights)), count - rank)

@@ -1,0 +1,115 @@
+"""The approximate linear program: V = Φw in the primal (de Farias and Van Roy, 2003).
+
+It has few variables and many constraints, so those are added only as they are found to be broken.
+"""
+
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array, Doubles, Indices, Objects
+from mdpdsl.model.features import FeatureMatrix
+from mdpdsl.model.transitions import Rows, offsets
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers.methods.linear_program import HIGHS, primal
+from mdpdsl.solvers.methods.lp_solver import SolverFailed, run
+from mdpdsl.solvers.numerics import simplex
+from mdpdsl.solvers.numerics.bellman import expect, q_values
+from mdpdsl.solvers.numerics.problem import Problem
+
+AT_ONCE, SLACK, BOX = 2000, 1e-9, 1e9
+"""How many constraints are added in a round, and by what share one must be broken. Until there are
+enough of them, the scaled weights are kept in a box."""
+
+
+def optimal_weights(problem: Problem, features: FeatureMatrix, is_average: bool) -> Array:
+    """Under `average`, Φw is the bias, and the last number is the gain."""
+    start, row, values = (
+        features.columns.indptr,
+        features.columns.indices,
+        features.columns.probability,
+    )
+    rounded = FeatureMatrix(Rows(start, row, values.astype(float)), features.height)
+    weights, choices = _in_doubles(
+        problem.rounded() if problem.is_exact else problem, rounded, is_average
+    )
+    return _in_fractions(problem, features, is_average, choices) if problem.is_exact else weights
+
+
+def _excess(problem: Problem, features: FeatureMatrix, weights: Array) -> Array:
+    """By how much each choice breaks its constraint."""
+    values, gain = features.times(weights[: features.width]), weights[features.width :].sum()
+    return np.asarray(q_values(problem, values) - values[problem.state_of] - gain)
+
+
+def _objective(features: FeatureMatrix, is_average: bool) -> Array:
+    totals = expect(features.columns, np.ones(features.height, features.columns.probability.dtype))
+    return np.append(0 * totals, 1) if is_average else totals
+
+
+def _infeasible() -> MdpError:
+    return MdpError("no weights bound every value", hint="add a constant feature, such as 1")
+
+
+def _in_doubles(
+    problem: Problem, features: FeatureMatrix, is_average: bool
+) -> tuple[Doubles, Indices]:
+    """The weights, and the choices whose constraints were needed."""
+    largest = abs(features.columns.matrix(features.height)).max(axis=1).toarray().ravel()
+    unit = np.append(1 / np.where(largest > 0, largest, 1), [1] * is_average)
+    size, matrix = problem.largest_reward or 1, features.columns.matrix(features.height).T.tocsr()
+    objective, count = _objective(features, is_average) * unit, len(problem.reward)
+    choices = np.unique(np.linspace(0, count - 1, min(count, AT_ONCE)).astype(int))
+    while True:
+        part, states = _part(problem, choices)
+        scaled = cp.Variable(len(unit), bounds=[-BOX, BOX])
+        values = matrix[states].multiply(unit[: features.width]).tocsr() @ scaled[: features.width]
+        given = (scaled[-1] * np.ones(len(states)), values) if is_average else (values, None)
+        constraints = primal(part, given[0], part.reward / size, given[1])
+        program = cp.Problem(
+            cp.Minimize(objective / (abs(objective).max() or 1) @ scaled), constraints
+        )
+        try:
+            run(program, "HIGHS", {"HIGHS": HIGHS})
+        except SolverFailed as failure:
+            raise _infeasible() if failure.status == cp.INFEASIBLE else failure from None
+        weights = size * unit * scaled.value
+        excess = _excess(problem, features, weights)
+        excess[choices] = 0
+        broken = np.flatnonzero(
+            excess > SLACK * (size + abs(features.times(weights[: features.width])).max())
+        )
+        if not len(broken):
+            return weights, choices
+        # The worst of each stretch, as neighbours are mostly broken alike.
+        stretches = np.array_split(broken, min(len(broken), AT_ONCE))
+        choices = np.union1d(choices, [each[excess[each].argmax()] for each in stretches])
+
+
+def _part(problem: Problem, choices: Indices) -> tuple[Problem, Indices]:
+    """Only these choices, among the states that they touch; and those states."""
+    rows, own = problem.chain(choices).listed, problem.state_of[choices]
+    states, numbers = np.unique(np.append(own, rows.indices), return_inverse=True)
+    first = offsets(np.bincount(numbers[: len(own)], minlength=len(states)))
+    rows = replace(rows, indices=numbers[len(own) :].astype(np.int32))
+    return replace(problem.take(choices, first), rows=rows, row_of=np.arange(len(own))), states
+
+
+def _in_fractions(
+    problem: Problem, features: FeatureMatrix, is_average: bool, choices: Indices
+) -> Objects:
+    """The simplex method on the dual, whose own duals are the weights."""
+    objective = _objective(features, is_average)
+    columns = list(map(features.column, range(features.width)))
+    while True:
+        rows, own = problem.chain(choices), problem.state_of[choices]
+        drops = [v[own] - problem.discount * rows.expect(v) for v in columns]
+        matrix = np.array([*drops, *[np.ones(len(own), object)] * is_average])
+        vertex = simplex.maximise(problem.reward[choices], matrix, objective)
+        if vertex.status != "optimal":
+            raise _infeasible()
+        broken = np.flatnonzero(_excess(problem, features, vertex.duals) > 0)
+        if not len(broken):
+            return vertex.duals
+        choices = np.union1d(choices, broken)
