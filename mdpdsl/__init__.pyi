@@ -42,6 +42,7 @@ from .learning.results import Learning as Learning
 from .learning.results import Quantile as Quantile
 from .learning.results import Replay as Replay
 from .learning.results import Simulation as Simulation
+from .learning.results import Weights as Weights
 from .learning.side_by_side import compare_learners as compare_learners
 from .learning.simulation import simulate as simulate
 from .learning.statistics import Band as Band

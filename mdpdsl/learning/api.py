@@ -25,11 +25,13 @@ def learn(
     episodes: int | None = None,
     runs: int = 1,
     seed: int | None = None,
+    features: Any = False,
     alpha: float | str | None = None,
+    beta: float | str | None = None,
     epsilon: float | str | None = None,
     temperature: float | None = None,
     bonus: float | str | None = None,
-    initial: float | Mapping[Any, Any] | None = None,
+    initial: float | Sequence[float] | Mapping[Any, Any] | None = None,
     n: int | None = None,
     lambda_: float | None = None,
     traces: str | None = None,
@@ -37,6 +39,7 @@ def learn(
     importance: str | None = None,
     planning: int | None = None,
     first_visit: bool = False,
+    baseline: bool | None = None,
     exploring_starts: bool | None = None,
     max_steps: int | None = None,
     curve: str | tuple[object, object] | None = None,
@@ -56,7 +59,7 @@ def learn(
         A replay needs no model.
     algorithm : str or subclass of Agent, optional
         "q-learning" (the default), "double-q", "sarsa", "expected-sarsa", "monte-carlo",
-        "dyna-q", "reinforce", "td" (the default with a policy), or a class of your own.
+        "dyna-q", "reinforce", "actor-critic", "td" (the default with a policy), or your own class.
     policy : str, Policy, dict or function, optional
         Predict this policy's V, and learn no other policy.
     steps, episodes : int, optional
@@ -65,16 +68,21 @@ def learn(
         How many independent runs are averaged.
     seed : int, optional
         Fixes every draw.
+    features : bool, matrix or function
+        Learn weights in place of a table. True takes the model's features. A matrix has a row for
+        each state or each choice. A function gives the row of a state, or of a state and an action.
     alpha, epsilon : float or str, optional
         The step size, and the chance of a random action: a number, or a schedule such as
         "1/n^0.7" or "1..0.05".
+    beta : float or str, optional
+        The step size of a baseline or a critic, or under `average` of the gain.
     temperature : float, optional
         Explore by a softmax over Q.
     bonus : float or str, optional
         Act on Q + bonus / √tries. As in "10sd", it is in standard deviations of the errors.
-    initial : float or dict, optional
+    initial : float, list or dict, optional
         Where every estimate starts; by default 0. A dict gives some states a number, or a dict
-        by action.
+        by action. With features it sets the weights, and a list gives each its own.
     n : int, optional
         Use n-step returns.
     lambda_ : float, optional
@@ -82,13 +90,15 @@ def learn(
     traces : {"accumulating", "replacing"}, optional
         Whether a visit adds 1 to a trace (the default), or sets it to 1.
     behaviour : str, Policy, dict or function, optional
-        For monte-carlo, follow this policy, and learn about another by importance sampling.
+        For td, monte-carlo or q-learning, follow this policy, and learn about another.
     importance : {"weighted", "ordinary"}, optional
         The kind of importance sampling; by default weighted.
     planning : int, optional
         For dyna-q, the remembered steps for each real one; by default 10.
     first_visit : bool
         For monte-carlo, skip an episode's repeated visits.
+    baseline : bool, optional
+        For reinforce, whether V is taken off the return. By default it is.
     exploring_starts : bool, optional
         Begin each episode with a random state and action, of those that can be reached.
     max_steps : int, optional
@@ -124,7 +134,10 @@ def learn(
     if isinstance(algorithm, list | tuple):
         raise MdpError("learn takes one algorithm", hint="compare_learners takes several")
     settings = {
+        "features": None if features is False else features,
         "alpha": alpha,
+        "beta": beta,
+        "baseline": baseline,
         "epsilon": epsilon,
         "temperature": temperature,
         "bonus": bonus,

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.learning.agents.base import TabularAgent
+from mdpdsl.learning.agents.base import BaseAgent
 from mdpdsl.learning.compiling import Record, jitable
 from mdpdsl.learning.settings import Budget
 from mdpdsl.model.arithmetic import Array, Doubles, Indices
 
 KEPT_RETURNS, KEPT_RETURNS_BY_STEPS = 1_000_000, 100_000
+TRACKED_WEIGHTS = 20
 LATE = 0.8
 """The episodes that end after this share of a run show where its return has settled."""
 STRETCH = LARGEST_ERROR, RMS_ERROR, POINTS, EPISODES, RETURNS, LENGTHS, TAKEN, VISITS = range(8)
@@ -37,16 +38,19 @@ class RunMetrics(NamedTuple):
     watched: Array
     """Rows of a pair whose tries are counted, and 1 if it takes the action in question."""
     stretches: Array
+    weights: Array
+    """The first few, at the start and at each checkpoint."""
     returns: Array
     totals: Totals
 
 
 def new_metrics(
-    exact: Doubles, checkpoints: Indices, watched: Indices, budget: Budget
+    exact: Doubles, checkpoints: Indices, watched: Indices, budget: Budget, initial: Doubles
 ) -> RunMetrics:
     kept = min(budget.size, KEPT_RETURNS_BY_STEPS if budget.in_steps else KEPT_RETURNS)
     stretches, totals = np.zeros((len(STRETCH), len(checkpoints))), Totals.zeros()
-    return RunMetrics(exact, checkpoints, watched, stretches, np.empty(kept), totals)
+    weights = np.tile(initial[:TRACKED_WEIGHTS], (len(checkpoints) + 1, 1))
+    return RunMetrics(exact, checkpoints, watched, stretches, weights, np.empty(kept), totals)
 
 
 @jitable
@@ -63,10 +67,14 @@ def record_episode(metrics: RunMetrics, G: float, length: int, has_ended: bool, 
 
 
 @jitable
-def record_checkpoint(metrics: RunMetrics, agent: TabularAgent) -> int:
+def record_checkpoint(metrics: RunMetrics, agent: BaseAgent) -> int:
     """Close a stretch of the run, and give the next checkpoint."""
     totals, point = metrics.totals, metrics.stretches[:, metrics.totals.checkpoint]
-    point[LARGEST_ERROR], point[RMS_ERROR] = errors(agent.estimates(), metrics.exact)
+    estimates = agent.estimates()
+    level = offset(agent, estimates, metrics.exact)
+    point[LARGEST_ERROR], point[RMS_ERROR] = errors(estimates, level, metrics.exact)
+    for index in range(metrics.weights.shape[1]):
+        metrics.weights[totals.checkpoint + 1, index] = agent.weights()[index]
     taken = visits = 0
     for index in range(len(metrics.watched)):
         tries = agent.pairs[metrics.watched[index, 0]].visits
@@ -77,11 +85,22 @@ def record_checkpoint(metrics: RunMetrics, agent: TabularAgent) -> int:
 
 
 @jitable
-def errors(estimates: Array, exact: Array) -> tuple[float, float]:
+def offset(agent: BaseAgent, estimates: Array, exact: Array) -> float:
+    """A bias is fixed only up to a constant. This is the mean error, over the visits."""
+    total, visits = 0.0, 0
+    for index in range(len(exact) if agent.settings.is_average else 0):
+        if not isnan(exact[index]):
+            total += agent.visits(index) * (estimates[index] - exact[index])
+            visits += agent.visits(index)
+    return total / max(visits, 1)
+
+
+@jitable
+def errors(estimates: Array, level: float, exact: Array) -> tuple[float, float]:
     """The largest error, and the root mean square."""
     largest, squares, count = 0.0, 0.0, 0
     for index in range(len(exact)):
         if not isnan(exact[index]):
-            error = abs(estimates[index] - exact[index])
+            error = abs(estimates[index] - level - exact[index])
             largest, squares, count = max(largest, error), squares + error * error, count + 1
     return largest, sqrt(squares / max(count, 1))

@@ -1,14 +1,17 @@
 """Learn from given steps, and keep each update, as an exam question asks."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import EXPLORATION, TabularAgent
+from mdpdsl.learning.agents.base import EXPLORATION, BaseAgent
 from mdpdsl.learning.agents.data import PastStep, Setup, Step
+from mdpdsl.learning.agents.linear import Linear
 from mdpdsl.learning.batch_updating import batch_values
 from mdpdsl.learning.batches import generator
 from mdpdsl.learning.compiling import Record
@@ -25,6 +28,7 @@ from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError, listing, located_in
+from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.api import resolve_policy
 
 MAX_EXACT_ROWS, MAX_UPDATES, MAX_EXACT_UPDATES = 1000, 2_000_000, 10_000
@@ -61,6 +65,9 @@ def replayed(
     model = None if given_model is None else in_doubles(given_model)
     if model and model.timing:
         raise model.error("a replay's rows have no times, so its model can have none")
+    if model and model.criterion.is_average:
+        message = "a replay does not learn a long-run average"
+        raise model.error(message, hint=f"load it with {Option.DISCOUNT}")
     steps, source, are_costs = read_steps(given, model)
     if exact and len(steps) > MAX_EXACT_ROWS:
         raise MdpError(
@@ -86,7 +93,11 @@ def replayed(
         bounds: Doubles = np.zeros(len(setup.V if learner.predicts else setup.Q))
         if batch:
             setup, bounds = _at_the_limit(model, rows, agent_class, setup)
-        estimates, updates = _recorded(model, rows, agent_class, setup)
+        agent, updates = _recorded(model, rows, agent_class, setup)
+    estimates, weights = (
+        agent.estimates(),
+        model.sign * agent.weights() + 0 if learner.features else None,
+    )
     if not exact:
         require_finite(learner, estimates)
     final = followed if learner.predicts else learned_policy(model, estimates)
@@ -97,18 +108,22 @@ def replayed(
     values = np.where(model.is_terminal, model.terminal_values, values)
     notes = [] if given_model else [_assumed(model, learner)]
     shown = [row[:4] for row in rows]
-    return Replay(model, learner.shown(), estimates, values, final, updates, shown, bounds, notes)
+    return Replay(
+        model, learner.shown(), estimates, values, final, updates, weights, shown, bounds, notes
+    )
 
 
 def _learner(
     model: Model, algorithm: Any, predicts: bool, arguments: dict[str, Any], batch: bool
-) -> tuple[Learner, type[TabularAgent]]:
+) -> tuple[Learner, type[BaseAgent]]:
     given = [name for name, value in arguments.items() if value is not None]
     if batch and algorithm not in (None, "td", "monte-carlo"):
         raise MdpError("batch updating is for td and monte-carlo, which predict V")
-    for name in ("alpha", "lambda", "behaviour") if batch else ():
+    for name in ("alpha", "lambda", "behaviour", "features") if batch else ():
         if name in given:
             raise MdpError(f"batch updating has no use for {name}", hint="it gives the limit")
+    if arguments["alpha"] is None and "features" in given:
+        raise MdpError("a replay with features needs an alpha")
     if arguments["alpha"] is None and "alpha" in accepted_settings(algorithm, predicts, given):
         arguments = arguments | {"alpha": "1/n"}
     learner, agent_class = chosen_learner(model, algorithm, predicts, **arguments)
@@ -151,7 +166,7 @@ def _assumed(model: Model, learner: Learner) -> str:
 
 
 def _at_the_limit(
-    model: Model, rows: Sequence[Row], agent_class: type[TabularAgent], setup: Setup
+    model: Model, rows: Sequence[Row], agent_class: type[BaseAgent], setup: Setup
 ) -> tuple[Setup, Doubles]:
     """An agent that starts where batch updating ends, and stays there, and bounds on its V."""
     still = setup._replace(settings=setup.settings._replace(alpha=Schedule(0, 0)))
@@ -166,9 +181,9 @@ def _at_the_limit(
 
 
 def _recorded(
-    model: Model, rows: Sequence[Row], agent_class: type[TabularAgent], setup: Setup
-) -> tuple[Array, Array]:
-    """The final estimates, and a record of each update."""
+    model: Model, rows: Sequence[Row], agent_class: type[BaseAgent], setup: Setup
+) -> tuple[BaseAgent, Array]:
+    """The agent at the end, and a record of each update."""
     lines: list[tuple[Any, ...]] = []
     alphas: list[float] = []
     later: Any = 0
@@ -202,7 +217,7 @@ def _recorded(
             entry, old = self.entry(step), self.value(self.entry(step))
             super().move_towards(step, target)
             last = time if isinstance(step, Step) else self.trajectory[self.window.stop - 1].time
-            weight = 1 if setup.ratios is None else step.weight
+            weight = self.importance(step) if isinstance(step, Step) else step.weight
             amounts = old, target, alphas.pop(), self.value(entry), later, weight, target - old
             lines.append((step.time, last, entry, *amounts))
 
@@ -231,7 +246,23 @@ def _recorded(
             agent.observe(step, random)
         if len(lines) > most:
             raise MdpError(f"these rows make more than {most:,} updates, which is the limit")
-    return agent.estimates(), np.array(lines, Update.dtype(setup.Q.dtype))
+    if linear := setup.of_states if agent.predicts else setup.of_pairs:
+        lines = list(_by_weight(lines, linear))
+    return agent, np.array(lines, Update.dtype(setup.Q.dtype))
+
+
+def _by_weight(lines: list[tuple[Any, ...]], linear: Linear) -> Iterator[tuple[Any, ...]]:
+    """All that one row does to the estimates, as one update of each weight."""
+    weights = linear.weights.copy()
+    for _, group in groupby(lines, lambda line: line[0]):
+        traces: dict[int, Any] = defaultdict(int)
+        for line in group:
+            step, last, entry, _, target, alpha, _, later, weight, error = line
+            for place in range(*linear.indptr[entry : entry + 2]):
+                traces[int(linear.indices[place])] += weight * linear.features[place]
+        for number, trace in sorted(each for each in traces.items() if each[1]):
+            old, weights[number] = weights[number], weights[number] + alpha * error * trace
+            yield step, last, number, old, target, alpha, weights[number], later, trace, error
 
 
 def _next_choice(model: Model, row: Row) -> int:

@@ -11,9 +11,11 @@ import numpy as np
 from mdpdsl.learning.settings import Budget, Learner
 from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import Array, Doubles, Indices, Mask, Number, element
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime.showing import Showable
+from mdpdsl.solvers.approximate.api import Approximation
 from mdpdsl.solvers.results import Solution
 
 
@@ -212,6 +214,11 @@ class Comparison(NamedTuple):
     policy_value: float | None
     policy_value_bound: float | None
 
+    @property
+    def values(self) -> Bounded:
+        """What the states' learned values stand for: under `average`, the bias."""
+        return self.solution.bounded.bias or self.solution.bounded.values
+
 
 class Curve(NamedTuple):
     """One quantity as learning goes on, over all runs.
@@ -241,6 +248,37 @@ class Curve(NamedTuple):
     late: Band[float]
 
 
+class Weights(NamedTuple):
+    """What a learner with features holds.
+
+    Attributes
+    ----------
+    final : Band
+        The weights, as means over the runs. For a softmax policy they are its θ.
+    history : Band
+        A row for the start and for each of the `checkpoints`, with the first 20 weights.
+    limit : Approximation or None
+        In prediction, the fixed point of this method, or for monte-carlo the best fit.
+    values : array
+        What the weights give in each state of the limit's model.
+    has_diverged : bool
+        Whether TD is unstable, or some estimate is a million times as large as any true value.
+
+    Examples
+    --------
+    >>> import mdpdsl
+    >>> settings = dict(policy="target", behaviour="mixed", features=True, initial=1, steps=100)
+    >>> mdpdsl.learn(mdpdsl.example("baird"), **settings).linear.has_diverged
+    True
+    """
+
+    final: Band[Array]
+    history: Band[Array]
+    limit: Approximation | None
+    values: Doubles
+    has_diverged: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Learning(Estimates):
     """What `learn` returns. `value`, `actions` and `q` look up one state.
@@ -268,6 +306,10 @@ class Learning(Estimates):
         The exact answer, and the errors.
     converged : bool or None
         Whether every estimate is within 5% of its exact value. None if nothing was compared.
+    weights, linear : array or None, Weights or None
+        With features, the weights, and all that is known of them.
+    gain : Band or None
+        Under `average`, the learner's own estimate. Its other estimates are then of the bias.
 
     Examples
     --------
@@ -297,7 +339,13 @@ class Learning(Estimates):
     curve: Curve | None
     cause: str | None
     comparison: Comparison | None
+    linear: Weights | None
+    gain: Band[float] | None
     notes: Sequence[str]
+
+    @property
+    def weights(self) -> Doubles | None:
+        return self.linear.final.mean if self.linear else None
 
     @property
     def converged(self) -> bool | None:
@@ -368,6 +416,9 @@ class Replay(Estimates):
         Records of `step` in `rows`, `entry` in the estimates, `old`, `target`, `alpha` and `new`.
         The target has the rewards from `step` to `last`, and then the estimate `later`. `error` is
         δ, and `weight` is the trace or the importance weight.
+    weights : array or None
+        With features, those at the end. An update's `entry` is then a weight, and its `weight` is
+        the feature, or the trace.
     bounds : array
         On the error of each estimate, where batch updating solves for them.
     rows : list of tuple
@@ -384,6 +435,7 @@ class Replay(Estimates):
     view = "replay"
 
     updates: Array
+    weights: Array | None
     rows: Sequence[tuple[int, int, Number, int]]
     bounds: Doubles
     notes: Sequence[str]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mdpdsl.learning import metrics as measured
-from mdpdsl.learning.agents.base import TabularAgent
+from mdpdsl.learning.agents.base import BaseAgent
 from mdpdsl.learning.agents.data import Step
 from mdpdsl.learning.batches import generator, merge
 from mdpdsl.learning.compiling import as_index, borrowed, compiled
@@ -28,7 +28,7 @@ LARGEST_ERROR, RMS_ERROR, RECENT_RETURN = range(3)
 
 def run_episodes(
     simulator: Simulator,
-    agent: TabularAgent,
+    agent: BaseAgent,
     budget: Budget,
     metrics: RunMetrics,
     meter: Any,
@@ -40,7 +40,7 @@ def run_episodes(
     share, checkpoint = 1 / budget.size, metrics.checkpoints[0]
     while spent < budget.size and not meter.stop:
         state, begin, weight = sample(simulator.starts, 0, random), steps, 1.0
-        limit = begin + budget.max_steps
+        limit, began = begin + budget.max_steps, agent.run.time
         last_step = min(limit, budget.size) if budget.in_steps else limit
         is_last = has_ended = is_terminal(first, state)
         G = simulator.terminal_value[state] if has_ended else 0.0
@@ -56,7 +56,8 @@ def run_episodes(
             if has_ended:
                 reward += discount * simulator.terminal_value[next_state]
             is_last = has_ended or steps == last_step or meter.stop > 0
-            agent.observe(Step(steps, state, pair, reward, next_state, is_last, discount), random)
+            net = agent.beyond_gain(reward, duration)
+            agent.observe(Step(steps, state, pair, net, next_state, is_last, discount), random)
             state = next_state
             if weight > 1e-120:  # Tiny numbers are slow to multiply, and add nothing.
                 G, weight = G + weight * reward, weight * discount
@@ -66,6 +67,8 @@ def run_episodes(
                     checkpoint = record_checkpoint(metrics, agent)
         episodes += 1
         spent = steps if budget.in_steps else episodes
+        if agent.run.time > began:
+            G /= agent.run.time - began  # Under `average`, a return is a mean over time.
         if has_ended or steps == limit:
             record_episode(metrics, G, steps - begin, has_ended, spent)
         agent.run.progress = meter.part = spent * share
@@ -78,8 +81,8 @@ class RunConfig(NamedTuple):
     """All that a run needs, wherever it takes place."""
 
     simulator: Simulator
-    new_agent: Callable[[], TabularAgent]
-    attach_custom: Callable[[TabularAgent, Generator], TabularAgent] | None
+    new_agent: Callable[[], BaseAgent]
+    attach_custom: Callable[[BaseAgent, Generator], BaseAgent] | None
     budget: Budget
     exact: Array
     checkpoints: Array
@@ -104,7 +107,9 @@ class RunStatistics(NamedTuple):
     """For the curve that was asked for."""
     returns: RunningMoments
     totals: RunningMoments
-    """Steps, episodes, episodes cut short, and the late return."""
+    """Steps, episodes, episodes cut short, the late return, and the gain."""
+    weights: RunningMoments
+    tracked_weights: RunningMoments
     own_scores: list[Array]
 
 
@@ -118,12 +123,14 @@ def run_batch(config: RunConfig, runs: range, meter: Any) -> RunStatistics:
 def _run(config: RunConfig, run: int, meter: Any) -> RunStatistics:
     agent, random = config.new_agent(), generator(config.seed, run)
     watched = config.ratio.watched if config.ratio else np.zeros((0, 2), np.int64)
-    metrics = new_metrics(config.exact, config.checkpoints, watched, config.budget)
+    metrics = new_metrics(config.exact, config.checkpoints, watched, config.budget, agent.weights())
     if config.attach_custom:
         agent = config.attach_custom(agent, random)
     loop = compiled(run_episodes, type(agent)) if config.is_compiled else run_episodes
     loop(config.simulator, agent, config.budget, metrics, meter, random)
     estimates, scores = agent.estimates(), agent.preferences()
+    if agent.settings.is_average:
+        estimates = estimates - measured.offset(agent, estimates, config.exact)
     first = agent.first[: config.states + 1]
     if agent.predicts:
         values = estimates[: config.states]
@@ -136,12 +143,25 @@ def _run(config: RunConfig, run: int, meter: Any) -> RunStatistics:
     visits = (agent.states if agent.predicts else agent.pairs)["visits"].astype(float)
     counted = metrics.totals
     late_return = counted.late_return / counted.late if counted.late else np.nan
-    totals = np.array([counted.steps, counted.episodes, counted.cut_short, late_return])
+    totals = np.array(
+        [counted.steps, counted.episodes, counted.cut_short, late_return, agent.run.gain]
+    )
     returns = metrics.returns[: counted.episodes]
     stretches = metrics.stretches
     recent_returns = stretches[measured.RETURNS] / stretches[measured.EPISODES]
     curves = np.array([*stretches[[measured.LARGEST_ERROR, measured.RMS_ERROR]], recent_returns])
     sums = sums_of(config.ratio, stretches, config.checkpoints) if config.ratio else np.zeros(0)
-    samples = estimates, values, scores, visits, curves, sums, returns, totals
+    samples = (
+        estimates,
+        values,
+        scores,
+        visits,
+        curves,
+        sums,
+        returns,
+        totals,
+        agent.weights(),
+        metrics.weights,
+    )
     own = [scores] if run < config.evaluated_runs else []
     return RunStatistics._make([*map(RunningMoments.of, samples), own])

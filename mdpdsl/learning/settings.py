@@ -1,6 +1,6 @@
 """Check the arguments of `learn`, and fill in their defaults."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
 from numbers import Real
 from typing import Any, NamedTuple
@@ -8,24 +8,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpdsl.learning.agents import CONTROL, PREDICTION, VARIANTS
-from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, TabularAgent
+from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, BaseAgent
 from mdpdsl.learning.agents.custom import Adapter, Agent
 from mdpdsl.learning.batches import whole_number
 from mdpdsl.learning.simulator import discounted_away
+from mdpdsl.learning.weights import falling_step, matrices_of, weight_actions
 from mdpdsl.model.arithmetic import Doubles, as_written
+from mdpdsl.model.features import Features, features_of
 from mdpdsl.model.model import Model
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, did_you_mean
 from mdpdsl.runtime.options import Option
 
 SETTINGS = (
-    *("alpha", "epsilon", "temperature", "bonus", "initial", "n", "lambda", "traces"),
-    *("behaviour", "importance", "planning", "first_visit", "exploring_starts"),
+    *("features", "alpha", "beta", "epsilon", "temperature", "bonus", "initial", "n", "lambda"),
+    *("traces", "behaviour", "importance", "planning", "first_visit", "baseline"),
+    "exploring_starts",
 )
 """The arguments of `learn` that go to the agent, in the order in which they are shown."""
 MAX_STEPS, MAX_EPISODE_LENGTH = 10**15, 10_000_000
 DIVERGED = 1e150
 """The square of a larger estimate would overflow."""
+FIRST_STEP, GAIN_STEP = 0.1, "0.01..0"
 STEPS_PER_PAIR, MIN_DEFAULT_STEPS, MAX_DEFAULT_STEPS = 200_000, 10_000, 50_000_000
 MIN_DEFAULT_LENGTH, STEPS_PER_STATE, STEPS_BETWEEN_STARTS = 1000, 10, 100
 
@@ -37,6 +41,9 @@ class Learner(NamedTuple):
     predicts: bool
     settings: dict[str, Any]
     is_softmax: bool = False
+    features: Features | None = None
+    actions: Sequence[str] = ()
+    """Those that each have weights of their own."""
 
     @property
     def policy_word(self) -> str:
@@ -50,7 +57,7 @@ class Learner(NamedTuple):
     def shown(self) -> "Learner":
         """For a result, in which a table or a function is only said to be given."""
         plain = {k: v if isinstance(v, str | Real) else "given" for k, v in self.settings.items()}
-        return self._replace(settings=plain)
+        return self._replace(settings=plain, features=None)
 
     def written(self, settings: Iterable[str]) -> str:
         """Some of the settings, as in "alpha 0.5, first visit"."""
@@ -74,7 +81,7 @@ class Learner(NamedTuple):
 
 def _written(value: object) -> str:
     if isinstance(value, Fraction):
-        return as_written(value)
+        return as_written(value) if len(as_written(value)) <= 10 else str(value)
     # The schedule 0.5..0 ends as a whole float does.
     return value if isinstance(value, str) else str(value).removesuffix(".0")
 
@@ -94,7 +101,7 @@ class Budget(NamedTuple):
 
 def chosen_learner(
     model: Model, algorithm: str | type[Agent] | None, has_policy: bool, **arguments: Any
-) -> tuple[Learner, type[TabularAgent]]:
+) -> tuple[Learner, type[BaseAgent]]:
     """Refuse what the algorithm cannot do, and settings that it would ignore."""
     name, agent_class = find_algorithm(algorithm, has_policy)
     given = {key: value for key, value in arguments.items() if value is not None}
@@ -104,6 +111,8 @@ def chosen_learner(
             how = (
                 " with a behaviour"
                 if "behaviour" in accepted & given.keys()
+                else " with features"
+                if "features" in accepted & given.keys()
                 else " with a policy"
                 if has_policy
                 else ""
@@ -117,30 +126,68 @@ def chosen_learner(
     if "epsilon" in given and "temperature" in given:
         raise MdpError("explore with either epsilon or a temperature, not both")
     if model.criterion.is_average:
-        hint = f"load it with {Option.DISCOUNT}" + ("" if model.timing else f" or {Option.HORIZON}")
-        raise model.error(f"{name} does not learn a long-run average", hint=hint)
+        _require_differential(model, name, agent_class)
+    elif "beta" in given and not agent_class.is_softmax:
+        raise MdpError(f"{name} has a use for beta only under `average`, where it learns the gain")
     if model.constraints and not predicts:
         hint = "remove it, or put its price into the reward"
         raise model.error(f"{name} cannot keep to a constraint", model.constraints[0].span, hint)
+    learner = Learner(name, predicts, {}, agent_class.is_softmax)
     chosen = _defaults(model, agent_class)
-    if given.keys() & {"epsilon", "temperature", "bonus"}:
-        chosen |= EXPLORATION  # A way of exploring that is given replaces the whole default.
-    if "traces" in chosen and "alpha" not in given:
+    if "features" in given:
+        features = features_of(model, given["features"])
+        actions = [] if predicts else weight_actions(model, features)
+        learner = learner._replace(features=matrices_of(model, features, predicts), actions=actions)
+        chosen |= _linear_defaults(learner, chosen, given)
+    elif "traces" in chosen and "alpha" not in given:
         # The default α starts at 1, where accumulating traces can make the estimates diverge.
         chosen["traces"] = "replacing"
+    if given.keys() & {"epsilon", "temperature", "bonus", "behaviour"}:
+        chosen |= EXPLORATION  # A way of exploring that is given replaces the whole default.
     chosen |= given
     chosen["exploring_starts"] = bool(chosen.get("exploring_starts")) or None
     settings = {key: chosen[key] for key in SETTINGS if chosen.get(key) is not None}
-    return Learner(name, predicts, settings, agent_class.is_softmax), agent_class
+    return learner._replace(settings=settings), agent_class
+
+
+def _require_differential(model: Model, name: str, agent_class: type[BaseAgent]) -> None:
+    hint = f"load it with {Option.DISCOUNT}" + ("" if model.timing else f" or {Option.HORIZON}")
+    if not agent_class.can_average:
+        hint = f"use q-learning, sarsa, expected-sarsa or td, or {hint}"
+        raise model.error(f"{name} does not learn a long-run average", hint=hint)
+    if model.is_terminal.any():
+        raise model.error("a long-run average is learned only in a task that never ends", hint=hint)
+
+
+def _linear_defaults(
+    learner: Learner, defaults: dict[str, Any], given: dict[str, Any]
+) -> dict[str, Any]:
+    """Steps that suit the size of the features, and an ε that counts no state's visits."""
+    assert learner.features
+    if given.get("traces") == "replacing":
+        raise MdpError("replacing traces are for a table; with features, traces accumulate")
+    of_states, of_pairs = learner.features
+    if learner.is_softmax:
+        return {"beta": falling_step(of_states, FIRST_STEP)} if of_states else {}
+    if not (matrix := of_pairs or of_states) or not defaults.keys() - {"features"}:
+        return {}
+    fading = max(1 - real_number("lambda", given.get("lambda", 0), least=0, most=1), 0.1)
+    chosen = {"alpha": falling_step(matrix, FIRST_STEP * fading), "importance": None}
+    return chosen | ({"epsilon": "0.5..0"} if "n" in str(defaults.get("epsilon", "")) else {})
 
 
 def accepted_settings(algorithm: object, has_policy: bool, given: Collection[str]) -> set[str]:
     """The settings that an algorithm has a use for, beside those that are given."""
     _, agent_class = find_algorithm(algorithm, has_policy)
-    return {*_variant(agent_class, given).options, *VARIANTS.get(agent_class, {}), "initial"}
+    accepted = {*_variant(agent_class, given).options, *VARIANTS.get(agent_class, {}), "initial"}
+    if "behaviour" in accepted and "behaviour" in given:
+        accepted -= {"epsilon", "temperature", "bonus"}
+    if "features" in accepted and "features" in given and agent_class is not Adapter:
+        accepted = accepted - {"bonus", "importance"} | {"alpha"}
+    return accepted
 
 
-def _variant(agent_class: type[TabularAgent], given: Collection[str]) -> type[TabularAgent]:
+def _variant(agent_class: type[BaseAgent], given: Collection[str]) -> type[BaseAgent]:
     variants = VARIANTS.get(agent_class, {})
     return next((variants[key] for key in reversed(variants) if key in given), agent_class)
 
@@ -149,9 +196,9 @@ def _is_continuing(model: Model) -> bool:
     return model.criterion.kind == "discounted" and not model.is_terminal.any()
 
 
-def _defaults(model: Model, agent_class: type[TabularAgent]) -> dict[str, Any]:
+def _defaults(model: Model, agent_class: type[BaseAgent]) -> dict[str, Any]:
     if not _is_continuing(model):
-        return dict(agent_class.options)
+        return agent_class.options | ({"beta": GAIN_STEP} if model.criterion.is_average else {})
     defaults = agent_class.options | agent_class.continuing_options
     if defaults.get("alpha") == ALPHA:
         # Values are sums over 1/(1 − γ) steps, which small updates would take too long to build.
@@ -159,7 +206,7 @@ def _defaults(model: Model, agent_class: type[TabularAgent]) -> dict[str, Any]:
     return defaults
 
 
-def find_algorithm(algorithm: object, has_policy: bool) -> tuple[str, type[TabularAgent]]:
+def find_algorithm(algorithm: object, has_policy: bool) -> tuple[str, type[BaseAgent]]:
     algorithm = algorithm or ("td" if has_policy else "q-learning")
     known = PREDICTION if has_policy else PREDICTION | CONTROL
     if isinstance(algorithm, type) and issubclass(algorithm, Agent):
@@ -188,6 +235,8 @@ def budget_of(
         raise MdpError("give a number of steps or of episodes, not both")
     if max_steps is None and explores and _is_continuing(model):
         max_steps = STEPS_BETWEEN_STARTS
+    elif max_steps is None and episodes is None and _needs_long_run_shares(model, learner):
+        max_steps = MAX_EPISODE_LENGTH
     elif max_steps is None:
         by_size = max(MIN_DEFAULT_LENGTH, STEPS_PER_STATE * len(model.states))
         max_steps = model.criterion.horizon or min(by_size, MAX_EPISODE_LENGTH)
@@ -205,6 +254,12 @@ def budget_of(
     return Budget(whole_number("steps", steps, MAX_STEPS), True, max_steps, explores)
 
 
+def _needs_long_run_shares(model: Model, learner: Learner) -> bool:
+    """With features, where TD ends depends on how often states are met, so no episode is cut."""
+    is_linear_td = learner.algorithm == "td" and learner.features is not None
+    return is_linear_td and (_is_continuing(model) or model.criterion.is_average)
+
+
 def real_number(
     name: str,
     given: Any,
@@ -218,8 +273,9 @@ def real_number(
 
 
 def require_finite(learner: Learner, estimates: Doubles) -> None:
-    if not (abs(estimates) < DIVERGED).all():
+    """With features, divergence is a result."""
+    if not learner.features and not (abs(estimates) < DIVERGED).all():
         hint = "use replacing traces, or a smaller alpha or lambda"
-        if "behaviour" in learner.settings:
+        if "importance" in learner.settings:
             hint = "use weighted importance sampling on shorter episodes, or a closer behaviour"
         raise MdpError(f"the estimates of {learner.name()} grew without bound", hint=hint)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.learning.agents.base import TabularAgent
+from mdpdsl.learning.agents.base import ALPHA, BaseAgent
 from mdpdsl.learning.agents.data import Hyperparameters, Setup
 from mdpdsl.learning.batches import whole_number
 from mdpdsl.learning.exact import reachable
@@ -15,10 +15,13 @@ from mdpdsl.learning.schedules import DECIMAL, read_schedule
 from mdpdsl.learning.settings import Learner, real_number
 from mdpdsl.learning.simulator import models_of, policy_distribution
 from mdpdsl.learning.steps import choice_named
+from mdpdsl.learning.weights import falling_step, linear_of
 from mdpdsl.model.arithmetic import Array, Indices, rational
+from mdpdsl.model.features import Features
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.api import resolve_policy
 from mdpdsl.solvers.checks import steps_of
 
@@ -30,30 +33,50 @@ NEGLIGIBLE_TRACE = 1e-12
 def setup_of(
     model: Model,
     learner: Learner,
-    agent_class: type[TabularAgent],
+    agent_class: type[BaseAgent],
     first: Indices,
     max_steps: int,
     target: Policy | None = None,
 ) -> Setup:
     """`target` is the policy whose values are predicted. An exact model gives fractions."""
     number: Callable[[Any], Any] = rational if model.is_exact else float
-    settings = _hyperparameters(learner.settings, agent_class, max_steps, number)
-    Q, V = _initial_estimates(model, learner, first, number)
+    settings = _hyperparameters(model, learner, agent_class, max_steps, number)
+
+    def amount(given: Any) -> Any:
+        """A cost is negated, but not a preference."""
+        real_number("initial", given)
+        return number(given) * (1 if learner.is_softmax and learner.features else model.sign)
+
+    initial, (of_states, of_pairs) = (
+        learner.settings.get("initial", 0),
+        learner.features or Features(),
+    )
+    Q, V = _initial_estimates(model, learner, first, 0 if learner.features else initial, amount)
+    linear = (
+        linear_of(of_states, initial if learner.predicts else 0, amount) if of_states else None,
+        linear_of(of_pairs, initial, amount) if of_pairs else None,
+    )
     acting, ratios = target, None
     if "behaviour" in learner.settings:
         acting = resolve_policy(model, learner.settings["behaviour"])
         ratios = _ratios(acting, target)
     distribution = None if acting is None else policy_distribution(acting)
-    return Setup(first, number(model.criterion.discount), settings, Q, V, distribution, ratios)
+    gamma = number(model.criterion.discount)
+    return Setup(first, gamma, settings, Q, V, distribution, ratios, *linear)
 
 
 def _hyperparameters(
-    given: Mapping[str, Any],
-    agent_class: type[TabularAgent],
+    model: Model,
+    learner: Learner,
+    agent_class: type[BaseAgent],
     max_steps: int,
     number: Callable[[Any], Any],
 ) -> Hyperparameters:
-    alpha = read_schedule("alpha", given.get("alpha", 1), number)
+    given, of_pairs = learner.settings, learner.features and learner.features.of_choices
+    unit = falling_step(of_pairs, 1) if of_pairs else 1
+    alpha = read_schedule("alpha", given.get("alpha", unit), number)
+    if not isinstance(given.get("baseline", True), bool | int):
+        raise MdpError(f"baseline must be true or false, not {given['baseline']!r:.60}")
     if alpha.first == alpha.last == 0:
         raise MdpError("with an alpha of 0 nothing is learned")
     temperature = real_number("temperature", given.get("temperature", 0), least=0)
@@ -66,6 +89,7 @@ def _hyperparameters(
     return Hyperparameters(
         alpha=alpha,
         is_alpha_given="alpha" in given,
+        beta=read_schedule("beta", given.get("beta", ALPHA), number),
         epsilon=read_schedule("epsilon", given.get("epsilon", 0), number),
         temperature=temperature,
         bonus=real_number("bonus", float(match[1]) if match else bonus, least=0),
@@ -76,7 +100,11 @@ def _hyperparameters(
         lambda_=number(given.get("lambda", 0)),
         traces_replace=_is_second(given, "traces", "accumulating", "replacing"),
         negligible_trace=NEGLIGIBLE_TRACE if number is float else Fraction(0),  # type: ignore[arg-type]
-        is_weighted=_is_second(given, "importance", "ordinary", "weighted"),
+        is_weighted=bool(learner.features)
+        or _is_second(given, "importance", "ordinary", "weighted"),
+        has_baseline=bool(given.get("baseline", True)),
+        has_features=bool(learner.features),
+        is_average=model.criterion.is_average,
     )
 
 
@@ -87,18 +115,15 @@ def _is_second(given: Mapping[str, Any], name: str, first: str, second: str) -> 
 
 
 def _initial_estimates(
-    model: Model, learner: Learner, first: Indices, number: Callable[[Any], Any]
+    model: Model, learner: Learner, first: Indices, given: Any, amount: Callable[[Any], Any]
 ) -> tuple[Array, Array]:
-    """`initial` is a number, or a dict from state to a number or to a dict by action."""
-
-    def amount(given: Any) -> Any:
-        real_number("initial", given)
-        return model.sign * number(given)
-
-    given, counts = learner.settings.get("initial", 0), np.diff(first)
+    """`given` is a number, or a dict from state to a number or to a dict by action."""
+    if isinstance(given, list | tuple | np.ndarray):
+        raise MdpError(f"a list of initial numbers is for weights, so it needs {Option.FEATURES}")
+    counts = np.diff(first)
     by_state = given if isinstance(given, Mapping) else {}
     V = np.full(len(counts), amount(0 if given is by_state else given))
-    V[counts == 0] = number(0)
+    V[counts == 0] = amount(0) + 0
     Q = V.repeat(counts)
     for label, own in by_state.items():
         state = model.states.index(label)

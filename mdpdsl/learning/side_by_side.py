@@ -6,12 +6,13 @@ from math import prod
 from numbers import Real
 from typing import Any
 
+from mdpdsl.learning.agents.base import BaseAgent
 from mdpdsl.learning.agents.custom import Agent
 from mdpdsl.learning.batches import chosen_seed, whole_number
 from mdpdsl.learning.results import Learners
-from mdpdsl.learning.settings import SETTINGS, accepted_settings, budget_of, chosen_learner
+from mdpdsl.learning.settings import SETTINGS, Learner, accepted_settings, budget_of, chosen_learner
 from mdpdsl.learning.simulator import in_doubles
-from mdpdsl.learning.training import MAX_RUNS, prepared, task_of, trained
+from mdpdsl.learning.training import MAX_RUNS, Task, prepared, task_of, trained
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
@@ -46,7 +47,8 @@ def compare_learners(
     algorithms : list of str or of subclasses of Agent, optional
         Each is as in `learn`.
     vary : dict, optional
-        Values for some settings, as in ``{"alpha": [0.1, 0.5]}``. Every combination is run.
+        Values for some settings or the model's parameters, as in ``{"alpha": [0.1, 0.5]}``. Every
+        combination is run. A setting hides a parameter of the same name.
     curve : str or (state, action), optional
         What to compare, as in `learn`. By default the return, or in prediction the error.
     against : str, optional
@@ -75,35 +77,41 @@ def compare_learners(
     listed = list(algorithms) if isinstance(algorithms, list | tuple) else [algorithms]
     predicts = policy is not None or "td" in listed
     fixed = {_setting(name): v for name, v in settings.items() if v is not None and v is not False}
-    if settings.get("exploring_starts") is False:
-        fixed["exploring_starts"] = False
-    varied = {_setting(name): _values(name, values) for name, values in (vary or {}).items()}
+    fixed |= {
+        name: False for name in ("exploring_starts", "baseline") if settings.get(name) is False
+    }
+    parameters = [name for name in model.parameters if name not in SETTINGS]
+    varied = {_setting(name, parameters): _values(name, x) for name, x in (vary or {}).items()}
     for name in varied.keys() & fixed.keys():
         raise MdpError(f"{name} is both given and varied")
     if (count := len(listed) * prod(map(len, varied.values()))) > MAX_LEARNERS:
         raise MdpError(f"that makes {count:,} learners; the limit is {MAX_LEARNERS}")
     if against is not None:
-        against = _setting(against)
+        against = _setting(against, parameters)
         if against not in varied or not all(map(_is_number, varied[against])):
             raise MdpError(f"to plot against {against}, vary it over some numbers")
 
     runs, seed = whole_number("runs", runs, MAX_RUNS), chosen_seed(seed)
     entrants = list(_entrants(listed or [None], predicts, fixed, varied))
-    chosen = [chosen_learner(model, each, predicts, **own) for each, own in entrants]
+    tasks: dict[str, Task] = {}
+    chosen = [_entered(model, *each, predicts, policy, compare, tasks) for each in entrants]
     if unused := [name for name in fixed | varied if all(name not in own for _, own in entrants)]:
         raise MdpError(f"none of these learners has a use for {listing(unused)}")
-    starts = {"exploring_starts" in learner.settings for learner, _ in chosen}
+    starts = {"exploring_starts" in learner.settings for _, learner, _ in chosen}
     if len(starts) > 1 and "exploring_starts" not in fixed | varied:
         # Returns can be compared only if all episodes start alike, and are cut alike.
-        for learner, _ in chosen:
+        for _, learner, _ in chosen:
             learner.settings.pop("exploring_starts", None)
-    budgets = [budget_of(model, each, runs, steps, episodes, max_steps) for each, _ in chosen]
+    budgets = [
+        budget_of(task.model, each, runs, steps, episodes, max_steps) for task, each, _ in chosen
+    ]
     size = min(budget.size for budget in budgets)
-    task = task_of(model, policy, predicts, compare)
-    curve = curve or ("error" if predicts and task.answer else "return")
+    curve = curve or (
+        "error" if predicts and all(task.answer for task in tasks.values()) else "return"
+    )
     # Every setting is checked before the first run.
     plans = {}
-    for (algorithm, own), (learner, agent_class), budget in zip(
+    for (algorithm, own), (task, learner, agent_class), budget in zip(
         entrants, chosen, budgets, strict=True
     ):
         name = learner.name([name for name in varied if name in own])
@@ -112,16 +120,38 @@ def compare_learners(
         plans[name] = task, algorithm, learner, agent_class, budget._replace(size=size), runs, seed
         prepared(*plans[name], curve)
     results = {
-        name: trained(task, plan[2], plan[3], prepared(*plan, curve), runs, scheduler)
+        name: trained(plan[0], plan[2], plan[3], prepared(*plan, curve), runs, scheduler)
         for name, plan in plans.items()
     }
     return Learners(model, seed, results, list(varied), against)
 
 
-def _setting(name: str) -> str:
+def _entered(
+    model: Model, algorithm: Algorithm, given: dict[str, Any], predicts: bool, policy: PolicyLike,
+    compare: bool, tasks: dict[str, Task],
+) -> tuple[Task, Learner, type[BaseAgent]]:  # fmt: skip
+    """Learners with the same parameters share one of the `tasks`."""
+    params = {name: value for name, value in given.items() if name not in SETTINGS}
+    own = {name: value for name, value in given.items() if name in SETTINGS}
+    if own.get("features") is False:
+        del own["features"]
+    if task := tasks.get(repr(params)):
+        model = task.model
+    elif params:
+        model = in_doubles(model.with_params(params))
+    learner, agent_class = chosen_learner(model, algorithm, predicts, **own)
+    learner.settings.update(params)
+    tasks[repr(params)] = task or task_of(model, policy, predicts, compare)
+    return tasks[repr(params)], learner, agent_class
+
+
+def _setting(name: str, parameters: Sequence[str] = ()) -> str:
+    if name in parameters:
+        return name
     name = str(name).removesuffix("_").replace("-", "_")
     if name not in SETTINGS:
-        hint = did_you_mean(name, SETTINGS, f"the settings are {', '.join(SETTINGS)}")
+        known = [*SETTINGS, *parameters]
+        hint = did_you_mean(name, known, f"the settings are {', '.join(known)}")
         raise MdpError(f"a learner has no setting {name}", hint=hint)
     return name
 
@@ -142,7 +172,11 @@ def _entrants(
     """Each algorithm, with each combination of those settings that it has a use for."""
     for algorithm in algorithms:
         accepted = accepted_settings(algorithm, predicts, fixed | varied)
-        own = {name: values for name, values in varied.items() if name in accepted}
+        own = {
+            name: values
+            for name, values in varied.items()
+            if name in accepted or name not in SETTINGS
+        }
         for values in product(*own.values()):
             given = {name: value for name, value in fixed.items() if name in accepted}
             yield algorithm, given | dict(zip(own, values, strict=True))

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpdsl.learning import exact
-from mdpdsl.learning.agents.base import TabularAgent
+from mdpdsl.learning.agents.base import BaseAgent
 from mdpdsl.learning.agents.custom import attach, names_of
 from mdpdsl.learning.batches import in_batches
 from mdpdsl.learning.curves import chosen_ratio, curve_of
-from mdpdsl.learning.results import Comparison, Learning
+from mdpdsl.learning.results import Comparison, Learning, Weights
 from mdpdsl.learning.runner import (
     LARGEST_ERROR,
     RECENT_RETURN,
@@ -26,9 +26,13 @@ from mdpdsl.learning.simulator import Simulator, categorical_over, simulator_of
 from mdpdsl.model.arithmetic import Array, Doubles, Mask
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
+from mdpdsl.model.unrolled import present_states
 from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.api import resolve_policy
+from mdpdsl.solvers.approximate.api import Approximation, predicted
 from mdpdsl.solvers.checks import policy_name, steps_of
+from mdpdsl.solvers.numerics.goal import Uncertain
 
 MAX_RUNS, MAX_MEASURED = 10_000_000, 20_000_000
 CHECKPOINTS, SHORT_RUN = 100, 300
@@ -39,7 +43,7 @@ RUNS_EVALUATED, MAX_EVALUATED = 20, 1_000_000
 """So many runs have their own policies evaluated, while that takes in so many transitions."""
 STEPS_IN_AN_EPISODE = 20
 """A guess, which only sizes the batches."""
-CONVERGED = 0.05
+CONVERGED, FAR = 0.05, 1e6
 
 
 class Task(NamedTuple):
@@ -65,14 +69,20 @@ class Task(NamedTuple):
 def task_of(model: Model, policy: PolicyLike, predicts: bool, compare: bool) -> Task:
     simulator, target = simulator_of(model), resolve_policy(model, policy) if predicts else None
     name, states = policy_name(policy), exact.reachable(model, target)
-    return Task(model, target, name, simulator, states, *exact.exact_answer(model, target, compare))
+    answer, notes = exact.exact_answer(model, target, compare)
+    if answer and model.criterion.is_average:
+        gains = answer.solution.bounded.values.at(states)
+        if gains.low.max() > gains.high.min():
+            message = "the gain differs between states that can be reached, and a learner keeps one"
+            raise model.error(message, hint=f"load it with {Option.DISCOUNT}")
+    return Task(model, target, name, simulator, states, answer, notes)
 
 
 def prepared(
     task: Task,
     algorithm: Any,
     learner: Learner,
-    agent_class: type[TabularAgent],
+    agent_class: type[BaseAgent],
     budget: Budget,
     runs: int,
     seed: int,
@@ -105,7 +115,7 @@ def prepared(
     return RunConfig(
         simulator,
         partial(agent_class.create, setup),
-        partial(attach, algorithm, names_of(model)) if isinstance(algorithm, type) else None,
+        partial(attach, algorithm, names_of(model), setup) if isinstance(algorithm, type) else None,
         budget,
         counted,
         np.array([budget.size * (index + 1) // count for index in range(count)]),
@@ -120,7 +130,7 @@ def prepared(
 def trained(
     task: Task,
     learner: Learner,
-    agent_class: type[TabularAgent],
+    agent_class: type[BaseAgent],
     config: RunConfig,
     runs: int,
     scheduler: str | None,
@@ -165,14 +175,46 @@ def trained(
         checkpoints=config.checkpoints,
         recent_returns=summary.curves.band().at(RECENT_RETURN).times(simulator.sign),
         late_return=totals.at(3).times(simulator.sign),
-        cause=_free_loop(task, learned.mean),
+        cause=None if learner.features else _free_loop(task, learned.mean),
         curve=config.ratio and curve_of(config.ratio, summary.sums, config.checkpoints),
         comparison=_comparison(learner, summary, answer, counted, final) if answer else None,
+        linear=_weights(task, learner, summary, learned.mean, counted),
+        gain=totals.at(4).times(simulator.sign) if model.criterion.is_average else None,
         notes=[
             *task.notes,
             *_notes(learner, agent_class, counted[is_reachable[: len(counted)]]),
         ],
     )
+
+
+def _weights(
+    task: Task, learner: Learner, summary: RunStatistics, estimates: Doubles, counted: Doubles
+) -> Weights | None:
+    if not len(summary.weights.mean):
+        return None
+    model, sign = task.model, 1 if learner.is_softmax else task.simulator.sign
+    final, history = (x.band().times(sign) for x in (summary.weights, summary.tracked_weights))
+    limit = _limit(task, learner) if task.answer and learner.predicts else None
+    values = np.append(estimates, np.zeros(len(model.states) * bool(model.criterion.horizon)))
+    if limit and model.steps_known is not None:
+        values = values[np.concatenate(list(present_states(model)))]
+    size = np.nanmax(abs(counted), initial=abs(history.mean[0]).max()) if task.answer else FAR**6
+    is_far = bool(np.nanmax(abs(estimates)) > FAR * (size or 1))
+    return Weights(final, history, limit, values, is_far or bool(limit and limit.stable is False))
+
+
+def _limit(task: Task, learner: Learner) -> Approximation | None:
+    given = learner.settings
+    steps = {"n": int(given.get("n", 1)), "lambda_": float(given.get("lambda", 0))}
+    if "first_visit" in given:
+        return None  # It weights the states in another way.
+    method, steps = ("td", steps) if learner.algorithm == "td" else ("projection", {})
+    try:
+        return predicted(
+            task.model, task.target, given.get("behaviour"), learner.features, method, **steps
+        )
+    except (MdpError, Uncertain):
+        return None
 
 
 def _comparison(
@@ -207,18 +249,18 @@ def _comparison(
 
 
 def _notes(
-    learner: Learner, agent_class: type[TabularAgent], reachable_exact: Doubles
+    learner: Learner, agent_class: type[BaseAgent], reachable_exact: Doubles
 ) -> Iterator[str]:
     if infinite := np.count_nonzero(np.isnan(reachable_exact)):
         yield f"Infinite exact values are left out of the errors: there are {infinite:,}."
     if "exploring_starts" in learner.settings:
         yield "Episodes begin with a random state and action, so returns are not from the start."
-    if agent_class.is_on_policy:
+    if agent_class.is_on_policy and not learner.features:
         yield (
             f"{learner.algorithm} learns the values of the policy that it follows, exploring "
             "included. They near the optimal ones only as exploring fades."
         )
-    if learner.is_softmax:
+    if learner.is_softmax and not learner.features:
         yield (
             f"{learner.algorithm} learns a softmax policy, which gives every action some chance. "
             "Its Q is of that policy, and is compared with the optimal one."

@@ -112,6 +112,8 @@ def require_few(weights: int) -> None:
 
 def features_of(model: Model, given: object = True) -> Features:
     """The model's own, or those of a matrix, or of a function of a state and perhaps an action."""
+    if isinstance(given, Features):
+        return given
     if given is True and not model.source.features:
         hint = (
             "write a line such as `features [1, x, x^2]`, or in Python pass a matrix or a function"

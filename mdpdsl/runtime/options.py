@@ -44,6 +44,7 @@ class Option(Enum):
     DRAWS = "draws="
     EACH = "each=True"
     EXACT = "exact=True"
+    FEATURES = "features=True"
     FIRST_STEP = "first_step=True"
     FORCE = "force=True"
     FORMAT = "format="

@@ -162,7 +162,7 @@ def test_reinforce_moves_the_preferences_and_the_baseline():
     agent.observe(Step(1, 1, 2, 6.0, 2, True, 0.5), None)
     # The returns are 5 and 6, which are 4 and 5 above the baseline, and π is 1/2 everywhere.
     assert agent.preferences() == pytest.approx([0.2, -0.2, 0.25, -0.25])
-    assert agent.memory[1][:2].tolist() == [5, 6]
+    assert agent.memory.V[:2].tolist() == [5, 6]
 
 
 @pytest.mark.parametrize(

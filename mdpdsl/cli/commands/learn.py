@@ -25,6 +25,8 @@ def _number(text: str | Fraction) -> Any:
     """Text that is no number is left as it is, for `learn` to judge."""
     if isinstance(text, Fraction):
         return int(text) if text.denominator == 1 else float(text)
+    if text.strip() in ("true", "false"):
+        return text.strip() == "true"
     for kind in (int, float, Fraction):
         with suppress(ValueError, ZeroDivisionError):
             return kind(text.replace("−", "-"))
@@ -33,7 +35,7 @@ def _number(text: str | Fraction) -> Any:
 
 def _varied(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
     def values(name: str, item: str) -> list[Any]:
-        is_schedule = name in ("alpha", "epsilon") and ":" not in item
+        is_schedule = name in ("alpha", "beta", "epsilon") and ":" not in item
         return [item] if is_schedule else lists.values(item)
 
     return {
@@ -43,6 +45,8 @@ def _varied(context: click.Context, option: click.Parameter, given: tuple[str, .
 
 
 def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    if len(given) == 1 and "," in given[0] and "=" not in given[0]:
+        return list(map(_number, lists.items(given[0])))
     parts = [each.rpartition("=") for each in given]
     amounts = models.each_once([(name.strip(), _number(x)) for name, _, x in parts])
     if any(isinstance(x, str) for x in amounts.values()) or ("" in amounts and len(amounts) > 1):
@@ -65,15 +69,15 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     multiple=True,
     callback=_algorithms,
     metavar="NAME",
-    help="q-learning (default), double-q, sarsa, expected-sarsa, monte-carlo, dyna-q, reinforce "
-    "or td (default with --policy). Repeat it to compare several.",
+    help="q-learning (default), double-q, sarsa, expected-sarsa, monte-carlo, dyna-q, reinforce, "
+    "actor-critic or td (default with --policy). Repeat it to compare several.",
 )
 @click.option(
     "--vary",
     metavar="NAME=V1,V2,...",
     multiple=True,
     callback=_varied,
-    help="Compare values of alpha, epsilon, n, planning, lambda or another setting.",
+    help="Compare values of alpha, n, another setting, or a parameter of the model.",
 )
 @click.option(
     "--curve",
@@ -91,7 +95,11 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
 @click.option("--episodes", type=options.COUNT, metavar="N", help="Or its length in episodes.")
 @click.option("--runs", type=options.COUNT, default=1, metavar="N", help="Average over N runs.")
 @options.seed_option
+@click.option(
+    "--features", is_flag=True, help="Learn weights for the model's features, not a table."
+)
 @click.option("--alpha", metavar="RATE", help=f"The step size: {RATE}.")
+@click.option("--beta", metavar="RATE", help="The step size of a baseline, a critic or the gain.")
 @click.option("--epsilon", metavar="RATE", help=f"The chance of a random action: {RATE}.")
 @click.option("--temperature", type=float, help="Explore by a softmax over Q.")
 @click.option("--bonus", metavar="C", help="Act on Q + C/sqrt(tries); 10sd scales C to the noise.")
@@ -100,7 +108,8 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     metavar="[STATE[:ACTION]=]X",
     multiple=True,
     callback=_initial,
-    help="Start every estimate at X, and not 0. Or repeat it for single states or actions.",
+    help="Start every estimate at X, and not 0. Or repeat it for single states or actions. "
+    "With --features, X1,X2,... gives each weight.",
 )
 @click.option("--n", type=options.COUNT, metavar="N", help="Use N-step returns.")
 @click.option("--lambda", "lambda_", type=_number, metavar="X", help="Use eligibility traces.")
@@ -113,7 +122,7 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     "--behaviour",
     type=options.POLICY,
     metavar="NAME|FILE",
-    help="For monte-carlo, act by this policy: off policy.",
+    help="For td, monte-carlo or q-learning, act by this policy: off policy.",
 )
 @click.option(
     "--importance",
@@ -127,6 +136,9 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     help="For dyna-q, remembered steps for each real one (10).",
 )
 @click.option("--first-visit", is_flag=True, help="For monte-carlo, skip an episode's repeats.")
+@click.option(
+    "--baseline/--no-baseline", default=None, help="For reinforce, take V off the return."
+)
 @click.option(
     "--exploring-starts/--no-exploring-starts",
     default=None,

@@ -10,7 +10,7 @@ has it too. double_q.py shows how to keep arrays of your own.
   argument of `learn`.
 """
 
-from mdpdsl.learning.agents.base import TabularAgent
+from mdpdsl.learning.agents.base import BaseAgent
 from mdpdsl.learning.agents.double_q import DoubleQ
 from mdpdsl.learning.agents.dyna_q import DynaQ
 from mdpdsl.learning.agents.expected_sarsa import ExpectedSarsa, NStepExpectedSarsa
@@ -20,13 +20,13 @@ from mdpdsl.learning.agents.off_policy_control import OffPolicyControl
 from mdpdsl.learning.agents.off_policy_prediction import OffPolicyPrediction
 from mdpdsl.learning.agents.q_lambda import QLambda
 from mdpdsl.learning.agents.q_learning import QLearning, TreeBackup
-from mdpdsl.learning.agents.reinforce import Reinforce
+from mdpdsl.learning.agents.reinforce import ActorCritic, Reinforce
 from mdpdsl.learning.agents.sarsa import NStepSarsa, Sarsa
 from mdpdsl.learning.agents.sarsa_lambda import SarsaLambda
 from mdpdsl.learning.agents.td import TD, NStepTD
 from mdpdsl.learning.agents.td_lambda import TDLambda
 
-CONTROL: dict[str, type[TabularAgent]] = {
+CONTROL: dict[str, type[BaseAgent]] = {
     "q-learning": QLearning,
     "double-q": DoubleQ,
     "sarsa": Sarsa,
@@ -34,11 +34,12 @@ CONTROL: dict[str, type[TabularAgent]] = {
     "monte-carlo": MonteCarlo,
     "dyna-q": DynaQ,
     "reinforce": Reinforce,
+    "actor-critic": ActorCritic,
 }
 """These learn Q, and a policy of their own."""
-PREDICTION: dict[str, type[TabularAgent]] = {"td": TD, "monte-carlo": MonteCarloPrediction}
+PREDICTION: dict[str, type[BaseAgent]] = {"td": TD, "monte-carlo": MonteCarloPrediction}
 """These learn V for a given policy."""
-VARIANTS: dict[type[TabularAgent], dict[str, type[TabularAgent]]] = {
+VARIANTS: dict[type[BaseAgent], dict[str, type[BaseAgent]]] = {
     QLearning: {"n": TreeBackup, "lambda": QLambda},
     Sarsa: {"n": NStepSarsa, "lambda": SarsaLambda},
     ExpectedSarsa: {"n": NStepExpectedSarsa},

@@ -1,8 +1,8 @@
 """What the built-in agents share: their estimates, how they explore, and their step size.
 
-Every estimate is read through `read` and changed through `move`. Only those two know that the
-estimates are a table, so a vector of weights can take its place. Constants are written 0 and 1,
-not 0.0 and 1.0, so that the same code can work in fractions.
+Every estimate is read through `read` or `value`, and changed through `move`. Only those know
+whether the estimates are a table or linear in features, so each update serves both. Constants are
+written 0 and 1, not 0.0 and 1.0, so that the same code can work in fractions.
 """
 
 from math import inf, sqrt
@@ -12,6 +12,16 @@ import numpy as np
 from numpy.random import Generator
 
 from mdpdsl.learning.agents.data import AgentData, Counts, PastStep, Run, Setup, Step, Window
+from mdpdsl.learning.agents.linear import (
+    LARGEST_CHANGE,
+    counter_of,
+    estimate,
+    refreshed,
+    shift,
+    weights_of,
+    with_own_weights,
+)
+from mdpdsl.learning.compiling import jitable
 from mdpdsl.learning.schedules import rate
 from mdpdsl.learning.selection import (
     by_probabilities,
@@ -20,7 +30,7 @@ from mdpdsl.learning.selection import (
     softmax,
     softmax_weights,
 )
-from mdpdsl.learning.simulator import is_terminal, sample
+from mdpdsl.learning.simulator import Categorical, is_terminal, sample
 from mdpdsl.model.arithmetic import Array
 
 ALPHA = "1/n^0.5*(1..0)"
@@ -31,11 +41,12 @@ EXPLORATION: dict[str, Any] = {
     "bonus": None,
     "exploring_starts": None,
 }
+SEMI_GRADIENT: dict[str, Any] = {"alpha": ALPHA, "features": None, "beta": None}
 TRACES: dict[str, Any] = {"lambda": None, "traces": "accumulating"}
-IMPORTANCE: dict[str, Any] = {"behaviour": None, "importance": "weighted"}
+IMPORTANCE: dict[str, Any] = {"behaviour": None, "importance": "weighted", "features": None}
 
 
-class TabularAgent(AgentData):
+class BaseAgent(AgentData):
     """An agent that learns Q. A subclass gives `update`."""
 
     options: ClassVar[dict[str, Any]] = {}
@@ -49,6 +60,10 @@ class TabularAgent(AgentData):
     keeps_the_episode: ClassVar[bool] = False
     """Whether `trajectory` needs room for a whole episode, and not just for n steps."""
     can_replay: ClassVar[bool] = True
+    can_average: ClassVar[bool] = False
+    """Whether it has a differential form (section 10.3), for the long-run average."""
+    has_linear_table: ClassVar[bool] = True
+    """Whether features are for its `table`, and not for its own use."""
 
     @classmethod
     def create(cls, setup: Setup) -> Self:
@@ -56,12 +71,13 @@ class TabularAgent(AgentData):
         pairs, states = (np.zeros(len(each), Counts.dtype(real)) for each in (setup.Q, setup.V))
         pairs["total_weight"] = states["total_weight"] = 0 * setup.gamma
         run = Run.zeros(real)
-        run.episode = 1
+        run.episode, linear = 1, setup.of_states if cls.predicts else setup.of_pairs
         return cls(
             setup.first,
             setup.gamma,
             setup.settings,
             table=(setup.V if cls.predicts else setup.Q).copy(),
+            linear=with_own_weights(linear) if cls.has_linear_table else None,
             pairs=pairs,
             states=states,
             scores=np.empty_like(setup.Q),
@@ -81,19 +97,41 @@ class TabularAgent(AgentData):
 
     def read(self, low: int, high: int) -> Array:
         """An array in which at least the estimates `low:high` are up to date."""
-        return self.table
-
-    def move(self, entry: int, change: float) -> None:
-        self.table[entry] += change
+        return refreshed(self.table, self.linear, low, high)
 
     def value(self, entry: int) -> float:
         """Q of a pair, or in prediction V of a state."""
-        return self.read(entry, entry + 1)[entry]  # type: ignore[no-any-return]
+        return estimate(self.table, self.linear, entry)
+
+    def move(self, entry: int, change: float) -> None:
+        shift(self.table, self.linear, entry, change)
+
+    def weights(self) -> Array:
+        return weights_of(self.table, self.linear)
+
+    def importance(self, step: Any) -> float:
+        """ρ, by which an update off policy is weighted."""
+        return 1
+
+    def error(self, step: Any, target: float) -> float:
+        """δ, for a `Step` or a `PastStep`. Under `average`, it corrects the gain too."""
+        delta, run = target - self.value(self.entry(step)), self.run
+        if self.settings.is_average and run.time and abs(delta) < LARGEST_CHANGE:
+            beta = rate(self.settings.beta, run.steps, run.progress) * self.importance(step)
+            run.gain += beta * delta * run.steps / run.time
+        return delta
+
+    def beyond_gain(self, reward: float, duration: float) -> float:
+        """Under `average`, R − R̄ τ for a step that takes the time τ. Otherwise R."""
+        if not self.settings.is_average:
+            return reward
+        self.run.steps, self.run.time = self.run.steps + 1, self.run.time + duration
+        return reward - self.run.gain * duration
 
     def move_towards(self, step: Any, target: float) -> None:
-        """Q(S, A) ← Q(S, A) + α (target − Q(S, A)), for a `Step` or a `PastStep`."""
-        entry, alpha = self.entry(step), self.step_size(step, target)
-        self.move(entry, alpha * (target - self.value(entry)))
+        """Q(S, A) ← Q(S, A) + α ρ (target − Q(S, A))."""
+        alpha = self.step_size(step, target) * self.importance(step)
+        self.move(self.entry(step), alpha * self.error(step, target))
 
     def move_by_trace(self, past: PastStep, delta: float) -> None:
         """Q(S, A) ← Q(S, A) + α δ z(S, A). Only an estimate's own visits make its α fall."""
@@ -103,7 +141,7 @@ class TabularAgent(AgentData):
 
     def act(self, state: int, random: Generator) -> int:
         """The pair to take in this state."""
-        return self.explore(state, random)
+        return _follow_or_explore(self, self.policy, state, random)
 
     def update(self, step: Step, random: Generator) -> None:
         """Learn from one step."""
@@ -130,7 +168,10 @@ class TabularAgent(AgentData):
         return step.pair
 
     def counts(self, step: Step | PastStep) -> Counts:
-        return self.pairs[step.pair]  # type: ignore[no-any-return]
+        return self.pairs[counter_of(self.linear, step.pair)]  # type: ignore[no-any-return]
+
+    def visits(self, entry: int) -> int:
+        return self.pairs[entry].visits  # type: ignore[no-any-return]
 
     def max_q(self, state: int) -> float:
         if is_terminal(self.first, state):
@@ -186,7 +227,7 @@ class TabularAgent(AgentData):
         return mean
 
 
-class Predictor(TabularAgent):
+class Predictor(BaseAgent):
     """An agent that follows a given policy, and learns its V."""
 
     predicts = True
@@ -197,5 +238,24 @@ class Predictor(TabularAgent):
     def entry(self, step: Step | PastStep) -> int:
         return step.state
 
+    def visits(self, entry: int) -> int:
+        return self.states[entry].visits  # type: ignore[no-any-return]
+
     def counts(self, step: Step | PastStep) -> Counts:
-        return self.states[step.state]  # type: ignore[no-any-return]
+        return self.states[counter_of(self.linear, step.state)]  # type: ignore[no-any-return]
+
+
+@jitable
+def _follow_or_explore(
+    agent: BaseAgent, behaviour: Categorical | None, state: int, random: Generator
+) -> int:
+    if behaviour is None:
+        return agent.explore(state, random)
+    return sample(behaviour, state, random)
+
+
+@jitable
+def ratio_of(ratios: Array | None, pair: int) -> float:
+    if ratios is None:
+        return 1
+    return ratios[pair]  # type: ignore[no-any-return]

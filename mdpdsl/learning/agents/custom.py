@@ -1,13 +1,13 @@
 """A user's own agent, written in plain Python with the names of states and actions."""
 
-from collections.abc import Hashable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import TabularAgent
-from mdpdsl.learning.agents.data import Step
+from mdpdsl.learning.agents.base import BaseAgent
+from mdpdsl.learning.agents.data import Setup, Step
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.runtime.errors import MdpError, listing
@@ -51,6 +51,9 @@ class Agent:
         The discount. With rates or durations, it is that of the step that `update` is given.
     random : numpy.random.Generator
         Draw from this, so that the seed fixes the run. Each run makes a new agent.
+    features : function, optional
+        Given only by `learn(features=...)`. `features(state, action)` and `features(state)` are
+        arrays. Keep weights of your own, and write `q`.
 
     Examples
     --------
@@ -66,8 +69,18 @@ class Agent:
     {'right': 10.0, 'left': 9.0}
     """
 
-    def __init__(self, Q: dict[Hashable, dict[str, float]], gamma: float, random: Generator):
-        self.Q, self.gamma, self.random = Q, gamma, random
+    def __init__(
+        self,
+        Q: dict[Hashable, dict[str, float]],
+        gamma: float,
+        random: Generator,
+        features: Callable[..., Array] | None = None,
+    ):
+        self.Q, self.gamma, self.random, self.features = Q, gamma, random, features
+
+    def q(self, state: Hashable, action: str) -> float:
+        """The estimate that `learn` compares with the exact answer."""
+        return self.Q[state][action]
 
     def act(self, state: Hashable) -> str:
         """Choose one of the actions in `self.Q[state]`."""
@@ -78,10 +91,11 @@ class Agent:
         raise MdpError(f"{type(self).__name__} needs a method update(self, step)")
 
 
-class Adapter(TabularAgent):
+class Adapter(BaseAgent):
     """Stands between the runner's numbers and an `Agent`'s names. It is never compiled."""
 
-    can_replay = False
+    options: ClassVar = {"features": None}
+    can_replay = has_linear_table = False
 
     def act(self, state: int, random: Generator) -> int:
         agent, states, actions = self.memory
@@ -102,7 +116,7 @@ class Adapter(TabularAgent):
 
     def estimates(self) -> Array:
         agent, states, actions = self.memory
-        self.table[:] = [agent.Q[s][a] for s, own in zip(states, actions, strict=True) for a in own]
+        self.table[:] = [agent.q(s, a) for s, own in zip(states, actions, strict=True) for a in own]
         if not np.isfinite(self.table).all():
             raise MdpError(f"{type(agent).__name__}.Q holds a value that is not a finite number")
         return self.table
@@ -125,10 +139,30 @@ def _actions(model: Model) -> list[list[str]]:
 def attach(
     agent_class: type[Agent],
     names: tuple[list[Hashable], list[list[str]]],
-    adapter: TabularAgent,
+    setup: Setup,
+    adapter: BaseAgent,
     random: Generator,
-) -> TabularAgent:
+) -> BaseAgent:
     """The adapter, with a new agent of the user's class inside."""
     initial = iter(adapter.table.tolist())
     Q = {state: {a: next(initial) for a in own} for state, own in zip(*names, strict=True)}
-    return adapter._replace(memory=(agent_class(Q, adapter.gamma, random), *names))
+    features = [_features(setup, *names)] if setup.of_pairs else []
+    return adapter._replace(memory=(agent_class(Q, adapter.gamma, random, *features), *names))
+
+
+def _features(
+    setup: Setup, states: list[Hashable], actions: list[list[str]]
+) -> Callable[..., Array]:
+    numbers = {state: number for number, state in enumerate(states)}
+
+    def features(state: Hashable, action: str | None = None) -> Array:
+        linear, entry = setup.of_states, numbers[state]
+        if action is not None:
+            linear, entry = setup.of_pairs, setup.first[entry] + actions[entry].index(action)
+        if linear is None:
+            raise MdpError("these features are of a state and an action, so give both")
+        found, own = np.zeros(len(linear.weights)), slice(*linear.indptr[entry : entry + 2])
+        found[linear.indices[own]] = linear.features[own]
+        return found
+
+    return features

@@ -5,6 +5,7 @@ States and state-action pairs are numbers. The pairs of state s are `first[s]:fi
 
 from typing import Any, NamedTuple
 
+from mdpdsl.learning.agents.linear import Linear
 from mdpdsl.learning.compiling import Record
 from mdpdsl.learning.schedules import Schedule
 from mdpdsl.learning.simulator import Categorical
@@ -16,7 +17,8 @@ class Step(NamedTuple):
     state: int
     pair: int
     reward: float
-    """It includes the discounted value of a terminal state that the step reaches."""
+    """It includes the discounted value of a terminal state that the step reaches. Under `average`,
+    the estimate of the gain is taken off."""
     next_state: int
     is_last: bool
     """Whether the episode ends here, or is cut short here."""
@@ -56,6 +58,10 @@ class Run(Record):
     """Counted from 1."""
     progress: float
     """The share of the budget that is spent."""
+    gain: float
+    steps: int
+    time: float
+    """These three are kept under `average`."""
 
 
 class Window(Record):
@@ -68,6 +74,8 @@ class Window(Record):
 class Hyperparameters(NamedTuple):
     alpha: Schedule
     is_alpha_given: bool
+    beta: Schedule
+    """The step size of a baseline or a critic, or under `average` of the gain."""
     epsilon: Schedule
     temperature: float
     bonus: float
@@ -79,6 +87,9 @@ class Hyperparameters(NamedTuple):
     traces_replace: bool
     negligible_trace: float
     is_weighted: bool
+    has_baseline: bool
+    has_features: bool
+    is_average: bool
 
 
 class Setup(NamedTuple):
@@ -92,6 +103,9 @@ class Setup(NamedTuple):
     """These two are the initial estimates."""
     policy: Categorical | None
     ratios: Array | None
+    of_states: Linear | None
+    of_pairs: Linear | None
+    """These two are the features, with the initial weights."""
 
 
 class AgentData(NamedTuple):
@@ -102,6 +116,8 @@ class AgentData(NamedTuple):
     settings: Hyperparameters
     table: Array
     """Q of each pair, or in prediction V of each state."""
+    linear: Linear | None
+    """With features, the weights from which the table is worked out as it is read."""
     pairs: Array
     states: Array
     """These two hold `Counts`."""

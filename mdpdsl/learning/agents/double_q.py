@@ -6,6 +6,7 @@ The two tables are the agent's `memory`. The `table`, on which it acts, is their
 import numpy as np
 from numpy.random import Generator
 
+from mdpdsl.learning.agents.base import ALPHA, EXPLORATION
 from mdpdsl.learning.agents.data import Setup, Step
 from mdpdsl.learning.agents.q_learning import QLearning
 from mdpdsl.learning.selection import any_of, greedy
@@ -14,7 +15,8 @@ from mdpdsl.model.arithmetic import Array
 
 
 class DoubleQ(QLearning):
-    can_replay = False
+    options = EXPLORATION | {"alpha": ALPHA, "epsilon": "1..0.1", "behaviour": None}
+    can_replay = can_average = False
 
     @staticmethod
     def new_memory(setup: Setup) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from mdpdsl.learning.agents.base import ALPHA, EXPLORATION
 from mdpdsl.learning.agents.data import Setup, Step
 from mdpdsl.learning.agents.q_learning import QLearning
 from mdpdsl.learning.compiling import Record
@@ -23,8 +24,8 @@ class Outcome(Record):
 
 
 class DynaQ(QLearning):
-    options = QLearning.options | {"planning": 10}
-    can_replay = False
+    options = EXPLORATION | {"alpha": ALPHA, "epsilon": "1..0.1", "behaviour": None, "planning": 10}
+    can_replay = can_average = False
 
     @staticmethod
     def new_memory(setup: Setup) -> Any:

@@ -2,14 +2,14 @@
 
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, TabularAgent
+from mdpdsl.learning.agents.base import EXPLORATION, SEMI_GRADIENT, BaseAgent
 from mdpdsl.learning.agents.data import Step
 from mdpdsl.learning.agents.returns import n_step_returns
 
 
-class ExpectedSarsa(TabularAgent):
-    options = EXPLORATION | {"alpha": ALPHA, "epsilon": "10/n^0.5"}
-    is_on_policy = True
+class ExpectedSarsa(BaseAgent):
+    options = EXPLORATION | SEMI_GRADIENT | {"epsilon": "10/n^0.5"}
+    is_on_policy = can_average = True
 
     def update(self, step: Step, random: Generator) -> None:
         target = step.reward + step.discount * self.expected_q(step.next_state)

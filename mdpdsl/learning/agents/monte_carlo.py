@@ -5,14 +5,15 @@ The return of an episode that is cut short is completed by the estimate of where
 
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import EXPLORATION, TabularAgent
+from mdpdsl.learning.agents.base import EXPLORATION, BaseAgent
 from mdpdsl.learning.agents.data import Step
 from mdpdsl.learning.agents.returns import remember, take_returns, visit_counts
 
 
-class MonteCarlo(TabularAgent):
+class MonteCarlo(BaseAgent):
     # Old returns are those of old policies, so α falls more slowly than 1/n.
-    options = EXPLORATION | {"alpha": "10/(9+n)", "epsilon": "0.5..0", "first_visit": None}
+    options = EXPLORATION | {"alpha": "10/(9+n)", "epsilon": "0.5..0"}
+    options |= {"first_visit": None, "features": None}
     is_on_policy = keeps_the_episode = True
 
     def update(self, step: Step, random: Generator) -> None:

@@ -13,7 +13,7 @@ from mdpdsl.learning.agents.returns import remember, take_returns, visit_counts
 
 
 class MonteCarloPrediction(Predictor):
-    options: ClassVar = {"alpha": "1/n", "first_visit": None}
+    options: ClassVar = {"alpha": "1/n", "first_visit": None, "features": None}
     keeps_the_episode = True
 
     def update(self, step: Step, random: Generator) -> None:

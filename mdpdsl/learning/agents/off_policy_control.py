@@ -7,19 +7,15 @@ from typing import Any
 
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import IMPORTANCE, TabularAgent
+from mdpdsl.learning.agents.base import IMPORTANCE, BaseAgent
 from mdpdsl.learning.agents.data import Step
 from mdpdsl.learning.agents.returns import importance_step_size, remember, take_returns
 from mdpdsl.learning.selection import first_best
-from mdpdsl.learning.simulator import sample
 
 
-class OffPolicyControl(TabularAgent):
+class OffPolicyControl(BaseAgent):
     options = IMPORTANCE
     keeps_the_episode = True
-
-    def act(self, state: int, random: Generator) -> int:
-        return sample(self.policy, state, random)
 
     def update(self, step: Step, random: Generator) -> None:
         remember(self, step)
@@ -36,3 +32,6 @@ class OffPolicyControl(TabularAgent):
 
     def step_size(self, step: Any, target: float) -> float:
         return importance_step_size(self, step)
+
+    def importance(self, step: Any) -> float:
+        return step.weight if self.settings.has_features else 1

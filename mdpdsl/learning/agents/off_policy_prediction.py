@@ -22,14 +22,13 @@ class OffPolicyPrediction(Predictor):
         remember(self, step)
         if not step.is_last:
             return
-        episode, W = take_returns(self, self.value(step.next_state)), 1
-        for past in episode[::-1]:
-            W *= self.ratios[past.pair]
-            past.weight = W
-        for past in episode:
+        for past in take_returns(self, self.value(step.next_state)):
             if visit_counts(self, self.states[past.state]):
                 target = past.G if self.settings.is_weighted else past.weight * past.G
                 self.move_towards(past, target)
 
     def step_size(self, step: Any, target: float) -> float:
         return importance_step_size(self, step)
+
+    def importance(self, step: Any) -> float:
+        return step.weight if self.settings.has_features else 1

@@ -16,7 +16,7 @@ class QLambda(QLearning):
         # What follows an exploring action says nothing of the greedy policy.
         if self.value(step.pair) < self.max_q(step.state):
             clear_traces(self)
-        delta = step.reward + step.discount * self.max_q(step.next_state) - self.value(step.pair)
+        delta = self.error(step, step.reward + step.discount * self.max_q(step.next_state))
         for past in mark_eligible(self, step):
             self.move_by_trace(past, delta)
         decay_traces(self, step)

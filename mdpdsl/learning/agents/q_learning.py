@@ -3,16 +3,19 @@
 Q(S, A) ← Q(S, A) + α (R + γ max Q(S′, ·) − Q(S, A))
 """
 
+from typing import ClassVar
+
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, TabularAgent
+from mdpdsl.learning.agents.base import EXPLORATION, SEMI_GRADIENT, BaseAgent
 from mdpdsl.learning.agents.data import Step
 from mdpdsl.learning.agents.returns import n_step_returns, take_returns
 
 
-class QLearning(TabularAgent):
-    options = EXPLORATION | {"alpha": ALPHA, "epsilon": "1..0.1"}
-    continuing_options = options | {"epsilon": 0.1, "exploring_starts": True}
+class QLearning(BaseAgent):
+    options = EXPLORATION | SEMI_GRADIENT | {"epsilon": "1..0.1", "behaviour": None}
+    continuing_options: ClassVar = {"epsilon": 0.1, "exploring_starts": True}
+    can_average = True
 
     def update(self, step: Step, random: Generator) -> None:
         target = step.reward + step.discount * self.max_q(step.next_state)

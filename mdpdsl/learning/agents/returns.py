@@ -1,13 +1,13 @@
 """Returns over several steps, for the n-step and Monte Carlo methods."""
 
-from mdpdsl.learning.agents.base import TabularAgent
+from mdpdsl.learning.agents.base import BaseAgent, ratio_of
 from mdpdsl.learning.agents.data import Counts, PastStep, Step
 from mdpdsl.learning.compiling import jitable
 from mdpdsl.model.arithmetic import Array
 
 
 @jitable
-def remember(agent: TabularAgent, step: Step) -> None:
+def remember(agent: BaseAgent, step: Step) -> None:
     """Add a step to those that wait for an update, in the agent's `window`."""
     trajectory, window = agent.trajectory, agent.window
     if window.start:
@@ -21,21 +21,23 @@ def remember(agent: TabularAgent, step: Step) -> None:
 
 
 @jitable
-def take_returns(agent: TabularAgent, bootstrap_value: float) -> Array:
-    """Hand over the waiting steps, each with its return G.
+def take_returns(agent: BaseAgent, bootstrap_value: float) -> Array:
+    """Hand over the waiting steps, each with its return G, and the product of its ratios ρ.
 
     `bootstrap_value` is the estimate of all that comes after the last of them.
     """
     waiting, G = agent.trajectory[agent.window.start : agent.window.stop], bootstrap_value
+    W: float = 1
     for index in range(len(waiting) - 1, -1, -1):
         G = waiting[index].reward + waiting[index].discount * G
-        waiting[index].G = G
+        W *= ratio_of(agent.ratios, waiting[index].pair)
+        waiting[index].G, waiting[index].weight = G, W
     agent.window.start = agent.window.stop
     return waiting
 
 
 @jitable
-def n_step_returns(agent: TabularAgent, step: Step, bootstrap_value: float) -> Array:
+def n_step_returns(agent: BaseAgent, step: Step, bootstrap_value: float) -> Array:
     """Remember a step. Hand over the one that has n rewards now, or at an episode's end all."""
     remember(agent, step)
     if step.is_last:
@@ -48,15 +50,19 @@ def n_step_returns(agent: TabularAgent, step: Step, bootstrap_value: float) -> A
 
 
 @jitable
-def visit_counts(agent: TabularAgent, counts: Counts) -> bool:
+def visit_counts(agent: BaseAgent, counts: Counts) -> bool:
     """Every visit counts, or with `first_visit` only the first of each episode."""
     is_first, counts.last_episode = counts.last_episode != agent.run.episode, agent.run.episode
     return is_first or not agent.settings.first_visit
 
 
 @jitable
-def importance_step_size(agent: TabularAgent, past: PastStep) -> float:
+def importance_step_size(agent: BaseAgent, past: PastStep) -> float:
     """W / C for a weighted mean, where C adds up the weights W, and 1 / n for an ordinary one."""
     counts, weight = agent.counts(past), past.weight if agent.settings.is_weighted else 1
+    if agent.settings.has_features:
+        # Shared weights keep no mean for each estimate, so α is as usual, and W multiplies it.
+        counts.updates += 1
+        return agent.alpha_after(counts.updates)
     counts.total_weight += weight
     return weight / counts.total_weight if weight else 0

@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, TabularAgent
+from mdpdsl.learning.agents.base import EXPLORATION, SEMI_GRADIENT, BaseAgent
 from mdpdsl.learning.agents.data import Setup, Step
 from mdpdsl.learning.agents.returns import n_step_returns
 from mdpdsl.learning.simulator import is_terminal
 from mdpdsl.model.arithmetic import Array
 
 
-class Sarsa(TabularAgent):
-    options = EXPLORATION | {"alpha": ALPHA, "epsilon": "10/n^0.5"}
-    is_on_policy = True
+class Sarsa(BaseAgent):
+    options = EXPLORATION | SEMI_GRADIENT | {"epsilon": "10/n^0.5"}
+    is_on_policy = can_average = True
 
     @staticmethod
     def new_memory(setup: Setup) -> Array:

@@ -13,7 +13,7 @@ class SarsaLambda(Sarsa):
     keeps_the_episode = True
 
     def update(self, step: Step, random: Generator) -> None:
-        delta = step.reward + step.discount * self.next_q(step, random) - self.value(step.pair)
+        delta = self.error(step, step.reward + step.discount * self.next_q(step, random))
         for past in mark_eligible(self, step):
             self.move_by_trace(past, delta)
         decay_traces(self, step)

@@ -1,20 +1,24 @@
 """TD(0) prediction: Sutton & Barto, Reinforcement Learning, 2nd edition, section 6.1."""
 
-from typing import ClassVar
+from typing import Any
 
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import ALPHA, Predictor
+from mdpdsl.learning.agents.base import SEMI_GRADIENT, Predictor, ratio_of
 from mdpdsl.learning.agents.data import Step
 from mdpdsl.learning.agents.returns import n_step_returns
 
 
 class TD(Predictor):
-    options: ClassVar = {"alpha": ALPHA}
+    options = SEMI_GRADIENT | {"behaviour": None}
+    can_average = True
 
     def update(self, step: Step, random: Generator) -> None:
         target = step.reward + step.discount * self.value(step.next_state)
         self.move_towards(step, target)
+
+    def importance(self, step: Any) -> float:
+        return ratio_of(self.ratios, step.pair)
 
 
 class NStepTD(TD):
@@ -23,3 +27,6 @@ class NStepTD(TD):
     def update(self, step: Step, random: Generator) -> None:
         for past in n_step_returns(self, step, self.value(step.next_state)):
             self.move_towards(past, past.G)
+
+    def importance(self, step: Any) -> float:
+        return step.weight  # type: ignore[no-any-return]

@@ -13,7 +13,8 @@ class TDLambda(TD):
     keeps_the_episode = True
 
     def update(self, step: Step, random: Generator) -> None:
-        delta = step.reward + step.discount * self.value(step.next_state) - self.value(step.state)
+        delta = self.error(step, step.reward + step.discount * self.value(step.next_state))
         for past in mark_eligible(self, step):
+            past.weight *= self.importance(step)
             self.move_by_trace(past, delta)
         decay_traces(self, step)

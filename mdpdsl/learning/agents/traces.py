@@ -1,13 +1,13 @@
 """Eligibility traces. Those above 0 are the `weight` of each step in the agent's `window`."""
 
-from mdpdsl.learning.agents.base import TabularAgent
+from mdpdsl.learning.agents.base import BaseAgent
 from mdpdsl.learning.agents.data import Step
 from mdpdsl.learning.compiling import jitable
 from mdpdsl.model.arithmetic import Array
 
 
 @jitable
-def mark_eligible(agent: TabularAgent, step: Step) -> Array:
+def mark_eligible(agent: BaseAgent, step: Step) -> Array:
     """Add 1 to the trace of the step's estimate, or replace it by 1. Give all that have a trace."""
     traces, index = agent.trajectory, 0
     while index < agent.window.stop and agent.entry(traces[index]) != agent.entry(step):
@@ -22,7 +22,7 @@ def mark_eligible(agent: TabularAgent, step: Step) -> Array:
 
 
 @jitable
-def decay_traces(agent: TabularAgent, step: Step) -> None:
+def decay_traces(agent: BaseAgent, step: Step) -> None:
     """Multiply each trace by γλ. None outlasts its episode."""
     traces, kept = agent.trajectory, 0
     for index in range(0 if step.is_last else agent.window.stop):
@@ -34,5 +34,5 @@ def decay_traces(agent: TabularAgent, step: Step) -> None:
 
 
 @jitable
-def clear_traces(agent: TabularAgent) -> None:
+def clear_traces(agent: BaseAgent) -> None:
     agent.window.stop = 0

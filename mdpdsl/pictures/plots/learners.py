@@ -1,13 +1,14 @@
 """Learners side by side: a curve for each, or each curve's mean against a setting."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
 from mdpdsl.learning.results import Learners, Learning
 from mdpdsl.learning.statistics import Band
 from mdpdsl.pictures.plots.curves import caption, curve, next_style
-from mdpdsl.pictures.plots.learning import chosen_curve, fit_scale
+from mdpdsl.pictures.plots.learning import ceiling, chosen_curve, fit_scale
 from mdpdsl.pictures.scene.style import Axes, legend_beside, plain, resize
 from mdpdsl.report.views.learners import curve_of, shared_settings
 from mdpdsl.report.views.samples import run_length
@@ -18,12 +19,19 @@ def draw(result: Learners, axes: Axes) -> Axes:
     first = next(iter(result.learners.values()))
     if result.against:
         _against(result, result.against, axes)
+        if (
+            any(each.linear for each in result.learners.values())
+            and curve_of(first).kind == "error"
+        ):
+            axes.set_ylim(*(axes.get_ylim() if (top := ceiling(axes)) is None else (0, top)))
         length = run_length(first).partition(" of ")[2]
         axes.set(xlabel=result.against, ylabel=f"{curve_of(first).quantity}, mean over {length}")
     else:
         for name, each in result.learners.items():
             chosen_curve(each, axes, label=plain(name), **next_style(axes))
-        fit_scale(first, axes)
+        # Models with other parameters have other optima.
+        is_one_model = all(each.model is first.model for each in result.learners.values())
+        fit_scale(first if is_one_model else replace(first, comparison=None), axes)
     legend_beside(axes)
     lines = [plain(shared_settings(result)), caption(result.model, first.runs)]
     axes.set_title("\n".join(filter(None, lines)), loc="left")

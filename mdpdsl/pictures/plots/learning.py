@@ -7,6 +7,7 @@ import numpy as np
 from mdpdsl.learning.results import Comparison, Learning
 from mdpdsl.learning.simulator import discounted_away
 from mdpdsl.model.arithmetic import Indices
+from mdpdsl.pictures.plots import weights
 from mdpdsl.pictures.plots.curves import caption, curve, kept_panels, legend_below, next_style
 from mdpdsl.pictures.scene.style import GREY, Axes, plain, resize
 from mdpdsl.report.wording import cost_or
@@ -14,12 +15,16 @@ from mdpdsl.report.wording import cost_or
 MIN_POINTS, MAX_UNSMOOTHED = 20, 100
 EARLY = 0.05
 """The first returns can be so poor as to flatten all the rest, so they do not set the scale."""
+RUNAWAY = 10
 LEVEL = "level"
 """The mark of a line that shows an exact value."""
 
 
 def draw(result: Learning, axes: Axes) -> Axes:
     """A further result on the same axes joins the first one's panels, in another colour."""
+    if not result.curve and not result.learner.is_softmax and (result.linear or result.gain):
+        weights.draw(result, axes)
+        return axes
     has_curve = bool(len(result.episode_returns) or result.curve or not result.comparison)
     has_errors = bool(result.comparison and not result.curve)
     rooms = kept_panels(axes, has_curve + has_errors)
@@ -29,7 +34,9 @@ def draw(result: Learning, axes: Axes) -> Axes:
         (chosen_curve if result.curve else _returns)(result, axes, label=name, color=colour)
         fit_scale(result, axes)
         legend_below(axes)
-    if result.comparison and has_errors and (len(rooms) > 1 or not has_curve):
+    if result.linear and has_errors and len(rooms) > 1:
+        weights.history(result, result.linear, rooms[-1])
+    elif result.comparison and has_errors and (len(rooms) > 1 or not has_curve):
         _errors(result, result.comparison, rooms[-1], colour, "" if has_curve else f" of {name}")
     axes.set_title(caption(result.model, result.runs), loc="left")
     return axes
@@ -60,7 +67,7 @@ def fit_scale(result: Learning, axes: Axes) -> None:
     kind = result.curve.kind if result.curve else "return"
     axes.autoscale(axis="y")
     if kind != "return":
-        axes.set_ylim(0, 100 if kind == "action" else None)
+        axes.set_ylim(0, 100 if kind == "action" else ceiling(axes))
         return
     exact = float(result.comparison.solution.start_value) if result.comparison else np.nan
     levels = [line.get_ydata()[0] for line in axes.lines if line.get_gid() == LEVEL]
@@ -74,6 +81,20 @@ def fit_scale(result: Learning, axes: Axes) -> None:
         low, high = settled.min() - spread / 4, settled.max() + spread / 4
         top = high if drawn.max() > high else drawn.max() + spread / 8
         axes.set_ylim(low if drawn.min() < low else drawn.min() - spread / 8, top)
+
+
+def ceiling(axes: Axes) -> float | None:
+    """Curves that diverge leave the plot, so that the others can still be read."""
+    heights = [np.asarray(line.get_ydata(), float) for line in axes.lines]
+    if not (starts := [each[0] for each in heights if len(each)]):
+        return None
+    usual = max(np.median(starts), min(starts))
+    if np.concatenate(heights).max() <= RUNAWAY * usual:
+        return None
+    if len(starts) == 1:
+        axes.set_yscale("symlog")
+        return None
+    return float(1.25 * max(usual, *(start for start in starts if start <= 2 * usual)))
 
 
 def _returns_are_like_the_value(result: Learning) -> bool:

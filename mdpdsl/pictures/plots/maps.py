@@ -49,7 +49,7 @@ def draw(
         texts = {i: text.replace(" ", "\n") for i, text in texts.items()}
         _write(value_rooms, groups, x, y, texts, 9 if is_small else 6)
     for each in policy_rooms:
-        _policy(parts, states, x, y, groups, each)
+        policy(parts, states, x, y, groups, each)
 
 
 def rooms(
@@ -78,7 +78,7 @@ def _name(rooms: list[Axes], groups: Panels, title: str) -> None:
         room.set_title("\n".join(plain(line) for line in lines if line))
 
 
-def _policy(
+def policy(
     parts: list[Solution], states: Indices, x: Scale, y: Scale, groups: Panels, rooms: list[Axes]
 ) -> None:
     solution, known, numbered = parts[0], dict[Action, int](), []

@@ -1,6 +1,6 @@
 """The result of `approximate`: the weights, their errors, and the fit beside the true values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import sqrt
 from typing import Any
 
@@ -26,6 +26,13 @@ def title(result: Approximation) -> str:
     return TITLES[result.method] + under(result.policy_name, "for") + visited
 
 
+def weight_names(count: int, actions: Sequence[str] = ()) -> list[str]:
+    """As in the book, they are numbered from 1. Each of the `actions` has an equal share."""
+    if len(actions) < 2:
+        return [f"w{number + 1}" for number in range(count)]
+    return [f"w{k + 1} for {actions[k * len(actions) // count]}" for k in range(count)]
+
+
 def stability(stable: bool | None) -> str:
     if stable is None:
         return "TD is too near the edge of stability to tell whether it converges."
@@ -38,8 +45,8 @@ def document(result: Approximation, options: Options) -> list[Block]:
     weights, bounds = result.fitted
     is_proven = not np.isnan(bounds).any()
     listed = [
-        Column("feature", np.arange(len(weights))),
-        Column("weight", weights, bounds if is_proven else UNPROVEN * abs(weights)),
+        Column("weight", weight_names(len(weights))),
+        Column("value", weights, bounds if is_proven else UNPROVEN * abs(weights)),
     ]
     states = [each for each in _states(result, options) if each.key != "share"]
     return [
@@ -65,9 +72,7 @@ def _remarks(result: Approximation, is_proven: bool) -> Iterator[Block]:
         claim: list[Cell] = [f"The fit lies {side} the optimum, or on it, in every state. "]
         if result.gain_bound is not None:
             claim = [f"It bounds the gain from {side} by ", figure(result.gain_bound), ". "]
-        amount = (
-            figure(*loss) if abs(float(loss.value)) > loss.bound or model.is_exact else "nothing"
-        )
+        amount = figure(*loss) if loss.value and abs(float(loss.value)) >= loss.bound else "nothing"
         yield paragraph(*claim, "Its greedy policy loses ", amount, " from the start.")
     if not is_proven:
         yield paragraph("These weights are a solver's own, with no proven bound.")

@@ -10,6 +10,7 @@ from mdpdsl.learning.statistics import Band
 from mdpdsl.report.columns import Column
 from mdpdsl.report.document import Block, Cell, Cells, Options, TextTable, paragraph, rows_to_show
 from mdpdsl.report.figures import figure, json_number
+from mdpdsl.report.views import weights
 from mdpdsl.report.views.samples import curve_record, mean_loss, means_and_margins, run_length
 from mdpdsl.report.wording import under
 from mdpdsl.runtime.errors import listing
@@ -78,7 +79,7 @@ def _loss(result: Learning) -> Cell:
 
 
 def _is_right_too_soon(result: Learning) -> bool:
-    if result.comparison is None or result.converged or result.learner.is_softmax:
+    if result.comparison is None or result.converged or result.learner.is_softmax or result.linear:
         return False
     return result.policy_loss == 0 or 0 in result.comparison.run_losses
 
@@ -95,6 +96,8 @@ def _notes(result: Learners, first: Learning) -> Iterator[str]:
     # A greedy policy needs only the order of the estimates, which may be right by luck.
     if early := [name for name, each in result.learners.items() if _is_right_too_soon(each)]:
         yield f"Not converged, though a greedy policy loses nothing: {listing(early)}."
+    if lost := [name for name, x in result.learners.items() if x.linear and x.linear.has_diverged]:
+        yield f"The weights diverge: {listing(lost)}."
     shared = shared_settings(result).split(", ")
     defaults = {
         each.learner.name(
@@ -154,4 +157,4 @@ def _learner(name: str, result: Learning) -> dict[str, Any]:
         "run_losses": result.comparison.run_losses if result.comparison else [],
         "curve": curve_record(result),
         "notes": [*filter(None, [result.cause]), *result.notes],
-    }
+    } | (weights.record(result, result.linear) if result.linear else {})

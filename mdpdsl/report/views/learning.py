@@ -21,7 +21,9 @@ from mdpdsl.report.document import (
     rows_to_show,
 )
 from mdpdsl.report.figures import accuracy, by_action, figure, figures, json_number, json_numbers
+from mdpdsl.report.views import weights
 from mdpdsl.report.views.samples import (
+    DIGITS,
     curve_record,
     entry_columns,
     estimate,
@@ -36,9 +38,8 @@ from mdpdsl.runtime.errors import listing
 from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.checks import steps_of
 
+FEW_ESTIMATES = 12
 COUNTS = ("seed", "runs", "steps", "episodes", "cut_short")
-DIGITS = 4
-"""Learned values seldom deserve more."""
 
 
 def document(result: Learning, options: Options) -> list[Block]:
@@ -47,7 +48,14 @@ def document(result: Learning, options: Options) -> list[Block]:
     title = f"{result.learner.name()}{subject}, {model.criterion}: "
     title += f"{run_length(result)}, seed {result.seed}"
     blocks: list[Block] = [paragraph(title)]
-    blocks += map(paragraph, filter(None, [_verdict(result), result.cause]))
+    if linear := result.linear:
+        blocks += [paragraph(*weights.verdict(result, linear)), *_gain(result)]
+        blocks += weights.blocks(result, linear, options)
+        if not (options.whole or options.q or len(result.estimates) <= FEW_ESTIMATES):
+            more = paragraph(f"Add {Option.ALL} to list what they give in each state.")
+            return [*blocks, more, *_experience(result), *map(paragraph, result.notes)]
+    else:
+        blocks += [*map(paragraph, filter(None, [_verdict(result), result.cause])), *_gain(result)]
     if result.runs > 1:
         means = (
             "Learned numbers are means over the runs, and ± is for those means, at 95% confidence."
@@ -83,6 +91,18 @@ def _verdict(result: Learning) -> str:
     return f"Every estimate of {letter} is within 5%{in_a_run}{loses}."
 
 
+def _gain(result: Learning) -> Iterator[Block]:
+    if not result.gain:
+        return
+    parts = ["Learned gain: ", *estimate(result.gain, DIGITS)]
+    if known := result.comparison:
+        parts += [", where the exact one is ", figure(*known.solution.from_the_start)]
+        parts.append(
+            ". The estimates are of the bias, and are moved to be level with the exact one"
+        )
+    yield paragraph(*parts, ".")
+
+
 def _decisions(result: Learning, states: Sequence[int]) -> dict[str, list[list[str]]]:
     model, policy, comparison = result.model, result.policy, result.comparison
     if result.learner.predicts or policy is None:
@@ -107,12 +127,12 @@ def _chances(result: Learning, state: int, most: int, arrows: Mapping[str, str])
 
 
 def _values(result: Learning, states: Indices, with_margins: bool = False) -> Cells:
-    word = cost_or(result.model, "value")
+    word = "bias" if result.gain else cost_or(result.model, "value")
     columns: Cells = {f"learned {word}": figures(result.values[states], 0, DIGITS)}
     if with_margins:
         columns["±"] = margin_figures(result.value_margins[states])
     if result.comparison:
-        best = result.comparison.solution
+        best = result.comparison.values
         columns[f"exact {word}"] = figures(best.values[states], best.bounds[states], DIGITS)
     return columns
 
@@ -146,7 +166,7 @@ def _grids(result: Learning) -> Iterator[Block]:
     model = result.model
     states, arrows = range(model.states.combinations), grids.arrows_for(model)
     for name, cells in _values(result, np.array(states)).items():
-        yield paragraph(f"{name.capitalize()}s:")
+        yield paragraph(f"{name.capitalize()}{'es' if result.gain else 's'}:")
         yield grids.as_grid(model, cells)
     if result.learner.is_softmax:
         yield paragraph("The softmax policy's likeliest actions, with their probabilities:")
@@ -226,7 +246,10 @@ def _experience(result: Learning) -> Iterator[Block]:
     names = "; ".join(" ".join(map(str, row)) for row in zip(*columns, strict=True))
     more = "; ..." if len(untried) > 4 else ""
     listed = f"{len(untried):,} ({names}{more})" if len(untried) else "none"
-    yield paragraph(f"{heading}: {listed}.")
+    if not result.linear:
+        yield paragraph(f"{heading}: {listed}.")
+    if not result.episodes:
+        return
     episodes, cut = (
         f"{count:,.1f}".removesuffix(".0") for count in (result.episodes, result.cut_short)
     )
@@ -283,10 +306,14 @@ def record(result: Learning, options: Options) -> dict[str, Any]:
         "curve": curve_record(result),
         "notes": [*filter(None, [result.cause]), *result.notes],
     }
+    if result.linear:
+        data |= weights.record(result, result.linear)
+    if result.gain:
+        data["gain"] = json_number(result.gain.mean)
     if comparison:
-        for index, value in enumerate(json_numbers(comparison.solution.values)):
+        for index, value in enumerate(json_numbers(comparison.values.values)):
             states[index]["exact_value"] = value
-            states[index]["exact_bound"] = json_number(comparison.solution.bounds[index])
+            states[index]["exact_bound"] = json_number(comparison.values.bounds[index])
             if not predicts:
                 states[index]["exact_q"] = by_action(model, index, comparison.exact)
                 states[index]["exact_q_bounds"] = by_action(model, index, comparison.exact_bounds)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.learning.results import Replay
-from mdpdsl.model.arithmetic import Array, Indices, Number, element
+from mdpdsl.model.arithmetic import Array, Indices, Number
 from mdpdsl.report import notation
 from mdpdsl.report.columns import Column, choice_columns, records, shown, state_column
 from mdpdsl.report.document import (
     Block,
+    Cells,
     Equations,
     Math,
     Options,
@@ -18,8 +19,9 @@ from mdpdsl.report.document import (
     paragraph,
     rows_to_show,
 )
-from mdpdsl.report.figures import figure, figures
+from mdpdsl.report.figures import figure, figures, json_numbers
 from mdpdsl.report.notation import chained, negated, product, related, total
+from mdpdsl.report.views.approximation import weight_names
 from mdpdsl.report.views.samples import entry_columns, state_records
 from mdpdsl.report.wording import counted, has_choices
 from mdpdsl.runtime.errors import listing
@@ -32,7 +34,6 @@ def document(result: Replay, options: Options) -> list[Block]:
     learner, count = result.learner, len(result.updates)
     some, moved = rows_to_show(count, options), np.unique(result.updates["entry"])
     listed = moved[rows_to_show(len(moved), options)]
-    final = {learner.letter: figures(result.estimates[listed], result.bounds[listed])}
     columns = shown(sheet(result, options), some)
     if not has_choices(result.model):
         del columns["action"]
@@ -42,12 +43,29 @@ def document(result: Replay, options: Options) -> list[Block]:
         paragraph(f"{learner.name()}, {result.model.criterion}: {rows} replayed"),
         *map(paragraph, result.notes),
         paragraph(_rule(result)),
-        TextTable.of(columns, count - len(some)),
+        *([TextTable.of(columns, count - len(some))] if result.weights is None else []),
         Equations(list(lines)),
-        paragraph("At the end, with every other estimate as it began:"),
-        TextTable.of(shown(entry_columns(result, listed)) | final, len(moved) - len(listed)),
+        paragraph(f"At the end, with every other {_noun(result)} as it began:"),
+        TextTable.of(_final(result, listed), len(moved) - len(listed)),
         *_greedy(result, options),
     ]
+
+
+def _noun(result: Replay) -> str:
+    return "estimate" if result.weights is None else "weight"
+
+
+def _has_traces(result: Replay) -> bool:
+    """A feature is what its weight's trace would be, if λ were 0."""
+    return "lambda" in result.learner.settings or result.weights is not None
+
+
+def _final(result: Replay, listed: Indices) -> Cells:
+    if result.weights is None:
+        final = {result.learner.letter: figures(result.estimates[listed], result.bounds[listed])}
+        return shown(entry_columns(result, listed)) | final
+    names = weight_names(len(result.weights), result.learner.actions)
+    return {"weight": [names[each] for each in listed], "value": figures(result.weights[listed])}
 
 
 def _rule(result: Replay) -> str:
@@ -60,6 +78,10 @@ def _rule(result: Replay) -> str:
             "Repeated with a small alpha, the updates converge to where each V is the mean of its "
             "targets. Those equations are solved, and these are the targets there."
         )
+    if result.weights is not None:
+        factor = "feature times ρ" if "behaviour" in settings else "feature"
+        factor = "trace" if "lambda" in settings else factor
+        return f"Each weight moves by alpha × δ × its {factor}, where that is not 0."
     if "lambda" in settings:
         return f"{update}: new = old + alpha × delta × trace, for each estimate that has a trace."
     weighted = {
@@ -67,7 +89,12 @@ def _rule(result: Replay) -> str:
         "ordinary": " The target is the return times its weight.",
     }
     how = weighted.get(settings.get("importance", ""), "")
+    how = " The change is weighted by ρ." if _is_weighted(result) else how
     return f"{update}: new = old + alpha × (target − old).{how}"
+
+
+def _is_weighted(result: Replay) -> bool:
+    return "behaviour" in result.learner.settings and result.learner.algorithm == "td"
 
 
 def sheet(result: Replay, options: Options) -> list[Column]:
@@ -83,9 +110,9 @@ def sheet(result: Replay, options: Options) -> list[Column]:
     amounts = {name: name for name in ("old", "target", "alpha", "new")}
     if "batch" in settings:
         amounts = {"target": "target"}
-    elif "lambda" in settings:
+    elif _has_traces(result):
         names = (_name(result, entry).text for entry in updates["entry"].tolist())
-        columns.append(Column("estimate", list(names)))
+        columns.append(Column(_noun(result), list(names)))
         amounts = {
             "old": "old",
             "delta": "error",
@@ -99,6 +126,8 @@ def sheet(result: Replay, options: Options) -> list[Column]:
 
 
 def _name(result: Replay, entry: int) -> Math:
+    if result.weights is not None:
+        return notation.subscripted(notation.letter("w"), int(entry) + 1)
     of = notation.of_state if result.learner.predicts else notation.of_choice
     return of(notation.letter(result.learner.letter), result.model, entry)
 
@@ -112,8 +141,14 @@ def _number(number: Number, bound: float = 0) -> Math:
     return negated(term) if text.startswith("-") else term
 
 
+def _is_short(update: Any) -> bool:
+    return bool(update["last"] - update["step"] < MAX_TERMS)
+
+
 def _return(result: Replay, update: Any) -> Math:
     """The rewards, and the discounted estimate or terminal value that follows them."""
+    if not _is_short(update):
+        return _number(update["target"])
     model, count = result.model, int(update["last"] - update["step"] + 1)
     rows = result.rows[update["step"] : update["last"] + 1]
     *_, stop = rows[-1]
@@ -137,10 +172,10 @@ def _arithmetic(result: Replay, some: Indices) -> Iterator[tuple[Math, Math]]:
     settings, explained = result.learner.settings, -1
     for update in result.updates[some]:
         old, alpha, weight = (_number(update[name]) for name in ("old", "alpha", "weight"))
-        if "lambda" in settings:
+        if _has_traces(result):
             if update["step"] != explained:
                 explained, delta = update["step"], _number(update["error"])
-                own = _number(_before(result, explained))
+                own = _number(update["target"] - update["error"])
                 right = chained(total([_return(result, update), negated(own)]), "=", delta)
                 yield (
                     notation.subscripted(notation.letter("δ"), int(explained) + 1),
@@ -148,21 +183,14 @@ def _arithmetic(result: Replay, some: Indices) -> Iterator[tuple[Math, Math]]:
                 )
             change = product([alpha, delta, weight])
         else:
-            target = _number(update["target"])
-            if update["last"] - update["step"] < MAX_TERMS:
-                target = _return(result, update)
-                if settings.get("importance") == "ordinary":
-                    target = product([weight, target])
-            change = product([alpha, total([target, negated(old)])])
+            target = _return(result, update)
+            if settings.get("importance") == "ordinary" and _is_short(update):
+                target = product([weight, target])
+            change = product(
+                [alpha, *[weight] * _is_weighted(result), total([target, negated(old)])]
+            )
         right = chained(total([old, change]), "=", _number(update["new"]))
         yield _name(result, update["entry"]), related("←", right)
-
-
-def _before(result: Replay, step: int) -> Number:
-    """The estimate of a row's own state or pair, before that row's updates."""
-    state, choice, *_ = result.rows[step]
-    own = result.updates[slice(*np.searchsorted(result.updates["step"], [step, step + 1]))]
-    return element(own["old"][own["entry"] == (state if result.learner.predicts else choice)], 0)
 
 
 def _means(result: Replay, states: Array) -> Iterator[tuple[Math, Math]]:
@@ -196,4 +224,4 @@ def record(result: Replay, options: Options) -> dict[str, Any]:
         "updates": records(columns),
         "states": state_records(result),
         "notes": result.notes,
-    }
+    } | ({} if result.weights is None else {"weights": json_numbers(result.weights)})

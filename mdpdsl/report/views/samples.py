@@ -14,6 +14,9 @@ from mdpdsl.report.document import Cell
 from mdpdsl.report.figures import SIGNIFICANT, by_action, figure, json_number, json_numbers
 from mdpdsl.report.wording import counted
 
+DIGITS = 4
+"""Learned values seldom deserve more."""
+
 
 def estimate(band: Band[Any], significant: int = SIGNIFICANT) -> list[Cell]:
     """Mean ± margin, to the margin's second digit."""

@@ -102,7 +102,9 @@ class Approximation(Showable):
 
     @property
     def errors(self) -> Bounded:
-        return self.estimates.minus(self.exact)
+        return self.estimates.minus(self.exact).replaced(
+            self.model.is_terminal, 0 * self.state_weights
+        )
 
     @property
     def squared_error(self) -> Amount:

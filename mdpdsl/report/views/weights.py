@@ -1,0 +1,64 @@
+"""What `learn` says of weights, beside the point that they tend to."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.learning.results import Learning, Weights
+from mdpdsl.report.document import Block, Cell, Cells, Options, TextTable, paragraph, rows_to_show
+from mdpdsl.report.figures import figure, figures, json_numbers
+from mdpdsl.report.views.approximation import TITLES, weight_names
+from mdpdsl.report.views.samples import DIGITS, margin_figures, margins
+from mdpdsl.report.wording import cost_or
+
+
+def verdict(result: Learning, weights: Weights) -> list[Cell]:
+    largest, limit = figure(float(abs(weights.final.mean).max()), significant=3), weights.limit
+    if limit and limit.stable is False:
+        cause = "TD is unstable here, so the weights diverge however small the steps are."
+        return [cause, " The largest is now ", largest, "."]
+    if weights.has_diverged:
+        return ["The weights diverged: the largest is ", largest, ". A smaller alpha may help."]
+    if limit:
+        counts = limit.state_weights > 0
+        shares, truth = limit.state_weights[counts], limit.true_values[counts]
+        own, best = (
+            figure(float(np.sqrt(shares @ (each[counts] - truth) ** 2)), 0, DIGITS)
+            for each in (weights.values, limit.values)
+        )
+        where = f", over the states as they are visited. {TITLES[limit.method]} has "
+        return ["The RMS error of V is ", own, where, best, "."]
+    known = result.comparison
+    if not known or known.policy_value is None:
+        return ["Nothing was compared, so it is not known how good these weights are."]
+    word = "gain" if result.model.criterion.is_average else cost_or(result.model, "value")
+    own = figure(known.policy_value, known.policy_value_bound or 0)
+    lead = f"The {result.learner.policy_word} policy has an exact {word} of "
+    return [lead, own, ". The optimum is ", figure(*known.solution.from_the_start), "."]
+
+
+def blocks(result: Learning, weights: Weights, options: Options) -> Iterator[Block]:
+    mean, margin = weights.final
+    rows, names = rows_to_show(len(mean), options), weight_names(len(mean), result.learner.actions)
+    columns: Cells = {"weight": [names[row] for row in rows]}
+    columns["learned"] = figures(mean[rows], 0, DIGITS)
+    if result.runs > 1:
+        columns["±"] = margin_figures(margin[rows])
+    if limit := weights.limit:
+        title = "fixed point" if limit.method == "td" else "best fit"
+        columns[title] = figures(*limit.fitted.at(rows), DIGITS)
+    yield TextTable.of(columns, len(mean) - len(rows))
+    if limit and limit.free:
+        yield paragraph("Other weights fit as well. Those beside the learned have the least norm.")
+
+
+def record(result: Learning, weights: Weights) -> dict[str, Any]:
+    limit = weights.limit
+    return {
+        "weights": json_numbers(weights.final.mean),
+        "weight_margins": margins(weights.final),
+        "limit_weights": limit and json_numbers(limit.weights),
+        "stable": limit and limit.stable,
+        "diverged": weights.has_diverged,
+    }

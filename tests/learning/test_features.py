@@ -1,0 +1,177 @@
+"""Learners with features, policy gradient, and the long-run average."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import mdpdsl
+from tests.solvers.test_approximate import GAMMA, STATES, random_task, shares_of, stock
+
+ON_POLICY = [{}, {"n": 3}, {"lambda_": 0.6}]
+LEARNERS = [
+    *({"policy": "uniform"} | each for each in ON_POLICY),
+    *({"policy": "optimal", "behaviour": "uniform"} | each for each in ON_POLICY),
+    *(
+        {"algorithm": a, "epsilon": 0.3} | each
+        for a in ("sarsa", "q-learning")
+        for each in ON_POLICY
+    ),
+    {"algorithm": "expected-sarsa", "epsilon": 0.3},
+    {"algorithm": "q-learning", "behaviour": "uniform"},
+    {"algorithm": "monte-carlo", "epsilon": 0.3},
+    {"algorithm": "monte-carlo", "policy": "uniform"},
+]
+
+
+@pytest.mark.parametrize("settings", LEARNERS, ids=str)
+def test_one_feature_for_each_state_learns_what_a_table_does(settings):
+    model = stock("total", "[n == i for i in 0..4]")
+    given = settings | {"alpha": 0.125, "steps": 200, "seed": 3, "initial": 1}
+    table, linear = (mdpdsl.learn(model, features=each, **given) for each in (False, True))
+    assert linear.estimates == pytest.approx(table.estimates, abs=1e-12)
+    assert np.ptp(table.estimates) > 0.5
+
+
+@pytest.mark.parametrize("steps", ON_POLICY, ids=str)
+def test_td_off_policy_ends_at_the_fixed_point_of_its_own_returns(steps):
+    model, P, R, X = random_task(1)
+    pi = np.array([0.6, 0.3, 0.1])
+    later, rest = GAMMA * np.tensordot(pi, P, 1), np.eye(STATES)
+    summed = sum(np.linalg.matrix_power(later, k) for k in range(steps.get("n", 1)))
+    left = X.T * shares_of(P.mean(axis=0)) @ summed
+    left = left @ np.linalg.inv(rest - steps.get("lambda_", 0) * later)
+    wanted = np.linalg.solve(left @ (rest - later) @ X, left @ R @ pi)
+    policy = {state: dict(zip(model.actions, pi, strict=True)) for state in model.states}
+    given = {"policy": policy, "behaviour": "uniform", "features": X, "steps": 3_000_000}
+    found = mdpdsl.learn(model, seed=1, **given, **steps)
+    assert found.linear.limit.weights == pytest.approx(wanted)
+    assert found.weights == pytest.approx(wanted, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", ["costs", "horizon", "timed average"])
+def test_td_ends_near_its_fixed_point_in_other_kinds_of_model(kind):
+    found = mdpdsl.learn(stock(kind, "[1, n / 4]"), policy="uniform", features=True, seed=1)
+    limit, counts = found.linear.limit, found.linear.limit.state_weights > 0
+    assert found.linear.values[counts] == pytest.approx(limit.values[counts], abs=0.06)
+
+
+@pytest.mark.parametrize("steps", [1000, 200_000])
+def test_divergence_is_a_result(steps, tmp_path):
+    given = {"policy": "target", "behaviour": "mixed", "initial": [1, 1, 1, 1, 1, 1, 10, 1]}
+    found = mdpdsl.learn(mdpdsl.example("baird"), features=True, alpha=0.01, steps=steps, **given)
+    assert found.linear.has_diverged and 100 < abs(found.weights).max() < np.inf
+    assert "TD is unstable here" in found.render("text")
+    low, high = found.plot().get_ylim()
+    assert low < 1 and found.weights.max() <= high < np.inf
+
+
+def test_too_long_a_step_is_said_to_diverge():
+    found = mdpdsl.learn(stock("discount", "[1, n^2]"), features=True, alpha=1, steps=500, seed=1)
+    assert "The weights diverged" in found.render("text")
+
+
+def test_a_replay_gives_each_weights_update_once():
+    text = "discount 1/2\na --go--> b\nb --go--> a\nfeatures a = [1, 2]\nfeatures b = [0, 1]"
+    rows = [("a", "go", 4, "b"), ("b", "go", 0, "a")]
+    given = {"features": True, "alpha": "1/4", "initial": [1, 2], "lambda_": Fraction(1, 2)}
+    found = mdpdsl.learn(mdpdsl.parse(text), "td", replay=rows, exact=True, **given)
+    # δ = 4 + 1 − 5 = 0, and then δ = 5/2 − 2 with the traces (1/4, 3/2).
+    assert found.weights.tolist() == [Fraction(33, 32), Fraction(35, 16)]
+    assert found.updates["new"].tolist() == [1, 2, *found.weights]
+    assert found.render("text").count("w₂ ← 2 + (1/4)·(1/2)·(3/2) = 35/16") == 1
+
+
+def test_monte_carlo_off_policy_weights_each_update():
+    given = {"policy": "target", "behaviour": "mixed", "features": True, "alpha": "1/10"}
+    rows = [("s=1", "solid", 1, "s=7")]
+    found = mdpdsl.learn(mdpdsl.example("baird"), "monte-carlo", replay=rows, exact=True, **given)
+    assert found.weights[[0, 7]].tolist() == [Fraction(14, 10), Fraction(7, 10)]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"algorithm": "reinforce"},
+        {"algorithm": "reinforce", "baseline": False},
+        {"algorithm": "actor-critic"},
+    ],
+    ids=str,
+)
+def test_policy_gradient_finds_the_best_chance_in_the_short_corridor(settings):
+    found = mdpdsl.learn(mdpdsl.example("short_corridor"), features=True, seed=1, **settings)
+    right = found.policy.at(0)["go(right)"]
+    assert right == pytest.approx(2 - 2**0.5, abs=0.015)
+    assert found.comparison.policy_value == pytest.approx(2 * (right - 2) / (right * (1 - right)))
+    assert found.comparison.policy_value == pytest.approx(-11.66, abs=0.01)
+
+
+@pytest.mark.parametrize(("baseline", "wanted"), [(True, -0.125), (False, -0.375)])
+def test_the_baseline_is_taken_off_the_return(baseline, wanted):
+    model = mdpdsl.parse("discount 1\ns --a--> end reward -3\ns --b--> end reward -3\nterminal end")
+    given = {"alpha": 0.25, "initial": -2, "episodes": 1, "baseline": baseline}
+    found = mdpdsl.learn(model, "reinforce", seed=1, **given)
+    # The action that was taken moves by α δ / 2, and the other by as much the other way.
+    assert min(found.policy.at(0).values()) == pytest.approx(1 / (1 + np.exp(-2 * wanted)))
+
+
+@pytest.mark.parametrize("kind", ["average", "timed average"])
+@pytest.mark.parametrize("settings", [{}, {"algorithm": "sarsa"}, {"policy": "uniform"}], ids=str)
+def test_differential_learners_find_the_gain_and_the_bias(kind, settings):
+    model = stock(kind, "[1]")
+    found = mdpdsl.learn(model, seed=1, **settings)
+    truth = mdpdsl.evaluate(model, "uniform") if "policy" in settings else mdpdsl.solve(model)
+    assert found.gain.mean == pytest.approx(truth.start_value, abs=0.03)
+    most = found.visits.argmax()
+    assert found.estimates[most] == pytest.approx(found.comparison.exact[most], abs=0.05)
+    if "algorithm" not in settings:
+        assert found.values == pytest.approx(truth.bias, abs=0.08)
+
+
+def test_a_learner_refuses_a_model_with_two_gains():
+    text = "average\nstart s\ns --go--> a prob 1/2\ns --go--> b prob 1/2\na --go--> a reward 1\nb --go--> b"
+    with pytest.raises(mdpdsl.MdpError, match="the gain differs"):
+        mdpdsl.learn(mdpdsl.parse(text), steps=10)
+
+
+def test_a_parameter_of_the_model_can_be_varied():
+    model = mdpdsl.parse("param pay = 1\ndiscount 1\ns --go--> end reward pay\nterminal end")
+    found = mdpdsl.compare_learners(model, vary={"pay": [2, 5]}, against="pay", steps=20)
+    returns = {name: each.curve.overall.mean for name, each in found.learners.items()}
+    assert returns == {"q-learning (pay 2)": 2, "q-learning (pay 5)": 5}
+
+
+class Linear(mdpdsl.Agent):
+    w = 0
+
+    def q(self, state, action):
+        return float(np.sum(self.w * self.features(state, action)))
+
+    def act(self, state):
+        return "go"
+
+    def update(self, step):
+        x = self.features(step.state, step.action)
+        self.w = self.w + (step.reward - self.q(step.state, step.action)) * x / 4
+
+
+def test_a_users_agent_gets_the_features():
+    model = mdpdsl.parse("discount 1\ns --go--> end reward 8\nterminal end\nfeatures s go = [1, 1]")
+    assert mdpdsl.learn(model, Linear, features=True, episodes=2).q("s", "go") == 6
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"algorithm": "dyna-q"}, "no use for features"),
+        ({"bonus": 1}, "with features has no use for bonus"),
+        ({"initial": [1, 2]}, "there are 6 weights, but initial gives 2"),
+        ({"initial": {"n=1": 2}}, "initial sets the weights"),
+        ({"initial": [1, 2], "features": False}, "is for weights"),
+        ({"lambda_": 0.5, "traces": "replacing"}, "traces accumulate"),
+        ({"beta": 0.1}, "only under `average`"),
+    ],
+)
+def test_settings_that_do_not_fit_are_refused(settings, message):
+    with pytest.raises(mdpdsl.MdpError, match=message):
+        mdpdsl.learn(stock("discount", "[1, n]"), steps=10, **{"features": True} | settings)
