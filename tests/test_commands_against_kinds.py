@@ -155,11 +155,33 @@ def by_simulation(model):
     return found.exact
 
 
-def by_learning(model):
-    found = mdpdsl.learn(model, steps=40_000, seed=1)
-    assert from_start(model, found.value) == pytest.approx(
-        mdpdsl.solve(model).start_value, rel=0.05
-    )
+def by_learning(model, **settings):
+    found = mdpdsl.learn(model, steps=40_000, seed=1, **settings)
+    learned = found.gain.mean if found.gain else from_start(model, found.value)
+    assert learned == pytest.approx(mdpdsl.solve(model).start_value, rel=0.05)
+
+
+def one_for_each_state(model):
+    """Under a horizon, these do not tell the steps apart."""
+    return np.identity(len(model.states))
+
+
+def by_features(model):
+    if not model.criterion.horizon:
+        return by_learning(model, features=one_for_each_state(model))
+    found = mdpdsl.learn(model, policy="optimal", features=one_for_each_state(model), seed=1)
+    assert found.weights == pytest.approx(found.linear.limit.weights, rel=0.05)
+    return None
+
+
+def by_approximation(model, policy=None):
+    found = mdpdsl.approximate(model, policy, features=one_for_each_state(model))
+    errors = (found.values - found.true_values).astype(float)
+    if not model.criterion.horizon:
+        assert abs(errors[found.state_weights > 0]).max() <= 1e-6 or found.gain_bound
+    elif policy is None:
+        assert errors.min() >= -1e-6
+    return found.gain_bound or found.truth.start_value
 
 
 def by_marking(model):
@@ -222,6 +244,9 @@ COMMANDS = {
     "`mark`": by_marking,
     "`simulate`": by_simulation,
     "`learn`": by_learning,
+    "`learn --features`": by_features,
+    "`approximate`": by_approximation,
+    "`approximate --policy`": lambda model: by_approximation(model, "optimal"),
     "`draw`": by_picture,
     "`convert` to `.mdp`": solved(lambda model: mdpdsl.parse(mdpdsl.dumps(model))),
     "`convert` to `.csv`": by_table,
@@ -233,12 +258,6 @@ COMMANDS = {
 }
 REFUSALS = [
     (
-        ["`average`", "durations and `average`"],
-        ["`learn`"],
-        "does not learn a long-run average",
-        "The learners estimate totals, which are then infinite",
-    ),
-    (
         ["constraints"],
         [
             "`solve --method vi`",
@@ -246,10 +265,10 @@ REFUSALS = [
             "`formula`",
             "`explain`",
             "`trace`",
-            "`learn`",
+            *("`learn`", "`learn --features`", "`approximate`"),
         ],
         "cannot honour|does not follow from Bellman|cannot keep to",
-        "The optimum does not follow from Bellman's equations. The last four work with `--policy`",
+        "The optimum does not follow from Bellman's equations. The last five work with `--policy`",
     ),
     (
         ["constraints"],
@@ -280,6 +299,7 @@ REFUSALS = [
         [
             *("`trace`", "`learn`", "`convert` to `.mdp`", "`convert` to `.csv`"),
             *("`convert` to `.lp`", "`linear_program`", "`to_gymnasium`"),
+            *("`learn --features`", "`approximate`", "`approximate --policy`"),
         ],
         "which is worth -inf",
         "They work with finite numbers. `trace` works under a horizon",
@@ -287,12 +307,15 @@ REFUSALS = [
 ]
 """The kinds, the commands, what the error says, and the reason for the docs."""
 
+FORMS = ("`learn --features`", "`approximate --policy`")
+
 
 def table():
-    rows = [
-        f"| {', '.join(k for k in kinds if ' and ' not in k)} | {', '.join(which)} | {why} |"
-        for kinds, which, _, why in REFUSALS
-    ]
+    rows = []
+    for kinds, which, _, why in REFUSALS:
+        plain = [kind for kind in kinds if " and " not in kind]
+        commands = [command for command in which if command not in FORMS]
+        rows.append(f"| {', '.join(plain)} | {', '.join(commands)} | {why} |")
     return "\n".join(["| A model with | Is refused by | Because |", "|---|---|---|", *rows])
 
 

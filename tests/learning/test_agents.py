@@ -218,21 +218,6 @@ def test_bad_schedules(text):
         read_schedule("alpha", text)
 
 
-def with_weights(agent_class):
-    """The same learner, whose estimates all share one weight: each has the single feature 1."""
-
-    class Shared(agent_class):
-        def read(self, low, high):
-            self.table[low:high] = weight[0]
-            return self.table
-
-        def move(self, entry, change):
-            weight[0] += change
-
-    weight = np.zeros(1)
-    return Shared
-
-
 @pytest.mark.parametrize(
     ("algorithm", "settings", "weight"),
     [
@@ -248,10 +233,9 @@ def with_weights(agent_class):
         ("q-learning", {"lambda": 1}, 5),
     ],
 )
-def test_weights_can_stand_in_for_the_table(algorithm, settings, weight):
-    learner, agent_class = chosen_learner(MODEL, algorithm, False, alpha=0.5, **settings)
-    setup = setup_of(MODEL, learner, agent_class, MODEL.first_choice, 10)
-    agent, random = with_weights(agent_class).create(setup), generator(1, 0)
+def test_one_weight_for_every_pair(algorithm, settings, weight):
+    agent = agent_for(algorithm, alpha=0.5, features=np.ones((4, 1)), **settings)
+    random = generator(1, 0)
     agent.observe(Step(0, 0, 0, 4.0, 1, False, 0.5), random)
     agent.observe(Step(1, 1, 2, 6.0, 2, True, 0.5), random)
     assert agent.estimates().tolist() == [weight] * 4

@@ -61,14 +61,14 @@ def test_divergence_is_a_result(steps, tmp_path):
     given = {"policy": "target", "behaviour": "mixed", "initial": [1, 1, 1, 1, 1, 1, 10, 1]}
     found = mdpdsl.learn(mdpdsl.example("baird"), features=True, alpha=0.01, steps=steps, **given)
     assert found.linear.has_diverged and 100 < abs(found.weights).max() < np.inf
-    assert "TD is unstable here" in found.render("text")
+    assert "TD is unstable here" in str(found)
     low, high = found.plot().get_ylim()
     assert low < 1 and found.weights.max() <= high < np.inf
 
 
 def test_too_long_a_step_is_said_to_diverge():
     found = mdpdsl.learn(stock("discount", "[1, n^2]"), features=True, alpha=1, steps=500, seed=1)
-    assert "The weights diverged" in found.render("text")
+    assert "The weights diverged" in str(found)
 
 
 def test_a_replay_gives_each_weights_update_once():
@@ -79,7 +79,7 @@ def test_a_replay_gives_each_weights_update_once():
     # δ = 4 + 1 − 5 = 0, and then δ = 5/2 − 2 with the traces (1/4, 3/2).
     assert found.weights.tolist() == [Fraction(33, 32), Fraction(35, 16)]
     assert found.updates["new"].tolist() == [1, 2, *found.weights]
-    assert found.render("text").count("w₂ ← 2 + (1/4)·(1/2)·(3/2) = 35/16") == 1
+    assert str(found).count("w₂ ← 2 + (1/4)·(1/2)·(3/2) = 35/16") == 1
 
 
 def test_monte_carlo_off_policy_weights_each_update():
@@ -129,7 +129,8 @@ def test_differential_learners_find_the_gain_and_the_bias(kind, settings):
 
 
 def test_a_learner_refuses_a_model_with_two_gains():
-    text = "average\nstart s\ns --go--> a prob 1/2\ns --go--> b prob 1/2\na --go--> a reward 1\nb --go--> b"
+    text = "average\nstart s\ns --go--> a prob 1/2\ns --go--> b prob 1/2"
+    text += "\na --go--> a reward 1\nb --go--> b"
     with pytest.raises(mdpdsl.MdpError, match="the gain differs"):
         mdpdsl.learn(mdpdsl.parse(text), steps=10)
 

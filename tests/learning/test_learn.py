@@ -297,7 +297,7 @@ def test_infinite_values_are_left_out_of_the_errors():
 @pytest.mark.parametrize(
     ("model", "settings", "message"),
     [
-        ("admission_queue", {}, "does not learn a long-run average"),
+        ("admission_queue", {"algorithm": "monte-carlo"}, "does not learn a long-run average"),
         ("maintenance", {}, "cannot keep to a constraint"),
         ("ten_armed_testbed", {}, "differ from run to run"),
         ("cliff", {"algorithm": "sarssa"}, "did you mean sarsa"),

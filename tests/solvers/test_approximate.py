@@ -27,6 +27,7 @@ KINDS = {
     "average": {"head": "average"},
     "durations": {"head": "discount 9/10", "more": "duration 1 + k"},
     "timed average": {"head": "average", "word": "cost", "more": "duration 1 + k"},
+    "timed gain": {"head": "average", "more": "duration 1 + k / 4"},
     "horizon": {"head": "horizon 3", "more": "reward time"},
 }
 
@@ -91,6 +92,12 @@ def test_one_feature_for_each_state_gives_the_true_values(kind, method, exact):
     found = mdpdsl.approximate(model, policy, method=method, exact=exact)
     truth = mdpdsl.evaluate(model, policy) if policy else mdpdsl.solve(model)
     wanted = truth.bias if model.criterion.is_average else truth.values
+    if method == "lp" and model.criterion.is_average:
+        # The program fixes the bias only where the best policy keeps returning.
+        often = np.flatnonzero(mdpdsl.chain(model, "optimal").stationary)
+        assert np.ptp(found.values[often] - wanted[often]) <= 1e-7
+        assert found.gain_bound == pytest.approx(truth.start_value)
+        return
     state = model.states.index(n=2)
     assert float(found.values[state]) == pytest.approx(wanted[state], abs=1e-7)
     assert found.largest_error <= (0 if exact else 1e-7)
@@ -116,7 +123,7 @@ def test_dependent_features_get_the_weights_of_least_norm():
     model = mdpdsl.parse("discount 1/2\ns --stay--> s reward 5\nfeatures s = [1, 2]")
     found = mdpdsl.approximate(model, "uniform", exact=True)
     assert (found.weights.tolist(), found.free) == ([2, 4], 1)
-    assert "least norm" in found.render("text")
+    assert "least norm" in str(found)
 
 
 def test_a_function_gives_what_the_line_does():
