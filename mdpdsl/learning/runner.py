@@ -10,6 +10,7 @@ from numpy.random import Generator
 from mdpdsl.learning import metrics as measured
 from mdpdsl.learning.agents.base import BaseAgent
 from mdpdsl.learning.agents.data import Step
+from mdpdsl.learning.agents.gain import beyond_gain, time_so_far
 from mdpdsl.learning.batches import generator, merge
 from mdpdsl.learning.compiling import as_index, borrowed, compiled
 from mdpdsl.learning.curves import Ratio, sums_of
@@ -40,7 +41,7 @@ def run_episodes(
     share, checkpoint = 1 / budget.size, metrics.checkpoints[0]
     while spent < budget.size and not meter.stop:
         state, begin, weight = sample(simulator.starts, 0, random), steps, 1.0
-        limit, began = begin + budget.max_steps, agent.run.time
+        limit, began = begin + budget.max_steps, time_so_far(agent.gain)
         last_step = min(limit, budget.size) if budget.in_steps else limit
         is_last = has_ended = is_terminal(first, state)
         G = simulator.terminal_value[state] if has_ended else 0.0
@@ -56,7 +57,7 @@ def run_episodes(
             if has_ended:
                 reward += discount * simulator.terminal_value[next_state]
             is_last = has_ended or steps == last_step or meter.stop > 0
-            net = agent.beyond_gain(reward, duration)
+            net = beyond_gain(agent.gain, reward, duration)
             agent.observe(Step(steps, state, pair, net, next_state, is_last, discount), random)
             state = next_state
             if weight > 1e-120:  # Tiny numbers are slow to multiply, and add nothing.
@@ -67,8 +68,8 @@ def run_episodes(
                     checkpoint = record_checkpoint(metrics, agent)
         episodes += 1
         spent = steps if budget.in_steps else episodes
-        if agent.run.time > began:
-            G /= agent.run.time - began  # Under `average`, a return is a mean over time.
+        if time_so_far(agent.gain) > began:
+            G /= time_so_far(agent.gain) - began  # Under `average`, a return is a mean over time.
         if has_ended or steps == limit:
             record_episode(metrics, G, steps - begin, has_ended, spent)
         agent.run.progress = meter.part = spent * share
@@ -129,7 +130,9 @@ def _run(config: RunConfig, run: int, meter: Any) -> RunStatistics:
     loop = compiled(run_episodes, type(agent)) if config.is_compiled else run_episodes
     loop(config.simulator, agent, config.budget, metrics, meter, random)
     estimates, scores = agent.estimates(), agent.preferences()
-    if agent.settings.is_average:
+    gain = 0.0
+    if agent.gain is not None:
+        gain = agent.gain.estimate
         estimates = estimates - measured.offset(agent, estimates, config.exact)
     first = agent.first[: config.states + 1]
     if agent.predicts:
@@ -143,9 +146,7 @@ def _run(config: RunConfig, run: int, meter: Any) -> RunStatistics:
     visits = (agent.states if agent.predicts else agent.pairs)["visits"].astype(float)
     counted = metrics.totals
     late_return = counted.late_return / counted.late if counted.late else np.nan
-    totals = np.array(
-        [counted.steps, counted.episodes, counted.cut_short, late_return, agent.run.gain]
-    )
+    totals = np.array([counted.steps, counted.episodes, counted.cut_short, late_return, gain])
     returns = metrics.returns[: counted.episodes]
     stretches = metrics.stretches
     recent_returns = stretches[measured.RETURNS] / stretches[measured.EPISODES]

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from mdpdsl.learning.agents.data import AgentData, Counts, PastStep, Run, Setup, Step, Window
+from mdpdsl.learning.agents.gain import Gain, correct_gain
 from mdpdsl.learning.agents.linear import (
-    LARGEST_CHANGE,
     counter_of,
     estimate,
     refreshed,
@@ -85,6 +85,7 @@ class BaseAgent(AgentData):
             trajectory=np.empty(setup.settings.n, PastStep.dtype(real)),
             window=Window.zeros(),
             run=run,
+            gain=Gain.zeros() if setup.settings.is_average else None,
             policy=setup.policy,
             ratios=setup.ratios,
             memory=cls.new_memory(setup),
@@ -115,18 +116,11 @@ class BaseAgent(AgentData):
 
     def error(self, step: Any, target: float) -> float:
         """δ, for a `Step` or a `PastStep`. Under `average`, it corrects the gain too."""
-        delta, run = target - self.value(self.entry(step)), self.run
-        if self.settings.is_average and run.time and abs(delta) < LARGEST_CHANGE:
-            beta = rate(self.settings.beta, run.steps, run.progress) * self.importance(step)
-            run.gain += beta * delta * run.steps / run.time
+        delta = target - self.value(self.entry(step))
+        correct_gain(
+            self.gain, self.settings.beta, self.run.progress, self.importance(step) * delta
+        )
         return delta
-
-    def beyond_gain(self, reward: float, duration: float) -> float:
-        """Under `average`, R − R̄ τ for a step that takes the time τ. Otherwise R."""
-        if not self.settings.is_average:
-            return reward
-        self.run.steps, self.run.time = self.run.steps + 1, self.run.time + duration
-        return reward - self.run.gain * duration
 
     def move_towards(self, step: Any, target: float) -> None:
         """Q(S, A) ← Q(S, A) + α ρ (target − Q(S, A))."""

@@ -5,6 +5,7 @@ States and state-action pairs are numbers. The pairs of state s are `first[s]:fi
 
 from typing import Any, NamedTuple
 
+from mdpdsl.learning.agents.gain import Gain
 from mdpdsl.learning.agents.linear import Linear
 from mdpdsl.learning.compiling import Record
 from mdpdsl.learning.schedules import Schedule
@@ -58,10 +59,6 @@ class Run(Record):
     """Counted from 1."""
     progress: float
     """The share of the budget that is spent."""
-    gain: float
-    steps: int
-    time: float
-    """These three are kept under `average`."""
 
 
 class Window(Record):
@@ -128,6 +125,7 @@ class AgentData(NamedTuple):
     """Of `PastStep`s."""
     window: Window
     run: Run
+    gain: Gain | None
     policy: Any
     """The `Categorical` from which the pairs are drawn, where the agent does not choose them."""
     ratios: Any

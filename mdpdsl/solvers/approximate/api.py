@@ -254,7 +254,7 @@ def predicted(
     chosen = [resolve_policy(model, policy)]
     chosen += [] if behaviour is None else [resolve_policy(model, behaviour)]
     model, features, (target, *other) = _without_horizon(model, given, *chosen)
-    truth, mu = evaluate(model, target), fixed_point.state_weights((other or [target])[0])
+    truth, mu = evaluate(model, target), fixed_point.state_weights((other or [target])[0], features)
     known = (truth.bounded.bias or truth.bounded.values).values[mu.values != 0]
     if not np.all(abs(known) < np.inf):
         hint = f"use a {Option.DISCOUNT} below 1, and let the policy cover all that is visited"

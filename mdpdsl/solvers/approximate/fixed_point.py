@@ -23,8 +23,23 @@ from mdpdsl.solvers.numerics.linear import linear_system
 from mdpdsl.solvers.numerics.long_run import LongRun
 from mdpdsl.solvers.results import Solution
 
-IDLE, MARGIN = 1e-11, 1e-9
-"""As shares: a change that is only rounding, and an eigenvalue that is too near 0 to judge."""
+IDLE, MARGIN, ROUGH = 1e-11, 1e-9, 1e-6
+"""As shares: a change that is only rounding, an eigenvalue that is too near 0 to judge, and too
+much doubt about the weight of some states."""
+
+
+class Equations(NamedTuple):
+    """The error of each state's update is `targets` − `apply`(Φw)."""
+
+    apply: Callable[[Array], Array]
+    size: Callable[[Array], Array]
+    """The same, with no term subtracted."""
+    targets: Bounded
+    onward: Array
+    """The doubt about the weights of the next states."""
+    rounding: float = 0
+    is_relative: bool = False
+    """Whether a constant may be added to the values."""
 
 
 class FixedPoint(NamedTuple):
@@ -33,10 +48,22 @@ class FixedPoint(NamedTuple):
     stable: bool | None
 
 
-def state_weights(policy: Policy) -> Bounded:
+def state_weights(policy: Policy, features: FeatureMatrix) -> Bounded:
+    """They are found with more care where some feature lives only in states that are rare."""
+    found = _state_weights(policy, tight_bounds=False)
+    if found.is_exact:
+        return found
+    weights, doubts = (expect(abs(features).columns, part) for part in found)
+    is_rough = ((doubts > ROUGH * weights) & (weights > 0)).any()
+    return _state_weights(policy, tight_bounds=True) if is_rough else found
+
+
+def _state_weights(policy: Policy, tight_bounds: bool) -> Bounded:
     """The long-run shares where the policy can go on for ever, and otherwise the visits."""
     model, rows = policy.model, occupancy.staying_put(policy)
-    run = LongRun(rows.listed, occupancy.error_of(policy), cut_mass=model.cut_mass)
+    run = LongRun(
+        rows.listed, occupancy.error_of(policy), None, tight_bounds, cut_mass=model.cut_mass
+    )
     found = run.shares_from(model.start) if (run.is_recurrent & ~model.is_terminal).any() else None
     if not (found and found.values[~model.is_terminal].any()):
         found = run.visits(model.start).replaced(run.is_recurrent, 0 * model.start)
@@ -49,7 +76,7 @@ def projection(features: FeatureMatrix, truth: Solution, mu: Bounded) -> FixedPo
     """The least-squares fit, which is TD's fixed point if each target is the true value."""
     values = truth.bounded.bias or truth.bounded.values
     values = values.replaced(mu.values == 0, 0 * mu.values)
-    return _solved(features, mu, lambda v: v, values, 0 * mu.bounds, True, False)
+    return _solved(features, mu, Equations(lambda v: v, lambda v: v, values, 0 * mu.bounds), True)
 
 
 def td(
@@ -79,11 +106,11 @@ def td(
         onward = chain.spread(mu.bounds + (rounding + _adding(mu)) * mu.values, len(chain) + 1)[:-1]
     targets = reward if n == 1 and not system else Bounded(*map(summed, reward))
 
-    def apply(v: Array) -> Array:
-        return summed(v - later(v))
-
-    is_relative = model.criterion.is_average
-    return _solved(features, mu, apply, targets, onward, is_on_policy, is_relative)
+    equations = Equations(
+        lambda v: summed(v - later(v)), lambda v: summed(v + later(v)), targets, onward,
+        n * rounding, model.criterion.is_average,
+    )  # fmt: skip
+    return _solved(features, mu, equations, is_on_policy)
 
 
 def _one_step(truth: Solution) -> tuple[Transitions, float, Bounded]:
@@ -115,37 +142,44 @@ def _adding(mu: Bounded) -> float:
 
 
 def _solved(
-    features: FeatureMatrix, mu: Bounded, apply: Callable[[Array], Array], targets: Bounded,
-    onward: Array, is_stable: bool, is_relative: bool,
-) -> FixedPoint:  # fmt: skip
-    """`apply` is the operator between D and Φ. `onward` is the doubt about the next states."""
+    features: FeatureMatrix, mu: Bounded, equations: Equations, is_stable: bool
+) -> FixedPoint:
     columns, A = features.columns, []
     for number in range(features.width):
         progress.report("fitting the weights", number / features.width)
-        A.append(expect(columns, mu.values * apply(features.column(number))))
-    matrix, b = np.array(A).T, expect(columns, mu.values * targets.values)
+        A.append(expect(columns, mu.values * equations.apply(features.column(number))))
+    matrix, b = np.array(A).T, expect(columns, mu.values * equations.targets.values)
     if mu.is_exact:
         solved = least_norm.in_fractions(matrix, b)
     else:
-        sizes, doubt = abs(features), mu.bounds + _adding(mu) * mu.values
-        squares = replace(columns, probability=columns.probability**2)
-        own, later, scale = (np.sqrt(expect(squares, x)) for x in (doubt, onward, mu.values))
-        # By Cauchy and Schwarz.
-        errors = np.outer(own, own + later)
-        given = doubt * abs(targets.values) + mu.high * targets.bounds
-
-        def is_idle(weights: Array) -> bool:
-            """Under `average`, a constant may be added to the values."""
-            counts = mu.values > 0
-            change, most = features.times(weights)[counts], sizes.times(abs(weights))[counts]
-            change = change - change.mean() * is_relative
-            return bool(
-                abs(change).max() <= IDLE * max(most.max(), abs(weights * scale).max(), IDLE)
-            )
-
-        right = Bounded(b, expect(sizes.columns, given))
-        solved = least_norm.in_doubles(Bounded(matrix, errors), right, scale, is_idle)
+        solved = _in_doubles(features, mu, equations, matrix, b)
     return FixedPoint(*solved, is_stable or _is_stable(matrix.astype(float), solved.free))
+
+
+def _in_doubles(
+    features: FeatureMatrix, mu: Bounded, equations: Equations, A: Array, b: Array
+) -> least_norm.Solved:
+    sizes, doubt, targets = abs(features), mu.bounds + _adding(mu) * mu.values, equations.targets
+    squares = replace(features.columns, probability=features.columns.probability**2)
+    own, later, scale = (np.sqrt(expect(squares, x)) for x in (doubt, equations.onward, mu.values))
+    # By Cauchy and Schwarz. A feature of states that never count has an equation of 0 = 0.
+    errors = np.outer(own, own + later) * np.outer(scale > 0, scale > 0)
+
+    def residual(weights: Array) -> Array:
+        """A bound on the true b − A w."""
+        deltas = targets.values - equations.apply(features.times(weights))
+        share = equations.rounding + (features.width + 4) * EPSILON
+        slack = targets.bounds + share * equations.size(sizes.times(abs(weights)))
+        found = abs(expect(features.columns, mu.values * deltas))
+        return np.asarray(found + expect(sizes.columns, doubt * abs(deltas) + mu.high * slack))
+
+    def is_idle(weights: Array) -> bool:
+        counts = mu.values > 0
+        change, most = features.times(weights)[counts], sizes.times(abs(weights))[counts]
+        change = change - change.mean() * equations.is_relative
+        return bool(abs(change).max() <= IDLE * max(most.max(), abs(weights * scale).max(), IDLE))
+
+    return least_norm.in_doubles(Bounded(A, errors), b, scale, residual, is_idle)
 
 
 def _is_stable(A: Array, free: int) -> bool | None:

@@ -41,8 +41,15 @@ def in_fractions(A: Objects, b: Objects) -> Solved:
     return Solved(Bounded.exactly(weights), len(b) - rank)
 
 
-def in_doubles(A: Bounded, b: Bounded, scale: Doubles, is_idle: Callable[[Array], bool]) -> Solved:
-    """`scale` is the size of each feature. `is_idle` says that some weights change no value.
+def in_doubles(
+    A: Bounded,
+    b: Doubles,
+    scale: Doubles,
+    residual: Callable[[Array], Array],
+    is_idle: Callable[[Array], bool],
+) -> Solved:
+    """`scale` is the size of each feature. `residual` bounds b − A w for the true A and b, and
+    `is_idle` says that some weights change no value.
 
     Raises `Uncertain` if the features are nearly dependent, but not quite.
     """
@@ -53,10 +60,10 @@ def in_doubles(A: Bounded, b: Bounded, scale: Doubles, is_idle: Callable[[Array]
     rank = int(np.count_nonzero(sizes > 2 * np.linalg.norm(errors)))
     free = unit * right[rank:]
     if not all(map(is_idle, free)):
-        raise Uncertain(reason="the features are nearly dependent")
+        raise Uncertain(reason="some features nearly depend on others, or are almost never met")
     inverse = right[:rank].T / sizes[:rank] @ left[:, :rank].T
-    scaled = inverse @ (unit * b.values)
-    slack = errors @ abs(scaled) + unit * b.bounds + abs(matrix @ scaled - unit * b.values)
+    scaled = inverse @ (unit * b)
+    slack = unit * residual(unit * scaled) * (scale > 0)
     # The error of the inverse at most doubles that of the first order, as the rank was chosen.
     bounds = abs(inverse) @ slack
     bounds = bounds + 2 * abs(inverse) @ errors.sum(axis=1) * np.linalg.norm(bounds)
