@@ -53,6 +53,7 @@ P, R = [[[0.5, 0.5], [0, 1]], [[1, 0], [1, 0]]], [[1, 1.25], [3, 1.25]]
 
 def machine(head, start="start x = 0", **changes):
     parts = {"draw": "bernoulli(1/2)", "word": "reward", "sign": "", "extra": 0, "more": ""}
+    head += "\nfeatures [x, 3 - time]" * ("horizon" in head)
     return lambda: mdpdsl.parse(f"{head}\n{start}" + MACHINE.format(**parts | changes))
 
 
@@ -161,21 +162,21 @@ def by_learning(model, **settings):
     assert learned == pytest.approx(mdpdsl.solve(model).start_value, rel=0.05)
 
 
-def one_for_each_state(model):
-    """Under a horizon, these do not tell the steps apart."""
-    return np.identity(len(model.states))
+def features_for(model):
+    """Under a horizon, the model's own. Otherwise one for each state."""
+    return True if model.criterion.horizon else np.identity(len(model.states))
 
 
 def by_features(model):
     if not model.criterion.horizon:
-        return by_learning(model, features=one_for_each_state(model))
-    found = mdpdsl.learn(model, policy="optimal", features=one_for_each_state(model), seed=1)
+        return by_learning(model, features=features_for(model))
+    found = mdpdsl.learn(model, policy="optimal", features=features_for(model), seed=1)
     assert found.weights == pytest.approx(found.linear.limit.weights, rel=0.05)
     return None
 
 
 def by_approximation(model, policy=None):
-    found = mdpdsl.approximate(model, policy, features=one_for_each_state(model))
+    found = mdpdsl.approximate(model, policy, features=features_for(model))
     errors = (found.values - found.true_values).astype(float)
     if not model.criterion.horizon:
         assert abs(errors[found.state_weights > 0]).max() <= 1e-6 or found.gain_bound

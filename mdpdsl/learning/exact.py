@@ -57,7 +57,7 @@ def _solved(model: Model, policy: Policy | None) -> ExactAnswer:
         raise MdpError(f"the model has more than {MAX_TRANSITIONS:,} transitions")
     solution = solve(model) if policy is None else evaluate(model, policy)
     steps = [
-        then.backup.q if policy is None else then.bounded.bias or then.bounded.values
+        then.backup.q if policy is None else then.bounded.bias_or_values
         for then in (solution.steps if model.criterion.horizon else [solution])
     ]
     return ExactAnswer(solution, *np.concatenate(steps, axis=1))

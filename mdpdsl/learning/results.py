@@ -217,7 +217,7 @@ class Comparison(NamedTuple):
     @property
     def values(self) -> Bounded:
         """What the states' learned values stand for: under `average`, the bias."""
-        return self.solution.bounded.bias or self.solution.bounded.values
+        return self.solution.bounded.bias_or_values
 
 
 class Curve(NamedTuple):
@@ -262,7 +262,7 @@ class Weights(NamedTuple):
     values : array
         What the weights give in each state of the limit's model.
     has_diverged : bool
-        Whether TD is unstable, or some estimate is a million times as large as any true value.
+        Whether they grew where TD is unstable, or give a million times the largest true value.
 
     Examples
     --------

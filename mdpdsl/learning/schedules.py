@@ -10,6 +10,7 @@ from mdpdsl.runtime.errors import MdpError
 
 DECIMAL = r"(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d{1,2})?"
 CONSTANT = re.compile(rf"({DECIMAL})(?:/({DECIMAL}))?")
+POWER_OF_TWO = re.compile(r"2(?:\^|\*\*)-(\d{1,2})")
 LINE = re.compile(rf"({DECIMAL})\.\.({DECIMAL})")
 FALL = re.compile(
     rf"({DECIMAL})/(?:n|\(({DECIMAL})\+n\)|\(n\+({DECIMAL})\))(?:(?:\^|\*\*)({DECIMAL}))?"
@@ -48,6 +49,8 @@ def rate(schedule: Schedule, n: int, progress: float) -> float:
 def read_schedule(name: str, given: object, number: Callable[[Any], Any] = float) -> Schedule:
     """`number` is float, or Fraction for a schedule in exact numbers."""
     text = "".join(str(given).split()).lower()
+    if match := POWER_OF_TWO.fullmatch(text):
+        text = f"1/{2 ** int(match[1])}"
     schedule = None
     if match := FALL.fullmatch(text):
         numerator, before, after, power, first, last = match.groups()

@@ -10,9 +10,10 @@ import numpy as np
 from mdpdsl.learning.agents import CONTROL, PREDICTION, VARIANTS
 from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, BaseAgent
 from mdpdsl.learning.agents.custom import Adapter, Agent
+from mdpdsl.learning.agents.reinforce import Reinforce
 from mdpdsl.learning.batches import whole_number
 from mdpdsl.learning.simulator import discounted_away
-from mdpdsl.learning.weights import falling_step, matrices_of, weight_actions
+from mdpdsl.learning.weights import constant_feature, falling_step, matrices_of, weight_actions
 from mdpdsl.model.arithmetic import Doubles, as_written
 from mdpdsl.model.features import Features, features_of
 from mdpdsl.model.model import Model
@@ -56,7 +57,9 @@ class Learner(NamedTuple):
 
     def shown(self) -> "Learner":
         """For a result, in which a table or a function is only said to be given."""
-        plain = {k: v if isinstance(v, str | Real) else "given" for k, v in self.settings.items()}
+        plain = {
+            k: v if isinstance(v, str | Real) else _name_of(k, v) for k, v in self.settings.items()
+        }
         return self._replace(settings=plain, features=None)
 
     def written(self, settings: Iterable[str]) -> str:
@@ -77,6 +80,12 @@ class Learner(NamedTuple):
         """The algorithm, and some of its settings or all of them."""
         written = self.written(self.settings if settings is None else settings)
         return f"{self.algorithm} ({written})" if written else self.algorithm
+
+
+def _name_of(setting: str, value: object) -> str:
+    """Functions that give features are told apart by their names."""
+    name = getattr(value, "__name__", "") if setting == "features" else ""
+    return name if name.isidentifier() else "given"
 
 
 def _written(value: object) -> str:
@@ -127,6 +136,8 @@ def chosen_learner(
         raise MdpError("explore with either epsilon or a temperature, not both")
     if model.criterion.is_average:
         _require_differential(model, name, agent_class)
+        if given.get("lambda") == 1:
+            raise MdpError("under `average`, lambda must be below 1, or the traces never fade")
     elif "beta" in given and not agent_class.is_softmax:
         raise MdpError(f"{name} has a use for beta only under `average`, where it learns the gain")
     if model.constraints and not predicts:
@@ -136,9 +147,11 @@ def chosen_learner(
     chosen = _defaults(model, agent_class)
     if "features" in given:
         features = features_of(model, given["features"])
+        if agent_class is Reinforce and not features.of_states:
+            features = features._replace(of_states=constant_feature(model))
         actions = [] if predicts else weight_actions(model, features)
         learner = learner._replace(features=matrices_of(model, features, predicts), actions=actions)
-        chosen |= _linear_defaults(learner, chosen, given)
+        chosen |= _linear_defaults(learner, agent_class, given)
     elif "traces" in chosen and "alpha" not in given:
         # The default α starts at 1, where accumulating traces can make the estimates diverge.
         chosen["traces"] = "replacing"
@@ -160,7 +173,7 @@ def _require_differential(model: Model, name: str, agent_class: type[BaseAgent])
 
 
 def _linear_defaults(
-    learner: Learner, defaults: dict[str, Any], given: dict[str, Any]
+    learner: Learner, agent_class: type[BaseAgent], given: dict[str, Any]
 ) -> dict[str, Any]:
     """Steps that suit the size of the features, and an ε that counts no state's visits."""
     assert learner.features
@@ -169,11 +182,11 @@ def _linear_defaults(
     of_states, of_pairs = learner.features
     if learner.is_softmax:
         return {"beta": falling_step(of_states, FIRST_STEP)} if of_states else {}
-    if not (matrix := of_pairs or of_states) or not defaults.keys() - {"features"}:
+    if not (matrix := of_pairs or of_states) or not agent_class.has_linear_table:
         return {}
     fading = max(1 - real_number("lambda", given.get("lambda", 0), least=0, most=1), 0.1)
     chosen = {"alpha": falling_step(matrix, FIRST_STEP * fading), "importance": None}
-    return chosen | ({"epsilon": "0.5..0"} if "n" in str(defaults.get("epsilon", "")) else {})
+    return chosen | ({"epsilon": "0.5..0"} if agent_class.is_on_policy else {})
 
 
 def accepted_settings(algorithm: object, has_policy: bool, given: Collection[str]) -> set[str]:
@@ -256,8 +269,7 @@ def budget_of(
 
 def _needs_long_run_shares(model: Model, learner: Learner) -> bool:
     """With features, where TD ends depends on how often states are met, so no episode is cut."""
-    is_linear_td = learner.algorithm == "td" and learner.features is not None
-    return is_linear_td and (_is_continuing(model) or model.criterion.is_average)
+    return learner.algorithm == "td" and bool(learner.features) and not model.criterion.horizon
 
 
 def real_number(

@@ -43,7 +43,9 @@ RUNS_EVALUATED, MAX_EVALUATED = 20, 1_000_000
 """So many runs have their own policies evaluated, while that takes in so many transitions."""
 STEPS_IN_AN_EPISODE = 20
 """A guess, which only sizes the batches."""
-CONVERGED, FAR = 0.05, 1e6
+CONVERGED = 0.05
+FAR, OVERFLOWING = 1e6, 1e36
+"""Estimates have diverged at this many times the true values, or without those at this size."""
 
 
 class Task(NamedTuple):
@@ -112,6 +114,8 @@ def prepared(
     updates = steps * (setup.settings.planning + 1) + runs * count * len(counted) / 10
     if "lambda" in learner.settings or "n" in learner.settings:
         updates *= min(setup.settings.n, steps)
+    # A few runs of policy gradient may fail badly, and must not be missed.
+    evaluated = RUNS_EVALUATED * (5 if learner.is_softmax and learner.features else 1)
     return RunConfig(
         simulator,
         partial(agent_class.create, setup),
@@ -122,7 +126,7 @@ def prepared(
         ratio,
         seed,
         len(model.states),
-        0 if learner.predicts or runs == 1 else min(RUNS_EVALUATED, MAX_EVALUATED // size),
+        0 if learner.predicts or runs == 1 else min(evaluated, MAX_EVALUATED // size),
         is_compiled=not isinstance(algorithm, type) and updates > MAX_INTERPRETED_UPDATES,
     )
 
@@ -198,9 +202,12 @@ def _weights(
     values = np.append(estimates, np.zeros(len(model.states) * bool(model.criterion.horizon)))
     if limit and model.steps_known is not None:
         values = values[np.concatenate(list(present_states(model)))]
-    size = np.nanmax(abs(counted), initial=abs(history.mean[0]).max()) if task.answer else FAR**6
-    is_far = bool(np.nanmax(abs(estimates)) > FAR * (size or 1))
-    return Weights(final, history, limit, values, is_far or bool(limit and limit.stable is False))
+    first, last = abs(history.mean[0]).max(), abs(final.mean).max()
+    far = FAR * (np.nanmax(abs(counted), initial=first) or 1) if task.answer else OVERFLOWING
+    is_unstable = bool(limit and limit.stable is False and last > first)
+    return Weights(
+        final, history, limit, values, is_unstable or bool(np.nanmax(abs(estimates)) > far)
+    )
 
 
 def _limit(task: Task, learner: Learner) -> Approximation | None:

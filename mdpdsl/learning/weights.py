@@ -42,3 +42,10 @@ def linear_of(features: FeatureMatrix, initial: Any, amount: Callable[[Any], Any
 def weight_actions(model: Model, features: Features) -> list[str]:
     """The actions that each have weights of their own, where the features are of the state."""
     return [] if features.of_choices else list(map(str, action_numbers(model)))
+
+
+def constant_feature(model: Model) -> FeatureMatrix:
+    """1 in each state that goes on. It is the book's baseline, where states look alike."""
+    is_live = [~step.is_terminal for step in model.steps()]
+    ones = np.concatenate([*is_live, np.zeros(len(model.states) * model.criterion.has_horizon)])
+    return FeatureMatrix.of(np.arange(len(ones)), np.zeros(len(ones), int), ones, len(ones), 1)

@@ -85,7 +85,7 @@ class Features(NamedTuple):
 
     def for_values(self) -> FeatureMatrix:
         if self.of_states is None:
-            hint = "write a line `features [...]` outside the actions"
+            hint = "write `features [...]` outside the actions, or pass a row for every state"
             raise MdpError("the values of states need features of the state alone", hint=hint)
         return self.of_states
 

@@ -73,7 +73,7 @@ def backup_of(
     result: Solution, later: Bounded | None = None, worse: Indices | None = None
 ) -> ActionValues:
     """Q is the reward and then the values `later`, which are given only under a horizon."""
-    model, policy, own = result.model, result.policy, result.bounded.bias or result.bounded.values
+    model, policy, own = result.model, result.policy, result.bounded.bias_or_values
     q = q_with_bounds(model, model.reward, later or own)
     if result.bounded.bias:
         q = _relative(result, q)

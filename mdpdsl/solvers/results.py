@@ -37,6 +37,11 @@ class Numbers(NamedTuple):
     measures: Mapping[str, Amount] = {}
     shadow_prices: Mapping[str, Amount] = {}
 
+    @property
+    def bias_or_values(self) -> Bounded:
+        """What a Bellman backup reads. Under `average`, the values are the gains."""
+        return self.bias or self.values
+
     def in_doubles(self) -> Numbers:
         """For a solution that was found in fractions."""
         bias, occupancy = (each and Bounded.nearest(each.values) for each in self[1:3])

@@ -173,7 +173,7 @@ def next_values_of(solution: Solution) -> Bounded:
     """What a backup reads: the values, those a step later, or the biases."""
     model = solution.model
     if not model.criterion.has_horizon:
-        return solution.bounded.bias or solution.bounded.values
+        return solution.bounded.bias_or_values
     if solution.backwards is None:
         raise MdpError(
             "one step of a solution does not hold the values after it, which a backup needs",

@@ -176,3 +176,17 @@ def test_a_users_agent_gets_the_features():
 def test_settings_that_do_not_fit_are_refused(settings, message):
     with pytest.raises(mdpdsl.MdpError, match=message):
         mdpdsl.learn(stock("discount", "[1, n]"), steps=10, **{"features": True} | settings)
+
+
+def test_weights_that_begin_at_an_unstable_point_have_not_diverged():
+    given = {"policy": "target", "behaviour": "mixed", "features": True, "steps": 50}
+    found = mdpdsl.learn(mdpdsl.example("baird"), **given)
+    assert not found.linear.has_diverged and "began at the fixed point" in str(found)
+
+
+def test_the_books_baseline_of_one_weight_keeps_every_run_going():
+    given = {"alpha": "2^-9", "beta": "2^-6", "initial": [-1.47, 1.47], "features": True}
+    model = mdpdsl.example("short_corridor")
+    found = mdpdsl.learn(model, "reinforce", episodes=1000, runs=30, seed=1, **given)
+    # The first policy loses 79, and a run that is stuck at one end loses thousands.
+    assert max(found.comparison.run_losses) < 20

@@ -7,6 +7,7 @@ import pytest
 from scipy import optimize, sparse
 
 import mdpdsl
+from mdpdsl.solvers.approximate.api import predicted
 
 STATES, ACTIONS, GAMMA = 7, 3, 0.9
 STOCK = """
@@ -22,7 +23,7 @@ action order(k in 0..2) when n + k <= 4:
 KINDS = {
     "discount": {"head": "discount 9/10"},
     "costs": {"head": "discount 9/10", "word": "cost"},
-    "terminal value": {"head": "discount 9/10\nterminal when n == 0 value -3"},
+    "terminal value": {"head": "discount 9/10\nterminal when n == 0 value 30"},
     "total": {"head": "discount 1", "more": "stop ~ bernoulli(1/4)\n    if stop: end"},
     "average": {"head": "average"},
     "durations": {"head": "discount 9/10", "more": "duration 1 + k"},
@@ -160,3 +161,36 @@ def test_check_finds_faults_in_features(text, message):
     with pytest.raises(mdpdsl.MdpError) as caught:
         mdpdsl.check(mdpdsl.parse(f"discount 1/2\n{text}"))
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(("value", "weight"), [(4, 3), (-4, -1)])
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_linear_program_counts_terminal_values(value, weight, exact):
+    text = f"discount 1/2\na --go--> T reward 1\nterminal T value {value}\nfeatures a = [1, 2]"
+    found = mdpdsl.approximate(mdpdsl.parse(text), exact=exact)
+    assert found.weights.astype(float) == pytest.approx([weight / 5, 2 * weight / 5])
+
+
+def test_the_greedy_policy_leaves_a_free_loop():
+    text = "discount 1\na --stay--> a\na --go--> b reward -1\nb --go--> T reward 3\nterminal T"
+    assert mdpdsl.approximate(mdpdsl.parse(text), features=lambda s: [s == "a", 1]).policy_loss == 0
+
+
+def test_tilings_over_rare_states_get_the_weights_of_least_norm():
+    model = mdpdsl.parse(
+        "discount 1/2\nvar x in 0..23\nstart x = 0\naction go:\n    reward x\n"
+        "    up ~ bernoulli(1/3)\n    x' = min(x + 1, 23) if up else 0\n"
+        "features [[(x + t) // 4 == g for g in 0..6] for t in 0..2]"
+    )
+    exact = mdpdsl.approximate(model, "uniform", exact=True)
+    found = predicted(model, "uniform", None, True, "td")
+    assert found.weights == pytest.approx(exact.weights.astype(float), abs=1e-6)
+    assert found.free == exact.free > 0
+
+
+def test_what_has_no_fixed_point_to_give_is_refused():
+    with pytest.raises(mdpdsl.MdpError, match="two step sizes"):
+        mdpdsl.approximate(stock("average", "[n]"), "optimal", behaviour="uniform")
+    ended = mdpdsl.parse("discount 1\na --go--> T\nterminal T\nstart T\nfeatures a = [1]")
+    with pytest.raises(mdpdsl.MdpError, match="nothing to fit"):
+        mdpdsl.approximate(ended, "uniform")

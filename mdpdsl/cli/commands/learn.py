@@ -46,7 +46,7 @@ def _varied(context: click.Context, option: click.Parameter, given: tuple[str, .
 
 def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
     if len(given) == 1 and "," in given[0] and "=" not in given[0]:
-        return list(map(_number, lists.items(given[0])))
+        return list(map(_number, lists.items(given[0].strip("[] "))))
     parts = [each.rpartition("=") for each in given]
     amounts = models.each_once([(name.strip(), _number(x)) for name, _, x in parts])
     if any(isinstance(x, str) for x in amounts.values()) or ("" in amounts and len(amounts) > 1):

@@ -43,7 +43,6 @@ EXPLORATION: dict[str, Any] = {
 }
 SEMI_GRADIENT: dict[str, Any] = {"alpha": ALPHA, "features": None, "beta": None}
 TRACES: dict[str, Any] = {"lambda": None, "traces": "accumulating"}
-IMPORTANCE: dict[str, Any] = {"behaviour": None, "importance": "weighted", "features": None}
 
 
 class BaseAgent(AgentData):

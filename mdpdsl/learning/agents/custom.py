@@ -11,6 +11,7 @@ from mdpdsl.learning.agents.data import Setup, Step
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.runtime.errors import MdpError, listing
+from mdpdsl.runtime.options import Option
 
 
 class Transition(NamedTuple):
@@ -76,7 +77,8 @@ class Agent:
         random: Generator,
         features: Callable[..., Array] | None = None,
     ):
-        self.Q, self.gamma, self.random, self.features = Q, gamma, random, features
+        self.Q, self.gamma, self.random = Q, gamma, random
+        self.features = features or _no_features
 
     def q(self, state: Hashable, action: str) -> float:
         """The estimate that `learn` compares with the exact answer."""
@@ -89,6 +91,10 @@ class Agent:
     def update(self, step: Transition) -> None:
         """Learn from one step, by changing `self.Q`."""
         raise MdpError(f"{type(self).__name__} needs a method update(self, step)")
+
+
+def _no_features(*_: object) -> Array:
+    raise MdpError("this agent was given no features", hint=f"add {Option.FEATURES}")
 
 
 class Adapter(BaseAgent):
@@ -146,6 +152,10 @@ def attach(
     """The adapter, with a new agent of the user's class inside."""
     initial = iter(adapter.table.tolist())
     Q = {state: {a: next(initial) for a in own} for state, own in zip(*names, strict=True)}
+    if setup.of_pairs and agent_class.q is Agent.q:
+        raise MdpError(
+            f"with features, {agent_class.__name__} needs a method q(self, state, action)"
+        )
     features = [_features(setup, *names)] if setup.of_pairs else []
     return adapter._replace(memory=(agent_class(Q, adapter.gamma, random, *features), *names))
 
@@ -157,6 +167,8 @@ def _features(
 
     def features(state: Hashable, action: str | None = None) -> Array:
         linear, entry = setup.of_states, numbers[state]
+        if action is not None and setup.of_pairs and not actions[entry]:
+            return np.zeros(len(setup.of_pairs.weights))
         if action is not None:
             linear, entry = setup.of_pairs, setup.first[entry] + actions[entry].index(action)
         if linear is None:

@@ -3,20 +3,15 @@
 The target policy is greedy, and of tied actions it takes the first.
 """
 
-from typing import Any
-
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import IMPORTANCE, BaseAgent
 from mdpdsl.learning.agents.data import Step
-from mdpdsl.learning.agents.returns import importance_step_size, remember, take_returns
+from mdpdsl.learning.agents.importance import ImportanceSampling
+from mdpdsl.learning.agents.returns import remember, take_returns
 from mdpdsl.learning.selection import first_best
 
 
-class OffPolicyControl(BaseAgent):
-    options = IMPORTANCE
-    keeps_the_episode = True
-
+class OffPolicyControl(ImportanceSampling):
     def update(self, step: Step, random: Generator) -> None:
         remember(self, step)
         if not step.is_last:
@@ -29,9 +24,3 @@ class OffPolicyControl(BaseAgent):
             low, high = self.first[past.state], self.first[past.state + 1]
             best = first_best(self.read(low, high), low, high)
             W *= self.ratios[past.pair] * (past.pair == best)
-
-    def step_size(self, step: Any, target: float) -> float:
-        return importance_step_size(self, step)
-
-    def importance(self, step: Any) -> float:
-        return step.weight if self.settings.has_features else 1

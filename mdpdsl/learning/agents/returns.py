@@ -1,7 +1,7 @@
 """Returns over several steps, for the n-step and Monte Carlo methods."""
 
 from mdpdsl.learning.agents.base import BaseAgent, ratio_of
-from mdpdsl.learning.agents.data import Counts, PastStep, Step
+from mdpdsl.learning.agents.data import Counts, Step
 from mdpdsl.learning.compiling import jitable
 from mdpdsl.model.arithmetic import Array
 
@@ -54,15 +54,3 @@ def visit_counts(agent: BaseAgent, counts: Counts) -> bool:
     """Every visit counts, or with `first_visit` only the first of each episode."""
     is_first, counts.last_episode = counts.last_episode != agent.run.episode, agent.run.episode
     return is_first or not agent.settings.first_visit
-
-
-@jitable
-def importance_step_size(agent: BaseAgent, past: PastStep) -> float:
-    """W / C for a weighted mean, where C adds up the weights W, and 1 / n for an ordinary one."""
-    counts, weight = agent.counts(past), past.weight if agent.settings.is_weighted else 1
-    if agent.settings.has_features:
-        # Shared weights keep no mean for each estimate, so α is as usual, and W multiplies it.
-        counts.updates += 1
-        return agent.alpha_after(counts.updates)
-    counts.total_weight += weight
-    return weight / counts.total_weight if weight else 0

@@ -15,6 +15,7 @@ from mdpdsl.report.wording import cost_or
 from mdpdsl.solvers.approximate.api import Approximation
 
 MAX_LINES, MAX_DOTS, MAX_POINTS = 8, 40, 5000
+IN_ORDER = "state, in the table's order"
 
 
 def draw(result: Approximation, axes: Axes) -> Axes:
@@ -39,7 +40,7 @@ def along(model: Model) -> tuple[Array, Scale, scales.Panels]:
         return states, Scale("state", order, model.states.labels(states), None), [("", order)]
     return (
         states,
-        Scale("state, in the table's order", order, [""] * len(order), order),
+        Scale(IN_ORDER, order, [""] * len(order), order),
         [("", order)],
     )
 
@@ -49,6 +50,12 @@ def fit(
     shares: Array | None = None,
 ) -> None:  # fmt: skip
     states, scale, lines = along(model)
+    if truth is not None and scale.title == IN_ORDER:
+        some = states[:: 1 + len(states) // MAX_POINTS]
+        axes.plot(truth[some].astype(float), values[some].astype(float), ".", color=COLOURS[0])
+        axes.axline((float(truth[states[0]]),) * 2, slope=1, color=GREY, linestyle="--")
+        axes.set(xlabel="true value of a state", ylabel=name)
+        return
     for colour, (label, items) in zip(COLOURS, lines, strict=False):
         x = scale.places[scale.level[items]]
         order = np.argsort(x)[:: 1 + len(x) // MAX_POINTS]

@@ -50,7 +50,9 @@ def history(result: Learning, weights: Weights, axes: Axes) -> None:
         axes.plot([], [], color=GREY, linestyle=":", label="limit")
     sizes = abs(weights.history.mean).max(axis=1)
     if weights.has_diverged and sizes.max() > STEEP * (sizes[0] or 1):
-        axes.set_yscale("symlog", linthresh=sizes[0] or 1)
+        axes.set_yscale(
+            "symlog", linthresh=sizes[0] or 1, linscale=max(1, np.log10(sizes.max()) / 8)
+        )
         axes.yaxis.get_major_locator().set_params(numticks=9)
     some = "weights" if count == len(names) else f"the first {count} of {len(names):,} weights"
     axes.set(xlabel=result.budget.unit, ylabel=some)

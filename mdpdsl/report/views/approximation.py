@@ -64,7 +64,9 @@ def _remarks(result: Approximation, is_proven: bool) -> Iterator[Block]:
     typical: list[Cell] = ["Mean squared error: ", figure(squared)]
     if not model.is_exact:
         typical = ["RMS error: ", figure(root, min(sqrt(bound), bound / (root or 1e-300)))]
-    yield paragraph(*typical, ". Largest error: ", figure(*result.worst_error), ".")
+    is_missed = (result.state_weights == 0) & ~model.is_terminal
+    where = ", in the states that are visited" if is_missed.any() else ""
+    yield paragraph(*typical, f". Largest error{where}: ", figure(*result.worst_error), ".")
     if result.method == "td":
         yield paragraph(stability(result.stable))
     if loss := result.loss:
@@ -96,9 +98,13 @@ def _states(result: Approximation, options: Options) -> list[Column]:
         Column("share", result.state_weights),
     ]
     if policy := result.policy:
-        actions = np.full(len(model.states), "", object)
-        actions[model.state_of[policy.choices]] = [model.action(c) for c in policy.choices.tolist()]
-        columns.append(Column("action", actions.tolist(), title="greedy"))
+        actions = [""] * len(model.states)
+        for choice in policy.choices.tolist():
+            state = model.state_of[choice]
+            actions[state] += (
+                f", {model.action(choice)}" if actions[state] else model.action(choice)
+            )
+        columns.append(Column("action", actions, title="greedy"))
     return [state_column(model.states, states), *(each.at(states) for each in columns)]
 
 

@@ -14,6 +14,7 @@ from mdpdsl.report.views import weights
 from mdpdsl.report.views.samples import curve_record, mean_loss, means_and_margins, run_length
 from mdpdsl.report.wording import under
 from mdpdsl.runtime.errors import listing
+from mdpdsl.runtime.options import Option
 
 
 def curve_of(result: Learning) -> Curve:
@@ -96,6 +97,9 @@ def _notes(result: Learners, first: Learning) -> Iterator[str]:
     # A greedy policy needs only the order of the estimates, which may be right by luck.
     if early := [name for name, each in result.learners.items() if _is_right_too_soon(each)]:
         yield f"Not converged, though a greedy policy loses nothing: {listing(early)}."
+    models = {id(each.model) for each in result.learners.values()}
+    if len(models) > 1 and curve_of(first).kind == "return":
+        yield f"Each return is in its own model's rewards. {Option.CURVE:steps} does not use them."
     if lost := [name for name, x in result.learners.items() if x.linear and x.linear.has_diverged]:
         yield f"The weights diverge: {listing(lost)}."
     shared = shared_settings(result).split(", ")

@@ -6,17 +6,21 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.learning.results import Learning, Weights
+from mdpdsl.learning.training import CONVERGED
 from mdpdsl.report.document import Block, Cell, Cells, Options, TextTable, paragraph, rows_to_show
 from mdpdsl.report.figures import figure, figures, json_numbers
 from mdpdsl.report.views.approximation import TITLES, weight_names
-from mdpdsl.report.views.samples import DIGITS, margin_figures, margins
+from mdpdsl.report.views.samples import DIGITS, margin_figures, margins, mean_loss
 from mdpdsl.report.wording import cost_or
+from mdpdsl.runtime.options import Option
 
 
 def verdict(result: Learning, weights: Weights) -> list[Cell]:
     largest, limit = figure(float(abs(weights.final.mean).max()), significant=3), weights.limit
     if limit and limit.stable is False:
         cause = "TD is unstable here, so the weights diverge however small the steps are."
+        if not weights.history.mean.any():
+            return [cause, f" These began at the fixed point, so move them with {Option.INITIAL}."]
         return [cause, " The largest is now ", largest, "."]
     if weights.has_diverged:
         return ["The weights diverged: the largest is ", largest, ". A smaller alpha may help."]
@@ -28,14 +32,27 @@ def verdict(result: Learning, weights: Weights) -> list[Cell]:
             for each in (weights.values, limit.values)
         )
         where = f", over the states as they are visited. {TITLES[limit.method]} has "
-        return ["The RMS error of V is ", own, where, best, "."]
+        gap = shares @ (weights.values - limit.values)[counts] ** 2
+        is_near = gap <= CONVERGED**2 * (shares @ limit.values[counts] ** 2) or not truth.any()
+        state = "." if is_near else ". The run is still over 5% from that."
+        return ["The RMS error of V is ", own, where, best, state]
     known = result.comparison
     if not known or known.policy_value is None:
         return ["Nothing was compared, so it is not known how good these weights are."]
     word = "gain" if result.model.criterion.is_average else cost_or(result.model, "value")
     own = figure(known.policy_value, known.policy_value_bound or 0)
     lead = f"The {result.learner.policy_word} policy has an exact {word} of "
-    return [lead, own, ". The optimum is ", figure(*known.solution.from_the_start), "."]
+    parts: list[Cell] = [
+        lead,
+        own,
+        ". The optimum is ",
+        figure(*known.solution.from_the_start),
+        ".",
+    ]
+    if known.run_losses:
+        parts += [" That is the mean of the runs. On its own, a run loses ", mean_loss(result)]
+        parts.append(" on average.")
+    return parts
 
 
 def blocks(result: Learning, weights: Weights, options: Options) -> Iterator[Block]:

@@ -11,6 +11,7 @@ from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.features import FeatureMatrix, features_of
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
+from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.model.unrolled import present_states, unrolled
 from mdpdsl.model.untimed import clock_of, untimed
 from mdpdsl.runtime.errors import MdpError
@@ -22,11 +23,12 @@ from mdpdsl.solvers.approximate import fixed_point
 from mdpdsl.solvers.checks import policy_name, require_no_constraints, require_solvable, steps_of
 from mdpdsl.solvers.criteria.program_data import program_data
 from mdpdsl.solvers.numerics import tuning
-from mdpdsl.solvers.numerics.bellman import backup
+from mdpdsl.solvers.numerics.bellman import q_values
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.results import Solution
 
 METHODS = ("td", "projection", "lp")
+TIE = 1e-12
 MOST_WEIGHTS = 3000
 """The equations for the weights are solved as a dense matrix."""
 
@@ -94,7 +96,7 @@ class Approximation(Showable):
 
     @property
     def exact(self) -> Bounded:
-        return self.truth.bounded.bias or self.truth.bounded.values
+        return self.truth.bounded.bias_or_values
 
     @property
     def true_values(self) -> Array:
@@ -199,7 +201,7 @@ def approximate(
     except Uncertain as doubt:
         if precise := precision.in_fractions(model, work, is_needed=True):
             return _rounded(precise, model)
-        hint = "centre and scale the features, or drop some"
+        hint = "use fewer or wider features, centred and of like sizes"
         raise model.error(f"the weights cannot be found, as {doubt.reason}", hint=hint) from None
     if np.all(found.weight_bounds <= tuning.SIX_DIGITS * abs(found.weights).max(initial=0)):
         return found
@@ -251,11 +253,16 @@ def predicted(
     model: Model, policy: PolicyLike, behaviour: PolicyLike, given: Any, method: str, **steps: Any
 ) -> Approximation:
     """`steps` are the `n` or the `lambda_` of TD."""
+    if not np.any(model.start[~model.is_terminal]):
+        raise model.error("every episode starts in a terminal state, so there is nothing to fit")
+    if method == "td" and behaviour is not None and model.criterion.is_average:
+        message = "off policy, whether differential TD settles depends on its two step sizes"
+        raise model.error(message, hint=f"use a {Option.DISCOUNT}, or {Option.METHOD:projection}")
     chosen = [resolve_policy(model, policy)]
     chosen += [] if behaviour is None else [resolve_policy(model, behaviour)]
     model, features, (target, *other) = _without_horizon(model, given, *chosen)
     truth, mu = evaluate(model, target), fixed_point.state_weights((other or [target])[0], features)
-    known = (truth.bounded.bias or truth.bounded.values).values[mu.values != 0]
+    known = (truth.bounded.bias_or_values).values[mu.values != 0]
     if not np.all(abs(known) < np.inf):
         hint = f"use a {Option.DISCOUNT} below 1, and let the policy cover all that is visited"
         raise model.error("the policy has no finite value in a state that counts", hint=hint)
@@ -285,7 +292,8 @@ def _level_with(estimates: Bounded, truth: Solution, shares: Array) -> Bounded:
     assert truth.bounded.bias
     counts = shares != 0
     shift, bound = truth.bounded.bias.minus(estimates).at(counts).mean(shares[counts])
-    return estimates.plus(Bounded(0 * shares + shift, np.full(len(shares), bound)))
+    is_live = ~truth.model.is_terminal
+    return estimates.plus(Bounded(is_live * (0 * shares + shift), is_live * bound))
 
 
 def _by_program(model: Model, given: Any) -> Approximation:
@@ -298,16 +306,27 @@ def _by_program(model: Model, given: Any) -> Approximation:
     )
     problem = program_data(plain, 0 * plain.start + 1).problem
     whole = replace(features, height=len(plain.states))
-    weights = optimal_weights(problem, whole, is_average)
+    ends = 0 * plain.start if is_average else plain.sign * plain.terminal_values
+    weights, free = optimal_weights(problem, whole, ends, is_average)
     weights, gain = weights[: features.width], weights[features.width :]
-    main = reporting.main_problem(plain)
-    best = backup(main, whole.times(weights), main.first[:-1]).policy
-    choices = reporting.policy_from_choices(plain, main, best).choices
+    greedy = _greedy(model, plain, whole.times(weights) + ends)
     weights = model.sign * weights / (clock_of(model).rate if is_average and model.timing else 1)
     fitted = Bounded(weights + 0, np.full(len(weights), 0 if model.is_exact else np.nan))
     estimates = _estimates(model, features, Bounded.exactly(fitted.values))
     return Approximation(
         model, "lp", fitted, _level_with(estimates, truth, shares) if is_average else estimates,
-        truth, shares, greedy=evaluate(model, Policy.deterministic(model, choices)),
+        truth, shares, free=free, greedy=evaluate(model, greedy),
         gain_bound=model.sign * element(gain, 0) if is_average else None,
     )  # fmt: skip
+
+
+def _greedy(model: Model, plain: Model, values: Array) -> Policy:
+    """Tied actions share equally, so that a loop without reward is left in the end."""
+    problem = reporting.main_problem(plain)
+    q = q_values(problem, values)
+    slack = 0 if model.is_exact else TIE * (abs(values).max() + abs(q).max())
+    is_best = q >= reduce_segments(np.maximum, q, problem.first)[problem.state_of] - slack
+    chosen = reporting.model_weights(problem, is_best) * (0 * model.reward.mean + 1)
+    return Policy.from_weights(
+        model, chosen / reduce_segments(np.add, chosen, model.first_choice)[model.state_of]
+    )

@@ -5,6 +5,7 @@ They solve A w = b, with A = Φᵀ D (I − γP) Φ and b = Φᵀ D r. D holds t
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +19,14 @@ from mdpdsl.model.untimed import decisions
 from mdpdsl.runtime import progress
 from mdpdsl.solvers import occupancy
 from mdpdsl.solvers.approximate import least_norm
+from mdpdsl.solvers.approximate.dependence import dependence
 from mdpdsl.solvers.numerics.bellman import expect
 from mdpdsl.solvers.numerics.linear import linear_system
 from mdpdsl.solvers.numerics.long_run import LongRun
 from mdpdsl.solvers.results import Solution
 
-IDLE, MARGIN, ROUGH = 1e-11, 1e-9, 1e-6
-"""As shares: a change that is only rounding, an eigenvalue that is too near 0 to judge, and too
-much doubt about the weight of some states."""
+MARGIN, ROUGH = 1e-9, 1e-6
+"""As shares: an eigenvalue too near 0 to judge, and too much doubt about some states' weight."""
 
 
 class Equations(NamedTuple):
@@ -74,7 +75,7 @@ def _state_weights(policy: Policy, tight_bounds: bool) -> Bounded:
 
 def projection(features: FeatureMatrix, truth: Solution, mu: Bounded) -> FixedPoint:
     """The least-squares fit, which is TD's fixed point if each target is the true value."""
-    values = truth.bounded.bias or truth.bounded.values
+    values = truth.bounded.bias_or_values
     values = values.replaced(mu.values == 0, 0 * mu.values)
     return _solved(features, mu, Equations(lambda v: v, lambda v: v, values, 0 * mu.bounds), True)
 
@@ -173,13 +174,8 @@ def _in_doubles(
         found = abs(expect(features.columns, mu.values * deltas))
         return np.asarray(found + expect(sizes.columns, doubt * abs(deltas) + mu.high * slack))
 
-    def is_idle(weights: Array) -> bool:
-        counts = mu.values > 0
-        change, most = features.times(weights)[counts], sizes.times(abs(weights))[counts]
-        change = change - change.mean() * equations.is_relative
-        return bool(abs(change).max() <= IDLE * max(most.max(), abs(weights * scale).max(), IDLE))
-
-    return least_norm.in_doubles(Bounded(A, errors), b, scale, residual, is_idle)
+    dependent = partial(dependence, features, mu.values > 0, equations.is_relative)
+    return least_norm.in_doubles(Bounded(A, errors), b, scale, residual, dependent)
 
 
 def _is_stable(A: Array, free: int) -> bool | None:

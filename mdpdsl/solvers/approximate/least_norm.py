@@ -8,6 +8,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, Array, Doubles, Objects, objects
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers.approximate.dependence import Dependence
 from mdpdsl.solvers.numerics.goal import Uncertain
 
 
@@ -46,10 +47,9 @@ def in_doubles(
     b: Doubles,
     scale: Doubles,
     residual: Callable[[Array], Array],
-    is_idle: Callable[[Array], bool],
+    dependent: Callable[[], Dependence],
 ) -> Solved:
-    """`scale` is the size of each feature. `residual` bounds b − A w for the true A and b, and
-    `is_idle` says that some weights change no value.
+    """`scale` is the size of each feature. `residual` bounds b − A w for the true A and b.
 
     Raises `Uncertain` if the features are nearly dependent, but not quite.
     """
@@ -58,8 +58,8 @@ def in_doubles(
     errors = errors + 4 * count * EPSILON * abs(matrix)
     left, sizes, right = np.linalg.svd(matrix)
     rank = int(np.count_nonzero(sizes > 2 * np.linalg.norm(errors)))
-    free = unit * right[rank:]
-    if not all(map(is_idle, free)):
+    free = dependent() if rank < count else None
+    if free and free.basis.shape[1] != count - rank:
         raise Uncertain(reason="some features nearly depend on others, or are almost never met")
     inverse = right[:rank].T / sizes[:rank] @ left[:, :rank].T
     scaled = inverse @ (unit * b)
@@ -68,10 +68,8 @@ def in_doubles(
     bounds = abs(inverse) @ slack
     bounds = bounds + 2 * abs(inverse) @ errors.sum(axis=1) * np.linalg.norm(bounds)
     weights, bounds = unit * scaled, unit * bounds
-    if len(free):
-        basis = np.linalg.qr(free.T)[0]
-        projection = np.identity(count) - basis @ basis.T
-        turn = np.linalg.norm(errors) / sizes[:rank].min(initial=np.inf) * np.linalg.cond(free)
-        bounds = abs(projection) @ bounds + turn * unit.max() / unit.min() * abs(weights).sum()
+    if free:
+        projection = np.identity(count) - free.basis @ free.basis.T
+        bounds = abs(projection) @ bounds + free.error * np.linalg.norm(weights)
         weights = projection @ weights
     return Solved(Bounded(weights, bounds + EPSILON * abs(weights)), count - rank)

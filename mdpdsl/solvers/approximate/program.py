@@ -3,38 +3,55 @@
 It has few variables and many constraints, so those are added only as they are found to be broken.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
+from fractions import Fraction
 
 import cvxpy as cp
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Doubles, Indices, Objects
 from mdpdsl.model.features import FeatureMatrix
-from mdpdsl.model.transitions import Rows, offsets
+from mdpdsl.model.transitions import offsets
 from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers.approximate import least_norm
+from mdpdsl.solvers.approximate.dependence import dependence
 from mdpdsl.solvers.methods.linear_program import HIGHS, primal
 from mdpdsl.solvers.methods.lp_solver import SolverFailed, run
 from mdpdsl.solvers.numerics import simplex
 from mdpdsl.solvers.numerics.bellman import expect, q_values
 from mdpdsl.solvers.numerics.problem import Problem
 
-AT_ONCE, SLACK, BOX = 2000, 1e-9, 1e9
+AT_ONCE, SLACK, BOX = 2000, 1e-9, 1e6
 """How many constraints are added in a round, and by what share one must be broken. Until there are
 enough of them, the scaled weights are kept in a box."""
 
 
-def optimal_weights(problem: Problem, features: FeatureMatrix, is_average: bool) -> Array:
-    """Under `average`, Φw is the bias, and the last number is the gain."""
-    start, row, values = (
-        features.columns.indptr,
-        features.columns.indices,
-        features.columns.probability,
-    )
-    rounded = FeatureMatrix(Rows(start, row, values.astype(float)), features.height)
-    weights, choices = _in_doubles(
-        problem.rounded() if problem.is_exact else problem, rounded, is_average
-    )
-    return _in_fractions(problem, features, is_average, choices) if problem.is_exact else weights
+def optimal_weights(
+    problem: Problem, features: FeatureMatrix, ends: Array, is_average: bool
+) -> tuple[Array, int]:
+    """The weights, and in how many directions they could move. V = Φw + `ends`, the values of the
+    terminal states. Under `average`, V is the bias, and the gain follows the weights.
+    """
+    problem = replace(problem, reward=q_values(problem, ends) - ends[problem.state_of])
+    columns = replace(features.columns, probability=features.columns.probability.astype(float))
+    rounded = FeatureMatrix(columns, features.height)
+    free = dependence(rounded, np.ones(features.height, bool), is_average).basis
+    in_doubles = problem.rounded() if problem.is_exact else problem
+    weights, choices = _in_doubles(in_doubles, rounded, free, is_average)
+    if not problem.is_exact:
+        return weights, free.shape[1]
+    return _shortest(features, _in_fractions(problem, features, is_average, choices), is_average)
+
+
+def _shortest(features: FeatureMatrix, found: Objects, is_average: bool) -> tuple[Objects, int]:
+    """The exact weights of least norm that give the same values."""
+    each: Iterable[Array] = map(features.column, range(features.width))
+    if is_average:
+        each = (v - Fraction(v.sum()) / len(v) for v in each)
+    gram = np.array([features.columns.expect(v) for v in each])
+    weights, free = least_norm.in_fractions(gram, gram @ found[: features.width])
+    return np.append(weights.values, found[features.width :]), free
 
 
 def _excess(problem: Problem, features: FeatureMatrix, weights: Array) -> Array:
@@ -48,12 +65,15 @@ def _objective(features: FeatureMatrix, is_average: bool) -> Array:
     return np.append(0 * totals, 1) if is_average else totals
 
 
-def _infeasible() -> MdpError:
-    return MdpError("no weights bound every value", hint="add a constant feature, such as 1")
+def _infeasible(problem: Problem) -> MdpError:
+    hint = "add a constant feature, such as 1"
+    if problem.discount == 1:
+        hint = "add a feature that falls with each step, such as the time or the distance left"
+    return MdpError("no weights bound every value", hint=hint)
 
 
 def _in_doubles(
-    problem: Problem, features: FeatureMatrix, is_average: bool
+    problem: Problem, features: FeatureMatrix, free: Doubles, is_average: bool
 ) -> tuple[Doubles, Indices]:
     """The weights, and the choices whose constraints were needed."""
     largest = abs(features.columns.matrix(features.height)).max(axis=1).toarray().ravel()
@@ -61,19 +81,28 @@ def _in_doubles(
     size, matrix = problem.largest_reward or 1, features.columns.matrix(features.height).T.tocsr()
     objective, count = _objective(features, is_average) * unit, len(problem.reward)
     choices = np.unique(np.linspace(0, count - 1, min(count, AT_ONCE)).astype(int))
+    is_boxed = len(choices) < count
     while True:
         part, states = _part(problem, choices)
-        scaled = cp.Variable(len(unit), bounds=[-BOX, BOX])
+        scaled = cp.Variable(len(unit), bounds=[-BOX, BOX] if is_boxed else None)
         values = matrix[states].multiply(unit[: features.width]).tocsr() @ scaled[: features.width]
         given = (scaled[-1] * np.ones(len(states)), values) if is_average else (values, None)
         constraints = primal(part, given[0], part.reward / size, given[1])
+        if free.size:
+            # Of weights that give the same values, these have the least norm.
+            across = np.linalg.qr((unit[: features.width] * free.T).T)[0].T
+            constraints.append(across @ scaled[: features.width] == 0)
         program = cp.Problem(
             cp.Minimize(objective / (abs(objective).max() or 1) @ scaled), constraints
         )
         try:
             run(program, "HIGHS", {"HIGHS": HIGHS})
         except SolverFailed as failure:
-            raise _infeasible() if failure.status == cp.INFEASIBLE else failure from None
+            if is_boxed:
+                is_boxed = False
+                continue
+            failed = MdpError("the linear program failed", hint="centre and scale the features")
+            raise _infeasible(problem) if failure.status == cp.INFEASIBLE else failed from None
         weights = size * unit * scaled.value
         excess = _excess(problem, features, weights)
         excess[choices] = 0
@@ -81,7 +110,10 @@ def _in_doubles(
             excess > SLACK * (size + abs(features.times(weights[: features.width])).max())
         )
         if not len(broken):
-            return weights, choices
+            if not (is_boxed and abs(np.asarray(scaled.value)).max() > BOX / 2):
+                return weights, choices
+            is_boxed = False
+            continue
         # The worst of each stretch, as neighbours are mostly broken alike.
         stretches = np.array_split(broken, min(len(broken), AT_ONCE))
         choices = np.union1d(choices, [each[excess[each].argmax()] for each in stretches])
@@ -108,7 +140,7 @@ def _in_fractions(
         matrix = np.array([*drops, *[np.ones(len(own), object)] * is_average])
         vertex = simplex.maximise(problem.reward[choices], matrix, objective)
         if vertex.status != "optimal":
-            raise _infeasible()
+            raise _infeasible(problem)
         broken = np.flatnonzero(_excess(problem, features, vertex.duals) > 0)
         if not len(broken):
             return vertex.duals
