@@ -267,8 +267,8 @@ class Weights(NamedTuple):
     Examples
     --------
     >>> import mdpdsl
-    >>> settings = dict(policy="target", behaviour="mixed", features=True, initial=1, steps=100)
-    >>> mdpdsl.learn(mdpdsl.example("baird"), **settings).linear.has_diverged
+    >>> settings = dict(policy="target", behaviour="mixed", features=True, initial=1, seed=1)
+    >>> mdpdsl.learn(mdpdsl.example("baird"), steps=3000, **settings).linear.has_diverged
     True
     """
 
