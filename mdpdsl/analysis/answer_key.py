@@ -12,6 +12,7 @@ from math import inf, nan
 
 import numpy as np
 
+from mdpdsl.analysis.trace import trace
 from mdpdsl.model.arithmetic import EPSILON, Mask, Number
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.distances import distances
@@ -34,6 +35,7 @@ from mdpdsl.symbolic.symbols import declared_point
 
 MAX_TIED_POLICIES = 256
 ARROWS = {"↑": "up", "→": "right", "↓": "down", "←": "left"}
+COMPASS = {"north": "up", "east": "right", "south": "down", "west": "left"}
 BETWEEN_ACTIONS = re.compile(r"(?:[,;|/&]|\bor\b|\band\b)(?![^()]*\))|(?<=[↑→↓←])")
 
 
@@ -45,6 +47,7 @@ class AnswerKey:
     policy: PolicyLike
     symbols: str | Iterable[object] | None
     _right: dict[int, list[int]] = field(default_factory=dict)
+    _sweeps: dict[int, Bounded] = field(default_factory=dict)
 
     @cached_property
     def solution(self) -> Solution:
@@ -140,6 +143,9 @@ class AnswerKey:
             arguments = ",".join(map(label_of, action.arguments))
             for spelling in {action, action.name + arguments, arguments} - {""}:
                 meant.setdefault(_plain(spelling), set()).add(action)
+        for point, direction in COMPASS.items():
+            if found := meant.get(point) or meant.get(direction):
+                meant |= {point: found, direction: meant.get(direction, found)}
         return meant
 
     def actions(self, text: str) -> list[str]:
@@ -157,6 +163,19 @@ class AnswerKey:
         if not found:
             raise MdpError("it names no action")
         return found
+
+    def choice(self, state: int, text: str) -> int:
+        model, (action, *others) = self.solution.model, self.actions(text)
+        if others or action not in [model.action(each) for each in model.choices(state)]:
+            raise MdpError(f"{text[:40]} cannot be taken in {model.states[state]}")
+        return model.choice(state, action)
+
+    def after(self, sweeps: int) -> Bounded:
+        """The values after so many sweeps from 0."""
+        if sweeps not in self._sweeps:
+            found = trace(self.model, policy=self.policy, steps=max(sweeps, 1))
+            self._sweeps[sweeps] = found.rounds[sweeps].bounded
+        return self._sweeps[sweeps]
 
     def right_choices(self, state: int) -> list[int]:
         """Those with which some policy attains the optimum. With no discount, the best are only

@@ -1,6 +1,7 @@
 """The verdict on one answer."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -8,6 +9,7 @@ from itertools import pairwise
 from math import inf, nan
 from typing import Any, Literal, NamedTuple
 
+from mdpdsl.analysis.answer_headings import LAST_ARGUMENT
 from mdpdsl.analysis.answer_key import AnswerKey
 from mdpdsl.data.dates import is_date
 from mdpdsl.model.arithmetic import Number, magnitude
@@ -17,12 +19,20 @@ from mdpdsl.symbolic.answers import Answer, Side, read_answer, read_numeral
 from mdpdsl.symbolic.pieces import Piece
 from mdpdsl.symbolic.ratios import Ratio, constant
 
-Question = tuple[int, str]
-"""A state, and one of action, value and formula."""
 LEFT_SIDE = re.compile(r"(.)([^(\[]*)(?:[(\[](?:s ?=(?!.*=))?(.*)[)\]])?")
 """As in V*(good): a letter, what decorates it, and its argument."""
 ANY_STATE = ("s", "x", "i", "state", "·")
 DATE = "it is a date, which a spreadsheet may have made of what was typed"
+
+
+class Question(NamedTuple):
+    state: int
+    kind: str
+    """One of action, value, formula and Q."""
+    choice: int | None = None
+    """That of a Q."""
+    sweep: int | None = None
+    """For a value on the way to the limit, after how many sweeps."""
 
 
 class Mark(NamedTuple):
@@ -31,8 +41,9 @@ class Mark(NamedTuple):
     Attributes
     ----------
     state : str
-    kind : {"action", "value", "formula", "state"}
-        It is "state" for a row whose state could not be read.
+    kind : str
+        "action", "value", "formula", or as in "Q(ride)" or "V3". It is "state" for a row whose
+        state could not be read.
     given : str
         What the student wrote.
     verdict : {"right", "wrong", "missing", "unreadable"}
@@ -93,21 +104,25 @@ class Judge:
 
     def asks(self, question: Question) -> bool:
         """A forced action asks nothing. Nor does a value that the model states, or lacks."""
-        state, kind = question
-        if kind == "action":
-            return len(self.model.choices(state)) > 1
-        expected = self.expected(state, kind)["expected"]
-        return not self.model.is_terminal[state] and expected == expected
+        if question.kind == "action":
+            return len(self.model.choices(question.state)) > 1
+        expected = self.expected(question)["expected"]
+        return not self.model.is_terminal[question.state] and expected == expected
+
+    def word(self, question: Question) -> str:
+        if question.choice is not None:
+            return f"Q({self.model.action(question.choice)})"
+        return question.kind if question.sweep is None else f"V{question.sweep}"
 
     def mark(self, question: Question, texts: tuple[str, ...]) -> tuple[Mark, int | None]:
         """The mark, and for an action the choice that counts towards the loss."""
-        state, kind = question
-        blank = Mark(str(self.model.states[state]), kind, " | ".join(texts), "missing")
-        blank = blank._replace(**self.expected(state, kind))
+        name = str(self.model.states[question.state])
+        blank = Mark(name, self.word(question), " | ".join(texts), "missing")
+        blank = blank._replace(**self.expected(question))
         if not texts:
             return blank, None
         try:
-            (is_right, reason, choice), *others = (self.check(state, kind, text) for text in texts)
+            (is_right, reason, choice), *others = (self.check(question, text) for text in texts)
             if any(other[0] != is_right for other in others):
                 raise MdpError("it is answered more than once, and the answers disagree")
         except MdpError as error:
@@ -127,8 +142,9 @@ class Judge:
                 marks.append(mark)
         return marks
 
-    def expected(self, state: int, kind: str) -> dict[str, Any]:
+    def expected(self, question: Question) -> dict[str, Any]:
         """This comes first, so that a fault of the model is never laid on a student."""
+        state, kind, choice, sweep = question
         if kind == "formula":
             stages = [piece.stages[0] for piece in self.key.pieces]
             if not stages:
@@ -136,10 +152,15 @@ class Judge:
             return {"expected": nan if state in stages[0].missing else stages[0].values[state]}
         if kind == "action":
             return {"expected": [str(self.model.action(c)) for c in self.key.right_choices(state)]}
-        solution = self.key.solution
-        return {"expected": solution.values.item(state), "bound": solution.bounds.item(state)}
+        if choice is not None:
+            numbers, index = self.key.solution.backup.q, choice
+        else:
+            numbers = self.key.solution.bounded.values if sweep is None else self.key.after(sweep)
+            index = state
+        return {"expected": numbers.values.item(index), "bound": numbers.bounds.item(index)}
 
-    def check(self, state: int, kind: str, text: str) -> tuple[bool, str, int | None]:
+    def check(self, question: Question, text: str) -> tuple[bool, str, int | None]:
+        state, kind, *_ = question
         if is_date(text) and not (kind == "action" and text in self.model.actions):
             raise MdpError(DATE)
         if kind == "action":
@@ -149,10 +170,12 @@ class Judge:
             answer = Answer("", [numeral], [])
         else:
             answer = read_answer(text, names, self.has_decimal_commas)
-        if fault := self.left_fault(state, answer.left, names) or self.false_link(answer):
+        if fault := self.left_fault(question, answer.left, names) or self.false_link(answer):
             return False, fault, None
-        judge = self.formula if kind == "formula" else self.value
-        return *judge(state, answer.sides), None
+        if kind == "formula":
+            return *self.formula(state, answer.sides), None
+        value, bound = self.expected(question).values()
+        return all(self.tolerance.admits(side, value, bound) for side in answer.sides), "", None
 
     def action(self, state: int, text: str) -> tuple[bool, str, int | None]:
         """Of several actions all must be right, and the worst is the one that counts."""
@@ -166,10 +189,6 @@ class Judge:
         )
         worst = max(choices, key=lambda choice: (choice not in right, abs(advantage[choice])))
         return worst in right, "", worst
-
-    def value(self, state: int, sides: list[Side]) -> tuple[bool, str]:
-        value, bound = self.key.solution.values.item(state), self.key.solution.bounds.item(state)
-        return all(self.tolerance.admits(side, value, bound) for side in sides), ""
 
     def formula(self, state: int, sides: list[Side]) -> tuple[bool, str]:
         """The links hold, so one side speaks for all."""
@@ -185,11 +204,18 @@ class Judge:
             return False, f"it holds only for other values of {listing(self.key.formula.symbols)}"
         return False, ""
 
-    def left_fault(self, state: int, left: str, names: Iterable[str]) -> str:
+    def left_fault(self, question: Question, left: str, names: Iterable[str]) -> str:
         """Why a left side, such as V*(good) or V_good, is not the value of this state."""
         if not (parts := LEFT_SIDE.fullmatch(left)):
             return ""
-        letter, decoration, argument = parts.groups()
+        state, (letter, decoration, argument) = question.state, parts.groups()
+        if question.choice is not None:
+            return self.other_pair(question, letter, argument or "")
+        sweeps = re.findall(r"\d+", unicodedata.normalize("NFKC", decoration))
+        if question.sweep is not None and sweeps:
+            if sweeps != [str(question.sweep)]:
+                return f"{left} is of another sweep"
+            decoration = ""
         if letter in "Qq":
             return f"{left} is the value of an action, and not of a state"
         text = (argument or re.sub(r"\^\{?(\*|\\?[^\W_]+)", "", decoration)).strip("_*{}\\\"' ")
@@ -207,6 +233,15 @@ class Judge:
                 raise
             return ""
         return "" if named == state else f"its left side names the state {self.model.states[named]}"
+
+    def other_pair(self, question: Question, letter: str, argument: str) -> str:
+        """Why a left side is not this Q. A plain Q or Q(s, a) will do."""
+        if letter not in "Qq":
+            return "its left side is the value of a state, and not of an action"
+        if not (pair := LAST_ARGUMENT.fullmatch(argument)) or argument.replace(" ", "") == "s,a":
+            return ""
+        named = self.key.choice(self.key.state(self.model, pair[1].strip()), pair[2].strip())
+        return "" if named == question.choice else "its left side names another Q"
 
     def false_link(self, answer: Answer) -> str:
         """Why a chain of equalities does not hold."""

@@ -1,6 +1,7 @@
 """Run the grammar over a student's answer. It is data, and nothing in it is ever run."""
 
 import re
+import unicodedata
 
 from lark import Token, Tree, UnexpectedInput
 
@@ -12,17 +13,32 @@ LATEX_LAYOUT = re.compile(
     r"\\(?:left|right|math[a-z]{2}|text(?:[a-z]{2})?(?=\{)|(?:begin|end)\{aligned\}|[,;! \\])|[$&]"
 )
 SUBSCRIPT = re.compile(r"_\{(\w+)\}|\{\\_\}|\\_")
+STYLED = re.compile("[\U0001d400-\U0001d7ff]")
+"""The italic and bold letters that an equation editor gives."""
+SMALL_FRACTION = re.compile("[¼-¾⅐-⅞]")
+MIXED_NUMBER = re.compile(r"(?<![\w.,/^])(?<![/^] )(\d{1,30}) (\d{1,30})[/⁄](\d{1,30})(?![\d.,^])")
+
+
+def _plain(match: re.Match[str]) -> str:
+    return unicodedata.normalize("NFKC", match[0])
+
+
+def _as_a_sum(match: re.Match[str]) -> str:
+    """7 1/7 is 7 + 1/7, where the fraction is proper."""
+    whole, above, below = match.groups()
+    return f"({whole}+{above}/{below})" if int(above) < int(below) else match[0]
 
 
 def parse_answer(text: str) -> Tree[Token]:
     if len(text) > MAX_LENGTH:
         raise MdpError(f"it is longer than {MAX_LENGTH:,} characters")
+    text = SMALL_FRACTION.sub(lambda match: f" {_plain(match)}", STYLED.sub(_plain, text))
     text = " ".join(SUBSCRIPT.sub(r"_\1", LATEX_LAYOUT.sub(" ", tidy(text))).split())
     # In a model this begins a comment, which would hide the rest of the answer.
     if "#" in text:
         raise MdpError("# has no meaning here")
     try:
-        tree = parser_for("answer").parse(text.removeprefix("="))
+        tree = parser_for("answer").parse(MIXED_NUMBER.sub(_as_a_sum, text).lstrip("=≈~"))
     except UnexpectedInput as surprise:
         found = getattr(surprise, "char", None) or getattr(surprise, "token", "")
         if found:

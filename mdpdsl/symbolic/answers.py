@@ -64,7 +64,7 @@ def read_answer(text: str, names: Mapping[str, Exact], has_decimal_commas: bool)
         if answer.left and names:
             # In g(1 + g) = g + g², the left side only looks like a name. No name has a sign.
             with suppress(MdpError):
-                tree = parse_answer("+" + text.lstrip("= "))
+                tree = parse_answer("+" + text.lstrip("=≈~ "))
                 return _Reader(names, has_decimal_commas).answer(*tree.children)
         return answer
     except ZeroDivisionError:

@@ -117,7 +117,7 @@ def test_every_form_that_we_print_is_read_back(model, symbols):
         ("1+g+...", "last term"),
         ("1/(g-g)", "zero"),
         ("5/2(1-g)", "brackets"),
-        ("5 1/3", "no sign"),
+        ("5 4/3", "no sign"),
         ("(2+4g", "not closed"),
         ("(2+4g)/(1-g^2) # +1", "#"),
         ("2+x", "x has no meaning"),
@@ -443,7 +443,7 @@ def test_rows_that_are_missing_repeated_or_astray():
 
 @pytest.mark.parametrize(
     ("header", "message"),
-    [(("name", "state", "value"), "no column student"), (("student", "state", "v"), "nothing to")],
+    [(("who", "state", "value"), "no column student"), (("student", "state", "v"), "nothing to")],
 )
 def test_a_table_without_the_columns_is_refused(header, message):
     with pytest.raises(MdpError, match=message):

@@ -23,6 +23,7 @@ def mark(model: "mdpdsl.Model", answers: str, **settings: Any) -> Any:
     """Mark students' answers.
 
     ANSWERS is a table with the columns student and state, and any of action, value and formula.
+    Or it has a row for each student, and headings such as V(good) or Q(worn, ride).
 
     \b
     Example:

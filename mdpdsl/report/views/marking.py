@@ -140,6 +140,6 @@ def _mark_record(mark: Mark) -> dict[str, Any]:
     expected = mark.expected
     if mark.kind == "formula":
         expected = written(expected).code
-    elif mark.kind == "value":
+    elif mark.kind not in ("action", "state"):
         expected = json_number(expected)
     return mark._asdict() | {"expected": expected}

@@ -1,0 +1,182 @@
+"""Read a class's answers: a row for each student and state, or as from a form, for each student."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from mdpdsl.analysis.answer_headings import Heading, is_of_the_form, read_heading
+from mdpdsl.analysis.answer_key import AnswerKey
+from mdpdsl.analysis.judging import DATE, Mark, Question
+from mdpdsl.data.dates import is_date
+from mdpdsl.data.margins import without_footer
+from mdpdsl.data.reading import read_table
+from mdpdsl.data.table import DataTable, heading_key
+from mdpdsl.model.model import Model, OpenModel
+from mdpdsl.runtime.errors import MdpError, listing
+from mdpdsl.runtime.options import Option
+
+KINDS = ("action", "value", "formula")
+STUDENT = ("student", "student ID", "student number", "student name", "name", "full name")
+"""The first of these headings that a table has is the one that names its students."""
+MAX_ROWS = 200_000
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+"""From the wide letters and signs of East Asian keyboards to ASCII."""
+FULL_STOP = re.compile(r"(?<=[^.])\.$")
+
+
+class Sheet(NamedTuple):
+    model: Model
+    """The one whose states the questions are about."""
+    given: dict[str, dict[Question, list[str]]]
+    """Each student's different answers to each question."""
+    strays: Mapping[str, list[Mark]]
+    """Their rows that name no state."""
+    questions: set[Question]
+    has_decimal_commas: bool
+    notes: list[str]
+
+
+def read_sheet(answers: Any, key: AnswerKey) -> Sheet:
+    table = _headed(answers, key.model)
+    student = next((j for name in STUDENT if (j := table.find(name)) is not None), None)
+    student = table.index("student") if student is None else student
+    state = table.find("state")
+    columns = _questions(table) if state is None else _kinds(table)
+    used = [student, *([] if state is None else [state]), *columns]
+    # A row with an answer is a student's, even if the student is called Sum.
+    table = without_footer(
+        table, lambda row: (state is None or bool(row[state])) and any(row[j] for j in columns)
+    )
+    table.require_unmerged(used)
+    if len(table) > MAX_ROWS:
+        raise table.error(f"there are {len(table):,} rows to mark; the limit is {MAX_ROWS:,}")
+    for column, heading in columns.items():
+        if any(table.column(column)):
+            _require_an_answer(table, column, heading, key)
+    are_formulas = all(heading.kind == "formula" for heading in columns.values())
+    model = key.formula.model if are_formulas else key.solution.model
+    notes = list(table.notes)
+    others = (text for j, text in enumerate(table.header) if text and j not in used)
+    if unused := [text for text in others if not is_of_the_form(text)]:
+        notes.append(f"not marked: the columns {listing(unused)}")
+    sheet = Sheet(model, {}, defaultdict(list), set(), table.separator == ";", notes)
+    if state is None:
+        _add_by_student(sheet, table, student, columns, key)
+    else:
+        _add_by_state(sheet, table, student, state, columns, key)
+    return sheet
+
+
+def _headed(answers: Any, model: Model) -> DataTable:
+    variables = [] if isinstance(model, OpenModel) else [v.name for v in model.states.variables]
+    table, names = read_table(answers, variables), set(map(heading_key, STUDENT))
+
+    def is_header(cells: list[str]) -> bool:
+        keys = set(map(heading_key, cells))
+        asks = "state" in keys or any("(" in cell or "action" in cell.lower() for cell in cells)
+        return bool(keys & names) and asks
+
+    return table.headed(table.first_row(is_header))
+
+
+def _kinds(table: DataTable) -> dict[int, Heading]:
+    columns = {j: Heading(kind, "") for kind in KINDS if (j := table.find(kind)) is not None}
+    if not columns:
+        hint = f"add a column action, value or formula to {listing(table.header)}"
+        raise table.error("there is nothing to mark", hint=hint)
+    return columns
+
+
+def _questions(table: DataTable) -> dict[int, Heading]:
+    columns = {}
+    for column, text in enumerate(table.header):
+        try:
+            if not is_of_the_form(text) and (heading := read_heading(text)):
+                columns[column] = heading
+        except MdpError as error:
+            raise table.error(error.message, None, column, error.hint) from None
+    if not columns:
+        hint = "add one, or head each question as in V(good), Q(worn, ride) or action in worn"
+        raise table.error("there is no column state", hint=hint)
+    return columns
+
+
+def _require_an_answer(table: DataTable, column: int, heading: Heading, key: AnswerKey) -> None:
+    """Refuse a question that the model, or the policy, gives no one right answer to."""
+    model, has_policy, fault, hint = key.model, key.policy is not None, "", "leave out this column"
+    if heading.kind == "action" and has_policy:
+        fault, hint = "actions are marked against the optimum only", f"{hint}, or {Option.POLICY}"
+    elif heading.of_a_policy is False and has_policy:
+        fault, hint = "this asks about the optimum", f"{hint}, or {Option.POLICY}"
+    elif heading.of_a_policy and not has_policy:
+        fault, hint = "this asks about a policy", f"name it with {Option.POLICY}"
+    elif heading.kind in ("action", "Q") and model.constraints and not has_policy:
+        fault = "under constraints the best policy may be random, so no one action is right"
+    elif heading.kind == "Q" and model.criterion.is_average:
+        fault = "under `average`, Q is fixed only up to a constant"
+    if fault:
+        raise table.error(fault, None, column, hint)
+
+
+def _rows(
+    table: DataTable, student: int, columns: list[int]
+) -> Iterator[tuple[int, str, list[str]]]:
+    """The number, the student and the answers of each row that has either."""
+    cells = zip(table.column(student), *map(table.column, columns), strict=True)
+    for index, (name, *texts) in enumerate(cells):
+        if any(texts) or any(map(str.isalnum, name)):
+            texts = [FULL_STOP.sub("", text.translate(FULL_WIDTH)) for text in texts]
+            yield index, name or f"(no name in row {table.rows[index]})", texts
+
+
+def _add(sheet: Sheet, name: str, question: Question, text: str) -> None:
+    if text and text not in sheet.given[name].setdefault(question, []):
+        sheet.given[name][question].append(text)
+        sheet.questions.add(question)
+
+
+def _add_by_student(
+    sheet: Sheet, table: DataTable, student: int, columns: Mapping[int, Heading], key: AnswerKey
+) -> None:
+    asked: dict[Question, int] = {}
+    for column, heading in columns.items():
+        try:
+            state = key.state(sheet.model, heading.state)
+            choice = key.choice(state, heading.action) if heading.action else None
+            if heading.sweep is not None:
+                key.after(heading.sweep)
+        except MdpError as error:
+            raise table.error(error.message, None, column, error.hint) from None
+        question = Question(state, heading.kind, choice, heading.sweep)
+        if asked.setdefault(question, column) != column:
+            earlier = table.header[asked[question]]
+            raise table.error(f"this asks the same as {earlier}", None, column, "keep one of them")
+    sheet.questions.update(asked)
+    for _, name, texts in _rows(table, student, list(columns)):
+        sheet.given.setdefault(name, {})
+        for question, text in zip(asked, texts, strict=True):
+            _add(sheet, name, question, text)
+
+
+def _add_by_state(
+    sheet: Sheet, table: DataTable, student: int, states: int, columns: Mapping[int, Heading],
+    key: AnswerKey,
+) -> None:  # fmt: skip
+    @cache
+    def state_of(text: str) -> int | str:
+        try:
+            return key.state(sheet.model, text) if text else "the state is left out"
+        except MdpError as error:
+            return DATE if is_date(text) else "; ".join(filter(None, [error.message, error.hint]))
+
+    labels = table.column(states)
+    for index, name, texts in _rows(table, student, list(columns)):
+        sheet.given.setdefault(name, {})
+        if not isinstance(state := state_of(labels[index]), str):
+            for heading, text in zip(columns.values(), texts, strict=True):
+                _add(sheet, name, Question(state, heading.kind), text)
+        elif given := ", ".join(filter(None, texts)):
+            stray = Mark(labels[index], "state", given, "unreadable", reason=state)
+            sheet.strays[name].append(stray)

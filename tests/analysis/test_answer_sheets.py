@@ -1,0 +1,92 @@
+"""`mark` on a form's sheet. By hand, V(good) = 80/7, V(worn) = 50/7 and Q(worn, ride) = 47/7.
+
+From 0, the sweeps give (4, 1), (6, 1.8) and (7.12, 2.8).
+"""
+
+import pytest
+
+from mdpdsl import MdpError, mark, parse
+
+BIKE = """discount γ = 0.8
+good --ride--> good prob 0.5 reward 4 | worn prob 0.5 reward 4
+worn --ride--> worn reward 1
+worn --mend--> good reward -2
+policy always:
+    otherwise: ride"""
+FORM = """Timestamp,Email Address,Student ID,1. What is V*(good)?,V(worn),V(worn) [Score],\
+"Q(worn, ride)",V₃(worn),Best action in worn?,Formula for V(worn),Comments
+2027/01/04 9:15:02,a@example.org,007,11 3/7,~7.14,-- / 1,"Q(worn, ride) = 47/7",2.8,mend,\
+(2𝛾²-2+5𝛾-2𝛾²)/((1-𝛾)(1+𝛾/2)),
+2027/01/04 9:16:40,b@example.org,008,11.4,-7 1/7,-- / 1,7.14,7.14,ride,,Hard!
+"""
+
+
+def verdict(heading, text, model=BIKE, **settings):
+    found = mark(parse(model), [("Name", heading), ("s", text)], **settings)
+    return found.students["s"].marks[0].verdict
+
+
+def test_a_form_has_a_row_for_each_student(tmp_path):
+    (tmp_path / "form.csv").write_text(FORM, "utf-8")
+    found = mark(parse(BIKE), tmp_path / "form.csv")
+    assert found.students["007"].right == 6
+    assert {(m.state, m.kind): m.verdict for m in found.students["008"].marks} == {
+        ("good", "value"): "right",
+        ("worn", "value"): "wrong",
+        ("worn", "Q(ride)"): "wrong",
+        ("worn", "V3"): "wrong",
+        ("worn", "action"): "wrong",
+        ("worn", "formula"): "missing",
+    }
+    assert found.notes == [
+        "not marked: the columns Comments",
+        "V3 is the value after 3 sweeps from 0, as in `trace`",
+    ]
+    assert "the Q(ride) of worn (7.14) is wrong, expected 6.71429" in found.render("csv")
+
+
+@pytest.mark.parametrize(
+    ("heading", "text", "wanted"),
+    [
+        ("V(worn)", "7⅐", "right"),
+        ("V(worn)", "≈ 7 1/7", "right"),
+        ("V(worn)", "6 8/7", "unreadable"),
+        ("V_{2}(good)", "V2(good) = 6", "right"),
+        ("V_2(good)", "V3(good) = 6", "wrong"),
+        ("V0(good)", "0", "right"),
+        ("π*(worn)", "mend", "right"),
+        ("Q(worn, ride)", "Q(worn, mend) = 47/7", "wrong"),
+        ("Q(worn, ride)", "V(worn) = 47/7", "wrong"),
+    ],
+)
+def test_headings_and_answers_as_they_are_typed(heading, text, wanted):
+    assert verdict(heading, text) == wanted
+
+
+def test_a_policys_own_q_and_sweeps():
+    # V(worn) = 5 and V(good) = 10.
+    assert verdict("Q^π(worn, mend)", "6", policy="always") == "right"
+    assert verdict("V3(worn)", "2.44", policy="always") == "right"
+
+
+def test_compass_points_are_directions_unless_they_are_actions():
+    both = "discount 0\ns --up--> s reward 1\ns --down--> s"
+    assert [verdict("action in s", x, both) for x in ("North", "south")] == ["right", "wrong"]
+    assert verdict("action in s", "north", both + "\ns --north--> s") == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("headings", "message"),
+    [
+        (["V(wron)"], r"column 2 \(V\(wron\)\): .*wron"),
+        (["Q(good, mend)"], "mend cannot be taken in good"),
+        (["Q(good)"], "a state and an action"),
+        (["V(good)", "V*(good)"], "asks the same as V"),
+        (["V^π(good)"], "asks about a policy"),
+        (["Given V(good), find V(worn)"], "more than one question"),
+        (["Question 1"], "no column state"),
+    ],
+)
+def test_a_heading_that_is_unclear_is_refused(headings, message):
+    with pytest.raises(MdpError, match=message):
+        mark(parse(BIKE), [("student", *headings), ("s", *["1"] * len(headings))])
