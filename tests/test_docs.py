@@ -47,3 +47,11 @@ def test_examples_and_links(page, run, tmp_path, monkeypatch):
             Path(named[1]).write_text(block, "utf-8")
     for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", text):
         assert (page.parent / target).exists()
+
+
+@pytest.mark.parametrize(
+    "command", re.findall(r"\| `mdpdsl (.*?)`", (ROOT / "docs/textbooks.md").read_text("utf-8"))
+)
+def test_each_chapter_has_a_command_that_runs(command, run):
+    done = run(*command.split())
+    assert done.exit_code == 0 and done.stdout, done.stderr

@@ -130,7 +130,7 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
                 help="Save it as a .txt, .json, .csv, .md or .tex.",
             ),
             force_option,
-            click.option("--all", "whole", is_flag=True, help="Do not cut a long table."),
+            click.option("--all", "whole", is_flag=True, help="Show every row and table."),
             click.option("--standalone", is_flag=True, help="Make LaTeX a whole document."),
             digits_option,
         ]

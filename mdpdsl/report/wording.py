@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from mdpdsl.model.criterion import Criterion
 from mdpdsl.model.model import Model
 from mdpdsl.model.untimed import STOPPED, clock_of
 from mdpdsl.report.document import Block, Cell, Options, paragraph
@@ -97,3 +98,7 @@ def cut_note(model: Model) -> str:
         f"the far tail of {name} on line {line} is too long to list, "
         f"and has a probability of at most {bound_figure(model.cut.mass)}"
     )
+
+
+def with_criterion(criterion: Criterion) -> str:
+    return "for the long-run average" if criterion.is_average else f"with {criterion}"

@@ -81,7 +81,8 @@ def test_the_json_of_bandit(call):
 def test_a_replay_shows_each_update(call, tmp_path):
     (tmp_path / "steps.csv").write_text("s1,right,1,s2\ns0,right,1,s1\n")
     line = ("learn mini_chain --alpha 0.5 --replay", tmp_path / "steps.csv")
-    rows = [row.split() for row in call(*line).stdout.splitlines()]
+    rows = [row.split() for row in call(*line, "--all").stdout.splitlines()]
+    assert "target  alpha" not in call(*line).stdout
     assert ["2", "s0", "right", "1", "s1", "0", "5.5", "0.5", "2.75"] in rows
     assert call(*line, "--format", "csv").stdout.endswith("2,s0,right,1.0,s1,0.0,5.5,0.5,2.75\n")
     assert json.loads(call(*line, "--format", "json").stdout)["updates"][0]["target"] == 10

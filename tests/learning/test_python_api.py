@@ -32,7 +32,7 @@ def test_a_users_agent_gets_the_same_runs_curves_and_comparison(name):
     for part in ("estimates", "values", "visits", "episode_returns", "policy_loss"):
         assert getattr(own, part) == pytest.approx(getattr(built_in, part))
     assert own.comparison.rms_errors.mean == pytest.approx(built_in.comparison.rms_errors.mean)
-    assert own.render().startswith("RandomQLearning (initial 1)")
+    assert own.render().splitlines()[-1].startswith("RandomQLearning (initial 1)")
 
 
 def test_what_a_users_agent_is_told():

@@ -131,7 +131,7 @@ def test_a_terminal_value_is_that_of_its_own_step():
 
 
 def test_a_trace_calls_the_discount_by_its_name():
-    text = trace(parse("param γ = 3\ndiscount δ = 0.5\na --> a reward γ")).render()
+    text = trace(parse("param γ = 3\ndiscount δ = 0.5\na --> a reward γ")).render(whole=True)
     assert "δΔₖ/(1−δ)" in text and "γ" not in text
 
 

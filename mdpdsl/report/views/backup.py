@@ -30,7 +30,7 @@ from mdpdsl.report.notation import (
     tagged,
     total,
 )
-from mdpdsl.report.wording import has_choices, separated, under
+from mdpdsl.report.wording import has_choices, separated, under, with_criterion
 from mdpdsl.runtime.options import Option
 from mdpdsl.symbolic.backups import ActionBackup, Backup, StateExplanation, Successor
 from mdpdsl.symbolic.ratios import Exact, Ratio, constant
@@ -253,7 +253,9 @@ def document(result: StateExplanation, options: Options) -> list[Block]:
         value = chained(sheet.left_side(backup.state), "=", show(backup.value, backup.bound))
         return [paragraph(f"State {name} is terminal, so there is no backup: ", value, ".")]
     blocks: list[Block] = [
-        paragraph(f"The backup of state {name}{under(result.evaluated)}, with {criterion}:"),
+        paragraph(
+            f"The backup of state {name}{under(result.evaluated)}, {with_criterion(criterion)}:"
+        ),
         Equations(sheet.worked(backup, relation, with_names=True)),
         *sheet.conclusion(backup),
     ]

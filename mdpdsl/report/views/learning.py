@@ -43,17 +43,22 @@ COUNTS = ("seed", "runs", "steps", "episodes", "cut_short")
 
 
 def document(result: Learning, options: Options) -> list[Block]:
+    """How the learner did comes first, and how it was run comes last."""
+    subject = f"{result.learner.name()}{under(result.policy_name, 'for')}"
+    how = f"{subject}, {result.model.criterion}: {run_length(result)}, seed {result.seed}"
+    ending = map(paragraph, [*result.notes, how])
+    return [*_learned(result, options), *_experience(result), *ending]
+
+
+def _learned(result: Learning, options: Options) -> list[Block]:
     model, predicts = result.model, result.learner.predicts
-    subject = under(result.policy_name, "for")
-    title = f"{result.learner.name()}{subject}, {model.criterion}: "
-    title += f"{run_length(result)}, seed {result.seed}"
-    blocks: list[Block] = [paragraph(title)]
+    blocks: list[Block] = []
     if linear := result.linear:
         blocks += [paragraph(*weights.verdict(result, linear)), *_gain(result)]
         blocks += weights.blocks(result, linear, options)
         if not (options.whole or options.q or len(result.estimates) <= FEW_ESTIMATES):
             more = paragraph(f"Add {Option.ALL} to list what they give in each state.")
-            return [*blocks, more, *_experience(result), *map(paragraph, result.notes)]
+            return [*blocks, more]
     else:
         blocks += [*map(paragraph, filter(None, [_verdict(result), result.cause])), *_gain(result)]
     if result.runs > 1:
@@ -76,7 +81,7 @@ def document(result: Learning, options: Options) -> list[Block]:
         )
     if result.comparison:
         blocks += _errors(result, result.comparison)
-    return [*blocks, *_experience(result), *map(paragraph, result.notes)]
+    return blocks
 
 
 def _verdict(result: Learning) -> str:
@@ -245,9 +250,8 @@ def _experience(result: Learning) -> Iterator[Block]:
     columns = shown(entry_columns(result, untried[:4])).values()
     names = "; ".join(" ".join(map(str, row)) for row in zip(*columns, strict=True))
     more = "; ..." if len(untried) > 4 else ""
-    listed = f"{len(untried):,} ({names}{more})" if len(untried) else "none"
-    if not result.linear:
-        yield paragraph(f"{heading}: {listed}.")
+    if len(untried) and not result.linear:
+        yield paragraph(f"{heading}: {len(untried):,} ({names}{more}).")
     if not result.episodes:
         return
     episodes, cut = (

@@ -43,7 +43,7 @@ def document(result: Replay, options: Options) -> list[Block]:
         paragraph(f"{learner.name()}, {result.model.criterion}: {rows} replayed"),
         *map(paragraph, result.notes),
         paragraph(_rule(result)),
-        *([TextTable.of(columns, count - len(some))] if result.weights is None else []),
+        *([TextTable.of(columns, count - len(some))] if options.whole else []),
         Equations(list(lines)),
         paragraph(f"At the end, with every other {_noun(result)} as it began:"),
         TextTable.of(_final(result, listed), len(moved) - len(listed)),
@@ -76,7 +76,7 @@ def _rule(result: Replay) -> str:
     if "batch" in settings:
         return (
             "Repeated with a small alpha, the updates converge to where each V is the mean of its "
-            "targets. Those equations are solved, and these are the targets there."
+            "targets. Those equations are solved, and these are the means there."
         )
     if result.weights is not None:
         factor = "feature times ρ" if "behaviour" in settings else "feature"

@@ -35,7 +35,14 @@ from mdpdsl.report.figures import (
 from mdpdsl.report.grids import as_grid, as_policy_grid, fits_grid
 from mdpdsl.report.notation import letter, of_state, subscripted, symbol
 from mdpdsl.report.selection import chosen_states, cut, is_chosen, where_note
-from mdpdsl.report.wording import action_cells, has_choices, is_chain, reduction_note, under
+from mdpdsl.report.wording import (
+    action_cells,
+    has_choices,
+    is_chain,
+    reduction_note,
+    under,
+    with_criterion,
+)
 from mdpdsl.runtime.options import Option
 
 STATES_ACROSS = 4
@@ -62,7 +69,8 @@ def document(result: Trace, options: Options) -> list[Block]:
         blocks += _improvements(result, steps, options)
     else:
         blocks += _sweeps(result, steps, options)
-    if result.method != "pi" and not result.model.criterion.horizon and len(steps) > 1:
+    converges = result.method != "pi" and not result.model.criterion.horizon
+    if options.whole and converges and len(steps) > 1:
         blocks += [Heading("Convergence"), _convergence(result, steps)]
     if options.q and (result.method != "pi" or fits_grid(result.model, options)):
         blocks += [Heading("Action values"), *_action_values(result, steps, options)]
@@ -78,8 +86,8 @@ def _introduction(result: Trace) -> str:
     model, name = result.model, method_name(result)
     if result.method == "pi":
         first = under(result.policy_name, "from") or " from each state's first action"
-        return f"{name} with {model.criterion},{first}. A tie keeps the action in use."
-    words = f"{name}{under(result.policy_name)} with {model.criterion}"
+        return f"{name} {with_criterion(model.criterion)},{first}. A tie keeps the action in use."
+    words = f"{name}{under(result.policy_name)} {with_criterion(model.criterion)}"
     if model.criterion.horizon:
         return f"{words}: k counts the steps that are left."
     if result.in_place:

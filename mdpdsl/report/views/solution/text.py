@@ -45,13 +45,16 @@ def document(result: Solution, options: Options) -> list[Block]:
     by_step = result.backwards is not None and not options.first_step
     chosen, gain = is_chosen(result.model, options.where), _only_gain(result)
     numbers = of_states(result)[gain is not None :]
+    # Under constraints, the policy is the answer. Its biases and occupancies are the working.
+    is_brief = bool(result.shadow_prices) and not (options.whole or options.q or result.program)
+    numbers = [each for each in numbers if not (is_brief and each.key == "bias")]
     tied = tied_measures_of(result)
     if grids.fits_grid(result.model, options) and not by_step:
         blocks += _grids(result, numbers, bool(tied))
     else:
         blocks.append(_states(result, numbers, chosen, options, by_step, bool(tied)))
         blocks += _few_rules(result, options)
-    if of_choices(result, options):
+    if of_choices(result, options) and not is_brief:
         blocks.append(_choices(result, chosen, options, by_step))
     if result.measures:
         blocks.append(_measures(result))
