@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 ENDINGS = dict(zip(("txt", "json", "csv", "md", "tex"), FORMATS, strict=True))
-FOR_THE_VIEW = ("q", "first_step", "where", "over", "digits", "rules", "best")
+FOR_THE_VIEW = ("q", "first_step", "where", "over", "frames", "digits", "rules", "best")
 FILES = {"path": "the model itself", "answers": "the table of answers", "replay": "the replay"}
 FILES |= dict.fromkeys(["policy", "policies", "behaviour"], "the policy")
 FILES |= {"points": "the table of points"}
@@ -96,6 +96,8 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
             shown = {name: rest.pop(name) for name in FOR_THE_VIEW if name in rest}
             if shown.get("over") and not plot:
                 raise click.UsageError("--axes needs --plot")
+            if shown.get("frames") and not plot:
+                raise click.UsageError("--frames needs --plot")
             if shown["digits"] and format in ("json", "csv"):
                 raise click.UsageError(f"--digits does not go with {format}, which has every digit")
             save = None

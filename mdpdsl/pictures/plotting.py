@@ -32,6 +32,8 @@ def plot(result: Showable, axes: Axes, options: Options) -> Axes:
 
 def _plot(result: Showable, axes: Axes, options: Options) -> Axes:
     is_whole = options.where is None and not options.over
+    if len(options.frames) and result.view != "trace":
+        raise MdpError(f"only the plot of a trace takes {Option.FRAMES}")
     if is_whole and isinstance(result, Model):
         return draw(result).plot(axes)
     if is_whole and isinstance(result, Solution) and grids.fits(result.model):

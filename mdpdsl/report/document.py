@@ -33,6 +33,8 @@ class Options(NamedTuple):
     """A condition that picks the states to show. `selection` applies it."""
     over: Sequence[str] = ()
     """The variables along the axes of a plot."""
+    frames: Sequence[int] = ()
+    """The steps of a trace that are drawn."""
     digits: int | None = None
     rules: bool = False
     """Show the policy as rules, in place of the table."""

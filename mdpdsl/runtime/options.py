@@ -49,6 +49,7 @@ class Option(Enum):
     FIRST_STEP = "first_step=True"
     FORCE = "force=True"
     FORMAT = "format="
+    FRAMES = "frames="
     HORIZON = "horizon="
     INITIAL = "initial="
     KIND = "kind="

@@ -76,6 +76,7 @@ class Showable:
         *,
         where: str | None = None,
         over: str | Sequence[str] = (),
+        frames: Sequence[int] = (),
         digits: int | None = None,
     ) -> "Axes":
         """Draw with Matplotlib, which the `plot` extra brings.
@@ -88,6 +89,8 @@ class Showable:
             A condition that picks the states to show.
         over : sequence of str, optional
             For a solution, the one or two variables along the axes. The others make panels.
+        frames : sequence of int, optional
+            For a trace on a grid or a map, the steps to draw.
         digits : int, optional
             The most significant digits of a number that is written in the plot.
 
@@ -105,7 +108,7 @@ class Showable:
         'optimal value'
         """
         names = [name.strip() for name in over.split(",")] if isinstance(over, str) else over
-        return self._plot(axes, where=where, over=names, digits=digits)
+        return self._plot(axes, where=where, over=names, frames=frames, digits=digits)
 
     def __repr__(self) -> str:
         return self.render()

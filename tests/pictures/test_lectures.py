@@ -155,3 +155,20 @@ def test_direction_turns_only_graphs():
 def test_a_minus_sign_does_not_stand_in_line_with_its_breakpoint(axes):
     formula(example("four_by_three"), symbols="step", range="-2..-0.001").plot(axes)
     assert all(t.get_text()[0] == "−" and t.get_rotation() < 60 for t in axes.texts)
+
+
+def test_chosen_frames_of_an_evaluation_have_the_greedy_arrows():
+    found = trace(example("corner_grid"), policy="uniform", steps=10)
+    model = found.model
+    overlays = [frames._overlay(found, step) for step in (0, 1, 2)]
+
+    def greedy(overlay, place):
+        choices = model.choices(model.states.index(place))
+        return {str(model.action(c))[3:-1] for c in choices if overlay.marks[c]}
+
+    # As in Sutton & Barto's figure 4.1.
+    assert [len(greedy(each, "pos=(0,2)")) for each in overlays] == [4, 4, 1]
+    assert greedy(overlays[1], "pos=(0,1)") == {"left"}
+    assert len(pages(found, frames=[0, 2, 10])) == 3
+    with pytest.raises(MdpError, match=r"numbered 0\.\.10"):
+        pages(found, frames=[11])

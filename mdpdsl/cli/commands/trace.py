@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mdpdsl
-from mdpdsl.cli import models, options
+from mdpdsl.cli import lists, models, options
 
 
 def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -18,6 +18,13 @@ def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any
     if "" in values and len(given) > 1:
         raise click.BadParameter("give one VALUE for all states, or STATE=VALUE for some")
     return values.get("", values or None)
+
+
+def _frames(_: click.Context, __: click.Parameter, given: str | None) -> list[int]:
+    steps = [str(step).strip() for item in lists.items(given or "0") for step in lists.values(item)]
+    if not all(step.isdecimal() and len(step) < 10 for step in steps):
+        raise click.BadParameter("write whole numbers, as in 0,1,2,10 or 0..3")
+    return list(map(int, steps)) if given else []
 
 
 @click.command()
@@ -45,6 +52,9 @@ def _start(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any
 )
 @options.exact_option
 @click.option("--q", is_flag=True, help="Show Q at every step.")
+@click.option(
+    "--frames", metavar="K1,K2,...", callback=_frames, help="The steps that --plot draws."
+)
 @options.where_option
 @options.prints_result(plot=True)
 @models.reads_model

@@ -1,10 +1,12 @@
 """A trace on a grid or a map: a frame for each step, as panels or as pages."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from mdpdsl.analysis.trace import Trace
+from mdpdsl.analysis.traced_sweep import sweep
 from mdpdsl.model.model import Model
 from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams import grids
@@ -17,6 +19,9 @@ from mdpdsl.pictures.scene.style import Axes
 from mdpdsl.report.document import Options, with_digits
 from mdpdsl.report.selection import is_chosen
 from mdpdsl.report.views.trace import method_name, shows_actions
+from mdpdsl.report.wording import has_choices
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.options import Option
 
 MAX_FRAMES, MAX_PAGES = 12, 60
 MAX_CELLS = 6000
@@ -55,8 +60,8 @@ def some_steps(last: int, most: int) -> list[int]:
     return [*steps, last]
 
 
-def draw(result: Trace, board: Board, axes: Axes) -> Axes:
-    heat_map, phrases = _heat_map(result, board, MAX_FRAMES)
+def draw(result: Trace, board: Board, axes: Axes, chosen: Sequence[int]) -> Axes:
+    heat_map, phrases = _heat_map(result, board, MAX_FRAMES, chosen)
     return canvas.paint(heat_map.scene(phrases), axes)
 
 
@@ -64,17 +69,25 @@ def pages(result: Trace, options: Options) -> list[Drawing]:
     """A page for each step, or none if the model has no board."""
     if not (board := board_for(result.model, options)):
         return []
-    heat_map, phrases = _heat_map(result, board, MAX_PAGES)
+    heat_map, phrases = _heat_map(result, board, MAX_PAGES, options.frames)
     with with_digits(options.digits):
         return [partial(canvas.paint, scene) for scene in heat_map.pages(phrases)]
 
 
-def _heat_map(result: Trace, board: Board, most: int) -> tuple[HeatMap, list[str]]:
+def _heat_map(
+    result: Trace, board: Board, most: int, chosen: Sequence[int]
+) -> tuple[HeatMap, list[str]]:
     model, count = result.model, len(result.rounds)
     height, width = len(board.rows.names), len(board.columns.names)
     if max(height, width) <= grids.MAX_DRAWN:
         most = min(most, max(2, MAX_CELLS // (height * width * len(board.titles))))
-    per_frame = [_overlay(result, step) for step in some_steps(count - 1, most)]
+    if any(step not in range(count) for step in chosen):
+        hint = f"ask for more {Option.STEPS}" * (not result.is_settled)
+        raise MdpError(f"the steps of this trace are numbered 0..{count - 1}", hint=hint)
+    if len(chosen) > most:
+        raise MdpError(f"there is room for {most} frames, and {len(chosen):,} are asked for")
+    steps = list(map(int, chosen)) or some_steps(count - 1, most)
+    per_frame = [_overlay(result, step) for step in steps]
     phrases = [method_name(result).lower(), *overlays.setting(model, None, stage=False)]
     if result.in_place:
         phrases.append("in place")
@@ -82,16 +95,27 @@ def _heat_map(result: Trace, board: Board, most: int) -> tuple[HeatMap, list[str
         phrases.append("k: steps left")
     if result.rounds[0].bias is not None:
         phrases.append("bias")
-    if shows_actions(result) and not model.source.grid:
+    if _shows_greedy(result):
+        phrases.append("actions: greedy for each k")
+    if (shows_actions(result) or _shows_greedy(result)) and not model.source.grid:
         phrases.append("lines part the actions, and * marks a tie")
-    if count > most:
-        phrases.append(f"{most} of {count:,} steps")
+    if count > len(steps):
+        phrases.append(f"{len(steps)} of {count:,} steps")
     return HeatMap(board, per_frame), phrases
+
+
+def _shows_greedy(result: Trace) -> bool:
+    """As in Sutton & Barto's figure 4.1, evaluation shows what an improvement would choose."""
+    model, last = result.model, result.rounds[-1].values
+    is_plain = not model.criterion.has_horizon and bool((last == last).all())
+    return result.method == "evaluation" and has_choices(model) and is_plain
 
 
 def _overlay(result: Trace, step: int) -> Overlay:
     each = result.rounds[step]
     title = f"policy {step}" if result.method == "pi" else f"k = {step}"
     marks = each.taken if shows_actions(result) else None
+    if _shows_greedy(result):
+        marks = sweep(result.model, None, each, False, None).taken
     numbers = each.bias or each.bounded
     return Overlay(numbers, marks, title=title, model=result.model_at(step))

@@ -23,6 +23,8 @@ from mdpdsl.pictures.scene.style import (
 from mdpdsl.report.document import Options
 from mdpdsl.report.selection import is_chosen
 from mdpdsl.report.views.trace import method_name
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.options import Option
 
 MAX_LINES = 12
 MAX_MARKERS = 40
@@ -42,7 +44,9 @@ def plot_states(
 
 def draw(result: Trace, axes: Axes, options: Options) -> Axes:
     if board := frames.board_for(result.model, options):
-        return frames.draw(result, board, axes)
+        return frames.draw(result, board, axes, options.frames)
+    if len(options.frames):
+        raise MdpError(f"{Option.FRAMES} is for a grid, or a map of two variables")
     model, values = result.model, result.values.astype(float)
     steps, unit = np.arange(len(values)), "policy" if result.method == "pi" else "sweep"
     dots = {"marker": "o" if len(steps) <= MAX_MARKERS else "", "markersize": 3}
