@@ -5,17 +5,31 @@ import unicodedata
 from typing import NamedTuple
 
 from mdpdsl.data.table import heading_key
-from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.errors import MdpError, listing
+from mdpdsl.runtime.options import Option
 
 NESTED = r"(?:[^()]|\([^()]*\))*"
 FUNCTION = re.compile(
     rf"(?<![^\W\d_])(?P<letter>[VvQqπ])(?P<marks>(?:[*^_{{}}\dπ]|\\?pi)*)\((?P<of>{NESTED})\)"
 )
-ACTION = re.compile(r"(?i:\b(?:action|policy) (?:in|at|for) (?:state )?)(.+?)[?:. ]*$")
+ACTION = re.compile(r"(?i:\b(?:action|policy) (?:in|at|for) (?:state |each state\W*(?=\[))?)(.+)")
+ASIDES = re.compile(
+    r"^(?:question |part |q)?\d+(?:\.\d+)?\(?[a-z]?[.:)]?\s|^\(?[a-z]\)\s|\bin terms of [^\s?]+"
+    r"|[(\[]?\b\d+ ?(?:point|mark|pt)s?\b[)\]]?"
+    r"|\(?\b(?:to|with) \w+ (?:decimals?(?: places?)?|significant \w+|d\.?p\b)\.?\)?",
+    re.IGNORECASE,
+)
+"""A question's number, its points, and how the answer is to be written."""
+PLAIN_WORDS = re.compile(
+    r"what|which|is|s|the|an?|of|for|in|to|please|find|compute|calculate|give|enter|write|your"
+    r"|answer|question|state|value|optimal|best|formula|closed|form"
+)
+"""Any other word might change the question, as in "V(a) after 2 sweeps"."""
 LAST_ARGUMENT = re.compile(r"(.*),((?:[^(),]|\([^()]*\))+)")
-GRADING = re.compile(r"(points|feedback) - .*|.*\[(score|feedback)\]", re.IGNORECASE)
+NUMBERED_POLICY = re.compile(r"(?:π|pi)[_{]*\d+")
+GRADING = re.compile(r"(points|feedback) - .*|.*\[(score|feedback)\]", re.IGNORECASE | re.DOTALL)
 OF_THE_FORM = re.compile(
-    r"timestamp|(start|completion|lastmodified)time|email(address)?|username|id|(total)?(score|points)"
+    r"timestamp|(start|completion|lastmodified)time|email(address)?|username|name|id|(total)?(score|points)"
 )
 
 
@@ -37,16 +51,26 @@ def is_of_the_form(text: str) -> bool:
 
 def read_heading(text: str) -> Heading | None:
     """Words may stand around it, as in "2. What is V*(good)?"."""
-    text = unicodedata.normalize("NFKC", text).replace("∗", "*")
+    text = " ".join(unicodedata.normalize("NFKC", text).replace("∗", "*").split())
+    text = ASIDES.sub("", re.sub(r"\^\{?\((\d+)\)", r"\1", text)).rstrip("?:. ")
     found = list(FUNCTION.finditer(text))
     if len(found) > 1:
         raise MdpError("this heading names more than one question", hint="keep only what is asked")
+    if not (match := found[0] if found else ACTION.search(text)):
+        return None
+    words = re.findall(r"\w+|[=+<>/]", f"{text[: match.start()]} {text[match.end() :]}".casefold())
+    if others := [word for word in words if not PLAIN_WORDS.fullmatch(word)]:
+        hint = "keep only what is asked, as in V(good), or V2(good) for its value after 2 sweeps"
+        raise MdpError(f"these words may change the question: {listing(others)}", hint=hint)
     if not found:
-        return Heading("action", match[1]) if (match := ACTION.search(text)) else None
-    letter, marks, subject = found[0].groups()
-    digits = re.findall(r"\d+", marks)
-    of_a_policy = True if "π" in marks or "pi" in marks else False if "*" in marks else None
-    is_formula = "formula" in text.casefold()
+        return Heading("action", match[1].strip("[]"))
+    letter, marks, subject = match.groups()
+    if NUMBERED_POLICY.search(marks):
+        hint = f"write V^π, and name the policy with {Option.POLICY}"
+        raise MdpError("a number after π may be a policy's or a sweep's", hint=hint)
+    digits, is_formula = re.findall(r"\d+", marks), "formula" in words or "closed" in words
+    is_optimal = "*" in marks or "optimal" in words or "best" in words
+    of_a_policy = True if "π" in marks or "pi" in marks else False if is_optimal else None
     if digits[1:] or (digits and (is_formula or letter not in "Vv")):
         raise MdpError("only a value can be asked for after some sweeps, as in V3(good)")
     if letter == "π":

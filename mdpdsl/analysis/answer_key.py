@@ -123,11 +123,13 @@ class AnswerKey:
         for spelling in (text, f"({text})"):
             if (state := states.find(spelling)) is not None:
                 return state
+        grid = model.source.grid
+        places = (p for v in states.variables if grid and v.name == "pos" for p in v.values)
         marked = [
-            f"pos=({row},{col})"
-            for row, cells in enumerate(model.source.grid)
-            for col, cell in enumerate(cells)
-            if cell == text and cell.isalpha()
+            f"pos={label_of(place)}"
+            for place in (places if text.isalpha() else ())
+            for row, col in [place.in_picture(len(grid))]
+            if grid[row][col] == text
         ]
         if len(marked) == 1 and (state := states.find(marked[0])) is not None:
             return state

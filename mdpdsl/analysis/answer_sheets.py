@@ -1,7 +1,7 @@
 """Read a class's answers: a row for each student and state, or as from a form, for each student."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
@@ -18,8 +18,19 @@ from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.runtime.options import Option
 
 KINDS = ("action", "value", "formula")
-STUDENT = ("student", "student ID", "student number", "student name", "name", "full name")
-"""The first of these headings that a table has is the one that names its students."""
+STUDENT = (
+    "student",
+    "student ID",
+    "student number",
+    "student name",
+    "name",
+    "name2",
+    "full name",
+    "email address",
+    "email",
+    "username",
+)
+"""The first of these columns that is filled in is the one that names its students."""
 MAX_ROWS = 200_000
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 """From the wide letters and signs of East Asian keyboards to ASCII."""
@@ -40,8 +51,8 @@ class Sheet(NamedTuple):
 
 def read_sheet(answers: Any, key: AnswerKey) -> Sheet:
     table = _headed(answers, key.model)
-    student = next((j for name in STUDENT if (j := table.find(name)) is not None), None)
-    student = table.index("student") if student is None else student
+    named = [j for name in STUDENT if (j := table.find(name)) is not None]
+    student = max(named or [table.index("student")], key=lambda j: any(table.column(j)))
     state = table.find("state")
     columns = _questions(table) if state is None else _kinds(table)
     used = [student, *([] if state is None else [state]), *columns]
@@ -154,8 +165,14 @@ def _add_by_student(
             earlier = table.header[asked[question]]
             raise table.error(f"this asks the same as {earlier}", None, column, "keep one of them")
     sheet.questions.update(asked)
-    for _, name, texts in _rows(table, student, list(columns)):
-        sheet.given.setdefault(name, {})
+    rows = list(_rows(table, student, list(columns)))
+    # Rows with one name may be two students, or two attempts.
+    counts = Counter(name for _, name, _ in rows)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        sheet.notes.append(f"in several rows, which are marked apart: {listing(repeated)}")
+    for index, name, texts in rows:
+        name += f" (row {table.rows[index]})" if counts[name] > 1 else ""
+        sheet.given[name] = {}
         for question, text in zip(asked, texts, strict=True):
             _add(sheet, name, question, text)
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from math import inf, nan
 from typing import Any, Literal, NamedTuple
 
-from mdpdsl.analysis.answer_headings import LAST_ARGUMENT
+from mdpdsl.analysis.answer_headings import LAST_ARGUMENT, NUMBERED_POLICY
 from mdpdsl.analysis.answer_key import AnswerKey
 from mdpdsl.data.dates import is_date
 from mdpdsl.model.arithmetic import Number, magnitude
@@ -209,13 +209,17 @@ class Judge:
         if not (parts := LEFT_SIDE.fullmatch(left)):
             return ""
         state, (letter, decoration, argument) = question.state, parts.groups()
+        decoration = NUMBERED_POLICY.sub("π", unicodedata.normalize("NFKC", decoration))
+        count = re.match(r"[_^{(*]*(\d+)[})]*", decoration)
+        sweep, horizon = question.sweep, self.model.criterion.has_horizon
+        if count and (sweep is not None or (argument and horizon)):
+            # Under a horizon, the first decision is at time 0, or has all steps left.
+            meant = {sweep} if sweep is not None else {0, self.model.criterion.horizon}
+            if int(count[1][:9]) not in meant:
+                return f"{left} is of another step"
+            decoration = decoration[count.end() :]
         if question.choice is not None:
             return self.other_pair(question, letter, argument or "")
-        sweeps = re.findall(r"\d+", unicodedata.normalize("NFKC", decoration))
-        if question.sweep is not None and sweeps:
-            if sweeps != [str(question.sweep)]:
-                return f"{left} is of another sweep"
-            decoration = ""
         if letter in "Qq":
             return f"{left} is the value of an action, and not of a state"
         text = (argument or re.sub(r"\^\{?(\*|\\?[^\W_]+)", "", decoration)).strip("_*{}\\\"' ")
@@ -238,8 +242,10 @@ class Judge:
         """Why a left side is not this Q. A plain Q or Q(s, a) will do."""
         if letter not in "Qq":
             return "its left side is the value of a state, and not of an action"
-        if not (pair := LAST_ARGUMENT.fullmatch(argument)) or argument.replace(" ", "") == "s,a":
+        if argument.replace(" ", "") in ("", "s,a"):
             return ""
+        if not (pair := LAST_ARGUMENT.fullmatch(argument)):
+            raise MdpError("its left side needs a state and an action")
         named = self.key.choice(self.key.state(self.model, pair[1].strip()), pair[2].strip())
         return "" if named == question.choice else "its left side names another Q"
 

@@ -146,7 +146,11 @@ def mark(
         subjects = [f"the {judge.word(each)} of {named.states[each.state]}" for each in idle]
         notes.append(f"not marked, as there is nothing to work out: {listing(subjects)}")
     for sweep in sorted({each.sweep for each in questions if each.sweep})[-1:]:
-        when = "with {} steps left" if named.criterion.has_horizon else "after {} sweeps from 0"
+        when = (
+            "when the steps left are {}"
+            if named.criterion.has_horizon
+            else "after sweep {}, starting from 0"
+        )
         notes.append(f"V{sweep} is the value {when.format(sweep)}, as in `trace`")
     asked = [(str(named.states[each.state]), judge.word(each)) for each in questions]
     margin = rule.margin if any(each.kind in ("value", "Q") for each in questions) else None

@@ -13,6 +13,8 @@ SAMPLE_CHARACTERS, SAMPLE_ROWS = 1_000_000, 200
 PROTECT, RESTORE = str.maketrans(", ", "\ue000\ue001"), str.maketrans("\ue000\ue001", ", ")
 """While a row is split, private characters stand for the commas and spaces inside a name."""
 QUOTED = r'"[^"\n]*"'
+QUOTED_CELL = re.compile(r'(?m)(?:^|(?<=[\t;,|]))"(?:[^"]|""){0,2000}"(?=[\t;,|]|$)')
+"""A cell in quotes, which may hold line ends."""
 BRACKETED = r'\([^()"\n]*(?:\([^()"\n]*\)[^()"\n]*)*\)|\[[^\]"\n]*\]'
 TUPLE = re.compile(r"(?m)^ *[(<⟨](?![^(\n]*\).*[)>⟩])(.*,.*,.*)[)>⟩],? *$")
 """A whole row in brackets, as (s, a, r, s')."""
@@ -48,6 +50,7 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
 
 def _separator(sample: str) -> str:
     """The first of the usual marks that splits most rows. Commas come late: they may be decimal."""
+    sample = QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), sample)
     lines = [line for line in sample.split("\n") if line.strip() and line.lstrip()[0] != "#"]
     if told := re.fullmatch(r'"?sep=([\t;|, ])"?', "".join(lines[:1])):
         return told[1]

@@ -17,6 +17,9 @@ STYLED = re.compile("[\U0001d400-\U0001d7ff]")
 """The italic and bold letters that an equation editor gives."""
 SMALL_FRACTION = re.compile("[¼-¾⅐-⅞]")
 MIXED_NUMBER = re.compile(r"(?<![\w.,/^])(?<![/^] )(\d{1,30}) (\d{1,30})[/⁄](\d{1,30})(?![\d.,^])")
+MIXED_OR_PRODUCT = re.compile(
+    r"(?:^|[=≈~])[-−+ ]*\d+ ?(?:\(\d+/\d+\)|\\[dt]?frac\{\d+\}\{\d+\}) ?(?=$|[=≈~])"
+)
 
 
 def _plain(match: re.Match[str]) -> str:
@@ -37,6 +40,8 @@ def parse_answer(text: str) -> Tree[Token]:
     # In a model this begins a comment, which would hide the rest of the answer.
     if "#" in text:
         raise MdpError("# has no meaning here")
+    if MIXED_OR_PRODUCT.search(text):
+        raise MdpError("it may be a mixed number or a product")
     try:
         tree = parser_for("answer").parse(MIXED_NUMBER.sub(_as_a_sum, text).lstrip("=≈~"))
     except UnexpectedInput as surprise:

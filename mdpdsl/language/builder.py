@@ -148,8 +148,11 @@ class Builder(Transformer[Token, list[Declaration]]):
     def variable(self, span: Span, name: Name, indices: Any, domain: Any) -> syntax.Variable:
         return syntax.Variable(name, domain, span, indices or ())
 
-    def grid(self, span: Span, picture: Token, walls: Token | None) -> syntax.Grid:
-        return pictures.grid(picture, walls[1:-1] if walls else "#", span)
+    def grid(
+        self, span: Span, picture: Token, walls: Token | None, below: Token | None
+    ) -> syntax.Grid:
+        grid = pictures.grid(picture, walls[1:-1] if walls else "#", span)
+        return grid._replace(is_from_below=bool(below))
 
     def states_reachable(self, span: Span, _word: Token) -> syntax.StatesReachable:
         return syntax.StatesReachable(span)

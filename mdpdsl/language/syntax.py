@@ -260,6 +260,7 @@ class Grid(NamedTuple):
     rows: tuple[tuple[str, ...], ...]
     walls: frozenset[str]
     span: Span
+    is_from_below: bool = False
 
 
 class StatesWhere(NamedTuple):

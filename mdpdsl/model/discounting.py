@@ -58,6 +58,11 @@ class Discounting:
         kept = np.where(timing.is_race, timing.rate.values / divisor.values, kept)
         return kept, np.where(timing.is_race, rates.values / divisor.values, lost), divisor
 
+    def require_exact(self, timing: Timing) -> None:
+        self.of_steps(timing)
+        if timing.law:
+            self._after(timing.law.reward)
+
     def of_outcomes(self, law: Outcomes, stop: int) -> tuple[Rows, int]:
         """Each chance node's discounted next states, with the rest in `stop`; and the layers."""
         nodes, (kept, lost) = owners(law.start), self._after(law.reward)

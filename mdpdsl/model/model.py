@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from mdpdsl.model.arithmetic import Arithmetic, Array, Number, is_finite
+from mdpdsl.model.discounting import Discounting
 from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.process import Process
 from mdpdsl.model.source import Settings, Source
@@ -155,7 +156,10 @@ class Model(Process, Showable):
         """In fractions, unless its `size` is past the limit or it needs doubles, as for poisson."""
         if not self.is_exact and self.size <= limit:
             with suppress(MdpError):
-                return self.exact()
+                exact = self.exact()
+                if exact.timing and exact.criterion.kind == "discounted":
+                    Discounting(exact.criterion, Arithmetic.EXACT).require_exact(exact.timing)
+                return exact
         return self
 
     def in_doubles(self) -> Model:

@@ -26,13 +26,32 @@ class Place(NamedTuple):
     row: int
     col: int
 
+    @property
+    def written(self) -> tuple[int, int]:
+        return self.row, self.col
+
+    def in_picture(self, height: int) -> tuple[int, int]:
+        """Its row and column from the top left, in a grid of so many rows."""
+        return self.row, self.col
+
+
+class PlaceFromBelow(Place):
+    """As Russell and Norvig name it: (1,1) is at the bottom left, and the column comes first."""
+
+    @property
+    def written(self) -> tuple[int, int]:
+        return self.col, self.row
+
+    def in_picture(self, height: int) -> tuple[int, int]:
+        return height - self.row, self.col - 1
+
 
 def label_of(value: Any) -> str:
     """A value as it is written in the name of a state or an action."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Place):
-        return f"({value.row},{value.col})"
+        return "({},{})".format(*value.written)
     if isinstance(value, tuple):
         return f"[{','.join(map(label_of, value))}]"
     return str(value) if isinstance(value, int | str) else as_written(value)

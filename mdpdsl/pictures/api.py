@@ -28,7 +28,6 @@ MAX_ARROWS_IN_DOT = 1000
 MAX_LEAVES = 60
 FEW_ARROWS = 30
 """A solved model of variables with more arrows than this reads better as plots than as a graph."""
-"""A larger model is not built again in fractions just for the labels."""
 
 
 def draw(

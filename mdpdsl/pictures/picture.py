@@ -8,7 +8,7 @@ from mdpdsl.pictures.diagrams import dot, grids, layout, tree
 from mdpdsl.pictures.diagrams.graphs import Graph
 from mdpdsl.pictures.scene import images, tikz
 from mdpdsl.pictures.scene.shapes import Scene
-from mdpdsl.pictures.scene.style import Axes
+from mdpdsl.pictures.scene.style import NARROW, Axes
 from mdpdsl.report import files
 from mdpdsl.report.document import Options, with_digits
 from mdpdsl.report.selection import is_chosen
@@ -110,7 +110,8 @@ class Picture:
                 return grids.scene(self.model, self.solution, self.options.q, chosen)
         if self.kind == "backup":
             return tree.scene(self.graph, self.direction)
-        return layout.scene(self.graph, upright=self.direction == "down")
+        scene = layout.scene(self.graph, upright=self.direction == "down")
+        return (NARROW.get() and layout.upright_for_a_page(self.graph, scene)) or scene
 
     def _paint(self, axes: Axes) -> Axes:
         # These import Matplotlib, which DOT and TikZ source do without.

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from mdpdsl.model.actions import Action
+from mdpdsl.model.arithmetic import Indices
 from mdpdsl.model.model import Model
+from mdpdsl.model.states import PlaceFromBelow
 from mdpdsl.report.document import Cell, Options, TextTable
 
 ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
@@ -17,24 +21,31 @@ def fits_grid(model: Model, options: Options) -> bool:
     return options.whole or max(len(model.source.grid), len(model.source.grid[0])) <= LARGEST_UNCUT
 
 
+def places_of(model: Model) -> Indices:
+    """The row and column of each state in the picture, from its top left."""
+    _, places, position = next(v for v in model.states.variables if v.name == "pos")
+    return np.array([place.in_picture(len(model.source.grid)) for place in places])[position]
+
+
+def is_from_below(model: Model) -> bool:
+    places = (v.values[0] for v in model.states.variables if v.name == "pos")
+    return isinstance(next(places, None), PlaceFromBelow)
+
+
 def as_grid(model: Model, cells: Sequence[Cell]) -> TextTable:
     """Put each state's cell in its place. A place that is no state stays empty."""
     columns: list[list[Cell]] = [
         ["#" if character == "#" else "" for character in column]
         for column in zip(*model.source.grid, strict=True)
     ]
-    _, places, position = model.states.variables[0]
-    for index, cell in zip(position.tolist(), cells, strict=False):
-        columns[places[index].col][places[index].row] = cell
+    for (row, col), cell in zip(places_of(model).tolist(), cells, strict=False):
+        columns[col][row] = cell
     return TextTable((), columns)
 
 
 def as_policy_grid(model: Model, cells: Sequence[str]) -> TextTable:
     """A state without an action shows its letter in the picture."""
-    _, places, position = model.states.variables[0]
-    letters = (
-        model.source.grid[places[index].row][places[index].col] for index in position.tolist()
-    )
+    letters = (model.source.grid[row][col] for row, col in places_of(model).tolist())
     return as_grid(model, [cell or letter for cell, letter in zip(cells, letters, strict=False)])
 
 

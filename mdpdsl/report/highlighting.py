@@ -85,7 +85,18 @@ class MdpLexer(RegexLexer):  # type: ignore[misc]
             ),
             (r"\|", Operator, "label"),
             (
-                _any_of(["prob", "rate", "duration", "value", "walls", "when", "where"])
+                _any_of(
+                    [
+                        "prob",
+                        "rate",
+                        "duration",
+                        "value",
+                        "walls",
+                        "from bottom left",
+                        "when",
+                        "where",
+                    ]
+                )
                 + BEFORE_OPERAND,
                 Keyword,
             ),

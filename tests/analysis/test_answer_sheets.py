@@ -40,7 +40,7 @@ def test_a_form_has_a_row_for_each_student(tmp_path):
     }
     assert found.notes == [
         "not marked: the columns Comments",
-        "V3 is the value after 3 sweeps from 0, as in `trace`",
+        "V3 is the value after sweep 3, starting from 0, as in `trace`",
     ]
     assert "the Q(ride) of worn (7.14) is wrong, expected 6.71429" in found.render("csv")
 
@@ -54,6 +54,15 @@ def test_a_form_has_a_row_for_each_student(tmp_path):
         ("V_{2}(good)", "V2(good) = 6", "right"),
         ("V_2(good)", "V3(good) = 6", "wrong"),
         ("V0(good)", "0", "right"),
+        ("V^(2)(good)", "6", "right"),
+        ("V2(good)", "V2_worn = 6", "wrong"),
+        ("V2(good)", "V_2^*(good) = 6", "right"),
+        ("V(worn)", "7 (1/7)", "unreadable"),
+        ("V(worn)", r"V = 7\frac{1}{7}", "unreadable"),
+        ("Q(worn, ride)", "Q(good) = 47/7", "unreadable"),
+        ("Q1(a) What is V(worn), to 2 decimal places? (3 points)", "7.14", "right"),
+        ("2b. Best action in worn? [1 mark]", "mend", "right"),
+        ("Give the best action in each state [worn]", "mend", "right"),
         ("π*(worn)", "mend", "right"),
         ("Q(worn, ride)", "Q(worn, mend) = 47/7", "wrong"),
         ("Q(worn, ride)", "V(worn) = 47/7", "wrong"),
@@ -84,9 +93,47 @@ def test_compass_points_are_directions_unless_they_are_actions():
         (["V(good)", "V*(good)"], "asks the same as V"),
         (["V^π(good)"], "asks about a policy"),
         (["Given V(good), find V(worn)"], "more than one question"),
+        (["V(good) after 2 sweeps"], "may change the question: after, 2"),
+        (["V(good) when γ = 0.5"], "may change the question"),
+        (["Given V(good) = 3, what is the other value?"], "may change the question"),
+        (["Worst action in worn"], "may change the question: worst"),
+        (["V(good) (use the Bellman formula)"], "may change the question"),
+        (["V^{π_1}(good)"], "a number after π"),
         (["Question 1"], "no column state"),
     ],
 )
 def test_a_heading_that_is_unclear_is_refused(headings, message):
     with pytest.raises(MdpError, match=message):
         mark(parse(BIKE), [("student", *headings), ("s", *["1"] * len(headings))])
+
+
+def test_a_step_on_the_left_side_must_be_the_first_decision():
+    model = "horizon 3\ns --go--> s reward 1"
+    found = [verdict("V(s)", f"V_{step}(s) = 3", model) for step in (0, 2, 3)]
+    assert found == ["right", "wrong", "right"]
+
+
+def test_rows_with_one_name_are_marked_apart():
+    found = mark(parse(BIKE), [("Name", "V(worn)", "V(good)"), ("Li", "7.14", ""), ("Li", "", "1")])
+    assert {name: each.right for name, each in found.students.items()} == {
+        "Li (row 2)": 1,
+        "Li (row 3)": 0,
+    }
+
+
+def test_an_address_names_students_where_nothing_else_does():
+    found = mark(parse(BIKE), [("Email", "Name", "V(worn)"), ("a@example.org", "", "7.14")])
+    assert found.students["a@example.org"].right == 1
+
+
+def test_headings_of_several_lines(tmp_path):
+    text = 'Name;"1.\nWhat is\nthe value\nV(worn)?";"Points - 1.\nV(worn)"\ns;7,14;1\n'
+    (tmp_path / "form.csv").write_text(text)
+    found = mark(parse(BIKE), tmp_path / "form.csv")
+    assert (found.students["s"].right, found.notes) == (1, [])
+
+
+def test_a_discount_whose_rate_is_no_fraction():
+    # The reward flows at rate 1 for ever, so it is worth 1 / log 2.
+    model = "discount 0.5\nvar x in 0..1\naction a:\n  reward 1\n  at rate 1:\n    x' = 1 - x"
+    assert verdict("V(0)", "1.443", model) == "right"

@@ -33,7 +33,14 @@ def test_only_the_command_line_spells_out_a_flag():
 def test_an_option_is_a_real_flag_and_a_real_argument(option):
     public = [getattr(mdpdsl, name) for name in mdpdsl.__all__]
     known = {p for f in public if inspect.isfunction(f) for p in inspect.signature(f).parameters}
-    known |= {"q", "first_step", "whole", "format", "over"}  # Options of `render` and `plot`.
+    known |= {
+        "q",
+        "first_step",
+        "whole",
+        "format",
+        "over",
+        "frames",
+    }  # Options of `render` and `plot`.
     assert option.value.partition("=")[0] in known
     commands = [program.get_command(None, name) for name in COMMANDS]
     assert any(option.flag in each.opts for command in commands for each in command.params)

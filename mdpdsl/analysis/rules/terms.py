@@ -101,7 +101,7 @@ class Vocabulary:
 
     def literal(self, value: Any) -> str:
         if isinstance(value, Place):
-            return f"place({value.row}, {value.col})"
+            return f"place{value.written}"
         if isinstance(value, tuple):
             return f"[{', '.join(map(self.literal, value))}]"
         is_string = isinstance(value, str) and value not in self.declared

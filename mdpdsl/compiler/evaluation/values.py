@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.model.arithmetic import Doubles, Symbolic
-from mdpdsl.model.states import Place, label_of
+from mdpdsl.model.states import Place, PlaceFromBelow, label_of
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, listing
 
@@ -133,7 +133,7 @@ def flattened(items: Value) -> Iterator[Value]:
         yield from flattened(item) if isinstance(item, Table) else (item,)
 
 
-KINDS = {Word: "name", str: "string", Place: "place", range: "range"}
+KINDS = {Word: "name", str: "string", Place: "place", PlaceFromBelow: "place", range: "range"}
 BARE_RANGE = (
     "a range is a domain by itself, with no [ ] or { } round it: `in 1..6`, `uniform(1..6)`"
 )

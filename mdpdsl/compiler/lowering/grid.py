@@ -20,7 +20,7 @@ from mdpdsl.language import syntax
 from mdpdsl.language.pictures import number_in
 from mdpdsl.language.vocabulary import DIRECTIONS
 from mdpdsl.model.arithmetic import Indices
-from mdpdsl.model.states import Place
+from mdpdsl.model.states import Place, PlaceFromBelow
 from mdpdsl.runtime.errors import MdpError
 
 HEADINGS = Table(map(Word, DIRECTIONS))
@@ -32,7 +32,11 @@ class Grid:
         self.rows, self.walls = picture.rows, picture.walls
         is_open = ~np.isin(self.rows, list(self.walls))
         self.coordinates = np.argwhere(is_open)
-        self.places = Table(map(Place._make, self.coordinates.tolist()))
+        self.is_from_below, self.height = picture.is_from_below, len(self.rows)
+        self.places = Table(
+            PlaceFromBelow(self.height - row, col + 1) if self.is_from_below else Place(row, col)
+            for row, col in self.coordinates.tolist()
+        )
         # Each place's number, or -1 on a wall and on a border all round.
         numbers = np.where(is_open, is_open.cumsum().reshape(is_open.shape) - 1, -1)
         self.numbers = np.pad(numbers, 1, constant_values=-1)
@@ -50,10 +54,8 @@ class Grid:
         return {
             "places": Operation(lambda: self.places),
             "move": Operation(self.move, self._move_all),
-            "cell": self._property(lambda place: self.rows[place.row][place.col]),
-            "number": self._property(
-                lambda place: normal_form(number_in(self.rows[place.row][place.col]))
-            ),
+            "cell": self._property(self.cell),
+            "number": self._property(lambda place: normal_form(number_in(self.cell(place)))),
             "row": self._property(lambda place: place.row),
             "col": self._property(lambda place: place.col),
             "find": Operation(self.find),
@@ -62,8 +64,13 @@ class Grid:
             "right_of": Operation(lambda direction: HEADINGS[_heading(direction) - 3]),
         }
 
+    def cell(self, place: Place) -> str:
+        row, col = place.in_picture(self.height)
+        return self.rows[row][col]
+
     def move(self, place: Value, direction: Value) -> Value:
-        number = self.numbers[_place(place).row + 1, place.col + 1]
+        row, col = _place(place).in_picture(self.height)
+        number = self.numbers[row + 1, col + 1]
         return self.places[self.neighbours[number, _heading(direction)]]
 
     def _move_all(self, place: Column, direction: Column) -> Shortcut:
@@ -80,18 +87,21 @@ class Grid:
     def find(self, character: Value) -> Place:
         if type(character) is not str:
             raise MdpError(f'find needs a string such as "S", not {described(character)}')
-        found = [place for place in self.places if self.rows[place.row][place.col] == character]
+        found = [place for place in self.places if self.cell(place) == character]
         if len(found) != 1:
             hint = f"to match them all, write cell(pos) == {shown(character)}" if found else ""
             message = f"the grid has {len(found)} places marked {shown(character)}, not one"
             raise MdpError(message, hint=hint)
         return found[0]  # type: ignore[no-any-return]
 
-    def place(self, row: Value, col: Value) -> Place:
-        place = Place(whole(row), whole(col))
-        if not (0 <= place.row < len(self.rows) and 0 <= place.col < len(self.rows[0])):
+    def place(self, first: Value, second: Value) -> Place:
+        """The coordinates are in the order of the place's name."""
+        first, second = whole(first), whole(second)
+        place = PlaceFromBelow(second, first) if self.is_from_below else Place(first, second)
+        row, col = place.in_picture(self.height)
+        if not (0 <= row < self.height and 0 <= col < len(self.rows[0])):
             raise MdpError(f"{shown(place)} is outside the grid")
-        if self.rows[place.row][place.col] in self.walls:
+        if self.cell(place) in self.walls:
             raise MdpError(f"{shown(place)} is a wall")
         return place
 

@@ -56,8 +56,16 @@ class Cells:
         """One size for all values, at which the widest fits between two arrows."""
         states = range(self.model.states.combinations)
         valued = (each for each in self.overlays if each.values is not None)
-        widest = max(extent(_value(each, s), 1).real for each in valued for s in states)
-        return self.side * min(0.2, (0.5 if self.directions else 0.85) / widest)
+        sizes = [extent(_value(each, state), 1) for each in valued for state in states]
+        widest, tallest = max(size.real for size in sizes), max(size.imag for size in sizes)
+        has_arrows = self.directions and any(each.marks is not None for each in self.overlays)
+        return self.side * min(0.5 / tallest, 0.27, (0.58 if has_arrows else 0.8) / widest)
+
+    @cached_property
+    def note_font(self) -> float:
+        """Of the letters and actions beside a value, which is the largest text."""
+        has_values = any(each.values is not None for each in self.overlays)
+        return min(self.side * 0.22, self.font) if has_values else self.side * 0.17
 
     @cached_property
     def q_font(self) -> float:
@@ -102,8 +110,9 @@ class Cells:
             yield fitted(centre, lines, side * (0.24 if self.is_roomy else 0.6), side * 0.8)
         elif self.is_roomy:
             value = Text(centre, _value(overlay, state), self.font)
-            if not (is_terminal and [each.text for each in value.lines] == [_signed(character)]):
-                yield fitted(centre + complex(-0.3, 0.3) * side, letter, side * 0.17, side * 0.26)
+            if "/".join(each.text for each in value.lines) != _signed(character):
+                corner = centre + complex(-0.3, 0.3) * side
+                yield fitted(corner, letter, self.note_font, side * 0.3)
             yield value
             if len(value.lines) > 1:
                 yield line(centre - value.size.real / 2, centre + value.size.real / 2, weight=0.7)
@@ -122,7 +131,7 @@ class Cells:
         if reward and not others:
             notes.append(labels.equation("c" if model.minimise else "r", labels.number(reward)))
         # A cell of the picture may be its own value already.
-        notes = [note for note in notes if note.text != _signed(character)]
+        notes = [note for note in notes if note.text.split()[-1] != _signed(character)]
         is_start = model.start_is_given and (model.start[states] != 0).any()
         return notes + ([labels.words("start")] if is_start else [])
 
@@ -133,9 +142,9 @@ class Cells:
         for action, share in marked.items():
             if way := self.directions.get(action):
                 scale = max(0.25, sqrt(share / max(marked.values())))
-                inner, outer = (0.29, 0.475) if is_roomy else (-0.3 * (len(marked) == 1), 0.4)
+                inner, outer = (0.345, 0.485) if is_roomy else (-0.3 * (len(marked) == 1), 0.4)
                 start, end = (inner, inner + (outer - inner) * scale)
-                head = side * scale * (0.13 if is_roomy else 0.26)
+                head = side * scale * (0.12 if is_roomy else 0.26)
                 weight = side * scale / (36 if is_roomy else 18)
                 yield line(
                     centre + way * side * start, centre + way * side * end, INK, weight, head
@@ -143,8 +152,8 @@ class Cells:
         named = [action for action in marked if action not in self.directions]
         if named and is_roomy:
             text = ", ".join(named) if model.source.grid or len(named) <= 2 else f"{named[0]}*"
-            below = 0.19 if self.directions else 0.32
-            yield fitted(centre - below * side * 1j, [labels.name(text)], side * 0.17, side * 0.9)
+            below = centre - (0.21 if self.directions else 0.32) * side * 1j
+            yield fitted(below, [labels.name(text)], min(self.note_font, side * 0.17), side * 0.9)
         elif named and self.model.source.grid:
             yield Box(centre, complex(side, side) * 0.2, INK, INK, 0)
         elif named:

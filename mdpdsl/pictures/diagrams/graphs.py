@@ -1,7 +1,9 @@
 """The transition graph and the backup diagram, before they are laid out."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -22,6 +24,7 @@ from mdpdsl.solvers.results import Solution
 MARKED, UNMARKED, REWARD = COLOURS[0], "#9A9A9A", "#B84E00"
 FILLS = {"state": "#EAF3FA", "terminal": "#EEEEEE"}
 SHORTEST_LINE = 4
+DIVISOR = re.compile(r"(?<=\d) ?/ ?(\d{1,9})")
 
 
 class Node(NamedTuple):
@@ -122,7 +125,15 @@ class GraphBuilder:
 
     def probability(self, probability: Number) -> list[Label]:
         bound = self.model.probability_bound(probability)
-        return [] if probability == 1 else [self.number(probability, bound)]
+        as_typed = isinstance(probability, Fraction) and probability.denominator in self.divisors
+        label = labels.number(probability, self.fractions or as_typed, bound)
+        return [] if probability == 1 else [label]
+
+    @cached_property
+    def divisors(self) -> set[int]:
+        """Those in the model's text. Whoever types 1/16 does not want to read 0.0625."""
+        file = self.model.source.file
+        return set(map(int, DIVISOR.findall(file.text))) if file else set()
 
     def state(self, name: str, state: int, values: tuple[Array, Array] | None) -> Node:
         model, lines = self.model, [labels.state_name(self.model, state)]

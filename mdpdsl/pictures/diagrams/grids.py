@@ -20,7 +20,6 @@ from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.colormap import Colormap, as_hex
 from mdpdsl.pictures.scene.shapes import (
     FONT,
-    SMALL_FONT,
     Box,
     Oval,
     Point,
@@ -36,6 +35,7 @@ from mdpdsl.pictures.scene.shapes import (
     tiled,
 )
 from mdpdsl.pictures.scene.style import GREY, INK
+from mdpdsl.report.grids import is_from_below, places_of
 from mdpdsl.report.wording import has_choices
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
@@ -100,11 +100,11 @@ def board_of(model: Model, chosen: Mask | None = None) -> Board:
     """The model's own grid. If there would be too many copies, all states share one."""
     others = _others(model) if fits(model, chosen) else []
     panel_of, examples = panels_by(model, others, chosen)
-    _, values, position = next(v for v in model.states.variables if v.name == "pos")
-    rows = Ticks("row", [*map(str, range(len(model.source.grid)))])
-    columns = Ticks("column", [*map(str, range(len(model.source.grid[0])))])
-    places = np.array(list(values))[position]
-    return Board(model, places, rows, columns, panel_of, titles_of(others, examples))
+    rows, columns = range(len(model.source.grid)), range(len(model.source.grid[0]))
+    if is_from_below(model):
+        rows, columns = range(len(rows), 0, -1), range(1, len(columns) + 1)
+    ticks = Ticks("row", [*map(str, rows)]), Ticks("column", [*map(str, columns)])
+    return Board(model, places_of(model), *ticks, panel_of, titles_of(others, examples))
 
 
 def fits(model: Model, chosen: Mask | None = None) -> bool:
@@ -176,9 +176,18 @@ class HeatMap:
         return complex(self.shape[1], self.shape[0]) * self.cell
 
     @cached_property
+    def is_from_above(self) -> bool:
+        return bool(self.board.model.source.grid) and not is_from_below(self.board.model)
+
+    @cached_property
     def font(self) -> float:
-        """Of ticks and titles, which must be read when the whole is shrunk to a slide."""
-        return max(FONT, max(self.size.real, self.size.imag) / 36)
+        return self.font_among(1)
+
+    def font_among(self, frames: int) -> float:
+        """Of ticks and titles. They must be read on a slide, but are no larger than the values."""
+        font = max(FONT, max(self.size.real, self.size.imag) / 36) * min(2, frames**0.3)
+        has_numbers = self.has_values and self.cells.is_roomy
+        return min(font, self.cells.font) if has_numbers else font
 
     @cached_property
     def cells(self) -> Cells:
@@ -208,7 +217,7 @@ class HeatMap:
 
     def scene(self, phrases: Sequence[str]) -> Scene:
         """All the overlays side by side."""
-        font = self.font * min(2, len(self.overlays) ** 0.3)
+        font = self.font_among(len(self.overlays))
         frames = [self.frame(overlay, font) for overlay in self.overlays]
         return self.with_key(tiled(frames, GAP), phrases, font)
 
@@ -220,14 +229,14 @@ class HeatMap:
     def with_key(self, scene: Scene, phrases: Sequence[str], font: float) -> Scene:
         if self.has_values and self.side > MAX_WRITTEN:
             scene = [*scene, *self.colour_bar(corners(scene)[1].real + GAP, font)]
-        return captioned(scene, phrases, font * SMALL_FONT / FONT)
+        return captioned(scene, phrases, font)
 
     def frame(self, overlay: Overlay, font: float) -> Scene:
         """The panels of one overlay, each under its title."""
         board, panels = self.board, []
         for index, title in enumerate(board.titles):
             panel = list(self.panel(overlay, np.flatnonzero(board.panel_of == index)))
-            if not (self.has_values and board.model.source.grid):
+            if not (self.has_values and self.is_from_above):
                 panel += self.ticks()
             if heading := ", ".join(filter(None, [overlay.title, title])):
                 above = complex(self.size.real / 2, corners(panel)[1].imag + font / 2)
@@ -297,9 +306,8 @@ class HeatMap:
                     yield line(start, end, PATH, max(1, self.cell / 28), self.cell / 7)
 
     def ticks(self) -> Iterator[Shape]:
-        """A grid's columns are numbered above it, and a map's below."""
         rows, columns, font = self.board.rows, self.board.columns, self.font
-        top, outwards = (0.0, 1) if self.board.model.source.grid else (-self.size.imag, -1)
+        top, outwards = (0.0, 1) if self.is_from_above else (-self.size.imag, -1)
         step = 1 if self.side <= MAX_TICKS else 5 * ceil(self.side / 5 / MAX_TICKS * 2)
         for column in range(0, self.shape[1], step):
             place = complex(self.centre(0, column).real, top + outwards * 0.9 * font)

@@ -3,19 +3,32 @@
 Graphviz sees only the sizes of labels, and so needs neither fonts nor the user's text.
 """
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Mask
 from mdpdsl.pictures.diagrams import dot, row
-from mdpdsl.pictures.diagrams.graphs import Edge, Graph
-from mdpdsl.pictures.diagrams.nodes import ARROWHEAD, assembled, sizes_of
-from mdpdsl.pictures.scene.shapes import POINTS_AN_INCH, Curve, Point, Scene, Text, corners, extent
+from mdpdsl.pictures.diagrams.graphs import FILLS, Edge, Graph
+from mdpdsl.pictures.diagrams.nodes import ARROWHEAD, GAP, assembled, sizes_of
+from mdpdsl.pictures.scene.shapes import (
+    POINTS_AN_INCH,
+    Curve,
+    Point,
+    Scene,
+    Text,
+    captioned,
+    corners,
+    extent,
+    moved,
+    tiled,
+)
 from mdpdsl.runtime.extras import require
 
 MAX_SPOTS = 48
+CROWDED, MAX_COPIES = 6, 4
+"""Arrows for each state, and copies of a crowded graph."""
 PAGE_WIDTH, PAGE_HEIGHT = 345, 495
 """The room for a picture in a LaTeX article, in points."""
 MIN_SCALE = 0.7
@@ -36,8 +49,38 @@ def _scale_on_a_page(scene: Scene) -> float:
 
 def scene(graph: Graph, upright: bool = False) -> Scene:
     """The graph from left to right, or if `upright` downwards."""
-    if row.suits(graph):
-        return row.scene(graph, upright)
+    if len(parts := _by_action(graph)) > 1:
+        panels = [_to_the_origin(_laid_out(part, not upright)) for part in parts]
+        return captioned(tiled(panels, 2 * GAP), graph.caption)
+    return row.scene(graph, upright) if row.suits(graph) else _laid_out(graph, upright)
+
+
+def _by_action(graph: Graph) -> list[Graph]:
+    """Where most states lead to most others, arrows would cross. So each action gets a copy."""
+    states = [node for node in graph.nodes if node.kind in FILLS]
+    if len(states) < 3 or sum(edge.is_arrow for edge in graph.edges) < CROWDED * len(states):
+        return [graph]
+    decisions = {edge.head: edge for edge in graph.edges if not edge.is_arrow}
+    copy_of = {dot: edge.lines[0].text for dot, edge in decisions.items()}
+    if len(set(copy_of.values())) > MAX_COPIES:
+        # Too many names: the first action of each state shares a copy, and so on.
+        own = (dots for _, dots in groupby(decisions, lambda dot: decisions[dot].tail))
+        copy_of = {dot: str(place) for dots in own for place, dot in enumerate(dots)}
+    parts = []
+    for copy in dict.fromkeys(copy_of.values()):
+        absent = {dot for dot in copy_of if copy_of[dot] != copy}
+        nodes = [node for node in graph.nodes if node.name not in absent]
+        edges = [edge for edge in graph.edges if not {edge.tail, edge.head} & absent]
+        parts.append(Graph(nodes, edges, []))
+    return parts
+
+
+def _to_the_origin(scene: Scene) -> Scene:
+    middle = sum(corners(scene)) / 2
+    return [moved(shape, -middle) for shape in scene]
+
+
+def _laid_out(graph: Graph, upright: bool) -> Scene:
     sizes = sizes_of(graph.nodes)
     layout = require("pygraphviz", "plot").AGraph(directed=True, strict=False)
     layout.graph_attr.update(rankdir="TB" if upright else "LR", nodesep=0.4, ranksep=0.35)

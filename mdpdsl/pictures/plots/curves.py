@@ -12,6 +12,8 @@ from mdpdsl.pictures.scene.style import Axes, line_style, panels, plain
 from mdpdsl.report.wording import counted
 
 MAX_POINTS = 1000
+FEWEST_WITH_AN_OUTLIER, RUNAWAY = 5, 10
+"""A point runs away if it lies so many times further out than the others."""
 
 
 def curve(axes: Axes, places: Array, band: Band[Array], **style: Any) -> None:
@@ -51,3 +53,24 @@ def caption(model: Model, runs: int) -> str:
 def legend_below(axes: Axes) -> None:
     """Under the x label, where it hides no curve."""
     axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.15))
+
+
+def without_outliers(axes: Axes) -> None:
+    """A few points far from all the others leave the plot. Each is marked at the edge."""
+    lines = [line for line in axes.lines if line.get_transform() == axes.transData]
+    points = [(x, y, line) for line in lines for x, y in line.get_xydata() if np.isfinite(y)]
+    heights = np.unique([y for _, y, _ in points])
+    if len(heights) < FEWEST_WITH_AN_OUTLIER:
+        return
+    few = max(1, len(heights) // 10)
+    reach = RUNAWAY * (heights[-1 - few] - heights[few])
+    kept = heights[(heights[few] - reach <= heights) & (heights <= heights[-1 - few] + reach)]
+    if len(kept) == len(heights):
+        return
+    low, high = kept[0] - np.ptp(kept) / 10, kept[-1] + np.ptp(kept) / 10
+    axes.set_ylim(low, high)
+    for x, y, line in points:
+        if not low <= y <= high:
+            text, edge, side = ("↑", high, "top") if y > high else ("↓", low, "bottom")
+            look = {"color": line.get_color(), "ha": "right", "va": side, "in_layout": False}
+            axes.text(x, edge, f"{text} ≈ {y:.2g} ".replace("-", "−"), **look)

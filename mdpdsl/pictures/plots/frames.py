@@ -39,7 +39,7 @@ def board_for(model: Model, options: Options) -> Board | None:
     if len(varying) < 2:
         return None
     longest = sorted(range(len(varying)), key=lambda index: -len(varying[index].names))
-    x, y = (varying[index] for index in sorted(longest[:2]))
+    y, x = (varying[index] for index in sorted(longest[:2]))
     rest = {varying[index].title for index in longest[2:]}
     others = [variable for variable in model.states.variables if variable.name in rest]
     panel_of, examples = grids.panels_by(model, others, chosen)
@@ -86,7 +86,7 @@ def _heat_map(
         raise MdpError(f"the steps of this trace are numbered 0..{count - 1}", hint=hint)
     if len(chosen) > most:
         raise MdpError(f"there is room for {most} frames, and {len(chosen):,} are asked for")
-    steps = list(map(int, chosen)) or some_steps(count - 1, most)
+    steps = sorted(set(map(int, chosen))) or some_steps(count - 1, most)
     per_frame = [_overlay(result, step) for step in steps]
     phrases = [method_name(result).lower(), *overlays.setting(model, None, stage=False)]
     if result.in_place:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpdsl.learning.results import Learners, Learning
 from mdpdsl.learning.statistics import Band
-from mdpdsl.pictures.plots.curves import caption, curve, next_style
+from mdpdsl.pictures.plots.curves import caption, curve, next_style, without_outliers
 from mdpdsl.pictures.plots.learning import ceiling, chosen_curve, fit_scale
 from mdpdsl.pictures.scene.style import Axes, legend_beside, plain, resize
 from mdpdsl.report.views.learners import curve_of, shared_settings
@@ -24,6 +24,8 @@ def draw(result: Learners, axes: Axes) -> Axes:
             and curve_of(first).kind == "error"
         ):
             axes.set_ylim(*(axes.get_ylim() if (top := ceiling(axes)) is None else (0, top)))
+        else:
+            without_outliers(axes)
         length = run_length(first).partition(" of ")[2]
         axes.set(xlabel=result.against, ylabel=f"{curve_of(first).quantity}, mean over {length}")
     else:

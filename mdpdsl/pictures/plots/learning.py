@@ -8,14 +8,20 @@ from mdpdsl.learning.results import Comparison, Learning
 from mdpdsl.learning.simulator import discounted_away
 from mdpdsl.model.arithmetic import Indices
 from mdpdsl.pictures.plots import weights
-from mdpdsl.pictures.plots.curves import caption, curve, kept_panels, legend_below, next_style
+from mdpdsl.pictures.plots.curves import (
+    RUNAWAY,
+    caption,
+    curve,
+    kept_panels,
+    legend_below,
+    next_style,
+)
 from mdpdsl.pictures.scene.style import GREY, Axes, plain, resize
 from mdpdsl.report.wording import cost_or
 
 MIN_POINTS, MAX_UNSMOOTHED = 20, 100
 EARLY = 0.05
 """The first returns can be so poor as to flatten all the rest, so they do not set the scale."""
-RUNAWAY = 10
 LEVEL = "level"
 """The mark of a line that shows an exact value."""
 

@@ -12,7 +12,17 @@ from mdpdsl.pictures.plots import scales
 from mdpdsl.pictures.plots.scales import Panels, Scale
 from mdpdsl.pictures.scene import labels, style
 from mdpdsl.pictures.scene.colormap import INFINITE, Colormap, as_hex
-from mdpdsl.pictures.scene.style import COLOURS, INK, Axes, legend_beside, plain, resize, tidy
+from mdpdsl.pictures.scene.style import (
+    COLOURS,
+    COLUMN,
+    INK,
+    NARROW,
+    Axes,
+    legend_beside,
+    plain,
+    resize,
+    tidy,
+)
 from mdpdsl.report.wording import has_choices
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.results import Solution
@@ -47,7 +57,7 @@ def draw(
         bounds = np.concatenate([overlays.values(part).bounds[states] for part in parts])
         texts = {i: labels.number(values[i], bound=bounds[i]).text for i in written}
         texts = {i: text.replace(" ", "\n") for i, text in texts.items()}
-        _write(value_rooms, groups, x, y, texts, 9 if is_small else 6)
+        _write(value_rooms, groups, x, y, texts, 10 if is_small else 9)
     for each in policy_rooms:
         policy(parts, states, x, y, groups, each)
 
@@ -56,8 +66,8 @@ def rooms(
     axes: Axes, panels: int, kinds: int, size: tuple[float, float] = (5.5, 4.8)
 ) -> list[list[Axes]]:
     """For each kind of plot, the axes of each panel. The kinds of a lone panel are side by side."""
-    room, across = axes.get_subplotspec(), min(panels, PANELS_ACROSS)
-    if panels == 1:
+    room, across = axes.get_subplotspec(), min(panels, _across())
+    if panels == 1 and not NARROW.get():
         made = style.panels(axes, kinds)
         resize(axes, size[0] * len(made), size[1])
         return [[each] for each in made]
@@ -65,11 +75,15 @@ def rooms(
         raise MdpError("axes that were placed by hand cannot be split into panels")
     down = -(-panels // across)
     grid = room.subgridspec(kinds * down, across)
-    resize(axes, 0.85 * size[0] * across, 0.8 * size[1] * kinds * down)
+    resize(axes, max(COLUMN, 0.85 * size[0] * across), 0.8 * size[1] * kinds * down)
     places = [grid[k * down + p // across, p % across] for k in range(kinds) for p in range(panels)]
     axes.set_subplotspec(places[0])
     made = [axes, *(tidy(axes.figure.add_subplot(place)) for place in places[1:])]
     return [made[kind * panels : (kind + 1) * panels] for kind in range(kinds)]
+
+
+def _across() -> int:
+    return 2 if NARROW.get() else PANELS_ACROSS
 
 
 def _name(rooms: list[Axes], groups: Panels, title: str) -> None:
@@ -104,7 +118,7 @@ def policy(
             blanks.append("no state")
         if blanks:
             keys.append(Patch(color=BLANK, label=" or ".join(blanks)))
-        legend_beside(rooms[:PANELS_ACROSS][-1], handles=keys)
+        legend_beside(rooms[: _across()][-1], handles=keys)
     else:
         shown[live] = actions.places[actions.level]
         actions.label(_heat_maps(rooms, groups, x, y, shown).yaxis)
@@ -115,7 +129,7 @@ def policy(
     if (others > 1).any() and side <= MAX_STARRED and overlays.is_greedy(solution):
         texts |= {i: texts.get(i, "") + "*" for i in np.flatnonzero(others > 1).tolist()}
         title += " (* another action ties)"
-    _write(rooms, groups, x, y, texts, min(10, 150 / side))
+    _write(rooms, groups, x, y, texts, min(10, 230 / side))
     _name(rooms, groups, title)
 
 
@@ -147,7 +161,7 @@ def _heat_maps(
     rooms: list[Axes], groups: Panels, x: Scale, y: Scale, numbers: Doubles, minimise: bool = False
 ) -> Axes:
     """Colour the cells as those of a grid are coloured, and return the axes of the colour bar."""
-    colormap, last = Colormap.over(numbers, minimise), rooms[:PANELS_ACROSS][-1]
+    colormap, last = Colormap.over(numbers, minimise), rooms[: _across()][-1]
     colours = ListedColormap(colormap.colours(np.linspace(colormap.low, colormap.high, 256)))
     scale = Normalize()
     scale.autoscale(np.ma.masked_invalid(numbers))

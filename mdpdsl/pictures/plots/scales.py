@@ -69,7 +69,7 @@ def of_states(names: States, states: Indices) -> list[Scale]:
                 scale = _in_order(
                     part if name == "pos" else f"{name}.{part}", index[level], numbers.tolist()
                 )
-                scales.append(scale._replace(falls=part == "row"))
+                scales.append(scale._replace(falls=part == "row" and type(values[0]) is Place))
         elif all(map(_has_a_place, values)):
             scales.append(_in_order(name, level, values))
         else:
@@ -85,13 +85,19 @@ def named(title: str, scales: Sequence[Scale]) -> Scale:
     return scales[titles.index(title)]
 
 
-def combinations(scales: Sequence[Scale], count: int) -> Panels | None:
-    """A panel for each combination of values that occurs. None if there are too many."""
+def numbered(scales: Sequence[Scale], count: int) -> Indices:
+    """For each item, the number of its combination of values."""
     panel = np.zeros(count, int)
     for scale in scales:
-        used, panel = np.unique(panel * len(scale.names) + scale.level, return_inverse=True)
-        if len(used) > MAX_PANELS:
-            return None
+        panel = np.unique(panel * len(scale.names) + scale.level, return_inverse=True)[1]
+    return panel
+
+
+def combinations(scales: Sequence[Scale], count: int) -> Panels | None:
+    """A panel for each combination of values that occurs. None if there are too many."""
+    panel = numbered(scales, count)
+    if panel.max() >= MAX_PANELS:
+        return None
     groups = (np.flatnonzero(panel == number) for number in range(panel.max() + 1))
     return [
         (", ".join(f"{s.title} = {s.names[s.level[items[0]]]}" for s in scales), items)

@@ -11,6 +11,7 @@ from mdpdsl.analysis.sweep import Sweep
 from mdpdsl.analysis.sweep_runs import Run
 from mdpdsl.model.arithmetic import Doubles, Indices
 from mdpdsl.pictures.plots import draws
+from mdpdsl.pictures.plots.curves import without_outliers
 from mdpdsl.pictures.scene.style import (
     GREY,
     INK,
@@ -58,6 +59,7 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
             runs = [sweep.runs[run] for run in line[order]]
             style = line_style(index) | {"label": plain(", ".join(settings))}
             _curve(room, x[order], runs, measure, style, set(line.tolist()))
+        without_outliers(room)
         room.set_ylabel(plain(measure or quantity(sweep)))
         room.tick_params(labelbottom=room is rooms[-1])
     rooms[-1].set_xlabel(plain(across))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Indices
+from mdpdsl.model.arithmetic import Array, Indices, Mask
+from mdpdsl.model.model import Model
 from mdpdsl.pictures import overlays
 from mdpdsl.pictures.plots import maps, scales
 from mdpdsl.pictures.plots.scales import Panels, Scale
@@ -31,6 +32,9 @@ def draw(solution: Solution, axes: Axes, options: Options | None = None) -> Axes
     steps = model.criterion.horizon if solution.backwards else 0
     over = list(options.over) or _usual_axes(varying, steps, len(model.states))
     parts = [solution]
+    if len(over) == 2 and TIME not in over:
+        states = states[_worth_a_map(model, states, variables, over)]
+        variables = scales.of_states(model.states, states)
     if TIME in over and steps and all(scale.title != TIME for scale in variables):
         parts, variables = solution.steps, _with_time(variables, steps, len(states))
     along = [scales.named(title, variables) for title in over]
@@ -38,7 +42,7 @@ def draw(solution: Solution, axes: Axes, options: Options | None = None) -> Axes
         raise MdpError(
             f"{Option.AXES} takes one variable or two different ones, of which one may be time"
         )
-    rest = [scale for scale in variables if scale.title not in over and len(scale.names) > 1]
+    rest = [scale for scale in variables if scale.title in {s.title for s in varying} - {*over}]
     groups = scales.combinations(rest, len(states) * len(parts)) if along else None
     if groups and len(along) == 2 and maps.fits(*along):
         x, y = (_as_decisions(each) if len(parts) > 1 else each for each in along)
@@ -63,7 +67,23 @@ def _usual_axes(varying: list[Scale], steps: int, states: int) -> list[str]:
     if len(varying) == 1 and steps > 1 and steps * states <= MAX_VALUES_OVER_TIME:
         return [TIME] if varying[0].title == TIME else [TIME, varying[0].title]
     longest = sorted(varying, key=lambda scale: -len(scale.names))[:2]
-    return [scale.title for scale in varying if any(scale is each for each in longest)]
+    titles = [scale.title for scale in varying if any(scale is each for each in longest)]
+    # The first variable runs upwards, as in Sutton & Barto. A grid keeps its own shape.
+    return titles if titles and titles[0].rpartition(".")[2] == "col" else titles[::-1]
+
+
+def _worth_a_map(model: Model, states: Indices, variables: list[Scale], over: list[str]) -> Mask:
+    """Panels without a decision are left out, and so are margins in which all has ended."""
+    along = [scales.named(title, variables) for title in over]
+    decides, is_kept = np.diff(model.first_choice)[states] > 1, np.ones(len(states), bool)
+    rest = [scale for scale in variables if scale.title not in over]
+    if decides.any():
+        panel = scales.numbered(rest, len(states))
+        is_kept = np.isin(panel, panel[decides])
+    if (is_live := is_kept & ~model.is_terminal[states]).any():
+        for _, level, *_ in along:
+            is_kept &= (level[is_live].min() <= level) & (level <= level[is_live].max())
+    return is_kept
 
 
 def _with_time(variables: list[Scale], steps: int, count: int) -> list[Scale]:

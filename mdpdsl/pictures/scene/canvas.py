@@ -32,7 +32,7 @@ def paint(scene: Scene, axes: Axes) -> Axes:
     axes.set(xlim=(low.real, high.real), ylim=(low.imag, high.imag), aspect="equal")
     axes.set_axis_off()
     size = (high - low) / POINTS_AN_INCH
-    resize(axes, *_pair(size * min(1, LONGEST_SIDE / max(size.real, size.imag))))
+    resize(axes, *_pair(size * min(1, LONGEST_SIDE / max(size.real, size.imag))), keeps_shape=True)
     return axes
 
 

@@ -6,7 +6,7 @@ from io import BytesIO
 from logging import getLogger
 from typing import Any
 
-from mdpdsl.pictures.scene.style import OURS, SIZE, Axes, tidy
+from mdpdsl.pictures.scene.style import OURS, SIZE, Axes, resize, tidy
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.extras import require
 
@@ -76,5 +76,7 @@ def _figure(draw: Drawing) -> Any:
 
 
 def _axes_on(figure: Any) -> Axes:
-    figure.set(gid=OURS, layout_engine="constrained", size_inches=SIZE)
-    return tidy(figure.add_subplot())
+    figure.set(gid=OURS, layout_engine="constrained")
+    axes = tidy(figure.add_subplot())
+    resize(axes, *SIZE)
+    return axes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mdpdsl.model.arithmetic import Doubles
 from mdpdsl.pictures.scene.labels import Label, words
-from mdpdsl.pictures.scene.style import GREY, INK
+from mdpdsl.pictures.scene.style import GREY, INK, NARROW
 
 Point = complex
 """x + yj, so that points add, scale and turn by plain arithmetic."""
@@ -128,9 +128,10 @@ def tiled(scenes: Sequence[Scene], gap: float) -> Scene:
     """Scenes with one origin, in the rows and columns that would be largest on a slide."""
     low, high = corners([shape for scene in scenes for shape in scene])
     pitch, count = high - low + complex(gap, gap), len(scenes)
+    aspect = 0.5 if NARROW.get() else SLIDE
     across = min(
         range(1, count + 1),
-        key=lambda n: max(n * pitch.real / SLIDE, ceil(count / n) * pitch.imag),
+        key=lambda n: max(n * pitch.real / aspect, ceil(count / n) * pitch.imag),
     )
     return [
         moved(shape, complex(index % across * pitch.real, -(index // across) * pitch.imag))

@@ -1,5 +1,6 @@
 """What all plots share. Importing this module does not import Matplotlib."""
 
+from contextvars import ContextVar
 from typing import Any
 
 from mdpdsl.runtime.errors import printable
@@ -13,6 +14,10 @@ DASHES = ["-", "--", ":", "-."]
 INK, GREY, FAINT = "#222222", "#777777", "#E6E6E6"
 SIZE = (7.0, 4.4)
 """Of a new figure, in inches."""
+NARROW = ContextVar("narrow", default=False)
+"""Whether pictures are drawn for a column, such as the live page's, and not for a slide."""
+COLUMN = 6.3
+"""Its width in inches."""
 OURS = "mdpdsl"
 """The mark of a figure that was made for a plot, and not by the caller."""
 
@@ -58,7 +63,8 @@ def panels(axes: Axes, count: int, stacked: bool = False, shared: bool = True) -
     return [axes, *(tidy(axes.figure.add_subplot(other, sharex=partner)) for other in others)]
 
 
-def resize(axes: Axes, width: float, height: float) -> None:
+def resize(axes: Axes, width: float, height: float, keeps_shape: bool = False) -> None:
     """Give a figure that was made for this plot a size in inches. A caller's figure is kept."""
     if axes.figure.get_gid() == OURS:
+        width = min(width, COLUMN) if NARROW.get() and not keeps_shape else width
         axes.figure.set_size_inches(width, height)

@@ -22,11 +22,14 @@ from mdpdsl.runtime.errors import printable
 
 ROWS_IN_A_BOX, LINES_IN_A_BOX = 20, 18
 """Of a table, and of formulas. A page can break only between boxes."""
-FIT = r"""\providecommand{\fitpage}[1]{\sbox0{#1}\ifdefined\resizebox
+FIT = r"""\providecommand{\fitbox}{\ifdefined\resizebox
   \ifdim\wd0>\linewidth \sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi
   \ifdim\dimexpr\ht0+\dp0>.9\textheight \sbox0{\resizebox*{!}{.9\textheight}{\usebox0}}\fi
   \fi\usebox0}"""
-"""Only TeX knows the size of a box and of the reader's page, so it shrinks what is too large."""
+"""Only TeX knows the size of a box and of the reader's page, so it shrinks what is too large.
+
+The macro takes no argument, since a Beamer frame cannot hold a #.
+"""
 SPECIAL = {c: f"\\{c}" for c in "#$%&_{}"} | {
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}",
@@ -138,7 +141,8 @@ def _row(cells: Iterable[Cell]) -> str:
 def _parts(block: Block) -> Iterable[str]:
     match block:
         case Heading(text):
-            return [rf"\subsubsection*{{{escape(text)}}}"]
+            # A Beamer frame would not show a \section.
+            return [rf"\medskip\textbf{{{escape(text)}}}\par\nopagebreak"]
         case Paragraph(parts):
             text = inline(parts)
             return [text + (r"\par\nopagebreak" if text.endswith(":") else "")]
@@ -157,7 +161,7 @@ def _parts(block: Block) -> Iterable[str]:
 
 
 def _display(block: Equations | Cases) -> str:
-    return rf"{{\centering\fitpage{{$\displaystyle {displayed(block)}$}}\par}}\smallskip"
+    return rf"{{\centering\sbox0{{$\displaystyle {displayed(block)}$}}\fitbox\par}}\smallskip"
 
 
 def _in_boxes(rows: Sequence[tuple[Math, Math]]) -> Iterator[list[tuple[Math, Math]]]:
@@ -182,9 +186,9 @@ def _tabulars(table: TextTable) -> Iterator[str]:
         layout, top = "|" + "c|" * len(table.columns), [r"\hline"]
         rows = [rf"{row} \hline" for row in rows]
     stretch = 1.7 if any(r"\frac" in row for row in rows) else 1.3
-    opening = rf"\fitpage{{\renewcommand{{\arraystretch}}{{{stretch}}}\begin{{tabular}}{{{layout}}}"
+    opening = rf"\sbox0{{\renewcommand{{\arraystretch}}{{{stretch}}}\begin{{tabular}}{{{layout}}}"
     # A grid is a picture, and is the last thing to cut.
     count = ROWS_IN_A_BOX * (1 if table.headers else 2)
     for first in range(0, len(rows) or 1, count):
         some = rows[first : first + count]
-        yield "\n".join([opening, *top, *some, r"\end{tabular}}\par\smallskip"])
+        yield "\n".join([opening, *top, *some, r"\end{tabular}}\fitbox\par\smallskip"])
