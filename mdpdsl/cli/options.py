@@ -96,8 +96,6 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
             shown = {name: rest.pop(name) for name in FOR_THE_VIEW if name in rest}
             if shown.get("over") and not plot:
                 raise click.UsageError("--axes needs --plot")
-            if shown.get("frames") and not plot:
-                raise click.UsageError("--frames needs --plot")
             if shown["digits"] and format in ("json", "csv"):
                 raise click.UsageError(f"--digits does not go with {format}, which has every digit")
             save = None

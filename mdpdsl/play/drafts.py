@@ -5,6 +5,7 @@ saved.
 """
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -55,8 +56,11 @@ class Drafts:
     """Each model of the menu keeps what was typed in it, for as long as the server runs."""
 
     def __init__(self, model: str | None) -> None:
+        self.files: list[str] = []
+        """The folder's models. One is read only when it is chosen."""
         texts = {name: read_text(path) for name, path in resources.example_paths().items()}
         self.all = {name: Draft(name, _lines(text), _lines(text)) for name, text in texts.items()}
+        self._bundled = list(texts)
         if model is None or (model in self.all and not os.path.isfile(model)):
             self.folder, self.current = Path.cwd().resolve(), self.all[model or FIRST_EXAMPLE]
             return
@@ -70,6 +74,19 @@ class Drafts:
         text = _lines(self._read(path.name) or "")
         self.current = self._add(Draft(path.name, text, text, is_file=True))
 
+    def menu(self) -> list[str]:
+        """The user's own models come first."""
+        own = {*self.all, *self.files} - {*self._bundled}
+        return [*sorted(own, key=str.casefold), *self._bundled]
+
+    def choose(self, name: str) -> None:
+        self.current = self.all.get(name) or self._add(Draft(name, "", "", is_file=True))
+
+    def new(self) -> None:
+        names = (f"untitled {number}" for number in count(1))
+        free = next(each for each in names if each not in self.all)
+        self.current = self._add(Draft(free, "", "", is_lost=True))
+
     def unsaved(self) -> list[Draft]:
         self.follow_disk()
         return [draft for draft in self.all.values() if draft.is_unsaved]
@@ -82,6 +99,11 @@ class Drafts:
             self._add(Draft(free, text, text, is_lost=True))
 
     def follow_disk(self) -> None:
+        with suppress(OSError):
+            names = (name for name in os.listdir(self.folder) if name.isprintable())
+            self.files = [
+                name for name in names if name.lower().endswith(".mdp") and name[0] != "."
+            ]
         for draft in [each for each in self.all.values() if each.is_file]:
             self._follow(draft)
 
@@ -146,8 +168,7 @@ class Drafts:
             self.keep(name, "from disk", text)
 
     def _add(self, draft: Draft) -> Draft:
-        self.all.pop(draft.name, None)
-        self.all = {draft.name: draft, **self.all}
+        self.all[draft.name] = draft
         return draft
 
     def _path(self, name: str) -> Path:

@@ -1,14 +1,16 @@
-"""What a worker does. Each job takes a question, calls the public API, and yields messages."""
+"""What a worker does. Each job takes a question, and yields messages."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import chdir, suppress
-from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 from html import escape
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, cast
+
+import numpy as np
 
 import mdpdsl
 from mdpdsl.language import read_program
@@ -17,82 +19,91 @@ from mdpdsl.language.program import Program
 from mdpdsl.language.timing import rate_parameters
 from mdpdsl.model.arithmetic import as_written
 from mdpdsl.model.model import Model, OpenModel
-from mdpdsl.pictures.plots import frames
-from mdpdsl.pictures.scene.images import Drawing, image
+from mdpdsl.pictures.scene.images import Drawing, image, smallest_text
+from mdpdsl.pictures.scene.style import Axes, in_a_column, plain
+from mdpdsl.play import results
 from mdpdsl.play.messages import (
-    SWEEPS,
     Breakpoint,
     Compiled,
     Failed,
     Fault,
+    Image,
     Parameter,
     Question,
     Shown,
     View,
 )
+from mdpdsl.play.results import Result
 from mdpdsl.play.typesetting import typeset
-from mdpdsl.report.document import Options
+from mdpdsl.report import blocks_of
+from mdpdsl.report.document import Options, paragraph
+from mdpdsl.report.writers import latex
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MAX_ERRORS, MdpError
-from mdpdsl.runtime.showing import Showable
+from mdpdsl.runtime.options import without_flags
+from mdpdsl.symbolic.explanation import MAX_CHOICES, MAX_STATES
 
-LEARNING_RUNS, BANDIT_RUNS = 5, 200
 LONGEST_VALUE = 12
-
-
-class Result(NamedTuple):
-    report: Showable
-    drawing: Drawing | None = None
-    last_step: int = 0
-    picture_last: bool = False
+LONGEST_TABLE = 10_000
+SVG_SIZE = re.compile(rb'width="([\d.]+)pt" height="([\d.]+)pt"')
 
 
 def check(question: Question, view: View | None) -> Iterator[Compiled | Shown]:
     """Compile the text, and go on to the answer if its tab is open."""
     model = _model(question)
-    is_open = isinstance(model, OpenModel)
-    warnings = [] if is_open else [warning.message for warning in model.source.warnings]
-    yield Compiled(_parameters(question, model), warnings, 0 if is_open else len(model.states))
+    yield _compiled(question, model)
     if view and model.source.hidden:
-        yield Shown("<p>These arms differ from run to run. The tab Learning plays them.</p>")
+        yield Shown(["<p>These arms differ from run to run. The tab Learning plays them.</p>"])
     elif view:
-        answer = _answer(model)
-        html = _html(answer, view)
-        # The picture takes far longer than the table, which need not wait for it.
-        yield Shown(html, svg=None)
-        yield Shown(html, _svg(answer))
+        yield from _shown(results.answer(model, view))
 
 
 def show(question: Question, view: View) -> Iterator[Shown]:
-    result = _result(question, view)
-    yield Shown(_html(result, view), _svg(result), result.last_step, result.picture_last)
+    yield from _shown(_result(question, view))
 
 
 def export(question: Question, view: View, format: str) -> Iterator[bytes]:
+    """A picture or a document says where the sliders stood, since the model's text does not."""
     result = _result(question, view)
-    if format == "tex":
-        yield result.report.render("latex", standalone=True, rules=_shows_rules(view)).encode()
+    moved = ", ".join(f"{each.name} = {each.value}" for each in question.settings)
+    note = moved and f"With {moved}."
+
+    def draw(axes: Axes) -> None:
+        assert result.drawing
+        result.drawing(axes)
+        if note:
+            axes.figure.supxlabel(plain(note), size="medium")
+
+    if format == "csv":
+        yield result.report.render("csv", **result.options).encode()
+    elif format == "tex":
+        blocks = blocks_of(result.report, **{"whole": True, **result.options})
+        yield latex.write(
+            [paragraph(note)] * bool(note) + blocks, Options(standalone=True)
+        ).encode()
     elif result.drawing:
-        yield image(result.drawing, format)
+        yield image(draw, format)
     else:
         raise MdpError("this tab has no picture")
 
 
 def breakpoints(question: Question, view: View) -> Iterator[list[Breakpoint]]:
     """The values of one parameter at which the best policy changes."""
-    found = mdpdsl.formula(_model(question), symbols=[view.choice], range=view.range)
-    yield [Breakpoint(float(each), str(each), each.is_Rational) for each in found.breakpoints]
+    ((symbol, range),) = view.settings
+    found = mdpdsl.formula(_model(question), symbols=[symbol], range=range).breakpoints
+    yield [Breakpoint(float(each), str(each) if each.is_Rational else "") for each in found]
 
 
 def failure(error: MdpError, text: str) -> Failed:
     faults = []
     for each in [error, *error.others][:MAX_ERRORS]:
-        fault = Fault(each.message, "\n".join(filter(None, [each.context, each.hint])))
+        detail = "\n".join(filter(None, [each.context, without_flags(each.hint or "")]))
+        fault = Fault(without_flags(each.message), detail)
         if each.span and each.source and each.source.text == tidy(text):
             start, end = (_typed_offset(text, each.source.text, at) for at in each.span)
             fault = fault._replace(line=each.line, start=start, end=end)
         elif each.source and each.source.text != tidy(text):
-            fault = fault._replace(message=f"{each.source.name}: {each.message}")
+            fault = fault._replace(message=f"{each.source.name}: {fault.message}")
         faults.append(fault)
     return Failed(faults)
 
@@ -133,6 +144,23 @@ def _model(question: Question) -> Model:
         return mdpdsl.parse(text, given, name=path)
 
 
+def _compiled(question: Question, model: Model) -> Compiled:
+    parameters = _parameters(question, model)
+    if isinstance(model, OpenModel):
+        return Compiled(parameters, [])
+    warnings = [without_flags(warning.message) for warning in model.source.warnings]
+    has_horizon, count = model.criterion.has_horizon, len(model.states)
+    # A state at the start that has a choice to make is the most telling.
+    choices = np.diff(model.first_choice)
+    first = model.states[int(np.argmax(2 * np.minimum(choices, 2) + (model.start != 0)))]
+    unit = "episodes" if has_horizon or model.is_end.any() else "steps"
+    is_large = (
+        count > MAX_STATES or len(model.action_of) * max(1, model.criterion.horizon) > MAX_CHOICES
+    )
+    facts = (count, str(first), is_large, has_horizon, "pulls" if model.source.hidden else unit)
+    return Compiled(parameters, warnings, *facts)
+
+
 def _parameters(question: Question, model: Model) -> list[Parameter]:
     """The discount, and then each parameter that is a number or has no value yet."""
     program = read_program(question.text, question.path)
@@ -152,86 +180,46 @@ def _parameters(question: Question, model: Model) -> list[Parameter]:
     return parameters
 
 
-def _html(result: Result, view: View) -> str:
-    # A picture or a report that is refused is no fault of the model, and the other still shows.
-    try:
-        return typeset(result.report.render("html", rules=_shows_rules(view)))
-    except MdpError as error:
-        return f"<p>This cannot be shown: {escape(error.message)}</p>"
-
-
-def _svg(result: Result) -> str:
-    progress.report("drawing")
-    with suppress(MdpError):
-        return image(result.drawing, "svg").decode() if result.drawing else ""
-    return ""
-
-
-def _shows_rules(view: View) -> bool:
-    return (view.tab, view.choice) == ("answer", "rules")
-
-
 def _result(question: Question, view: View) -> Result:
     if view.tab == "steps":
-        return _step(_trace(question, view.choice), view.number)
-    tabs: dict[str, Callable[[Model, View], Result]] = {
-        "answer": lambda model, _: _answer(model),
-        "formula": _formula,
-        "worked": _worked,
-        "learning": _learning,
-    }
-    return tabs[view.tab](_model(question), view)
-
-
-def _answer(model: Model) -> Result:
-    progress.report("solving")
-    solution = mdpdsl.solve(model)
-    return Result(solution, lambda axes: mdpdsl.draw(solution).plot(axes))
-
-
-def _formula(model: Model, view: View) -> Result:
-    formula = mdpdsl.formula(
-        model, symbols=[view.choice] if view.choice else None, range=view.range
-    )
-    return Result(formula, formula.plot, picture_last=True)
-
-
-def _worked(model: Model, view: View) -> Result:
-    if view.state:
-        return Result(mdpdsl.explain(model, state=view.state))
-    method = "lp" if view.choice == "lp" else "pi"
-    return Result(mdpdsl.explain(model, method=method, brief=view.choice == "brief"))
+        return results.step(_traced(question, view.choice), view)
+    tabs = (results.answer, results.formula, results.worked, results.learning)
+    return next(tab for tab in tabs if tab.__name__ == view.tab)(_model(question), view)
 
 
 @lru_cache(maxsize=1)
-def _trace(question: Question, method: str) -> tuple["mdpdsl.Trace", list[Drawing]]:
-    model = _model(question)
-    is_endless = method == "vi" and not model.criterion.has_horizon
-    trace = mdpdsl.trace(model, method, steps=SWEEPS if is_endless else None)
-    return trace, frames.pages(trace, Options())
+def _traced(question: Question, method: str) -> results.Traced:
+    with in_a_column():
+        return results.traced(_model(question), method)
 
 
-def _step(traced: tuple["mdpdsl.Trace", list[Drawing]], step: int) -> Result:
-    """The trace as far as one step, and that step's picture."""
-    trace, pages = traced
-    last = len(trace.rounds) - 1
-    step, so_far = min(step, last), trace
-    if step < last:
-        so_far = replace(
-            trace, rounds=trace.rounds[: step + 1], is_settled=False, falls_short=False
-        )
-    if not pages:
-        return Result(so_far, so_far.plot if step else None, last, picture_last=True)
-    # Where every step has a page, they share one scale of colours.
-    page = pages[step] if len(pages) > last else frames.pages(so_far, Options())[-1]
-    return Result(so_far, page, last)
+def _shown(result: Result) -> Iterator[Shown]:
+    """The picture takes far longer than the report, which need not wait for it.
+
+    A picture or a report that is refused is no fault of the model, and the other still shows.
+    """
+    try:
+        blocks = blocks_of(result.report, longest=LONGEST_TABLE, **result.options)
+        parts = typeset(blocks, list(cast(Any, result.report).model.states.shapes))
+    except MdpError as error:
+        parts = [f"<p>This cannot be shown: {escape(without_flags(error.message))}</p>"]
+    shown = Shown(parts, None, False, result.picture_after, result.last_step, result.symbol)
+    if result.drawing:
+        yield shown._replace(awaits_picture=True)
+        progress.report("drawing")
+        with suppress(MdpError), in_a_column():
+            shown = shown._replace(picture=_image(result.drawing))
+    yield shown
 
 
-def _learning(model: Model, view: View) -> Result:
-    progress.report("learning")
-    result: Showable
-    if model.source.hidden:
-        result = mdpdsl.bandit(model, runs=BANDIT_RUNS, seed=view.number)
-    else:
-        result = mdpdsl.learn(model, view.choice, runs=LEARNING_RUNS, seed=view.number)
-    return Result(result, result.plot)
+def _image(drawing: Drawing) -> Image:
+    figures = []
+
+    def draw(axes: Axes) -> None:
+        figures.append(axes.figure)
+        drawing(axes)
+
+    svg, smallest = image(draw, "svg"), smallest_text(figures[-1])
+    size = SVG_SIZE.search(svg)
+    assert size
+    return Image(svg, float(size[1]) / smallest, float(size[2]) / smallest)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 SWEEPS = 40
 """How far value iteration is traced."""
+LAST = 10_000
+"""The place of a picture that follows every part of its report."""
 
 
 class Setting(NamedTuple):
@@ -33,8 +35,8 @@ class View(NamedTuple):
     choice: str = ""
     number: int = 0
     """The step of a trace, or a learner's seed."""
-    state: str = ""
-    range: str | None = None
+    settings: tuple[tuple[str, str], ...] = ()
+    """What is typed in its boxes, or for a formula each symbol to try and its range."""
 
 
 class Parameter(NamedTuple):
@@ -49,21 +51,46 @@ class Parameter(NamedTuple):
 class Compiled(NamedTuple):
     parameters: list[Parameter]
     warnings: list[str]
-    states: int
+    states: int = 0
+    first_state: str = ""
+    is_large: bool = False
+    """Whether it is too large to be worked out whole."""
+    has_horizon: bool = False
+    unit: str = "steps"
+    """What the length of learning is counted in: episodes, steps, or a bandit's pulls."""
+
+
+class Table(NamedTuple):
+    """A long table, for a grid that sorts and filters."""
+
+    columns: tuple[tuple[str, bool], ...]
+    """The header of each, and whether it holds numbers."""
+    rows: tuple[tuple[str, ...], ...]
+
+
+class Image(NamedTuple):
+    """Its width and height are multiples of the size of its smallest text."""
+
+    svg: bytes
+    width: float
+    height: float
 
 
 class Shown(NamedTuple):
-    html: str
-    svg: str | None = ""
-    """None if the picture is still being drawn."""
+    parts: list[str | Table]
+    """A string is HTML."""
+    picture: Image | None = None
+    awaits_picture: bool = False
+    picture_after: int = 0
+    """How many parts come before it."""
     last_step: int = 0
-    picture_last: bool = False
+    symbol: str = ""
 
 
 class Breakpoint(NamedTuple):
     value: float
-    exact: str
-    is_rational: bool
+    fraction: str
+    """Empty if it is irrational."""
 
 
 class Fault(NamedTuple):

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from mdpdsl.model.model import Model
-from mdpdsl.report.document import Options, with_digits
+from mdpdsl.report.document import Block, Options, with_digits
 from mdpdsl.runtime.errors import MdpError, did_you_mean
 from mdpdsl.runtime.options import Option
 from mdpdsl.runtime.showing import Showable
@@ -29,6 +29,12 @@ def render(result: Showable, format: str = "table", **choices: Any) -> str:
     writer = import_module(f"mdpdsl.report.writers.{format}")
     with with_digits(options.digits):
         return str(writer.write(content(result, options), options))
+
+
+def blocks_of(result: Showable, **choices: Any) -> list[Block]:
+    """What a result says to people, for a writer of the caller's own."""
+    view, options = _view(result, choices)
+    return list(view.document(result, options))
 
 
 def to_frame(result: Showable, **choices: Any) -> Any:

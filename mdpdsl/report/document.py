@@ -24,6 +24,8 @@ DIGITS: ContextVar[int | None] = ContextVar("digits", default=None)
 class Options(NamedTuple):
     whole: bool = False
     """Show every row of a long table."""
+    longest: int = LONGEST_UNCUT
+    """Otherwise, a table of more rows loses its middle."""
     q: bool = False
     first_step: bool = False
     standalone: bool = False
@@ -34,7 +36,7 @@ class Options(NamedTuple):
     over: Sequence[str] = ()
     """The variables along the axes of a plot."""
     frames: Sequence[int] = ()
-    """The steps of a trace that are drawn."""
+    """The steps of a trace that are shown."""
     digits: int | None = None
     rules: bool = False
     """Show the policy as rules, in place of the table."""
@@ -152,7 +154,7 @@ def paragraph(*parts: Cell) -> Paragraph:
 
 
 def rows_to_show(count: int, options: Options) -> Indices:
-    if options.whole or count <= LONGEST_UNCUT:
+    if options.whole or count <= options.longest:
         return np.arange(count)
     return np.concatenate([np.arange(HEAD), np.arange(count - TAIL, count)])
 

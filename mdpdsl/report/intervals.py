@@ -19,6 +19,8 @@ from mdpdsl.symbolic.roots import Irrational, Real
 LONGEST_END = 8
 """An end with more signs than this gets a name, such as γ₁."""
 MAX_DIGITS = 18
+LONGEST_EQUATION = 400
+"""The bits of all its coefficients."""
 WITH_TIME = {
     Reason.INVALID: "a rate or a duration would be negative, or a probability outside 0..1",
     Reason.UNDEFINED: "a step never ends there, or the model divides by zero",
@@ -40,8 +42,8 @@ def digits_apart(points: Sequence[Real], fewest: int) -> int:
 class Axis:
     """The one symbol of a formula, and how to write the points on it that matter."""
 
-    def __init__(self, formula: Formula) -> None:
-        self.formula, self.symbol = formula, symbol(formula.symbols[0])
+    def __init__(self, formula: Formula, whole: bool = False) -> None:
+        self.formula, self.symbol, self.whole = formula, symbol(formula.symbols[0]), whole
         ends = {end for piece in formula.pieces for end in (piece.low, piece.high)}
         ends |= {end for gap in formula.gaps for end in (gap.low, gap.high)}
         self.points = sorted(ends - {-inf, inf})
@@ -80,6 +82,9 @@ class Axis:
             also: list[Cell] = [] if rounded.text == exact.text else [relation, rounded]
             return [chained(name, "=", exact, *also)]
         assert isinstance(point, Irrational)
+        if not self.whole and sum(c.bit_length() for c in point.coefficients) > LONGEST_EQUATION:
+            degree = len(point.coefficients) - 1
+            return [chained(name, relation, rounded), f" (a root of degree {degree})"]
         equation = flowing(chained(polynomial_of(point, self.formula.symbols[0]), "=", "0"))
         return [chained(name, relation, rounded), " (the root of ", equation, ")"]
 

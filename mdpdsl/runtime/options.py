@@ -4,6 +4,7 @@ A message says `f"use {Option.METHOD:lp}"`. That reads `--method lp` on the comm
 `method="lp"` in Python. A value in capitals stands for one that the user supplies.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -81,7 +82,7 @@ class Option(Enum):
             case Interface.COMMAND_LINE:
                 return typed
             case Interface.PAGE:
-                return CONTROLS.get(self, f"the command line's {typed}")
+                return CONTROLS.get(self, NO_CONTROL + typed)
         if given:
             return self._as_argument(given)
         return "`with_params`" if self is Option.SET else self.value
@@ -99,14 +100,26 @@ class Option(Enum):
 CONTROLS = {
     Option.DISCOUNT: "the discount's slider",
     Option.SET: "the sliders",
-    Option.STATE: "the state box",
+    Option.STATE: "the button One state",
     Option.STEPS: "steps",
     Option.SYMBOLS: "the symbol menu",
 }
 """What the live page has in place of an option."""
+NO_CONTROL = "the command line's "
+BETWEEN_CLAUSES = re.compile(r"(?=[:;.] |, or )")
+
+
+def without_flags(text: str) -> str:
+    """For the live page: a message without the clauses that advise what it has no control for."""
+    if NO_CONTROL not in text:
+        return text
+    kept = "".join(each for each in BETWEEN_CLAUSES.split(text) if NO_CONTROL not in each)
+    kept = re.sub(r"^([:;.] |, or )", "", kept)
+    return kept + "." * (bool(kept) and text.endswith(".") and not kept.endswith("."))
 
 
 def command(name: str, options: str, python: str) -> str:
     """Another command, as in `solve --q`. `python` is what follows the name of its function."""
-    is_python = INTERFACE.get() is Interface.PYTHON
-    return f"`{name}{python}`" if is_python else f"`{name} {options}`"
+    if INTERFACE.get() is Interface.PYTHON:
+        return f"`{name}{python}`"
+    return NO_CONTROL * (INTERFACE.get() is Interface.PAGE) + f"`{name} {options}`"

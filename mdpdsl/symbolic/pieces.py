@@ -10,6 +10,7 @@ from itertools import pairwise
 from math import inf, nan
 from typing import NamedTuple
 
+from mdpdsl.model.arithmetic import magnitude
 from mdpdsl.model.rationals import to_flint
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
@@ -124,7 +125,9 @@ class Line:
             rules = self.given or best_rules(self.process.at(point), before)
             verdict = verdict_on(self.process, rules, point, is_best=not self.given)
             limit = high
-            for margin in {condition.ratio for condition in verdict.conditions}:
+            # The thinnest margin is the likeliest to end the piece, and then the rest are quick.
+            margins = {condition.ratio for condition in verdict.conditions}
+            for margin in sorted(margins, key=lambda each: magnitude(value_at(each, point))):
                 limit = min(roots_between(margin.numerator, low, limit), default=limit)
             if limit > point[self.symbol]:
                 yield low, limit, verdict

@@ -117,8 +117,14 @@ class Ratio(Symbolic):
         )
 
     def __hash__(self) -> int:
+        # The leading terms tell most ratios apart, and all of them would be slow to read.
+        parts = (self.numerator, self.denominator)
         return hash(
-            (*self.numerator.coeffs(), *self.numerator.monoms(), *self.denominator.coeffs())
+            (
+                self.numerator.leading_coefficient(),
+                *(x.degrees() for x in parts),
+                self.numerator.coefficient(len(self.numerator) - 1),
+            )
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -50,7 +50,7 @@ def test_an_option_is_a_real_flag_and_a_real_argument(option):
     ("option", "given", "worded"),
     [
         (Option.EXACT, "", ["exact=True", "--exact", "the command line's --exact"]),
-        (Option.STATE, "NAME", ["state=NAME", "--state NAME", "the state box"]),
+        (Option.STATE, "NAME", ["state=NAME", "--state NAME", "the button One state"]),
         (Option.SET, "p=VALUE", ['params={"p": VALUE}', "--set p=VALUE", "the sliders"]),
         (Option.METHOD, "lp", ['method="lp"', "--method lp", "the command line's --method lp"]),
     ],

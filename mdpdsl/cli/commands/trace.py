@@ -53,7 +53,7 @@ def _frames(_: click.Context, __: click.Parameter, given: str | None) -> list[in
 @options.exact_option
 @click.option("--q", is_flag=True, help="Show Q at every step.")
 @click.option(
-    "--frames", metavar="K1,K2,...", callback=_frames, help="The steps that --plot draws."
+    "--frames", metavar="K1,K2,...", callback=_frames, help="Show and plot only these steps."
 )
 @options.where_option
 @options.prints_result(plot=True)

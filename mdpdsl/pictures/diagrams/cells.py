@@ -65,7 +65,7 @@ class Cells:
     def note_font(self) -> float:
         """Of the letters and actions beside a value, which is the largest text."""
         has_values = any(each.values is not None for each in self.overlays)
-        return min(self.side * 0.22, self.font) if has_values else self.side * 0.17
+        return self.font if has_values and self.is_roomy else self.side * 0.24
 
     @cached_property
     def q_font(self) -> float:

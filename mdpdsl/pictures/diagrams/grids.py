@@ -271,7 +271,7 @@ class HeatMap:
                 yield Box(self.centre(row, column), square, as_hex(colours[row, column]), RULE, 0.6)
             for row, column in np.argwhere(is_unused & (characters != ".")).tolist():
                 letter = [labels.words(characters[row, column], GREY)]
-                yield Text(self.centre(row, column), letter, self.cell * 0.24)
+                yield Text(self.centre(row, column), letter, self.cells.note_font)
             yield from self.path(overlay.path, states)
             spots = rows * self.shape[1] + columns
             for spot in np.unique(spots).tolist():

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from itertools import pairwise
-from math import inf, nan
+from math import ceil, inf, nan
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from mdpdsl.symbolic.roots import Real
 POINTS = 200
 CLEAR_OF_A_POLE = 0.08
 """Values within this share of the range from a pole do not set the scale."""
-ROOM_FOR_A_LABEL = 0.045
+ROOM_FOR_A_LABEL = 0.06
 """As a share of the width of the axes."""
 
 
@@ -96,18 +96,20 @@ def _mark_breakpoints(result: Formula, axes: Axes, low: float, high: float) -> f
     points = [a.high for a, b in pairwise(result.pieces) if a.high == b.low]
     if not points:
         return 0
-    names = _names(points)
+    for point in points:
+        axes.axvline(float(point), color=INK, linewidth=0.9, dashes=(5, 3))
+    # Of more than have room, only some are labelled.
+    every = ceil(len(points) * ROOM_FOR_A_LABEL)
+    names, points = _names(points)[::every], points[::every]
     shares = (np.array(points, float) - low) / (high - low)
-    is_upright = bool((np.diff(shares) > 4 * ROOM_FOR_A_LABEL).all())
-    room = min(ROOM_FOR_A_LABEL, 1 / len(points))
-    look: dict[str, Any] = {"fontsize": 9 * room / ROOM_FOR_A_LABEL, "ha": "center", "va": "bottom"}
+    is_upright = bool((np.diff(shares) > 3 * ROOM_FOR_A_LABEL).all())
+    look: dict[str, Any] = {"ha": "center", "va": "bottom"}
     if not is_upright:
         # Turned on end, a minus sign would look like one more dash of its line.
         look |= {"rotation": 45, "rotation_mode": "anchor", "ha": "left", "va": "center"}
     leader = {"arrowstyle": "-", "linewidth": 0.6, "color": GREY, "shrinkA": 3, "shrinkB": 0}
     leader |= {"relpos": (0.5 * is_upright, 0)}
-    for point, name, place in zip(points, names, _spread(shares, room), strict=True):
-        axes.axvline(float(point), color=INK, linewidth=0.9, dashes=(5, 3))
+    for point, name, place in zip(points, names, _spread(shares, ROOM_FOR_A_LABEL), strict=True):
         axes.annotate(
             name,
             (float(point), 1),
@@ -117,7 +119,7 @@ def _mark_breakpoints(result: Formula, axes: Axes, low: float, high: float) -> f
             arrowprops=leader | {"patchA": None},
             **look,
         )
-    return 18 + (10 if is_upright else 4.5 * max(map(len, names)))
+    return 18 + (10 if is_upright else 5 * max(map(len, names)))
 
 
 def _names(points: list[Real]) -> list[str]:

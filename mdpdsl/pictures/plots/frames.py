@@ -18,10 +18,9 @@ from mdpdsl.pictures.scene.images import Drawing
 from mdpdsl.pictures.scene.style import Axes
 from mdpdsl.report.document import Options, with_digits
 from mdpdsl.report.selection import is_chosen
-from mdpdsl.report.views.trace import method_name, shows_actions
+from mdpdsl.report.views.trace import chosen_steps, method_name, shows_actions
 from mdpdsl.report.wording import has_choices
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.runtime.options import Option
 
 MAX_FRAMES, MAX_PAGES = 12, 60
 MAX_CELLS = 6000
@@ -78,15 +77,13 @@ def _heat_map(
     result: Trace, board: Board, most: int, chosen: Sequence[int]
 ) -> tuple[HeatMap, list[str]]:
     model, count = result.model, len(result.rounds)
+    chosen = chosen_steps(result, Options(frames=chosen)) if len(chosen) else []
     height, width = len(board.rows.names), len(board.columns.names)
     if max(height, width) <= grids.MAX_DRAWN:
         most = min(most, max(2, MAX_CELLS // (height * width * len(board.titles))))
-    if any(step not in range(count) for step in chosen):
-        hint = f"ask for more {Option.STEPS}" * (not result.is_settled)
-        raise MdpError(f"the steps of this trace are numbered 0..{count - 1}", hint=hint)
     if len(chosen) > most:
         raise MdpError(f"there is room for {most} frames, and {len(chosen):,} are asked for")
-    steps = sorted(set(map(int, chosen))) or some_steps(count - 1, most)
+    steps = list(chosen) or some_steps(count - 1, most)
     per_frame = [_overlay(result, step) for step in steps]
     phrases = [method_name(result).lower(), *overlays.setting(model, None, stage=False)]
     if result.in_place:

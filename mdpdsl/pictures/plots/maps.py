@@ -88,7 +88,8 @@ def _across() -> int:
 
 def _name(rooms: list[Axes], groups: Panels, title: str) -> None:
     for room, (name, _) in zip(rooms, groups, strict=True):
-        lines = [title, name] if room is rooms[0] else [name]
+        names = name.split(", ") if NARROW.get() else [name]
+        lines = [title, *names] if room is rooms[0] else names
         room.set_title("\n".join(plain(line) for line in lines if line))
 
 

@@ -51,6 +51,17 @@ def image(draw: Drawing | Sequence[Drawing], format: str) -> bytes:
     return content
 
 
+def smallest_text(figure: Any) -> float:
+    """In points, once the figure is drawn. An exponent is smaller than its font."""
+    hidden = {axis for each in figure.axes if not each.axison for axis in (each.xaxis, each.yaxis)}
+    unseen = {part for axis in hidden for part in axis.findobj()}
+    texts = figure.findobj(require("matplotlib.text", "plot").Text)
+    seen = (each for each in texts if each.get_visible() and each.get_text() and each not in unseen)
+    return float(
+        min((x.get_fontsize() * (0.7 if "^{" in x.get_text() else 1) for x in seen), default=10)
+    )
+
+
 def _rendered(pages: Sequence[Drawing], format: str, settings: Any) -> tuple[bytes, bool]:
     content = BytesIO()
     with (

@@ -1,5 +1,7 @@
 """What all plots share. Importing this module does not import Matplotlib."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -20,6 +22,15 @@ COLUMN = 6.3
 """Its width in inches."""
 OURS = "mdpdsl"
 """The mark of a figure that was made for a plot, and not by the caller."""
+
+
+@contextmanager
+def in_a_column() -> Iterator[None]:
+    token = NARROW.set(True)
+    try:
+        yield
+    finally:
+        NARROW.reset(token)
 
 
 def plain(text: str) -> str:

@@ -54,6 +54,20 @@ class Editor {
     }));
   }
 
+  // Only what differs is replaced, so the cursor stays where it was.
+  replace(text) {
+    const old = this.text, { head } = this.view.state.selection.main;
+    if (old !== this.sent) fetch(this.address, { method: "PUT", body: old });
+    let from = 0, kept = 0;
+    const shorter = Math.min(old.length, text.length);
+    while (from < shorter && old[from] === text[from]) from++;
+    while (from + kept < shorter && old.at(-1 - kept) === text.at(-1 - kept)) kept++;
+    const to = old.length - kept, insert = text.slice(from, text.length - kept);
+    const selection = from < head && head < to ? { anchor: Math.min(head, from + insert.length) } : undefined;
+    this.sent = text;
+    this.view.dispatch({ changes: { from, to, insert }, selection, userEvent: "disk" });
+  }
+
   download() {
     download(new TextEncoder().encode(this.text), this.fileName, "text/plain");
   }
@@ -86,4 +100,10 @@ window.attachEditor = async (element, settings) => {
   await element.editorPromise;
   if (!window.editor) watchConnection();
   window.editor = new Editor(element, settings);
+};
+
+window.followDraft = async (element, { address, fileName, text }) => {
+  await element.editorPromise;
+  if (text !== null) editor.replace(text);
+  Object.assign(editor, { address, fileName });
 };

@@ -30,12 +30,29 @@ class Editor:
         self._code = ui.codemirror(self.text, indent="  ", line_wrapping=True, decorations=colours)
         self._problems = ui.element().classes("problems").props("role=status")
         self._listed: object = None
+        self._tell("attachEditor", draft)
+
+    def rename(self, draft: Draft) -> None:
+        self._tell("followDraft", draft)
+
+    def replace(self, draft: Draft) -> None:
+        """Show another version of the text, as an edit that can be undone.
+
+        With a new key, what was typed meanwhile is known to belong to the old version.
+        """
+        self.key = uuid4().hex
+        self._tell("followDraft", draft, draft.text)
+        self.take(draft.text)
+
+    def _tell(self, function: str, draft: Draft, text: str | None = None) -> None:
         settings = {
             "address": "text?" + urlencode({"key": self.key, "name": draft.name}, errors="replace"),
             "fileName": f"{Path(draft.name).stem}.mdp",
             "maxBytes": MAX_BYTES,
+            "text": text,
         }
-        ui.run_javascript(f"attachEditor(getElement({self._code.id}), {json.dumps(settings)})")
+        call = f"{function}(getElement({self._code.id}), {json.dumps(settings)})"
+        self._code.client.run_javascript(call)
 
     def take(self, text: str) -> None:
         self.text = text

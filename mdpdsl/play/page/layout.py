@@ -108,7 +108,9 @@ class Page:
             ui.item("Model (.mdp)").props("clickable").on("click", js_handler=DOWNLOAD)
             self._downloads = {
                 format: ui.item(title, on_click=partial(self._download, format))
-                for format, title in (PICTURES | {"tex": "LaTeX of this tab"}).items()
+                for format, title in (
+                    PICTURES | {"csv": "Table (CSV)", "tex": "LaTeX of this tab"}
+                ).items()
             }
 
     def _add_tabs(self) -> None:
@@ -161,21 +163,26 @@ class Page:
             self._draft.settings[parameter.name] = setting
         self._ask()
 
-    def _follow_draft(self) -> None:
+    def _follow_draft(self, is_saved: bool = False) -> None:
         """The text or its data may have changed on disk, or the menu may have chosen another."""
         self._drafts.follow_disk()
-        if self._draft is not self._drafts.current:
-            self._draft, self._compiled, self._faults = self._drafts.current, None, []
+        before, self._draft = self._draft, self._drafts.current
+        if self._draft is before and self.editor.text != before.text:
+            self.editor.replace(before)
+        elif self._draft is before:
+            if self._data == data_files.stamps(before.text, self._drafts.folder):
+                return
+        elif is_saved:
+            self.editor.rename(self._draft)
+        else:
+            self._compiled, self._faults = None, []
+            self._session.details.stop()
             self._add_sliders([])
             for tab in self._tabs.values():
-                tab.clear()
-        elif self.editor.text == self._draft.text:
-            if self._data != data_files.stamps(self._draft.text, self._drafts.folder):
-                self._ask()
-            return
-        # A new editor, so that Undo cannot bring another model's text into this one.
-        with self._editor_room.clear():
-            self.editor = Editor(self._draft)
+                tab.reset()
+            # A new editor, so that Undo cannot bring another model's text into this one.
+            with self._editor_room.clear():
+                self.editor = Editor(self._draft)
         self._ask()
 
     def _ask(self) -> None:
@@ -206,11 +213,11 @@ class Page:
         asked = self._tab.asks(question)
         if not isinstance(self._tab, tabs.Answer) and asked != self._asked:
             is_idle, self._asked = not self._session.details.busy_for, asked
-            if asked != self._tab.shown or not is_idle:
+            if asked != self._tab.shown or not is_idle or self._tab.results.awaits_picture:
                 self._session.details.ask(partial(self._answered, asked), "show", *asked)
 
     def _marks_question(self, name: str) -> tuple[Question, View]:
-        view = View("formula", name, range=str(self._sliders[name].scale))
+        view = View("formula", name, settings=((name, str(self._sliders[name].scale)),))
         return self._question.without(name), view
 
     def _ask_marks(self) -> None:
@@ -233,6 +240,10 @@ class Page:
         for worker in (session.answers, session.details, session.marks, session.downloads):
             worker.stop()
         session.answers.start()
+        for tab in self._tabs.values():
+            if tab.results.awaits_picture:
+                # The one on show is of an earlier answer.
+                tab.results.show_picture(None)
         self._refresh()
 
     def _download(self, format: str) -> None:
@@ -244,7 +255,8 @@ class Page:
                     ui.download.content(message, name)
 
         if shown := self._tab.shown:
-            name = f"{Path(self._draft.name).stem}-{self._tab.name}.{format}"
+            moved = [f"{x.name}={x.value.replace('/', '÷')}" for x in shown[0].settings]
+            name = "-".join([Path(self._draft.name).stem, self._tab.name, *moved]) + f".{format}"
             self._session.downloads.ask(receive, "export", *shown, format)
 
     # From the workers to the page.
@@ -290,13 +302,12 @@ class Page:
         for each in compiled.parameters:
             setting = settings.get(each.name)
             self._sliders[each.name].follow(each, setting.value if setting else None)
+        for tab in self._tabs.values():
+            tab.adapt(compiled, self._sliders)
 
     def _add_sliders(self, parameters: list[Parameter]) -> None:
         with self._slider_room.clear():
             self._sliders = {each.name: Slider(each, self._set) for each in parameters}
-        formula = self._tabs[tabs.Formula.name]
-        assert isinstance(formula, tabs.Formula)
-        formula.offer(self._sliders)
 
     def _answered(self, asked: tuple[Question, View], message: Shown | Failed) -> None:
         if not self._concerns(asked[0]):
@@ -350,5 +361,5 @@ class Page:
         self._old.visible, self._resume.visible = bool(reason), self._is_stopped
         self._right.classes(**{"add" if is_old or self._draft.problem else "remove": "old"})
         for format, item in self._downloads.items():
-            item.enabled = tab.has_picture if format in PICTURES else bool(tab.shown)
+            item.enabled = tab.results.has_picture if format in PICTURES else bool(tab.shown)
         self._files.refresh()

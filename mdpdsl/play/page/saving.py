@@ -13,20 +13,26 @@ SHORTCUT = """document.addEventListener("keydown", (key) => {
   if ((key.ctrlKey || key.metaKey) && key.key === "s") { key.preventDefault(); emitEvent("save"); }
 })"""
 
+SELECT_THE_NAME = "({target}) => target.setSelectionRange(0, target.value.length - 4)"
+"""All but its ending, so that typing replaces it."""
+
 
 class Files:
-    """`on_change` is called when another text has become the current one.
+    """`on_change` is called when another text has become the current one, with True if that is
+    the same text under the name it was saved as.
 
     `fetch` brings the current draft up to date with the editor, and says whether it could.
     """
 
     def __init__(
-        self, drafts: Drafts, on_change: Callable[[], None], fetch: Callable[[], Awaitable[bool]]
+        self, drafts: Drafts, on_change: Callable[..., None], fetch: Callable[[], Awaitable[bool]]
     ) -> None:
         self._drafts, self._on_change, self._fetch = drafts, on_change, fetch
         self._menu = ui.select(self._names(), value=drafts.current.name, on_change=self._chosen)
         self._menu.props("dense outlined options-dense aria-label=Model").classes("models")
         ui.button("Save", icon="save", on_click=self._save).props("unelevated no-caps")
+        ui.button("Save as", on_click=self._ask_name).props("flat no-caps dense")
+        ui.button("New", on_click=self._new).props("flat no-caps dense")
         self._state = ui.label().classes("saved")
         ui.on("save", self._save)
         ui.add_head_html(f"<script>{SHORTCUT}</script>")
@@ -34,6 +40,7 @@ class Files:
             ui.label(f"Save in {drafts.folder}")
             self._name = ui.input("File name", on_change=lambda: self._object(None))
             self._name.props("outlined autofocus").on("keydown.enter", lambda: self._write())
+            self._name.on("focus", js_handler=SELECT_THE_NAME)
             self._objection = ui.label().classes("message").props("role=alert")
             with ui.row():
                 ui.button("Save file", on_click=lambda: self._write()).props("unelevated no-caps")
@@ -53,34 +60,40 @@ class Files:
 
     def refresh(self) -> None:
         draft = self._drafts.current
-        if self._menu.options != self._names():
+        if (self._menu.options, self._menu.value) != (self._names(), draft.name):
             self._menu.set_options(self._names(), value=draft.name)
         self._state.text = "Not saved" if draft.is_unsaved else ""
         self._problem.text, self._problem.visible = draft.problem, bool(draft.problem)
         self._banner.visible = draft.on_disk is not None
 
     def _names(self) -> dict[str, str]:
-        return {
-            name: name + (" •" if each.is_unsaved else "")
-            for name, each in self._drafts.all.items()
-        }
+        unsaved = {name for name, each in self._drafts.all.items() if each.is_unsaved}
+        return {name: name + " •" * (name in unsaved) for name in self._drafts.menu()}
 
     def _chosen(self) -> None:
-        self._drafts.current = self._drafts.all[self._menu.value]
+        self._drafts.choose(self._menu.value)
+        self._on_change()
+
+    def _new(self) -> None:
+        self._drafts.new()
         self._on_change()
 
     def _settle(self, keep_typed: bool) -> None:
         self._drafts.settle(keep_typed)
         self._on_change()
 
-    async def _save(self) -> None:
+    def _ask_name(self) -> None:
         draft = self._drafts.current
         self._name.value = draft.name if draft.is_file else f"{Path(draft.name).stem}.mdp"
         self._object(None)
-        if draft.is_file:
+        self._dialog.open()
+
+    async def _save(self) -> None:
+        if self._drafts.current.is_file:
+            self._name.value = self._drafts.current.name
             await self._write()
         else:
-            self._dialog.open()
+            self._ask_name()
 
     async def _write(self, overwrite: bool = False) -> None:
         try:
@@ -93,7 +106,7 @@ class Files:
         else:
             self._dialog.close()
             ui.notify(f"Saved {self._drafts.current.name}", timeout=1500)
-            self._on_change()
+            self._on_change(True)
 
     def _object(self, error: MdpError | None) -> None:
         self._objection.text = error.message if error else ""

@@ -1,12 +1,12 @@
-"""The tabs on the right. Each has a few controls, a picture and a report."""
+"""The tabs on the right. Each has a few controls over its results."""
 
-import re
-from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from nicegui import ui
 
-from mdpdsl.play.messages import SWEEPS, Failed, Question, Shown, View
+from mdpdsl.play.messages import SWEEPS, Compiled, Failed, Question, Shown, View
+from mdpdsl.play.page.results import Results
 from mdpdsl.play.page.sliders import Slider
 
 LEARNERS = {
@@ -18,8 +18,7 @@ LEARNERS = {
     "dyna-q": "Dyna-Q",
     "reinforce": "REINFORCE",
 }
-ENLARGEMENT = 1.6
-"""A small picture grows by so much at the most."""
+LENGTHS = {"episodes": "500", "steps": "20000", "pulls": "1000"}
 
 
 class Tab:
@@ -27,20 +26,15 @@ class Tab:
     title: str
 
     def __init__(self, on_change: Callable[[], None]) -> None:
-        self._on_change = on_change
+        self._tell, self._is_quiet = on_change, False
         self.shown: tuple[Question, View] | None = None
         """What the tab's content answers."""
         self.refused: tuple[Question, View] | None = None
-        self.has_picture = False
         with ui.tab_panel(self.name).classes(self.name):
-            with ui.element().classes("controls"):
-                self._controls()
+            self._room = ui.element().classes("controls")
             self._refusal = ui.label().classes("refusal")
-            with ui.element().classes("result").props("tabindex=0"):
-                self._picture = ui.element("img")
-                self._report = ui.html().classes("report")
-        self._picture.props["alt"] = f"{self.title}, as a picture. The report has its numbers."
-        self.clear()
+            self.results = Results(self.title)
+        self.reset()
 
     def asks(self, question: Question) -> tuple[Question, View]:
         raise NotImplementedError
@@ -48,26 +42,43 @@ class Tab:
     def _controls(self) -> None:
         raise NotImplementedError
 
+    def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
+        """Offer only the choices that this model has a use for."""
+
+    def reset(self) -> None:
+        """Another model starts with the first choices."""
+        with self._room.clear():
+            self._controls()
+        self.clear()
+
+    def _on_change(self) -> None:
+        if not self._is_quiet:
+            self._tell()
+
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        """A control that is set here asks for nothing."""
+        self._is_quiet = True
+        try:
+            yield
+        finally:
+            self._is_quiet = False
+
     def _choices(self, choices: dict[str, str]) -> ui.toggle:
         toggle = ui.toggle(choices, value=next(iter(choices)), on_change=self._on_change)
         return toggle.props("no-caps unelevated")
 
+    def _box(self, name: str, value: str = "") -> ui.input:
+        box = ui.input(value=value, on_change=self._on_change)
+        box.props.update({"prefix": name, "aria-label": name})
+        return box.props("dense outlined debounce=400")
+
     def show(self, asked: tuple[Question, View] | None, shown: Shown) -> None:
-        self.shown, self._refusal.text, self._report.content = asked, "", shown.html
-        self.refused = None
-        self._picture.classes(**{"add" if shown.svg is None else "remove": "behind"})
-        if shown.svg is None:
-            return
-        self._picture.visible = self.has_picture = bool(shown.svg)
-        self._picture.style(f"order: {int(shown.picture_last)}")
-        # In an <img>, nothing in the picture can run or load.
-        if width := re.search(r'width="([\d.]+)pt"', shown.svg):
-            content = b64encode(shown.svg.encode()).decode()
-            self._picture.props["src"] = f"data:image/svg+xml;base64,{content}"
-            self._picture.style(f"width: {ENLARGEMENT * float(width[1]):.0f}pt")
+        self.shown, self.refused, self._refusal.text = asked, None, ""
+        self.results.show(shown)
 
     def clear(self) -> None:
-        self.show(None, Shown(""))
+        self.show(None, Shown([]))
 
     def refuse(self, asked: tuple[Question, View], failed: Failed) -> None:
         self.clear()
@@ -82,41 +93,71 @@ class Answer(Tab):
     def _controls(self) -> None:
         self._form = self._choices({"table": "Table", "rules": "Rules"})
 
+    def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
+        self._form.visible = compiled.unit != "pulls"
+
     def asks(self, question: Question) -> tuple[Question, View]:
         return question, View(self.name, self._form.value)
 
 
 class Formula(Tab):
+    """Until the user picks a symbol, it shows the first that works."""
+
     name, title = "formula", "Formula"
 
     def _controls(self) -> None:
         self._sliders: Mapping[str, Slider] = {}
-        ui.label("As a function of")
-        self._symbol = ui.select([], on_change=self._on_change).props("dense outlined")
+        self._picked = ""
+        self._label = ui.label("As a function of")
+        self._symbol = ui.select([], on_change=self._pick).props("dense outlined")
         self._symbol.props["aria-label"] = "The symbol"
+        self._whole = ui.checkbox("Long formulas too", on_change=self._on_change)
 
-    def offer(self, sliders: Mapping[str, Slider]) -> None:
-        self._sliders, kept = sliders, self._symbol.value
-        first = next(iter(sliders), None)
-        self._symbol.set_options(list(sliders), value=kept if kept in sliders else first)
+    def _pick(self) -> None:
+        if not self._is_quiet:
+            self._picked = self._symbol.value
+            self._on_change()
+
+    def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
+        self._sliders, self._picked = sliders, self._picked if self._picked in sliders else ""
+        self._label.visible = self._symbol.visible = bool(sliders)
+        if list(sliders) != self._symbol.options:
+            with self._quietly():
+                self._symbol.set_options(list(sliders), value=self._picked or None)
 
     def asks(self, question: Question) -> tuple[Question, View]:
-        symbol = self._symbol.value or ""
-        slider = self._sliders.get(symbol)
-        range = str(slider.scale) if slider and not slider.parameter.is_discount else None
-        return question.without(symbol), View(self.name, symbol, range=range)
+        names = [self._picked] if self._picked else self._sliders
+        ranges = tuple((name, self._sliders[name].range) for name in names)
+        view = View(self.name, "whole" if self._whole.value else "", settings=ranges)
+        return question.without(self._picked), view
+
+    def show(self, asked: tuple[Question, View] | None, shown: Shown) -> None:
+        super().show(asked, shown)
+        if not self._picked:
+            with self._quietly():
+                self._symbol.value = shown.symbol if shown.symbol in self._sliders else None
 
 
 class Worked(Tab):
     name, title = "worked", "Worked solution"
 
     def _controls(self) -> None:
-        self._form = self._choices({"full": "In full", "brief": "In brief", "lp": "Linear program"})
-        self._state = ui.input(placeholder="or one state", on_change=self._on_change)
-        self._state.props('dense outlined debounce=400 aria-label="One state"')
+        forms = {"full": "In full", "brief": "In brief", "lp": "Linear program"}
+        self._form = self._choices(forms | {"state": "One state"})
+        self._state, self._is_large = self._box("state"), False
+        self._state.classes("state").bind_visibility_from(self._form, "value", value="state")
+
+    def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
+        self._state.props["placeholder"] = compiled.first_state
+        if compiled.is_large and not self._is_large:
+            with self._quietly():
+                self._form.value = "state"
+        self._is_large = compiled.is_large
 
     def asks(self, question: Question) -> tuple[Question, View]:
-        return question, View(self.name, self._form.value, state=(self._state.value or "").strip())
+        state = (self._state.value or "").strip() or self._state.props.get("placeholder", "")
+        settings = (("state", state),) if self._form.value == "state" else ()
+        return question, View(self.name, self._form.value, settings=settings)
 
 
 class Steps(Tab):
@@ -136,8 +177,13 @@ class Steps(Tab):
     def _move(self, by: int) -> None:
         self._step.value = min(max((self._step.value or 0) + by, 0), self._step.props["max"])
 
+    def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
+        # A horizon has one method, backward induction.
+        self._method.visible = not compiled.has_horizon
+
     def asks(self, question: Question) -> tuple[Question, View]:
-        return question, View(self.name, self._method.value, int(self._step.value or 0))
+        method = self._method.value if self._method.visible else "vi"
+        return question, View(self.name, method, int(self._step.value or 0))
 
     def show(self, asked: tuple[Question, View] | None, shown: Shown) -> None:
         super().show(asked, shown)
@@ -149,17 +195,39 @@ class Steps(Tab):
 
 
 class Learning(Tab):
+    """α and ε stay constant unless the user says otherwise, as in the textbook's comparisons."""
+
     name, title = "learning", "Learning"
 
     def _controls(self) -> None:
-        self._seed = 1
-        self._learner = ui.select(LEARNERS, value="q-learning", on_change=self._on_change)
-        self._learner.props('dense outlined aria-label="The learner"')
+        self._seed, self._unit = 1, ""
+        self._learners = ui.select(
+            LEARNERS, multiple=True, value=["q-learning", "sarsa"], on_change=self._chosen
+        )
+        self._learners.props('dense outlined options-dense aria-label="The learners"')
         ui.button("Run again", icon="casino", on_click=self._reseed).props("outline no-caps")
+        with ui.row():
+            self._alpha, self._epsilon = self._box("α", "0.1"), self._box("ε", "0.1")
+            self._length = self._box("length").classes("length")
+
+    def _chosen(self) -> None:
+        self._learners.visible = self._alpha.visible = self._unit != "pulls"
+        self._epsilon.visible = self._alpha.visible and self._learners.value != ["reinforce"]
+        self._on_change()
 
     def _reseed(self) -> None:
         self._seed += 1
         self._on_change()
 
+    def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
+        if compiled.unit != self._unit:
+            with self._quietly():
+                self._unit = self._length.props["prefix"] = compiled.unit
+                self._length.value = LENGTHS[compiled.unit]
+                self._chosen()
+
     def asks(self, question: Question) -> tuple[Question, View]:
-        return question, View(self.name, self._learner.value, self._seed)
+        boxes = {"alpha": self._alpha, "epsilon": self._epsilon, self._unit: self._length}
+        typed = ((name, (box.value or "").strip()) for name, box in boxes.items() if box.visible)
+        settings = tuple((name, text) for name, text in typed if text)
+        return question, View(self.name, " ".join(self._learners.value), self._seed, settings)

@@ -78,7 +78,7 @@ def _as_shown(
 def document(whole: Formula, options: Options) -> list[Block]:
     """In one symbol, it is how far the best policy holds that comes first."""
     result = _as_shown(whole, options, "document")
-    axis = Axis(result) if len(result.symbols) == 1 else None
+    axis = Axis(result, options.whole) if len(result.symbols) == 1 else None
     if not (axis and result.is_optimum):
         return [*_closed_forms(whole, result, axis, options), *where_note(options)]
     blocks = [*_holding(result, axis, options), *_breakpoints(result, axis, options)]

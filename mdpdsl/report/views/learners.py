@@ -11,10 +11,18 @@ from mdpdsl.report.columns import Column
 from mdpdsl.report.document import Block, Cell, Cells, Options, TextTable, paragraph, rows_to_show
 from mdpdsl.report.figures import figure, json_number
 from mdpdsl.report.views import weights
-from mdpdsl.report.views.samples import curve_record, mean_loss, means_and_margins, run_length
+from mdpdsl.report.views.samples import (
+    curve_record,
+    estimate,
+    mean_loss,
+    means_and_margins,
+    run_length,
+)
 from mdpdsl.report.wording import under
 from mdpdsl.runtime.errors import listing
 from mdpdsl.runtime.options import Option
+
+FEW = 3
 
 
 def curve_of(result: Learning) -> Curve:
@@ -56,11 +64,41 @@ def document(result: Learners, options: Options) -> list[Block]:
         elif not first.learner.predicts:
             columns["loss"] = list(map(_loss, listed))
     return [
+        *_lead(result),
         paragraph(f"{title}: {setting}, seed {result.seed}"),
         paragraph(f"Mean {curve_of(first).quantity}, while learning:"),
         TextTable.of(columns, len(names) - len(rows)),
         *map(paragraph, _notes(result, first)),
     ]
+
+
+def _lead(result: Learners) -> Iterator[Block]:
+    """Who did best while learning, if the intervals are apart, and whose policy is optimal."""
+    learners, parts = result.learners, list[Cell]()
+    first = next(iter(learners.values()))
+    curve, late = curve_of(first), {name: curve_of(x).late for name, x in learners.items()}
+    is_alike = curve.kind != "return" or all(x.model is first.model for x in learners.values())
+    if (
+        len(late) > 1
+        and curve.kind != "action"
+        and is_alike
+        and np.isfinite([*late.values()]).all()
+    ):
+        sign = first.model.sign if curve.kind == "return" else -1
+        best, second, *_ = sorted(late, key=lambda name: -sign * late[name].mean)
+        ahead, behind = late[best], late[second]
+        parts = ["No learner is clearly ahead late in learning. "]
+        if abs(ahead.mean - behind.mean) > ahead.margin + behind.margin:
+            parts = [
+                f"Late in learning, {best} has the best {curve.quantity}: ",
+                estimate(ahead)[0],
+            ]
+            parts += [", against ", estimate(behind)[0], f" for {second}. "]
+    if len(late) <= FEW and first.comparison and first.comparison.run_losses:
+        counts = [f"{_optimal_runs(each)} runs of {name}" for name, each in learners.items()]
+        parts.append(f"The final policy is optimal in {', and '.join(counts)}.")
+    if parts:
+        yield paragraph(*parts[:-1], str(parts[-1]).rstrip())
 
 
 def _with_margins(title: str, bands: list[Band[float]], runs: int, margin_title: str) -> Cells:

@@ -43,6 +43,7 @@ from mdpdsl.report.wording import (
     under,
     with_criterion,
 )
+from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 
 STATES_ACROSS = 4
@@ -60,8 +61,21 @@ def method_name(result: Trace) -> str:
     return names.get(result.method, "Iterative policy evaluation")
 
 
+def chosen_steps(result: Trace, options: Options) -> Sequence[int]:
+    every = range(len(result.rounds))
+    if any(step not in every for step in options.frames):
+        hint = f"ask for more {Option.STEPS}" * (not result.is_settled)
+        raise MdpError(f"the steps of this trace are numbered 0..{every[-1]}", hint=hint)
+    return sorted(set(map(int, options.frames))) or every
+
+
+def _left_out(result: Trace, steps: Sequence[int], options: Options) -> int:
+    return len(chosen_steps(result, options)) - len(steps)
+
+
 def document(result: Trace, options: Options) -> list[Block]:
-    steps = rows_to_show(len(result.rounds), options).tolist()
+    chosen = chosen_steps(result, options)
+    steps = [chosen[row] for row in rows_to_show(len(chosen), options)]
     blocks: list[Block] = [*reduction_note(result.model), paragraph(_introduction(result))]
     if fits_grid(result.model, options):
         blocks += _grids(result, steps, options)
@@ -70,7 +84,7 @@ def document(result: Trace, options: Options) -> list[Block]:
     else:
         blocks += _sweeps(result, steps, options)
     converges = result.method != "pi" and not result.model.criterion.horizon
-    if options.whole and converges and len(steps) > 1:
+    if options.whole and converges and steps[-1]:
         blocks += [Heading("Convergence"), _convergence(result, steps)]
     if options.q and (result.method != "pi" or fits_grid(result.model, options)):
         blocks += [Heading("Action values"), *_action_values(result, steps, options)]
@@ -143,7 +157,7 @@ def _grids(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Bl
             yield as_policy_grid(
                 model, _taken(result.model_at(step), each, range(len(model.states)), is_grid=True)
             )
-    if hidden := len(result.rounds) - len(steps):
+    if hidden := _left_out(result, steps, options):
         yield paragraph(f"{hidden:,} steps are left out: add {Option.ALL}.")
 
 
@@ -163,7 +177,7 @@ def _sweeps(result: Trace, steps: Sequence[int], options: Options) -> Iterator[B
             ):
                 headers.append(f"best in {model.states[state]}")
                 columns.append([row[place] for row in actions])
-        labels = TextTable([STEP], [list(map(Figure, steps))], len(result.rounds) - len(steps))
+        labels = TextTable([STEP], [list(map(Figure, steps))], _left_out(result, steps, options))
         tables = list(_in_pages(labels, headers, columns))
         if len(tables) > 1 and len(headers) > count:
             tables = list(_in_pages(labels, headers[:count], columns[:count]))
@@ -172,9 +186,10 @@ def _sweeps(result: Trace, steps: Sequence[int], options: Options) -> Iterator[B
         return
     labels = TextTable(["state"], [model.states.labels(states)], left_out)
     yield from _in_pages(labels, [subscripted(letter("V"), k) for k in steps], values)
-    if shows_actions(result):
+    if shows_actions(result) and steps[-1]:
+        later = slice(0 if steps[0] else 1, None)
         yield Heading("Best actions")
-        yield from _in_pages(labels, [f"k = {k}" for k in steps[1:]], actions[1:])
+        yield from _in_pages(labels, [f"k = {k}" for k in steps[later]], actions[later])
 
 
 def _in_pages(
@@ -210,13 +225,13 @@ def _convergence(result: Trace, steps: Sequence[int]) -> TextTable:
     if result.gain_bounds(1):
         headers += ["least gain", "greatest gain"]
     rows = []
-    for step in steps[1:]:
+    for step in filter(None, steps):
         each = result.rounds[step]
         numbers = (each.difference.value, *(result.bounds(step) or result.gain_bounds(step) or ()))
         rows.append(
             [Figure(step), *map(figure, numbers, (each.difference.bound, *_slack(result, step)))]
         )
-    return TextTable(headers, list(zip(*rows, strict=True)), len(result.rounds) - len(steps))
+    return TextTable(headers, list(zip(*rows, strict=True)))
 
 
 def _slack(result: Trace, step: int) -> tuple[float, float]:
@@ -282,7 +297,8 @@ def _action_values(result: Trace, steps: Sequence[int], options: Options) -> Ite
 
 def record(result: Trace, options: Options) -> dict[str, Any]:
     steps, states = [], chosen_states(result.model, options)
-    for step, each in enumerate(result.rounds):
+    for step in chosen_steps(result, options):
+        each = result.rounds[step]
         entry = {"step": step, "change": json_number(each.change)}
         for keys, pair in (
             (("change_bound", "error_bound"), result.bounds(step)),
@@ -337,4 +353,8 @@ def sheet(result: Trace, options: Options) -> list[Column]:
         ]
         for step, each in enumerate(result.rounds)
     ]
-    return stacked("step", tables)
+    columns = stacked("step", tables)
+    if not len(options.frames):
+        return columns
+    rows = np.flatnonzero(np.isin(columns[0].values, chosen_steps(result, options)))
+    return [column.at(rows) for column in columns]

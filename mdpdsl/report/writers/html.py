@@ -21,7 +21,7 @@ from mdpdsl.runtime.errors import printable
 
 
 def write(document: Sequence[Block], options: Options) -> str:
-    return "\n".join(["<div>", *map(_block, document), "</div>"])
+    return "\n".join(["<div>", *map(write_block, document), "</div>"])
 
 
 def _cell(cell: Cell) -> str:
@@ -36,7 +36,7 @@ def _row(tag: str, cells: Iterable[Cell]) -> str:
     return f"<tr>{''.join(f'<{tag}>{_cell(cell)}</{tag}>' for cell in cells)}</tr>"
 
 
-def _block(block: Block) -> str:
+def write_block(block: Block) -> str:
     match block:
         case Heading(text):
             return f"<h4>{_cell(text)}</h4>"
