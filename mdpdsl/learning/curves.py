@@ -27,6 +27,8 @@ class Ratio(NamedTuple):
 def chosen_ratio(model: Model, first: Indices, curve: object, letter: str) -> Ratio:
     if curve == "return":
         quantity = f"{'cost' if model.minimise else 'return'} of an episode"
+        if model.criterion.is_average:
+            quantity = f"{model.reward_word} per {'unit of time' if model.timing else 'step'}"
         return Ratio("return", quantity, metrics.RETURNS, metrics.EPISODES, model.sign)
     if curve == "steps":
         return Ratio("steps", "steps in an episode", metrics.LENGTHS, metrics.EPISODES)

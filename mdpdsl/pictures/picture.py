@@ -111,7 +111,8 @@ class Picture:
         if self.kind == "backup":
             return tree.scene(self.graph, self.direction)
         scene = layout.scene(self.graph, upright=self.direction == "down")
-        return (NARROW.get() and layout.upright_for_a_page(self.graph, scene)) or scene
+        may_turn = NARROW.get() and not self.direction
+        return (may_turn and layout.upright_for_a_page(self.graph, scene)) or scene
 
     def _paint(self, axes: Axes) -> Axes:
         # These import Matplotlib, which DOT and TikZ source do without.

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import chdir, suppress
+from contextlib import chdir
 from fractions import Fraction
 from functools import lru_cache
 from html import escape
@@ -41,7 +41,6 @@ from mdpdsl.report.writers import latex
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MAX_ERRORS, MdpError
 from mdpdsl.runtime.options import without_flags
-from mdpdsl.symbolic.explanation import MAX_CHOICES, MAX_STATES
 
 LONGEST_VALUE = 12
 LONGEST_TABLE = 10_000
@@ -154,10 +153,7 @@ def _compiled(question: Question, model: Model) -> Compiled:
     choices = np.diff(model.first_choice)
     first = model.states[int(np.argmax(2 * np.minimum(choices, 2) + (model.start != 0)))]
     unit = "episodes" if has_horizon or model.is_end.any() else "steps"
-    is_large = (
-        count > MAX_STATES or len(model.action_of) * max(1, model.criterion.horizon) > MAX_CHOICES
-    )
-    facts = (count, str(first), is_large, has_horizon, "pulls" if model.source.hidden else unit)
+    facts = (count, str(first), has_horizon, "pulls" if model.source.hidden else unit)
     return Compiled(parameters, warnings, *facts)
 
 
@@ -202,14 +198,22 @@ def _shown(result: Result) -> Iterator[Shown]:
         blocks = blocks_of(result.report, longest=LONGEST_TABLE, **result.options)
         parts = typeset(blocks, list(cast(Any, result.report).model.states.shapes))
     except MdpError as error:
-        parts = [f"<p>This cannot be shown: {escape(without_flags(error.message))}</p>"]
-    shown = Shown(parts, None, False, result.picture_after, result.last_step, result.symbol)
+        parts = [_refusal(error)]
+    shown = Shown(parts, None, False, result.picture_after, result.last_step, result.choice)
     if result.drawing:
         yield shown._replace(awaits_picture=True)
         progress.report("drawing")
-        with suppress(MdpError), in_a_column():
-            shown = shown._replace(picture=_image(result.drawing))
+        try:
+            with in_a_column():
+                shown = shown._replace(picture=_image(result.drawing))
+        except MdpError as error:
+            if result.choice == "graph":
+                shown = shown._replace(parts=[_refusal(error), *parts])
     yield shown
+
+
+def _refusal(error: MdpError) -> str:
+    return f"<p>This cannot be shown: {escape(without_flags(error.message))}</p>"
 
 
 def _image(drawing: Drawing) -> Image:

@@ -53,8 +53,6 @@ class Compiled(NamedTuple):
     warnings: list[str]
     states: int = 0
     first_state: str = ""
-    is_large: bool = False
-    """Whether it is too large to be worked out whole."""
     has_horizon: bool = False
     unit: str = "steps"
     """What the length of learning is counted in: episodes, steps, or a bandit's pulls."""
@@ -84,7 +82,8 @@ class Shown(NamedTuple):
     picture_after: int = 0
     """How many parts come before it."""
     last_step: int = 0
-    symbol: str = ""
+    choice: str = ""
+    """The first that worked, where the user has made none."""
 
 
 class Breakpoint(NamedTuple):

@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import mdpdsl
-from mdpdsl.model.model import Model
+from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.pictures.plots import frames
 from mdpdsl.pictures.scene.images import Drawing
+from mdpdsl.pictures.scene.shapes import corners
+from mdpdsl.pictures.scene.style import Axes, in_a_column
 from mdpdsl.play.messages import LAST, SWEEPS, View
 from mdpdsl.report.document import Options
 from mdpdsl.runtime import progress
@@ -15,6 +17,9 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 
 LEARNING_RUNS, BANDIT_RUNS = 20, 200
+WIDEST_GRAPH = 500
+"""In points. A wider one cannot be read beside the text, so its values are plotted instead."""
+MAX_STATES_TO_RETRY = 100
 Traced = tuple["mdpdsl.Trace", list[Drawing]]
 """A trace, and a page for each step if the model has a map."""
 
@@ -26,14 +31,28 @@ class Result(NamedTuple):
     options: Mapping[str, Any] = {}
     """Those of `render`."""
     last_step: int = 0
-    symbol: str = ""
+    choice: str = ""
 
 
 def answer(model: Model, view: View) -> Result:
     progress.report("solving")
     solution = mdpdsl.solve(model)
     options = {"rules": view.choice == "rules"}
-    return Result(solution, lambda axes: mdpdsl.draw(solution).plot(axes), options=options)
+
+    def draw(axes: Axes) -> None:
+        if view.choice == "graph":
+            picture = mdpdsl.draw(solution, kind="graph", direction="right")
+        elif (picture := mdpdsl.draw(solution)).kind == "graph" and _sprawls(picture):
+            picture = mdpdsl.draw(solution, kind="values")
+        picture.plot(axes)
+
+    return Result(solution, draw, options=options, choice=view.choice)
+
+
+def _sprawls(picture: "mdpdsl.Picture") -> bool:
+    with in_a_column():
+        low, high = corners(picture.scene())
+    return (high - low).real > WIDEST_GRAPH
 
 
 def formula(model: Model, view: View) -> Result:
@@ -44,16 +63,26 @@ def formula(model: Model, view: View) -> Result:
             found = mdpdsl.formula(model, symbols=[symbol] if symbol else None, range=range or None)
         except MdpError as error:
             refusals.append(error)
+            if not isinstance(model, OpenModel) and len(model.states) > MAX_STATES_TO_RETRY:
+                break
         else:
-            return Result(found, found.plot, LAST, options, symbol=symbol)
+            return Result(found, found.plot, LAST, options, choice=symbol)
     raise refusals[0]
 
 
 def worked(model: Model, view: View) -> Result:
+    """Unless the user has chosen, a model that cannot be worked out whole shows one state."""
     if view.choice == "state":
-        return Result(mdpdsl.explain(model, state=dict(view.settings)["state"]))
-    method = "lp" if view.choice == "lp" else "pi"
-    return Result(mdpdsl.explain(model, method=method, brief=view.choice == "brief"))
+        return Result(mdpdsl.explain(model, state=dict(view.settings)["state"]), choice="state")
+    try:
+        method = "lp" if view.choice == "lp" else "pi"
+        return Result(
+            mdpdsl.explain(model, method=method, brief=view.choice == "brief"), choice="full"
+        )
+    except MdpError:
+        if view.choice:
+            raise
+        return worked(model, view._replace(choice="state"))
 
 
 def traced(model: Model, method: str) -> Traced:

@@ -21,11 +21,11 @@ def delays(page, keys):
     found = []
     for press in range(PRESSES):
         page.wait_for_timeout(300)
-        before = page.locator(".report").inner_text()
+        before = page.locator(".result").inner_text()
         page.evaluate(WATCH)
         page.keyboard.press(keys[press % 2])
         found.append(page.evaluate("window.delay"))
-        assert page.locator(".report").inner_text() != before
+        assert page.locator(".result").inner_text() != before
     return f"{median(found):.3f} ({max(found):.3f})"
 
 

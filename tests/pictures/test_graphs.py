@@ -110,7 +110,7 @@ def test_several_draws_are_multiplied_out():
     """)
     assert read(draw(model))[0]["0", "toss"] == {
         ("0", "1/3"),
-        ("0", "0.5; c = 1"),
+        ("0", "1/2; c = 1"),
         ("1", "1/6; c = 2"),
     }
 

@@ -68,7 +68,7 @@ def test_frames_of_a_map_follow_time_and_have_the_origin_below():
         "action early when time == 0: reward x + 10 * y + 1\naction wait: pass"
     )
     _, last, first = map(cells, pages(trace(model)))
-    assert (last[0, 2], first[0, 2], first[1, 0]) == (
+    assert (last[0, 1], first[0, 1], first[2, 0]) == (
         {"0", "wait"},
         {"13", "early"},
         {"1", "early"},

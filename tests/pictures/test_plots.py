@@ -48,8 +48,8 @@ def test_the_car_rental_map_is_that_of_sutton_and_barto(axes):
     solve(example("car_rental")).plot(axes)
     beside = axes.figure.axes[1]
     moved = beside.images[0].get_array()
-    assert (beside.get_xlabel(), beside.get_ylabel()) == ("first", "second")
-    assert [moved[0, 20], moved[20, 0], moved[0, 0], moved[20, 20]] == [5, -4, 0, 0]
+    assert (beside.get_xlabel(), beside.get_ylabel()) == ("second", "first")
+    assert [moved[20, 0], moved[0, 20], moved[0, 0], moved[20, 20]] == [5, -4, 0, 0]
 
 
 def test_a_horizon_is_a_map_over_time(axes):

@@ -1,8 +1,10 @@
 """Start `mdpdsl play` and a browser, for the tests and the benchmark.
 
+With FIREFOX set to the path of that browser, it takes the place of Chromium.
 As a script, it checks that the page works under the Python that is named.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -45,7 +47,10 @@ def browsing():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        if firefox := os.environ.get("FIREFOX"):
+            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        else:
+            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
         yield browser.new_context(viewport={"width": 1280, "height": 760}).new_page()
         browser.close()
 

@@ -9,7 +9,7 @@ FAULTS = """(smallest) => {
   for (const e of document.querySelectorAll("#app *")) {
     if (!e.checkVisibility({visibilityProperty: true, opacityProperty: true})) continue;
     const style = getComputedStyle(e), box = e.getBoundingClientRect();
-    const own = [...e.childNodes].filter((n) => n.nodeType === 3).map((n) => n.data).join("").trim();
+    const own = [...e.childNodes].map((n) => n.nodeType === 3 ? n.data : "").join("").trim();
     if (own && parseFloat(style.fontSize) < smallest) faults.add(`${style.fontSize}: ${own}`);
     // Only a picture, a table or a formula may have a bar of its own to scroll sideways by.
     const mayScroll = e.closest(".picture, .table, .aligned, .lines, pre, .nicegui-aggrid");

@@ -175,7 +175,8 @@ def test_the_answer_is_not_that_of_an_unreadable_file(page, file):
 
 def test_a_mended_error_is_not_listed_during_a_slow_compile(page, file):
     open_tab(page, "Worked solution")
-    page.get_by_label("One state").fill("nowhere")
+    press(page, "One state")
+    page.get_by_label("state", exact=True).fill("nowhere")
     page.keyboard.press("Enter")
     expect(page.locator(".refusal")).to_contain_text("nothing to show")
     write(page, "discount 0.5\na --go--> a reward bonus")

@@ -105,7 +105,7 @@ def test_the_policy_changes_where_the_slider_is_marked(page):
     open_model(page, "stay_or_go")
     mark, track = page.locator(".breakpoints button"), page.locator(".track .q-slider")
     expect(mark).to_have_text("1/3")
-    box, tick = track.bounding_box(), mark.bounding_box()
+    box, tick = track.bounding_box(), page.locator(".ticks > *").bounding_box()
     assert tick["x"] + tick["width"] / 2 == pytest.approx(box["x"] + box["width"] / 3, abs=2)
 
     def drag_to(share):
@@ -169,9 +169,10 @@ def test_stepping_through_a_grid(page):
         page.get_by_label("Next step").click()
         expect(page.locator(".count")).to_contain_text(f"Step {step} of")
     # After k sweeps, a cell is worth minus its distance from a corner, up to k.
-    top = report(page).locator("h4:text('k = 2') + table tr").first.locator("td")
+    top = report(page).locator("h4:text('k = 2') + .table tr").first.locator("td")
     expect(top).to_have_text(["0", "-1", "-2", "-2"])
     assert page.locator(".result img").get_attribute("src") != first
+    expect(report(page).locator("h4")).to_have_text(["k = 2"])
     press(page, "Policy iteration")
     expect(report(page)).to_contain_text("Policy 0")
 
@@ -179,7 +180,10 @@ def test_stepping_through_a_grid(page):
 def test_a_learner_beside_the_exact_answer(page):
     write(page, TWO_STATE)
     open_tab(page, "Learning")
-    expect(report(page)).to_contain_text("q-learning")
+    expect(report(page)).to_contain_text("sarsa")
+    page.locator(".learning .q-select").click()
+    page.get_by_role("option", name="Sarsa", exact=True).click()
+    page.keyboard.press("Escape")
     expect(row(page, "s0").first).to_have_text(re.compile(r"s0\s*5.3.*5.333"))
     expect(page.locator(".result img")).to_be_visible()
 
@@ -189,7 +193,8 @@ def test_rules(page):
     press(page, "Rules")
     expect(report(page).locator("pre")).to_contain_text("order(")
     expect(report(page).locator("table")).to_have_count(0)
-    press(page, "Table")
+    open_model(page, "stay_or_go")
+    expect(row(page, "a")).to_contain_text("go")
 
 
 def test_names_stay_text(page):
@@ -198,7 +203,7 @@ def test_names_stay_text(page):
     expect(row(page, name)).to_contain_text("<b>go")
     open_tab(page, "Worked solution")
     expect(report(page).locator("math").first).to_contain_text("onerror")
-    expect(report(page).locator("img, b")).to_have_count(0)
+    expect(page.locator(".report").locator("img, b")).to_have_count(0)
 
 
 def test_data_files_are_read_from_the_models_folder_alone(page, folder):
@@ -220,6 +225,13 @@ def test_downloads(page):
     assert downloaded(page, "Picture (PNG)")[1].startswith(b"\x89PNG")
     name, latex = downloaded(page, "LaTeX of this tab")
     assert name == "mine-answer.tex" and b"\\documentclass" in latex and b"5.33333" in latex
+    write(page, "param r = 1\ndiscount 0.5\na --go--> a reward r")
+    page.get_by_label("Value of r").fill("7/2")
+    page.keyboard.press("Enter")
+    expect(row(page, "a")).to_have_text(re.compile(r"a\s*7\s*go"))
+    name, latex = downloaded(page, "LaTeX of this tab")
+    assert name == "mine-answer-r=7÷2.tex" and b"With r = 7/2." in latex
+    assert b"a,7.0,go" in downloaded(page, "Table (CSV)")[1]
 
 
 def test_saving_reloading_and_changes_on_disk(page, folder):
@@ -273,6 +285,7 @@ def test_a_slow_model_shows_progress_and_can_be_stopped(page):
     press(page, "Stop")
     expect(page.locator(".old-answer")).to_contain_text("Stopped")
     expect(page.locator(".status")).to_be_hidden()
+    expect(page.locator(".behind:visible")).to_have_count(0)
     write(page, "discount 0.5\nz --go--> z reward 7")
     expect(row(page, "z")).to_contain_text("14")
 

@@ -1,5 +1,6 @@
 """What needs no browser: files, the places of errors, and the typesetting."""
 
+import re
 import signal
 
 import pytest
@@ -13,6 +14,9 @@ from mdpdsl.play.guard import Guard
 from mdpdsl.play.messages import Question, View
 from mdpdsl.play.page.data_files import stamps
 from mdpdsl.play.page.sliders import scale_for
+from mdpdsl.play.typesetting import typeset
+from mdpdsl.report.document import Math, paragraph
+from mdpdsl.runtime.options import Interface, Option, without_flags, worded_for
 from tests.play.browsing import serving, stopped
 
 
@@ -126,10 +130,55 @@ def test_an_error_is_placed_in_the_text_as_typed(text):
 @pytest.mark.parametrize("name", ["stay_or_go", "recycling_robot"])
 @pytest.mark.parametrize("view", [View("formula"), View("worked"), View("worked", "lp")])
 def test_no_latex_is_left_in_a_tab(name, view):
-    (shown,) = jobs.show(Question(mdpdsl.example(name).source.file.text, name), view)
-    assert "<math" in shown.html
-    assert not [each for each in ("\\", "$", "<code>", "<mo>[") if each in shown.html]
-    assert "<mi>e</mi><mi>x</mi>" not in shown.html
+    html = html_of(mdpdsl.example(name).source.file.text, view)
+    assert "<math" in html
+    assert not [each for each in ("\\", "$", "<code>", "<mo>[") if each in html]
+    assert "<mi>e</mi><mi>x</mi>" not in html
+
+
+def html_of(text, view):
+    return "".join(next(jobs.show(Question(text, "a.mdp"), view)).parts)
+
+
+def test_a_long_fraction_is_set_as_two_lines_that_wrap():
+    above = " + ".join(f"{k} x^{{{k}}}" for k in range(2, 14))
+    (html,) = typeset([paragraph(Math("", rf"2 - \frac{{{above}}}{{1 - x}} + 3"))], [])
+    before, fraction, after = re.split(r'<span class="fraction">|</span></span>', html)
+    above, below = (re.sub("<[^>]*>", "", half) for half in fraction.split("</span><span>"))
+    assert above == "+".join(f"{k}x{k}" for k in range(2, 14)) and below == "1−x"
+    assert [re.sub("<[^>]*>", "", each) for each in (before, after)] == ["2−", "+3"]
+    assert fraction.count("<wbr>") == 12
+
+
+@pytest.mark.parametrize(
+    ("message", "left"),
+    [
+        ("They are long: add {all}.", "They are long."),
+        ("use {all}, or make it smaller", "make it smaller"),
+        ("add {all}", ""),
+        ("there is no state --all", "there is no state --all"),
+    ],
+)
+def test_the_page_advises_no_flag(message, left):
+    with worded_for(Interface.PAGE):
+        assert without_flags(message.format(all=Option.ALL)) == left
+
+
+def test_a_formula_opens_on_a_symbol_that_works():
+    text = "param n = 2\nparam r = 3\naverage\nvar x in 0..n\naction a: reward r"
+    view = View("formula", settings=(("n", "0..10"), ("r", "0..10")))
+    assert next(jobs.show(Question(text, "a.mdp"), view)).choice == "r"
+
+
+def test_the_menu_has_the_folders_models_and_reads_one_when_it_is_chosen(tmp_path):
+    (tmp_path / "B.mdp").write_text("theirs")
+    (tmp_path / "notes.txt").write_text("no model")
+    drafts = opened(tmp_path / "a.mdp", "mine")
+    drafts.new()
+    drafts.follow_disk()
+    assert drafts.menu()[:4] == ["a.mdp", "B.mdp", "untitled 1", "access_control"]
+    drafts.choose("B.mdp")
+    assert unsaved(drafts) == [] and drafts.current.text == "theirs"
 
 
 def test_the_address_that_opens_the_browser_works_once():
@@ -143,18 +192,18 @@ def test_the_address_that_opens_the_browser_works_once():
 @pytest.mark.parametrize("method", ["vi", "pi"])
 @pytest.mark.parametrize("criterion", ["discount 0.5", "horizon 3", "average"])
 def test_the_first_step_gives_no_later_one_away(criterion, method):
-    question = Question(f"{criterion}\na --rest--> a reward 1\na --work--> a reward 77", "a.mdp")
-    (first,), (second,) = (jobs.show(question, View("steps", method, step)) for step in (0, 1))
-    assert "<td>work" not in first.html and "<td>work" in second.html
+    text = f"{criterion}\na --rest--> a reward 1\na --work--> a reward 77"
+    first, second = (html_of(text, View("steps", method, step)) for step in (0, 1))
+    assert "<td>work" not in first and "<td>work" in second
 
 
 def test_the_table_does_not_wait_for_the_picture(monkeypatch):
     drawn = []
-    monkeypatch.setattr(jobs, "image", lambda *_: drawn.append(1) or b"<svg/>")
+    monkeypatch.setattr(jobs, "_image", lambda *_: drawn.append(1) or "drawn")
     messages = jobs.check(Question("discount 0.5\na --> a reward 21", "a.mdp"), View("answer"))
     _, table = next(messages), next(messages)
-    assert ">42<" in table.html and table.svg is None and not drawn
-    assert list(messages) == [table._replace(svg="<svg/>")]
+    assert ">42<" in table.parts[1] and table.awaits_picture and not drawn
+    assert list(messages) == [table._replace(picture="drawn", awaits_picture=False)]
 
 
 def test_a_whole_rate_gets_a_fine_slider():

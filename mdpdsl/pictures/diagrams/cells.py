@@ -32,6 +32,8 @@ from mdpdsl.pictures.scene.style import INK
 from mdpdsl.report.grids import arrows_for
 
 DIRECTIONS = {"↑": 1j, "→": 1, "↓": -1j, "←": -1}
+LONGEST_LIST = 16
+"""Characters of tied actions that can be read in a cell."""
 MAX_TRANSITIONS = 200_000
 """A larger model is not searched for what its exits pay."""
 
@@ -151,7 +153,9 @@ class Cells:
                 )
         named = [action for action in marked if action not in self.directions]
         if named and is_roomy:
-            text = ", ".join(named) if model.source.grid or len(named) <= 2 else f"{named[0]}*"
+            text = ", ".join(named)
+            if len(named) > 1 and (len(text) > LONGEST_LIST):
+                text = named[0] + (", …" if model.source.grid else "*")
             below = centre - (0.21 if self.directions else 0.32) * side * 1j
             yield fitted(below, [labels.name(text)], min(self.note_font, side * 0.17), side * 0.9)
         elif named and self.model.source.grid:

@@ -17,7 +17,7 @@ from mdpdsl.pictures.plots.curves import (
     next_style,
 )
 from mdpdsl.pictures.scene.style import GREY, Axes, plain, resize
-from mdpdsl.report.wording import cost_or
+from mdpdsl.report.wording import cost_or, per_unit
 
 MIN_POINTS, MAX_UNSMOOTHED = 20, 100
 EARLY = 0.05
@@ -65,7 +65,9 @@ def _returns(result: Learning, axes: Axes, **style: Any) -> None:
         places, returns = result.checkpoints[is_known], result.recent_returns.at(is_known)
         unit, word = result.budget.unit, f"mean {word}"
     curve(axes, places, returns, **style)
-    axes.set(xlabel=unit, ylabel=f"{word} of an episode")
+    is_average = result.model.criterion.is_average
+    gain = f"{result.model.reward_word} {per_unit(result.model)}"
+    axes.set(xlabel=unit, ylabel=gain if is_average else f"{word} of an episode")
 
 
 def fit_scale(result: Learning, axes: Axes) -> None:

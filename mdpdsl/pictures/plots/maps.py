@@ -75,7 +75,11 @@ def rooms(
         raise MdpError("axes that were placed by hand cannot be split into panels")
     down = -(-panels // across)
     grid = room.subgridspec(kinds * down, across)
-    resize(axes, max(COLUMN, 0.85 * size[0] * across), 0.8 * size[1] * kinds * down)
+    resize(
+        axes,
+        max(COLUMN, 0.85 * size[0] * across),
+        (0.8 if panels > 1 else 0.95) * size[1] * kinds * down,
+    )
     places = [grid[k * down + p // across, p % across] for k in range(kinds) for p in range(panels)]
     axes.set_subplotspec(places[0])
     made = [axes, *(tidy(axes.figure.add_subplot(place)) for place in places[1:])]
@@ -130,7 +134,7 @@ def policy(
     if (others > 1).any() and side <= MAX_STARRED and overlays.is_greedy(solution):
         texts |= {i: texts.get(i, "") + "*" for i in np.flatnonzero(others > 1).tolist()}
         title += " (* another action ties)"
-    _write(rooms, groups, x, y, texts, min(10, 230 / side))
+    _write(rooms, groups, x, y, texts, min(10, (230 if len(rooms) == 1 else 170) / side))
     _name(rooms, groups, title)
 
 

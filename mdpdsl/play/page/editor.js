@@ -57,7 +57,7 @@ class Editor {
   // Only what differs is replaced, so the cursor stays where it was.
   replace(text) {
     const old = this.text, { head } = this.view.state.selection.main;
-    if (old !== this.sent) fetch(this.address, { method: "PUT", body: old });
+    if (old !== this.sent) sendLate(this.address, old);
     let from = 0, kept = 0;
     const shorter = Math.min(old.length, text.length);
     while (from < shorter && old[from] === text[from]) from++;
@@ -71,6 +71,13 @@ class Editor {
   download() {
     download(new TextEncoder().encode(this.text), this.fileName, "text/plain");
   }
+}
+
+// What was typed into a version that has been replaced goes into the menu.
+async function sendLate(address, body) {
+  const { ok } = await fetch(address, { method: "PUT", body }).catch(() => ({ ok: false }));
+  if (!ok) setTimeout(sendLate, RETRY_MS, address, body);
+  showCutOff(!ok || !socket.connected);
 }
 
 function showCutOff(isCutOff) {

@@ -91,7 +91,7 @@ class Answer(Tab):
     name, title = "answer", "Answer"
 
     def _controls(self) -> None:
-        self._form = self._choices({"table": "Table", "rules": "Rules"})
+        self._form = self._choices({"table": "Table", "rules": "Rules", "graph": "Graph"})
 
     def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
         self._form.visible = compiled.unit != "pulls"
@@ -100,30 +100,44 @@ class Answer(Tab):
         return question, View(self.name, self._form.value)
 
 
-class Formula(Tab):
-    """Until the user picks a symbol, it shows the first that works."""
+class FirstThatWorks(Tab):
+    """Until the user picks a choice, the worker takes the first that works, and says which."""
 
+    _menu: ui.select | ui.toggle
+    _picked = ""
+
+    def reset(self) -> None:
+        self._picked = ""
+        super().reset()
+
+    def _pick(self) -> None:
+        if not self._is_quiet:
+            self._picked = self._menu.value
+            self._on_change()
+
+    def show(self, asked: tuple[Question, View] | None, shown: Shown) -> None:
+        super().show(asked, shown)
+        if not self._picked:
+            with self._quietly():
+                self._menu.value = shown.choice if shown.choice in self._menu.options else None
+
+
+class Formula(FirstThatWorks):
     name, title = "formula", "Formula"
 
     def _controls(self) -> None:
         self._sliders: Mapping[str, Slider] = {}
-        self._picked = ""
         self._label = ui.label("As a function of")
-        self._symbol = ui.select([], on_change=self._pick).props("dense outlined")
-        self._symbol.props["aria-label"] = "The symbol"
+        self._menu = ui.select([], on_change=self._pick).props("dense outlined")
+        self._menu.props["aria-label"] = "The symbol"
         self._whole = ui.checkbox("Long formulas too", on_change=self._on_change)
-
-    def _pick(self) -> None:
-        if not self._is_quiet:
-            self._picked = self._symbol.value
-            self._on_change()
 
     def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
         self._sliders, self._picked = sliders, self._picked if self._picked in sliders else ""
-        self._label.visible = self._symbol.visible = bool(sliders)
-        if list(sliders) != self._symbol.options:
+        self._label.visible = self._menu.visible = bool(sliders)
+        if list(sliders) != self._menu.options:
             with self._quietly():
-                self._symbol.set_options(list(sliders), value=self._picked or None)
+                self._menu.set_options(list(sliders), value=self._picked or None)
 
     def asks(self, question: Question) -> tuple[Question, View]:
         names = [self._picked] if self._picked else self._sliders
@@ -131,33 +145,29 @@ class Formula(Tab):
         view = View(self.name, "whole" if self._whole.value else "", settings=ranges)
         return question.without(self._picked), view
 
-    def show(self, asked: tuple[Question, View] | None, shown: Shown) -> None:
-        super().show(asked, shown)
-        if not self._picked:
-            with self._quietly():
-                self._symbol.value = shown.symbol if shown.symbol in self._sliders else None
 
-
-class Worked(Tab):
+class Worked(FirstThatWorks):
     name, title = "worked", "Worked solution"
 
     def _controls(self) -> None:
-        forms = {"full": "In full", "brief": "In brief", "lp": "Linear program"}
-        self._form = self._choices(forms | {"state": "One state"})
-        self._state, self._is_large = self._box("state"), False
-        self._state.classes("state").bind_visibility_from(self._form, "value", value="state")
+        forms = {
+            "full": "In full",
+            "brief": "In brief",
+            "lp": "Linear program",
+            "state": "One state",
+        }
+        self._menu = ui.toggle(forms, on_change=self._pick).props("no-caps unelevated")
+        self._state = self._box("state").classes("state")
+        self._state.bind_visibility_from(self._menu, "value", value="state")
 
     def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
         self._state.props["placeholder"] = compiled.first_state
-        if compiled.is_large and not self._is_large:
-            with self._quietly():
-                self._form.value = "state"
-        self._is_large = compiled.is_large
 
     def asks(self, question: Question) -> tuple[Question, View]:
-        state = (self._state.value or "").strip() or self._state.props.get("placeholder", "")
-        settings = (("state", state),) if self._form.value == "state" else ()
-        return question, View(self.name, self._form.value, settings=settings)
+        typed = (self._state.value or "").strip()
+        state = typed or self._state.props.get("placeholder", "")
+        choice = self._picked or ("state" if typed else "")
+        return question, View(self.name, choice, settings=(("state", state),))
 
 
 class Steps(Tab):
