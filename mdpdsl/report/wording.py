@@ -23,10 +23,9 @@ def under(policy: str | None, preposition: str = "under") -> str:
 
 
 def value_name(model: Model, plural: bool = False) -> str:
-    """What a solution gives for each state: value, cost, gain or cost per step."""
-    if model.minimise and model.criterion.is_average:
-        return f"cost{'s' if plural else ''} {per_unit(model)}"
-    return model.value_word + ("s" if plural else "")
+    """What a solution gives for each state: its value, cost or gain."""
+    is_a_cost = model.minimise and model.criterion.is_average
+    return model.value_word + "s" * plural + f" (cost {per_unit(model)})" * is_a_cost
 
 
 def per_unit(model: Model) -> str:

@@ -1,3 +1,3 @@
 """What any program needs: errors, limits, progress, compiled kernels and workers."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"

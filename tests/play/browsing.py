@@ -1,6 +1,7 @@
 """Start `mdpdsl play` and a browser, for the tests and the benchmark.
 
-With FIREFOX set to the path of that browser, it takes the place of Chromium.
+With FIREFOX set to the path of that browser, it takes the place of Chromium. Debian's Firefox 153
+needs Playwright 1.60, since 1.66 sends a command that it does not know.
 As a script, it checks that the page works under the Python that is named.
 """
 

@@ -12,7 +12,7 @@ IN_A_BROWSER = [
     pytest.mark.xdist_group("browser"),
 ]
 # Only a failure waits this long. The first learner has to be compiled.
-expect.set_options(timeout=int(os.environ.get("T", 90000)))
+expect.set_options(timeout=90_000)
 
 TWO_STATE = "discount 0.5\ns0 --go--> s1 reward 2\ns1 --go--> s0 reward 4\n"
 

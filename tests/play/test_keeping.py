@@ -122,7 +122,7 @@ def test_an_edit_that_arrives_after_the_file_changed_stays_in_the_menu(page, fil
     page.unroute(TEXTS)
     expect(page.locator(".cut-off")).to_be_hidden()
     page.locator(".models").click()
-    page.get_by_role("option", name="mine (as typed").first.click()
+    page.get_by_role("option", name="mine (as typed").last.click()
     expect_lines(page, "# late")
     open_model(page, file.name)
 
@@ -200,6 +200,7 @@ def test_texts_that_left_the_disk_are_printed_and_the_page_keeps_its_own(page, f
     open_model(page, "two_state")
     write(page, "# deleted")
     press(page, "Save")
+    expect(page.get_by_label("File name")).to_be_focused()
     page.get_by_label("File name").fill(other.name)
     press(page, "Save file")
     press(page, "Replace it")

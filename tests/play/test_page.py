@@ -263,6 +263,7 @@ def test_saving_reloading_and_changes_on_disk(page, folder):
     expect(text).to_contain_text("# typed again")
 
     press(page, "Save")
+    expect(page.get_by_label("File name")).to_be_focused()
     page.get_by_label("File name").fill("../outside.mdp")
     press(page, "Save file")
     expect(page.locator(".save-as")).to_contain_text("give a plain name")

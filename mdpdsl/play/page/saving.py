@@ -13,7 +13,10 @@ SHORTCUT = """document.addEventListener("keydown", (key) => {
   if ((key.ctrlKey || key.metaKey) && key.key === "s") { key.preventDefault(); emitEvent("save"); }
 })"""
 
-SELECT_THE_NAME = "({target}) => target.setSelectionRange(0, target.value.length - 4)"
+SELECT_THE_NAME = """({target}) => {
+  if (!target.wasFocused) target.setSelectionRange(0, target.value.replace(/\\.mdp$/i, "").length);
+  target.wasFocused = true;
+}"""
 """All but its ending, so that typing replaces it."""
 
 

@@ -94,9 +94,10 @@ def _lead(result: Learners) -> Iterator[Block]:
                 estimate(ahead)[0],
             ]
             parts += [", against ", estimate(behind)[0], f" for {second}. "]
-    if len(late) <= FEW and first.comparison and first.comparison.run_losses:
-        counts = [f"{_optimal_runs(each)} runs of {name}" for name, each in learners.items()]
-        parts.append(f"The final policy is optimal in {', and '.join(counts)}.")
+    greedy = {name: each for name, each in learners.items() if not each.learner.is_softmax}
+    if 0 < len(greedy) <= FEW and first.comparison and first.comparison.run_losses:
+        counts = [f"{_optimal_runs(each)} runs of {name}" for name, each in greedy.items()]
+        parts.append(f"The final greedy policy is optimal in {', and '.join(counts)}.")
     if parts:
         yield paragraph(*parts[:-1], str(parts[-1]).rstrip())
 

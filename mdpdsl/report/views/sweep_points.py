@@ -12,7 +12,7 @@ from mdpdsl.report.document import Figure
 def quantity(sweep: Sweep) -> str:
     if sweep.is_gain:
         unit = "unit of time" if sweep.is_timed else "step"
-        return f"{'cost' if sweep.minimise else 'reward'} per {unit}"
+        return "gain" + f" (cost per {unit})" * sweep.minimise
     return "start cost" if sweep.minimise else "start value"
 
 
