@@ -153,6 +153,9 @@ def test_the_cursor_and_undo_survive_a_save_and_an_outside_edit(page, folder):
     page.locator(".cm-content").focus()
     page.keyboard.type("!")
     expect(lines.last).to_have_text("# end!")
-    for wanted in ("# outside", "discount 0.5", ""):
+    for wanted in ("# outside", "discount 0.5"):
         page.keyboard.press("ControlOrMeta+z")
         expect(lines.first).to_have_text(wanted)
+        expect(lines.last).to_have_text("# end")
+    page.keyboard.press("ControlOrMeta+z")
+    expect(lines.last).not_to_have_text("# end")

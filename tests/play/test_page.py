@@ -277,7 +277,7 @@ def test_saving_reloading_and_changes_on_disk(page, folder):
 def test_a_slow_model_shows_progress_and_can_be_stopped(page):
     write(page, TWO_STATE)
     expect(row(page, "s0")).to_contain_text("5.33333")
-    slow = "horizon 100000\nvar x in 0..99999\naction go:\n  x' ~ uniform({0, x})\n  reward x"
+    slow = "horizon 100000\nvar x in 0..99999\naction a: x' ~ uniform({0, x})\naction b: reward x"
     write(page, slow)
     expect(page.locator(".status .q-linear-progress")).to_be_visible()
     expect(page.locator(".old-answer")).to_contain_text("This answer is old")
