@@ -12,9 +12,15 @@ NESTED = r"(?:[^()]|\([^()]*\))*"
 FUNCTION = re.compile(
     rf"(?<![^\W\d_])(?P<letter>[VvQqπ])(?P<marks>(?:[*^_{{}}\dπ]|\\?pi)*)\((?P<of>{NESTED})\)"
 )
-ACTION = re.compile(r"(?i:\b(?:action|policy) (?:in|at|for) (?:state |each state\W*(?=\[))?)(.+)")
+IN_WORDS = re.compile(
+    r"\b(?:(?P<value>value of)"
+    r"|(?:action|policy)(?: is (?:best|optimal))? (?:in|at|for|when(?: in)?))"
+    r" (?:(?:the )?state |each state\W*(?=\[))?(?P<state>.+)",
+    re.IGNORECASE,
+)
 ASIDES = re.compile(
-    r"^(?:question |part |q)?\d+(?:\.\d+)?\(?[a-z]?[.:)]?\s|^\(?[a-z]\)\s|\bin terms of [^\s?]+"
+    r"^(?:question |part |q|(?![\d.]*\d [VQ]\W))\d+(?:\.\d+)?\(?[a-z]?[.:)]?(?: [-–])?\s"
+    r"|^\(?[a-z]\)\s|(?<=\bin terms) of [^\s?]+"
     r"|[(\[]?\b\d+ ?(?:point|mark|pt)s?\b[)\]]?"
     r"|\(?\b(?:to|with) \w+ (?:decimals?(?: places?)?|significant \w+|d\.?p\b)\.?\)?",
     re.IGNORECASE,
@@ -22,7 +28,7 @@ ASIDES = re.compile(
 """A question's number, its points, and how the answer is to be written."""
 PLAIN_WORDS = re.compile(
     r"what|which|is|s|the|an?|of|for|in|to|please|find|compute|calculate|give|enter|write|your"
-    r"|answer|question|state|value|optimal|best|formula|closed|form"
+    r"|answer|question|state|value|optimal|best|formula|closed|form|terms"
 )
 """Any other word might change the question, as in "V(a) after 2 sweeps"."""
 LAST_ARGUMENT = re.compile(r"(.*),((?:[^(),]|\([^()]*\))+)")
@@ -56,21 +62,24 @@ def read_heading(text: str) -> Heading | None:
     found = list(FUNCTION.finditer(text))
     if len(found) > 1:
         raise MdpError("this heading names more than one question", hint="keep only what is asked")
-    if not (match := found[0] if found else ACTION.search(text)):
+    if not (match := found[0] if found else IN_WORDS.search(text)):
         return None
-    words = re.findall(r"\w+|[=+<>/]", f"{text[: match.start()]} {text[match.end() :]}".casefold())
+    words = re.findall(
+        r"\w+|[^\s.,:;?!()\[\]'’\"$]", f"{text[: match.start()]} {text[match.end() :]}".casefold()
+    )
     if others := [word for word in words if not PLAIN_WORDS.fullmatch(word)]:
         hint = "keep only what is asked, as in V(good), or V2(good) for its value after 2 sweeps"
         raise MdpError(f"these words may change the question: {listing(others)}", hint=hint)
-    if not found:
-        return Heading("action", match[1].strip("[]"))
-    letter, marks, subject = match.groups()
+    if found:
+        letter, marks, subject = match.groups()
+    else:
+        letter, marks, subject = "V" if match["value"] else "π", "", match["state"].strip("[]")
     if NUMBERED_POLICY.search(marks):
         hint = f"write V^π, and name the policy with {Option.POLICY}"
         raise MdpError("a number after π may be a policy's or a sweep's", hint=hint)
-    digits, is_formula = re.findall(r"\d+", marks), "formula" in words or "closed" in words
+    digits, is_formula = re.findall(r"\d+", marks), bool({"formula", "closed", "terms"} & {*words})
     is_optimal = "*" in marks or "optimal" in words or "best" in words
-    of_a_policy = True if "π" in marks or "pi" in marks else False if is_optimal else None
+    of_a_policy = False if is_optimal else True if "π" in marks or "pi" in marks else None
     if digits[1:] or (digits and (is_formula or letter not in "Vv")):
         raise MdpError("only a value can be asked for after some sweeps, as in V3(good)")
     if letter == "π":

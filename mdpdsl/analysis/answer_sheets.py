@@ -30,7 +30,7 @@ STUDENT = (
     "email",
     "username",
 )
-"""The first of these columns that is filled in is the one that names its students."""
+"""A student is named by the first of these columns that is filled in."""
 MAX_ROWS = 200_000
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 """From the wide letters and signs of East Asian keyboards to ASCII."""
@@ -51,11 +51,11 @@ class Sheet(NamedTuple):
 
 def read_sheet(answers: Any, key: AnswerKey) -> Sheet:
     table = _headed(answers, key.model)
-    named = [j for name in STUDENT if (j := table.find(name)) is not None]
-    student = max(named or [table.index("student")], key=lambda j: any(table.column(j)))
+    student = [j for name in STUDENT if (j := table.find(name)) is not None]
+    student = student or [table.index("student")]
     state = table.find("state")
     columns = _questions(table) if state is None else _kinds(table)
-    used = [student, *([] if state is None else [state]), *columns]
+    used = [*student, *([] if state is None else [state]), *columns]
     # A row with an answer is a student's, even if the student is called Sum.
     table = without_footer(
         table, lambda row: (state is None or bool(row[state])) and any(row[j] for j in columns)
@@ -132,10 +132,11 @@ def _require_an_answer(table: DataTable, column: int, heading: Heading, key: Ans
 
 
 def _rows(
-    table: DataTable, student: int, columns: list[int]
+    table: DataTable, student: list[int], columns: list[int]
 ) -> Iterator[tuple[int, str, list[str]]]:
     """The number, the student and the answers of each row that has either."""
-    cells = zip(table.column(student), *map(table.column, columns), strict=True)
+    names = (next(filter(None, row), "") for row in zip(*map(table.column, student), strict=True))
+    cells = zip(names, *map(table.column, columns), strict=True)
     for index, (name, *texts) in enumerate(cells):
         if any(texts) or any(map(str.isalnum, name)):
             texts = [FULL_STOP.sub("", text.translate(FULL_WIDTH)) for text in texts]
@@ -149,7 +150,11 @@ def _add(sheet: Sheet, name: str, question: Question, text: str) -> None:
 
 
 def _add_by_student(
-    sheet: Sheet, table: DataTable, student: int, columns: Mapping[int, Heading], key: AnswerKey
+    sheet: Sheet,
+    table: DataTable,
+    student: list[int],
+    columns: Mapping[int, Heading],
+    key: AnswerKey,
 ) -> None:
     asked: dict[Question, int] = {}
     for column, heading in columns.items():
@@ -178,7 +183,7 @@ def _add_by_student(
 
 
 def _add_by_state(
-    sheet: Sheet, table: DataTable, student: int, states: int, columns: Mapping[int, Heading],
+    sheet: Sheet, table: DataTable, student: list[int], states: int, columns: Mapping[int, Heading],
     key: AnswerKey,
 ) -> None:  # fmt: skip
     @cache

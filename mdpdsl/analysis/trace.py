@@ -19,7 +19,7 @@ from mdpdsl.model.transitions import first_in_segments
 from mdpdsl.model.untimed import untimed
 from mdpdsl.runtime import limits, progress
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.runtime.options import Option
+from mdpdsl.runtime.options import Option, command
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import evaluate, resolve_policy, solve
 from mdpdsl.solvers.checks import policy_name, require_no_constraints, require_solvable, steps_of
@@ -246,7 +246,7 @@ def _checked_steps(model: Model, steps: int | None, default: int) -> int:
     if not 0 < count <= most:
         raise model.error(
             f"a trace of this model, of {len(model.states):,} states, can keep {most:,} steps",
-            hint=f"ask for fewer with {Option.STEPS}, or get the answer alone with `solve`",
+            hint=f"ask for fewer with {Option.STEPS}, or get the answer with {command('solve')}",
         )
     return count
 

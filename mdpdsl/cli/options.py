@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mdpdsl.cli.models import PolicyWord
+from mdpdsl.cli.models import PolicyWord, tell_notes
 from mdpdsl.cli.terminal import emit, showing_progress, spelt_out, tell, warn
 from mdpdsl.runtime.errors import MdpError, printable
 from mdpdsl.runtime.text_files import inputs, noting_inputs
@@ -110,6 +110,9 @@ def prints_result(plot: bool = False) -> Callable[[Command], Command]:
                 )
                 if save:
                     save(result, Options(**shown))
+            if format == "csv" and result.view == "marking":
+                # A gradebook has no room to say what was not marked.
+                tell_notes(result.notes)
             if output:
                 from mdpdsl.report.files import write_whole
 

@@ -17,6 +17,7 @@ from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.process import Process
 from mdpdsl.model.source import Settings, Source
 from mdpdsl.runtime.errors import MdpError, Span
+from mdpdsl.runtime.options import command
 from mdpdsl.runtime.showing import Showable
 
 LEGIBLE = 20_000
@@ -207,7 +208,7 @@ class Model(Process, Showable):
             raise self.error(
                 "these arms differ from run to run, so there is no one model to work on",
                 self.source.hidden,
-                hint="run it with the bandit command, or give the hidden value as a param",
+                hint=f"run it with {command('bandit')}, or give the hidden value as a param",
             )
 
     @property

@@ -122,7 +122,9 @@ def learning(model: Model, view: View) -> Result:
         return Result(result, result.plot, LAST)
     if not (learners := view.choice.split()):
         raise MdpError("choose a learner")
-    settings |= {"runs": LEARNING_RUNS, "seed": view.number, "curve": "return"}
+    # A discounted task that never ends has no episodes whose returns could be plotted.
+    curve = "error" if model.criterion.kind == "discounted" and not model.is_end.any() else "return"
+    settings |= {"runs": LEARNING_RUNS, "seed": view.number, "curve": curve}
     if len(learners) == 1:
         result = mdpdsl.learn(model, learners[0], **settings)
     else:

@@ -118,8 +118,10 @@ def without_flags(text: str) -> str:
     return kept + "." * (bool(kept) and text.endswith(".") and not kept.endswith("."))
 
 
-def command(name: str, options: str, python: str) -> str:
+def command(name: str, options: str = "", python: str = "") -> str:
     """Another command, as in `solve --q`. `python` is what follows the name of its function."""
     if INTERFACE.get() is Interface.PYTHON:
         return f"`{name}{python}`"
-    return NO_CONTROL * (INTERFACE.get() is Interface.PAGE) + f"`{name} {options}`"
+    return (
+        NO_CONTROL * (INTERFACE.get() is Interface.PAGE) + "`" + f"{name} {options}".strip() + "`"
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.runtime.options import Option
+from mdpdsl.runtime.options import Option, command
 
 
 def require_model(model: Model) -> None:
@@ -47,6 +47,6 @@ def require_no_constraints(model: Model) -> None:
             model.constraints[0].span,
             hint=(
                 f"name a {Option.POLICY} to work on that, "
-                "or get the optimum from `solve` or `sweep`"
+                f"or get the optimum from {command('solve')} or {command('sweep')}"
             ),
         )

@@ -15,7 +15,7 @@ from mdpdsl.model.rationals import to_flint, to_fraction
 from mdpdsl.model.transitions import Rows
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.runtime.options import Option
+from mdpdsl.runtime.options import Option, command
 from mdpdsl.solvers.numerics.fractions_system import SparseElimination
 from mdpdsl.solvers.numerics.graphs import strong_components
 from mdpdsl.symbolic.process import rows_of
@@ -68,7 +68,7 @@ def solve_system(system: System) -> list[Exact]:
             raise MdpError(
                 f"{len(part):,} states depend on each other; the limit for a formula is "
                 f"{MAX_COUPLED}",
-                hint=f"make the model smaller with {Option.SET}, or get numbers with `sweep`",
+                hint=f"shrink the model with {Option.SET}, or get numbers with {command('sweep')}",
             )
         is_dense = FEW_UNKNOWNS < len(part) <= MAX_COUPLED and len(weights) > len(part)
         values |= _by_matrices(part) if is_dense and _is_pencil(symbolic) else _eliminated(part)

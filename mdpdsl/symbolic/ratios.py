@@ -12,6 +12,7 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly
 from mdpdsl.model.arithmetic import Number, Symbolic
 from mdpdsl.model.rationals import to_flint, to_fraction
 from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.options import command
 
 Polynomial: TypeAlias = fmpq_mpoly
 """Its variables are numbered; a `Ratio` knows their names."""
@@ -51,7 +52,7 @@ class Ratio(Symbolic):
         if (size := max(len(numerator), len(denominator))) > MAX_TERMS:
             raise MdpError(
                 f"a formula on the way has {size:,} terms; the limit is {MAX_TERMS:,}",
-                hint="use fewer symbols or a smaller model, or get numbers with `sweep`",
+                hint=f"use fewer symbols or states, or get numbers with {command('sweep')}",
             )
         return Ratio(numerator, denominator, self.names)
 

@@ -7,7 +7,7 @@ from mdpdsl.compiler import parameter_named
 from mdpdsl.model.arithmetic import Arithmetic, rational
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.runtime.errors import MdpError, NotExact
-from mdpdsl.runtime.options import Option
+from mdpdsl.runtime.options import Option, command
 from mdpdsl.symbolic.ratios import symbols_named
 
 MAX_STATES = 5_000
@@ -48,7 +48,7 @@ def with_symbols(model: Model, names: list[str]) -> Model:
             params=params | symbols, discount=discount, arithmetic=Arithmetic.EXACT
         )
     except NotExact as error:
-        error.hint = "get numbers with `sweep`, or write the numbers as fractions"
+        error.hint = f"get numbers with {command('sweep')}, or write the numbers as fractions"
         raise
     _check_size(built)
     return built
@@ -87,6 +87,6 @@ def _check_size(model: Model) -> None:
         if size > most:
             raise model.error(
                 f"this model has {size:,} {what}; the limit for a formula is {most:,}",
-                hint=f"make the model smaller with {Option.SET}, or get numbers with `sweep`",
+                hint=f"shrink the model with {Option.SET}, or get numbers with {command('sweep')}",
             )
     model.require_no_hidden_values()

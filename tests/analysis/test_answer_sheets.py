@@ -63,6 +63,10 @@ def test_a_form_has_a_row_for_each_student(tmp_path):
         ("Q1(a) What is V(worn), to 2 decimal places? (3 points)", "7.14", "right"),
         ("2b. Best action in worn? [1 mark]", "mend", "right"),
         ("Give the best action in each state [worn]", "mend", "right"),
+        ("4. Which action is best in worn?", "mend", "right"),
+        ("What is the optimal value of state worn?", "7.14", "right"),
+        ("V^{π*}(worn)", "7.14", "right"),
+        ("V(worn) in terms of γ", "(5γ-2)/((1-γ)(1+γ/2))", "right"),
         ("π*(worn)", "mend", "right"),
         ("Q(worn, ride)", "Q(worn, mend) = 47/7", "wrong"),
         ("Q(worn, ride)", "V(worn) = 47/7", "wrong"),
@@ -99,6 +103,8 @@ def test_compass_points_are_directions_unless_they_are_actions():
         (["Worst action in worn"], "may change the question: worst"),
         (["V(good) (use the Bellman formula)"], "may change the question"),
         (["V^{π_1}(good)"], "a number after π"),
+        (["0.9 V(good)"], "may change the question"),
+        (["-V(good)"], "may change the question"),
         (["Question 1"], "no column state"),
     ],
 )
@@ -122,8 +128,8 @@ def test_rows_with_one_name_are_marked_apart():
 
 
 def test_an_address_names_students_where_nothing_else_does():
-    found = mark(parse(BIKE), [("Email", "Name", "V(worn)"), ("a@example.org", "", "7.14")])
-    assert found.students["a@example.org"].right == 1
+    rows = [("Email", "Name", "V(worn)"), ("a@example.org", "", "7"), ("b@example.org", "Li", "7")]
+    assert list(mark(parse(BIKE), rows).students) == ["a@example.org", "Li"]
 
 
 def test_headings_of_several_lines(tmp_path):
@@ -137,3 +143,9 @@ def test_a_discount_whose_rate_is_no_fraction():
     # The reward flows at rate 1 for ever, so it is worth 1 / log 2.
     model = "discount 0.5\nvar x in 0..1\naction a:\n  reward 1\n  at rate 1:\n    x' = 1 - x"
     assert verdict("V(0)", "1.443", model) == "right"
+
+
+def test_a_gradebook_does_not_hide_a_column_that_is_not_marked(run, tmp_path):
+    (tmp_path / "form.csv").write_text("Name,V(worn),How good is good?\ns,7.14,11")
+    done = run("mark", "-", tmp_path / "form.csv", "--format", "csv", input=BIKE)
+    assert "not marked: the columns How good is good?" in done.stderr

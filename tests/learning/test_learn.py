@@ -153,7 +153,9 @@ def test_the_picture_of_a_softmax_policy_does_not_hide_its_probabilities(tmp_pat
 def test_a_learner_that_has_learned_nothing_does_not_pass_for_optimal():
     model, both = mdpdsl.parse("horizon 1\n" + GOOD_OR_BAD), ["reinforce", "q-learning"]
     result = mdpdsl.compare_learners(model, both, alpha=1e-9, steps=200, runs=4, seed=1)
-    (row,) = (line for line in result.render().splitlines() if line.startswith("rein"))
+    (row,) = (
+        line for line in result.render().splitlines() if line.startswith("rein") and " of 4" in line
+    )
     assert row.split()[-4:] == ["0", "of", "4", "1"]
     assert "Not converged, though a greedy policy loses nothing: q-learning." in result.render()
     # Actions that were never tried tie, and so share the state.

@@ -80,6 +80,12 @@ def test_one_diverging_point_does_not_set_the_axis(axes):
     assert [each.get_text() for each in axes.texts] == ["↑ ≈ 1e+04 "]
 
 
+def test_a_step_and_a_whole_curve_stay_in_the_plot(axes):
+    model = parse("param p = 0\ndiscount 0\ns --a--> s reward 1 + p / 1000\ns --b--> s reward -90")
+    mdpdsl.sweep(model, {"p": range(6)}, policy=["optimal", "uniform"]).plot(axes)
+    assert axes.get_ylim()[0] < -44 and not axes.texts
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_can_be_pasted_into_a_beamer_frame(tmp_path):
     fragment = mdpdsl.formula(example("stay_or_go")).render("latex")

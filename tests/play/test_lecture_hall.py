@@ -92,7 +92,7 @@ def test_a_long_table_sorts_by_size_and_keeps_its_order(page):
 def test_sarsa_earns_more_on_the_cliff(page):
     open_model(page, "cliff")
     open_tab(page, "Learning")
-    expect(report(page)).to_contain_text("Late in learning, sarsa has the best return")
+    expect(report(page)).to_contain_text("Late in learning, sarsa beats q-learning")
     page.get_by_label("length").fill("40")
     expect(report(page)).to_contain_text("20 runs of 40 episodes")
     open_model(page, "ten_armed_testbed")
@@ -111,6 +111,9 @@ def test_a_control_shows_only_where_it_is_used(page):
     open_model(page, "gambler")
     expect(page.locator(".q-btn[aria-pressed=true]")).to_have_text("One state")
     expect(report(page)).to_contain_text("The backup of state")
+    page.get_by_label("state", exact=True).fill("capit")
+    expect(page.locator(".refusal")).to_contain_text("there is no state capit")
+    expect(page.locator(".state")).to_be_visible()
 
 
 def test_close_marks_can_each_be_reached(page):
@@ -159,3 +162,20 @@ def test_the_cursor_and_undo_survive_a_save_and_an_outside_edit(page, folder):
         expect(lines.last).to_have_text("# end")
     page.keyboard.press("ControlOrMeta+z")
     expect(lines.last).not_to_have_text("# end")
+
+
+def test_the_shortcut_in_save_as_takes_the_new_name(page, folder):
+    (folder / "first.mdp").write_text(TWO_STATE)
+    page.locator(".models").click()
+    page.get_by_role("option", name="first.mdp").click()
+    expect(row(page, "s0")).to_contain_text("5.33333")
+    write(page, "# another")
+    press(page, "Save as")
+    expect(page.get_by_label("File name")).to_be_focused()
+    page.keyboard.type("second")
+    page.keyboard.press("ControlOrMeta+s")
+    expect(page.get_by_text("Saved second.mdp")).to_be_visible()
+    assert [(folder / f"{x}.mdp").read_text() for x in ("first", "second")] == [
+        TWO_STATE,
+        "# another",
+    ]

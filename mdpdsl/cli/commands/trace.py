@@ -53,7 +53,10 @@ def _frames(_: click.Context, __: click.Parameter, given: str | None) -> list[in
 @options.exact_option
 @click.option("--q", is_flag=True, help="Show Q at every step.")
 @click.option(
-    "--frames", metavar="K1,K2,...", callback=_frames, help="Show and plot only these steps."
+    "--frames",
+    metavar="K1,K2,...",
+    callback=_frames,
+    help="Show only these steps, and on a grid or a map plot them.",
 )
 @options.where_option
 @options.prints_result(plot=True)

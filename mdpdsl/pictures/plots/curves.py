@@ -13,7 +13,7 @@ from mdpdsl.report.wording import counted
 
 MAX_POINTS = 1000
 FEWEST_WITH_AN_OUTLIER, RUNAWAY = 5, 10
-"""A point runs away if it lies so many times further out than the others."""
+"""A point runs away if it is so many times larger than the others."""
 
 
 def curve(axes: Axes, places: Array, band: Band[Array], **style: Any) -> None:
@@ -56,21 +56,22 @@ def legend_below(axes: Axes) -> None:
 
 
 def without_outliers(axes: Axes) -> None:
-    """A few points far from all the others leave the plot. Each is marked at the edge."""
+    """A few points far larger than all the others leave the plot. Each is written at the edge."""
     lines = [line for line in axes.lines if line.get_transform() == axes.transData]
-    points = [(x, y, line) for line in lines for x, y in line.get_xydata() if np.isfinite(y)]
-    heights = np.unique([y for _, y, _ in points])
+    curves = [xy[np.isfinite(xy[:, 1])] for xy in (line.get_xydata() for line in lines)]
+    heights = np.concatenate([[], *(each[:, 1] for each in curves)])
     if len(heights) < FEWEST_WITH_AN_OUTLIER:
         return
-    few = max(1, len(heights) // 10)
-    reach = RUNAWAY * (heights[-1 - few] - heights[few])
-    kept = heights[(heights[few] - reach <= heights) & (heights <= heights[-1 - few] + reach)]
-    if len(kept) == len(heights):
+    largest = RUNAWAY * np.sort(abs(heights))[-1 - max(1, len(heights) // 10)]
+    kept = heights[abs(heights) <= largest]
+    is_flat = np.ptp(kept) <= 1e-6 * largest
+    loses_a_curve = any(len(xy) > 2 and (abs(xy[:, 1]) > largest).mean() > 0.5 for xy in curves)
+    if len(kept) == len(heights) or is_flat or loses_a_curve:
         return
-    low, high = kept[0] - np.ptp(kept) / 10, kept[-1] + np.ptp(kept) / 10
+    low, high = kept.min() - np.ptp(kept) / 10, kept.max() + np.ptp(kept) / 10
     axes.set_ylim(low, high)
-    for x, y, line in points:
-        if not low <= y <= high:
+    for line, xy in zip(lines, curves, strict=True):
+        for x, y in xy[abs(xy[:, 1]) > largest]:
             text, edge, side = ("↑", high, "top") if y > high else ("↓", low, "bottom")
             look = {"color": line.get_color(), "ha": "right", "va": side, "in_layout": False}
-            axes.text(x, edge, f"{text} ≈ {y:.2g} ".replace("-", "−"), **look)
+            axes.text(x, edge, f"{text} ≈ {y:.3g} ".replace("-", "−"), **look)

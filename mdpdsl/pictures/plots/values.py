@@ -197,7 +197,8 @@ def _bars(solution: Solution, states: Indices, axes: Axes) -> None:
     axes.set_yticks(rows, [plain(labels.name(state).text) for state in model.states.labels(states)])
     axes.set(xlabel=overlays.quantity(solution), ylabel="state", title=_title(solution))
     axes.set_ylim(len(rows) - 0.4, -0.6)
-    axes.margins(x=0.14)
+    axes.use_sticky_edges = bool((lengths >= 0).all())
+    axes.margins(x=0.2)
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.grid(False, axis="y")
     if has_choices(model):

@@ -103,4 +103,4 @@ def _column(index: int, header: str, is_numeric: bool) -> dict[str, Any]:
         ":valueFormatter": text,
         "filter": "agNumberColumnFilter" if is_numeric else "agTextColumnFilter",
         "type": ["rightAligned"] * is_numeric,
-    }
+    } | ({} if is_numeric else {":comparator": "new Intl.Collator('en', {numeric: true}).compare"})

@@ -92,7 +92,9 @@ class Files:
         self._dialog.open()
 
     async def _save(self) -> None:
-        if self._drafts.current.is_file:
+        if self._dialog.value:
+            await self._write()
+        elif self._drafts.current.is_file:
             self._name.value = self._drafts.current.name
             await self._write()
         else:

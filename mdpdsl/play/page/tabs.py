@@ -117,7 +117,7 @@ class FirstThatWorks(Tab):
 
     def show(self, asked: tuple[Question, View] | None, shown: Shown) -> None:
         super().show(asked, shown)
-        if not self._picked:
+        if asked and not self._picked:
             with self._quietly():
                 self._menu.value = shown.choice if shown.choice in self._menu.options else None
 
@@ -143,7 +143,7 @@ class Formula(FirstThatWorks):
         names = [self._picked] if self._picked else self._sliders
         ranges = tuple((name, self._sliders[name].range) for name in names)
         view = View(self.name, "whole" if self._whole.value else "", settings=ranges)
-        return question.without(self._picked), view
+        return question, view
 
 
 class Worked(FirstThatWorks):

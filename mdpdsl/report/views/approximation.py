@@ -10,7 +10,7 @@ from mdpdsl.report.columns import Column, records, state_column, table_of, with_
 from mdpdsl.report.document import Block, Cell, Options, paragraph
 from mdpdsl.report.figures import figure, json_number, json_numbers
 from mdpdsl.report.selection import chosen_states, where_note
-from mdpdsl.report.wording import cost_or, counted, under
+from mdpdsl.report.wording import cost_or, under
 from mdpdsl.solvers.approximate.api import Approximation
 
 TAKES_WHERE = True
@@ -51,6 +51,7 @@ def document(result: Approximation, options: Options) -> list[Block]:
     states = [each for each in _states(result, options) if each.key != "share"]
     return [
         paragraph(f"{title(result)}, {result.model.criterion}"),
+        *[paragraph(stability(result.stable))] * (result.method == "td"),
         table_of(listed, options),
         *_remarks(result, is_proven),
         table_of(states, options),
@@ -67,8 +68,6 @@ def _remarks(result: Approximation, is_proven: bool) -> Iterator[Block]:
     is_missed = (result.state_weights == 0) & ~model.is_terminal
     where = ", in the states that are visited" if is_missed.any() else ""
     yield paragraph(*typical, f". Largest error{where}: ", figure(*result.worst_error), ".")
-    if result.method == "td":
-        yield paragraph(stability(result.stable))
     if loss := result.loss:
         side = "below" if model.minimise else "above"
         claim: list[Cell] = [f"The fit lies {side} the optimum, or on it, in every state. "]
@@ -79,8 +78,7 @@ def _remarks(result: Approximation, is_proven: bool) -> Iterator[Block]:
     if not is_proven:
         yield paragraph("These weights are a solver's own, with no proven bound.")
     if result.free:
-        directions = counted(result.free, "direction")
-        yield paragraph(f"The weights could move in {directions}. These have the least norm.")
+        yield paragraph("Other weights give the same fit. These have the least norm.")
     if model.criterion.is_average and result.method != "projection":
         yield paragraph(
             "A bias is fixed only up to a constant, so the fit is level with the truth."

@@ -18,7 +18,7 @@ from mdpdsl.report.views.samples import (
     means_and_margins,
     run_length,
 )
-from mdpdsl.report.wording import under
+from mdpdsl.report.wording import has_choices, under
 from mdpdsl.runtime.errors import listing
 from mdpdsl.runtime.options import Option
 
@@ -73,33 +73,38 @@ def document(result: Learners, options: Options) -> list[Block]:
 
 
 def _lead(result: Learners) -> Iterator[Block]:
-    """Who did best while learning, if the intervals are apart, and whose policy is optimal."""
+    """Who did better while learning, if the intervals are apart, and whose policy is optimal."""
     learners, parts = result.learners, list[Cell]()
     first = next(iter(learners.values()))
-    curve, late = curve_of(first), {name: curve_of(x).late for name, x in learners.items()}
-    is_alike = curve.kind != "return" or all(x.model is first.model for x in learners.values())
-    if (
-        len(late) > 1
-        and curve.kind != "action"
-        and is_alike
-        and np.isfinite([*late.values()]).all()
-    ):
-        sign = first.model.sign if curve.kind == "return" else -1
-        best, second, *_ = sorted(late, key=lambda name: -sign * late[name].mean)
-        ahead, behind = late[best], late[second]
-        parts = ["No learner is clearly ahead late in learning. "]
-        if abs(ahead.mean - behind.mean) > ahead.margin + behind.margin:
-            parts = [
-                f"Late in learning, {best} has the best {curve.quantity}: ",
-                estimate(ahead)[0],
-            ]
-            parts += [", against ", estimate(behind)[0], f" for {second}. "]
+    kind, curves = curve_of(first).kind, {name: curve_of(x) for name, x in learners.items()}
+    is_alike = kind != "return" or all(each.model is first.model for each in learners.values())
+    if len(curves) > 1 and kind != "action" and is_alike:
+        parts = _ahead("Late in learning", {name: x.late for name, x in curves.items()}, first)
+        whole = {name: each.overall for name, each in curves.items()}
+        parts = parts or _ahead("Over the whole run", whole, first)
     greedy = {name: each for name, each in learners.items() if not each.learner.is_softmax}
-    if 0 < len(greedy) <= FEW and first.comparison and first.comparison.run_losses:
+    is_judged = first.comparison and first.comparison.run_losses and has_choices(first.model)
+    if 0 < len(greedy) <= FEW and is_judged:
         counts = [f"{_optimal_runs(each)} runs of {name}" for name, each in greedy.items()]
         parts.append(f"The final greedy policy is optimal in {', and '.join(counts)}.")
     if parts:
         yield paragraph(*parts[:-1], str(parts[-1]).rstrip())
+
+
+def _ahead(when: str, means: dict[str, Band[float]], first: Learning) -> list[Cell]:
+    """The best, and the next that it is clearly ahead of."""
+    if not np.isfinite([*means.values()]).all():
+        return []
+    curve = curve_of(first)
+    sign = first.model.sign if curve.kind == "return" else -1
+    best, *others = sorted(means, key=lambda name: -sign * means[name].mean)
+    for name in others:
+        ahead, behind = means[best], means[name]
+        if abs(ahead.mean - behind.mean) > ahead.margin + behind.margin:
+            verb = "has shorter episodes than" if curve.kind == "steps" else "beats"
+            claim = f"{when}, {best} {verb} {name}. Mean {curve.quantity}: "
+            return [claim, estimate(ahead)[0], " against ", estimate(behind)[0], ". "]
+    return []
 
 
 def _with_margins(title: str, bands: list[Band[float]], runs: int, margin_title: str) -> Cells:
@@ -129,8 +134,9 @@ def _notes(result: Learners, first: Learning) -> Iterator[str]:
         yield "± is for the mean of the runs, at 95% confidence."
     kinds = dict.fromkeys(each.learner.policy_word for each in result.learners.values())
     policy = f"final {' or '.join(kinds)} policy"
-    if first.comparison and first.comparison.run_losses:
-        yield f"A run is optimal if its {policy} loses nothing from the start."
+    if first.comparison and (judged := len(first.comparison.run_losses)):
+        some = f" The first {judged} are judged." * (judged < first.runs)
+        yield f"A run is optimal if its {policy} loses nothing from the start.{some}"
     elif first.comparison and not first.learner.predicts:
         yield f"The loss is that of the {policy} from the start, against the optimum."
     # A greedy policy needs only the order of the estimates, which may be right by luck.

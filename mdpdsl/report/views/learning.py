@@ -61,6 +61,9 @@ def _learned(result: Learning, options: Options) -> list[Block]:
             return [*blocks, more]
     else:
         blocks += [*map(paragraph, filter(None, [_verdict(result), result.cause])), *_gain(result)]
+    errors = list(_errors(result, result.comparison)) if result.comparison else []
+    largest, loss = errors[:1], errors[1:]
+    blocks += loss
     if result.runs > 1:
         means = (
             "Learned numbers are means over the runs, and ± is for those means, at 95% confidence."
@@ -79,9 +82,7 @@ def _learned(result: Learning, options: Options) -> list[Block]:
         blocks.append(
             paragraph(f"Add {Option.Q} to list the {len(result.estimates):,} values of Q.")
         )
-    if result.comparison:
-        blocks += _errors(result, result.comparison)
-    return blocks
+    return blocks + largest
 
 
 def _verdict(result: Learning) -> str:
@@ -103,7 +104,7 @@ def _gain(result: Learning) -> Iterator[Block]:
     if known := result.comparison:
         parts += [", where the exact one is ", figure(*known.solution.from_the_start)]
         parts.append(
-            ". The estimates are of the bias, and are moved to be level with the exact one"
+            ". The estimates are of the bias, shifted by a constant to match the exact one"
         )
     yield paragraph(*parts, ".")
 

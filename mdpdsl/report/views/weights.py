@@ -45,7 +45,7 @@ def verdict(result: Learning, weights: Weights) -> list[Cell]:
     parts: list[Cell] = [
         lead,
         own,
-        ". The optimum is ",
+        ". The optimum, which need not be within reach of these features, is ",
         figure(*known.solution.from_the_start),
         ".",
     ]

@@ -33,6 +33,12 @@ from mdpdsl.runtime.options import command
 from mdpdsl.solvers.results import Solution, SolverRun
 
 MAX_STEP_COLUMNS = 6
+METHODS = {
+    "pi": "policy iteration",
+    "vi": "value iteration",
+    "mpi": "modified policy iteration",
+    "lp": "linear program",
+}
 FEW_RULES = 6
 CHEAP_CASES = 100_000
 """Past so many states over all steps, rules are sought only if they are asked for."""
@@ -45,6 +51,10 @@ def document(result: Solution, options: Options) -> list[Block]:
     by_step = result.backwards is not None and not options.first_step
     chosen, gain = is_chosen(result.model, options.where), _only_gain(result)
     numbers = of_states(result)[gain is not None :]
+    if gain is not None:
+        blocks.append(
+            paragraph(f"{value_name(result.model).capitalize()} from every state: ", gain)
+        )
     # Under constraints, the policy is the answer. Its biases and occupancies are the working.
     is_brief = bool(result.shadow_prices) and not (options.whole or options.q or result.program)
     numbers = [each for each in numbers if not (is_brief and each.key == "bias")]
@@ -108,7 +118,8 @@ def _title(result: Solution) -> Block:
     else:
         subject = f"Optimal {what}"
     error = accuracy(model.is_exact, result.error_bound)
-    return paragraph(f"{subject}, {model.criterion} ({result.method}, ", *error, ")")
+    method = ", ".join(METHODS.get(each, each) for each in result.method.split("+"))
+    return paragraph(f"{subject}, {model.criterion} ({method}, ", *error, ")")
 
 
 def _decision(
@@ -273,7 +284,10 @@ def verdict(constraint: Constraint, result: Solution) -> str:
 def _notes(result: Solution, gain: Figure | None) -> Iterator[Block]:
     model, start = result.model, figure(*result.from_the_start)
     if gain is not None:
-        yield paragraph(f"{value_name(model).capitalize()} from every state: ", gain)
+        if not result.shadow_prices:
+            yield paragraph(
+                f"A bias is the extra total {model.reward_word} of starting in that state."
+            )
     elif model.start_is_given:
         yield paragraph(f"{value_name(model).capitalize()} from the start: ", start)
     elif result.measures or result.occupancy is not None:
