@@ -20,7 +20,9 @@ def test_only_the_command_line_spells_out_a_flag():
         tree = ast.parse(path.read_text("utf-8"))
         nodes = list(ast.walk(tree))
         calls = [n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == "command"]
-        allowed = {n.value for n in nodes if isinstance(n, ast.Expr)} | {c.args[1] for c in calls}
+        allowed = {n.value for n in nodes if isinstance(n, ast.Expr)} | {
+            x for c in calls for x in c.args[1:2]
+        }
         for node in nodes:
             if isinstance(node, ast.Constant) and node not in allowed:
                 assert not FLAG.search(str(node.value)), (path, node.value)

@@ -367,8 +367,9 @@ def test_memory_does_not_grow_with_the_runs(monkeypatch):
 
     monkeypatch.setattr(batches, "cores", lambda: 1)
     monkeypatch.setattr(executors, "cores", lambda: 1)
-    peak(2)
-    assert peak(900) < 1.3 * peak(300)
+    # The peak of a first call includes the interpreter's own caches, as they fill.
+    many, few = (min(peak(runs) for _ in range(4)) for runs in (900, 300))
+    assert many < 1.3 * few
 
 
 def test_exploring_starts_try_every_pair_that_can_be_reached_alike():
