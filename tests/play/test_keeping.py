@@ -121,6 +121,7 @@ def test_an_edit_that_arrives_after_the_file_changed_stays_in_the_menu(page, fil
     expect_lines(page, "# theirs")
     page.unroute(TEXTS)
     expect(page.locator(".cut-off")).to_be_hidden()
+    page.reload()
     page.locator(".models").click()
     page.get_by_role("option", name="mine (as typed").last.click()
     expect_lines(page, "# late")

@@ -6,6 +6,8 @@
 import { EditorState, EditorView, StateEffect } from "nicegui-codemirror";
 
 const RETRY_MS = 1000, PATIENCE_MS = 3000;
+// What was typed into a version that has since been replaced, each with its address.
+const late = [];
 
 class Editor {
   constructor(element, { address, fileName, maxBytes }) {
@@ -42,10 +44,12 @@ class Editor {
   send(evenIfSent = false) {
     return (this.queue = this.queue.then(async () => {
       const body = this.text;
-      if (body === this.sent && !evenIfSent) return true;
+      if (body === this.sent && !late.length && !evenIfSent) return true;
       clearTimeout(this.timer);
       this.timer = setTimeout(() => showCutOff(true), PATIENCE_MS);
-      const { ok } = await fetch(this.address, { method: "PUT", body }).catch(() => ({ ok: false }));
+      const { address } = this;
+      while (late.length && (await put(...late[0]))) late.shift();
+      const ok = !late.length && (await put(address, body));
       clearTimeout(this.timer);
       this.sent = ok ? body : null;
       if (!ok) this.timer = setTimeout(() => this.send(), RETRY_MS);
@@ -57,7 +61,7 @@ class Editor {
   // Only what differs is replaced, so the cursor stays where it was.
   replace(text) {
     const old = this.text, { head } = this.view.state.selection.main;
-    if (old !== this.sent) sendLate(this.address, old);
+    if (old !== this.sent) late.push([this.address, old]);
     let from = 0, kept = 0;
     const shorter = Math.min(old.length, text.length);
     while (from < shorter && old[from] === text[from]) from++;
@@ -73,11 +77,8 @@ class Editor {
   }
 }
 
-// What was typed into a version that has been replaced goes into the menu.
-async function sendLate(address, body) {
-  const { ok } = await fetch(address, { method: "PUT", body }).catch(() => ({ ok: false }));
-  if (!ok) setTimeout(sendLate, RETRY_MS, address, body);
-  showCutOff(!ok || !socket.connected);
+async function put(address, body) {
+  return (await fetch(address, { method: "PUT", body }).catch(() => ({ ok: false }))).ok;
 }
 
 function showCutOff(isCutOff) {
@@ -100,7 +101,7 @@ function watchConnection() {
 
 function askBeforeLeaving(event) {
   const isUnsaved = document.querySelector(".saved").textContent;
-  if (editor.text !== editor.sent || (isUnsaved && !socket.connected)) event.preventDefault();
+  if (late.length || editor.text !== editor.sent || (isUnsaved && !socket.connected)) event.preventDefault();
 }
 
 window.attachEditor = async (element, settings) => {
@@ -113,4 +114,5 @@ window.followDraft = async (element, { address, fileName, text }) => {
   await element.editorPromise;
   if (text !== null) editor.replace(text);
   Object.assign(editor, { address, fileName });
+  editor.send();
 };
