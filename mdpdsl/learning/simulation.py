@@ -12,8 +12,8 @@ from numpy.random import Generator
 from mdpdsl.learning.batches import chosen_seed, generator, in_batches, new_meter, whole_number
 from mdpdsl.learning.compiling import borrowed, compiled
 from mdpdsl.learning.exact import ExactAnswer, exact_answer
-from mdpdsl.learning.results import Episode, Quantile, Simulation
 from mdpdsl.learning.settings import MAX_EPISODE_LENGTH
+from mdpdsl.learning.simulation_results import Episode, Quantile, Simulation
 from mdpdsl.learning.simulator import (
     Categorical,
     Simulator,

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from mdpdsl.learning.exact import greedy_weights
-from mdpdsl.learning.results import Episode, Learning, Simulation
+from mdpdsl.learning.results import Learning
 from mdpdsl.learning.simulation import simulate
+from mdpdsl.learning.simulation_results import Episode, Simulation
 from mdpdsl.model.arithmetic import Array, Doubles
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model

@@ -13,7 +13,7 @@ from mdpdsl.report.algebra import decimal, exactly
 from mdpdsl.report.document import Options
 from mdpdsl.report.intervals import digits_apart, is_short
 from mdpdsl.report.selection import chosen_states
-from mdpdsl.report.views.formula import subject
+from mdpdsl.report.views.formula.text import subject
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 from mdpdsl.symbolic.closed_form import Formula

@@ -22,7 +22,7 @@ from mdpdsl.report.views.equations import (
     live,
     multichain_equations,
 )
-from mdpdsl.report.views.formula import policy_blocks
+from mdpdsl.report.views.formula.text import policy_blocks
 from mdpdsl.report.wording import separated, under
 from mdpdsl.symbolic.backups import backup_in
 from mdpdsl.symbolic.evaluation import Stage

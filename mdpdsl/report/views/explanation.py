@@ -44,7 +44,7 @@ from mdpdsl.report.views.equations import (
     multichain_equations,
     unknown_name,
 )
-from mdpdsl.report.views.formula import policy_blocks
+from mdpdsl.report.views.formula.text import policy_blocks
 from mdpdsl.report.wording import counted, separated, under, without_value
 from mdpdsl.symbolic.backups import backup_in
 from mdpdsl.symbolic.derivation import Substitution

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.learning.results import Episode, Simulation
+from mdpdsl.learning.simulation_results import Episode, Simulation
 from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import objects
 from mdpdsl.model.bounded import Amount

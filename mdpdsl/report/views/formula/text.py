@@ -1,16 +1,12 @@
-"""Closed forms: the formulas, where they break, and the policy of each piece."""
+"""Closed forms for people: the formulas, where they break, and the policy of each piece."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby, pairwise
-from typing import Any, Literal
-
-import numpy as np
 
 from mdpdsl.model.arithmetic import Mask
 from mdpdsl.model.model import Model
-from mdpdsl.report.algebra import exactly, written
-from mdpdsl.report.columns import Column, stacked, state_column
+from mdpdsl.report.algebra import written
 from mdpdsl.report.document import (
     LINE_WIDTH,
     Block,
@@ -30,6 +26,7 @@ from mdpdsl.report.grids import as_policy_grid, fits_grid
 from mdpdsl.report.intervals import Axis, inequality, validity
 from mdpdsl.report.notation import chained, flowing, letter, of_choice, of_state, related, symbol
 from mdpdsl.report.selection import chosen_states, is_chosen, where_note
+from mdpdsl.report.views.formula.contents import as_shown, has_bias
 from mdpdsl.report.wording import action_cells, counted, separated, under, value_name, without_value
 from mdpdsl.runtime.options import Option
 from mdpdsl.symbolic.closed_form import Formula, joined
@@ -41,43 +38,12 @@ from mdpdsl.symbolic.ratios import Exact
 LONGEST_UNCUT = 600
 SCREEN = 50
 """Lines."""
-TAKES_WHERE = True
 Quantity = tuple[Math, Callable[[Stage], Exact]]
-
-
-def _has_bias(result: Formula) -> bool:
-    return result.model.criterion.is_average and not result.is_stationary
-
-
-def _key(result: Formula, plain: str) -> str:
-    return "stationary" if result.is_stationary else plain
-
-
-def _as_shown(
-    result: Formula, options: Options, format: Literal["document", "record", "sheet"]
-) -> Formula:
-    """Without the breakpoints at which nothing changes that this format shows."""
-    if options.q:
-        result.require_backups()
-    states = chosen_states(result.model, options).tolist()
-    has_bias = _has_bias(result) and (options.q or format == "record")
-
-    def shown(piece: Piece) -> Iterator[object]:
-        for stage in piece.stages[:1] if format == "sheet" else piece.stages:
-            yield [stage.rule[state] for state in states]
-        for stage in piece.stages if format == "record" else piece.stages[:1]:
-            yield [stage.values[state] for state in states]
-            if has_bias:
-                yield [stage.next_values[state] for state in states]
-            if options.q:
-                yield [stage.q(s, choice) for s in states for choice in stage.valued_choices(s)]
-
-    return result.merged(shown)
 
 
 def document(whole: Formula, options: Options) -> list[Block]:
     """In one symbol, it is how far the best policy holds that comes first."""
-    result = _as_shown(whole, options, "document")
+    result = as_shown(whole, options, "document")
     axis = Axis(result, options.whole) if len(result.symbols) == 1 else None
     if not (axis and result.is_optimum):
         return [*_closed_forms(whole, result, axis, options), *where_note(options)]
@@ -135,7 +101,7 @@ def _closed_forms(
     value = letter("π") if result.is_stationary else value
     values = [(of_state(value, model, state), partial(_value, state)) for state in listed]
     gains = ({piece.stages[0].values[state] for state in live} for piece in result.pieces)
-    if _has_bias(result) and len(live) > 2 and all(len(each) == 1 for each in gains):
+    if has_bias(result) and len(live) > 2 and all(len(each) == 1 for each in gains):
         values, live = [(value, values[0][1])], listed
     yield _title(result, axis, options)
     yield from _formulas(result, axis, values, options)
@@ -336,104 +302,3 @@ def _backups(result: Formula, states: Sequence[int]) -> dict[str, list[Quantity]
 
 def _next_value(state: int, stage: Stage) -> Exact:
     return stage.next_values[state]
-
-
-def record(result: Formula, options: Options) -> dict[str, Any]:
-    """SymPy reads every expression, given the symbols."""
-    result = _as_shown(result, options, "record")
-    model, pieces = result.model, []
-    is_single = result.evaluated is not None and len(result.pieces) == 1
-    for piece in result.pieces:
-        ends = [exactly(end).code for end in piece.ends]
-        entry = dict(
-            zip(("from", "to"), ends if ends and not is_single else [None, None], strict=True)
-        )
-        entry |= _stage_record(result, piece.stages[0], options)
-        tests = [
-            f"{written(c.margin).code} {'>' if c.is_strict else '>='} 0" for c in piece.conditions
-        ]
-        more: dict[str, Any] = {"conditions": tests}
-        if ends:
-            more["range"] = {
-                "ends": ends,
-                "included": [piece.has_low, piece.has_high],
-                "except": [exactly(hole).code for hole in piece.holes],
-                "values_only": [exactly(point).code for point in piece.odd_backups],
-            }
-        if model.criterion.has_horizon:
-            more["steps"] = [_stage_record(result, stage, options) for stage in piece.stages]
-        pieces.append(entry | more)
-    gaps = [
-        {"from": exactly(low).code, "to": exactly(high).code, "reason": reason.name.lower()}
-        for low, high, reason, _ in result.gaps
-    ]
-    return {
-        "symbols": result.symbols,
-        "criterion": model.criterion.kind,
-        "pieces": pieces,
-        "gaps": gaps,
-        "probabilities": [written(each).code for each in result.probabilities],
-    }
-
-
-def _stage_record(result: Formula, stage: Stage, options: Options) -> dict[str, Any]:
-    chosen, model = is_chosen(result.model, options.where), result.model.at_step(stage.process.time)
-    names = [str(name) for name in model.states]
-    valued = {s: name for s, name in enumerate(names) if chosen[s] and s not in stage.missing}
-    entry: dict[str, Any] = {
-        "policy": {
-            name: {model.action(choice): written(share).code for choice, share in taken.items()}
-            for name, taken, is_shown in zip(names, stage.rule, chosen, strict=True)
-            if taken and is_shown
-        },
-        _key(result, "values"): {
-            name: written(stage.values[state]).code for state, name in valued.items()
-        },
-    }
-    if stage.missing:
-        entry["no_value"] = [names[state] for state in sorted(stage.missing)]
-    if _has_bias(result):
-        entry["bias"] = {
-            name: written(stage.next_values[state]).code for state, name in valued.items()
-        }
-    for key, of in (("q", stage.q), ("advantage", stage.advantage)) if options.q else ():
-        entry[key] = {
-            name: {model.action(c): written(of(state, c)).code for c in stage.valued_choices(state)}
-            for state, name in valued.items()
-        }
-    return entry
-
-
-def sheet(result: Formula, options: Options) -> list[Column]:
-    """A row for each piece and state, or with Q for each of its actions."""
-    pieces = _as_shown(result, options, "sheet").pieces
-    return stacked("piece", [_piece_sheet(result, each, options) for each in pieces], first=1)
-
-
-def _piece_sheet(result: Formula, piece: Piece, options: Options) -> list[Column]:
-    model, stage = result.model, piece.stages[0]
-    states = [s for s in chosen_states(model, options).tolist() if s not in stage.missing]
-    rows: list[tuple[int, int | None]] = []
-    for state in states:
-        choices = stage.valued_choices(state) if options.q else []
-        rows += [(state, choice) for choice in choices] if choices else [(state, None)]
-    low, high = [_field(exactly(end)) for end in piece.ends] or ["", ""]
-    columns = [
-        Column("from", [low] * len(rows)),
-        Column("to", [high] * len(rows)),
-        state_column(model.states, np.array([s for s, _ in rows], int)),
-        Column(_key(result, "value"), [_field(written(stage.values[s])) for s, _ in rows]),
-        Column("policy", [" ".join(map(model.action, stage.rule[s])) for s, _ in rows]),
-    ]
-    if options.q:
-        columns.append(Column("action", ["" if c is None else model.action(c) for _, c in rows]))
-        for key, of in (("q", stage.q), ("advantage", stage.advantage)):
-            columns.append(
-                Column(key, ["" if c is None else _field(written(of(s, c))) for s, c in rows])
-            )
-    return columns
-
-
-def _field(formula: Math) -> str:
-    """In brackets, a leading minus is read by SymPy and not run by a spreadsheet."""
-    return f"({formula.code})" if formula.code.startswith("-") else formula.code
