@@ -145,7 +145,7 @@ def mark(
     if idle := sorted({*answered} - {*questions}, key=_in_order):
         subjects = [f"the {judge.word(each)} of {named.states[each.state]}" for each in idle]
         notes.append(f"not marked, as there is nothing to work out: {listing(subjects)}")
-    for sweep in sorted({each.sweep for each in questions if each.sweep})[-1:]:
+    if sweep := max((each.sweep or 0 for each in questions), default=0):
         when = (
             "when the steps left are {}"
             if named.criterion.has_horizon

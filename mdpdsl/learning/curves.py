@@ -24,11 +24,16 @@ class Ratio(NamedTuple):
     watched: Array = np.zeros((0, 2), np.int64)
 
 
+def return_name(model: Model) -> str:
+    """Under `average`, an episode's return is a mean over its time."""
+    if model.criterion.is_average:
+        return f"{model.reward_word} per {'unit of time' if model.timing else 'step'}"
+    return f"{'cost' if model.minimise else 'return'} of an episode"
+
+
 def chosen_ratio(model: Model, first: Indices, curve: object, letter: str) -> Ratio:
     if curve == "return":
-        quantity = f"{'cost' if model.minimise else 'return'} of an episode"
-        if model.criterion.is_average:
-            quantity = f"{model.reward_word} per {'unit of time' if model.timing else 'step'}"
+        quantity = return_name(model)
         return Ratio("return", quantity, metrics.RETURNS, metrics.EPISODES, model.sign)
     if curve == "steps":
         return Ratio("steps", "steps in an episode", metrics.LENGTHS, metrics.EPISODES)

@@ -179,8 +179,13 @@ def _parameters(question: Question, model: Model) -> list[Parameter]:
 def _result(question: Question, view: View) -> Result:
     if view.tab == "steps":
         return results.step(_traced(question, view.choice), view)
-    tabs = (results.answer, results.formula, results.worked, results.learning)
-    return next(tab for tab in tabs if tab.__name__ == view.tab)(_model(question), view)
+    tabs = {
+        "answer": results.answer,
+        "formula": results.formula,
+        "worked": results.worked,
+        "learning": results.learning,
+    }
+    return tabs[view.tab](_model(question), view)
 
 
 @lru_cache(maxsize=1)

@@ -85,18 +85,7 @@ class MdpLexer(RegexLexer):  # type: ignore[misc]
             ),
             (r"\|", Operator, "label"),
             (
-                _any_of(
-                    [
-                        "prob",
-                        "rate",
-                        "duration",
-                        "value",
-                        "walls",
-                        "from bottom left",
-                        "when",
-                        "where",
-                    ]
-                )
+                _any_of(["prob", "rate", "duration", "value", "walls", "when", "where"])
                 + BEFORE_OPERAND,
                 Keyword,
             ),

@@ -6,16 +6,15 @@ The two tables are the agent's `memory`. The `table`, on which it acts, is their
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import ALPHA, EXPLORATION
 from mdpdsl.learning.agents.data import Setup, Step
-from mdpdsl.learning.agents.q_learning import QLearning
+from mdpdsl.learning.agents.q_learning import TABULAR_OPTIONS, QLearning
 from mdpdsl.learning.selection import any_of, greedy
 from mdpdsl.learning.simulator import is_terminal
 from mdpdsl.model.arithmetic import Array
 
 
 class DoubleQ(QLearning):
-    options = EXPLORATION | {"alpha": ALPHA, "epsilon": "1..0.1", "behaviour": None}
+    options = TABULAR_OPTIONS
     can_replay = can_average = False
 
     @staticmethod

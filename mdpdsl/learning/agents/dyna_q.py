@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import ALPHA, EXPLORATION
 from mdpdsl.learning.agents.data import Setup, Step
-from mdpdsl.learning.agents.q_learning import QLearning
+from mdpdsl.learning.agents.q_learning import TABULAR_OPTIONS, QLearning
 from mdpdsl.learning.compiling import Record
 from mdpdsl.learning.selection import any_of
 
@@ -24,7 +23,7 @@ class Outcome(Record):
 
 
 class DynaQ(QLearning):
-    options = EXPLORATION | {"alpha": ALPHA, "epsilon": "1..0.1", "behaviour": None, "planning": 10}
+    options = TABULAR_OPTIONS | {"planning": 10}
     can_replay = can_average = False
 
     @staticmethod

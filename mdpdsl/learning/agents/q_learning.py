@@ -7,13 +7,15 @@ from typing import ClassVar
 
 from numpy.random import Generator
 
-from mdpdsl.learning.agents.base import EXPLORATION, SEMI_GRADIENT, BaseAgent
+from mdpdsl.learning.agents.base import ALPHA, EXPLORATION, SEMI_GRADIENT, BaseAgent
 from mdpdsl.learning.agents.data import Step
 from mdpdsl.learning.agents.returns import n_step_returns, take_returns
 
+TABULAR_OPTIONS = EXPLORATION | {"alpha": ALPHA, "epsilon": "1..0.1", "behaviour": None}
+
 
 class QLearning(BaseAgent):
-    options = EXPLORATION | SEMI_GRADIENT | {"epsilon": "1..0.1", "behaviour": None}
+    options = TABULAR_OPTIONS | SEMI_GRADIENT
     continuing_options: ClassVar = {"epsilon": 0.1, "exploring_starts": True}
     can_average = True
 

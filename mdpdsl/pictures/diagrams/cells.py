@@ -154,7 +154,7 @@ class Cells:
         named = [action for action in marked if action not in self.directions]
         if named and is_roomy:
             text = ", ".join(named)
-            if len(named) > 1 and (len(text) > LONGEST_LIST):
+            if len(named) > 1 and len(text) > LONGEST_LIST:
                 text = named[0] + (", …" if model.source.grid else "*")
             below = centre - (0.21 if self.directions else 0.32) * side * 1j
             yield fitted(below, [labels.name(text)], min(self.note_font, side * 0.17), side * 0.9)

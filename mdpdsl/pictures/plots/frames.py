@@ -1,6 +1,5 @@
 """A trace on a grid or a map: a frame for each step, as panels or as pages."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -59,8 +58,8 @@ def some_steps(last: int, most: int) -> list[int]:
     return [*steps, last]
 
 
-def draw(result: Trace, board: Board, axes: Axes, chosen: Sequence[int]) -> Axes:
-    heat_map, phrases = _heat_map(result, board, MAX_FRAMES, chosen)
+def draw(result: Trace, board: Board, axes: Axes, options: Options) -> Axes:
+    heat_map, phrases = _heat_map(result, board, MAX_FRAMES, options)
     return canvas.paint(heat_map.scene(phrases), axes)
 
 
@@ -68,16 +67,16 @@ def pages(result: Trace, options: Options) -> list[Drawing]:
     """A page for each step, or none if the model has no board."""
     if not (board := board_for(result.model, options)):
         return []
-    heat_map, phrases = _heat_map(result, board, MAX_PAGES, options.frames)
+    heat_map, phrases = _heat_map(result, board, MAX_PAGES, options)
     with with_digits(options.digits):
         return [partial(canvas.paint, scene) for scene in heat_map.pages(phrases)]
 
 
 def _heat_map(
-    result: Trace, board: Board, most: int, chosen: Sequence[int]
+    result: Trace, board: Board, most: int, options: Options
 ) -> tuple[HeatMap, list[str]]:
     model, count = result.model, len(result.rounds)
-    chosen = chosen_steps(result, Options(frames=chosen)) if len(chosen) else []
+    chosen = chosen_steps(result, options) if len(options.frames) else []
     height, width = len(board.rows.names), len(board.columns.names)
     if max(height, width) <= grids.MAX_DRAWN:
         most = min(most, max(2, MAX_CELLS // (height * width * len(board.titles))))

@@ -10,7 +10,7 @@ from mdpdsl.learning.statistics import Band
 from mdpdsl.pictures.plots.curves import caption, curve, next_style, without_outliers
 from mdpdsl.pictures.plots.learning import ceiling, chosen_curve, fit_scale
 from mdpdsl.pictures.scene.style import Axes, legend_beside, plain, resize
-from mdpdsl.report.views.learners import curve_of, shared_settings
+from mdpdsl.report.views.learners import curve_of, has_one_model, shared_settings
 from mdpdsl.report.views.samples import run_length
 
 
@@ -31,9 +31,7 @@ def draw(result: Learners, axes: Axes) -> Axes:
     else:
         for name, each in result.learners.items():
             chosen_curve(each, axes, label=plain(name), **next_style(axes))
-        # Models with other parameters have other optima.
-        is_one_model = all(each.model is first.model for each in result.learners.values())
-        fit_scale(first if is_one_model else replace(first, comparison=None), axes)
+        fit_scale(first if has_one_model(result) else replace(first, comparison=None), axes)
     legend_beside(axes)
     lines = [plain(shared_settings(result)), caption(result.model, first.runs)]
     axes.set_title("\n".join(filter(None, lines)), loc="left")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mdpdsl.learning.curves import return_name
 from mdpdsl.learning.results import Comparison, Learning
 from mdpdsl.learning.simulator import discounted_away
 from mdpdsl.model.arithmetic import Indices
@@ -17,7 +18,6 @@ from mdpdsl.pictures.plots.curves import (
     next_style,
 )
 from mdpdsl.pictures.scene.style import GREY, Axes, plain, resize
-from mdpdsl.report.wording import cost_or, per_unit
 
 MIN_POINTS, MAX_UNSMOOTHED = 20, 100
 EARLY = 0.05
@@ -57,17 +57,16 @@ def chosen_curve(result: Learning, axes: Axes, **style: Any) -> None:
 
 def _returns(result: Learning, axes: Axes, **style: Any) -> None:
     """Of many episodes it draws means over windows, each with a band of its own."""
-    count, word = len(result.episode_returns), cost_or(result.model, "return")
+    count, word = len(result.episode_returns), return_name(result.model)
     places: Indices = np.arange(1, count + 1)
     returns, unit = result.returns, "episode"
     is_known = ~np.isnan(result.recent_returns.mean)
     if count > MAX_UNSMOOTHED and is_known.sum() >= MIN_POINTS:
         places, returns = result.checkpoints[is_known], result.recent_returns.at(is_known)
-        unit, word = result.budget.unit, f"mean {word}"
+        unit = result.budget.unit
+        word = word if result.model.criterion.is_average else f"mean {word}"
     curve(axes, places, returns, **style)
-    is_average = result.model.criterion.is_average
-    gain = f"{result.model.reward_word} {per_unit(result.model)}"
-    axes.set(xlabel=unit, ylabel=gain if is_average else f"{word} of an episode")
+    axes.set(xlabel=unit, ylabel=word)
 
 
 def fit_scale(result: Learning, axes: Axes) -> None:

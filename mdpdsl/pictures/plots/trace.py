@@ -44,7 +44,7 @@ def plot_states(
 
 def draw(result: Trace, axes: Axes, options: Options) -> Axes:
     if board := frames.board_for(result.model, options):
-        return frames.draw(result, board, axes, options.frames)
+        return frames.draw(result, board, axes, options)
     if len(options.frames):
         raise MdpError(f"{Option.FRAMES} is for a grid, or a map of two variables")
     model, values = result.model, result.values.astype(float)

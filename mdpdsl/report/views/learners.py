@@ -30,6 +30,11 @@ def curve_of(result: Learning) -> Curve:
     return result.curve
 
 
+def has_one_model(result: Learners) -> bool:
+    """Not so if a parameter is varied. Returns and optima then differ between the learners."""
+    return len({id(each.model) for each in result.learners.values()}) == 1
+
+
 def shared_settings(result: Learners) -> str:
     """The settings that all learners have alike."""
     first, *others = (each.learner for each in result.learners.values())
@@ -77,7 +82,7 @@ def _lead(result: Learners) -> Iterator[Block]:
     learners, parts = result.learners, list[Cell]()
     first = next(iter(learners.values()))
     kind, curves = curve_of(first).kind, {name: curve_of(x) for name, x in learners.items()}
-    is_alike = kind != "return" or all(each.model is first.model for each in learners.values())
+    is_alike = kind != "return" or has_one_model(result)
     if len(curves) > 1 and kind != "action" and is_alike:
         parts = _ahead("Late in learning", {name: x.late for name, x in curves.items()}, first)
         whole = {name: each.overall for name, each in curves.items()}
@@ -142,8 +147,7 @@ def _notes(result: Learners, first: Learning) -> Iterator[str]:
     # A greedy policy needs only the order of the estimates, which may be right by luck.
     if early := [name for name, each in result.learners.items() if _is_right_too_soon(each)]:
         yield f"Not converged, though a greedy policy loses nothing: {listing(early)}."
-    models = {id(each.model) for each in result.learners.values()}
-    if len(models) > 1 and curve_of(first).kind == "return":
+    if not has_one_model(result) and curve_of(first).kind == "return":
         yield f"Each return is in its own model's rewards. {Option.CURVE:steps} does not use them."
     if lost := [name for name, x in result.learners.items() if x.linear and x.linear.has_diverged]:
         yield f"The weights diverge: {listing(lost)}."

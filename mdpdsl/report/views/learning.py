@@ -61,9 +61,8 @@ def _learned(result: Learning, options: Options) -> list[Block]:
             return [*blocks, more]
     else:
         blocks += [*map(paragraph, filter(None, [_verdict(result), result.cause])), *_gain(result)]
-    errors = list(_errors(result, result.comparison)) if result.comparison else []
-    largest, loss = errors[:1], errors[1:]
-    blocks += loss
+    if result.comparison and not predicts:
+        blocks.append(_loss(result, result.comparison))
     if result.runs > 1:
         means = (
             "Learned numbers are means over the runs, and ± is for those means, at 95% confidence."
@@ -82,7 +81,9 @@ def _learned(result: Learning, options: Options) -> list[Block]:
         blocks.append(
             paragraph(f"Add {Option.Q} to list the {len(result.estimates):,} values of Q.")
         )
-    return blocks + largest
+    if result.comparison:
+        blocks.append(_largest_error(result, result.comparison))
+    return blocks
 
 
 def _verdict(result: Learning) -> str:
@@ -209,7 +210,7 @@ def _q(result: Learning, options: Options) -> TextTable:
     return TextTable.of(columns, len(result.estimates) - len(pairs))
 
 
-def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
+def _largest_error(result: Learning, comparison: Comparison) -> Block:
     letter, noun = ("V", "state") if result.learner.predicts else ("Q", "pair")
     scope = f"the {counted(int(result.is_reachable.sum()), noun)} that can be reached"
     parts: list[Cell] = [f"Largest error of {letter}, over {scope}: "]
@@ -218,12 +219,13 @@ def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
     if result.runs > 1:
         parts += [" for the mean of the runs, and ", *estimate(comparison.largest_errors.at(-1))]
         parts.append(" for one run")
-    yield paragraph(*parts, ".")
-    if result.learner.predicts:
-        return
+    return paragraph(*parts, ".")
+
+
+def _loss(result: Learning, comparison: Comparison) -> Block:
     policy = f"the {result.learner.policy_word} policy"
     if (loss := comparison.policy_loss) is None:
-        parts = [f"The exact value of {policy} is out of reach"]
+        parts: list[Cell] = [f"The exact value of {policy} is out of reach"]
     else:
         best = figure(*comparison.solution.from_the_start)
         error = comparison.loss_bound or 0.0
@@ -242,7 +244,7 @@ def _errors(result: Learning, comparison: Comparison) -> Iterator[Block]:
         parts.append(
             f". On their own, {losses.count(0)} of the first {len(losses)} runs lose nothing"
         )
-    yield paragraph(*parts, ".")
+    return paragraph(*parts, ".")
 
 
 def _experience(result: Learning) -> Iterator[Block]:

@@ -344,17 +344,14 @@ def _values(model: Model, each: Round, states: Indices) -> list[Column]:
 
 def sheet(result: Trace, options: Options) -> list[Column]:
     """A row for each step and state."""
-    states = chosen_states(result.model, options)
+    states, steps = chosen_states(result.model, options), chosen_steps(result, options)
     tables = [
         [
-            *_values(result.model, each, states),
-            Column("actions", _taken(result.model_at(step), each, states.tolist())),
-            Column("change", objects([each.change]).repeat(len(states))),
+            *_values(result.model, result.rounds[k], states),
+            Column("actions", _taken(result.model_at(k), result.rounds[k], states.tolist())),
+            Column("change", objects([result.rounds[k].change]).repeat(len(states))),
         ]
-        for step, each in enumerate(result.rounds)
+        for k in steps
     ]
-    columns = stacked("step", tables)
-    if not len(options.frames):
-        return columns
-    rows = np.flatnonzero(np.isin(columns[0].values, chosen_steps(result, options)))
-    return [column.at(rows) for column in columns]
+    numbers, *columns = stacked("step", tables)
+    return [numbers._replace(values=np.repeat(steps, len(states))), *columns]

@@ -11,7 +11,6 @@ from mdpdsl.report.document import Block, Cell, Cells, Options, TextTable, parag
 from mdpdsl.report.figures import figure, figures, json_numbers
 from mdpdsl.report.views.approximation import TITLES, weight_names
 from mdpdsl.report.views.samples import DIGITS, margin_figures, margins, mean_loss
-from mdpdsl.report.wording import cost_or
 from mdpdsl.runtime.options import Option
 
 
@@ -39,9 +38,8 @@ def verdict(result: Learning, weights: Weights) -> list[Cell]:
     known = result.comparison
     if not known or known.policy_value is None:
         return ["Nothing was compared, so it is not known how good these weights are."]
-    word = "gain" if result.model.criterion.is_average else cost_or(result.model, "value")
     own = figure(known.policy_value, known.policy_value_bound or 0)
-    lead = f"The {result.learner.policy_word} policy has an exact {word} of "
+    lead = f"The {result.learner.policy_word} policy has an exact {result.model.value_word} of "
     parts: list[Cell] = [
         lead,
         own,

@@ -262,7 +262,7 @@ def predicted(
     chosen += [] if behaviour is None else [resolve_policy(model, behaviour)]
     model, features, (target, *other) = _without_horizon(model, given, *chosen)
     truth, mu = evaluate(model, target), fixed_point.state_weights((other or [target])[0], features)
-    known = (truth.bounded.bias_or_values).values[mu.values != 0]
+    known = truth.bounded.bias_or_values.values[mu.values != 0]
     if not np.all(abs(known) < np.inf):
         hint = f"use a {Option.DISCOUNT} below 1, and let the policy cover all that is visited"
         raise model.error("the policy has no finite value in a state that counts", hint=hint)
