@@ -213,8 +213,8 @@ class Judge:
         count = re.match(r"[_^{(*]*(\d+)[})]*", decoration)
         sweep, horizon = question.sweep, self.model.criterion.has_horizon
         if count and (sweep is not None or (argument and horizon)):
-            # Under a horizon, the first decision is at time 0, or has all steps left.
-            meant = {sweep} if sweep is not None else {0, self.model.criterion.horizon}
+            # Under a horizon, the first decision is at time 0, is step 1, or has all steps left.
+            meant = {sweep} if sweep is not None else {0, 1, self.model.criterion.horizon}
             if int(count[1][:9]) not in meant:
                 return f"{left} is of another step"
             decoration = decoration[count.end() :]

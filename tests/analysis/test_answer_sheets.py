@@ -115,8 +115,8 @@ def test_a_heading_that_is_unclear_is_refused(headings, message):
 
 def test_a_step_on_the_left_side_must_be_the_first_decision():
     model = "horizon 3\ns --go--> s reward 1"
-    found = [verdict("V(s)", f"V_{step}(s) = 3", model) for step in (0, 2, 3)]
-    assert found == ["right", "wrong", "right"]
+    found = [verdict("V(s)", f"V_{step}(s) = 3", model) for step in (0, 1, 2, 3)]
+    assert found == ["right", "right", "wrong", "right"]
 
 
 def test_rows_with_one_name_are_marked_apart():
