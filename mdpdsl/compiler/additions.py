@@ -138,9 +138,8 @@ def _with(program: Program, *added: syntax.Declaration) -> Program:
 
 def _check_names(program: Program, added: syntax.Declaration) -> bool:
     """The result is whether anything then reads the time."""
-    program = _with(program, added)
-    checker = NameChecker(program)
-    checker.check_program(program)
+    checker = NameChecker(_with(program, added))
+    checker.check_program()
     raise_together(checker.errors)
     return checker.clock is not None
 

@@ -16,7 +16,7 @@ def read_program(text: str, name: str) -> Program:
         program = gather(parse_declarations(source.text), source)
         raise_together(list(check_style(program)))
         names = NameChecker(program)
-        names.check_program(program)
+        names.check_program()
         raise_together([*check_declarations(program), *names.errors])
     return replace(
         program, uses=names.uses, clock=names.clock, absent_cells=sorted(names.absent_cells)

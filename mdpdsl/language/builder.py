@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from lark import Token, Transformer, v_args
+from lark import Discard, Token, Transformer, v_args
 from lark.tree import Meta
 
 from mdpdsl.language import literals, pictures, syntax
@@ -68,19 +68,20 @@ class Builder(Transformer[Token, list[Declaration]]):
             return Name(token.translate(SLIDE_SIGNS), span_of(token))
         if token.type in ("LABEL", "SOURCE", "KEY"):
             return literals.label(str(token), span_of(token))
-        if token.type in ("SIGN", "TIMES", "POWER", "COMPARISON", "UPDATE"):
+        if token.type in ("SIGN", "TIMES", "POWER", "COMPARISON", "UPDATE", "REWARD"):
             return token.translate(SLIDE_SIGNS)
-        return token
+        return Discard if token.type in ("AVERAGE", "REACHABLE", "END", "PASS") else token
 
     def names(self, span: Span, *items: Any) -> tuple[Any, ...]:
         return items
 
-    labels = bindings = arguments = indices = pair = names
+    labels = bindings = arguments = indices = pair = block = names
 
     parameter = _node(syntax.Parameter)
     discount = _node(syntax.Discount)
     discount_rate = _node(syntax.DiscountRate)
     horizon = _node(syntax.Horizon)
+    average = _node(syntax.Average)
     probability = _node(Probability)
     rate = _node(Rate)
     duration = _node(syntax.Duration)
@@ -89,12 +90,15 @@ class Builder(Transformer[Token, list[Declaration]]):
     terminal_list = _node(syntax.TerminalList)
     final_list = _node(syntax.FinalList)
     states_where = _node(syntax.StatesWhere)
+    states_reachable = _node(syntax.StatesReachable)
     terminal_when = _node(syntax.TerminalWhen)
     final_value = _node(syntax.FinalValue)
     start_when = _node(syntax.StartWhen)
     start_value = _node(syntax.Assignment)
     hidden = _node(syntax.Hidden)
+    reward = _node(syntax.Reward)
     measure = _node(syntax.Measure)
+    end = _node(syntax.End)
     distribution = _node(syntax.Distribution)
     repetition = _node(syntax.For)
     call = _node(syntax.Call)
@@ -102,9 +106,6 @@ class Builder(Transformer[Token, list[Declaration]]):
 
     def function(self, span: Span, name: Name, arguments: Any, body: Any) -> syntax.Function:
         return syntax.Function(name, arguments or (), body, span, arguments is None)
-
-    def average(self, span: Span, _word: Token) -> syntax.Average:
-        return syntax.Average(span)
 
     def constraint(self, span: Span, name: Name, relation: str, bound: Any) -> syntax.Constraint:
         if relation not in ("<=", ">="):
@@ -128,9 +129,9 @@ class Builder(Transformer[Token, list[Declaration]]):
         )
 
     def state_reward(
-        self, span: Span, word: Token, state: Name, action: Name | None, amount: Expression
+        self, span: Span, word: str, state: Name, action: Name | None, amount: Expression
     ) -> syntax.StateReward:
-        return syntax.StateReward(state, action, syntax.Reward(str(word), amount, span), span)
+        return syntax.StateReward(state, action, syntax.Reward(word, amount, span), span)
 
     def state_features(
         self, span: Span, state: Name, action: Name | None, value: Expression
@@ -148,14 +149,9 @@ class Builder(Transformer[Token, list[Declaration]]):
     def variable(self, span: Span, name: Name, indices: Any, domain: Any) -> syntax.Variable:
         return syntax.Variable(name, domain, span, indices or ())
 
-    def grid(
-        self, span: Span, picture: Token, walls: Token | None, below: Token | None
-    ) -> syntax.Grid:
-        grid = pictures.grid(picture, walls[1:-1] if walls else "#", span)
-        return grid._replace(is_from_below=bool(below))
-
-    def states_reachable(self, span: Span, _word: Token) -> syntax.StatesReachable:
-        return syntax.StatesReachable(span)
+    def grid(self, span: Span, picture: Token, walls: Token | None, below: object) -> syntax.Grid:
+        marks = walls[1:-1] if walls else "#"
+        return syntax.Grid(pictures.cells(picture, marks), frozenset(marks), span, bool(below))
 
     def start_values(self, span: Span, *assignments: syntax.Assignment) -> syntax.StartValues:
         return syntax.StartValues(assignments, span)
@@ -170,9 +166,6 @@ class Builder(Transformer[Token, list[Declaration]]):
     def binding(self, span: Span, name: Name, domain: Expression) -> syntax.Binding:
         return syntax.Binding(name, domain)
 
-    def block(self, span: Span, *statements: Any) -> syntax.Block:
-        return tuple(statement for statement in statements if statement is not None)
-
     def assignment(self, span: Span, target: Any, value: Any) -> syntax.Assignment:
         name, indices = _indexed(target)
         return syntax.Assignment(name, value, span, indices)
@@ -182,17 +175,11 @@ class Builder(Transformer[Token, list[Declaration]]):
     def update(self, span: Span, target: Any, sign: str, step: Expression) -> syntax.Assignment:
         return self.assignment(span, target, syntax.Infix((sign[0],), (target, step), span))
 
-    def reward(self, span: Span, word: Token, amount: Any) -> syntax.Reward:
-        return syntax.Reward(str(word), amount, span)
-
-    def end(self, span: Span, _word: Token) -> syntax.End:
-        return syntax.End(span)
-
     def event(self, span: Span, rate: Expression, body: syntax.Block) -> syntax.Event:
         return syntax.Event(rate, body, Span(span.start, rate.span.end))
 
-    def nothing(self, span: Span, _word: Token) -> None:
-        return None
+    def nothing(self, span: Span) -> object:
+        return Discard
 
     def conditional(self, span: Span, *parts: Any) -> syntax.Conditional:
         branches = tuple(zip(parts[:-1:2], parts[1::2], strict=True))

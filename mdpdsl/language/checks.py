@@ -74,8 +74,8 @@ def _features(program: Program) -> Iterator[MdpError]:
             form = "`features STATE = [...]`" if has_arrows else "`features [...]`, with no state"
             yield MdpError(f"in this model, features are written {form}", line.span)
     own = [statement for action in program.all(syntax.Action) for statement in action.body]
-    for each in program.statements if own else ():
-        if isinstance(each, syntax.Features) and each not in own:
+    for each in program.stated(syntax.Features):
+        if each not in own:
             hint = "write `features A if CONDITION else B` at the top of the action"
             yield MdpError("`features` cannot stand in a block", each.span, hint=hint)
 
@@ -117,8 +117,9 @@ def _distinct_names(program: Program) -> Iterator[MdpError]:
 
 
 def _rewards(program: Program) -> Iterator[MdpError]:
-    if len({reward.word for reward in program.rewards}) > 1:
-        first, *later = sorted(program.rewards, key=lambda reward: reward.span)
+    rewards = program.stated(syntax.Reward)
+    if len({reward.word for reward in rewards}) > 1:
+        first, *later = sorted(rewards, key=lambda reward: reward.span)
         other = next(reward for reward in later if reward.word != first.word)
         yield MdpError(
             f"this is a {other.word}, but line {program.source.line_of(first.span)} "
@@ -128,7 +129,7 @@ def _rewards(program: Program) -> Iterator[MdpError]:
         )
     for arrow in program.all(syntax.Arrow):
         if len(arrow.outcomes) > 1 and len({each.reward is None for each in arrow.outcomes}) > 1:
-            word = program.rewards[0].word
+            word = rewards[0].word
             yield MdpError(
                 f"this outcome has no {word}, though another of the same arrow has one",
                 next(each.span for each in arrow.outcomes if each.reward is None),

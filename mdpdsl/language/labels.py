@@ -6,7 +6,7 @@ from itertools import islice
 
 from mdpdsl.language import syntax
 from mdpdsl.language.program import Program
-from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, ModelWarning, did_you_mean
+from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, ModelWarning, Span, did_you_mean
 
 MAX_SUGGESTIONS = 2000
 NUMBERS = re.compile(r"-?\d+")
@@ -26,21 +26,19 @@ def _faults(program: Program) -> Iterator[MdpError]:
     ends, sources = {state.text for state in terminal}, {arrow.source.text for arrow in arrows}
     known = program.arrow_states
     paid = [line.state for line in program.all(syntax.StateReward)]
-    targets = [outcome.target for arrow in arrows for outcome in arrow.outcomes]
+    targets = [outcome.target for outcome in program.outcomes]
     targets += [each.target for line in program.all(syntax.StartList) for each in line.outcomes]
     mentioned = (*(arrow.source for arrow in arrows), *targets, *terminal, *final, *paid)
     unknown = {s.text: s for s in reversed(mentioned) if s.text not in known}
     for text, span in reversed(unknown.values()):
-        declare = f"give it an arrow, or end there with `terminal {text}`"
-        hint = did_you_mean(text, islice(known, MAX_SUGGESTIONS), "" if listed else declare)
-        fault = (
-            "is not among the listed `states`" if listed else "has no arrow, and is not terminal"
-        )
-        yield MdpError(f"the state {text} {fault}", span, hint=hint)
+        hint = did_you_mean(text, islice(known, MAX_SUGGESTIONS))
+        if listed:
+            yield MdpError(f"the state {text} is not among the listed `states`", span, hint=hint)
+        else:
+            yield _dead_end(text, span, hint)
     for text, span in listed:
         if text not in sources and text not in ends:
-            hint = f"give it an arrow, or end there with `terminal {text}`"
-            yield MdpError(f"the state {text} has no arrow, and is not terminal", span, hint=hint)
+            yield _dead_end(text, span)
     for arrow in arrows:
         if arrow.source.text in ends:
             hint = "an episode ends there: remove this arrow, or the state from `terminal`"
@@ -50,6 +48,11 @@ def _faults(program: Program) -> Iterator[MdpError]:
         if text in ends:
             hint = f"write `terminal {text} value AMOUNT`"
             yield MdpError(f"{text} is terminal, so it is worth only its value", span, hint=hint)
+
+
+def _dead_end(state: str, span: Span, hint: str = "") -> MdpError:
+    hint = hint or f"give it an arrow, or end there with `terminal {state}`"
+    return MdpError(f"the state {state} has no arrow, and is not terminal", span, hint=hint)
 
 
 def misspelt_sources(program: Program) -> Iterator[ModelWarning]:

@@ -53,28 +53,24 @@ class NameChecker:
         self._program = program
         self._keys: set[syntax.Name] = set()
         self._defs = {f.name.text: f for f in program.all(syntax.Function) if not outside}
-        has_grid = bool(program.one(syntax.Grid))
-        self._cells = {
-            cell for grid in program.all(syntax.Grid) for row in grid.rows for cell in row
-        }
         self._variables = frozenset(v.name.text for v in program.all(syntax.Variable))
         self._parameters = {parameter.name.text for parameter in program.parameters if not outside}
-        self._constants = {
-            "bool",
-            *program.value_names,
-            *(vocabulary.GRID_NAMES if has_grid else ()),
-        }
-        self._value_names = program.value_names
-        self._functions = vocabulary.FUNCTIONS | (vocabulary.GRID_FUNCTIONS if has_grid else {})
+        self._constants = {"bool", *program.value_names}
+        self._functions = dict(vocabulary.FUNCTIONS)
+        self._cells: set[str] = set()
+        for grid in program.all(syntax.Grid):
+            self._constants.update(vocabulary.GRID_NAMES)
+            self._functions.update(vocabulary.GRID_FUNCTIONS)
+            self._cells.update(*grid.rows)
         for function in program.all(syntax.Function):
             self._functions.pop(function.name.text, None)
             self._functions |= {} if outside else {function.name.text: len(function.arguments)}
 
-    def check_program(self, program: Program) -> None:
-        self._definitions(program)
+    def check_program(self) -> None:
+        self._definitions(self._program)
         self._user = ""
-        self._constant_lines(program)
-        self._state_lines(program)
+        self._constant_lines(self._program)
+        self._state_lines(self._program)
 
     def _report(self, message: str, span: Span, hint: str = "") -> None:
         is_in_discount = self._user == self._program.discount_name
@@ -119,15 +115,15 @@ class NameChecker:
             self._report(f"{cycle[0]} is defined by itself: {' uses '.join(cycle)}", span)
 
     def _constant_lines(self, program: Program) -> None:
-        values: list[syntax.Expression | None] = []
-        values += [line.bound for line in program.all(syntax.Constraint)]
-        values += [d for line in program.all(syntax.Variable) for d in (*line.indices, line.domain)]
-        values += [o.probability for line in program.all(syntax.StartList) for o in line.outcomes]
-        self._all(values, Scope())
+        self._all([line.bound for line in program.all(syntax.Constraint)], Scope())
+        for variable in program.all(syntax.Variable):
+            self._all([*variable.indices, variable.domain], Scope())
+        for line in program.all(syntax.StartList):
+            self._all([outcome.probability for outcome in line.outcomes], Scope())
         for start in program.all(syntax.StartValues):
             given = Scope()
             for assignment in start.assignments:
-                self._value(assignment.value, given)
+                self.expression(assignment.value, given)
                 given |= {assignment.target.text}
 
     def _state_lines(self, program: Program) -> None:
@@ -137,8 +133,7 @@ class NameChecker:
         self._sees_time = not program.is_bandit
         if program.one(syntax.Arrow):
             self._block(program.statements, Scope())
-        outcomes = (outcome for line in program.all(syntax.Arrow) for outcome in line.outcomes)
-        values = [outcome.probability or outcome.rate for outcome in outcomes]
+        values = [outcome.probability or outcome.rate for outcome in program.outcomes]
         values += [line.value for line in program.all(syntax.TerminalList)]
         values += [line.value for line in program.all(syntax.FinalList)]
         values += [line.value for line in program.all(syntax.FinalValue)]
@@ -147,9 +142,8 @@ class NameChecker:
             values += [terminal.condition, terminal.value]
         for line in (line for policy in program.all(syntax.Policy) for line in policy.lines):
             values.append(line.condition)
-            values += [
-                v for choice in line.choices for v in (*choice.arguments, choice.probability)
-            ]
+            for choice in line.choices:
+                values += [*choice.arguments, choice.probability]
         self._all([v for v in values if not isinstance(v, syntax.Literal)], self._variables)
         for action in program.all(syntax.Action):
             scope = self._variables
@@ -173,17 +167,16 @@ class NameChecker:
             match statement:
                 case syntax.Reward(_, amount) | syntax.Measure(_, amount) | syntax.Duration(amount):
                     if not isinstance(amount, syntax.Literal):
-                        self._value(amount, scope)
+                        self.expression(amount, scope)
                 case syntax.Assignment(target, value) | syntax.Hidden(target, value):
-                    self._value(value, scope)
+                    self.expression(value, scope)
                     self._target(target, scope)
                     if isinstance(statement, syntax.Assignment) and statement.indices:
                         self._all(statement.indices, scope)
                         if target.text not in scope and not target.text.endswith("'"):
                             hint = f"make it first, as in {target.text} = [0 for i in 1..3]"
-                            self._report(
-                                f"there is no local array {target.text}", target.span, hint
-                            )
+                            message = f"there is no local array {target.text}"
+                            self._report(message, target.span, hint)
                     scope = self._bind(target, scope)
                 case syntax.Event(rate, body):
                     self.expression(rate, scope)
@@ -202,24 +195,16 @@ class NameChecker:
     def _target(self, target: syntax.Name, scope: Scope) -> None:
         name = target.text
         if name in self._variables:
-            is_array = any(
-                v.name.text == name and v.indices for v in self._program.all(syntax.Variable)
-            )
-            written = f"{name}[...]" if is_array else name
+            arrays = {v.name.text for v in self._program.all(syntax.Variable) if v.indices}
+            written = f"{name}[...]" if name in arrays else name
             hint = f"{name} is its value now; set the next one with {written}'"
             self._report(f"the variable {name} cannot be assigned", target.span, hint)
         elif name.endswith("'") and name not in scope:
             hint = did_you_mean(name[:-1], self._variables, "declare it with `var`")
             self._report(f"there is no variable {name[:-1]}", target.span, hint)
-        elif name in self._parameters or name in self._value_names:
+        elif name in self._parameters or name in self._program.value_names:
             meaning = "a parameter" if name in self._parameters else "a value in a set"
             self._report(f"{name} is {meaning}, and cannot be assigned", target.span)
-
-    def _value(self, value: syntax.Expression | syntax.Distribution, scope: Scope) -> None:
-        if isinstance(value, syntax.Distribution):
-            self._law(value.law, scope)
-        else:
-            self.expression(value, scope)
 
     def _law(self, law: syntax.Expression, scope: Scope) -> None:
         """What follows a ~, or the body of a `def`, may be a distribution."""
@@ -241,17 +226,13 @@ class NameChecker:
             return name in vocabulary.DISTRIBUTIONS and name not in self._defs
         return name in vocabulary.BASIC_DISTRIBUTIONS or name not in self._functions
 
-    def _loop(self, loop: syntax.Loop, scope: Scope) -> Scope:
-        self.expression(loop.binding.domain, scope)
-        inner = self._bind(loop.binding.name, scope)
-        self.expression(loop.condition, inner)
-        return inner
-
     def _all(self, expressions: Sequence[syntax.Expression | None], scope: Scope) -> None:
         for expression in expressions:
             self.expression(expression, scope)
 
-    def expression(self, expression: syntax.Expression | None, scope: Scope) -> None:
+    def expression(
+        self, expression: syntax.Expression | syntax.Distribution | None, scope: Scope
+    ) -> None:
         match expression:
             case syntax.Name(text) if text not in scope:
                 self._global(expression, scope)
@@ -269,9 +250,13 @@ class NameChecker:
                     self._use_def(function)
                 self._all(arguments, scope)
             case syntax.Comprehension(_, terms, loops):
-                for loop in loops:
-                    scope = self._loop(loop, scope)
+                for (name, domain), condition in loops:
+                    self.expression(domain, scope)
+                    scope = self._bind(name, scope)
+                    self.expression(condition, scope)
                 self._all(terms, scope)
+            case syntax.Distribution(law):
+                self._law(law, scope)
 
     def _look_for_cells(self, operands: Sequence[syntax.Expression]) -> None:
         """`cell(pos) == "g"` is legal, but never holds on a grid that has only a G."""
@@ -293,10 +278,9 @@ class NameChecker:
             read = replace(self._program, uses=self.uses).needed_by([name.text], self._parameters)
             if CLOCK in read:
                 self._report(f"{name.text} reads time, so it cannot be used here", name.span, TIMED)
-            elif not self._sees_state and (variables := sorted(read & self._variables)):
-                message = (
-                    f"{name.text} reads the variable {variables[0]}, so it cannot be used here"
-                )
+            elif not self._sees_state and read & self._variables:
+                variable = min(read & self._variables)
+                message = f"{name.text} reads the variable {variable}, so it cannot be used here"
                 self._report(message, name.span, "there is no state here: pass it as an argument")
 
     def _global(self, name: syntax.Name, scope: Scope) -> None:
@@ -309,18 +293,19 @@ class NameChecker:
             hint = "pass it as an argument" if self._user in self._functions else ""
             what = "the next value" if text.endswith("'") else "the state variable"
             self._report(f"{what} {text} cannot be used here", name.span, hint)
-        elif text == vocabulary.TIME and text not in self._constants:
+        elif text in self._constants:
+            return
+        elif text == vocabulary.TIME:
             self._use(CLOCK)
             self.clock = self.clock or name.span
             if not self._sees_time:
                 self._report("time cannot be used here", name.span, TIMED)
-        elif text not in self._constants and text in self._program.measure_names:
+        elif text in self._program.measure_names:
             message = f"the measure {text} is a total over the whole run, so it has no value here"
             self._report(message, name.span, MEASURED)
-        elif text not in self._constants:
-            hint = did_you_mean(
-                text, sorted({*scope, *self._parameters, *self._constants, *self._defs})
-            )
+        else:
+            known = sorted({*scope, *self._parameters, *self._constants, *self._defs})
+            hint = did_you_mean(text, known)
             if text in self._cells:
                 hint = f'a cell of the grid is a string: write "{text}"'
             elif text in COMPASS and self._cells:

@@ -5,7 +5,6 @@ from fractions import Fraction
 
 from lark import Token
 
-from mdpdsl.language import syntax
 from mdpdsl.language.literals import span_of
 from mdpdsl.runtime.errors import MdpError, Span
 
@@ -15,7 +14,7 @@ NUMBER = re.compile(
 )
 
 
-def grid(picture: Token, walls: str, span: Span) -> syntax.Grid:
+def cells(picture: Token, walls: str) -> tuple[tuple[str, ...], ...]:
     lines, start = list(re.finditer(r"\S.*", picture[3:-3])), span_of(picture).start + 3
     words = [line[0].split() for line in lines]
     by_word = _has_long_numbers(words)
@@ -35,7 +34,7 @@ def grid(picture: Token, walls: str, span: Span) -> syntax.Grid:
             )
     if set().union(*rows) <= set(walls):
         raise MdpError("this grid has no places", span_of(picture))
-    return syntax.Grid(rows, frozenset(walls), span)
+    return rows
 
 
 def _has_long_numbers(rows: list[list[str]]) -> bool:

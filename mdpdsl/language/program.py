@@ -1,5 +1,6 @@
 """A model's declarations, sorted by kind, with grids lowered to variables."""
 
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -87,38 +88,40 @@ class Program:
         }
 
     @cached_property
+    def outcomes(self) -> list[syntax.Outcome]:
+        return [outcome for arrow in self.all(syntax.Arrow) for outcome in arrow.outcomes]
+
+    @cached_property
     def statements(self) -> list[syntax.Statement]:
         """Every statement, of actions and of arrows."""
         found = [s for action in self.all(syntax.Action) for s in flattened(action.body)]
         found += [line.reward for line in self.all(syntax.StateReward)]
-        for arrow in self.all(syntax.Arrow):
-            for outcome in arrow.outcomes:
-                found += (outcome.reward, *outcome.measures) if outcome.reward else outcome.measures
-                found += [outcome.duration] if outcome.duration else []
-        return found
+        return found + [s for o in self.outcomes for s in (o.reward, *o.measures, o.duration) if s]
 
     @cached_property
+    def _statements_by_kind(self) -> dict[type, list[Any]]:
+        return _by_kind(self.statements)
+
+    def stated(self, kind: type[Kind]) -> list[Kind]:
+        """The statements of one kind."""
+        return self._statements_by_kind.get(kind, [])
+
+    @property
     def has_durations(self) -> bool:
-        return any(isinstance(each, syntax.Duration) for each in self.statements)
+        return bool(self.stated(syntax.Duration))
 
-    @cached_property
+    @property
     def has_features(self) -> bool:
-        bodies = (each for action in self.all(syntax.Action) for each in action.body)
-        return any(isinstance(x, syntax.Features) for x in (*self.all(syntax.Features), *bodies))
+        return bool(self.all(syntax.Features) or self.stated(syntax.Features))
 
     @cached_property
     def is_timed(self) -> bool:
-        outcomes = (outcome for arrow in self.all(syntax.Arrow) for outcome in arrow.outcomes)
-        has_rates = any(outcome.rate for outcome in outcomes)
-        return self.has_durations or has_rates or has_events(self.statements)
-
-    @cached_property
-    def rewards(self) -> list[syntax.Reward]:
-        return [each for each in self.statements if isinstance(each, syntax.Reward)]
+        has_rates = bool(self.stated(syntax.Event)) or any(each.rate for each in self.outcomes)
+        return self.has_durations or has_rates
 
     @property
     def has_costs(self) -> bool:
-        return any(reward.word == "cost" for reward in self.rewards[:1])
+        return any(reward.word == "cost" for reward in self.stated(syntax.Reward)[:1])
 
     @property
     def worst(self) -> float:
@@ -126,8 +129,7 @@ class Program:
 
     @cached_property
     def measure_names(self) -> list[str]:
-        measures = (each for each in self.statements if isinstance(each, syntax.Measure))
-        return list(dict.fromkeys(measure.name.text for measure in measures))
+        return list(dict.fromkeys(measure.name.text for measure in self.stated(syntax.Measure)))
 
     @cached_property
     def arrow_states(self) -> dict[str, None]:
@@ -144,11 +146,8 @@ class Program:
         while waiting:
             if (name := waiting.pop()) not in needed:
                 needed.add(name)
-                waiting += (
-                    ()
-                    if name in given
-                    else [*self.uses.get(name, ()), *self.uses.get(f"~{name}", ())]
-                )
+                if name not in given:
+                    waiting += [*self.uses.get(name, ()), *self.uses.get(f"~{name}", ())]
         return needed
 
     @cached_property
@@ -166,8 +165,7 @@ class Program:
     @property
     def hidden(self) -> Span | None:
         """Where an arm first draws a hidden value."""
-        bodies = (statement for action in self.all(syntax.Action) for statement in action.body)
-        return next((each.span for each in bodies if isinstance(each, syntax.Hidden)), None)
+        return next((each.span for each in self.stated(syntax.Hidden)), None)
 
     @property
     def is_bandit(self) -> bool:
@@ -192,24 +190,25 @@ def has_events(statements: Iterable[syntax.Statement]) -> bool:
     return any(isinstance(each, syntax.Event) for each in statements)
 
 
+def _by_kind(nodes: Iterable[object]) -> dict[type, list[Any]]:
+    kinds = defaultdict(list)
+    for node in nodes:
+        kinds[type(node)].append(node)
+    return kinds
+
+
 def gather(declarations: list[syntax.Declaration], source: SourceText) -> Program:
-    by_kind: dict[type, list[Any]] = defaultdict(list)
-    for declaration in declarations:
-        by_kind[type(declaration)].append(declaration)
-        if isinstance(declaration, syntax.Grid) and len(by_kind[syntax.Grid]) == 1:
-            span = declaration.span
-            places = syntax.Operation("places", (), span)
-            by_kind[syntax.Variable].append(syntax.Variable(syntax.Name("pos", span), places, span))
-    for place, line in enumerate(by_kind[syntax.DiscountRate][:1]):
-        if name := line.name or _name_for_rate(line, declarations):
-            by_kind[syntax.Parameter].append(syntax.Parameter(name, line.value, None, line.span))
-            by_kind[syntax.DiscountRate][place] = line._replace(value=name)
-    return Program(source, dict(by_kind))
-
-
-def _name_for_rate(
-    line: syntax.DiscountRate, declarations: list[syntax.Declaration]
-) -> syntax.Name | None:
-    """A discount rate that is a plain number is the parameter α, if that name is free."""
-    is_free = not syntax.names_in(line) and "α" not in syntax.names_in(tuple(declarations))
-    return syntax.Name("α", line.span) if is_free else None
+    kinds = _by_kind(declarations)
+    for grid in kinds[syntax.Grid][:1]:
+        places = syntax.Operation("places", (), grid.span)
+        position = syntax.Variable(syntax.Name("pos", grid.span), places, grid.span)
+        insort(kinds[syntax.Variable], position, key=lambda variable: variable.span)
+    for line in kinds[syntax.DiscountRate][:1]:
+        name = line.name
+        # A discount rate that is a plain number is the parameter α, if that name is free.
+        if not (name or syntax.names_in(line) or "α" in syntax.names_in(tuple(declarations))):
+            name = syntax.Name("α", line.span)
+        if name:
+            kinds[syntax.Parameter].append(syntax.Parameter(name, line.value, None, line.span))
+            kinds[syntax.DiscountRate][0] = line._replace(value=name)
+    return Program(source, dict(kinds))

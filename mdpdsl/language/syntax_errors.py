@@ -126,16 +126,16 @@ def explain(surprise: UnexpectedInput, text: str) -> MdpError:
     span = Span(at, found.end() if found else at + 1)
     if "_INDENT" in wanted:
         hint = "indent the lines under it, or write `pass` for an action that does nothing"
-        return MdpError("a block must follow the colon", _last_colon(text, at), hint=hint)
+        colon = max(0, text.rfind(":", 0, at + 1))
+        return MdpError("a block must follow the colon", Span(colon, colon + 1), hint=hint)
     if found and "SOURCE" in wanted:
         message = f"a line cannot start with {_quoted(found[0])}, unless an arrow follows"
     elif "ARROW" in wanted:
         message = "this arrow cannot be read"
     else:
         expected = next((words for name, words in WANTED.items() if name in wanted), "more")
-        message = f"expected {expected}, but " + (
-            f"found {_quoted(found[0])}" if found else "the line ends"
-        )
+        instead = f"found {_quoted(found[0])}" if found else "the line ends"
+        message = f"expected {expected}, but {instead}"
     return MdpError(message, span, hint=_hint(text, span, wanted))
 
 
@@ -143,11 +143,6 @@ def _quoted(word: str) -> str:
     if len(word) == 1 and not word.isascii() and not word.isalnum():
         return f"`{word}` ({unicodedata.name(word, 'a control character').lower()})"
     return f"`{word[:40]}`"
-
-
-def _last_colon(text: str, at: int) -> Span:
-    colon = max(0, text.rfind(":", 0, at + 1))
-    return Span(colon, colon + 1)
 
 
 def _unclosed_bracket(text: str, at: int, wanted: set[str]) -> MdpError | None:
@@ -180,12 +175,11 @@ def _hint(text: str, span: Span, wanted: set[str]) -> str:
     if "SOURCE" in wanted:
         return did_you_mean(word, DECLARATIONS, f"a line starts with {', '.join(DECLARATIONS)}")
     if "TILDE" in wanted and before.split():
-        return did_you_mean(
-            before.split()[-1], ["reward", "cost", "measure", "duration", "elif", "end"]
-        )
+        statements = ["reward", "cost", "measure", "duration", "elif", "end"]
+        return did_you_mean(before.split()[-1], statements)
     keywords = [name.strip("_").lower() for name in wanted if name.startswith("_")]
+    if "REWARD" in wanted:
+        keywords += ["reward", "cost"]
     label = re.search(r"[>→|] *(\w+ *-?)$", before) if "_PROB" in wanted else None
     quote = "put a name with spaces or signs in quotes" if label else ""
-    return did_you_mean(
-        word, [*keywords, *(["reward", "cost"] if "REWARD" in wanted else [])], quote
-    )
+    return did_you_mean(word, keywords, quote)

@@ -46,9 +46,8 @@ def _of_arrows(choice: str, outcomes: Sequence[syntax.Outcome]) -> Iterator[MdpE
             yield MdpError(message, outcome.span, hint=hint)
         elif not (is_race or outcome.duration):
             message = f"this outcome of {choice} does not say how long it takes"
-            yield MdpError(
-                message, outcome.span, hint=f"add `duration 1` or `rate 1`: {NO_DEFAULT}"
-            )
+            hint = f"add `duration 1` or `rate 1`: {NO_DEFAULT}"
+            yield MdpError(message, outcome.span, hint=hint)
 
 
 def _of_action(action: syntax.Action) -> Iterator[MdpError]:
@@ -86,10 +85,8 @@ def _change(statement: syntax.Statement) -> tuple[str, Span] | None:
 def unread_duration(program: Program) -> Span | None:
     """`duration = 3` sets a local value. If nothing reads it, `duration 3` was meant."""
     for action in program.all(syntax.Action):
-        statements = [
-            each for each in flattened(action.body) if isinstance(each, syntax.Assignment)
-        ]
-        targets = {each.target for each in statements if each.target.text == "duration"}
+        assigned = (s.target for s in flattened(action.body) if isinstance(s, syntax.Assignment))
+        targets = {target for target in assigned if target.text == "duration"}
         written = {name for name in syntax.each_name(action) if name.text == "duration"}
         if targets and written == targets:
             return min(target.span for target in targets)
@@ -98,10 +95,9 @@ def unread_duration(program: Program) -> Span | None:
 
 def rate_parameters(program: Program) -> set[str]:
     """The names that are factors of a rate or a duration, and so need not be whole numbers."""
-    outcomes = (outcome for arrow in program.all(syntax.Arrow) for outcome in arrow.outcomes)
-    times = [outcome.rate for outcome in outcomes]
-    times += [each.rate for each in program.statements if isinstance(each, syntax.Event)]
-    times += [each.amount for each in program.statements if isinstance(each, syntax.Duration)]
+    times = [outcome.rate for outcome in program.outcomes]
+    times += [event.rate for event in program.stated(syntax.Event)]
+    times += [duration.amount for duration in program.stated(syntax.Duration)]
     times += [line.value for line in program.all(syntax.DiscountRate)]
     return set().union(*map(_factors, times)) - syntax.names_in(tuple(program.all(syntax.Variable)))
 
