@@ -40,17 +40,13 @@ def _as_table(text: str) -> tuple[str, str] | None:
     rows = [re.split(r" *[,;\t] *| +", line.strip()) for line in lines]
     if not rows or re.search(STATEMENT, "\n".join(lines), re.MULTILINE):
         return None
-    is_even = (
-        2 * sum(len(row) == len(rows[len(rows) // 2]) for row in rows)
-        > len(rows)
-        > 2 - rows[0][0][:1].isdigit()
-    )
-    if not (is_even or (rows[0][0].lower() in ("s", "state", "from") and len(rows[0]) > 2)):
+    first, width = rows[0], len(rows[len(rows) // 2])
+    fewest = 2 if first[0][:1].isdigit() else 3
+    is_even = len(rows) >= fewest and 2 * sum(len(row) == width for row in rows) > len(rows)
+    if not (is_even or (first[0].lower() in ("s", "state", "from") and len(first) > 2)):
         return None
     hint = "give it a name that ends in .csv"
-    if (
-        any(cell[:1].isalpha() for row in rows[1:] for cell in row[1:])
-        or len(rows) > len(rows[0]) + 2
-    ):
+    has_names = any(cell[:1].isalpha() for row in rows[1:] for cell in row[1:])
+    if has_names or len(rows) > len(first) + 2:
         hint += f", or name its columns, as in {Option.COLUMNS:state,action,reward}"
     return "a table, and not a model's text", hint

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from typing import NamedTuple
 
-from mdpdsl.runtime.errors import Span
+from mdpdsl.runtime.errors import MdpError, Span
 
 # Expressions
 
@@ -342,3 +343,13 @@ def each_name(tree: tuple[object, ...]) -> Iterator[Name]:
 
 def names_in(tree: tuple[object, ...]) -> set[str]:
     return {name.text for name in each_name(tree)}
+
+
+@contextmanager
+def blaming(node: Declaration | Name | None) -> Iterator[None]:
+    """Point the errors that are raised inside at this node, if there is one."""
+    try:
+        yield
+    except MdpError as error:
+        error.span = node.span if node else error.span
+        raise

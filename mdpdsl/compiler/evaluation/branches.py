@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpdsl.compiler.evaluation import counts, values
 from mdpdsl.compiler.evaluation.columns import Column, RowError, as_numbers, group, interleave
-from mdpdsl.compiler.evaluation.graph import FALSE, Node
+from mdpdsl.compiler.evaluation.graph import FALSE, Node, evaluate
 from mdpdsl.compiler.evaluation.loops import LoopBody, each_value, limit_rows
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value
@@ -41,6 +41,13 @@ class Distribution(NamedTuple):
     """That of its rule in `growth.of_draw`."""
     options: Node = FALSE
     """A table of the values, where they may be doubles."""
+
+    def of_constants(self) -> Branches:
+        """Its branches, where no argument varies."""
+        try:
+            return self.branch(evaluate(self.arguments, {}), 1)
+        except RowError as failure:
+            raise failure.error from None
 
 
 def wrong_sum(total: Value, span: Span | None, is_table: bool) -> MdpError:
@@ -106,11 +113,8 @@ class Weighing(NamedTuple):
             probability = weight.numbers(self.arithmetic, len(parent))
         possible = np.flatnonzero(probability != 0)
         if len(possible) < len(parent):
-            parent, value, probability = (
-                parent[possible],
-                value.take(possible),
-                probability[possible],
-            )
+            parent, probability = parent[possible], probability[possible]
+            value = value.take(possible)
         if not self.scales:
             start = offsets(np.bincount(parent, minlength=count))
             probability = normalised(probability, start, self.span, is_table=True)
@@ -119,11 +123,10 @@ class Weighing(NamedTuple):
     def _scaled(self, weight: Column, parent: Indices, count: int) -> Array:
         """Weights are scaled before they are rounded, since all of them may be tiny."""
         in_doubles = self.arithmetic is Arithmetic.FLOAT and weight.values is None
-        sizes = (
-            weight.spread(len(parent)).astype(float)
-            if in_doubles
-            else weight.numbers(Arithmetic.PRECISE, len(parent))
-        )
+        if in_doubles:
+            sizes = weight.spread(len(parent)).astype(float)
+        else:
+            sizes = weight.numbers(Arithmetic.PRECISE, len(parent))
         totals = reduce_segments(np.add, sizes, offsets(np.bincount(parent, minlength=count)))
         for row in np.flatnonzero(totals == 0)[:1].tolist():
             raise RowError(no_weight(self.span), row)
@@ -144,13 +147,10 @@ def uniform_branches(
     parent, value = each_value(given[0].require(), count, span)
     sizes = np.bincount(parent, minlength=count)
     if not sizes.all():
-        raise RowError(
-            MdpError("there is nothing to draw: the domain is empty", span), int(sizes.argmin())
-        )
-    probabilities = (
-        1 / sizes if arithmetic is Arithmetic.FLOAT else Fraction(1) / sizes.astype(object)
-    )
-    return Branches(parent, value, probabilities[parent])
+        error = MdpError("there is nothing to draw: the domain is empty", span)
+        raise RowError(error, int(sizes.argmin()))
+    chances = 1 / sizes if arithmetic is Arithmetic.FLOAT else Fraction(1) / sizes.astype(object)
+    return Branches(parent, value, chances[parent])
 
 
 def counted_branches(

@@ -9,19 +9,14 @@ import numpy as np
 
 from mdpdsl.compiler.evaluation import intervals, shortcuts, values
 from mdpdsl.compiler.evaluation.columns import Column
+from mdpdsl.compiler.evaluation.intervals import Enclosure, monotone
 from mdpdsl.compiler.evaluation.operations import Operation, Shortcut
-from mdpdsl.compiler.evaluation.values import (
-    Value,
-    amount,
-    described,
-    kind_of,
-    number,
-    shown,
-    whole,
-)
+from mdpdsl.compiler.evaluation.shortcuts import Route, keeping_scale
+from mdpdsl.compiler.evaluation.values import Value, amount, described, kind_of, number, shown
 from mdpdsl.model.arithmetic import Arithmetic, Symbolic
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, NotExact, did_you_mean, listing
+from mdpdsl.runtime.limits import LARGEST_REWARD
 from mdpdsl.runtime.options import Option
 
 HIGHEST_SYMBOLIC_POWER = 1000
@@ -33,8 +28,14 @@ class LogOfZero(MdpError):
     """A reward may yet take it for minus infinity."""
 
 
-def _arithmetic(function: Callable[..., Value], check: Callable[[Value], Value]) -> Value:
-    return lambda *operands: function(*map(check, operands))
+def _on(
+    kind: Callable[[Value], Value],
+    function: Callable[..., Value],
+    shortcut: Route,
+    enclosure: Enclosure | None = None,
+) -> Operation:
+    """An operation whose operands must all be of one kind."""
+    return Operation(lambda *operands: function(*map(kind, operands)), shortcut, enclosure)
 
 
 def _divide(dividend: Value, divisor: Value) -> Value:
@@ -54,7 +55,7 @@ def _whole_power(base: Value, exponent: int) -> Value:
 
 
 def _comb(n: Value, k: Value) -> int:
-    if min(whole(n), whole(k)) < 0:
+    if min(values.whole(n), values.whole(k)) < 0:
         raise MdpError(f"comb needs numbers that are not negative, not {shown(n)} and {shown(k)}")
     fewer = min(k, n - k)
     if fewer > 0 and fewer * (int(n // fewer).bit_length() - 1) > limits.NUMBER_BITS:
@@ -72,15 +73,14 @@ def _same(left: Value, right: Value) -> bool:
     return order is not None and all(map(_same, left, (right[place] for place in order)))
 
 
-def _comparison(function: Callable[..., Value], ordered: bool) -> Operation:
+def _comparison(function: Callable[..., Value]) -> Operation:
     def compare(left: Value, right: Value) -> int:
         if kind_of(values.known(left)) != kind_of(values.known(right)):
             is_slip = isinstance(left, str) and isinstance(right, str)
             hint = "write a name without quotes, and a string with them" if is_slip else ""
-            raise MdpError(
-                f"{described(left)} cannot be compared with {described(right)}", hint=hint
-            )
-        if ordered and kind_of(left) != "number":
+            message = f"{described(left)} cannot be compared with {described(right)}"
+            raise MdpError(message, hint=hint)
+        if function not in (operator.eq, operator.ne) and kind_of(left) != "number":
             raise MdpError(f"only numbers have an order, and this is {described(left)}")
         if isinstance(left, values.Table):
             return int(function(_same(left, right), True))
@@ -121,7 +121,8 @@ def _interval(low: Value, high: Value) -> range:
 
 def place_of(name: str, indices: Sequence[Value], index: Value) -> int:
     """Where an index lies among those of the table that is called `name`, if it has a name."""
-    place = values.position_in(indices, whole(index) if isinstance(indices, range) else index)
+    key = values.whole(index) if isinstance(indices, range) else index
+    place = values.position_in(indices, key)
     if place is not None:
         return place
     if not isinstance(indices, range):
@@ -146,13 +147,12 @@ def _round(value: Value) -> int:
 
 
 def _reversed(items: Value) -> Value:
-    if len(values.domain(items)) > limits.TABLE_ENTRIES:
-        raise MdpError(f"this table has more than {limits.TABLE_ENTRIES:,} entries")
+    values.require_room(len(values.domain(items)))
     return values.table(reversed(items))
 
 
 def _linspace(low: Value, high: Value, count: Value) -> Value:
-    if not 2 <= whole(count) <= limits.TABLE_ENTRIES:
+    if not 2 <= values.whole(count) <= limits.TABLE_ENTRIES:
         most = f"{limits.TABLE_ENTRIES:,}"
         raise MdpError(f"linspace makes from 2 to {most} numbers, not {shown(count)}")
     first, last = Fraction(number(low)), Fraction(number(high))
@@ -169,7 +169,7 @@ def _product(items: Value) -> Value:
     return product
 
 
-def _extreme(function: Callable[..., Value]) -> Callable[..., Value]:
+def _extreme(function: Callable[..., Value], of_arrays: np.ufunc) -> Operation:
     def extreme(*operands: Value) -> Value:
         items = values.domain(operands[0]) if len(operands) == 1 else operands
         if isinstance(items, values.Table):
@@ -179,7 +179,7 @@ def _extreme(function: Callable[..., Value]) -> Callable[..., Value]:
             raise MdpError(f"an empty table has no {function.__name__}", hint=hint)
         return function(map(number, (items[0], items[-1]) if isinstance(items, range) else items))
 
-    return extreme
+    return Operation(extreme, shortcuts.extreme(of_arrays), intervals.extreme(of_arrays))
 
 
 def _total(items: Value) -> Value:
@@ -189,15 +189,15 @@ def _total(items: Value) -> Value:
 
 
 def _payoff(value: Value) -> Value:
-    if not isinstance(amount(value), Symbolic) and abs(value) > limits.LARGEST_REWARD:
+    if not isinstance(amount(value), Symbolic) and abs(value) > LARGEST_REWARD:
         hint = "use larger units; to forbid an action, leave it out"
-        raise MdpError(f"this amount is beyond {limits.LARGEST_REWARD:.0e}", hint=hint)
+        raise MdpError(f"this amount is beyond {LARGEST_REWARD:.0e}", hint=hint)
     return value
 
 
 def _modest(column: Column) -> Shortcut:
     if column.is_double:
-        return column, abs(column.data) > limits.LARGEST_REWARD
+        return column, abs(column.data) > LARGEST_REWARD
     return shortcuts.already_numbers(column)
 
 
@@ -224,7 +224,7 @@ def _rounded(name: str, function: Callable[..., Value], arithmetic: Arithmetic) 
 
     if arithmetic is Arithmetic.EXACT:
         return Operation(scalar)
-    enclosure = intervals.monotone(intervals.never_zero(function), LIBRARY_ROUNDINGS, breaks=0)
+    enclosure = monotone(intervals.never_zero(function), LIBRARY_ROUNDINGS, breaks=0)
     return Operation(scalar, shortcuts.in_doubles(function), enclosure)
 
 
@@ -240,32 +240,32 @@ def _power(arithmetic: Arithmetic) -> Operation:
 
 
 EXACT_OPERATIONS = {
-    "+": Operation(_arithmetic(operator.add, amount), shortcuts.keeping_scale(np.add)),
-    "-": Operation(_arithmetic(operator.sub, amount), shortcuts.keeping_scale(np.subtract)),
-    "*": Operation(_arithmetic(operator.mul, amount), shortcuts.multiply),
-    "/": Operation(_arithmetic(_divide, amount), shortcuts.divide),
-    "//": Operation(_arithmetic(operator.floordiv, number), shortcuts.whole_division(False)),
-    "%": Operation(_arithmetic(operator.mod, number), shortcuts.whole_division(True)),
-    "negative": Operation(lambda x: 0 - amount(x), shortcuts.keeping_scale(np.negative)),
+    "+": _on(amount, operator.add, keeping_scale(np.add), monotone(np.add)),
+    "-": _on(amount, operator.sub, keeping_scale(np.subtract), monotone(np.subtract)),
+    "*": _on(amount, operator.mul, shortcuts.multiply, monotone(np.multiply)),
+    "/": _on(amount, _divide, shortcuts.divide, monotone(np.divide, breaks=1)),
+    "//": _on(number, operator.floordiv, shortcuts.whole_division(keep_remainder=False)),
+    "%": _on(number, operator.mod, shortcuts.whole_division(keep_remainder=True)),
+    "negative": _on(amount, lambda x: 0 - x, keeping_scale(np.negative), monotone(np.negative, 0)),
     "positive": Operation(amount, shortcuts.already_numbers),
-    "<": _comparison(operator.lt, ordered=True),
-    "<=": _comparison(operator.le, ordered=True),
-    ">": _comparison(operator.gt, ordered=True),
-    ">=": _comparison(operator.ge, ordered=True),
-    "==": _comparison(operator.eq, ordered=False),
-    "!=": _comparison(operator.ne, ordered=False),
+    "<": _comparison(operator.lt),
+    "<=": _comparison(operator.le),
+    ">": _comparison(operator.gt),
+    ">=": _comparison(operator.ge),
+    "==": _comparison(operator.eq),
+    "!=": _comparison(operator.ne),
     "in": Operation(_contains),
     "not in": Operation(lambda value, items: 1 - _contains(value, items)),
     "..": Operation(_interval),
     "keyed": Operation(lambda *parts: values.keyed(parts[::2], parts[1::2])),
     "table": Operation(lambda *items: values.table(items)),
     "truths": Operation(lambda *items: values.table(items, values.Truths)),
-    "abs": Operation(_arithmetic(abs, number), shortcuts.keeping_scale(np.abs)),
-    "floor": Operation(_arithmetic(math.floor, number), shortcuts.rounding(1)),
-    "ceil": Operation(_arithmetic(math.ceil, number), shortcuts.rounding(-1)),
+    "abs": _on(number, abs, keeping_scale(np.abs), monotone(np.abs, 0, breaks=0)),
+    "floor": _on(number, math.floor, shortcuts.rounding(1), intervals.rounding(np.floor)),
+    "ceil": _on(number, math.ceil, shortcuts.rounding(-1), intervals.rounding(np.ceil)),
     "round": Operation(_round, shortcuts.nearest),
-    "min": Operation(_extreme(min), shortcuts.extreme(np.minimum)),
-    "max": Operation(_extreme(max), shortcuts.extreme(np.maximum)),
+    "min": _extreme(min, np.minimum),
+    "max": _extreme(max, np.maximum),
     "len": Operation(lambda items: len(values.domain(items))),
     "sum": Operation(_total),
     "prod": Operation(_product),
@@ -276,25 +276,9 @@ EXACT_OPERATIONS = {
     "linspace": Operation(_linspace),
 }
 
-ENCLOSURES = {
-    "+": intervals.monotone(np.add),
-    "-": intervals.monotone(np.subtract),
-    "*": intervals.monotone(np.multiply),
-    "/": intervals.monotone(np.divide, breaks=1),
-    "negative": intervals.monotone(np.negative, 0),
-    "abs": intervals.monotone(np.abs, 0, breaks=0),
-    "min": intervals.extreme(np.minimum),
-    "max": intervals.extreme(np.maximum),
-    "floor": intervals.rounding(np.floor),
-    "ceil": intervals.rounding(np.ceil),
-}
-EXACT_OPERATIONS |= {
-    name: EXACT_OPERATIONS[name]._replace(enclosure=each) for name, each in ENCLOSURES.items()
-}
-
 # Checks of what a value is used as.
 TRUTH = Operation(_truth, shortcuts.truth, name="truth")
-PAYOFF = Operation(_payoff, _modest, intervals.unchanged, name="same")
+PAYOFF = Operation(_payoff, _modest, intervals.within(-LARGEST_REWARD, LARGEST_REWARD), name="same")
 DOMAIN = Operation(values.domain, name="same")
 DISTINCT_DOMAIN = Operation(values.distinct_domain, name="same")
 

@@ -169,7 +169,7 @@ def sound_rows(nodes: Sequence[Node], columns: Sequence[Column], count: int) -> 
     """The values of these nodes in each row, without those that have failed there."""
     rows: list[Known] = [{} for _ in range(count)]
     for node, column in zip(nodes, columns, strict=True):
-        given = column.tolist() * (count if len(column) == 1 else 1)
+        given = column.tolist(count)
         for row in np.flatnonzero(~np.broadcast_to(column.has_fault, count)).tolist():
             rows[row][node] = given[row]
     return rows

@@ -5,10 +5,11 @@ A column with a single row stands for that value in every row.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 from math import inf, lcm
 
 import numpy as np
@@ -116,6 +117,14 @@ class Column:
         data, faults = np.broadcast_arrays(self.data, faults)
         return Column(data, self.values, self.denominator, faults)
 
+    def after(self, *earlier: Column) -> Column:
+        """The same values. A row that has failed in an earlier column has that fault."""
+        return self.failing(first_faults([*earlier, self]))
+
+    def only_faults(self) -> Column:
+        """Zeros that fail where this does. Unlike its values, they never keep rows apart."""
+        return Column(np.zeros(1, np.int64)).failing(self.faults)
+
     def require(self) -> Column:
         """Raise the first fault, now that every row's value is needed."""
         if self.faults is not None:
@@ -123,14 +132,15 @@ class Column:
             raise RowError(self.faults[row], row)
         return self
 
-    def tolist(self) -> list[Value]:
+    def tolist(self, count: int = 1) -> list[Value]:
+        """A single row is repeated `count` times."""
         items: list[Value] = self.data.tolist()
         if self.values is not None:
-            return [self.values[code] for code in items]
-        if self.denominator == 1:
-            return items
-        whole = self.denominator
-        return [Fraction(n, whole) if n % whole else n // whole for n in items]
+            items = [self.values[code] for code in items]
+        elif self.denominator != 1:
+            whole = self.denominator
+            items = [Fraction(n, whole) if n % whole else n // whole for n in items]
+        return items * count if len(items) == 1 else items
 
     def distinct(self) -> tuple[list[Value], Indices]:
         """The values that occur, and each row's place among them."""
@@ -215,10 +225,9 @@ def unified(columns: Sequence[Column]) -> tuple[list[Array], Column]:
         return direct
     parts = [column.distinct() for column in columns]
     scale = Column.of([value for values, _ in parts for value in values])
-    starts = np.cumsum([0, *(len(values) for values, _ in parts)])
-    return [
-        scale.data[start + codes] for start, (_, codes) in zip(starts, parts, strict=False)
-    ], scale
+    starts = np.cumsum([0, *(len(values) for values, _ in parts[:-1])])
+    arrays = [scale.data[start + codes] for start, (_, codes) in zip(starts, parts, strict=True)]
+    return arrays, scale
 
 
 def select(condition: Column, yes: Column, no: Column) -> Column:
@@ -228,7 +237,7 @@ def select(condition: Column, yes: Column, no: Column) -> Column:
     chosen = Column(np.where(holds, if_so, if_not), scale.values, scale.denominator)
     if yes.faults is not None or no.faults is not None:
         chosen = chosen.failing(np.where(holds, yes.faults, no.faults))  # type: ignore[arg-type]
-    return chosen.failing(first_faults([condition, chosen]))
+    return chosen.after(condition)
 
 
 def pick(place: Column, *options: Column) -> Column:
@@ -240,8 +249,7 @@ def pick(place: Column, *options: Column) -> Column:
         data = np.where(is_taken, array, data)
         if option.faults is not None:
             faults = np.where(is_taken, option.faults, faults)
-    chosen = Column(data, scale.values, scale.denominator).failing(faults)
-    return chosen.failing(first_faults([place, chosen]))
+    return Column(data, scale.values, scale.denominator).failing(faults).after(place)
 
 
 def interleave(columns: Sequence[Column], count: int) -> Column:
@@ -263,49 +271,33 @@ def group(columns: Sequence[Column], count: int) -> tuple[Indices, Indices]:
     """Number the distinct rows. Returns each row's group, and the first row of each group."""
     key: Indices = np.zeros(count, np.int64)
     size = 1
-    for column in (source for each in columns for source in each.sources()):
-        if _needs_sorting(column) and size > 1:
+    for column in _distinctions(columns):
+        kinds = inf if column.is_double else column.extremes[1] - column.extremes[0] + 1
+        if size > 1 and size * kinds > _table_size(count):
             key, examples = _renumber(key, size)
             size = len(examples)
             if size == count:
                 return key, examples
             # Often a column only repeats what those before it have said.
-            if column.faults is None and np.array_equal(column.data[examples][key], column.data):
+            if np.array_equal(column.data[examples][key], column.data):
                 continue
-        for codes, kinds in _codes(column):
-            if size * kinds > _table_size(count):
-                key, examples = _renumber(key, size)
-                size = len(examples)
-                if size == count:
-                    return key, examples
-                if np.array_equal(codes[examples][key], codes):
-                    continue
-            key, size = key * kinds + codes if size > 1 else codes, size * kinds
+        if kinds > _table_size(count):
+            distinct, codes = np.unique(column.data, return_inverse=True)
+            kinds = len(distinct)
+        else:
+            codes = column.data - column.extremes[0]
+        key = key * int(kinds) + codes if size > 1 else codes
+        size *= int(kinds)
     return _renumber(key, size)
 
 
-def variety(counts: Indices) -> float:
-    """Chao's estimate of how many kinds there are, from how often each was seen in a sample."""
-    once, twice = (int(np.count_nonzero(counts == times)) for times in (1, 2))
-    return len(counts) + once**2 / (2 * max(twice, 1))
-
-
-def _needs_sorting(column: Column) -> bool:
-    if len(column) <= 1:
-        return False
-    return column.is_double or column.extremes[1] - column.extremes[0] >= _table_size(len(column))
-
-
-def _codes(column: Column) -> list[tuple[Array, int]]:
-    """Small integers that tell the column's rows apart, each array with its bound."""
-    if len(column) <= 1:
-        return []
-    failed = [] if column.faults is None else [(column.faults.astype(bool).astype(np.int64), 2)]
-    if not _needs_sorting(column):
-        low, high = column.extremes
-        return [(column.data - low, high - low + 1), *failed]
-    values, codes = np.unique(column.data, return_inverse=True)
-    return [(codes, len(values)), *failed]
+def _distinctions(columns: Sequence[Column]) -> Iterator[Column]:
+    """All that can tell two rows apart: their values, and whether they have failed."""
+    for source in chain.from_iterable(column.sources() for column in columns):
+        if len(source) > 1:
+            yield source
+            if source.faults is not None:
+                yield Column(source.has_fault.astype(np.int64))
 
 
 def _table_size(count: int) -> int:
@@ -323,3 +315,9 @@ def _renumber(key: Indices, size: int) -> tuple[Indices, Indices]:
     examples = slots[used].astype(np.int64)
     slots[used] = np.arange(len(used))
     return slots[key].astype(np.int64), examples
+
+
+def variety(counts: Indices) -> float:
+    """Chao's estimate of how many kinds there are, from how often each was seen in a sample."""
+    once, twice = (int(np.count_nonzero(counts == times)) for times in (1, 2))
+    return len(counts) + once**2 / (2 * max(twice, 1))

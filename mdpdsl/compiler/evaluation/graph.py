@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from mdpdsl.compiler.evaluation import columns, intervals
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.values import Value
@@ -95,6 +93,10 @@ def select(condition: Node, yes: Node, no: Node) -> Node:
     return _one_of(node, condition, no, yes)
 
 
+def negated(condition: Node) -> Node:
+    return select(condition, FALSE, TRUE)
+
+
 def pick(place: Node, *options: Node) -> Node:
     return _one_of(derived(columns.pick, place, *options, operator="pick"), place, *options)
 
@@ -103,11 +105,6 @@ def _one_of(node: Node, place: Node, *options: Node) -> Node:
     if any(option.formula for option in options):
         node.formula = None, (place, *options)
     return node
-
-
-def faults_of(node: Node) -> Node:
-    """Zeros that fail where the node does. Unlike its values, they never keep rows apart."""
-    return derived(lambda column: Column(np.zeros(1, np.int64)).failing(column.faults), node)
 
 
 def in_order(

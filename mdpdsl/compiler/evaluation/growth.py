@@ -351,7 +351,6 @@ RULES: dict[str, Callable[..., Bounds]] = {
     "..": _interval,
     "table": _table,
     "keyed": lambda *parts: chosen(parts[::2], _table(*parts[1::2])),
-    "trials": lambda count, *weights: count,
     "mean of normal": lambda mean, deviation: mean,
     "mean of beta": lambda a, b: _made(0, 1, (a, b)),
     "mean of gamma": multiply,

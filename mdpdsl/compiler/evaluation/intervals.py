@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property, reduce
 from itertools import product
+from math import inf
 
 import numpy as np
 
@@ -47,11 +48,9 @@ class IntervalColumn(Column):
         self, interval: Interval, exactly: Exactly, operands: Sequence[Column],
         faults: Objects | None, rows: Indices | None = None,
     ) -> None:  # fmt: skip
-        operations = 1 + sum(
-            each.operations for each in operands if isinstance(each, IntervalColumn)
-        )
+        earlier = sum(each.operations for each in operands if isinstance(each, IntervalColumn))
         self.__dict__.update(interval=interval, exactly=exactly, operands=operands, faults=faults)
-        self.__dict__.update(rows=rows, operations=operations)
+        self.__dict__.update(rows=rows, operations=earlier + 1)
 
     def __len__(self) -> int:
         return len(self.interval[0])
@@ -96,7 +95,7 @@ class IntervalColumn(Column):
         if "_exact" in self.__dict__:
             return [self]
         found = [self._own_rows(source) for each in self.operands for source in each.sources()]
-        return [*found, Column(np.zeros(1, np.int64)).failing(self.faults)]
+        return [*found, self.only_faults()]
 
     def with_errors(self, arithmetic: Arithmetic, count: int) -> tuple[Array, Doubles | None]:
         if arithmetic is not Arithmetic.FLOAT or len(self) < count or not self.is_moderate:
@@ -130,10 +129,8 @@ def _interval(column: Column) -> Interval | None:
         is_usable = column.operations < MAX_OPERATIONS and column.is_moderate
         return column.interval if is_usable else None
     if column.values is not None:
-        kinds = (int, Fraction, float)
-        if not all(
-            type(v) in kinds and (not v or LEAST < abs(v) < GREATEST) for v in column.values
-        ):
+        sizes = (abs(v) if type(v) in (int, Fraction, float) else inf for v in column.values)
+        if not all(not size or LEAST < size < GREATEST for size in sizes):
             return None
         nearest = np.array([float(value) for value in column.values])
         low, high = _widened(nearest, nearest)
@@ -237,21 +234,15 @@ def rounding(function: Callable[[Array], Array]) -> Enclosure:
     return enclosure
 
 
-def unchanged(exactly: Exactly, operands: Sequence[Column]) -> Column | None:
-    """For a check that every number of moderate size passes."""
-    return operands[0] if _interval(operands[0]) else None
-
-
 def within(least: float, most: float) -> Enclosure:
     """For a check that every number between these passes."""
 
     def enclosure(exactly: Exactly, operands: Sequence[Column]) -> Column | None:
-        if not (interval := _interval(operands[0])):
+        (operand,) = operands
+        if not (interval := _interval(operand)):
             return None
         rows = np.flatnonzero((interval[0] < least) | (interval[1] > most))
-        return (
-            operands[0].failing(_settled(exactly, operands, rows)[1]) if len(rows) else operands[0]
-        )
+        return operand.failing(_settled(exactly, operands, rows)[1]) if len(rows) else operand
 
     return enclosure
 
@@ -275,6 +266,5 @@ def select(condition: Column, yes: Column, no: Column) -> Column:
     if not is_enclosed or not (intervals := _intervals([yes, no])):
         return columns.select(condition, yes, no)
     low, high = (np.where(condition.data != 0, *ends) for ends in zip(*intervals, strict=True))
-    sides = (Column(np.zeros(1, np.int64)).failing(side.faults) for side in (yes, no))
     chosen = IntervalColumn((low, high), columns.select, [condition, yes, no], None)
-    return chosen.failing(columns.select(condition, *sides).faults)
+    return chosen.failing(columns.select(condition, yes.only_faults(), no.only_faults()).faults)

@@ -158,10 +158,8 @@ def _outcomes(steps: Steps, key: str, arithmetic: Arithmetic) -> Outcomes:
 
     layers = steps.layers
     sizes = [len(layer.branches.indices) for layer in layers]
-    first_node = np.cumsum([len(layer.branches) for layer in layers])
-    links = [
-        ~(x.branches.indices + first) for x, first in zip(layers[:-1], first_node, strict=False)
-    ]
+    first_node = np.cumsum([len(layer.branches) for layer in layers[:-1]], dtype=int)
+    links = [~(x.branches.indices + first) for x, first in zip(layers, first_node, strict=False)]
     joined = Rows.stack([layer.branches for layer in layers])
     pairs = list(zip(layers, sizes, strict=True))
     return Outcomes(

@@ -27,17 +27,14 @@ def with_infinity(amount: Node, worst: float) -> Node:
     return graph.derived(mend, amount, *inputs, operator="first")
 
 
-def other_faults_of(node: Node) -> Node:
-    """As `graph.faults_of`, for a local value, which may yet reach only a reward."""
-
-    def others(column: Column) -> Column:
-        if column.faults is None:
-            return column
-        faults = column.faults.copy()
-        faults[_rows_of_zero(column)] = None
-        return column.failing(faults)
-
-    return graph.derived(others, graph.faults_of(node))
+def other_faults(column: Column) -> Column:
+    """As `Column.only_faults`, for a local value, which may yet reach only a reward."""
+    zeros = column.only_faults()
+    if column.faults is None:
+        return zeros
+    faults = column.faults.copy()
+    faults[_rows_of_zero(column)] = None
+    return zeros.failing(faults)
 
 
 def _rows_of_zero(column: Column) -> Indices:

@@ -90,7 +90,7 @@ class LoopBody(NamedTuple):
             if not len(parent):
                 return parent, [Column.of([0]) for _ in self.results]
         results = graph.evaluate(self.results, known)
-        return parent, [result.failing(first_faults([faults, result])) for result in results]
+        return parent, [result.after(faults) for result in results]
 
     def reduced(self, kind: str, *outside: Column) -> Column:
         """The result of a comprehension, computed once for each distinct row."""
@@ -115,7 +115,7 @@ class LoopBody(NamedTuple):
         else:
             totals = self._gathered(kind, terms, start)
         totals_faults = Column(stop).failing(np.append(faults, objects([None]))[stop])
-        return totals.failing(first_faults([totals_faults, totals])).take(groups)
+        return totals.after(totals_faults).take(groups)
 
     def _gathered(self, kind: str, terms: Sequence[Column], start: Indices) -> Column:
         """Make a table of each row's terms, and apply any reduction to that."""
@@ -123,7 +123,7 @@ class LoopBody(NamedTuple):
             extreme = np.minimum if kind == "min" else np.maximum
             found = reduce_segments(extreme, terms[0].spread(int(start[-1])), start)
             return Column(found, None, terms[0].denominator)
-        lists = [term.tolist() * (int(start[-1]) if len(term) == 1 else 1) for term in terms]
+        lists = [term.tolist(int(start[-1])) for term in terms]
 
         def gathered(first: int, last: int) -> Value:
             parts = [each[first:last] for each in lists]

@@ -3,22 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from math import nan
 
-from mdpdsl.compiler.evaluation import graph, values
+from mdpdsl.compiler.evaluation import graph, growth, values
 from mdpdsl.compiler.evaluation.graph import Node
-from mdpdsl.compiler.evaluation.growth import (
-    ONE,
-    RULES,
-    Bounds,
-    absolute,
-    chosen,
-    clipped,
-    member,
-    multiply,
-    of_constant,
-    place,
-    reduced,
-    unknown,
-)
+from mdpdsl.compiler.evaluation.growth import ONE, RULES, Bounds, chosen, of_constant, unknown
 from mdpdsl.compiler.evaluation.loops import LoopBody
 
 KEEPING_WHOLE = ("+", "-", "*", "negative", "abs", "min", "max", "..")
@@ -28,16 +15,16 @@ def _loop(kind: str, body: LoopBody, outside: Sequence[Bounds]) -> Bounds:
     known, count = dict(zip(body.captured, outside, strict=True)), ONE
     for variable, domain, condition in body.clauses:
         (members,) = evaluate([domain], known)
-        known[variable] = member(members)
-        turns = multiply(count, members.length or chosen([members], absolute(unknown(members))))
-        count = chosen(evaluate([condition], known), turns)
+        known[variable] = growth.member(members)
+        length = members.length or chosen([members], growth.absolute(unknown(members)))
+        count = chosen(evaluate([condition], known), growth.multiply(count, length))
     *keys, term = evaluate(body.results, known)
-    return chosen(keys, reduced(kind, term, count))
+    return chosen(keys, growth.reduced(kind, term, count))
 
 
 def _entry(table: Node, items: Bounds, index: Bounds) -> Bounds:
     if table.is_known and isinstance(table.value, values.Table):
-        index = clipped(index, of_constant(table.value.indices))
+        index = growth.clipped(index, of_constant(table.value.indices))
     return chosen([index], items)
 
 
@@ -47,7 +34,7 @@ def of_node(node: Node, operands: Sequence[Bounds]) -> Bounds:
     if node.loop:
         return _loop(node.operator, node.loop, operands)
     if node.operator == "position":
-        return place(node.arguments[0].value, operands[1])
+        return growth.place(node.arguments[0].value, operands[1])
     if node.operator == "entry":
         return _entry(node.arguments[0], *operands)
     result = RULES.get(node.operator, unknown)(*operands)

@@ -111,12 +111,9 @@ def whole_division(keep_remainder: bool) -> Route:
         if scaled is None:
             return None
         (dividend, divisor), denominator = scaled
-        result = (
-            Column(dividend % divisor, None, denominator)
-            if keep_remainder
-            else Column(dividend // divisor)
-        )
-        return result, divisor == 0
+        if keep_remainder:
+            return Column(dividend % divisor, None, denominator), divisor == 0
+        return Column(dividend // divisor), divisor == 0
 
     return shortcut
 
@@ -152,9 +149,7 @@ def nearest(column: Column) -> Shortcut:
 def truth(column: Column) -> Shortcut:
     if column.is_whole and column.extremes[0] >= 0 and column.extremes[1] <= 1:
         return column, None
-    return (
-        None if column.values is not None else (Column((column.data != 0).astype(np.int64)), None)
-    )
+    return None if column.values is not None else (Column((column.data != 0).astype(int)), None)
 
 
 def already_numbers(column: Column) -> Shortcut:

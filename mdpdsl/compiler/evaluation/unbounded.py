@@ -16,14 +16,7 @@ import numpy as np
 from mdpdsl.compiler.evaluation import counts, values
 from mdpdsl.compiler.evaluation.builtins import refuse_if_exact
 from mdpdsl.compiler.evaluation.values import Value
-from mdpdsl.model.arithmetic import (
-    TINY,
-    Arithmetic,
-    Array,
-    Objects,
-    objects,
-    to_float,
-)
+from mdpdsl.model.arithmetic import TINY, Arithmetic, Array, Objects, objects, to_float
 from mdpdsl.runtime.errors import MdpError
 
 NAMES = ("poisson", "geometric", "negative_binomial")

@@ -85,9 +85,13 @@ class Keyed(Table):
 
 def table(items: Iterable[Value], kind: type[Table] = Table) -> Table:
     made = kind(items)
-    if made.entries > limits.TABLE_ENTRIES:
-        raise MdpError(f"this table has more than {limits.TABLE_ENTRIES:,} entries")
+    require_room(made.entries)
     return made
+
+
+def require_room(entries: int) -> None:
+    if entries > limits.TABLE_ENTRIES:
+        raise MdpError(f"this table has more than {limits.TABLE_ENTRIES:,} entries")
 
 
 def keyed(keys: Sequence[Value], items: Iterable[Value]) -> Table:
@@ -111,9 +115,8 @@ def as_indices(keys: Sequence[Value]) -> Sequence[Value]:
 def indices_of(items: Value) -> Sequence[Value]:
     if not isinstance(known(items), range | Table):
         hint = "an array is declared as in `var stock[1..3] in 0..10`; multiply with *"
-        raise MdpError(
-            f"only a table or an array takes an index, not {described(items)}", hint=hint
-        )
+        message = f"only a table or an array takes an index, not {described(items)}"
+        raise MdpError(message, hint=hint)
     return items.indices if isinstance(items, Table) else range(len(items))
 
 
@@ -134,10 +137,10 @@ def flattened(items: Value) -> Iterator[Value]:
 
 
 KINDS = {Word: "name", str: "string", Place: "place", PlaceFromBelow: "place", range: "range"}
+KINDS |= dict.fromkeys([Table, Truths, Keyed], "table")
 BARE_RANGE = (
     "a range is a domain by itself, with no [ ] or { } round it: `in 1..6`, `uniform(1..6)`"
 )
-KINDS |= dict.fromkeys([Table, Truths, Keyed], "table")
 
 
 def kind_of(value: Value) -> str:
@@ -186,12 +189,9 @@ def too_large() -> MdpError:
 def amount(value: Value) -> Value:
     """A number or a symbol."""
     if kind_of(value) != "number":
-        hint = (
-            "take one element with [...], or add them up with sum"
-            if isinstance(value, Table)
-            else ""
-        )
-        hint = BARE_RANGE if isinstance(value, range) else hint
+        hint = BARE_RANGE if isinstance(value, range) else ""
+        if isinstance(value, Table):
+            hint = "take one element with [...], or add them up with sum"
         raise MdpError(f"a number is needed here, not {described(value)}", hint=hint)
     return value
 

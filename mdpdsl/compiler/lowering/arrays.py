@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from mdpdsl.compiler.evaluation import builtins, graph, shortcuts, values
-from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
+from mdpdsl.compiler.evaluation.graph import FALSE, Node
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Table, Value, shown
 from mdpdsl.compiler.lowering.scope import Scope
@@ -30,9 +30,8 @@ def nested(scope: Scope, shape: Sequence[Indices], elements: Iterator[Node], spa
     """An array of this shape, filled row by row. With no indices, it is just one element."""
     if not shape:
         return next(elements)
-    return array(
-        scope, shape[0], [nested(scope, shape[1:], elements, span) for _ in shape[0]], span
-    )
+    rows = [nested(scope, shape[1:], elements, span) for _ in shape[0]]
+    return array(scope, shape[0], rows, span)
 
 
 def written(scope: Scope, kind: str, nodes: Sequence[Node], span: Span) -> Node:
@@ -50,10 +49,14 @@ def unpacked(scope: Scope, node: Node, span: Span) -> tuple[Indices, Sequence[No
     """The indices and the elements of a table, if its indices are the same in every row."""
     if node.items is not None:
         return node.shape[0], node.items
-    shape = node.value.shape if node.is_known and isinstance(node.value, Table) else node.shape
+    shape = _shape(node)
     if not shape or len(shape[0]) > limits.ARRAY_ELEMENTS:
         return None
     return shape[0], [element(scope, "", node, graph.constant(key), span) for key in shape[0]]
+
+
+def _shape(node: Node) -> tuple[Indices, ...]:
+    return node.value.shape if node.is_known and isinstance(node.value, Table) else node.shape
 
 
 def leaves(scope: Scope, node: Node, span: Span) -> list[Node]:
@@ -65,15 +68,14 @@ def leaves(scope: Scope, node: Node, span: Span) -> list[Node]:
 def element(scope: Scope, name: str, table: Node, index: Node, span: Span) -> Node:
     """`table[index]`. An error calls the table by this name."""
     if not table.items:
-        is_table = table.is_known and isinstance(table.value, Table)
-        shape = table.value.shape if is_table else table.shape
+        shape = _shape(table)
         index = scope.kept_in(shape[0], index, span) if shape else index
         entry = Operation(partial(builtins.entry, name), name="entry")
         found = scope.apply(entry, span, table, index)
         if found.constant is None:
             found.shape = shape[1:]
         return found
-    place = _place(scope, name, table.shape[0], index, span)
+    place = position(scope, partial(builtins.place_of, name), table.shape[0], index, span)
     if place.constant is not None:
         return table.items[place.value] if place.is_known else place
     scope.spend(len(table.items), span)
@@ -95,27 +97,29 @@ def with_element(
         change = Operation(partial(_with_entry, name), name="with entry")
         return scope.apply(change, span, table, index, value)
     keys, items = parts[0], list(parts[1])
-    place = _place(scope, name, keys, index, span)
+    place = position(scope, partial(builtins.place_of, name), keys, index, span)
     if place.is_known:
         items[place.value] = value
-        return array(scope, keys, items, span)
-    for number, old in enumerate(items):
-        is_here = scope.apply("==", span, place, graph.constant(number))
-        items[number] = select(scope, is_here, value, old, span)
+    else:
+        for number, old in enumerate(items):
+            is_here = scope.apply("==", span, place, graph.constant(number))
+            items[number] = select(scope, is_here, value, old, span)
     return array(scope, keys, items, span)
 
 
 def _with_entry(name: str, table: Value, index: Value, value: Value) -> Table:
     indices = values.indices_of(table)
-    if len(indices) > limits.TABLE_ENTRIES:
-        raise MdpError(f"this table has more than {limits.TABLE_ENTRIES:,} entries")
+    values.require_room(len(indices))
     place = builtins.place_of(name, indices, index)
     return values.keyed(indices, (*table[:place], value, *table[place + 1 :]))
 
 
-def _place(scope: Scope, name: str, indices: Indices, index: Node, span: Span) -> Node:
-    locate = Operation(partial(builtins.place_of, name), shortcuts.position, name="position")
-    return scope.apply(locate, span, graph.constant(indices), scope.kept_in(indices, index, span))
+def position(
+    scope: Scope, find: Callable[[Indices, Value], int], domain: Indices, value: Node, span: Span
+) -> Node:
+    """Where a value lies in a domain. `find` words the fault of one that lies outside."""
+    locate = Operation(find, shortcuts.position, name="position")
+    return scope.apply(locate, span, graph.constant(domain), scope.kept_in(domain, value, span))
 
 
 def select(scope: Scope, holds: Node, yes: Node, no: Node, span: Span) -> Node:
@@ -136,7 +140,7 @@ def _elementwise(
 ) -> Node:
     """Choose between arrays by choosing each element. A failed constant fails in all of them."""
     model = next((option for option in options if option.items), None)
-    if model is None or model.items is None:
+    if model is None:
         return choose(*options)
     keys, rows = model.shape[0], []
     for option in options:
@@ -157,7 +161,7 @@ def compare(scope: Scope, operator: str, left: Node, right: Node, span: Span) ->
             pairs = zip(one[1], (other[1][place] for place in order), strict=True)
             equal = (compare(scope, "==", *pair, span) for pair in pairs)
             same = reduce(lambda so_far, holds: graph.select(so_far, holds, FALSE), equal)
-            return same if operator == "==" else graph.select(same, FALSE, TRUE)
+            return same if operator == "==" else graph.negated(same)
     return scope.apply(operator, span, left, right)
 
 
@@ -176,9 +180,8 @@ def fitted(
         table = scope.apply(fit, span, node)
         checks.append(table)
         items = [element(scope, name, table, graph.constant(k), span) for k in range(len(indices))]
-    return [
-        x for item in items for x in fitted(scope, name, shape[1:], item, checks, may_fill, span)
-    ]
+    rows = (fitted(scope, name, shape[1:], item, checks, may_fill, span) for item in items)
+    return [leaf for row in rows for leaf in row]
 
 
 def _fitted(name: str, indices: Indices, may_fill: bool, value: Value) -> Table:

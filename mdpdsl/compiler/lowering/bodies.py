@@ -7,23 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import builtins, graph, levels, shortcuts, unbounded, values
+from mdpdsl.compiler.evaluation import builtins, graph, levels, unbounded, values
 from mdpdsl.compiler.evaluation.branches import Distribution, sample
 from mdpdsl.compiler.evaluation.cancellation import one_of
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.layers import DURATION, IS_RACE, RATE, REWARD, flow_of
-from mdpdsl.compiler.evaluation.log_of_zero import other_faults_of
-from mdpdsl.compiler.evaluation.operations import Operation
+from mdpdsl.compiler.evaluation.log_of_zero import other_faults
 from mdpdsl.compiler.evaluation.values import Value, shown
-from mdpdsl.compiler.lowering import arrays, comprehensions
-from mdpdsl.compiler.lowering.distributions import (
-    Written,
-    lower_distribution,
-    race,
-    require_discrete,
-    time_check,
-)
+from mdpdsl.compiler.lowering import arrays, comprehensions, distributions
+from mdpdsl.compiler.lowering.distributions import Written, lower_distribution, time_check
 from mdpdsl.compiler.lowering.multinomial import multinomial
 from mdpdsl.compiler.lowering.parameters import Globals, Listing
 from mdpdsl.compiler.lowering.scope import Scope
@@ -31,6 +24,8 @@ from mdpdsl.language import syntax
 from mdpdsl.language.program import flattened, has_events
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, Span
+
+Names = dict[str, Node]
 
 
 class Slot(NamedTuple):
@@ -157,19 +152,15 @@ class Body:
 
     def _assignment(self, statement: syntax.Assignment) -> None:
         (name, _), value, span, indices = statement
-        scope, places = self._scope, [self._scope.lower(index) for index in indices]
-        written = ",".join(shown(place.value) if place.is_known else "..." for place in places)
-        label = (
-            name.replace("'", "") + f"[{written}]" + ("'" if name.endswith("'") else "")
-            if places
-            else name
-        )
-        node = self._value(label, value)
-        if places:
-            self._check(node)
-            node = arrays.with_element(
-                scope, name.rstrip("'"), scope.names[name], places, node, span
-            )
+        if indices:
+            scope, places = self._scope, [self._scope.lower(index) for index in indices]
+            array, prime, _ = name.partition("'")
+            written = ",".join(shown(place.value) if place.is_known else "..." for place in places)
+            element = self._value(f"{array}[{written}]{prime}", value)
+            self._check(element)
+            node = arrays.with_element(scope, array, scope.names[name], places, element, span)
+        else:
+            node = self._value(name, value)
         self._assign(name, node, value.span)
 
     def _value(self, name: str, value: syntax.Expression | syntax.Distribution) -> Node:
@@ -181,10 +172,10 @@ class Body:
         law, scope, _ = written = written.resolved()
         if isinstance(law, syntax.Operation) and law.operator == "if":
             holds = scope.condition(law.operands[0])
-            yes, no = (
-                self._drawn(name, written._replace(law=side), graph.select(reached, taken, FALSE))
-                for side, taken in zip(law.operands[1:], (holds, _negated(holds)), strict=True)
-            )
+            if_so = graph.select(reached, holds, FALSE)
+            if_not = graph.select(reached, graph.negated(holds), FALSE)
+            yes = self._drawn(name, written._replace(law=law.operands[1]), if_so)
+            no = self._drawn(name, written._replace(law=law.operands[2]), if_not)
             return arrays.select(scope, holds, yes, no, law.span)
         if written.name == "multinomial":
             self._turns += 1
@@ -196,7 +187,7 @@ class Body:
             return one_of(grid, scope.apply(levels.NEAREST, law.span, drawn, grid))
         distribution = lower_distribution(written, self._globals)
         if name not in ("reward", "cost"):
-            require_discrete(written)
+            distributions.require_discrete(written)
         return self._draw(name, reached, law.span, distribution)
 
     def _draw(
@@ -204,9 +195,8 @@ class Body:
     ) -> Node:
         if self._turns and len(self.draws) >= limits.DRAWS:
             hint = "draw their total at once, as binomial or poisson does"
-            raise MdpError(
-                f"this makes more than {limits.DRAWS} draws in one step", span, hint=hint
-            )
+            message = f"this makes more than {limits.DRAWS} draws in one step"
+            raise MdpError(message, span, hint=hint)
         node = Node(stage=len(self.draws) + 1)
         self.draws.append(Draw(name + suffix, node, law, reached, span))
         return one_of(law.options, node)
@@ -227,8 +217,8 @@ class Body:
             is_input = term.compute is None and term.constant is None
             if not (term.is_known or is_input or (term, self._reached) in self._checked):
                 self._checked.add((term, self._reached))
-                faults = other_faults_of if is_local and term.formula else graph.faults_of
-                self.checks.append(graph.select(self._reached, faults(term), FALSE))
+                keep = other_faults if is_local and term.formula else Column.only_faults
+                self.checks.append(graph.select(self._reached, graph.derived(keep, term), FALSE))
 
     def _assign(
         self, name: str, node: Node, span: Span, which: str = "next", may_fill: bool = False
@@ -248,9 +238,7 @@ class Body:
             for slot, element, old in zip(variable.slots, elements, before, strict=True):
                 if element is not old:
                     find = partial(_position, which, slot.name)
-                    locate = Operation(find, shortcuts.position, name="position")
-                    kept = scope.kept_in(slot.domain, element, span)
-                    position = scope.apply(locate, span, graph.constant(slot.domain), kept)
+                    position = arrays.position(scope, find, slot.domain, element, span)
                     scope.names[_position_of(slot)] = position
         scope.names[name] = node
 
@@ -266,7 +254,7 @@ class Body:
         scope, events = self._scope, self._events
         rates = [event.rate for event in events]
         self.payoffs += [(IS_RACE, TRUE), *((RATE, rate) for rate in rates)]
-        law = race(scope, rates, span, self._globals)
+        law = distributions.race(scope, rates, span, self._globals)
         first = self._draw("", TRUE, span, law)
         moved = {_position_of(slot): slot.position for slot in self.slots}
         for number, event in enumerate(events):
@@ -292,9 +280,8 @@ class Body:
         self._turns += len(items)
         if self._turns > limits.TURNS:
             message = f"the `for` blocks of this action take more than {limits.TURNS:,} turns"
-            raise MdpError(
-                message, written.span, hint="use sum(... for i in ...), or a smaller range"
-            )
+            hint = "use sum(... for i in ...), or a smaller range"
+            raise MdpError(message, written.span, hint=hint)
         if not items:
             self._skip(loop.body, "for", written.span)
         for item in comprehensions.members(self._scope, domain, written.span) if items else ():
@@ -318,21 +305,16 @@ class Body:
             holds = before.condition(condition)
             self._reached = remaining
             self._check(holds)
-            results.append(
-                (holds, self._side(block, before, graph.select(remaining, holds, FALSE), span))
-            )
-            remaining = graph.select(remaining, _negated(holds), FALSE)
+            reached = graph.select(remaining, holds, FALSE)
+            results.append((holds, self._side(block, before, reached, span)))
+            remaining = graph.select(remaining, graph.negated(holds), FALSE)
         names = self._side(otherwise, before, remaining, span)
         for holds, taken in reversed(results):
-            names = {
-                name: _merge(before, name, holds, taken, names, span) for name in taken | names
-            }
+            names = _merged(before, holds, taken, names, span)
         self._scope = replace(before, names=names)
         self._reached = entered if self.ended is ended else graph.select(self.ended, FALSE, entered)
 
-    def _side(
-        self, block: syntax.Block, before: Scope, reached: Node, span: Span
-    ) -> dict[str, Node]:
+    def _side(self, block: syntax.Block, before: Scope, reached: Node, span: Span) -> Names:
         self._scope, self._reached = before.with_names({}), reached
         if reached.is_known and not reached.value:
             self._skip(block, "if", span)
@@ -341,22 +323,20 @@ class Body:
         return self._scope.names
 
 
-def _negated(holds: Node) -> Node:
-    return graph.select(holds, FALSE, TRUE)
-
-
 def _unset(name: str, word: str, span: Span) -> Node:
     message = f"{name} is needed, but this `{word}` did not give it a value"
     return graph.failed(MdpError(message, span, hint=f"give {name} a value before the `{word}`"))
 
 
-def _merge(
-    scope: Scope, name: str, holds: Node, yes: dict[str, Node], no: dict[str, Node], span: Span
-) -> Node:
-    if yes.get(name) is no.get(name):
-        return yes[name]
-    unset = _unset(name, "if", span)
-    return arrays.select(scope, holds, yes.get(name, unset), no.get(name, unset), span)
+def _merged(scope: Scope, holds: Node, yes: Names, no: Names, span: Span) -> Names:
+    """The names after an `if`, from those after each of its sides."""
+    merged = yes | no
+    for name in merged:
+        if yes.get(name) is not no.get(name):
+            unset = _unset(name, "if", span)
+            if_so, if_not = yes.get(name, unset), no.get(name, unset)
+            merged[name] = arrays.select(scope, holds, if_so, if_not, span)
+    return merged
 
 
 def _position_of(slot: Slot) -> str:

@@ -42,9 +42,8 @@ def lower(scope: Scope, comprehension: syntax.Comprehension) -> Node:
         for inner, holds in each
         for term in terms
     ]
-    return (
-        arrays.written(scope, kind, nodes, span) if is_table else reduced(scope, kind, nodes, span)
-    )
+    combine = arrays.written if is_table else reduced
+    return combine(scope, kind, nodes, span)
 
 
 def reduced(scope: Scope, kind: str, terms: Sequence[Node], span: Span) -> Node:

@@ -1,8 +1,5 @@
 """What a model optimises, once the caller's settings are laid over its text."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from mdpdsl.compiler.evaluation import builtins, values
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.lowering.parameters import Globals, is_average
@@ -32,7 +29,9 @@ def criterion_of(names: Globals, settings: Settings) -> Criterion:
             hint=f"leave out {Option.AVERAGE}" if settings.average else hint,
         )
     if names.program.is_timed:
-        with _blaming(names.program.one(syntax.Horizon) if settings.horizon is None else None):
+        with syntax.blaming(
+            names.program.one(syntax.Horizon) if settings.horizon is None else None
+        ):
             criterion.require_suiting_time()
     elif criterion.rate:
         builtins.refuse_if_exact("the discount of a step, at a discount rate,", names.arithmetic)
@@ -51,33 +50,23 @@ def _criterion(names: Globals, settings: Settings) -> Criterion:
         horizon = names.value(horizon_line.steps, Operation(values.whole))
     rate = None
     if (rate_line := program.one(syntax.DiscountRate)) and not is_set:
-        with _blaming(rate_line):
+        with syntax.blaming(rate_line):
             rate = names.value(rate_line.value, builtins.PAYOFF)
             rate = rational(rate) if values.is_plain_number(rate) else rate
             discount = discount_at_rate(rate)
     if discount is None and horizon is None:
         discount = _default_discount(names)
-    with _blaming(None if is_set else discount_line):
+    with syntax.blaming(None if is_set else discount_line):
         discount = None if discount is None else checked_discount(values.amount(discount))
-    with _blaming(horizon_line if settings.horizon is None else None):
+    with syntax.blaming(horizon_line if settings.horizon is None else None):
         return chosen_criterion(discount, horizon)._replace(rate=rate)
-
-
-@contextmanager
-def _blaming(line: syntax.Discount | syntax.DiscountRate | syntax.Horizon | None) -> Iterator[None]:
-    try:
-        yield
-    except MdpError as error:
-        error.span = line.span if line else error.span
-        raise
 
 
 def read_discount(text: str) -> values.Value:
     """A discount that is written out, as "9/10", for a model that has no text."""
     program = Program(SourceText("discount", ""), {})
-    return values.amount(
-        Globals(program, Settings(discount=text)).parameters[program.discount_name]
-    )
+    names = Globals(program, Settings(discount=text))
+    return values.amount(names.parameters[program.discount_name])
 
 
 def _default_discount(names: Globals) -> int:

@@ -1,30 +1,23 @@
 """`column` and `matrix`, which read a model's data files."""
 
 import os
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mdpdsl.compiler.evaluation import values
-from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value
+from mdpdsl.data.margins import without_footer
+from mdpdsl.data.matrices import matrix_in
+from mdpdsl.data.numerals import is_number, whole_number
+from mdpdsl.data.reading import WORKBOOK, read_table
+from mdpdsl.data.table import DataTable, heading_key
 from mdpdsl.language.program import Program
 from mdpdsl.model.arithmetic import objects
 from mdpdsl.runtime.errors import MdpError
 
-if TYPE_CHECKING:
-    from mdpdsl.data.table import DataTable
 
-
-def operations(program: Program) -> dict[str, Operation]:
-    return {
-        "column": Operation(partial(_from_file, _column, program)),
-        "matrix": Operation(partial(_from_file, _matrix, program)),
-    }
-
-
-def _from_file(read: Value, program: Program, *arguments: Value) -> Value:
+def call(function: str, program: Program, *arguments: Value) -> Value:
+    read: Callable[..., Value] = _column if function == "column" else _matrix
     for argument in arguments:
         if type(argument) is not str:
             message = f"a name in quotes is needed here, not {values.described(argument)}"
@@ -37,10 +30,8 @@ def _from_file(read: Value, program: Program, *arguments: Value) -> Value:
         raise MdpError(where + error.message, hint=error.hint, context=error.context) from None
 
 
-def _table(program: Program, name: str) -> "DataTable":
+def _table(program: Program, name: str) -> DataTable:
     """Each file is read once, so a model that is rebuilt or pickled keeps its data."""
-    from mdpdsl.data.reading import WORKBOOK, read_table
-
     book = WORKBOOK.fullmatch(name)
     file, sheet = (book[1], name.removeprefix(book[1])) if book else (name, "")
     key = os.path.join(program.folder, file) + sheet
@@ -61,11 +52,7 @@ def _lies_in(folder: str, path: str) -> bool:
         return False
 
 
-def _column(program: Program, table: "DataTable", *names: str) -> Value:
-    from mdpdsl.data.margins import without_footer
-    from mdpdsl.data.numerals import is_number
-    from mdpdsl.data.table import heading_key
-
+def _column(program: Program, table: DataTable, *names: str) -> Value:
     if not names:
         hint = 'write column("life.csv", "Female"), or column("life.csv", "Female", "Age")'
         raise MdpError("column takes a file, a column, and perhaps columns of keys", hint=hint)
@@ -96,7 +83,7 @@ def _column(program: Program, table: "DataTable", *names: str) -> Value:
     return _nested(list(zip(rows, entries, strict=True)))
 
 
-def _other_key(table: "DataTable", rows: list[int], column: int) -> str:
+def _other_key(table: DataTable, rows: list[int], column: int) -> str:
     """A hint that names a column in which these rows differ."""
     one, other = table.cells[rows]
     differing = [table.header[k] for k in (one != other).nonzero()[0] if k != column]
@@ -112,9 +99,7 @@ def _nested(entries: Sequence[tuple[tuple[Value, ...], Value]]) -> Value:
     return values.keyed(list(groups), inner)
 
 
-def _matrix(program: Program, given: "DataTable") -> Value:
-    from mdpdsl.data.matrices import matrix_in
-
+def _matrix(program: Program, given: DataTable) -> Value:
     table, columns, row_labels, column_labels = matrix_in(given)
     if len(table) == len(columns):
         row_labels, column_labels = row_labels or column_labels, column_labels or row_labels
@@ -123,15 +108,13 @@ def _matrix(program: Program, given: "DataTable") -> Value:
     return values.keyed(outer, (values.keyed(inner, row) for row in _numbers(table, columns)))
 
 
-def _numbers(table: "DataTable", columns: Sequence[int]) -> Value:
+def _numbers(table: DataTable, columns: Sequence[int]) -> Value:
     numerals, places = table.numerals(columns)
     return objects(values.normal_form(each.value) for each in numerals)[places]
 
 
 def _keys(program: Program, texts: Sequence[str]) -> list[Value]:
     """A whole number is one, also among names such as 110+."""
-    from mdpdsl.data.numerals import whole_number
-
     return [_name(program, text) if (n := whole_number(text)) is None else n for text in texts]
 
 

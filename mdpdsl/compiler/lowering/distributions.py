@@ -1,6 +1,6 @@
 """Lower a distribution, as it is written, to its arguments and the maker of its branches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpdsl.compiler.evaluation import (
+    branches,
     builtins,
     continuous,
     counts,
@@ -17,16 +18,7 @@ from mdpdsl.compiler.evaluation import (
     unbounded,
     values,
 )
-from mdpdsl.compiler.evaluation.branches import (
-    INDICES,
-    Branches,
-    Distribution,
-    Weighing,
-    continuous_branches,
-    counted_branches,
-    needed,
-    uniform_branches,
-)
+from mdpdsl.compiler.evaluation.branches import Branches, Distribution, Weighing
 from mdpdsl.compiler.evaluation.cancellation import CANCELLED, one_of
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
@@ -34,7 +26,7 @@ from mdpdsl.compiler.evaluation.operations import Operation, Shortcut
 from mdpdsl.compiler.evaluation.values import Value, shown
 from mdpdsl.compiler.lowering import arrays, comprehensions
 from mdpdsl.compiler.lowering.parameters import Globals
-from mdpdsl.compiler.lowering.scope import Scope
+from mdpdsl.compiler.lowering.scope import Scope, require_shallow
 from mdpdsl.language import syntax, vocabulary
 from mdpdsl.model.arithmetic import Arithmetic, Symbolic
 from mdpdsl.model.outcomes import Noise
@@ -71,9 +63,8 @@ def weight_check(names: Globals) -> Operation:
             hint = "cap it with max(..., 0), or for a score use exp(...)"
             raise MdpError(f"a weight cannot be negative, and this is {shown(value)}", hint=hint)
         elif isinstance(value, float) and value > LARGEST_WEIGHT:
-            raise MdpError(
-                "this weight is too large to add up", hint="divide them all by a constant"
-            )
+            hint = "divide them all by a constant"
+            raise MdpError("this weight is too large to add up", hint=hint)
         return value
 
     def shortcut(column: Column) -> Shortcut:
@@ -109,9 +100,16 @@ def race(scope: Scope, rates: Sequence[Node], span: Span, names: Globals) -> Dis
     none = TRUE
     for rate in rates:
         none = graph.select(scope.apply(IS_ZERO, span, rate), none, FALSE)
-    pairs = [n for key, rate in enumerate([*rates, none]) for n in (graph.constant(key), rate)]
-    weighing = Weighing(weight_check(names), span, names.arithmetic, scales=True)
-    return Distribution(pairs, weighing.listed, "listed")
+    pairs = _alternating(map(graph.constant, range(len(rates) + 1)), [*rates, none])
+    return Distribution(pairs, _by_weight(names, span).listed, "listed")
+
+
+def _by_weight(names: Globals, span: Span) -> Weighing:
+    return Weighing(weight_check(names), span, names.arithmetic, scales=True)
+
+
+def _alternating(keys: Iterable[Node], entries: Iterable[Node]) -> list[Node]:
+    return [node for pair in zip(keys, entries, strict=True) for node in pair]
 
 
 def _are_zero(column: Column) -> Shortcut:
@@ -149,9 +147,7 @@ class Written(NamedTuple):
         """What it comes to once `def`s are written out, and constant conditions are settled."""
         law, scope, depth = self
         scope.spend(1, law.span)
-        if depth > limits.NESTING:
-            message = f"with its functions written out, this is nested over {limits.NESTING} deep"
-            raise MdpError(message, law.span)
+        require_shallow(depth, law.span)
         if not self.name and (function := scope.definition(law)):
             return Written(function.body, scope.inside(function, law), depth + 1).resolved()
         if isinstance(law, syntax.Operation) and law.operator == "if":
@@ -192,11 +188,11 @@ def lower_distribution(written: Written, names: Globals) -> Distribution:
         return counted(name, table, _given(written, names), span, arithmetic)
     match name:
         case "weights":
-            weighing = Weighing(weight_check(names), span, arithmetic, scales=True)
-            return _from_table(written.argument(0), weighing)
+            return _from_table(written.argument(0), _by_weight(names, span))
         case "uniform":
             domain = scope.checked(builtins.DOMAIN, first)
-            return Distribution([domain], partial(uniform_branches, span, arithmetic), name, domain)
+            evenly = partial(branches.uniform_branches, span, arithmetic)
+            return Distribution([domain], evenly, name, domain)
         case "bernoulli":
             chance = scope.checked(is_chance, first)
             outcomes = [FALSE, scope.apply("-", span, TRUE, chance), TRUE, chance]
@@ -204,30 +200,27 @@ def lower_distribution(written: Written, names: Globals) -> Distribution:
         case "rounded":
             return _rounded(written.argument(0), scope.checked(levels.RISING, last), span, names)
         case "interpolated":
-            weighing = Weighing(weight_check(names), span, arithmetic, scales=True)
             grid = scope.checked(levels.RISING, last)
             pairs = _neighbours(scope, scope.lower(first), grid, span)
-            return Distribution(pairs, weighing.listed, "listed", grid)
+            return Distribution(pairs, _by_weight(names, span).listed, "listed", grid)
     noise, shape = _shape(written)
     find = partial(continuous.mean, noise, name, arithmetic, names.symbolic_probabilities)
     mean = scope.apply(Operation(find, name=f"mean of {noise.name.lower()}"), span, *shape)
-    return Distribution(
-        [mean, *shape], partial(continuous_branches, noise, arithmetic), "continuous"
-    )
+    branch = partial(branches.continuous_branches, noise, arithmetic)
+    return Distribution([mean, *shape], branch, "continuous")
 
 
 def _given(written: Written, names: Globals) -> list[Node]:
     """The arguments of a distribution over counts."""
     scope, (*others, last) = written.scope, written.arguments
     given = [scope.lower(each) for each in others]
-    if written.name in counts.BY_CHANCE:
-        chance = scope.checked(probability_check(names, at_most_one=True), last)
-        if chance.formula:
-            chance = scope.apply(
-                NEAR_ONE, last.span, chance, scope.apply("-", last.span, TRUE, chance)
-            )
-        return [*given, chance]
-    return [*given, scope.lower(last)]
+    if written.name not in counts.BY_CHANCE:
+        return [*given, scope.lower(last)]
+    chance = scope.checked(probability_check(names, at_most_one=True), last)
+    if chance.formula:
+        rest = scope.apply("-", last.span, TRUE, chance)
+        chance = scope.apply(NEAR_ONE, last.span, chance, rest)
+    return [*given, chance]
 
 
 def _shape(written: Written) -> tuple[Noise, list[Node]]:
@@ -241,9 +234,8 @@ def counted(
     name: str, table: Callable[..., counts.Counts], given: Sequence[Node], span: Span,
     arithmetic: Arithmetic,
 ) -> Distribution:  # fmt: skip
-    return Distribution(
-        given, partial(counted_branches, span, partial(table, arithmetic=arithmetic)), name
-    )
+    branch = partial(branches.counted_branches, span, partial(table, arithmetic=arithmetic))
+    return Distribution(given, branch, name)
 
 
 def _neighbours(scope: Scope, value: Node, grid: Node, span: Span) -> list[Node]:
@@ -274,7 +266,8 @@ def _rounded(inner: Written, grid: Node, span: Span, names: Globals) -> Distribu
         grids = given[0].require().take(parent)
         if is_continuous:
             return Branches(parent, levels.MEMBER.apply(span, value, grids), probability)
-        items, codes = needed(levels.NEAREST.apply(span, value, grids), parent).distinct()
+        nearest = levels.NEAREST.apply(span, value, grids)
+        items, codes = branches.needed(nearest, parent).distinct()
         rows = Rows.from_entries(parent, np.broadcast_to(codes, len(parent)), probability, count)
         return Branches(owners(rows.indptr), Column.of(items).take(rows.indices), rows.probability)
 
@@ -305,8 +298,8 @@ def listed_pairs(written: Written, check: Operation, always: bool = False) -> li
         hint = "give each value a probability, {a: 0.5, b: 0.5}, or use uniform({a, b})"
         raise MdpError("a set is not a distribution", law.span, hint=hint)
     if isinstance(law, syntax.Operation) and law.operator == "keyed":
-        pairs = zip(law.operands[::2], law.operands[1::2], strict=True)
-        return [n for key, p in pairs for n in (scope.lower(key), scope.checked(check, p))]
+        entries = (scope.checked(check, p) for p in law.operands[1::2])
+        return _alternating(map(scope.lower, law.operands[::2]), entries)
     if isinstance(law, syntax.Comprehension) and law.kind == "keyed":
         (key, p), nodes = law.terms, []
         for inner, holds in comprehensions.turns(scope, law, always) or ():
@@ -315,9 +308,7 @@ def listed_pairs(written: Written, check: Operation, always: bool = False) -> li
     node = scope.lower(law)
     if (always or node.items) and (parts := arrays.unpacked(scope, node, law.span)):
         entries = (scope.apply(check, law.span, item) for item in parts[1])
-        return [
-            n for pair in zip(map(graph.constant, parts[0]), entries, strict=True) for n in pair
-        ]
+        return _alternating(map(graph.constant, parts[0]), entries)
     return None
 
 
@@ -336,6 +327,6 @@ def _from_table(written: Written, weighing: Weighing) -> Distribution:
         keys = scope.lower(law._replace(kind="table", terms=(key,))) if has_doubles else FALSE
         return Distribution(arguments, partial(weighing.looped, body), options=keys)
     table = scope.checked(TABLE, law)
-    keys = scope.apply(INDICES, law.span, table) if table.formula else FALSE
+    keys = scope.apply(branches.INDICES, law.span, table) if table.formula else FALSE
     has_doubles = not keys.is_known or not isinstance(keys.value, range)
     return Distribution([table], weighing.tabled, options=keys if has_doubles else FALSE)

@@ -37,7 +37,7 @@ def _operation(scope: Scope, expression: syntax.Operation) -> Node:
         holds, yes, no = scope.condition(operands[0]), *map(scope.lower, operands[1:])
         return arrays.select(scope, holds, yes, no, span)
     if operator == "not":
-        return graph.select(scope.condition(operands[0]), FALSE, TRUE)
+        return graph.negated(scope.condition(operands[0]))
     nodes = [scope.lower(operand) for operand in operands]
     if operator == "negative":
         return scope.termwise(nodes[0], lambda term: scope.apply(operator, span, term), span)
@@ -60,9 +60,8 @@ def _chain(scope: Scope, chain: syntax.Infix) -> Node:
         right, span = scope.lower(operand), Span(chain.span.start, operand.span.end)
         span = chain.span if operand is chain.operands[-1] else span
         if operator in COMPARISONS:
-            all_hold = graph.select(
-                all_hold, arrays.compare(scope, operator, left, right, span), FALSE
-            )
+            holds = arrays.compare(scope, operator, left, right, span)
+            all_hold = graph.select(all_hold, holds, FALSE)
             left = right
         elif operator in ("and", "or"):
             holds = scope.apply(builtins.TRUTH, span, left)

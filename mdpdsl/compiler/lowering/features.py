@@ -59,10 +59,8 @@ class Filling:
         leaves = arrays.leaves(scope, scope.lower(line.value), line.value.span)
         nodes = [scope.apply(builtins.PAYOFF, line.value.span, leaf) for leaf in leaves]
         if self.line and len(nodes) != len(self.columns):
-            message = (
-                f"these are {len(nodes)} features, but an earlier line has {len(self.columns)}"
-            )
-            raise MdpError(message, line.span)
+            fault = f"these are {len(nodes)} features, but an earlier line has {len(self.columns)}"
+            raise MdpError(fault, line.span)
         if not self.is_missing[rows].all():
             twice = self.name(int(rows[self.is_missing[rows].argmin()]))
             raise MdpError(f"{twice} has features already", line.span)
@@ -100,14 +98,11 @@ class Filling:
 def _of_an_arrow(line: syntax.Features, scope: Scope, filling: Filling) -> None:
     assert line.state
     model = filling.model
-    try:
+    with syntax.blaming(line):
         state = model.states.index(line.state.text)
         if model.is_terminal[state]:
             raise MdpError(f"{line.state.text} is terminal, so it keeps its own value")
         row = model.choice(state, line.action.text) if line.action else state
-    except MdpError as error:
-        error.span = line.span
-        raise
     filling.add(line, scope, np.array([row]), lambda _: {})
 
 

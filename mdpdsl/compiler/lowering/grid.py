@@ -1,21 +1,12 @@
 """The names and functions that a `grid` brings."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.operations import Operation, Shortcut
-from mdpdsl.compiler.evaluation.values import (
-    Table,
-    Value,
-    Word,
-    described,
-    normal_form,
-    shown,
-    whole,
-)
+from mdpdsl.compiler.evaluation.values import Table, Value, Word, described, shown, whole
 from mdpdsl.language import syntax
 from mdpdsl.language.pictures import number_in
 from mdpdsl.language.vocabulary import DIRECTIONS
@@ -54,18 +45,18 @@ class Grid:
         return {
             "places": Operation(lambda: self.places),
             "move": Operation(self.move, self._move_all),
-            "cell": self._property(self.cell),
-            "number": self._property(lambda place: normal_form(number_in(self.cell(place)))),
-            "row": self._property(lambda place: place.row),
-            "col": self._property(lambda place: place.col),
+            "cell": Operation(self.cell),
+            "number": Operation(lambda place: number_in(self.cell(place))),
+            "row": Operation(lambda place: _place(place).row),
+            "col": Operation(lambda place: _place(place).col),
             "find": Operation(self.find),
             "place": Operation(self.place),
             "left_of": Operation(lambda direction: HEADINGS[_heading(direction) - 1]),
             "right_of": Operation(lambda direction: HEADINGS[_heading(direction) - 3]),
         }
 
-    def cell(self, place: Place) -> str:
-        row, col = place.in_picture(self.height)
+    def cell(self, place: Value) -> str:
+        row, col = _place(place).in_picture(self.height)
         return self.rows[row][col]
 
     def move(self, place: Value, direction: Value) -> Value:
@@ -79,10 +70,6 @@ class Grid:
             return None
         turns = np.array([_heading(heading) for heading in headings])[codes]
         return Column(self.neighbours[place.data, turns], self.places), None
-
-    @staticmethod
-    def _property(read: Callable[[Place], Value]) -> Operation:
-        return Operation(lambda place: read(_place(place)))
 
     def find(self, character: Value) -> Place:
         if type(character) is not str:

@@ -6,7 +6,6 @@ from functools import partial
 
 from mdpdsl.compiler.evaluation import builtins, counts, graph, unbounded, values
 from mdpdsl.compiler.evaluation.branches import SLACK, Distribution, no_weight, wrong_sum
-from mdpdsl.compiler.evaluation.columns import RowError
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value, shown
@@ -23,7 +22,7 @@ def multinomial(
     """The array of counts. `draw` makes one layer of chance, and adds the text to its name."""
     scope, span, inner = written.scope, written.law.span, written.argument(1)
     keys, weights = outcomes(inner, names)
-    checked = Operation(partial(trials, inner.name == "weights"), name="trials")
+    checked = Operation(partial(trials, inner.name == "weights"), name="first")
     left = scope.apply(checked, span, scope.lower(written.arguments[0]), *weights)
     found = []
     for place, key in enumerate(keys[:-1]):
@@ -66,10 +65,7 @@ def _built_in_pairs(written: Written, names: Globals) -> list[Node] | None:
         return list(law.arguments)
     if any(node.constant is None for node in law.arguments):
         return None
-    try:
-        branches = law.branch(graph.evaluate(law.arguments, {}), 1)
-    except RowError as failure:
-        raise failure.error from None
+    branches = law.of_constants()
     pairs = zip(branches.value.tolist(), branches.probability.tolist(), strict=True)
     return [graph.constant(values.normal_form(part)) for pair in pairs for part in pair]
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from functools import partial
 from graphlib import TopologicalSorter
 from math import isfinite
 from numbers import Real
@@ -21,7 +22,7 @@ from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Value
-from mdpdsl.compiler.lowering import arrays, data_files, expressions
+from mdpdsl.compiler.lowering import arrays, expressions
 from mdpdsl.compiler.lowering.grid import Grid
 from mdpdsl.compiler.lowering.scope import Scope
 from mdpdsl.language import read_expression, syntax
@@ -54,7 +55,9 @@ class Globals:
         self.listing, self.whole_tails = listing, settings.whole_tails
         self.is_average = is_average(program, settings)
         self.symbolic_probabilities: set[Symbolic] = set()
-        self.operations = builtins.operations(settings.arithmetic) | data_files.operations(program)
+        self.operations = builtins.operations(settings.arithmetic)
+        for name in ("column", "matrix"):
+            self.operations[name] = Operation(partial(_read_data, name, program))
         self.functions = {function.name.text: function for function in program.all(syntax.Function)}
         names: dict[str, Value] = {"bool": values.Truths((0, 1))}
         if picture := program.one(syntax.Grid):
@@ -136,8 +139,7 @@ class Globals:
         # The points of a grid share their values.
         distinct = {id(value): value for value in given}
         exact = {key: _from_python(value, self.program) for key, value in distinct.items()}
-        table = values.Table(exact[id(value)] for value in given)
-        return self._column(table)
+        return self._column(values.Table(exact[id(value)] for value in given))
 
     def _column(self, table: values.Table) -> Node:
         """Tables of one shape become an array, with a column for each entry."""
@@ -147,13 +149,8 @@ class Globals:
             entries = [self._column(values.Table(each)) for each in zip(*table, strict=True)]
             array = arrays.array(Scope(self), table.shape[1], entries, Span(0, 0))
             return replace(array, shape=table.shape[1:])
-        column = Column.of(table)
-        return graph.derived(
-            lambda _, point: column.take(point.data),
-            graph.constant(table),
-            self.point,
-            operator="entry",
-        )
+        column, arguments = Column.of(table), (graph.constant(table), self.point)
+        return graph.derived(lambda _, point: column.take(point.data), *arguments, operator="entry")
 
     def _default(self, parameter: syntax.Parameter) -> Node:
         if parameter.default is None:
@@ -178,6 +175,12 @@ class Globals:
         except MdpError as error:
             message = f"{name} cannot be set to {str(value)[:60]}: {error.message}"
             raise MdpError(message, hint=error.hint) from None
+
+
+def _read_data(function: str, program: Program, *arguments: Value) -> Value:
+    from mdpdsl.compiler.lowering import data_files  # Most models need no reader.
+
+    return data_files.call(function, program, *arguments)
 
 
 def _bare(node: Node) -> Node:

@@ -45,9 +45,8 @@ def compile_policy(
                 PolicyCompiler(model, names, terms, needed=state).weights(policy)
                 name = model.states[state]
                 message = f"the policy {policy.name.text} does not say what to do in state {name}"
-                raise MdpError(
-                    message, policy.span, hint="add a line for it, or `otherwise: ACTION`"
-                )
+                hint = "add a line for it, or `otherwise: ACTION`"
+                raise MdpError(message, policy.span, hint=hint)
         except MdpError as error:
             return error
 
@@ -91,17 +90,12 @@ class PolicyCompiler(NamedTuple):
 
     def _candidates(self, line: syntax.PolicyLine, undecided: Mask) -> Indices:
         states = self.model.states
-        if line.state is None or (
-            line.state.text == "otherwise" and "otherwise" not in states.named
-        ):
+        if not line.state or (line.state.text == "otherwise" and "otherwise" not in states.named):
             return np.flatnonzero(undecided)
         if self.model.is_too_far(line.state.text):
             return np.arange(0)
-        try:
+        with syntax.blaming(line.state):
             state = states.index(line.state.text)
-        except MdpError as error:
-            error.span = line.state.span
-            raise
         if self.model.is_terminal[state] and not self.model.depends_on_time:
             raise MdpError(f"{line.state.text} is terminal, so it has no actions", line.state.span)
         return np.array([state] if undecided[state] else [], int)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from math import inf
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from mdpdsl.compiler.evaluation import builtins, graph
 from mdpdsl.compiler.evaluation.cancellation import with_all_digits
@@ -15,19 +15,11 @@ from mdpdsl.compiler.evaluation.log_of_zero import with_infinity
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Table, Value
 from mdpdsl.language import syntax
-from mdpdsl.language.program import Program
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, Span
 
-
-class Globals(Protocol):
-    program: Program
-    operations: dict[str, Operation]
-    functions: dict[str, syntax.Function]
-
-    def lookup(self, name: str) -> Node: ...
-
-    def lower(self, scope: Scope, expression: syntax.Expression) -> Node: ...
+if TYPE_CHECKING:
+    from mdpdsl.compiler.lowering.parameters import Globals
 
 
 @dataclass
@@ -121,9 +113,7 @@ class Scope:
 
     def lower(self, expression: syntax.Expression) -> Node:
         self.work.depth += 1
-        if self.work.depth > limits.NESTING:
-            message = f"with its functions written out, this is nested over {limits.NESTING} deep"
-            raise MdpError(message, expression.span)
+        require_shallow(self.work.depth, expression.span)
         node = self.globals.lower(self, expression)
         self.work.depth -= 1
         return node
@@ -135,10 +125,10 @@ class Scope:
             for term in right.summands:
                 if term.stage in terms:
                     terms[term.stage] = self.apply(operator, span, terms[term.stage], term)
+                elif operator == "-":
+                    terms[term.stage] = self.apply("negative", span, term)
                 else:
-                    terms[term.stage] = (
-                        term if operator == "+" else self.apply("negative", span, term)
-                    )
+                    terms[term.stage] = term
             return self._sum([terms[stage] for stage in sorted(terms)], span)
         if operator in ("*", "/") and right.constant is not None:
             return self.termwise(left, lambda term: self.apply(operator, span, term, right), span)
@@ -152,3 +142,9 @@ class Scope:
     def _sum(self, terms: Sequence[Node], span: Span) -> Node:
         total = reduce(partial(self.apply, "+", span), terms)
         return replace(total, terms=tuple(terms)) if len(terms) > 1 else total
+
+
+def require_shallow(depth: int, span: Span) -> None:
+    if depth > limits.NESTING:
+        message = f"with its functions written out, this is nested over {limits.NESTING} deep"
+        raise MdpError(message, span)

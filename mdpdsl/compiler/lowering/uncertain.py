@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation import graph, values
-from mdpdsl.compiler.evaluation.columns import RowError
+from mdpdsl.compiler.evaluation import values
 from mdpdsl.compiler.evaluation.counts import require_few
 from mdpdsl.compiler.evaluation.values import Table, Value, shown
 from mdpdsl.compiler.lowering import multinomial
@@ -35,10 +34,9 @@ def drawn_values(
     with located_in(names.program.source):
         try:
             return _draws(Written(parameter.law, Scope(names)), stated, generator, count, names)
-        except (MdpError, RowError) as failure:
-            error = failure.error if isinstance(failure, RowError) else failure
+        except MdpError as error:
             error.span = error.span or parameter.law.span
-            raise error from None
+            raise
 
 
 def _draws(
@@ -59,8 +57,7 @@ def _draws(
         require_few(trials)
         chances = np.array(weights, float)[_places(stated, keys)]
         return _tables(stated, generator.multinomial(trials, chances / chances.sum(), count).T)
-    law = lower_distribution(written, names)
-    branches = law.branch(graph.evaluate(law.arguments, {}), 1)
+    branches = lower_distribution(written, names).of_constants()
     for kind in {*map(values.kind_of, options := branches.value.tolist())}:
         if kind != values.kind_of(stated):
             raise MdpError(f"this draws a {kind}, but the parameter is {values.described(stated)}")
