@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
+
+from mdpdsl.model.arithmetic import Indices
 from mdpdsl.model.states import label_of
 
 CALL = re.compile(r"(\w+)\(([^()]+)\)")
 NUMBER = re.compile(r"-?[0-9]{1,99}(\.[0-9]{1,99}|/[1-9][0-9]{0,99})?")
+Label = TypeVar("Label", bound=str)
 
 
 class Action(str):
@@ -37,6 +42,11 @@ class Action(str):
         self.name, self.parameters = call[1] if call else str(self), ()
         self.arguments = tuple(_value(x.strip()) for x in call[2].split(",")) if call else ()
         return getattr(self, part)
+
+
+def numbered(labels: Iterable[Label], numbers: dict[Label, int]) -> Indices:
+    """The number of each label. A new one is added to `numbers`, with the next that is free."""
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int32)
 
 
 def _value(text: str) -> Any:

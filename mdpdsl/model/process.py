@@ -24,6 +24,9 @@ class Payoff(NamedTuple):
     mean: Array
     error: Doubles
 
+    def at(self, choices: Array | slice) -> "Payoff":
+        return Payoff(self.mean[choices], self.error[choices])
+
 
 class Timing(NamedTuple):
     """How long each choice takes: until the first event of a *race*, or else a duration.

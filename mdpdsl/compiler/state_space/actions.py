@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import product, zip_longest
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from mdpdsl.compiler.evaluation import builtins, graph
 from mdpdsl.compiler.evaluation.cancellation import one_of
 from mdpdsl.compiler.evaluation.columns import Column, RowError, group, repeated
 from mdpdsl.compiler.evaluation.graph import Node
-from mdpdsl.compiler.evaluation.layers import Steps
+from mdpdsl.compiler.evaluation.layers import Dynamics, Steps
 from mdpdsl.compiler.evaluation.loops import each_value
 from mdpdsl.compiler.evaluation.values import Table, Truths, Value
 from mdpdsl.compiler.lowering import comprehensions
 from mdpdsl.compiler.lowering.bodies import Body
-from mdpdsl.compiler.state_space.space import Space
-from mdpdsl.compiler.state_space.stages import Locate, Stages
+from mdpdsl.compiler.state_space.space import Find, Space
+from mdpdsl.compiler.state_space.stages import Stages
 from mdpdsl.compiler.state_space.tails import Allowance, Tails
 from mdpdsl.language import syntax
 from mdpdsl.model.actions import Action
@@ -39,10 +39,19 @@ class Choices(NamedTuple):
     steps: Steps
 
 
+class Part(NamedTuple):
+    """The same, with the steps reduced to what the solvers need."""
+
+    state: Indices
+    label: Indices
+    labels: list[Action]
+    dynamics: Dynamics
+
+
 class CompiledAction:
     def __init__(
-        self, action: syntax.Action, space: Space, allowance: Allowance, generator: Any,
-        fixed: Sequence[Node] = (),
+        self, action: syntax.Action, space: Space, allowance: Allowance,
+        generator: "np.random.Generator | None", fixed: Sequence[Node] = (),
     ) -> None:  # fmt: skip
         """With `fixed` arguments, it has only that one form."""
         self.declared, self.space, self.allowance = action, space, allowance
@@ -59,7 +68,7 @@ class CompiledAction:
         self.body = Body(space.names, scope, space.variables, generator)
         self.body.act(action)
         self.tails = Tails(self.body, self.bindings, space.names, allowance)
-        self.stages = Stages(self.body, space.names.arithmetic)
+        self.stages = Stages(self.body, space, action.span)
         self.of_state = self.read_of_state(self.stages.reads)
         arguments = [argument for argument, _ in self.bindings]
         self.of_arguments = [n for n in _resting_on(arguments, self.stages.reads) if n.compute]
@@ -75,14 +84,15 @@ class CompiledAction:
         forms = product(*(comprehensions.members(scope, domain, span) for domain in domains))
         return [CompiledAction(self.declared, self.space, self.allowance, None, x) for x in forms]
 
-    @property
-    def needed(self) -> list[Node]:
-        """All that is worked out for a choice."""
-        body, changed = self.body, set(map(self.body.position, self.space.slots))
-        changed -= {slot.position for slot in self.space.slots}
-        nodes = [self.guard, body.ended, *changed, *body.checks]
+    def used_slots(self) -> list[int]:
+        """The places of those that it reads or changes."""
+        body, slots = self.body, self.space.slots
+        changed = [slot for slot in slots if body.position(slot) is not slot.position]
+        nodes = [self.guard, body.ended, *body.checks, *map(body.position, changed)]
         nodes += [node for _, node in (*self.bindings, *body.payoffs)]
-        return nodes + [node for draw in body.draws for node in (draw.reached, *draw.law.arguments)]
+        nodes += [node for draw in body.draws for node in (draw.reached, *draw.law.arguments)]
+        used = {*graph.in_order(nodes), *(slot.position for slot in changed)}
+        return [place for place, slot in enumerate(slots) if {slot.value, slot.position} & used]
 
     def read_of_state(self, wanted: Sequence[Node]) -> list[Node]:
         """What the choices and these nodes read of the state alone. It is computed once a state."""
@@ -106,7 +116,13 @@ class CompiledAction:
         forms = zip(*lists, strict=True) if lists else [()]
         return groups, [Action.of(name, each, names) for each in forms]
 
-    def choices(self, keys: Array, locate: Locate) -> Choices | None:
+    def arguments_of(self, labels: Sequence[Action]) -> dict[Node, Column]:
+        """The reverse of `labelled`. In a column, a truth is 0 or 1."""
+        forms = ([int(x) if isinstance(x, bool) else x for x in each.arguments] for each in labels)
+        columns = map(Column.of, zip(*forms, strict=True))
+        return {node: column for (node, _), column in zip(self.bindings, columns, strict=True)}
+
+    def choices(self, keys: Array, find: Find) -> Choices | None:
         state, known = self.available(keys, self.of_state)
         if not len(state):
             return None
@@ -114,7 +130,7 @@ class CompiledAction:
         if self.of_arguments and len(state) > WORTH_SORTING + 8 * len(labels):
             known |= self._by_label(known, label, len(labels))
         try:
-            steps = self.stages.run(known, len(state), locate)
+            steps = self.stages.run(known, len(state), find)
         except RowError as failure:
             raise self.space.blamed(failure, keys[state], labels[label[failure.row]]) from None
         return Choices(state, label, labels, steps._replace(remainders=self.tails.remainders()))
@@ -134,16 +150,15 @@ class CompiledAction:
         columns = graph.evaluate(reads, self.space.columns(keys))
         state: Indices = np.arange(len(keys))
         known = dict(zip(reads, columns, strict=True))
+        spans = [binding.domain.span for binding in self.declared.bindings]
 
         def keep(rows: Indices) -> tuple[Indices, dict[Node, Column]]:
             return state[rows], {node: column.take(rows) for node, column in known.items()}
 
         try:
-            for (argument, domain), binding in zip(
-                self.bindings, self.declared.bindings, strict=True
-            ):
+            for (argument, domain), span in zip(self.bindings, spans, strict=True):
                 domains = graph.evaluate([domain], dict(known))[0].require()
-                parent, value = each_value(domains, len(state), binding.domain.span)
+                parent, value = each_value(domains, len(state), span)
                 state, known = keep(parent)
                 known[argument] = value
                 if not len(state):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -34,15 +35,17 @@ from mdpdsl.compiler.lowering.scope import Scope
 from mdpdsl.compiler.state_space.structure import Structure, arrow_terms, without_choices
 from mdpdsl.language import syntax
 from mdpdsl.language.labels import misspelt_sources
-from mdpdsl.model.actions import Action
+from mdpdsl.model.actions import Action, numbered
 from mdpdsl.model.arithmetic import Array, Indices, zeros
 from mdpdsl.model.source import Settings
 from mdpdsl.model.states import States
-from mdpdsl.model.transitions import Rows, offsets, runs
+from mdpdsl.model.transitions import Rows, offsets
 from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, Span, did_you_mean, raise_together
 
 AS_REWARD = builtins.PAYOFF._replace(name="reward")
 """As `PAYOFF`, for an amount that may be infinitely bad."""
+Subject = tuple[str, Sequence[syntax.Outcome]]
+"""A choice or the start, as a message names it, with its outcomes."""
 
 
 class ArrowCompiler:
@@ -53,11 +56,10 @@ class ArrowCompiler:
         self.is_rate, self.is_duration = time_check(names, "rate"), time_check(names, "duration")
         self.errors: list[MdpError] = []
         self.index = {state: index for index, state in enumerate(self.program.arrow_states)}
-        by_state: list[dict[str, list[syntax.Outcome]]] = [{} for _ in self.index]
+        self.by_state: dict[str, dict[str, list[syntax.Outcome]]] = {s: {} for s in self.index}
         for source, action, outcomes, _ in self.program.all(syntax.Arrow):
-            by_state[self.index[source.text]].setdefault(action, []).extend(outcomes)
-        self.by_state = by_state
-        self.first_choice = offsets(np.array([len(actions) for actions in by_state]))
+            self.by_state[source.text].setdefault(action, []).extend(outcomes)
+        self.first_choice = offsets(np.array(list(map(len, self.by_state.values()))))
 
     def at_step(self, time: int) -> "ArrowCompiler":
         return ArrowCompiler(self.names.at_step(time), self.settings)
@@ -70,9 +72,7 @@ class ArrowCompiler:
             ends = self._listed_values(self.program.all(syntax.TerminalList))
             return without_choices(ends + self._final_values(), self.names, self.settings)
         labels: dict[str, int] = {}
-        action_of = [
-            labels.setdefault(a, len(labels)) for actions in self.by_state for a in actions
-        ]
+        action_of = numbered(chain.from_iterable(self.by_state.values()), labels)
         layer, rates = self._layer()
         entry = np.arange(len(action_of), dtype=np.int32)
         sure = {REWARD: self._state_rewards()}
@@ -85,7 +85,7 @@ class ArrowCompiler:
         return Structure(
             list(map(Action, labels)),
             self.first_choice,
-            np.array(action_of, np.int32),
+            action_of,
             reduce_steps(steps, keys, self.names.arithmetic, self.settings.keep_outcomes),
             terminal_values,
             self._final_values,
@@ -100,9 +100,8 @@ class ArrowCompiler:
         if isinstance(expression, syntax.Literal) and type(expression.value) not in (str, bool):
             numerator, denominator = expression.value.as_integer_ratio()  # type: ignore[union-attr]
             is_probability = check is self.is_probability and 0 <= numerator <= denominator
-            if is_probability or (
-                check in (builtins.PAYOFF, AS_REWARD) and abs(numerator) < 10**50
-            ):
+            is_payoff = check in (builtins.PAYOFF, AS_REWARD) and abs(numerator) < 10**50
+            if is_probability or is_payoff:
                 return expression.value
         try:
             if check is AS_REWARD:
@@ -145,42 +144,37 @@ class ArrowCompiler:
         }
         return {key: Amount.of([each]) for key, each in amounts.items()}
 
-    def _normalised(
-        self,
-        chances: list[Value],
-        start: Indices,
-        blame: Sequence[tuple[str, Sequence[syntax.Outcome]]],
-    ) -> Array:
+    def _normalised(self, chances: list[Value], start: Indices, blame: Sequence[Subject]) -> Array:
         raise_together(self.errors)
         probability, done = self.numbers(chances), 0
         while len(self.errors) <= MAX_ERRORS:
             try:
-                return normalised(
-                    probability[start[done] :], start[done:] - start[done], Span(0, 0)
-                )
+                rest = probability[start[done] :]
+                probability = normalised(rest, start[done:] - start[done], Span(0, 0))
+                break
             except RowError as failure:
                 done += failure.row + 1
                 self.errors.append(_blamed(failure.error, *blame[done - 1]))
+        raise_together(self.errors)
         return probability
 
     def _layer(self) -> tuple[Layer, list[Value | None]]:
         """The outcomes, and the total rate of each choice that is a race."""
         choices, possible, rates = [], [], []
-        for state, actions in zip(self.index, self.by_state, strict=True):
+        for state, actions in self.by_state.items():
             for action, written in actions.items():
-                choices.append((choice := f"{state} --{action}-->", written))
-                own, rate = (
-                    self._race(choice, state, written)
-                    if written[0].rate
-                    else (self._possible(written), None)
-                )
+                choice, rate = f"{state} --{action}-->", None
+                if written[0].rate:
+                    own, rate = self._race(choice, state, written)
+                else:
+                    own = self._possible(written)
+                choices.append((choice, written))
                 possible.append(own)
                 rates.append(rate)
         start = offsets(np.array([len(each) for each in possible]))
         outcomes = [outcome for each in possible for outcome, _ in each]
         chances = [chance for each in possible for _, chance in each]
         probability = self._normalised(chances, start, choices)
-        raise_together(self.errors)
         target = np.array([self.index[outcome.target.text] for outcome in outcomes], np.int32)
         amounts = {REWARD: self._summed([[_amount(outcome)] for outcome in outcomes], AS_REWARD)}
         for name in self.program.measure_names:
@@ -224,9 +218,9 @@ class ArrowCompiler:
         reward, noise = amounts[REWARD].total, np.zeros(len(source), np.int8)
         shape = zeros(2 * len(source), self.names.arithmetic).reshape(-1, 2)
         for index, branches in drawn.items():
-            own = runs(first[[index]], counts[[index]])
+            own = slice(first[index], first[index + 1])
             probability[own] *= branches.probability
-            reward[own] = branches.value.numbers(self.names.arithmetic, len(own))
+            reward[own] = branches.value.numbers(self.names.arithmetic, len(branches.parent))
             noise[own], shape[own] = branches.noise, 0 if branches.shape is None else branches.shape
         rows = Rows(first[layer.branches.indptr], layer.branches.indices[source], probability)
         return Layer(rows, amounts | {REWARD: Amount.of([reward])}, noise, shape)
@@ -244,14 +238,13 @@ class ArrowCompiler:
         """R(s) and R(s, a), added up exactly."""
         totals: list[Value] = [0] * self.first_choice[-1]
         for state, action, reward, _ in self.program.all(syntax.StateReward):
-            index = self.index[state.text]
-            actions = self.by_state[index]
+            actions = self.by_state[state.text]
             if action and action.text not in actions:
                 hint = did_you_mean(action.text, actions, f"its actions are {', '.join(actions)}")
                 message = f"the state {state.text} has no action {action.text}"
                 self.errors.append(MdpError(message, action.span, hint=hint))
             amount = self._value(reward.amount, AS_REWARD, 0)  # type: ignore[arg-type]
-            for choice, name in enumerate(actions, self.first_choice[index]):
+            for choice, name in enumerate(actions, self.first_choice[self.index[state.text]]):
                 if not action or action.text == name:
                     totals[choice] += amount
         return Amount.of([self.numbers(totals)])
@@ -267,7 +260,7 @@ class ArrowCompiler:
     def _final_values(self) -> Array:
         lines = self.program.all(syntax.FinalList)
         if rest := self.program.one(syntax.FinalValue):
-            live = [state for state, index in self.index.items() if self.by_state[index]]
+            live = [state for state, actions in self.by_state.items() if actions]
             states = tuple(syntax.Name(state, rest.span) for state in live)
             lines = [syntax.FinalList(states, rest.value, rest.span), *lines]
         values = self._listed_values(lines)
@@ -281,7 +274,6 @@ class ArrowCompiler:
         possible = self._possible(line.outcomes)
         chances, whole = [chance for _, chance in possible], np.array([0, len(possible)])
         probability = self._normalised(chances, whole, [("the start", line.outcomes)])
-        raise_together(self.errors)
         start = zeros(len(self.index), self.names.arithmetic)
         np.add.at(start, [self.index[outcome.target.text] for outcome, _ in possible], probability)
         return start

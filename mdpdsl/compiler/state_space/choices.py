@@ -1,6 +1,6 @@
 """Compile an action's choices in the form that suits it: rows that are listed, or factored."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
@@ -9,20 +9,19 @@ import numpy as np
 
 from mdpdsl.compiler.evaluation.layers import Dynamics, join, reduce_steps
 from mdpdsl.compiler.evaluation.loops import TooManyRows
-from mdpdsl.compiler.state_space.actions import Choices, CompiledAction
-from mdpdsl.compiler.state_space.factoring.action import FactoredAction, Fails, Part
+from mdpdsl.compiler.state_space.actions import Choices, CompiledAction, Part
+from mdpdsl.compiler.state_space.factoring.action import FactoredAction, Fails
 from mdpdsl.compiler.state_space.factoring.elimination import NoFactors
 from mdpdsl.compiler.state_space.factoring.estimate import Estimate, estimate
-from mdpdsl.compiler.state_space.factoring.plan import Find
 from mdpdsl.compiler.state_space.lookup import Lookup, TooManyOutcomes
-from mdpdsl.compiler.state_space.space import BLOCK
-from mdpdsl.compiler.state_space.stages import Locate, Stages
+from mdpdsl.compiler.state_space.space import BLOCK, Find
+from mdpdsl.compiler.state_space.stages import Stages
 from mdpdsl.model.arithmetic import Arithmetic, Array, Indices
 from mdpdsl.model.factored import Factored
 from mdpdsl.model.process import Payoff
 from mdpdsl.model.source import Settings
 from mdpdsl.runtime import limits, progress
-from mdpdsl.runtime.errors import MdpError, Span
+from mdpdsl.runtime.errors import MdpError, raise_together
 from mdpdsl.runtime.options import Option
 
 CHOICES_IN_A_BLOCK = 1_000_000
@@ -34,6 +33,8 @@ FEW_OUTCOMES = 8
 """Shorter rows are listed, as the solvers can then sweep in place."""
 FEW_ENTRIES, MANY_ENTRIES = 1_500_000, 30_000_000
 """Between these sizes of a list, the form with the faster sweep is chosen."""
+Sizes = tuple[int, int]
+"""So many choices, and so many transitions."""
 
 
 @dataclass
@@ -44,7 +45,6 @@ class ChoiceCompiler:
     live: Indices
     payoffs: Sequence[str]
     settings: Settings
-    locator: Callable[[Span], Locate]
     find: Find
     lookups: Mapping[CompiledAction, Sequence[Lookup]]
     choices: int = 0
@@ -58,8 +58,21 @@ class ChoiceCompiler:
     def max_transitions(self) -> int:
         return limits.TRANSITIONS if self.is_float else limits.EXACT_TRANSITIONS
 
-    def parts(self, actions: Sequence[CompiledAction], errors: list[MdpError]) -> Iterator[Part]:
-        """An action that fails adds to `errors`, so that all of them are reported."""
+    def parts(self, actions: Sequence[CompiledAction]) -> list[Part]:
+        """The faults of all the actions are reported together."""
+        parts: list[Part] = []
+        errors: list[MdpError] = []
+        for action, size in zip(actions, self._estimates(actions), strict=True):
+            try:
+                quick = self._looked_up(action) or (size and self._factored(action, size))
+                parts += quick or self._listed(action, size)
+            except MdpError as error:
+                errors.append(error)
+        raise_together(errors)
+        return parts
+
+    def _estimates(self, actions: Sequence[CompiledAction]) -> list[Estimate | None]:
+        """What is sure to be too large is refused before any of it is compiled."""
         sizes, choices, least, together = [], 0.0, 0.0, 0.0
         for action in actions:
             sizes.append(size := self._estimate(action))
@@ -70,29 +83,26 @@ class ChoiceCompiler:
                 raise MdpError("these steps or points are too large to compile together")
             if least > limits.CHOICES:
                 raise _too_large(choices, "choices", limits.CHOICES, action)
-        for action, size in zip(actions, sizes, strict=True):
-            try:
-                parts = self._looked_up(action) or (size and self._factored(action, size))
-                yield from parts or self._listed(action, size)
-            except MdpError as error:
-                errors.append(error)
+        return sizes
 
     def _looked_up(self, action: CompiledAction) -> list[Part]:
         """None where the search did not look it up, or a state leads where the search stopped."""
+        if not (lookups := self.lookups[action]):
+            return []
         parts = []
         try:
-            for first in range(0, len(self.live) if self.lookups.get(action) else 0, BLOCK):
+            for first in range(0, len(self.live), BLOCK):
                 block = self.live[first : first + BLOCK].astype(np.int32)
                 keys = self.keys[block]
                 positions = action.space.positions(keys)
-                found = (each.part(keys, positions, self.find) for each in self.lookups[action])
+                found = (each.part(keys, positions, self.find) for each in lookups)
                 parts += [part._replace(state=block[part.state]) for part in found if part]
         except (MdpError, TooManyOutcomes):
             return []
         if any(part.dynamics.transitions.listed.indices.min() < 0 for part in parts):
             return []
         for part in parts:
-            self._count(action, part.dynamics, 1, self.choices, self.transitions)
+            self._count(action, part.dynamics)
         return parts
 
     def _estimate(self, action: CompiledAction) -> Estimate | None:
@@ -113,7 +123,7 @@ class ChoiceCompiler:
             part = factored.part(self.keys[self.live], size, self.payoffs, keep_outcomes)
         except Fails as fault:
             # The body, run for that state alone, names the fault and the draws that lead to it.
-            self._block(action, self.live[[fault.state]])
+            action.choices(self.keys[self.live[[fault.state]]], self.find)
             return None
         except (NoFactors, MdpError):
             return None
@@ -124,14 +134,14 @@ class ChoiceCompiler:
         entries = dynamics.transitions.mean_length * len(dynamics.transitions)
         if entries < min(MANY_ENTRIES, max(FEW_ENTRIES / 2, factored.plan.transitions.cost / 16)):
             dynamics = replace(dynamics, transitions=dynamics.transitions.listed)
-        self._count(action, dynamics, 1, self.choices, self.transitions)
+        self._count(action, dynamics)
         return [part._replace(state=self.live.astype(np.int32)[part.state], dynamics=dynamics)]
 
     def _payoffs(self, action: CompiledAction) -> Mapping[str, Payoff]:
         """Run the body for every choice, but without the next states."""
         action, parts = copy(action), []
-        action.stages = Stages(action.body, Arithmetic.FLOAT, moves=False)
-        for block, choices in in_blocks(action, self.keys, self.live, _nowhere):
+        action.stages = Stages(action.body, action.space, action.declared.span, moves=False)
+        for block, choices in in_blocks(action, self.keys, self.live, self.find):
             progress.report("adding up the expected payoffs", block[-1] / len(self.keys))
             parts.append(reduce_steps(choices.steps, self.payoffs, Arithmetic.FLOAT, False))
         return join(parts, slice(None)).payoffs
@@ -139,18 +149,15 @@ class ChoiceCompiler:
     def _listed(self, action: CompiledAction, size: Estimate | None) -> Iterator[Part]:
         if size and size.rows * min(size.outcomes, len(self.keys)) > self.max_transitions:
             self._refuse_if_too_large(action, size)
-        before, locate = (self.choices, self.transitions), self.locator(action.declared.span)
+        before = self.choices, self.transitions
         arithmetic, keep_outcomes = self.settings.arithmetic, self.settings.keep_outcomes
-        for block, choices in in_blocks(action, self.keys, self.live, locate):
+        for block, choices in in_blocks(action, self.keys, self.live, self.find):
             dynamics = reduce_steps(choices.steps, self.payoffs, arithmetic, keep_outcomes)
             share = (np.searchsorted(self.live, block[-1]) + 1) / len(self.live)
             progress.report(f"compiling {action.declared.name.text}", share)
-            self._count(action, dynamics, share, *before)
+            self._count(action, dynamics, share, before)
             state = block[choices.state].astype(np.int32)
             yield Part(state, choices.label, choices.labels, dynamics)
-
-    def _block(self, action: CompiledAction, states: Indices) -> Choices | None:
-        return action.choices(self.keys[states], self.locator(action.declared.span))
 
     def _refuse_if_too_large(self, action: CompiledAction, size: Estimate) -> None:
         """Paths meet, and neighbours share rows. So some runs of states are compiled, to see."""
@@ -159,20 +166,19 @@ class ChoiceCompiler:
             first = int(place * len(self.live))
             block = self.live[first : first + 2**turn]
             states += len(block)
-            if choices := self._block(action, block):
+            if choices := action.choices(self.keys[block], self.find):
                 found = reduce_steps(choices.steps, [], self.settings.arithmetic, False).transitions
                 entries, rows = entries + found.work, rows + len(found)
                 work += found.work + sum(layer.branches.work for layer in choices.steps.layers)
             if work > self.max_transitions / 100:
                 break
-        expected = self.transitions + entries * min(
-            len(self.live) / states, size.rows / (rows or 1)
-        )
+        scale = min(len(self.live) / states, size.rows / (rows or 1))
+        expected = self.transitions + entries * scale
         if expected > 1.2 * self.max_transitions:
             raise _too_large(expected, "transitions", self.max_transitions, action)
 
     def _count(
-        self, action: CompiledAction, dynamics: Dynamics, share: float, *before: int
+        self, action: CompiledAction, dynamics: Dynamics, share: float = 1, before: Sizes = (0, 0)
     ) -> None:
         """Refuse a model that is too large, or that a share of an action shows will be by far."""
         self.choices += len(dynamics.row_of)
@@ -183,10 +189,6 @@ class ChoiceCompiler:
             expected = earlier + (count - earlier) / share
             if count > limit or expected > 2 * limit:
                 raise _too_large(expected, what, limit, action)
-
-
-def _nowhere(positions: object, ended: object, count: int) -> Indices:
-    return np.zeros(count, np.int32)
 
 
 def _may_repay_factoring(size: Estimate, states: int) -> bool:
@@ -208,7 +210,7 @@ def _too_large(expected: float, what: str, limit: int, action: CompiledAction) -
 
 
 def in_blocks(
-    action: CompiledAction, keys: Array, live: Indices, locate: Locate
+    action: CompiledAction, keys: Array, live: Indices, find: Find
 ) -> Iterator[tuple[Array, Choices]]:
     """The choices of the live states, in blocks that shrink until their tables fit.
 
@@ -218,7 +220,7 @@ def in_blocks(
     while done < len(live):
         block = live[done : done + size]
         try:
-            choices = action.choices(keys[block], locate)
+            choices = action.choices(keys[block], find)
         except TooManyRows:
             if size == 1:
                 raise

@@ -1,15 +1,13 @@
 """What a cut tail leaves in doubt, once the states and the rows are known."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
 import numpy as np
 
 from mdpdsl.compiler.evaluation.layers import Dynamics
-from mdpdsl.compiler.state_space.tails import Tails
-from mdpdsl.model.actions import Action
-from mdpdsl.model.arithmetic import Indices
+from mdpdsl.compiler.state_space.actions import CompiledAction, Part
 from mdpdsl.model.criterion import Criterion
 from mdpdsl.model.cut import END, Cut
 from mdpdsl.model.process import Payoff
@@ -21,15 +19,14 @@ MOST_CHOICES = 10_000
 """Each choice takes its own interval arithmetic, which is slow."""
 
 
-def lacks_edges(
-    cut: Cut, states: States, state_of: Indices, actions: Sequence[Action], dynamics: Dynamics,
-    tails: Mapping[str, Tails],
-) -> bool:  # fmt: skip
+def lacks_edges(cut: Cut, states: States, choices: Part, actions: Sequence[CompiledAction]) -> bool:
     """No edge is missing if each choice already leads wherever a far draw could take it."""
-    if not states.variables:
+    if not states.variables or len(choices.state) > MOST_CHOICES:
         return True
-    group, end = cut.groups(states), states.combinations
-    for state, action, row in zip(state_of, actions, dynamics.row_of, strict=True):
+    tails = {action.declared.name.text: action.tails for action in actions}
+    group, end, dynamics = cut.groups(states), states.combinations, choices.dynamics
+    for state, label, row in zip(choices.state, choices.label, dynamics.row_of, strict=True):
+        action = choices.labels[label]
         inputs = [each.values[each.position[state]] for each in states.variables]
         if (places := tails[action.name].places([*inputs, *action.arguments])) is None:
             continue

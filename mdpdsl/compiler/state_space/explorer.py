@@ -16,7 +16,7 @@ from mdpdsl.compiler.state_space.factoring.elimination import NoFactors
 from mdpdsl.compiler.state_space.factoring.estimate import estimate
 from mdpdsl.compiler.state_space.lookup import Lookup, TooManyOutcomes, lookups
 from mdpdsl.compiler.state_space.reachable import LABEL, Successors
-from mdpdsl.compiler.state_space.space import collect
+from mdpdsl.compiler.state_space.space import Collector
 from mdpdsl.model.arithmetic import Arithmetic, Array
 from mdpdsl.model.transitions import owners
 from mdpdsl.runtime import limits
@@ -66,6 +66,7 @@ class Explorer:
 
     @cached_property
     def _factored(self) -> FactoredAction:
+        """It numbers each state by its key."""
         return FactoredAction(self.action, partial(np.minimum, self.space.size))
 
     def _by_layers(self, keys: Array) -> Successors | None:
@@ -86,12 +87,9 @@ class Explorer:
 
     def _by_body(self, keys: Array, traced: bool) -> Successors:
         sources, targets, work = [np.arange(0)], [keys[:0]], 0
-        found: list[Array] = []
-        locate = partial(
-            collect, self.space, self.allowed, found, self.action.declared.span, "next"
-        )
-        for block, choices in in_blocks(self.action, keys, np.arange(len(keys)), locate):
-            steps, target = choices.steps, found.pop()
+        found, end = Collector(self.space, self.allowed), self.space.size
+        for block, choices in in_blocks(self.action, keys, np.arange(len(keys)), found):
+            steps, target = choices.steps, found.keys
             branches = sum(each.branches.work for each in steps.layers)
             self.branches_of_a_state = branches / len(block)
             work += len(steps.entry) + LABEL * len(choices.labels) + branches
@@ -99,6 +97,6 @@ class Explorer:
                 dynamics = reduce_steps(steps, [], self.space.names.arithmetic, False)
                 rows = dynamics.transitions.listed.take(dynamics.row_of)
                 target = target[rows.indices]
-                sources.append(block[choices.state][owners(rows.indptr)][target >= 0])
-            targets.append(target[target >= 0])
+                sources.append(block[choices.state][owners(rows.indptr)][target < end])
+            targets.append(target[target < end])
         return Successors(np.concatenate(targets), np.concatenate(sources), work)

@@ -5,9 +5,8 @@ transitions, are then look-ups. An action that uses every variable is still comp
 each state.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from math import prod
 
 import numpy as np
@@ -15,13 +14,11 @@ import numpy as np
 from mdpdsl.compiler.evaluation import graph
 from mdpdsl.compiler.evaluation.columns import SAFE, Column, group
 from mdpdsl.compiler.evaluation.layers import Dynamics, join, payoff_keys, reduce_steps
-from mdpdsl.compiler.state_space.actions import CompiledAction
-from mdpdsl.compiler.state_space.factoring.action import Part
+from mdpdsl.compiler.state_space.actions import CompiledAction, Part
 from mdpdsl.compiler.state_space.numbering import Growing, Numbering
-from mdpdsl.compiler.state_space.space import collect
-from mdpdsl.model.actions import Action
+from mdpdsl.compiler.state_space.space import Collector, Find
+from mdpdsl.model.actions import Action, numbered
 from mdpdsl.model.arithmetic import Array, Indices
-from mdpdsl.model.process import Payoff
 from mdpdsl.model.transitions import segments
 
 MOST_OUTCOMES = 32
@@ -38,13 +35,7 @@ class Lookup:
     """An *entry* holds the choices of the states that agree in the variables that are used."""
 
     def __init__(self, action: CompiledAction) -> None:
-        self.action, self.space = action, action.space
-        read = set(graph.in_order(action.needed))
-        self.used = [
-            place
-            for place, slot in enumerate(self.space.slots)
-            if {slot.value, slot.position} & read or action.body.position(slot) is not slot.position
-        ]
+        self.action, self.space, self.used = action, action.space, action.used_slots()
         self.size = prod(len(self.space.slots[place].domain) for place in self.used)
         self.entries = Numbering()
         self.first_choice, self.first_change = Growing([0]), Growing([0])
@@ -52,16 +43,14 @@ class Lookup:
         self.label, self.changes = Growing(), Growing(kind=np.int64)
         self.labels: dict[Action, int] = {}
         self.tables: list[Dynamics] = []
-        """Together they have a row for each choice, whose targets are places in `changes`."""
+        """Together they have a row for each choice, with its changes in place of targets."""
 
     def successors(self, keys: Array, positions: Sequence[Array]) -> tuple[Indices, Array]:
         """For each outcome: its state among these, and the next key."""
         source, places = _among(self.first_change, self._entries(keys, positions))
         return source, keys[source] + self.changes.items[places]
 
-    def part(
-        self, keys: Array, positions: Sequence[Array], find: Callable[[Array], Indices]
-    ) -> Part | None:
+    def part(self, keys: Array, positions: Sequence[Array], find: Find) -> Part | None:
         """The choices of these states, if they have any."""
         state, choices = _among(self.first_choice, self._entries(keys, positions))
         if not len(state):
@@ -70,10 +59,8 @@ class Lookup:
             self.tables = [join(self.tables, slice(None))]
         (table,) = self.tables
         rows = table.transitions.listed.take(choices)
-        targets = find(keys[state].repeat(rows.lengths) + self.changes.items[rows.indices])
-        payoffs = {
-            name: Payoff(*(x[choices] for x in each)) for name, each in table.payoffs.items()
-        }
+        targets = find(keys[state].repeat(rows.lengths) + rows.indices)
+        payoffs = {name: payoff.at(choices) for name, payoff in table.payoffs.items()}
         rows = replace(rows, indices=targets.astype(np.int32))
         row_of = np.arange(len(rows), dtype=np.int32)
         dynamics = Dynamics(row_of, rows, table.probability_error, payoffs, None)
@@ -94,24 +81,20 @@ class Lookup:
 
     def _compile(self, keys: Array) -> None:
         """Add an entry for each of these states."""
-        found: list[Array] = []
-        locate = partial(collect, self.space, graph.TRUE, found, self.action.declared.span, "next")
+        found, names = Collector(self.space, graph.TRUE), self.space.names
         state: Indices = np.arange(0)
         source = state
-        if choices := self.action.choices(keys, locate):
-            names = self.space.names
-            payoffs = payoff_keys(names.program)
-            table = reduce_steps(choices.steps, payoffs, names.arithmetic, False)
+        if choices := self.action.choices(keys, found):
+            table = reduce_steps(choices.steps, payoff_keys(names.program), names.arithmetic, False)
             if table.transitions.entries(table.row_of) > MOST_OUTCOMES * len(keys):
                 raise TooManyOutcomes
             rows = table.transitions.listed.take(table.row_of)
-            state, targets = choices.state, found[0][rows.indices]
+            state, targets = choices.state, found.keys[rows.indices]
             source = state.repeat(rows.lengths)
-            places = (len(self.changes.items) + np.arange(len(targets))).astype(np.int32)
-            self.changes.add(np.where(targets >= 0, targets - keys[source], TO_THE_END))
-            numbers = [self.labels.setdefault(each, len(self.labels)) for each in choices.labels]
-            self.label.add(np.array(numbers)[choices.label])
-            self.tables.append(replace(table, transitions=replace(rows, indices=places)))
+            changes = np.where(targets < self.space.size, targets - keys[source], TO_THE_END)
+            self.changes.add(changes)
+            self.label.add(numbered(choices.labels, self.labels)[choices.label])
+            self.tables.append(replace(table, transitions=replace(rows, indices=changes)))
         for first, owner in ((self.first_choice, state), (self.first_change, source)):
             first.add(first.items[-1] + np.bincount(owner, minlength=len(keys)).cumsum())
 

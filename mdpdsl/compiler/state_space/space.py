@@ -1,7 +1,8 @@
 """The combinations of a model's variables. Each has a *key*: its rank among them all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from functools import partial
 from itertools import product
 from math import prod
 
@@ -22,6 +23,9 @@ from mdpdsl.runtime.errors import MdpError, Span
 BLOCK = 1 << 16
 """States are worked on this many at a time, so that the columns stay small."""
 
+Find = Callable[[Array], Indices]
+"""From keys to states, or to -1 where there is none. Past the last key lies the end."""
+
 
 class Space:
     def __init__(self, names: Globals, runs: int) -> None:
@@ -38,7 +42,6 @@ class Space:
             if not has_slots:
                 raise MdpError("a batch needs a variable", self.span)
             self.variables.insert(0, _hidden(POINT, range(names.points), names.point))
-
         self._number()
 
     def _number(self) -> None:
@@ -103,6 +106,22 @@ class Space:
             keys += position.data.astype(self.key_type, copy=False)
         return keys
 
+    def finder(self, states: Array) -> Find:
+        """For the states that have these keys, which rise. The end is numbered after them."""
+        end = self.size
+        if len(states) == end:
+            return partial(np.minimum, end)
+
+        def search(keys: Array) -> Indices:
+            index = np.searchsorted(states, keys)
+            return np.where((states.take(index, mode="clip") == keys) | (keys >= end), index, -1)
+
+        if end > 8 * len(states):
+            return search
+        by_key = np.full(end + 1, -1, np.int32)
+        by_key[states], by_key[end] = np.arange(len(states)), len(states)
+        return lambda keys: by_key.take(keys, mode="clip")
+
     def columns(self, keys: Array) -> dict[Node, Column]:
         known = {}
         for slot, position in zip(self.slots, self.positions(keys), strict=True):
@@ -125,9 +144,8 @@ class Space:
 
     def blamed(self, failure: RowError, keys: Array, action: str = "") -> MdpError:
         """The failed row's error, with its state."""
-        place = f"in state {self.label(keys[failure.row])}" + (
-            f", action {action}" if action else ""
-        )
+        place = f"in state {self.label(keys[failure.row])}"
+        place += f", action {action}" if action else ""
         failure.error.context = place + failure.error.context
         return failure.error
 
@@ -150,12 +168,11 @@ class Space:
         return np.concatenate([c.numbers(arithmetic, n) for c, n in self.evaluate(node, keys)])
 
     def where(self, condition: Node, span: Span | None) -> Indices:
-        """The keys of all combinations that meet a condition."""
+        """The keys of all combinations that meet a condition. Some must."""
         limit = limits.STATES if condition is graph.TRUE else limits.COMBINATIONS
         if self.size > limit:
-            raise _too_many(
-                f"the variables have {values.shown(self.size)} combinations", limit, span
-            )
+            fact = f"the variables have {values.shown(self.size)} combinations"
+            raise _too_many(fact, limit, span)
         found, count = [], 0
         for first in range(0, self.size, 16 * BLOCK):
             progress.report("listing states", first / self.size)
@@ -164,28 +181,24 @@ class Space:
             count += len(found[-1])
             if count > limits.STATES:
                 raise _too_many("too many states meet this condition", limits.STATES, span)
+        if not count:
+            raise MdpError("no state meets this condition", span)
         return np.concatenate(found)
 
 
-def collect(
-    space: Space, allowed: Node, found: list[Array], span: Span, which: str,
-    positions: Sequence[Column], ended: Column, count: int,
-) -> Indices:  # fmt: skip
-    """Number the next states by their place among the keys that this adds to `found`."""
-    keys = np.where(ended.spread(count) != 0, -1, space.keys(positions, count))
-    distinct, index = np.unique(keys, return_inverse=True)
-    is_allowed = distinct < 0
-    is_allowed[~is_allowed] = space.holds(allowed, distinct[~is_allowed])
-    require_allowed(space, keys, is_allowed[index], span, which)
-    found.append(distinct)
-    return index
+class Collector:
+    """A `Find` for while the states are unknown: it numbers the `keys` that it was last given."""
 
+    keys: Array
 
-def require_allowed(space: Space, keys: Array, is_allowed: Mask, span: Span, which: str) -> None:
-    if not is_allowed.all():
-        row = int(is_allowed.argmin())
-        message = f"the {which} state {space.label(keys[row])} is outside `states where`"
-        raise RowError(MdpError(message, span), row)
+    def __init__(self, space: Space, allowed: Node) -> None:
+        self.space, self.allowed = space, allowed
+
+    def __call__(self, keys: Array) -> Indices:
+        self.keys, index = np.unique(keys, return_inverse=True)
+        is_allowed = self.keys >= self.space.size
+        is_allowed[~is_allowed] = self.space.holds(self.allowed, self.keys[~is_allowed])
+        return index if is_allowed.all() else np.where(is_allowed[index], index, -1)
 
 
 def _hidden(name: str, domain: range, value: Node) -> StateVariable:

@@ -4,7 +4,7 @@ Before each draw, rows that agree on all that is still needed are merged. That i
 rental's hundred million paths take a few thousand rows, and why choices share distributions.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +16,10 @@ from mdpdsl.compiler.evaluation.graph import FALSE, TRUE, Node
 from mdpdsl.compiler.evaluation.layers import Amount, Layer, Steps
 from mdpdsl.compiler.evaluation.values import shown
 from mdpdsl.compiler.lowering.bodies import Body, Draw
+from mdpdsl.compiler.state_space.space import Find, Space
 from mdpdsl.model.arithmetic import Arithmetic, Array, Indices, Mask, zeros
 from mdpdsl.model.transitions import Rows, offsets
-
-Locate = Callable[[Sequence[Column], Column, int], Array]
-"""From the columns of next positions, that of `ended`, and a count of rows, to next states."""
+from mdpdsl.runtime.errors import MdpError, Span
 
 
 class Expansion(NamedTuple):
@@ -36,10 +35,13 @@ class Expansion(NamedTuple):
 
 
 class Stages:
-    def __init__(self, body: Body, arithmetic: Arithmetic, moves: bool = True) -> None:
-        """Without `moves`, it finds only the payoffs and the faults."""
-        self.body, self.arithmetic = body, arithmetic
-        self.results = [body.ended, *body.positions] if moves else [FALSE]
+    def __init__(
+        self, body: Body, space: Space, span: Span, which: str = "next", moves: bool = True
+    ) -> None:
+        """It gives the "next" or the "starting" state. Without `moves`, only payoffs and faults."""
+        self.body, self.space, self.span, self.which = body, space, span, which
+        self.arithmetic = space.names.arithmetic
+        self.results = [body.ended, *body.positions] if moves else []
         draws = body.draws if moves else _for_payoffs(body)
         # A body with no draws still gets one layer, which holds its next states.
         self.draws: list[Draw | None] = [*draws] or [None]
@@ -56,7 +58,7 @@ class Stages:
             for crossed in range(node.stage, stage if node.constant is None else 0):
                 self.kept[crossed][node] = None
 
-    def run(self, known: dict[Node, Column], count: int, locate: Locate) -> Steps:
+    def run(self, known: dict[Node, Column], count: int, find: Find) -> Steps:
         """Raises `RowError` for the row of `known` from which a fault can be reached."""
         history: list[Expansion] = []
         amounts: list[dict[str, Amount]] = []
@@ -67,8 +69,7 @@ class Stages:
                 history.append(expansion)
                 count = len(expansion.branches.parent)
             amounts.append(self.settle(len(self.draws), known, count))
-            ended, *positions = (column.require() for column in graph.evaluate(self.results, known))
-            targets = locate(positions, ended, count)
+            targets = self._targets(known, count, find) if self.results else np.zeros(count, int)
         except RowError as failure:
             raise _traced_back(failure, history) from None
         links = [*(expansion.groups for expansion in history[1:]), targets]
@@ -84,10 +85,20 @@ class Stages:
         for key, node in self.body.payoffs:
             if node.stage == stage:
                 (column,) = graph.evaluate([node], known)
-                terms.setdefault(key, []).append(
-                    column.require().with_errors(self.arithmetic, count)
-                )
+                amounts = column.require().with_errors(self.arithmetic, count)
+                terms.setdefault(key, []).append(amounts)
         return {key: Amount.of(*zip(*each, strict=True)) for key, each in terms.items()}
+
+    def _targets(self, known: dict[Node, Column], count: int, find: Find) -> Indices:
+        ended, *positions = (column.require() for column in graph.evaluate(self.results, known))
+        keys = self.space.keys(positions, count)
+        keys[ended.spread(count) != 0] = self.space.size
+        targets = find(keys)
+        if targets.min() < 0:
+            row = int(targets.argmin())
+            state = f"the {self.which} state {self.space.label(keys[row])}"
+            raise RowError(MdpError(f"{state} is outside `states where`", self.span), row)
+        return targets
 
     def _expand(
         self, draw: Draw | None, kept: list[Node], known: dict[Node, Column], count: int

@@ -47,35 +47,33 @@ class Structure(NamedTuple):
         kept = np.flatnonzero(is_kept)
         first_choice = np.searchsorted(kept, self.first_choice).astype(self.first_choice.dtype)
         is_lost = (np.diff(first_choice) == 0) & (np.diff(self.first_choice) > 0)
-        actions, action_of = distinct(self.action_of[kept], len(self.actions))
-        return self._replace(
-            actions=[self.actions[action] for action in actions.tolist()],
-            first_choice=first_choice,
-            action_of=action_of,
-            dynamics=join([self.dynamics], kept),
-            terminal_values=np.where(is_lost, worst, self.terminal_values),
-        )
+        values = np.where(is_lost, worst, self.terminal_values)
+        return self._only(kept, first_choice, join([self.dynamics], kept), values)
 
     def among(self, states: range, has_end: bool) -> "Structure":
         """The part for these states, which lead only to one another, or to the end."""
         first = self.first_choice[states.start : states.stop + 1]
         choices, dynamics = slice(first[0], first[-1]), self.dynamics
-        actions, action_of = distinct(self.action_of[choices], len(self.actions))
         used, row_of = distinct(dynamics.row_of[choices], len(dynamics.transitions))
         rows = dynamics.transitions.listed.take(used)
         rows = replace(rows, indices=np.minimum(rows.indices - states.start, len(states)))
-        payoffs = {
-            name: Payoff(mean[choices], error[choices])
-            for name, (mean, error) in dynamics.payoffs.items()
-        }
+        payoffs = {name: payoff.at(choices) for name, payoff in dynamics.payoffs.items()}
+        dynamics = replace(dynamics, row_of=row_of, transitions=rows, payoffs=payoffs)
         values = self.terminal_values[states.start : states.stop]
         if has_end:
             first, values = np.append(first, first[-1]), np.append(values, 0)
+        return self._only(choices, first - first[0], dynamics, values)
+
+    def _only(
+        self, choices: Indices | slice, first_choice: Indices, dynamics: Dynamics, values: Array
+    ) -> "Structure":
+        """With just these choices, and the actions that they take."""
+        actions, action_of = distinct(self.action_of[choices], len(self.actions))
         return self._replace(
             actions=[self.actions[action] for action in actions.tolist()],
-            first_choice=first - first[0],
+            first_choice=first_choice,
             action_of=action_of,
-            dynamics=replace(dynamics, row_of=row_of, transitions=rows, payoffs=payoffs),
+            dynamics=dynamics,
             terminal_values=values,
         )
 
@@ -95,27 +93,13 @@ def arrow_terms(names: Globals) -> PolicyTerms:
     )
 
 
-def without_choices(
-    values: Array, names: Globals, settings: Settings, steps_known: Doubles | None = None
-) -> Structure:
+def without_choices(values: Array, names: Globals, settings: Settings) -> Structure:
     """A step at which every episode is over."""
     nothing, none = np.zeros(0, np.int32), zeros(0, names.arithmetic)
     payoffs = dict.fromkeys(payoff_keys(names.program), Payoff(none, np.zeros(0)))
     rows = Rows(offsets(nothing), nothing, none)
-    law = Outcomes(none, nothing, rows.indptr, none, none, nothing, nothing, np.zeros((0, 2)))
-    dynamics = Dynamics(nothing, rows, 0.0, payoffs, law if settings.keep_outcomes else None)
-    first_choice, final_values = (
-        np.zeros(len(values) + 1, np.int32),
-        partial(np.multiply, values, 0),
-    )
-    return Structure(
-        [],
-        first_choice,
-        nothing,
-        dynamics,
-        values,
-        final_values,
-        arrow_terms(names),
-        (),
-        steps_known,
-    )
+    law = Outcomes.of_rows(nothing, rows, none, none) if settings.keep_outcomes else None
+    dynamics = Dynamics(nothing, rows, 0.0, payoffs, law)
+    first_choice = np.zeros(len(values) + 1, np.int32)
+    finals = partial(zeros, len(values), names.arithmetic)
+    return Structure([], first_choice, nothing, dynamics, values, finals, arrow_terms(names), ())

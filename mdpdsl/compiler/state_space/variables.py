@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -14,17 +14,17 @@ from mdpdsl.compiler.evaluation.layers import DURATION, Dynamics, join, payoff_k
 from mdpdsl.compiler.lowering.bodies import Body
 from mdpdsl.compiler.lowering.parameters import Globals
 from mdpdsl.compiler.lowering.policies import PolicyTerms
-from mdpdsl.compiler.state_space.actions import CompiledAction
+from mdpdsl.compiler.state_space.actions import CompiledAction, Part
 from mdpdsl.compiler.state_space.choices import ChoiceCompiler
-from mdpdsl.compiler.state_space.cuts import MOST_CHOICES, lacks_edges, with_unfound_states
+from mdpdsl.compiler.state_space.cuts import lacks_edges, with_unfound_states
 from mdpdsl.compiler.state_space.explorer import Explorer
 from mdpdsl.compiler.state_space.reachable import Search, Successors, step_by_step
-from mdpdsl.compiler.state_space.space import Space, collect, require_allowed
-from mdpdsl.compiler.state_space.stages import Locate, Stages
+from mdpdsl.compiler.state_space.space import Collector, Find, Space
+from mdpdsl.compiler.state_space.stages import Stages
 from mdpdsl.compiler.state_space.structure import Structure, uniform_over, without_choices
 from mdpdsl.compiler.state_space.tails import Allowance, Tails
 from mdpdsl.language import syntax
-from mdpdsl.model.actions import Action
+from mdpdsl.model.actions import Action, numbered
 from mdpdsl.model.arithmetic import Arithmetic, Array, Doubles, Indices, Mask, zeros
 from mdpdsl.model.criterion import Criterion
 from mdpdsl.model.cut import END, Cut
@@ -33,7 +33,7 @@ from mdpdsl.model.factored import stacked
 from mdpdsl.model.source import Settings
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, offsets
-from mdpdsl.runtime.errors import MdpError, ModelWarning, Span, raise_together
+from mdpdsl.runtime.errors import MdpError, ModelWarning, Span
 
 
 class VariableCompiler:
@@ -51,7 +51,14 @@ class VariableCompiler:
         self.has_end = any(isinstance(each, syntax.End) for each in self.program.statements)
         self.reached: list[Array] = []
         """Where the model reads `time`, the keys that `states reachable` finds at each step."""
-        self.keys, self.farthest = self._state_keys(criterion.horizon)
+        self.farthest: Indices = np.arange(0)
+        """The keys at which the horizon stopped a search."""
+        if line := self.program.one(syntax.StatesReachable):
+            self.keys = self._search(line.span)
+        else:
+            first = self.program.one(syntax.StatesWhere)
+            self.keys = self.space.where(self.allowed, first.span if first else self.space.span)
+        self.find = self.space.finder(self.keys)
 
     def at_step(self, time: int) -> "VariableCompiler":
         """A compiler with the same states, whose lines are lowered anew."""
@@ -62,7 +69,7 @@ class VariableCompiler:
         later = self._in(self.space.over_steps(times))
         firsts = np.arange(len(times)).astype(later.space.key_type) * self.space.size
         later.keys = np.add.outer(firsts, self.keys).ravel()
-        vars(later).pop("_state_by_key", None)
+        later.find = later.space.finder(later.keys)
         return later
 
     def _in(self, space: Space) -> "VariableCompiler":
@@ -92,48 +99,48 @@ class VariableCompiler:
                 terminal_value = graph.select(holds, scope.reward(value), terminal_value)
         return is_terminal, terminal_value
 
+    @property
+    def count(self) -> int:
+        """That of the states, with the end."""
+        return len(self.keys) + self.has_end
+
     def states(self) -> States:
         return self.space.states(self.keys, [END] if self.has_end else [])
 
     def structure(self, is_over: bool = False) -> Structure:
         space, keys, time = self.space, self.keys, self.names.time
         met = np.searchsorted(keys, self.reached[time]) if self.reached else slice(None)
-        is_live, steps_known = np.zeros(len(keys), bool), None
+        is_live = np.zeros(len(keys), bool)
         is_live[met] = ~space.holds(self.terminal[0], keys[met])
         terminal_values = self._values(self.terminal[1], met)
+        steps_known: Doubles | None = None
         if self.reached:
-            steps_known = np.append(np.zeros(len(keys)), [np.inf] if self.has_end else [])
-            steps_known[met] = np.inf
+            steps_known = np.zeros(self.count)
+            steps_known[met] = steps_known[len(keys) :] = np.inf
         if is_over or (time and not is_live.any()):
             ends = terminal_values + self._final_values(met) if is_over else terminal_values
-            return without_choices(ends, self.names, self.settings, steps_known)
+            return without_choices(ends, self.names, self.settings)._replace(
+                steps_known=steps_known
+            )
         is_held = self._held(~is_live)
         live = np.flatnonzero(is_live & ~is_held)
         if not len(live):
             span = self.program.all(syntax.TerminalWhen)[0].span
             raise MdpError("every state is terminal, so there is nothing to decide", span)
-        state, action_of, labels, dynamics = self._all_choices(live)
+        choices = self._all_choices(live)
+        state, action_of, labels, dynamics = choices
         if (cut := self._cut()) and cut.mass:
-            states = self.states()
-            if self.settings.whole_tails and len(state) <= MOST_CHOICES and not self._start_cuts:
-                tails = {action.declared.name.text: action.tails for action in self.actions}
-                taken = [labels[action] for action in action_of]
-                is_open = lacks_edges(cut, states, state, taken, dynamics, tails)
-                cut = cut._replace(may_lack_edges=is_open)
-            if self.program.one(syntax.StatesReachable):
-                # With time, a discount does not limit the number of steps.
-                criterion = Criterion("total") if self.program.is_timed else self.criterion
-                dynamics = with_unfound_states(dynamics, cut, states, criterion)
-        counts = np.bincount(state, minlength=len(keys) + self.has_end)
+            cut, dynamics = self._in_doubt(cut, choices)
+        first_choice = offsets(np.bincount(state, minlength=self.count))
         final_values: Callable[[], Array] = self._final_values
         if is_held.any():
             held, finals = np.flatnonzero(is_held), self._final_values()
             terminal_values[held] = finals[held]
             finals[held] *= 0
-            final_values, steps_known = finals.copy, _steps_to(held, offsets(counts), dynamics)
+            final_values, steps_known = finals.copy, _steps_to(held, first_choice, dynamics)
         return Structure(
             labels,
-            offsets(counts),
+            first_choice,
             action_of,
             dynamics,
             terminal_values,
@@ -147,15 +154,12 @@ class VariableCompiler:
         ).feasible(self.program.worst)
 
     def policy_terms(self) -> PolicyTerms:
-        def labels(
-            name: str, arguments: Sequence[Column], count: int
-        ) -> tuple[Array, list[Action]]:
+        def labels(name: str, arguments: Sequence[Column], rows: int) -> tuple[Array, list[Action]]:
             action = next(each for each in self.actions if each.declared.name.text == name)
-            return action.labelled(arguments, count)
+            return action.labelled(arguments, rows)
 
-        return PolicyTerms(
-            self.space.scope, lambda states: self.space.columns(self.keys[states]), labels
-        )
+        space = self.space
+        return PolicyTerms(space.scope, lambda states: space.columns(self.keys[states]), labels)
 
     def _cut(self) -> Cut | None:
         """What the draws of the actions and of the start have left out."""
@@ -172,6 +176,17 @@ class VariableCompiler:
         if cut and cut.mass and self.settings.arithmetic is not Arithmetic.FLOAT:
             raise MdpError(f"the tail of {cut.distribution} is too long for fractions", cut.span)
         return cut
+
+    def _in_doubt(self, cut: Cut, choices: Part) -> tuple[Cut, Dynamics]:
+        """Whether the cut may hide edges, and the errors for the states that it may hide."""
+        states, dynamics = self.states(), choices.dynamics
+        if self.settings.whole_tails and not self._start_cuts:
+            cut = cut._replace(may_lack_edges=lacks_edges(cut, states, choices, self.actions))
+        if self.program.one(syntax.StatesReachable):
+            # With time, a discount does not limit the number of steps.
+            criterion = Criterion("total") if self.program.is_timed else self.criterion
+            dynamics = with_unfound_states(dynamics, cut, states, criterion)
+        return cut, dynamics
 
     def _held(self, is_terminal: Mask) -> Mask:
         """The states that are met only when time is up, if their actions lead any further."""
@@ -190,21 +205,17 @@ class VariableCompiler:
             holds = self.space.holds(self.space.scope().condition(line.condition), unmatched)
             if not holds.any():
                 which = "no state" if len(unmatched) == len(ends) else "no further state"
-                yield ModelWarning(
-                    f"line {source.line_of(line.span)}: `terminal when` matches {which}"
-                )
+                number = source.line_of(line.span)
+                yield ModelWarning(f"line {number}: `terminal when` matches {which}")
             unmatched = unmatched[~holds]
         offered = {label.name for label in labels}
         for name, span in (action.declared.name for action in self.actions):
             if name not in offered:
                 yield ModelWarning(f"line {source.line_of(span)}: no state has the action {name}")
 
-    def _and_end(self, numbers: Array) -> Array:
-        return np.concatenate([numbers, zeros(int(self.has_end), self.names.arithmetic)])
-
     def _values(self, node: Node, states: Array | slice) -> Array:
         """A function of these states. It is 0 in the others."""
-        values = zeros(len(self.keys) + self.has_end, self.names.arithmetic)
+        values = zeros(self.count, self.names.arithmetic)
         if node is not FALSE and len(keys := self.keys[states]):
             values[: len(self.keys)][states] = self.space.numbers(node, keys)
         return values
@@ -216,53 +227,17 @@ class VariableCompiler:
 
     # States
 
-    def _state_keys(self, horizon: int) -> tuple[Array, Indices]:
-        """All keys, and those at which the horizon stopped a search."""
-        where = self.program.one(syntax.StatesWhere)
-        if line := self.program.one(syntax.StatesReachable):
-            if self.program.reads_time:
-                self.reached, keys = step_by_step(
-                    self._start_keys(), self._next_keys, horizon, line.span
-                )
-                return keys, keys[:0]
-            search = Search(self._start_keys(), self._successors, self.space, len(self.actions))
-            if horizon:
-                return search.within(horizon, line.span)
-            keys = search.keys(line.span)
-            return keys, keys[:0]
-        keys = self.space.where(self.allowed, where.span if where else self.space.span)
-        if where and not len(keys):
-            raise MdpError("no state meets this condition", where.span)
-        return keys, keys[:0]
-
-    def _locate(
-        self, span: Span, which: str, positions: Sequence[Column], ended: Column, count: int
-    ) -> Indices:
-        """Number the next states."""
-        index = keys = self.space.keys(positions, count)
-        has_ended = ended.spread(count) != 0
-        if len(self.keys) < self.space.size:
-            index = self._nearest(keys)
-            require_allowed(self.space, keys, (self.keys[index] == keys) | has_ended, span, which)
-        return np.where(has_ended, len(self.keys), index) if self.has_end else index
-
-    def _find(self, keys: Indices) -> Indices:
-        """The state that has each key, or -1. Any key past the last stands for the end."""
-        index = self._nearest(np.minimum(keys, self.space.size - 1))
-        index = np.where(self.keys[index] == keys, index, -1)
-        return np.where(keys >= self.space.size, len(self.keys), index)
-
-    def _nearest(self, keys: Array) -> Indices:
-        """The state that has each key, if any has it."""
-        if self.space.size > 8 * len(self.keys):
-            return np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        return np.asarray(self._state_by_key[keys])
-
-    @cached_property
-    def _state_by_key(self) -> Indices:
-        states = np.zeros(self.space.size, np.int32)
-        states[self.keys] = np.arange(len(self.keys))
-        return states
+    def _search(self, span: Span) -> Array:
+        """The keys that the start can lead to."""
+        start, horizon = self._start_keys(), self.criterion.horizon
+        if self.program.reads_time:
+            self.reached, keys = step_by_step(start, self._next_keys, horizon, span)
+            return keys
+        search = Search(start, self._successors, self.space, len(self.actions))
+        if not horizon:
+            return search.keys(span)
+        keys, self.farthest = search.within(horizon, span)
+        return keys
 
     def _next_keys(self, time: int, keys: Indices) -> Successors:
         step = self.at_step(time)
@@ -280,12 +255,13 @@ class VariableCompiler:
     # The start
 
     @cached_property
-    def _start_body(self) -> tuple[Body, Tails] | None:
+    def _start_body(self) -> tuple[Stages, Tails] | None:
         if not (line := self.program.one(syntax.StartValues)):
             return None
         body = Body(self.names, self.names.scope(), self.space.variables, None)
         body.start_with(line.assignments)
-        return body, Tails(body, [], self.names, Allowance.of(self.names, 1))
+        tails = Tails(body, [], self.names, Allowance.of(self.names, 1))
+        return Stages(body, self.space, line.span, "starting"), tails
 
     @cached_property
     def _start_cuts(self) -> list[Cut]:
@@ -294,70 +270,54 @@ class VariableCompiler:
         self.start()  # This lists its draws.
         return self._start_body[1].cuts({})
 
-    def _start_row(self, locate: Locate) -> Rows:
-        assert self._start_body is not None
+    def _start_row(self, stages: Stages, find: Find) -> Rows:
         # A batch has a row for each point, which is its first variable.
         points, (_, _, *inputs) = self.names.points, self.space.slots[0]
         known = dict.fromkeys(inputs, Column(np.arange(points))) if points else {}
         try:
-            steps = Stages(self._start_body[0], self.names.arithmetic).run(
-                known, points or 1, locate
-            )
+            steps = stages.run(known, points or 1, find)
         except RowError as failure:
             failure.error.context = failure.error.context.removeprefix(", ")
             raise failure.error from None
         return reduce_steps(steps, [], self.names.arithmetic, False).transitions.listed
 
     def _start_keys(self) -> Array:
-        if line := self.program.one(syntax.StartValues):
-            found: list[Array] = []
-            self._start_row(
-                partial(collect, self.space, self.allowed, found, line.span, "starting")
-            )
-            return found[0]
+        if self._start_body:
+            found = Collector(self.space, self.allowed)
+            self._start_row(self._start_body[0], found)
+            return found.keys
         when = self.program.all(syntax.StartWhen)[0]
         matches = graph.select(self.allowed, self.space.scope().condition(when.condition), FALSE)
-        keys = self.space.where(matches, when.span)
-        if not len(keys):
-            raise MdpError("no state meets this condition", when.span)
-        return keys
+        return self.space.where(matches, when.span)
 
     def start(self) -> Array | None:
-        if line := self.program.one(syntax.StartValues):
-            row = self._start_row(partial(self._locate, line.span, "starting"))
-            start = zeros(len(self.keys) + self.has_end, self.names.arithmetic)
+        if self._start_body:
+            row = self._start_row(self._start_body[0], self.find)
+            start = zeros(self.count, self.names.arithmetic)
             start[row.indices] = row.probability / len(row)
             return start
         if when := self.program.one(syntax.StartWhen):
             matches = self.space.holds(self.space.scope().condition(when.condition), self.keys)
             if not matches.any():
                 raise MdpError("no state meets this condition", when.span)
-            return self._and_end(uniform_over(matches, self.names.arithmetic))
+            return uniform_over(np.pad(matches, (0, int(self.has_end))), self.names.arithmetic)
         return None
 
     # Choices
 
-    def _all_choices(self, live: Indices) -> tuple[Indices, Indices, list[Action], Dynamics]:
-        """The state, the action and the dynamics of every choice, and the actions' labels."""
-        states, actions = [], []
-        errors: list[MdpError] = []
-        parts: list[Dynamics] = []
-        labels: dict[Action, int] = {}
-        compiler = ChoiceCompiler(
-            self.keys, live, payoff_keys(self.program), self.settings,
-            lambda span: partial(self._locate, span, "next"), self._find,
-            {each.action: each.lookups for each in self.explorers},
-        )  # fmt: skip
-        for part in compiler.parts(self.actions, errors):
-            numbers = [labels.setdefault(label, len(labels)) for label in part.labels]
-            states.append(part.state)
-            actions.append(np.array(numbers, np.int32)[part.label])
-            parts.append(part.dynamics)
-        raise_together(errors)
-        state = np.concatenate([np.zeros(0, np.int32), *states])
+    def _all_choices(self, live: Indices) -> Part:
+        """Those of all the actions, in the order of their states."""
+        lookups = {each.action: each.lookups for each in self.explorers}
+        payoffs = payoff_keys(self.program)
+        compiler = ChoiceCompiler(self.keys, live, payoffs, self.settings, self.find, lookups)
+        parts = compiler.parts(self.actions)
+        state = np.concatenate([np.zeros(0, np.int32), *(part.state for part in parts)])
         self._require_actions(live[np.bincount(state, minlength=len(self.keys))[live] == 0])
+        labels: dict[Action, int] = {}
+        label = np.concatenate([numbered(part.labels, labels)[part.label] for part in parts])
         order = np.argsort(state, kind="stable") if np.any(state[1:] < state[:-1]) else slice(None)
-        return state[order], np.concatenate(actions)[order], list(labels), join(parts, order)
+        dynamics = join([part.dynamics for part in parts], order)
+        return Part(state[order], label[order], list(labels), dynamics)
 
     def _require_actions(self, stuck: Indices) -> None:
         if len(stuck):

@@ -12,8 +12,7 @@ from mdpdsl.compiler.evaluation.columns import Column, RowError
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.layers import REWARD, Amount, Dynamics, payoff_of
 from mdpdsl.compiler.evaluation.loops import TooManyRows
-from mdpdsl.compiler.evaluation.values import Value
-from mdpdsl.compiler.state_space.actions import CompiledAction
+from mdpdsl.compiler.state_space.actions import CompiledAction, Part
 from mdpdsl.compiler.state_space.factoring import layout
 from mdpdsl.compiler.state_space.factoring.elimination import (
     Axis,
@@ -22,8 +21,9 @@ from mdpdsl.compiler.state_space.factoring.elimination import (
     combinations,
 )
 from mdpdsl.compiler.state_space.factoring.estimate import Estimate
-from mdpdsl.compiler.state_space.factoring.plan import Find, LayerChain, Plan
-from mdpdsl.model.actions import Action
+from mdpdsl.compiler.state_space.factoring.plan import LayerChain, Plan
+from mdpdsl.compiler.state_space.space import Find
+from mdpdsl.model.actions import Action, numbered
 from mdpdsl.model.arithmetic import TINY, Array, Doubles, Indices
 from mdpdsl.model.factored import Factored, Layer
 from mdpdsl.model.outcomes import Outcomes
@@ -34,15 +34,6 @@ from mdpdsl.runtime import progress
 CHOICES_IN_A_BLOCK = 200_000
 BRANCH_COST = 400
 """To run the body for one outcome costs as much as this many products."""
-
-
-class Part(NamedTuple):
-    """For some choices: the state of each, its label among `labels`, and what they do."""
-
-    state: Indices
-    label: Indices
-    labels: list[Action]
-    dynamics: Dynamics
 
 
 class Fails(Exception):
@@ -69,14 +60,15 @@ class FactoredAction:
         self.action, self.find = action, find
         sure = [*action.body.checks, *(node for _, node in action.body.payoffs)]
         self.reads = action.read_of_state([node for node in sure if not node.stage])
-        self.arguments: dict[Action, Sequence[Value]] = {}
+        self.labels: dict[Action, int] = {}
+        """The forms that have been met, each with its place on the plan's axis."""
         self._plan: Plan | None = None
 
     @property
     def plan(self) -> Plan:
         """It is made again when more forms of the action have been met."""
-        if self._plan is None or len(self._plan.labels) < len(self.arguments):
-            self._plan = Plan(self.action, self.arguments, self.find)
+        if self._plan is None or len(self._plan.labels) < len(self.labels):
+            self._plan = Plan(self.action, list(self.labels), self.find)
         return self._plan
 
     def is_worth_it(self, size: Estimate) -> bool:
@@ -110,14 +102,10 @@ class FactoredAction:
         return np.flatnonzero(Factored(layers).spread(paths, len(chain.values)))
 
     def _labelled(self, state: Indices, known: dict[Node, Column]) -> tuple[Indices, list[Action]]:
-        """As `CompiledAction.labelled`. The arguments behind each label are kept."""
+        """As `CompiledAction.labelled`. The labels are kept for the plan."""
         columns = [known[node] for node, _ in self.action.bindings]
         label, labels = self.action.labelled(columns, len(state))
-        examples = np.zeros((len(labels), 1), np.int64)
-        examples[label, 0] = np.arange(len(state))
-        for each, row in zip(labels, examples, strict=True):
-            if each not in self.arguments:
-                self.arguments[each] = [column.take(row).tolist()[0] for column in columns]
+        numbered(labels, self.labels)
         return label, labels
 
     def _table(self, keys: Indices, size: Estimate) -> ChoiceTable:
@@ -129,9 +117,8 @@ class FactoredAction:
             state, known = self.action.available(keys[first : first + block], self.reads)
             if len(state):
                 label, found = self._labelled(state, known)
-                own = [numbers.setdefault(each, len(numbers)) for each in found]
                 states.append((first + state).astype(np.int32))
-                labels.append(np.array(own, np.int32)[label])
+                labels.append(numbered(found, numbers)[label])
                 try:
                     amounts.append(self.action.stages.settle(0, known, len(state)))
                 except RowError as failure:
@@ -141,9 +128,8 @@ class FactoredAction:
             for key in amounts[0]
         }
         positions = [each.astype(np.int32) for each in self.action.space.positions(keys)]
-        return ChoiceTable(
-            positions, np.concatenate(states), np.concatenate(labels), [*numbers], sure
-        )
+        state, label = np.concatenate(states), np.concatenate(labels)
+        return ChoiceTable(positions, state, label, list(numbers), sure)
 
     def _entry(self, table: ChoiceTable, chain: LayerChain) -> Indices:
         return self._combination(table, chain.elimination, chain.axes)
@@ -155,8 +141,7 @@ class FactoredAction:
             stride[run.inputs[axis]] if axis in run.inputs else 0 for axis in self.plan.inputs
         )
         by_state = sum(p.astype(kind) * s for p, s in zip(table.positions, of_slots, strict=True))
-        place = {label: number * of_label for number, label in enumerate(self.plan.labels)}
-        by_label = np.array([place[label] for label in table.labels], kind)
+        by_label = numbered(table.labels, self.labels).astype(kind) * of_label
         return np.asarray(np.asarray(by_state)[table.state] + by_label[table.label])
 
     def _expected(self, table: ChoiceTable, chain: LayerChain, values: Doubles) -> Doubles:

@@ -4,7 +4,7 @@ Each reads only what it depends on. A variable that only adds to a cost is in no
 transitions, and a draw that a cost does not depend on is in none of its layers.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
@@ -18,7 +18,6 @@ from mdpdsl.compiler.evaluation.columns import SAFE, Column
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.layers import REWARD
 from mdpdsl.compiler.evaluation.loops import TooManyRows
-from mdpdsl.compiler.evaluation.values import Value
 from mdpdsl.compiler.state_space.actions import CompiledAction
 from mdpdsl.compiler.state_space.factoring import layout
 from mdpdsl.compiler.state_space.factoring.elimination import (
@@ -29,17 +28,15 @@ from mdpdsl.compiler.state_space.factoring.elimination import (
     Step,
     combinations,
 )
+from mdpdsl.compiler.state_space.space import Find
 from mdpdsl.model.actions import Action
-from mdpdsl.model.arithmetic import EPSILON, Arithmetic, Array, Doubles, Indices
+from mdpdsl.model.arithmetic import EPSILON, Arithmetic, Doubles, Indices
 from mdpdsl.model.factored import Factored, Layer
 from mdpdsl.model.transitions import Rows
 from mdpdsl.runtime import limits
 
 FOR_MANY_SWEEPS, FOR_ONE_SWEEP = 1, 1 / 32
 """How many entries it is worth compiling, to save one node."""
-
-Find = Callable[[Array], Array]
-"""From keys to states, or to -1 where there is none. Past the last key lies the end."""
 
 
 class LayerChain(NamedTuple):
@@ -61,9 +58,8 @@ class LayerChain(NamedTuple):
         certain = list(takewhile(lambda step: step.is_certain, steps))
         rest, roundings = layout.fused(steps[len(certain) :], last, worth)
         certain, _ = layout.fused(certain, layout.axes_between(rest, last)[0], FOR_ONE_SWEEP)
-        return LayerChain(
-            *layout.layers_of([*certain, *rest], last), elimination, values, roundings
-        )
+        layers, axes = layout.layers_of([*certain, *rest], last)
+        return LayerChain(layers, axes, elimination, values, roundings)
 
     @property
     def cost(self) -> int:
@@ -85,24 +81,20 @@ class LayerChain(NamedTuple):
 
 
 class Plan:
-    """`labels` holds the arguments of each form of the action."""
+    """The chains for those forms of the action that have these `labels`."""
 
-    def __init__(
-        self, action: CompiledAction, labels: Mapping[Action, Sequence[Value]], find: Find
-    ) -> None:
-        self.action, self.body, self.find, self.labels = action, action.body, find, list(labels)
+    def __init__(self, action: CompiledAction, labels: Sequence[Action], find: Find) -> None:
+        self.action, self.body, self.find, self.labels = action, action.body, find, labels
         self.sizes = [len(slot.domain) for slot in action.space.slots]
         if max(self.sizes) > MAX_TABLE or action.space.size >= SAFE:
             raise NoFactors
         self.inputs: list[Axis] = []
         """An axis for each slot, and one for the labels."""
         for slot, size in zip(action.space.slots, self.sizes, strict=True):
-            value = shortcuts.items_at(slot.domain, np.arange(size))
-            self.inputs.append(
-                Axis({slot.position: Column(np.arange(size)), slot.value: value}, size)
-            )
-        arguments = zip(action.bindings, zip(*labels.values(), strict=True), strict=True)
-        self.inputs.append(Axis({n: Column.of(each) for (n, _), each in arguments}, len(labels)))
+            places = np.arange(size)
+            values = shortcuts.items_at(slot.domain, places)
+            self.inputs.append(Axis({slot.position: Column(places), slot.value: values}, size))
+        self.inputs.append(Axis(action.arguments_of(labels), len(labels)))
 
     @cached_property
     def transitions(self) -> LayerChain:
