@@ -34,9 +34,7 @@ class Bounded(NamedTuple):
     @staticmethod
     def nearest(fractions: Objects) -> Bounded:
         """As doubles. A number beyond their range is NaN, with an infinite bound."""
-        values = np.array([_nearest(each) for each in fractions.ravel().tolist()]).reshape(
-            fractions.shape
-        )
+        values = np.array(list(map(_nearest, fractions.ravel().tolist()))).reshape(fractions.shape)
         bounds = np.where(np.isinf(values), 0, EPSILON * abs(values) + 5e-324 * (fractions != 0))
         is_beyond = np.isnan(values) & (fractions == fractions)
         return Bounded(values, np.where(is_beyond, np.inf, np.nan_to_num(bounds)))

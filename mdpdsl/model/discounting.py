@@ -51,9 +51,8 @@ class Discounting:
         kept, lost = self._after(timing.law.sure_reward if timing.law else timing.duration.values)
         if not timing.is_race.any():
             return kept, lost, timing.steps
-        rates = Bounded.exactly(np.where(timing.is_race, 0 * kept + self.rate, 0 * kept)).widened(
-            4 * EPSILON
-        )
+        alphas = np.where(timing.is_race, 0 * kept + self.rate, 0 * kept)
+        rates = Bounded.exactly(alphas).widened(4 * EPSILON)
         divisor = timing.steps.plus(rates)
         kept = np.where(timing.is_race, timing.rate.values / divisor.values, kept)
         return kept, np.where(timing.is_race, rates.values / divisor.values, lost), divisor
@@ -73,8 +72,7 @@ class Discounting:
             np.concatenate([law.probability * kept, (law.probability * lost)[lost != 0]]),
         )
         rows = Rows.from_entries(*entries, len(law.start) - 1)
-        states = np.arange(stop + 1)
-        stay = Rows.from_entries(states, states, np.full(stop + 1, kept[0] ** 0), stop + 1)
+        stay = Rows.certain(np.arange(stop + 1), kept.dtype == object)
         onward, layers = Rows.stack([stay, rows]), 1
         while rows.indices.max() > stop:
             rows, layers = rows.then(onward), layers + 1
@@ -101,17 +99,17 @@ class Discounting:
         return kept, 1 - kept
 
     def _power(self, duration: Number) -> Number:
+        if duration == 0:
+            return Fraction(1)
         is_whole = not isinstance(duration, Symbolic) and duration % 1 == 0
-        if duration == 0 or (
-            is_whole and self.criterion.rate is None and duration <= LONGEST_EXACT
-        ):
-            return self.criterion.discount ** int(duration) if duration else Fraction(1)
+        if is_whole and self.criterion.rate is None and duration <= LONGEST_EXACT:
+            return self.criterion.discount ** int(duration)
         hint = "write `discount γ = ...` with durations that are short, whole and not symbols"
         self._refuse_if_exact(f"the discount over a duration of {as_written(duration)}", hint)
         exponent = -rate_of(self.criterion) * duration
-        return (
-            1 + Fraction(expm1(exponent)) if exponent > -1 else Fraction(max(exp(exponent), TINY))
-        )
+        if exponent > -1:
+            return 1 + Fraction(expm1(exponent))
+        return Fraction(max(exp(exponent), TINY))
 
     def _refuse_if_exact(self, what: str, hint: str) -> None:
         if self.arithmetic is Arithmetic.EXACT:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from inspect import signature
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -73,8 +73,8 @@ class FeatureMatrix:
         return self.columns.spread(weights, self.height)
 
     def __abs__(self) -> FeatureMatrix:
-        start, row, values = self.columns.indptr, self.columns.indices, self.columns.probability
-        return FeatureMatrix(Rows(start, row, abs(values)), self.height)
+        sizes = replace(self.columns, probability=abs(self.columns.probability))
+        return FeatureMatrix(sizes, self.height)
 
 
 class Features(NamedTuple):
@@ -114,30 +114,33 @@ def features_of(model: Model, given: object = True) -> Features:
     """The model's own, or those of a matrix, or of a function of a state and perhaps an action."""
     if isinstance(given, Features):
         return given
-    if given is True and not model.source.features:
-        hint = (
-            "write a line such as `features [1, x, x^2]`, or in Python pass a matrix or a function"
-        )
+    steps = [
+        Features() if step.is_terminal.all() else _of_step(model, step, given)
+        for step in model.steps()
+    ]
+    if model.criterion.has_horizon:
+        steps.append(Features())
+    of_states, of_choices = zip(*steps, strict=True)
+    return Features(_stacked(of_states, len(model.states)), _stacked(of_choices, 0))
+
+
+def _of_step(model: Model, step: Model, given: object) -> Features:
+    if given is not True:
+        return _by_function(step, given) if callable(given) else _by_matrix(step, given)
+    if not model.source.features:
+        hint = "write a line such as `features [1, x, x^2]`, "
+        hint += "or in Python pass a matrix or a function"
         raise model.error("this model has no features", hint=hint)
-    of_step = (
-        model.source.features if given is True
-        else (lambda step: _by_function(step, given)) if callable(given)
-        else (lambda step: _by_matrix(step, given))
-    )  # fmt: skip
-    assert of_step
-    parts = [of_step(step) for step in model.steps() if not step.is_terminal.all()]
-    by_step = iter(parts)
-    steps = [None if step.is_terminal.all() else next(by_step) for step in model.steps()]
-    steps += [None] * model.criterion.has_horizon
-    found: list[FeatureMatrix | None] = []
-    for kind, height in enumerate((len(model.states), 0)):
-        if like := parts[0][kind]:
-            nothing = FeatureMatrix(like.columns.take(np.arange(0)), height)
-            found.append(FeatureMatrix.stack([(x and x[kind]) or nothing for x in steps]))
-            require_few(like.width)
-        else:
-            found.append(None)
-    return Features(*found)
+    return model.source.features(step)
+
+
+def _stacked(steps: Sequence[FeatureMatrix | None], height: int) -> FeatureMatrix | None:
+    """If the first step has a matrix. A later one that has none gets so many rows of zeros."""
+    if not (first := steps[0]):
+        return None
+    require_few(first.width)
+    nothing = FeatureMatrix(first.columns.take(np.arange(0)), height)
+    return FeatureMatrix.stack([step or nothing for step in steps])
 
 
 def _by_function(model: Model, function: Callable[..., Any]) -> Features:

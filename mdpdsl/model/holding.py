@@ -9,6 +9,7 @@ from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike, given_policy
+from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.model.untimed import Clock, clock_of
 
 
@@ -53,7 +54,7 @@ def _reweighted(policy: Policy, factors: Array) -> Array:
     """The policy's probabilities, each times its choice's factor, scaled to a sum of 1."""
     owner = policy.model.state_of[policy.choices]
     weights = policy.probabilities * np.where(policy.rows.lengths[owner] > 1, factors, 1)
-    totals = replace(policy.rows, probability=weights).expect(np.ones(len(policy.weights), int))
+    totals = reduce_segments(np.add, weights, policy.rows.indptr)
     return np.asarray(weights / totals[owner])
 
 

@@ -59,10 +59,6 @@ class CarriedVariables(NamedTuple):
     digits: Indices
 
     @staticmethod
-    def none(nodes: int) -> "CarriedVariables":
-        return CarriedVariables(np.array([0, nodes]), np.array([0]), np.zeros((1, 0, 2), np.int64))
-
-    @staticmethod
     def joined(parts: Sequence["CarriedVariables"], first_rows: Indices) -> "CarriedVariables":
         width = max(part.digits.shape[1] for part in parts)
         first_node, first_row, digits = [0], [], []
@@ -110,7 +106,9 @@ class Outcomes:
 
     @property
     def layers(self) -> CarriedVariables:
-        return self.carried or CarriedVariables.none(len(self.start) - 1)
+        """Listed transitions count as one layer, which carries no variables."""
+        nodes, digits = np.array([0, len(self.start) - 1]), np.zeros((1, 0, 2), np.int64)
+        return self.carried or CarriedVariables(nodes, np.array([0]), digits)
 
     def of_choices(self, choices: Array | slice) -> "Outcomes":
         return replace(self, sure_reward=self.sure_reward[choices], entry=self.entry[choices])

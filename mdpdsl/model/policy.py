@@ -114,9 +114,8 @@ class Policy(Mapping[str, dict[str, Number]]):
         unknown = self.model.unknown(steps)
         if unknown is None:
             return self
-        return replace(
-            self, undefined=unknown if self.undefined is None else unknown | self.undefined
-        )
+        undefined = unknown if self.undefined is None else unknown | self.undefined
+        return replace(self, undefined=undefined)
 
     def on_like(self, model: Model) -> Policy:
         """The same choices, in a model that differs only in what it pays."""
@@ -169,11 +168,8 @@ def measured_by(policy: Policy, name: str) -> Policy:
 
 
 def uniform_policy(model: Model) -> Policy:
-    return (
-        Policy.scheduled(list(map(_uniform, model.steps())))
-        if model.depends_on_time
-        else _uniform(model)
-    )
+    steps = list(map(_uniform, model.distinct_steps()))
+    return Policy.scheduled(steps) if model.depends_on_time else steps[0]
 
 
 def _uniform(model: Model) -> Policy:
@@ -273,12 +269,9 @@ def _carried_over(model: Model, policy: Policy) -> Policy:
         return policy
     if not policy.schedule:
         return from_rule(model, lambda _, step: _carried_weights(step, policy))
-    steps = policy.schedule()
-    if model.depends_on_time and len(steps) != model.criterion.horizon:
-        message = (
-            f"this policy is for a horizon of {len(steps)} steps, not {model.criterion.horizon}"
-        )
-        raise MdpError(message)
+    steps, horizon = policy.schedule(), model.criterion.horizon
+    if model.depends_on_time and len(steps) != horizon:
+        raise MdpError(f"this policy is for a horizon of {len(steps)} steps, not {horizon}")
     return _step_by_step(model, lambda time, step: _carried_weights(step, steps[time]), len(steps))
 
 
@@ -373,19 +366,13 @@ def _choices(model: Model, state: int, answer: Any) -> list[tuple[int, Fraction]
         answer = model.action(model.first_choice[state])
     if answer is None or (isinstance(answer, Mapping) and not answer):
         raise _silence(model, state)
-    probabilities = _probabilities(
-        answer if isinstance(answer, Mapping) else {answer: 1}, model, state
-    )
-    return [(model.choice(state, action), share) for action, share in probabilities.items()]
-
-
-def _probabilities(answer: Mapping[Any, Any], model: Model, state: int) -> dict[Any, Fraction]:
+    answer = answer if isinstance(answer, Mapping) else {answer: 1}
     valid = all(isinstance(p, Real) and isfinite(p) and not p < 0 for p in answer.values())
     if not valid or abs(sum(answer.values()) - 1) > 1e-9:
         raise MdpError(
             f"in state {model.states[state]}, the policy's probabilities must not be negative "
             f"and must sum to 1, but they are {listing([str(p) for p in answer.values()])}"
         )
-    probabilities = {action: rational(share) for action, share in answer.items() if share}
-    total = sum(probabilities.values())
-    return {action: share / total for action, share in probabilities.items()}
+    shares = {action: rational(share) for action, share in answer.items() if share}
+    total = sum(shares.values())
+    return [(model.choice(state, action), share / total) for action, share in shares.items()]

@@ -32,17 +32,13 @@ def paying_only(is_paid: Array | bool, process: Process) -> Process:
 
 def with_choices(is_kept: Mask, process: Process) -> Process:
     """The other choices are left out."""
-
-    def kept(payoff: Payoff) -> Payoff:
-        return Payoff(payoff.mean[is_kept], payoff.error[is_kept])
-
     return replace(
         process,
         first_choice=offsets(is_kept)[process.first_choice],
         action_of=process.action_of[is_kept],
         row_of=process.row_of[is_kept],
-        reward=kept(process.reward),
-        measures={name: kept(payoff) for name, payoff in process.measures.items()},
+        reward=process.reward.at(is_kept),
+        measures={name: payoff.at(is_kept) for name, payoff in process.measures.items()},
         kept_outcomes=process.kept_outcomes and process.kept_outcomes.of_choices(is_kept),
         timing=process.timing and process.timing.at(is_kept),
     )
@@ -71,7 +67,6 @@ def with_states(is_kept: Mask, process: Process) -> Process:
 def on_average(process: Process, start: int | None = None) -> Process:
     """The criterion is the long-run average, from this state if one is given."""
     if start is not None:
-        process = replace(
-            process, start=0 * process.start + (np.arange(len(process.start)) == start)
-        )
+        is_start = np.arange(len(process.start)) == start
+        process = replace(process, start=0 * process.start + is_start)
     return replace(process, criterion=Criterion("average"))

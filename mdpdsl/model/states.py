@@ -203,19 +203,20 @@ class States(Sequence[str]):
         raise MdpError(f"there is no state {text}", hint=hint)
 
     def _written(self, name: str, value: Any, depth: int = 0) -> str:
+        domains = [v.values for v in self.variables if v.name.partition("[")[0] == name]
+        domain = domains[0] if domains else ()
         if isinstance(value, list | tuple | np.ndarray):
             items = ",".join(self._written(name, item, depth + 1) for item in value)
-            own = (v.values[0] for v in self.variables if v.name.partition("[")[0] == name)
-            is_place = depth == len(self.shapes.get(name, ())) and isinstance(next(own, 0), Place)
+            is_element = depth == len(self.shapes.get(name, ()))
+            is_place = is_element and bool(domain) and isinstance(domain[0], Place)
             return f"({items})" if is_place else f"[{items}]"
         value = value.item() if isinstance(value, np.generic) else value
+        if not (isinstance(value, float) and isfinite(value)):
+            return label_of(value)
         # A double stands for the level that rounds to it, such as 1/3.
-        domains = (v.values for v in self.variables if v.name.partition("[")[0] == name)
-        domain = next((each for each in domains if not isinstance(each, range)), ())
-        levels = (x for x in domain if isinstance(x, Fraction | float))
-        if isinstance(value, float) and (found := [x for x in levels if float(x) == value]):
-            return label_of(found[0])
-        return label_of(rational(value) if isinstance(value, float) and isfinite(value) else value)
+        levels = () if isinstance(domain, range) else domain
+        same = (x for x in levels if isinstance(x, Fraction | float) and float(x) == value)
+        return label_of(next(same, rational(value)))
 
     def could_have(self, label: object) -> bool:
         """Whether the name gives each variable one of its values, be that a state or not."""

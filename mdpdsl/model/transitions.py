@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
@@ -95,7 +96,7 @@ class Transitions(Protocol):
     def listed(self) -> Rows: ...
 
     @property
-    def is_empty(self) -> Array: ...
+    def is_empty(self) -> Mask: ...
 
     @property
     def work(self) -> int:
@@ -119,16 +120,16 @@ class Transitions(Protocol):
     def spread(self, weights: Array, width: int) -> Array:
         """Where the rows carry their weights: weights @ P."""
 
-    def entries(self, rows: Array) -> int:
+    def entries(self, rows: Indices) -> int:
         """How many these rows have."""
 
-    def targets(self, rows: Array, width: int) -> Array:
+    def targets(self, rows: Indices, width: int) -> Mask:
         """Marks all that these rows can lead to."""
 
-    def leads_to(self, marked: Array) -> Array:
+    def leads_to(self, marked: Mask) -> Mask:
         """Marks the rows that have a marked target."""
 
-    def take(self, rows: Array) -> Transitions: ...
+    def take(self, rows: Indices) -> Transitions: ...
 
     def with_empty_row(self) -> Transitions: ...
 
@@ -141,7 +142,7 @@ class Rows(Transitions):
     """As in SciPy: row i gives `probability[k]` to `indices[k]`, for k in `indptr[i:i + 2]`."""
 
     indptr: Indices
-    indices: Array
+    indices: Indices
     probability: Array
 
     @staticmethod
@@ -159,10 +160,11 @@ class Rows(Transitions):
         )
 
     @staticmethod
-    def certain(targets: Indices) -> Rows:
+    def certain(targets: Indices, is_exact: bool = False) -> Rows:
         """One row for each target, which it leads to for sure."""
         indptr = np.arange(len(targets) + 1, dtype=np.int32)
-        return Rows(indptr, targets.astype(np.int32, copy=False), np.ones(len(targets)))
+        ones = np.full(len(targets), Fraction(1) if is_exact else 1.0)
+        return Rows(indptr, targets.astype(np.int32, copy=False), ones)
 
     @staticmethod
     def stack(parts: Sequence[Rows]) -> Rows:

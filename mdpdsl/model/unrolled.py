@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mdpdsl.model.actions import Action, numbered
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.criterion import chosen_criterion
 from mdpdsl.model.cut import END, Cut
@@ -38,11 +39,8 @@ def unrolled_process(model: Model) -> Process:
     The choices are those of the first step, then those of the second, and so on.
     """
     steps, count = _steps(model), len(model.states)
-    numbers: dict[Any, int] = {}
-    action_of = [
-        np.array([numbers.setdefault(a, len(numbers)) for a in step.actions], np.int32)
-        for step in steps
-    ]
+    numbers: dict[Action, int] = {}
+    action_of = [numbered(step.actions, numbers)[step.action_of] for step in steps]
     first_row = offsets(np.array([len(step.transitions) for step in steps]))
     counts = [*(np.diff(step.first_choice) for step in steps), np.zeros(count, int)]
     ends = np.concatenate([*(step.terminal_values for step in steps), model.values_at_the_end])
@@ -51,7 +49,7 @@ def unrolled_process(model: Model) -> Process:
         States((), _NamesInTime(model.states, len(steps) + 1)),
         list(numbers),
         offsets(np.concatenate(counts)),
-        np.concatenate([own[step.action_of] for own, step in zip(action_of, steps, strict=True)]),
+        np.concatenate(action_of),
         np.concatenate([step.row_of + first_row[t] for t, step in enumerate(steps)]),
         Rows.stack([_later(step.transitions, count * (t + 1)) for t, step in enumerate(steps)]),
         _joined([step.reward for step in steps]),
@@ -61,9 +59,7 @@ def unrolled_process(model: Model) -> Process:
         criterion=chosen_criterion(model.criterion.discount, None),
         minimise=model.minimise,
         probability_error=max(step.probability_error for step in steps),
-        measures={
-            name: _joined([step.measures[name] for step in steps]) for name in model.measures
-        },
+        measures={key: _joined([step.measures[key] for step in steps]) for key in model.measures},
         constraints=model.constraints,
         cut=_worst_cut(steps),
         kept_outcomes=_outcomes(steps) if model.settings.keep_outcomes else None,
@@ -114,11 +110,9 @@ def _outcomes(steps: Sequence[Model]) -> Outcomes:
 
 def _worst_cut(steps: Sequence[Model]) -> Cut | None:
     """The copies have no variables, so a far draw is taken to lead anywhere."""
-    if not (cuts := [step.cut for step in steps if step.cut]):
-        return None
+    cuts = [step.cut for step in steps if step.cut]
     joined = Cut.joined(cuts)
-    assert joined
-    return joined._replace(
+    return joined and joined._replace(
         mass=max(cut.mass for cut in cuts),
         unsettled=frozenset([END]),
         may_lack_edges=any(step.may_lack_edges for step in steps),

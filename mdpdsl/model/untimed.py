@@ -93,7 +93,7 @@ def _stopping(process: Process, timing: Timing, arithmetic: Arithmetic) -> Proce
     kept, lost, divisor = discounting.of_steps(timing)
     if timing.law and np.any(timing.law.reward != 0):
         (rows, error), row_of = discounting.of_outcomes(timing.law, count), timing.law.entry
-    stop = _certain(np.array([count]), kept)
+    stop = Rows.certain(np.array([count]), process.is_exact)
     rows = Rows.stack([rows, stop]).after(_either(row_of, kept, 0 * row_of + len(rows), lost))
     error = (1 + error) * discounting.error(timing)
     nothing, states = 0 * process.start[:1], process.states
@@ -149,7 +149,7 @@ def _uniformised(process: Process, timing: Timing) -> Process:
 def or_staying(rows: Rows, row_of: Indices, state_of: Indices, moves: Array) -> Rows:
     """Each choice follows its row with the chance that it `moves`, or else stays in its state."""
     mixture = _either(row_of, moves, len(rows) + np.arange(len(moves)), 1 - moves)
-    return Rows.stack([rows, _certain(state_of, moves)]).after(mixture)
+    return Rows.stack([rows, Rows.certain(state_of, moves.dtype == object)]).after(mixture)
 
 
 def _loans(process: Process, timing: Timing) -> Bounded:
@@ -201,11 +201,6 @@ def _symbols_and_numbers(values: Array) -> tuple[list[Number], Array]:
         return [], values
     is_symbol = np.array([isinstance(each, Symbolic) for each in values], bool)
     return list(dict.fromkeys(values[is_symbol])), values[~is_symbol]
-
-
-def _certain(targets: Indices, like: Array) -> Rows:
-    one = Fraction(1) if like.dtype == object else 1.0
-    return replace(Rows.certain(targets), probability=np.full(len(targets), one))
 
 
 def _either(first: Indices, chance: Array, second: Indices, rest: Array) -> Rows:
