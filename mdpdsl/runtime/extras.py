@@ -14,9 +14,8 @@ def require(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError:
         checkout = Path(__file__).parents[2]
-        is_checkout = (checkout / "pyproject.toml").exists()
-        target = shlex.quote(f"{checkout if is_checkout else '.'}[{extra}]")
-        where = (
-            f"pip install -e {target}" if is_checkout else f"pip install {target} in the checkout"
-        )
+        if (checkout / "pyproject.toml").exists():
+            where = f"pip install -e {shlex.quote(f'{checkout}[{extra}]')}"
+        else:
+            where = f"pip install {shlex.quote(f'.[{extra}]')} in the checkout"
         raise MdpError(f"this needs {module.partition('.')[0]}: run {where}") from None

@@ -16,7 +16,7 @@ COMBINATIONS = 200_000_000
 STATES = 20_000_000
 REACHABLE_STATES = 5_000_000
 SEARCH = 2_000_000_000
-"""The work of finding them, in the units of compiler/reachable.py."""
+"""The work of finding them, in the units of compiler/state_space/reachable.py."""
 OPEN_ENDED_SEARCH = 80_000_000
 OPEN_ENDED_RANGE = 500_000
 """The search stops at the smaller limit if a variable with a range this long is still growing."""

@@ -122,6 +122,5 @@ def command(name: str, options: str = "", python: str = "") -> str:
     """Another command, as in `solve --q`. `python` is what follows the name of its function."""
     if INTERFACE.get() is Interface.PYTHON:
         return f"`{name}{python}`"
-    return (
-        NO_CONTROL * (INTERFACE.get() is Interface.PAGE) + "`" + f"{name} {options}".strip() + "`"
-    )
+    typed = "`" + f"{name} {options}".strip() + "`"
+    return NO_CONTROL + typed if INTERFACE.get() is Interface.PAGE else typed

@@ -36,16 +36,19 @@ def reading(path: str | PathLike[str]) -> Iterator[BinaryIO]:
         with open(path, "rb") as file:
             yield file
     except (OSError, ValueError) as error:
-        reason, wanted = getattr(error, "strerror", None) or str(error), Path(path)
-        similar = [each.name for each in wanted.parent.glob("*.mdp")]
-        if wanted.suffix[1:].isalnum():
-            similar = [each.name for each in wanted.parent.glob(f"*{wanted.suffix}")]
-        hint = did_you_mean(wanted.name, similar)
-        if wanted.suffix in ("", ".mdp") and not hint:
-            hint = did_you_mean(wanted.stem, [*resources.example_paths()])
-            if wanted.stem in resources.example_paths():
-                hint = f"for the bundled model, write only {wanted.stem}"
+        reason, hint = getattr(error, "strerror", None) or str(error), _similar(Path(path))
         raise MdpError(f"cannot read {str(path)[:200]}: {reason.lower()}", hint=hint) from None
+
+
+def _similar(wanted: Path) -> str:
+    """A hint at a file in the same folder, or else at a bundled model."""
+    suffix = wanted.suffix if wanted.suffix[1:].isalnum() else ".mdp"
+    hint = did_you_mean(wanted.name, [each.name for each in wanted.parent.glob(f"*{suffix}")])
+    if hint or wanted.suffix not in ("", ".mdp"):
+        return hint
+    if wanted.stem in resources.example_paths():
+        return f"for the bundled model, write only {wanted.stem}"
+    return did_you_mean(wanted.stem, resources.example_paths())
 
 
 def read_text(path: str | PathLike[str]) -> str:
