@@ -1,25 +1,21 @@
 """`solve` and `evaluate`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 
-import numpy as np
-
-from mdpdsl.model.arithmetic import EPSILON, magnitude
-from mdpdsl.model.bounded import Amount
+from mdpdsl.model.arithmetic import EPSILON
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike, given_policy
 from mdpdsl.model.untimed import untimed
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
-from mdpdsl.solvers import precision
+from mdpdsl.solvers import occupancy, precision
 from mdpdsl.solvers.checks import policy_name, require_solvable, steps_of
 from mdpdsl.solvers.criteria import horizon, stationary
 from mdpdsl.solvers.methods.auto import METHODS
 from mdpdsl.solvers.numerics import tuning
-from mdpdsl.solvers.numerics.goal import RestsOnCut, Uncertain, UncertainSigns, worst_error
+from mdpdsl.solvers.numerics.goal import RestsOnCut, Uncertain
 from mdpdsl.solvers.results import Solution
 
 
@@ -73,21 +69,26 @@ def solve(
             hint=f"use {Option.METHOD:lp}",
         )
     method = method if solver is None else "lp"
-    if model.constraints:
-        _require_honouring(model, method, temperature)
-    if model.timing:
-        return _timed(model.exact() if exact else model, method, tolerance, temperature, solver)
-    if temperature is not None:
-        exact = exact or model.is_exact
-        return _soft(model, method, tolerance, exact, temperature)
+    if model.constraints and (method in ("vi", "pi") or temperature is not None):
+        option = f"{Option.TEMPERATURE}" if temperature is not None else f"{Option.METHOD:{method}}"
+        hint = "leave it out: constraints are solved by linear programming"
+        raise model.error(f"{option} cannot honour a constraint", model.constraints[0].span, hint)
+    if temperature is not None and not model.timing:
+        return _soft(model, method, tolerance, exact or model.is_exact, temperature)
     model = model.exact() if exact else model
-    find = _constrained if model.constraints else _unconstrained
+    if model.timing:
+        from mdpdsl.solvers.timed import in_time
+
+        if temperature is not None:
+            raise model.error("a temperature is for each step, so it needs steps of equal length")
+        return in_time(solve(untimed(model), method, tolerance=tolerance, solver=solver))
     if method != "lp":
-        return find(model, method, tolerance)
+        return _proven_optimum(model, method, tolerance)
     from mdpdsl.solvers.methods import lp_solver
 
     with lp_solver.using(solver) as runs:
-        return replace(find(model, method, tolerance), program=runs[-1] if runs else None)
+        result = _proven_optimum(model, method, tolerance)
+    return replace(result, program=runs[-1] if runs else None)
 
 
 def evaluate(
@@ -127,35 +128,20 @@ def evaluate(
         return replace(evaluate(model, best, tolerance=tolerance), evaluated=policy)
     model = model.exact() if exact else model
     if model.timing:
-        return _timed_values(model, policy, tolerance)
+        from mdpdsl.model.holding import InTime
+        from mdpdsl.solvers.timed import in_time
+
+        chosen = resolve_policy(model, policy)
+        result = evaluate(untimed(model), InTime(policy, chosen), tolerance=tolerance)
+        return replace(in_time(result, chosen), evaluated=policy_name(policy) or "")
     work = partial(_evaluated, policy=policy, tolerance=tolerance or tuning.AIM)
-    return _precisely(model, work, tolerance)
+    return precision.proven(model, work, tolerance)
 
 
 def resolve_policy(model: Model, policy: PolicyLike) -> Policy:
     if isinstance(policy, str) and policy == "optimal":
         return solve(model).policy
     return given_policy(model, policy)
-
-
-def _timed(
-    model: Model, method: str, tolerance: float | None, temperature: float | None,
-    solver: str | None,
-) -> Solution:  # fmt: skip
-    from mdpdsl.solvers.timed import in_time
-
-    if temperature is not None:
-        raise model.error("a temperature is for each step, so it needs steps of equal length")
-    return in_time(solve(untimed(model), method, tolerance=tolerance, solver=solver))
-
-
-def _timed_values(model: Model, policy: PolicyLike, tolerance: float | None) -> Solution:
-    from mdpdsl.model.holding import InTime
-    from mdpdsl.solvers.timed import in_time
-
-    chosen = resolve_policy(model, policy)
-    result = evaluate(untimed(model), InTime(policy, chosen), tolerance=tolerance)
-    return replace(in_time(result, chosen), evaluated=policy_name(policy) or "")
 
 
 def _check(model: Model, tolerance: float | None) -> None:
@@ -165,62 +151,24 @@ def _check(model: Model, tolerance: float | None) -> None:
         raise MdpError(f"the tolerance must lie between 2.3e-16 and 1, not {tolerance}", hint=hint)
 
 
-def _precisely(
-    model: Model, work: Callable[[Model], Solution], tolerance: float | None
-) -> Solution:
-    def checked(model: Model) -> Solution:
-        result = _with_known_signs(model, work)
-        unsummed = model.cut.share if model.cut else 0
-        if tolerance and (error := max(_measure_error(result), unsummed)) > tolerance:
-            raise Uncertain(error)
-        return result
-
-    return precision.proven(model, checked, tolerance)
-
-
-def _measure_error(result: Solution) -> float:
-    """The worst bound of a measure, as a share of its total, or of its amounts if those cancel."""
-    sizes = []
-    for name, total in result.measures.items():
-        amounts = result.model.measures[name].mean
-        sizes.append(
-            max(magnitude(total), abs(amounts).max() * (amounts.min() < 0 < amounts.max()))
-        )
-    bounds = np.array(list(result.measure_bounds.values()))
-    return worst_error(bounds, np.array(sizes, float)) if bounds.any() else 0
-
-
-def _with_known_signs(model: Model, work: Callable[[Model], Solution]) -> Solution:
-    try:
-        return work(model)
-    except UncertainSigns:
-        exact = precision.precise(model)
-    # Each payoff is added up in fractions, and only then rounded.
-    measures = {name: precision.rounded_payoff(each) for name, each in exact.measures.items()}
-    process = replace(
-        model.process, reward=precision.rounded_payoff(exact.reward), measures=measures
-    )
-    return work(Model(process, model.source, model.timeline, model.time))
-
-
-def _unconstrained(model: Model, method: str, tolerance: float | None) -> Solution:
+def _proven_optimum(model: Model, method: str, tolerance: float | None) -> Solution:
+    if model.constraints:
+        return _constrained(model, method, tolerance)
     work = partial(_optimal, method=method, tolerance=tolerance or tuning.AIM)
-    return _precisely(model, work, tolerance)
+    return precision.proven(model, work, tolerance)
 
 
 def _optimal(
     model: Model, method: str, tolerance: float, temperature: float | None = None
 ) -> Solution:
     if not model.criterion.has_horizon:
-        result = _measured(stationary.solution(model, method, tolerance, temperature), tolerance)
+        result = stationary.solution(model, method, tolerance, temperature)
     elif method == "lp":
         result = horizon.by_linear_program(model, tolerance)
     else:
         result = horizon.Induction(model, tolerance, temperature=temperature).solution()
     if method != "lp":
         return result
-    from mdpdsl.solvers import occupancy
-
     return occupancy.attached(result, occupancy.of_policy(result.policy))
 
 
@@ -233,28 +181,7 @@ def _evaluated(model: Model, policy: PolicyLike, tolerance: float) -> Solution:
         return horizon.Induction(model, tolerance, steps, name).solution()
     result = stationary.solution(model, "auto", tolerance, evaluated=steps[0])
     method = "sweeps" if result.method == "mpi" else "linear solve"
-    return _measured(replace(result, evaluated=name, method=method), tolerance)
-
-
-def _measured(result: Solution, tolerance: float) -> Solution:
-    if not result.model.measures:
-        return result
-    from mdpdsl.solvers import occupancy
-
-    # Where the occupancies come cheaply, they give every measure at once.
-    found, visits = {}, occupancy.by_elimination(result.policy)
-    for name, payoff in result.model.measures.items():
-        found[name] = Amount(0, np.inf) if visits is None else occupancy.total(visits, payoff)
-        if not found[name].bound <= tolerance * magnitude(found[name].value):
-            found[name] = stationary.measured(result.policy, name, tolerance)
-    return result.with_numbers(measures=found)
-
-
-def _require_honouring(model: Model, method: str, temperature: float | None) -> None:
-    if method in ("vi", "pi") or temperature is not None:
-        option = f"{Option.TEMPERATURE}" if temperature is not None else f"{Option.METHOD:{method}}"
-        hint = "leave it out: constraints are solved by linear programming"
-        raise model.error(f"{option} cannot honour a constraint", model.constraints[0].span, hint)
+    return replace(result, evaluated=name, method=method)
 
 
 def _constrained(model: Model, method: str, tolerance: float | None) -> Solution:
@@ -268,8 +195,8 @@ def _constrained(model: Model, method: str, tolerance: float | None) -> Solution
     )
     given = []
     if method == "lp":
-        from mdpdsl.solvers.basic_policies import basic_policies
         from mdpdsl.solvers.methods.lp_solver import SolverFailed
+        from mdpdsl.solvers.program import basic_policies
 
         try:
             given = basic_policies(model)
@@ -278,7 +205,7 @@ def _constrained(model: Model, method: str, tolerance: float | None) -> Solution
             _constrained(model, "auto", None)
             raise
     work = partial(constraints.solve_constrained, solvers=solvers, given=given)
-    return shadow_prices.with_rounded_ranges(_precisely(model, work, tolerance))
+    return shadow_prices.with_rounded_ranges(precision.proven(model, work, tolerance))
 
 
 def _soft(

@@ -9,18 +9,22 @@ stop matter.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, UNDERFLOW, Array, Doubles, Indices, Mask
-from mdpdsl.model.bounded import SAFETY
+from mdpdsl.model.bounded import SAFETY, Bounded
 from mdpdsl.model.transitions import Transitions, segments
 from mdpdsl.solvers.methods.inexact_policy_iteration import inexact_policy_iteration
-from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, improper_states, policy_rounds
+from mdpdsl.solvers.methods.policy_iteration import (
+    ImproperPolicy,
+    improper_states,
+    last,
+    policy_rounds,
+)
 from mdpdsl.solvers.numerics import graphs, tuning
-from mdpdsl.solvers.numerics.bellman import Iterate, advantages, expect
+from mdpdsl.solvers.numerics.bellman import Iterate, advantages, expect, expect_next
 from mdpdsl.solvers.numerics.linear import Singular
 from mdpdsl.solvers.numerics.problem import Problem
 
@@ -31,10 +35,10 @@ def span_bound(problem: Problem, step: Iterate) -> tuple[float, float]:
     The optimum, and the greedy policy's values, lie between the new values plus γ / (1 − γ)
     times the least change, and the same with the greatest.
     """
-    most = max(step.most, -step.least) if problem.can_stop else step.most
+    most = step.largest_change if problem.can_stop else step.most
     least = -most if problem.can_stop else step.least
     horizon = problem.discount / problem.one_minus_discount
-    size = max(step.extremes[1], -step.extremes[0]) + max(most, -least)
+    size = step.largest_value + step.largest_change
     shift = horizon * (most + least) / 2
     rounding = (problem.rounding + 16 * EPSILON) * size + problem.worst_reward_error
     error = horizon * (most - least) / 2 + rounding / problem.one_minus_discount
@@ -91,22 +95,19 @@ def _rough_total(problem: Problem, needed: Doubles, policy: Indices) -> Doubles:
 def _optimal_total(problem: Problem, needed: Doubles, margin: Doubles, policy: Indices) -> Doubles:
     """The least W that there is: the optimal total of what is needed, and a little extra."""
     extra = margin + 4 * UNDERFLOW
-    try:
+    with suppress(ImproperPolicy, Singular):
         for _ in range(3):
             rounds = policy_rounds(problem.paying(needed + extra), policy, locally=True)
-            *_, (policy, total, _) = islice(rounds, tuning.MAX_ROUNDS)
-            excess, error = advantages(problem.paying(needed), total)
-            if np.all(excess + error < 0):
+            policy, total, _ = last(rounds, tuning.MAX_ROUNDS)
+            if np.all(advantages(problem.paying(needed), total).high < 0):
                 return np.asarray(SAFETY * total)
             extra = extra + tuning.SPARE * abs(total)[problem.state_of]
-    except (ImproperPolicy, Singular):
-        pass
     return np.full(len(problem), np.inf)
 
 
 def q_bounds(problem: Problem, values: Doubles, bounds: Doubles) -> Doubles:
     """The error of each Q that is worked out from these values."""
-    onward = expect(problem.rows, bounds + problem.rounding * abs(values))[problem.row_of]
+    onward = expect_next(problem, bounds + problem.rounding * abs(values))
     error = problem.reward_error + 2 * EPSILON * abs(problem.reward)
     return np.asarray(error + problem.gamma * (onward + problem.absolute_error(values, bounds)))
 
@@ -118,21 +119,15 @@ def known_exactly(problem: Problem, values: Doubles, policy: Indices, bounds: Do
         values[ends] = problem.reward[policy[ends]]
         bounds[ends] = problem.reward_error[policy[ends]] + EPSILON * abs(values[ends])
     near_zero = abs(values) <= bounds
-    states = (near_zero & (bounds > 0)).nonzero()[0]
-    if len(states) and bounds.max() < np.inf and not problem.may_lack_edges:
-        zeros = _zero_states(problem, values, policy, bounds, states, near_zero)
+    if bounds[near_zero].any() and bounds.max() < np.inf and not problem.may_lack_edges:
+        zeros = _zero_states(problem, Bounded(values, bounds), policy, near_zero)
         values[zeros] = bounds[zeros] = 0
 
 
-def _zero_states(
-    problem: Problem,
-    values: Doubles,
-    policy: Indices,
-    bounds: Doubles,
-    states: Indices,
-    near_zero: Mask,
-) -> Indices:
+def _zero_states(problem: Problem, found: Bounded, policy: Indices, near_zero: Mask) -> Indices:
     """The largest set among these states that no choice which may be best leaves, or is paid in."""
+    values, bounds = found
+    states = np.flatnonzero(near_zero & (bounds > 0))
     choices, counts = segments(problem.first, states)
     rows, reward = problem.chain(choices), problem.reward[choices]
     error = problem.reward_error[choices]
@@ -146,7 +141,7 @@ def _zero_states(
     pays = np.where(is_taken, (reward != 0) | (error > 0), reward + error > 0)
     not_zero = ~near_zero
     not_zero[states[owner[matters & pays]]] = True
-    own = replace(problem.take(choices), rows=rows, row_of=np.arange(len(choices), dtype=np.int32))
+    own = problem.take(choices).with_own_rows(rows)
     graph = graphs.ChoiceGraph(own, matters & (problem.discount > 0))
     return np.asarray(states[graph.distance_to(not_zero)[states] < 0])
 

@@ -26,8 +26,8 @@ def of_policy(policy: Policy) -> Bounded:
     """Under the model's criterion: the dual of the linear program whose basis is this policy."""
     if not policy.schedule:
         return long_run(policy) if policy.model.criterion.is_average else discounted(policy)
-    parts = Bounded(*map(np.concatenate, zip(*of_each_step(policy), strict=True)))
-    return over_steps(policy.model, parts).widened(policy.model.criterion.horizon * EPSILON)
+    visits = over_steps(policy.model, step_after_step(policy))
+    return visits.widened(policy.model.criterion.horizon * EPSILON)
 
 
 def over_steps(model: Model, unrolled: Bounded) -> Bounded:
@@ -51,12 +51,14 @@ def attached(result: Solution, visits: Bounded) -> Solution:
     return result.with_numbers(occupancy=visits)
 
 
-def of_each_step(policy: Policy) -> Iterator[Bounded]:
+def step_after_step(policy: Policy) -> Bounded:
+    """Under a horizon, those of the unrolled choices."""
     assert policy.schedule is not None
-    present = _start(policy)
+    present, parts = _start(policy), []
     for step in policy.schedule():
-        yield _of_choices(step, present)
+        parts.append(_of_choices(step, present))
         present = _discounted_chain(step).transposed.times(present)
+    return Bounded(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def discounted(policy: Policy) -> Bounded:
@@ -110,14 +112,19 @@ def total(visits: Bounded, payoff: Payoff) -> Amount:
 
 
 def long_run(policy: Policy) -> Bounded:
+    return _of_choices(policy, long_run_of(policy).shares_from(policy.model.start))
+
+
+def long_run_of(
+    policy: Policy, tight_bounds: bool = True, holding: Bounded | None = None
+) -> LongRun:
     rows, cut_mass = staying_put(policy).listed, policy.model.cut_mass
-    chain = LongRun(rows, error_of(policy), tight_bounds=True, cut_mass=cut_mass)
-    return _of_choices(policy, chain.shares_from(policy.model.start))
+    return LongRun(rows, error_of(policy), None, tight_bounds, cut_mass, holding)
 
 
 def error_of(policy: Policy) -> float:
     """Of the chain's probabilities, as a share of each."""
-    return policy.model.probability_error + (int(policy.rows.lengths.max()) + 4) * EPSILON
+    return policy.model.probability_error + (policy.rows.terms + 4) * EPSILON
 
 
 def _discounted_chain(policy: Policy) -> Matrix:

@@ -8,8 +8,8 @@
 In fractions, a policy is found in doubles and then confirmed by exact policy iteration.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +20,10 @@ from mdpdsl.solvers.certificate import estimated_scale, known_exactly, span_boun
 from mdpdsl.solvers.methods.auto import (
     METHODS,
     Candidate,
-    Method,
     finish_by_policies,
     with_policy_iteration,
 )
-from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, make_proper, policy_rounds
+from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, last, make_proper, policy_rounds
 from mdpdsl.solvers.numerics import budget, tuning
 from mdpdsl.solvers.numerics.bellman import Iterate, advantages
 from mdpdsl.solvers.numerics.goal import Goal, common_scale, residual, worst_error
@@ -63,36 +62,28 @@ def optimise(
     policy = problem.first[:-1] if policy is None else policy
     if problem.is_exact:
         return _exactly(problem, method, policy)
-    best, is_proven = _first_proven(problem, METHODS[method], Goal(tolerance), policy)
-    if is_proven:
-        return best
-    best = best._replace(policy=make_proper(problem, best.policy, policy))
-    return _refined(problem, best, tolerance)
-
-
-def _first_proven(
-    problem: Problem, method: Method, goal: Goal, policy: Indices
-) -> tuple[Optimum, bool]:
-    """The first candidate that meets the goal, or else the last that is worth trying."""
-    for count, (name, step, solved) in enumerate(method(problem, policy, goal), 1):
+    goal = Goal(tolerance)
+    for count, (name, step, solved) in enumerate(METHODS[method](problem, policy, goal), 1):
         if solved is None and not goal.is_met(problem, step):
             continue
         values, bound = _with_macqueen_bound(problem, step, solved)
-        best = Optimum(
-            values.copy(), step.policy, np.full(len(values), bound), abs(values), name, count
-        )
-        if bound <= goal.tolerance * (best.scale.min() - bound):
-            return best, True
-        best = _with_state_bounds(problem, best, goal.tolerance)
-        if (missed_by := best.worst_error / goal.tolerance) <= 1:
-            return best, True
+        bounds = np.full(len(values), bound)
+        best = Optimum(values.copy(), step.policy, bounds, abs(values), name, count)
+        if bound <= tolerance * (best.scale.min() - bound):
+            return best
+        best = _with_state_bounds(problem, best, tolerance)
+        if (missed_by := best.worst_error / tolerance) <= 1:
+            return best
         tighter = 2 * missed_by if best.bounds.max() < np.inf else 100
         goal.max_residual = residual(problem, step) / tighter
         # Plain sweeps keep small values accurate, whatever the large ones do.
         if solved is not None or (name != "vi" and goal.is_out_of_reach(values)):
-            return best, False
-    unproven = np.full(len(problem), np.inf)
-    return Optimum(step.values, step.policy, unproven, problem.zeros(), name, count), False
+            break
+    else:
+        unproven = np.full(len(problem), np.inf)
+        best = Optimum(step.values, step.policy, unproven, problem.zeros(), name, count)
+    best = best._replace(policy=make_proper(problem, best.policy, policy))
+    return _refined(problem, best, tolerance)
 
 
 def _with_macqueen_bound(
@@ -127,7 +118,7 @@ def _with_state_bounds(problem: Problem, best: Optimum, tolerance: float) -> Opt
             best = _with_exact_zeros(problem, best._replace(bounds=np.minimum(bounds, best.bounds)))
             if best.worst_error <= tolerance:
                 return best
-    return _with_scale(problem, _with_exact_zeros(problem, best))
+    return _with_scale(problem, best)
 
 
 def _with_exact_zeros(problem: Problem, best: Optimum) -> Optimum:
@@ -137,9 +128,9 @@ def _with_exact_zeros(problem: Problem, best: Optimum) -> Optimum:
 
 def _with_scale(problem: Problem, best: Optimum) -> Optimum:
     """Where terms cancel, a state's scale is larger than its value."""
-    sizes, least = problem.reward_sizes(best.policy), np.maximum(abs(best.values) - best.bounds, 0)
-    scale = estimated_scale(problem.chain(best.policy), sizes, problem.gamma, least)
-    return best._replace(scale=scale)
+    best = _with_exact_zeros(problem, best)
+    chain, sizes = problem.chain(best.policy), problem.reward_sizes(best.policy)
+    return best._replace(scale=estimated_scale(chain, sizes, problem.gamma, best.scale))
 
 
 def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
@@ -154,7 +145,7 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
         rest, total = problem.paying(*advantages(problem, best.values)), best.values
     for _ in range(1 + tuning.REFINEMENTS):
         try:
-            *_, (improved, values, _) = islice(policy_rounds(rest, policy, True), tuning.MAX_ROUNDS)
+            improved, values, _ = last(policy_rounds(rest, policy, locally=True), tuning.MAX_ROUNDS)
         except (ImproperPolicy, Singular):
             if best.bounds.max() < np.inf:
                 break
@@ -167,7 +158,7 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
         found = Optimum(total.copy(), policy, unproven, total, name, best.iterations)
         for bounds in state_bounds(rest, values, policy, thorough=True):
             found = found._replace(bounds=np.minimum(found.bounds, bounds + rounding))
-            found = _with_scale(problem, _with_exact_zeros(problem, found))
+            found = _with_scale(problem, found)
             if found.worst_error <= tolerance:
                 return found
         if found.worst_error <= best.worst_error:
@@ -176,16 +167,15 @@ def _refined(problem: Problem, best: Optimum, tolerance: float) -> Optimum:
     return best
 
 
-def _rough_method(problem: Problem, method: str) -> Method:
+def _rough(problem: Problem, method: str, start: Indices, goal: Goal) -> Iterator[Candidate]:
     """Beside work in fractions dense solves cost little, and they spare loading Numba."""
     cells = tuning.CELLS_BEFORE_FRACTIONS
     is_large = max(len(problem.rows), 4 * len(problem)) * len(problem) > cells
     # Dense solves are not counted, so work that nobody asked for must do without them.
     if method != "auto" or is_large or budget.is_limited():
-        return METHODS[method]
-    return lambda _, start, __: (
-        Candidate("pi", each.improvement) for each in policy_rounds(problem, start, cells=cells)
-    )
+        return METHODS[method](problem, start, goal)
+    rounds = policy_rounds(problem, start, cells=cells)
+    return (Candidate("pi", each.improvement) for each in rounds)
 
 
 def _exactly(problem: Problem, method: str, stopping: Indices) -> Optimum:
@@ -194,15 +184,13 @@ def _exactly(problem: Problem, method: str, stopping: Indices) -> Optimum:
 
     name, policy, count = "pi", stopping, 0
     if method != "auto" or problem.has_choices:
-        rounded, goal = problem.rounded(), Goal(1e-12)
+        rounded, goal = problem.in_doubles(), Goal(1e-12)
         with suppress(Singular, ImproperPolicy):
-            for name, step, _ in _rough_method(rounded, method)(rounded, stopping, goal):
+            for name, step, _ in _rough(rounded, method, stopping, goal):
                 policy, count = step.policy, count + 1
                 if name != "pi" and goal.is_met(rounded, step):
                     break
-    fast = problem.converted(to_flint, object)
-    *changes, (name, step, _) = finish_by_policies(
-        name, fast, make_proper(problem, policy, stopping)
-    )
+    fast, policy = problem.converted(to_flint, object), make_proper(problem, policy, stopping)
+    *changes, (name, step, _) = finish_by_policies(name, fast, policy)
     values, none = objects(map(to_fraction, step.values)), np.zeros(len(problem))
     return Optimum(values, step.policy, none, none, name, max(count, 1) + len(changes))

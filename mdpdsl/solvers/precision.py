@@ -8,13 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import (
-    EPSILON,
-    TINY,
-    Arithmetic,
-    is_finite,
-    to_float,
-)
+from mdpdsl.model.arithmetic import EPSILON, TINY, Arithmetic, is_finite, magnitude, to_float
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.cut import capping_hint
 from mdpdsl.model.model import Model
@@ -25,7 +19,7 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, budget
-from mdpdsl.solvers.numerics.goal import RestsOnCut, Uncertain, worst_error
+from mdpdsl.solvers.numerics.goal import RestsOnCut, Uncertain, UncertainSigns, worst_error
 from mdpdsl.solvers.numerics.problem import max_norm
 from mdpdsl.solvers.results import ActionValues, Solution
 
@@ -41,7 +35,7 @@ def in_fractions(model: Model, work: Callable[[Model], Result], is_needed: bool)
     with suppress(TooLargeForFractions, Uncertain):
         if is_needed and model.size <= tuning.MAX_TRANSITIONS:
             with budget(tuning.PATIENCE):
-                return work(precise(model))
+                return work(_precise(model))
         if not is_needed and (exact := model.exact_if_small(tuning.CHEAP_TRANSITIONS)).is_exact:
             with budget(tuning.WHEN_OPTIONAL):
                 return work(exact)
@@ -53,34 +47,64 @@ def proven(model: Model, work: Callable[[Model], Solution], tolerance: float | N
 
     If doubles fall short, it tries longer tails where some were cut, and otherwise fractions.
     """
+    checked = partial(_checked, work, tolerance)
+
+    def retried(doubt: Uncertain) -> Solution:
+        if longer := with_whole_tails(model):
+            return proven(longer, work, tolerance)
+        if exact := in_fractions(model, checked, is_needed=True):
+            return rounded(exact, model)
+        raise unproven(model, doubt, tolerance)
+
     if model.is_exact:
-        return work(model)
+        return checked(model)
     try:
-        result = work(model)
+        result = checked(model)
     except Uncertain as doubt:
-        return _retried(model, work, tolerance, doubt)
+        return retried(doubt)
     error = relative_error(result)
     if error > (tolerance or tuning.TWO_DIGITS):
-        return _retried(model, work, tolerance, Uncertain(error))
+        return retried(Uncertain(error))
     # From here on the result will do, if a second try fails.
     with suppress(MdpError):
         if error > (tolerance or tuning.SIX_DIGITS) or _is_blurred_by_cut(result):
-            return _retried(model, work, tolerance, Uncertain(error))
+            return retried(Uncertain(error))
         is_cheap = not tolerance and model.size <= tuning.CHEAP_TRANSITIONS
         if is_cheap and _is_imprecise(result, error):
-            exact = in_fractions(model, work, is_needed=False)
+            exact = in_fractions(model, checked, is_needed=False)
             return rounded(exact, model) if exact else result
     return result
 
 
-def _retried(
-    model: Model, work: Callable[[Model], Solution], tolerance: float | None, doubt: Uncertain
-) -> Solution:
-    if longer := with_whole_tails(model):
-        return proven(longer, work, tolerance)
-    if exact := in_fractions(model, work, is_needed=True):
-        return rounded(exact, model)
-    raise unproven(model, doubt, tolerance)
+def _checked(work: Callable[[Model], Solution], tolerance: float | None, model: Model) -> Solution:
+    """Raises `Uncertain` if a measure, or what a cut tail leaves out, misses the tolerance."""
+    try:
+        result = work(model)
+    except UncertainSigns:
+        result = work(_with_known_signs(model))
+    unsummed = model.cut.share if model.cut else 0
+    if tolerance and (error := max(_measure_error(result), unsummed)) > tolerance:
+        raise Uncertain(error)
+    return result
+
+
+def _with_known_signs(model: Model) -> Model:
+    """Each payoff is added up in fractions, and only then rounded."""
+    exact = _precise(model)
+    measures = {name: _rounded_payoff(each) for name, each in exact.measures.items()}
+    process = replace(model.process, reward=_rounded_payoff(exact.reward), measures=measures)
+    return Model(process, model.source, model.timeline, model.time)
+
+
+def _measure_error(result: Solution) -> float:
+    """The worst bound of a measure, as a share of its total, or of its amounts if those cancel."""
+    sizes = []
+    for name, total in result.measures.items():
+        amounts = result.model.measures[name].mean
+        can_cancel = amounts.min() < 0 < amounts.max()
+        sizes.append(max(magnitude(total), abs(amounts).max() * can_cancel))
+    bounds = np.array(list(result.measure_bounds.values()))
+    return worst_error(bounds, np.array(sizes, float)) if bounds.any() else 0
 
 
 def with_whole_tails(model: Model) -> Model | None:
@@ -131,7 +155,7 @@ def _is_imprecise(result: Solution, error: float) -> bool:
     return result.has_ties
 
 
-def precise(model: Model) -> Model:
+def _precise(model: Model) -> Model:
     """The model in fractions, which nobody asked for: so their limits are not the complaint."""
     if model.cut_mass:
         raise Uncertain
@@ -164,17 +188,16 @@ def unproven(model: Model, doubt: Uncertain, tolerance: float | None = None) -> 
     return model.error(f"no error bound could be proven in double precision{reason}", hint=hint)
 
 
-def rounded_payoff(payoff: Payoff) -> Payoff:
+def _rounded_payoff(payoff: Payoff) -> Payoff:
     mean = np.fromiter(map(to_float, payoff.mean), float)
     return Payoff(mean, np.where(abs(mean) == TINY, TINY * (1 - EPSILON), 0.0))
 
 
-def rounded_policy(policy: Policy, model: Model) -> Policy:
+def _rounded_policy(policy: Policy, model: Model) -> Policy:
     steps, model = policy.schedule, model.at_step(policy.model.time)
-    schedule = (lambda: [rounded_policy(each, model) for each in steps()]) if steps else None
-    return Policy(
-        model, policy.choices, policy.probabilities.astype(float), schedule, policy.undefined
-    )
+    schedule = (lambda: [_rounded_policy(each, model) for each in steps()]) if steps else None
+    probabilities = policy.probabilities.astype(float)
+    return replace(policy, model=model, probabilities=probabilities, schedule=schedule)
 
 
 def rounded(exact: Solution, model: Model) -> Solution:
@@ -188,7 +211,7 @@ def rounded(exact: Solution, model: Model) -> Solution:
         method=f"{exact.method}+exact",
         bounded=numbers,
         scale=abs(numbers.values.values),
-        policy=rounded_policy(exact.policy, model),
+        policy=_rounded_policy(exact.policy, model),
         find_backup=partial(_rounded_backup, exact),
         backwards=(lambda: (rounded(step, model) for step in steps())) if steps else None,
     )

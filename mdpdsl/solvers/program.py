@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from mdpdsl.model.arithmetic import Doubles
+from mdpdsl.model.arithmetic import Array, Doubles
 from mdpdsl.model.criterion import Constraint
 from mdpdsl.model.holding import by_decision
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
-from mdpdsl.model.transitions import offsets, reduce_segments
+from mdpdsl.model.transitions import offsets, owners
 from mdpdsl.model.untimed import clock_of, untimed
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 from mdpdsl.solvers.checks import require_solvable
@@ -26,8 +27,10 @@ from mdpdsl.solvers.methods.linear_program import (
     primal,
     scaled_reward,
     selection,
+    suited_solver,
 )
-from mdpdsl.solvers.numerics.problem import STOP, max_norm
+from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics.problem import STOP, across_state, argmax_in_segments, max_norm
 
 
 class LinearProgram:
@@ -107,7 +110,7 @@ class LinearProgram:
         flow, stops = deciding_flow(problem, *flows), origin == STOP
 
         def of_state(amounts: Doubles) -> Doubles:
-            return reduce_segments(np.add, amounts, problem.first)[problem.state_of]
+            return across_state(np.add, amounts, problem.first)
 
         flow = np.where(flow > NEGLIGIBLE * of_state(flow), flow, 0)
         # To stop in a free loop is to go round it.
@@ -349,3 +352,26 @@ def linear_program(model: Model, form: str = "dual") -> DualProgram | PrimalProg
     if form not in ("dual", "primal"):
         raise MdpError(f"there is no form {form}", hint="the forms are dual and primal")
     return (DualProgram if form == "dual" else PrimalProgram)(untimed(model))
+
+
+def basic_policies(model: Model) -> list[Array]:
+    """Solve the whole program, and split its policy into the deterministic ones that it mixes.
+
+    A basic solution has at most one extra action for each constraint. Each policy is a mark on its
+    choices, step after step.
+    """
+    program = DualProgram(model)
+    lp_solver.run(program.rescaled(), *suited_solver(program.data.problem))
+    weights = horizon.weights_of(program.policy())
+    first = np.unique(horizon.first_choices(model))
+    state_of = owners(first)
+    main = argmax_in_segments(weights, first)
+    flow = deciding_flow(program.data.problem, *program.flows())[program.data.origin != STOP]
+    extra = np.setdiff1d(np.flatnonzero(weights * flow), main)
+    extra = extra[np.argsort(-flow[extra])][: min(len(model.constraints), tuning.MAX_EXTRA_ACTIONS)]
+    policies = []
+    for is_taken in product((False, True), repeat=len(extra)):
+        choices, taken = main.copy(), extra[np.array(is_taken, bool)]
+        choices[state_of[taken]] = taken
+        policies.append(np.bincount(choices, minlength=len(weights)) > 0)
+    return policies

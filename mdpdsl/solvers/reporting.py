@@ -12,7 +12,7 @@ from mdpdsl.model.process import Payoff, Process
 from mdpdsl.model.transitions import owners, reduce_segments
 from mdpdsl.solvers.certificate import q_bounds
 from mdpdsl.solvers.numerics.bellman import q_values
-from mdpdsl.solvers.numerics.problem import STOP, Problem, choices_of, problem_of
+from mdpdsl.solvers.numerics.problem import STOP, Problem, across_state, choices_of, problem_of
 from mdpdsl.solvers.results import ActionValues, Solution
 
 
@@ -89,9 +89,9 @@ def backup_of(
     # Where only one choice can be behind a state's value, its advantage is 0 by definition.
     behind = is_best if result.evaluated is None else policy.weights > 0
     behind = behind | (result.temperature is not None)
-    counts = reduce_segments(np.add, behind.astype(np.int32), model.first_choice)
+    counts = across_state(np.add, behind.astype(np.int32), model.first_choice)
     gaps, errors = advantage
-    is_alone = behind & (counts == 1)[model.state_of] & (gaps == gaps)
+    is_alone = behind & (counts == 1) & (gaps == gaps)
     errors[is_alone | np.isinf(gaps)], gaps[is_alone] = 0, 0
     return ActionValues(q, advantage, is_best)
 
@@ -103,8 +103,7 @@ def may_be_best(model: Model, q: Bounded, worse: Indices | None = None) -> Mask:
         low = merit.low
         if worse is not None:
             low[worse] = -np.inf
-        best = reduce_segments(np.maximum, low, model.first_choice)[model.state_of]
-        is_best = ~np.asarray(merit.high < best, bool)
+        is_best = ~np.asarray(merit.high < across_state(np.maximum, low, model.first_choice), bool)
     if worse is not None:
         is_best[worse] = False
     return is_best

@@ -254,9 +254,8 @@ class Solution(Showable):
         return self._of_choices(self.backup.q, self.model.states.index(state, **variables), action)
 
     def advantage(self, state: object = None, action: object = None, **variables: object) -> Any:
-        return self._of_choices(
-            self.backup.advantage, self.model.states.index(state, **variables), action
-        )
+        index = self.model.states.index(state, **variables)
+        return self._of_choices(self.backup.advantage, index, action)
 
     def _of_choices(self, bounded: Bounded, index: int, action: object) -> Any:
         model, numbers = self.model, bounded.values

@@ -13,7 +13,6 @@ from mdpdsl.model.policy import Policy
 from mdpdsl.model.process import Payoff
 from mdpdsl.model.untimed import Clock, clock_of
 from mdpdsl.solvers import occupancy, reporting
-from mdpdsl.solvers.numerics.long_run import LongRun
 from mdpdsl.solvers.results import ActionValues, Solution
 
 
@@ -41,14 +40,10 @@ def in_time(untimed: Solution, evaluated: Policy | None = None) -> Solution:
     clock = clock_of(model)
     if not (evaluated or policy.is_deterministic):
         result = _mixed(result, clock)
-    shares = result.bounded.occupancy
-    return replace(
-        result.with_numbers(
-            bias=_bias(result, clock),
-            occupancy=shares and shares.times(clock.own_share),
-        ),
-        find_backup=partial(_backup, untimed),
-    )
+    ticks = result.bounded.occupancy
+    shares = ticks and ticks.times(clock.own_share)
+    result = result.with_numbers(bias=_bias(result, clock), occupancy=shares)
+    return replace(result, find_backup=partial(_backup, untimed))
 
 
 def _mixed(result: Solution, clock: Clock) -> Solution:
@@ -59,9 +54,8 @@ def _mixed(result: Solution, clock: Clock) -> Solution:
         shares = bounds[policy.choices] / policy.probabilities + clock.speed.relative_error
         worst = replace(policy.rows, probability=shares).expect(np.ones(len(bounds)))
         worst = worst[result.model.state_of] * (policy.weights < 1)
-        bounds = np.minimum(
-            mixed.weights * 2 * (worst + EPSILON) / np.maximum(1 - worst, EPSILON), 1
-        )
+        bounds = mixed.weights * 2 * (worst + EPSILON) / np.maximum(1 - worst, EPSILON)
+        bounds = np.minimum(bounds, 1)
     return replace(result, policy=mixed, policy_bounds=bounds)
 
 
@@ -83,8 +77,7 @@ def _bias(result: Solution, clock: Clock) -> Bounded:
     # The time that was lent to the instant steps has changed it.
     holding = holding_times(policy)
     assert holding
-    rows, error = occupancy.staying_put(policy).listed, occupancy.error_of(policy)
-    run = LongRun(rows, error, tight_bounds=True, cut_mass=model.cut_mass, holding=holding)
+    run = occupancy.long_run_of(policy, holding=holding)
     is_gap = result.values != result.values
     gains = result.bounded.values.replaced(is_gap, 0 * model.start)
     relative = run.relative_values(*by_state(policy, _excess(model, gains)))

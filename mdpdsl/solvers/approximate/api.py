@@ -11,7 +11,6 @@ from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.features import FeatureMatrix, features_of
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
-from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.model.unrolled import present_states, unrolled
 from mdpdsl.model.untimed import clock_of, untimed
 from mdpdsl.runtime.errors import MdpError
@@ -20,11 +19,13 @@ from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers import precision, reporting
 from mdpdsl.solvers.api import evaluate, resolve_policy, solve
 from mdpdsl.solvers.approximate import fixed_point
-from mdpdsl.solvers.checks import policy_name, require_no_constraints, require_solvable, steps_of
+from mdpdsl.solvers.checks import policy_name, require_no_constraints, require_solvable
+from mdpdsl.solvers.criteria.horizon import weights_of
 from mdpdsl.solvers.criteria.program_data import program_data
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.bellman import q_values
 from mdpdsl.solvers.numerics.goal import Uncertain
+from mdpdsl.solvers.numerics.problem import across_state
 from mdpdsl.solvers.results import Solution
 
 METHODS = ("td", "projection", "lp")
@@ -104,9 +105,8 @@ class Approximation(Showable):
 
     @property
     def errors(self) -> Bounded:
-        return self.estimates.minus(self.exact).replaced(
-            self.model.is_terminal, 0 * self.state_weights
-        )
+        errors = self.estimates.minus(self.exact)
+        return errors.replaced(self.model.is_terminal, 0 * self.state_weights)
 
     @property
     def squared_error(self) -> Amount:
@@ -235,7 +235,7 @@ def _without_horizon(
     if model.steps_known is not None:
         is_kept = np.concatenate(list(present_states(model)))
     counts = np.concatenate([np.diff(step.first_choice) for step in model.steps()])
-    weights = (np.concatenate([step.weights for step in steps_of(each)]) for each in policies)
+    weights = map(weights_of, policies)
     found = [Policy.from_weights(whole, x[is_kept[: len(counts)].repeat(counts)]) for x in weights]
     return whole, features.take(np.flatnonzero(is_kept)), found
 
@@ -301,9 +301,8 @@ def _by_program(model: Model, given: Any) -> Approximation:
 
     model, features, _ = _without_horizon(model, given)
     plain, is_average, truth = untimed(model), model.criterion.is_average, solve(model)
-    shares = (
-        (0 * model.start + 1) * ~model.is_terminal / np.count_nonzero(~model.is_terminal).item()
-    )
+    is_live = ~model.is_terminal
+    shares = (0 * model.start + 1) * is_live / np.count_nonzero(is_live).item()
     problem = program_data(plain, 0 * plain.start + 1).problem
     whole = replace(features, height=len(plain.states))
     ends = 0 * plain.start if is_average else plain.sign * plain.terminal_values
@@ -325,8 +324,6 @@ def _greedy(model: Model, plain: Model, values: Array) -> Policy:
     problem = reporting.main_problem(plain)
     q = q_values(problem, values)
     slack = 0 if model.is_exact else TIE * (abs(values).max() + abs(q).max())
-    is_best = q >= reduce_segments(np.maximum, q, problem.first)[problem.state_of] - slack
+    is_best = q >= across_state(np.maximum, q, problem.first) - slack
     chosen = reporting.model_weights(problem, is_best) * (0 * model.reward.mean + 1)
-    return Policy.from_weights(
-        model, chosen / reduce_segments(np.add, chosen, model.first_choice)[model.state_of]
-    )
+    return Policy.from_weights(model, chosen / across_state(np.add, chosen, model.first_choice))

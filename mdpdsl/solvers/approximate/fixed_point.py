@@ -14,15 +14,13 @@ from mdpdsl.model.arithmetic import EPSILON, Array
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.features import FeatureMatrix
 from mdpdsl.model.policy import Policy
-from mdpdsl.model.transitions import Rows, Transitions
+from mdpdsl.model.transitions import Transitions
 from mdpdsl.model.untimed import decisions
 from mdpdsl.runtime import progress
 from mdpdsl.solvers import occupancy
 from mdpdsl.solvers.approximate import least_norm
-from mdpdsl.solvers.approximate.dependence import dependence
 from mdpdsl.solvers.numerics.bellman import expect
 from mdpdsl.solvers.numerics.linear import linear_system
-from mdpdsl.solvers.numerics.long_run import LongRun
 from mdpdsl.solvers.results import Solution
 
 MARGIN, ROUGH = 1e-9, 1e-6
@@ -61,10 +59,7 @@ def state_weights(policy: Policy, features: FeatureMatrix) -> Bounded:
 
 def _state_weights(policy: Policy, tight_bounds: bool) -> Bounded:
     """The long-run shares where the policy can go on for ever, and otherwise the visits."""
-    model, rows = policy.model, occupancy.staying_put(policy)
-    run = LongRun(
-        rows.listed, occupancy.error_of(policy), None, tight_bounds, cut_mass=model.cut_mass
-    )
+    model, run = policy.model, occupancy.long_run_of(policy, tight_bounds)
     found = run.shares_from(model.start) if (run.is_recurrent & ~model.is_terminal).any() else None
     if not (found and found.values[~model.is_terminal].any()):
         found = run.visits(model.start).replaced(run.is_recurrent, 0 * model.start)
@@ -116,7 +111,7 @@ def td(
 
 def _one_step(truth: Solution) -> tuple[Transitions, float, Bounded]:
     """The policy's chain, its discount, and what each state is paid beyond the next estimate."""
-    model, policy, count = truth.model, truth.policy, len(truth.model.states)
+    model, policy = truth.model, truth.policy
     timed = decisions(model) if model.timing else None
     process = timed.process if timed else model.process
     discount, paid = process.discount, Bounded(*process.reward)
@@ -129,9 +124,7 @@ def _one_step(truth: Solution) -> tuple[Transitions, float, Bounded]:
         sizes = process.transitions.expect(abs(process.terminal_values))[process.row_of]
         error = process.probability_error + (process.transitions.terms + 4) * EPSILON
         paid = paid.plus(Bounded(ends, 0 * paid.bounds if model.is_exact else error * sizes))
-    taken = Rows(
-        policy.rows.indptr[: count + 1], process.row_of[policy.choices], policy.probabilities
-    )
+    taken = replace(policy.rows, indices=process.row_of[policy.choices])
     errors = paid.widened(occupancy.error_of(policy)).bounds
     mixing = replace(policy.rows, probability=policy.probabilities.astype(float))
     reward = Bounded(policy.rows.expect(paid.values), mixing.expect(errors))
@@ -174,7 +167,7 @@ def _in_doubles(
         found = abs(expect(features.columns, mu.values * deltas))
         return np.asarray(found + expect(sizes.columns, doubt * abs(deltas) + mu.high * slack))
 
-    dependent = partial(dependence, features, mu.values > 0, equations.is_relative)
+    dependent = partial(least_norm.dependence, features, mu.values > 0, equations.is_relative)
     return least_norm.in_doubles(Bounded(A, errors), b, scale, residual, dependent)
 
 

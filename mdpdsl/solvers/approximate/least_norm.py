@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array, Doubles, Objects, objects
+from mdpdsl.model.arithmetic import EPSILON, Array, Doubles, Mask, Objects, objects
 from mdpdsl.model.bounded import Bounded
+from mdpdsl.model.features import FeatureMatrix
 from mdpdsl.runtime.errors import MdpError
-from mdpdsl.solvers.approximate.dependence import Dependence
 from mdpdsl.solvers.numerics.goal import Uncertain
+
+IDLE = 1e-10
+"""A change of this share is only rounding."""
 
 
 class Solved(NamedTuple):
@@ -18,8 +21,30 @@ class Solved(NamedTuple):
     """In how many directions the weights could move, and still solve it."""
 
 
-def _no_solution() -> MdpError:
-    return MdpError("TD has no fixed point here: its equations contradict each other")
+class Dependence(NamedTuple):
+    """The directions in which weights can move, and change no value."""
+
+    basis: Doubles
+    """Orthonormal columns."""
+    error: float
+
+
+def dependence(features: FeatureMatrix, counts: Mask, is_relative: bool) -> Dependence:
+    """Over the states that count. With `is_relative`, a constant added to all is no change."""
+    matrix = features.columns.matrix(features.height).T.tocsr()[np.flatnonzero(counts)]
+    gram = (matrix.T @ matrix).toarray()
+    unit = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+    if is_relative:
+        totals = np.asarray(matrix.sum(axis=0)).ravel()
+        gram = gram - np.outer(totals, totals) / matrix.shape[0]
+    sizes, vectors = np.linalg.eigh(np.outer(unit, unit) * gram)
+    is_idle = sizes < IDLE
+    for number in np.flatnonzero(is_idle):
+        change = matrix @ (unit * vectors[:, number])
+        is_idle[number] = np.linalg.norm(change - change.mean() * is_relative) < IDLE
+    free = (unit * vectors[:, is_idle].T).T
+    error = EPSILON * len(sizes) / sizes[~is_idle].min(initial=1) * unit.max() / unit.min()
+    return Dependence(np.linalg.qr(free)[0], abs(error))
 
 
 def in_fractions(A: Objects, b: Objects) -> Solved:
@@ -36,7 +61,7 @@ def in_fractions(A: Objects, b: Objects) -> Solved:
     reduced, rank = matrix([[*row, x] for row, x in zip(square, b, strict=True)]).rref()
     for *row, x in reduced.tolist()[:rank]:
         if not any(row):
-            raise _no_solution()
+            raise MdpError("TD has no fixed point here: its equations contradict each other")
         y[next(place for place, entry in enumerate(row) if entry), 0] = x
     weights = objects(map(to_fraction, (left.transpose() * y).entries()))
     return Solved(Bounded.exactly(weights), len(b) - rank)

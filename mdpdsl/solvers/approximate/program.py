@@ -15,7 +15,6 @@ from mdpdsl.model.features import FeatureMatrix
 from mdpdsl.model.transitions import offsets
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.approximate import least_norm
-from mdpdsl.solvers.approximate.dependence import dependence
 from mdpdsl.solvers.methods.linear_program import HIGHS, primal
 from mdpdsl.solvers.methods.lp_solver import SolverFailed, run
 from mdpdsl.solvers.numerics import simplex
@@ -36,9 +35,8 @@ def optimal_weights(
     problem = replace(problem, reward=q_values(problem, ends) - ends[problem.state_of])
     columns = replace(features.columns, probability=features.columns.probability.astype(float))
     rounded = FeatureMatrix(columns, features.height)
-    free = dependence(rounded, np.ones(features.height, bool), is_average).basis
-    in_doubles = problem.rounded() if problem.is_exact else problem
-    weights, choices = _in_doubles(in_doubles, rounded, free, is_average)
+    free = least_norm.dependence(rounded, np.ones(features.height, bool), is_average).basis
+    weights, choices = _in_doubles(problem.in_doubles(), rounded, free, is_average)
     if not problem.is_exact:
         return weights, free.shape[1]
     return _shortest(features, _in_fractions(problem, features, is_average, choices), is_average)
@@ -76,25 +74,25 @@ def _in_doubles(
     problem: Problem, features: FeatureMatrix, free: Doubles, is_average: bool
 ) -> tuple[Doubles, Indices]:
     """The weights, and the choices whose constraints were needed."""
-    largest = abs(features.columns.matrix(features.height)).max(axis=1).toarray().ravel()
+    columns, width = features.columns.matrix(features.height), features.width
+    largest = abs(columns).max(axis=1).toarray().ravel()
     unit = np.append(1 / np.where(largest > 0, largest, 1), [1] * is_average)
-    size, matrix = problem.largest_reward or 1, features.columns.matrix(features.height).T.tocsr()
+    size, matrix = problem.largest_reward or 1, columns.T.tocsr()
     objective, count = _objective(features, is_average) * unit, len(problem.reward)
+    objective = objective / (abs(objective).max() or 1)
     choices = np.unique(np.linspace(0, count - 1, min(count, AT_ONCE)).astype(int))
     is_boxed = len(choices) < count
     while True:
         part, states = _part(problem, choices)
         scaled = cp.Variable(len(unit), bounds=[-BOX, BOX] if is_boxed else None)
-        values = matrix[states].multiply(unit[: features.width]).tocsr() @ scaled[: features.width]
+        values = matrix[states].multiply(unit[:width]).tocsr() @ scaled[:width]
         given = (scaled[-1] * np.ones(len(states)), values) if is_average else (values, None)
         constraints = primal(part, given[0], part.reward / size, given[1])
         if free.size:
             # Of weights that give the same values, these have the least norm.
-            across = np.linalg.qr((unit[: features.width] * free.T).T)[0].T
-            constraints.append(across @ scaled[: features.width] == 0)
-        program = cp.Problem(
-            cp.Minimize(objective / (abs(objective).max() or 1) @ scaled), constraints
-        )
+            across = np.linalg.qr((unit[:width] * free.T).T)[0].T
+            constraints.append(across @ scaled[:width] == 0)
+        program = cp.Problem(cp.Minimize(objective @ scaled), constraints)
         try:
             run(program, "HIGHS", {"HIGHS": HIGHS})
         except SolverFailed as failure:
@@ -106,17 +104,16 @@ def _in_doubles(
         weights = size * unit * scaled.value
         excess = _excess(problem, features, weights)
         excess[choices] = 0
-        broken = np.flatnonzero(
-            excess > SLACK * (size + abs(features.times(weights[: features.width])).max())
-        )
-        if not len(broken):
-            if not (is_boxed and abs(np.asarray(scaled.value)).max() > BOX / 2):
-                return weights, choices
+        slack = SLACK * (size + abs(features.times(weights[:width])).max())
+        broken = np.flatnonzero(excess > slack)
+        if len(broken):
+            # The worst of each stretch, as neighbours are mostly broken alike.
+            stretches = np.array_split(broken, min(len(broken), AT_ONCE))
+            choices = np.union1d(choices, [each[excess[each].argmax()] for each in stretches])
+        elif is_boxed and abs(np.asarray(scaled.value)).max() > BOX / 2:
             is_boxed = False
-            continue
-        # The worst of each stretch, as neighbours are mostly broken alike.
-        stretches = np.array_split(broken, min(len(broken), AT_ONCE))
-        choices = np.union1d(choices, [each[excess[each].argmax()] for each in stretches])
+        else:
+            return weights, choices
 
 
 def _part(problem: Problem, choices: Indices) -> tuple[Problem, Indices]:
@@ -125,7 +122,7 @@ def _part(problem: Problem, choices: Indices) -> tuple[Problem, Indices]:
     states, numbers = np.unique(np.append(own, rows.indices), return_inverse=True)
     first = offsets(np.bincount(numbers[: len(own)], minlength=len(states)))
     rows = replace(rows, indices=numbers[len(own) :].astype(np.int32))
-    return replace(problem.take(choices, first), rows=rows, row_of=np.arange(len(own))), states
+    return problem.take(choices, first).with_own_rows(rows), states
 
 
 def _in_fractions(

@@ -1,6 +1,5 @@
 """A finite horizon: backward induction, from the last decision to the first."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,12 +22,13 @@ from mdpdsl.solvers.checks import steps_of
 from mdpdsl.solvers.criteria.soft import soft_maximum, soft_range
 from mdpdsl.solvers.criteria.stationary import optimum
 from mdpdsl.solvers.methods.backward_induction import backward_induction
+from mdpdsl.solvers.methods.policy_iteration import last
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.bellman import backup, expect, q_values
 from mdpdsl.solvers.numerics.budget import TooLargeForFractions, spend_on
 from mdpdsl.solvers.numerics.problem import Problem, choices_of, max_norm
 from mdpdsl.solvers.optimiser import optimise
-from mdpdsl.solvers.reporting import finite
+from mdpdsl.solvers.reporting import finite, signed
 from mdpdsl.solvers.results import Numbers, Solution, start_mean
 
 
@@ -64,7 +64,7 @@ class Induction:
         if self.model.is_exact and horizon**2 * self._problem_at(0).size > tuning.MAX_EXACT_WORK:
             hint = f"solve without {Option.EXACT}"
             raise TooLargeForFractions(f"{horizon:,} steps are too many for fractions", hint=hint)
-        first = self._reported(0, *deque(self._pairs(), maxlen=1)[0])
+        first = self._reported(0, *last(self._pairs()))
         policy = replace(first.policy, schedule=lambda: [step.policy for step in result.steps])
         result = replace(first, policy=policy, backwards=self._backwards)
         return result
@@ -93,9 +93,7 @@ class Induction:
         if model.is_terminal.all():
             return _without_decisions(model, Policy.deterministic(model, np.arange(0)))
         problem = self._problem_at(time)
-        later = (
-            reporting.signed(model, after.values.values) if problem.discount else problem.zeros()
-        )
+        later = signed(model, after.values.values) if problem.discount else problem.zeros()
         with np.errstate(invalid="ignore"):
             values, policy = self._decide(time, problem, later)
             if model.is_exact:
@@ -103,7 +101,7 @@ class Induction:
                 bounds, scale = after.values.bounds, after.scale
             else:
                 bounds, scale = self._bounds(problem, later, after, values, policy)
-        now = Bounded(reporting.signed(model, values), bounds)
+        now = Bounded(signed(model, values), bounds)
         if model.is_terminal.any():
             now = reporting.with_terminal_values(model, now)
         measures = {name: _measured(policy, name, each) for name, each in after.measures.items()}
@@ -126,13 +124,11 @@ class Induction:
         """Each value's bound and scale. One bound serves all states, if it is small for each."""
         sizes = abs(values)
         if not self.followed and self.temperature is None:
-            shared = problem.discount * after.values.bounds.max() + problem.rounding * max_norm(
-                later
-            )
+            shared = problem.discount * after.values.bounds.max()
+            shared += problem.rounding * max_norm(later)
             shared += problem.worst_reward_error + EPSILON * sizes.max()
-            if shared < self.tolerance / 4 * sizes.min(
-                where=~policy.model.is_terminal, initial=np.inf
-            ):
+            smallest = sizes.min(where=~policy.model.is_terminal, initial=np.inf)
+            if shared < self.tolerance / 4 * smallest:
                 return np.full(len(values), shared * (1 + 4 * EPSILON)), sizes
         bounds = q_bounds(problem, finite(later), after.values.bounds)
         if self.temperature is not None:
@@ -140,9 +136,7 @@ class Induction:
             low, high = soft_range(problem, q, bounds + EPSILON * abs(q), self.temperature)
             bounds = np.maximum(high - values, values - low)
         elif not self.followed:
-            bounds = reporting.best_of(
-                Bounded(q_values(problem, later), bounds), problem.first
-            ).bounds
+            _, bounds = reporting.best_of(Bounded(q_values(problem, later), bounds), problem.first)
         # The policy's choices are the model's own, so the model's numbering serves here.
         own = choices_of(policy.model, policy.model.reward)
         onward = expect(own.rows, finite(after.scale))[own.row_of[policy.choices]]
@@ -174,9 +168,8 @@ def _without_decisions(model: Model, policy: Policy | None = None) -> ValueToGo:
     nothing = Bounded.exactly(zeros(len(ends), model.settings.arithmetic))
     scale = nothing.bounds if model.is_exact else abs(ends)
     policy = policy if policy is None else policy.with_steps_left(1)
-    return ValueToGo(
-        reporting.as_given(ends), scale, dict.fromkeys(model.measures, nothing), policy
-    )
+    measures = dict.fromkeys(model.measures, nothing)
+    return ValueToGo(reporting.as_given(ends), scale, measures, policy)
 
 
 def _measured(policy: Policy, name: str, later: Bounded) -> Bounded:
@@ -184,7 +177,7 @@ def _measured(policy: Policy, name: str, later: Bounded) -> Bounded:
     amounts = reporting.q_with_bounds(policy.model, policy.model.measures[name], later)
     if amounts.is_exact:
         return Bounded.exactly(policy.rows.expect(amounts.values))
-    mixing = (int(policy.rows.lengths.max()) + 2) * EPSILON
+    mixing = (policy.rows.terms + 2) * EPSILON
     return Bounded(*map(policy.rows.expect, amounts.widened(mixing)))
 
 
@@ -205,8 +198,13 @@ def first_choices(model: Model) -> Indices:
     return offsets(np.concatenate([np.diff(step.first_choice) for step in model.steps()]))
 
 
+def weights_of(policy: Policy) -> Array:
+    """The probability of each of the model's choices: under a horizon, step after step."""
+    return np.concatenate([step.weights for step in steps_of(policy)])
+
+
 def scheduled(model: Model, weights: Array) -> Policy:
-    """The policy with these weights on the model's choices: under a horizon, step after step."""
+    """The policy that has these as its `weights_of`."""
     steps = list(map(Policy.from_weights, model.steps(), by_step(model, weights)))
     return Policy.scheduled(steps) if model.criterion.has_horizon else steps[0]
 

@@ -11,7 +11,7 @@ from mdpdsl.model.transitions import Rows, Transitions, first_in_segments, reduc
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.certificate import estimated_scale
 from mdpdsl.solvers.numerics import graphs, tuning
-from mdpdsl.solvers.numerics.bellman import advantages, expect
+from mdpdsl.solvers.numerics.bellman import advantages, expect_next
 from mdpdsl.solvers.numerics.linear import Singular, linear_system, refined_solve
 from mdpdsl.solvers.numerics.problem import Problem
 from mdpdsl.solvers.optimiser import Optimum
@@ -50,7 +50,7 @@ def optimise_softly(problem: Problem, method: str, tolerance: float, temperature
         low, high = soft_range(problem, advantage, margin, temperature)
         # The soft backup contracts like the plain one.
         bound = SAFETY * max(high.max(), -low.min()) / problem.one_minus_discount
-        onward = weights * expect(problem.rows, abs(values))[problem.row_of]
+        onward = weights * expect_next(problem, abs(values))
         terms = abs(values) + reduce_segments(np.add, onward, problem.first)
         change[abs(change) <= high - low + 4 * EPSILON * terms] = 0
         is_proven = bound <= tolerance * abs(values).min(where=~is_worthless, initial=np.inf)

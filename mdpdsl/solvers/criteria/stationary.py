@@ -1,13 +1,14 @@
 """The criteria without a horizon, under which one policy serves for all time."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Mask, is_finite, zeros
+from mdpdsl.model.arithmetic import Mask, is_finite, magnitude, zeros
 from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
@@ -16,7 +17,7 @@ from mdpdsl.model.transitions import Rows
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.kernels import always_compile
 from mdpdsl.runtime.options import Option
-from mdpdsl.solvers import reporting
+from mdpdsl.solvers import occupancy, reporting
 from mdpdsl.solvers.criteria.soft import optimise_softly
 from mdpdsl.solvers.criteria.total.loops import NoTotal
 from mdpdsl.solvers.criteria.total.optimise import optimise_total
@@ -26,26 +27,24 @@ from mdpdsl.solvers.numerics.problem import Problem, problem_of
 from mdpdsl.solvers.optimiser import Optimum, optimise
 from mdpdsl.solvers.results import Numbers, Solution, start_mean
 
-
-def _optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum:
-    # Imported here, so that the other criteria start without it.
-    from mdpdsl.solvers.criteria.average.optimise import optimise_average
-
-    return optimise_average(problem, method, tolerance)
-
-
-OPTIMISERS: dict[str, Callable[[Problem, str, float], Optimum]] = {
-    "discounted": optimise,
-    "total": optimise_total,
-    "average": _optimise_average,
-}
+Optimiser = Callable[[Problem], Optimum]
 
 
 class Unbounded(MdpError):
     """At discount 1, some policy gains without bound."""
 
 
-def optimum(model: Model, problem: Problem, optimiser: Callable[[Problem], Optimum]) -> Optimum:
+def _optimiser(model: Model, method: str, tolerance: float) -> Optimiser:
+    if model.criterion.is_average:
+        # Imported here, so that the other criteria start without it.
+        from mdpdsl.solvers.criteria.average.optimise import optimise_average
+
+        return partial(optimise_average, method=method, tolerance=tolerance)
+    plain = optimise_total if model.criterion.is_total else optimise
+    return partial(plain, method=method, tolerance=tolerance)
+
+
+def optimum(model: Model, problem: Problem, optimiser: Optimiser) -> Optimum:
     if problem.size > tuning.WORTH_COMPILING and not problem.is_exact:
         always_compile()
     try:
@@ -53,12 +52,10 @@ def optimum(model: Model, problem: Problem, optimiser: Callable[[Problem], Optim
             return _around_infinities(problem, optimiser, model.criterion.is_average)
         return _beyond_any_cut(model, problem, optimiser)
     except NoTotal as fault:
-        raise no_total(model, fault) from None
+        raise _no_total(model, fault) from None
 
 
-def _beyond_any_cut(
-    model: Model, problem: Problem, optimiser: Callable[[Problem], Optimum]
-) -> Optimum:
+def _beyond_any_cut(model: Model, problem: Problem, optimiser: Optimiser) -> Optimum:
     """The optimum, unless it rests on a set of states that is closed only as the tail is cut."""
     try:
         best = optimiser(problem)
@@ -76,13 +73,11 @@ def _beyond_any_cut(
     return best
 
 
-def _around_infinities(
-    problem: Problem, optimiser: Callable[[Problem], Optimum], stay: bool
-) -> Optimum:
+def _around_infinities(problem: Problem, optimiser: Optimiser, stay: bool) -> Optimum:
     """Optimise over the choices that keep clear of every state that is worth −inf."""
     allowed = is_finite(problem.reward)
     if problem.discount:
-        allowed = graphs.ChoiceGraph(problem, allowed).avoiding(np.zeros(len(problem), bool))
+        allowed = graphs.ChoiceGraph(problem, allowed).avoiding()
     is_lost = ~graphs.states_with(problem, allowed)
     lost, kept = np.flatnonzero(is_lost), np.flatnonzero(allowed)
     safe = replace(problem, origin=None).take(kept).with_stops(lost, stay=stay)
@@ -92,11 +87,11 @@ def _around_infinities(
         policy[kept], policy[problem.first[lost]] = reporting.model_weights(safe, best.policy), 1
     else:
         policy = np.where(is_lost, problem.first[:-1], safe.origins(best.policy))
-    values, bounds = np.where(is_lost, -np.inf, best.values), np.where(is_lost, 0, best.bounds)
+    values, bounds = Bounded(best.values, best.bounds).replaced(is_lost, -np.inf)
     return best._replace(values=values, policy=policy, bounds=bounds, worse=None)
 
 
-def no_total(model: Model, fault: NoTotal) -> MdpError:
+def _no_total(model: Model, fault: NoTotal) -> MdpError:
     total = f"from state {model.states[fault.state]}, the total {model.reward_word}"
     if fault.is_unbounded:
         message = f"{total} can {'fall' if model.minimise else 'grow'} without bound"
@@ -117,11 +112,13 @@ def solution(
     if temperature is not None:
         best = optimum(model, problem, lambda p: optimise_softly(p, method, tolerance, temperature))
         policy = Policy.from_weights(model, reporting.model_weights(problem, best.policy))
-        return reporting.with_softmax_bounds(_reported(best, policy, temperature=temperature))
-    best = optimum(model, problem, lambda p: OPTIMISERS[model.criterion.kind](p, method, tolerance))
-    policy = evaluated or reporting.policy_from_choices(model, problem, best.policy)
-    endless = never_ending(policy) if model.criterion.is_total else None
-    return reporting.without_undefined(_reported(best, policy, endless=endless))
+        result = reporting.with_softmax_bounds(_reported(best, policy, temperature=temperature))
+    else:
+        best = optimum(model, problem, _optimiser(model, method, tolerance))
+        policy = evaluated or reporting.policy_from_choices(model, problem, best.policy)
+        endless = never_ending(policy) if model.criterion.is_total else None
+        result = reporting.without_undefined(_reported(best, policy, endless=endless))
+    return result.with_numbers(measures=_measures(policy, tolerance)) if model.measures else result
 
 
 def _reported(best: Optimum, policy: Policy, **fields: Any) -> Solution:
@@ -155,28 +152,27 @@ def reachable_states(model: Model) -> Mask:
     return graphs.ChoiceGraph(reporting.main_problem(model)).reached_from(model.start)
 
 
-def measure_problem(policy: Policy, measure: Payoff, sign: int) -> Problem:
-    """Only the states that the policy can reach from the start count."""
-    model = policy.model
-    ends = zeros(len(model.states), model.settings.arithmetic)
-    problem = problem_of(model, measure, ends, sign, policy)
-    if model.may_lack_edges:
-        # A far draw may lead anywhere.
-        return problem
-    counts = graphs.reached_from(model.start, policy.transitions())
-    return problem.paying(problem.reward * counts, problem.reward_error * counts)
+def _measures(policy: Policy, tolerance: float) -> dict[str, Amount]:
+    """Where the occupancies come cheaply, they give every measure at once."""
+    found, visits = {}, occupancy.by_elimination(policy)
+    for name, payoff in policy.model.measures.items():
+        found[name] = Amount(0, np.inf) if visits is None else occupancy.total(visits, payoff)
+        if not found[name].bound <= tolerance * magnitude(found[name].value):
+            found[name] = _measured(policy, payoff, tolerance)
+    return found
 
 
-def measured(policy: Policy, name: str, tolerance: float) -> Amount:
+def _measured(policy: Policy, measure: Payoff, tolerance: float) -> Amount:
     """The measure from the start. At discount 1 it may be infinite, or nan."""
     model = policy.model
-    optimiser = OPTIMISERS[model.criterion.kind]
+    ends = zeros(len(model.states), model.settings.arithmetic)
+    # Only the states that the policy can reach count. A far draw may lead anywhere.
+    counts = model.may_lack_edges or graphs.reached_from(model.start, policy.transitions())
     # A total can be −inf but not inf, so try the measure both ways up.
     for sign in (-1, 1):
-        problem = measure_problem(policy, model.measures[name], sign)
-        try:
-            best = _beyond_any_cut(model, problem, lambda p: optimiser(p, "auto", tolerance))
-        except NoTotal:
-            continue
-        return start_mean(model, Bounded(sign * best.values + 0, best.bounds))
+        problem = problem_of(model, measure, ends, sign, policy)
+        problem = problem.paying(problem.reward * counts, problem.reward_error * counts)
+        with suppress(NoTotal):
+            best = _beyond_any_cut(model, problem, _optimiser(model, "auto", tolerance))
+            return start_mean(model, Bounded(sign * best.values + 0, best.bounds))
     return Amount(np.nan)

@@ -1,6 +1,5 @@
 """Each method, as a stream of ever better candidates. The caller stops once one is proven."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Indices
 from mdpdsl.solvers.methods.inexact_policy_iteration import inexact_policy_iteration
-from mdpdsl.solvers.methods.policy_iteration import make_proper, policy_rounds
+from mdpdsl.solvers.methods.policy_iteration import last, make_proper, policy_rounds
 from mdpdsl.solvers.methods.value_iteration import (
     is_stalled,
     modified_policy_iteration,
@@ -68,7 +67,7 @@ def lp(problem: Problem, policy: Indices, goal: Goal) -> Iterator[Candidate]:
         if not problem.one_minus_discount and "unbounded" in failure.status:
             # If some loop gains, this raises `ImproperPolicy`, which names the loop.
             with suppress(Singular):
-                deque(policy_rounds(problem, policy), maxlen=0)
+                last(policy_rounds(problem, policy))
         raise
     stopping = make_proper(problem, found, policy)
     name = "lp" if np.array_equal(stopping, found) else "lp+pi"

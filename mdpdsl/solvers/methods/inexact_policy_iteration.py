@@ -68,13 +68,12 @@ def inexact_policy_iteration(
             reduction = tuning.REDUCTION if sweeps else tuning.REDUCTION**2
         if not problem.one_minus_discount and residual.any():
             # What is left must be small beside a reward, or a loop might seem to pay.
-            reduction = min(
-                reduction, tuning.REDUCTION * problem.largest_reward / max_norm(residual)
-            )
+            small = tuning.REDUCTION * problem.largest_reward
+            reduction = min(reduction, small / max_norm(residual))
         if (correction := evaluator.correction(policy, residual, reduction)) is None:
             return
         step = backup(problem, values + correction, policy)
         yield step
-        if max(step.most, -step.least) <= 8 * EPSILON * max_norm(step.values):
+        if step.largest_change <= 8 * EPSILON * max_norm(step.values):
             return
         values, policy = step.values.copy(), step.policy.copy()

@@ -1,6 +1,8 @@
 """Policy iteration: evaluate a policy by a linear solve, improve it, and repeat."""
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -37,6 +39,11 @@ def policy_iteration(
         evaluation = evaluate(policy)
         yield evaluation
         policy = improve(evaluation)
+
+
+def last(rounds: Iterator[V], most: int | None = None) -> V:
+    """Run to the end, or for at `most` so many rounds, and keep only the last."""
+    return deque(islice(rounds, most), maxlen=1)[0]
 
 
 def fingerprint(choices: Indices) -> int:

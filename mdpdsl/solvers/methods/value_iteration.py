@@ -11,7 +11,7 @@ from mdpdsl.model.arithmetic import EPSILON, Doubles, Indices
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.action_elimination import Backups
-from mdpdsl.solvers.numerics.bellman import Iterate, backup, expect
+from mdpdsl.solvers.numerics.bellman import Iterate, backup, expect_next
 from mdpdsl.solvers.numerics.goal import NEGLIGIBLE, Goal, residual
 from mdpdsl.solvers.numerics.policy_sweeps import PolicySweeps
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
@@ -59,7 +59,7 @@ class Patience:
 
 def is_stalled(problem: Problem, step: Iterate) -> bool:
     """Whether the residual is lost in the rounding of the largest value."""
-    return residual(problem, step) <= 4 * EPSILON * max(step.extremes[1], -step.extremes[0])
+    return residual(problem, step) <= 4 * EPSILON * step.largest_value
 
 
 def _sweeps_needed(before: float, now: float, sweeps: float, wanted: float) -> float:
@@ -81,16 +81,15 @@ def modified_policy_iteration(problem: Problem, policy: Indices, goal: Goal) -> 
         step = back_up(values, policy)
         yield step
         changed = np.count_nonzero(step.policy != policy) / len(policy)
-        policy = sweep.follow(step.policy).policy
+        policy = step.policy
+        sweep.follow(policy)
         wanted, history = goal.residual(problem, step), [residual(problem, step)]
         if is_stalled(problem, step) or rounds > 50:
             return
         # A policy that keeps changing, a few states further on in each round, is slow too.
         by_round.append(history[0])
-        if (
-            rounds > 3
-            and _sweeps_needed(by_round[-3], by_round[-1], 2, wanted) > tuning.PATIENT_ROUNDS
-        ):
+        needed = _sweeps_needed(by_round[-3], by_round[-1], 2, wanted) if rounds > 3 else 0
+        if needed > tuning.PATIENT_ROUNDS:
             return
         # While many choices still change, precise values would be wasted.
         target = max(wanted / 2, history[0] * min(0.2, changed))
@@ -121,7 +120,7 @@ def relative_value_iteration(problem: Problem, policy: Indices) -> Iterator[Iter
         slack = 1e-10 * abs(change) + 16 * EPSILON * (abs(values) + abs(problem.reward[policy]))
         if np.all(abs(change - earlier) <= slack):
             # A choice that leads to a greater change will overtake the rest, however late.
-            onward = expect(problem.rows, change - 4 * slack)[problem.row_of]
+            onward = expect_next(problem, change - 4 * slack)
             if np.all(onward <= (change + 4 * slack)[problem.state_of]):
                 return
         # To take off the change nearest to 0 keeps the small values small.

@@ -57,9 +57,9 @@ class Matrix:
         terms = self.rows.terms if self.rows.is_factored else self.rows.listed.lengths
         rounding = self.error + (terms + 4) * EPSILON
         doubt = rounding * expect(self.rows, sizes)
-        return np.asarray(
-            doubt if self.tiny_entries is None else doubt + expect(self.tiny_entries, sizes)
-        )
+        if self.tiny_entries is not None:
+            doubt += expect(self.tiny_entries, sizes)
+        return np.asarray(doubt)
 
     def times(self, x: Bounded) -> Bounded:
         values = expect(self.rows, x.values)
@@ -81,9 +81,8 @@ class System(ABC):
 
     @cached_property
     def _most_steps(self) -> float:
-        return float(
-            np.add(*self._as_listed(Bounded.exactly(np.ones(len(self.matrix.rows))))).max()
-        )
+        each_step = Bounded.exactly(np.ones(len(self.matrix.rows)))
+        return float(self._as_listed(each_step).high.max())
 
     def bounded(self, given: Bounded, transpose: bool = False) -> Bounded:
         """A cut tail errs anew at each step before absorption."""
@@ -214,8 +213,7 @@ class ByResidual(System):
 def by_cheap_elimination(matrix: Matrix) -> ByElimination | None:
     """In the states' own order, if that costs about as much as a few sweeps."""
     rows = matrix.rows.listed
-    degree = np.maximum(np.bincount(rows.indices, minlength=len(rows)), rows.lengths)
-    order = np.argsort(degree > linear.hub_degree(len(rows)), kind="stable")
+    order = np.argsort(linear.is_hub(rows), kind="stable")
     with suppress(TooMuchWork):
         return ByElimination(matrix, order, 5 * (len(rows.indices) + len(rows)))
     return None

@@ -10,7 +10,7 @@ from mdpdsl.model.arithmetic import UNDERFLOW, Array, Doubles, Indices
 from mdpdsl.model.transitions import unsigned
 from mdpdsl.runtime.kernels import reordering_kernel
 from mdpdsl.solvers.numerics import tuning
-from mdpdsl.solvers.numerics.bellman import Iterate, backup, factors_of
+from mdpdsl.solvers.numerics.bellman import Iterate, backup, choice_arrays, factors_of
 from mdpdsl.solvers.numerics.problem import Problem, max_norm
 
 
@@ -69,9 +69,8 @@ class Backups:
         self.rise += problem.discount * most + margin
         floor = best_q + (problem.discount * least - margin - self.rise)
         new, policy = np.empty_like(values), policy.astype(np.int32)
-        choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
         _backup_contenders.in_parts(
-            len(new), problem.size, *choices, problem.discount, *factors_of(problem.rows.listed),
+            len(new), problem.size, *choice_arrays(problem), *factors_of(problem.rows.listed),
             values, self.earlier_q, self.rise, floor, new, unsigned(policy),
         )  # fmt: skip
         change = new - values

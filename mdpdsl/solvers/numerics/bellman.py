@@ -28,6 +28,18 @@ class Iterate:
     def extremes(self) -> tuple[float, float]:
         return float(self.values.min()), float(self.values.max())
 
+    @property
+    def largest_value(self) -> float:
+        return max(self.extremes[1], -self.extremes[0])
+
+    @property
+    def largest_change(self) -> float:
+        return max(self.most, -self.least)
+
+
+def choice_arrays(problem: Problem) -> tuple[Indices, Indices, Array, Number]:
+    return unsigned(problem.first), unsigned(problem.row_of), problem.reward, problem.discount
+
 
 def arrays_of(rows: Rows) -> tuple[Indices, Indices, Doubles]:
     return unsigned(rows.indptr), unsigned(rows.indices), rows.probability
@@ -65,10 +77,14 @@ def expect(rows: Transitions, values: Array) -> Array:
     return means
 
 
+def expect_next(problem: Problem, values: Array) -> Array:
+    """PV, for each choice."""
+    return np.asarray(expect(problem.rows, values)[problem.row_of])
+
+
 def q_values(problem: Problem, values: Array) -> Array:
     """Q = r + γPV, for each choice."""
-    onward = expect(problem.rows, values)[problem.row_of]
-    return np.asarray(problem.reward + problem.discount * onward)
+    return problem.reward + problem.discount * expect_next(problem, values)
 
 
 @Kernel
@@ -93,12 +109,11 @@ def backup(problem: Problem, values: Array, policy: Indices, slack: Number = 0.0
     new, policy = np.empty_like(values), policy.astype(np.int32)
     is_zero = not (values[0] or values.any())
     means = problem.zeros(len(problem.rows)) if is_zero else expect(problem.rows, values)
-    choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
+    choices = choice_arrays(problem)
     if problem.is_exact:
-        _greedy.interpreted(0, len(new), *choices, problem.discount, means, 0, new, policy)
+        _greedy.interpreted(0, len(new), *choices, means, 0, new, policy)
         return Iterate(new, policy, 0, 0)
-    arguments = (*choices, problem.discount, means, slack, new, unsigned(policy))
-    _greedy.in_parts(len(new), len(problem.reward), *arguments)
+    _greedy.in_parts(len(new), len(problem.reward), *choices, means, slack, new, unsigned(policy))
     change = new - values
     return Iterate(new, policy, float(change.min()), float(change.max()))
 
@@ -131,10 +146,9 @@ def _in_place(
 
 def sweep_in_place(problem: Problem, values: Doubles, policy: Indices, forwards: bool) -> None:
     """A Gauss-Seidel sweep, with self-loops divided out."""
-    choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
-    discounts = (problem.discount, problem.one_minus_discount)
-    arrays = (*arrays_of(problem.rows.listed), values, unsigned(policy))
-    _in_place.suited_to(problem.size)(forwards, *choices, *discounts, *arrays)
+    choices, rows = choice_arrays(problem), arrays_of(problem.rows.listed)
+    sweep = _in_place.suited_to(problem.size)
+    sweep(forwards, *choices, problem.one_minus_discount, *rows, values, unsigned(policy))
 
 
 @Kernel
@@ -211,7 +225,6 @@ def advantages(problem: Problem, values: Array) -> Bounded:
         if problem.cut_mass:
             rows[:, 2] += problem.cut_mass * np.ptp(values) * ~problem.rows.is_empty
     advantage, margin = np.empty(count), problem.reward_error + 0.0
-    choices = (unsigned(problem.first), unsigned(problem.row_of), problem.reward)
-    numbers = (problem.discount, problem.one_minus_discount)
-    _advantages.in_parts(len(values), count, *choices, *numbers, values, rows, advantage, margin)
+    choices = (*choice_arrays(problem), problem.one_minus_discount)
+    _advantages.in_parts(len(values), count, *choices, values, rows, advantage, margin)
     return Bounded(advantage, margin)

@@ -47,7 +47,7 @@ def common_scale(least: float, most: float, spread: float) -> float:
 
 def residual(problem: Problem, step: Iterate) -> float:
     """What must shrink. With nothing that stops, a change common to all states does not count."""
-    return max(step.most, -step.least) if problem.can_stop else (step.most - step.least) / 2
+    return step.largest_change if problem.can_stop else (step.most - step.least) / 2
 
 
 @dataclass

@@ -20,7 +20,7 @@ from mdpdsl.model.transitions import (
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.kernels import Kernel
 from mdpdsl.solvers.numerics.bellman import expect
-from mdpdsl.solvers.numerics.problem import Problem
+from mdpdsl.solvers.numerics.problem import Problem, across_state
 
 NO_WEIGHTS = np.zeros(0)
 
@@ -154,9 +154,12 @@ class ChoiceGraph:
         allowed = np.ones(len(problem.row_of), bool) if allowed is None else allowed
         self.problem, self.allowed, self.states = problem, allowed, len(problem)
         self.row_node = problem.row_of + np.int32(self.states)
-        start, used = offsets(allowed)[problem.first], np.zeros(len(problem.rows), bool)
-        used[problem.row_of[allowed]] = True
-        rows = as_graph(problem.rows, used, self.states)
+        if problem.rows.is_factored:
+            used = np.bincount(problem.row_of[allowed], minlength=len(problem.rows)) > 0
+            rows = as_graph(problem.rows, used, self.states)
+        else:
+            rows = problem.rows.listed
+        start = offsets(allowed)[problem.first]
         self.forwards = Rows(
             np.concatenate([start, rows.indptr[1:] + start[-1]]),
             np.concatenate([self.row_node[allowed], rows.indices]),
@@ -175,7 +178,7 @@ class ChoiceGraph:
         """For every node, or -1."""
         return search(self.backwards, np.flatnonzero(goal))[0]
 
-    def avoiding(self, lost: Mask, spared: Mask | None = None) -> Mask:
+    def avoiding(self, lost: Mask | bool = False, spared: Mask | None = None) -> Mask:
         """The allowed choices that can keep clear of the lost states for ever.
 
         A state that is left without choices is lost too, unless it is `spared`.
@@ -201,8 +204,8 @@ class ChoiceGraph:
         mean = expect(rows, far)[problem.row_of]
 
         def best_of(open_: Mask) -> Indices:
-            least = reduce_segments(np.minimum, np.where(open_, mean, np.inf), problem.first)
-            return first_in_segments(open_ & (mean == least[problem.state_of]), problem.first)
+            least = across_state(np.minimum, np.where(open_, mean, np.inf), problem.first)
+            return first_in_segments(open_ & (mean == least), problem.first)
 
         allowed = self.allowed & (own > 0)[problem.state_of]
         quick = best_of(allowed)
@@ -243,7 +246,7 @@ def end_components(problem: Problem, allowed: Mask) -> tuple[Indices, Mask]:
     inside = inside & ~loops
     while inside.any():
         progress.report("finding loops")
-        inside = ChoiceGraph(problem, inside).avoiding(np.zeros(len(problem), bool))
+        inside = ChoiceGraph(problem, inside).avoiding()
         if not inside.any():
             break
         label = strong_components(ChoiceGraph(problem, inside).forwards)[: len(problem)]

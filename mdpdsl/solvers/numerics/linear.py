@@ -83,9 +83,8 @@ def only_rows(rows: Transitions, kept: Mask) -> Transitions:
     """The same, with the rows of all states emptied but those that are marked."""
     if rows.is_factored:
         return rows.after(replace(Rows.certain(np.flatnonzero(kept)), indptr=offsets(kept)))
-    return replace(
-        rows.listed.take(np.flatnonzero(kept)), indptr=offsets(rows.listed.lengths * kept)
-    )
+    rows = rows.listed
+    return replace(rows.take(np.flatnonzero(kept)), indptr=offsets(rows.lengths * kept))
 
 
 def transposed(rows: Transitions) -> Transitions:
@@ -149,9 +148,8 @@ class SparseSystem:
             enough = min(tuning.ACCURACY * max(scale, abs(x).max()), 1e-4 * scale)
             if size <= enough:
                 return x
-            if self.is_slow and self._patience < min(
-                spent + tuning.PATIENT_ITERATIONS, tuning.MAX_ITERATIONS
-            ):
+            planned = min(spent + tuning.PATIENT_ITERATIONS, tuning.MAX_ITERATIONS)
+            if self.is_slow and self._patience < planned:
                 return None
             if spent > tuning.MAX_ITERATIONS:
                 raise Singular(reason="the chain mixes too slowly for a linear solve")
@@ -164,9 +162,8 @@ class SparseSystem:
                 continue
             # Steps that gain nothing would only be repeated.
             spent += tuning.MAX_ITERATIONS if self.is_slow and left >= 1 else most
-            self.is_slow |= (
-                left > 1e-7 and left * size > enough
-            ) or spent > 3 * tuning.QUICK_ITERATIONS
+            falls_short = left > 1e-7 and left * size > enough
+            self.is_slow |= falls_short or spent > 3 * tuning.QUICK_ITERATIONS
 
 
 class LuSystem:
@@ -177,7 +174,7 @@ class LuSystem:
         progress.report("factoring a linear system")
         count = len(rows)
         matrix = (eye_array(count) - discount * rows.matrix(count)).tocsc()
-        has_hubs = max(np.diff(matrix.indptr).max(), rows.lengths.max()) > hub_degree(count)
+        has_hubs = max(np.diff(matrix.indptr).max(), rows.lengths.max()) > _hub_degree(count)
         try:
             # The diagonal dominates, so no pivoting need spoil the order that keeps fill low.
             self.factors = splu(
@@ -191,8 +188,14 @@ class LuSystem:
         return _finite(self.factors.solve(given))
 
 
-def hub_degree(count: int) -> float:
+def _hub_degree(count: int) -> float:
     return 10 * float(np.sqrt(count))
+
+
+def is_hub(rows: Rows) -> Mask:
+    """The states that very many others lead to, or that lead to very many."""
+    entering = np.bincount(rows.indices, minlength=len(rows))
+    return np.maximum(entering, rows.lengths) > _hub_degree(len(rows))
 
 
 def cost_of_factoring(rows: Transitions) -> float:
@@ -202,8 +205,7 @@ def cost_of_factoring(rows: Transitions) -> float:
     rows = rows.listed
     component = graphs.strong_components(rows)
     inside = component == np.bincount(component).argmax()
-    entering = np.bincount(rows.indices, minlength=len(rows))
-    hubs = np.maximum(entering, rows.lengths) > hub_degree(len(rows))
+    hubs = is_hub(rows)
     ordinary = inside & ~hubs
     seeds = np.flatnonzero(ordinary)[:1]
     depths = [graphs.search(way, seeds, ordinary)[0] for way in (rows, graphs.reverse(rows))]

@@ -65,9 +65,10 @@ class LongRun:
             self._choose_references(np.zeros(len(self.rows)))
             return ByResidual(self.stopped)
         count = len(self.rows)
-        self._choose_references(
-            np.bincount(like.references, None, count) if like else self._arrivals(0)
-        )
+        if like:
+            self._choose_references(np.bincount(like.references, minlength=count))
+        else:
+            self._choose_references(self._arrivals(tuning.LAZY_STEPS))
         earlier = like.system if like and isinstance(like.system, ByResidual) else None
         if self.tight_bounds or not (earlier or is_small(count, self.rows.work)):
             eliminated = self._eliminated(at_any_cost=self.tight_bounds)
@@ -83,20 +84,18 @@ class LongRun:
             raise Singular(reason="the chain mixes too slowly")
         return general
 
-    def _arrivals(self, attempt: int) -> Doubles:
+    def _arrivals(self, steps: int) -> Doubles:
         share = np.ones(len(self.rows))
-        for _ in range(tuning.LAZY_STEPS[attempt]):
+        for _ in range(steps):
             share += self.rows.spread(share, len(share))
         return share
 
     def _choose_references(self, preference: Array) -> None:
-        self.references = self.members[
-            argmax_in_segments(preference[self.members], offsets(self.sizes))
-        ]
+        preferred = argmax_in_segments(preference[self.members], offsets(self.sizes))
+        self.references = self.members[preferred]
         self.is_not_reference = np.bincount(self.references, minlength=len(self.rows)) == 0
-        self.stopped = Matrix(
-            only_rows(self.rows, self.is_not_reference), self.error, self.cut_mass
-        )
+        stopped = only_rows(self.rows, self.is_not_reference)
+        self.stopped = Matrix(stopped, self.error, self.cut_mass)
         # Listed, so that no first step underflows. Classes share no state, so the list is short.
         take = self.rows.list_rows if isinstance(self.rows, Factored) else self.rows.take
         self.leaving = Matrix(take(self.references), self.error, self.cut_mass)
@@ -127,7 +126,7 @@ class LongRun:
                 if longest < np.inf and np.all(lengths < tuning.RARE * self.sizes):
                     break
             if is_first and self.rows.is_factored:
-                self._choose_references(self._arrivals(1))
+                self._choose_references(self._arrivals(tuning.MORE_LAZY_STEPS))
             elif is_first:
                 nearly = linear_system(transposed(self.rows), 1 - 1e-9)
                 self._choose_references(nearly.solve(np.ones(len(self.rows))))
@@ -170,17 +169,11 @@ class LongRun:
     def _per_cycle(self, values: Array, errors: Doubles | None) -> Bounded:
         totals = self._totals(values, errors, self.is_not_reference & self._may_recur)
         if errors is None or self.is_exact:
-            return Bounded.exactly(
-                values[self.references] + expect(self.leaving.rows, totals.values)
-            )
+            later = expect(self.leaving.rows, totals.values)
+            return Bounded.exactly(values[self.references] + later)
         later, bounds = self.leaving.times(totals)
         total = values[self.references] + later
         return Bounded(total, bounds + errors[self.references] + EPSILON * abs(total))
-
-    @property
-    def time(self) -> Array:
-        """The mean number of states on the way to a reference state, with both ends."""
-        return self.system.time
 
     @property
     def is_entrywise(self) -> bool:
@@ -189,7 +182,8 @@ class LongRun:
 
     @cached_property
     def _cycle_length(self) -> Array:
-        return expect(self.leaving.rows, self.time)
+        """The system's `time` counts the states on the way to a reference state, with both ends."""
+        return expect(self.leaving.rows, self.system.time)
 
     @cached_property
     def _bounded_cycle_length(self) -> Bounded:
@@ -219,8 +213,9 @@ class LongRun:
             # A cycle should total 0. What it does total shows the rounding in the gain.
             total = (reward - gain)[self.references] + expect(self.leaving.rows, bias)
             excess = self.eventually(total / self._cycle_length).values
-            gain, is_uniform = gain + excess, len(self.references) == 1 and self.time.max() < np.inf
-            bias -= excess * (self.time - 1) if is_uniform else self.relative_values(excess).values
+            gain, time = gain + excess, self.system.time
+            is_uniform = len(self.references) == 1 and time.max() < np.inf
+            bias -= excess * (time - 1) if is_uniform else self.relative_values(excess).values
         return gain, bias - self.mean(bias).values if centred else bias
 
     def absorption_time(self) -> Bounded:

@@ -78,6 +78,5 @@ def _renumbered(problem: Problem, states: Indices) -> Order:
     place[states] = np.arange(len(states))
     choices, counts = segments(problem.first, states)
     moved = problem.take(choices, offsets(counts))
-    rows = renumbered(problem.rows.take(moved.row_of), place)
-    moved = replace(moved, rows=rows, row_of=np.arange(len(choices), dtype=np.int32))
-    return Order(moved, states, choices)
+    rows = renumbered(problem.chain(choices), place)
+    return Order(moved.with_own_rows(rows), states, choices)

@@ -63,10 +63,9 @@ class PolicySweeps:
         problem, self.policy = self.problem, policy
         chosen, rows = problem.row_of.take(policy), problem.rows.listed
         if self.packed:
-            slots = (
-                a.reshape(len(policy), -1) for a in (self.packed.indices, self.packed.probability)
-            )
-            arrays = (chosen, self.packed_row, *arrays_of(rows), *slots)
+            targets = self.packed.indices.reshape(len(policy), -1)
+            probabilities = self.packed.probability.reshape(len(policy), -1)
+            arrays = (chosen, self.packed_row, *arrays_of(rows), targets, probabilities)
             _pack.in_parts(len(policy), self.size, *arrays)
             chosen, rows = self.in_order, self.packed
         reward = problem.reward.take(policy)

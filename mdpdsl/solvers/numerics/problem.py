@@ -19,10 +19,10 @@ from mdpdsl.model.arithmetic import (
     Indices,
     Mask,
     Number,
-    Objects,
     is_finite,
     to_float,
 )
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.factored import stacked
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.process import Payoff, Process
@@ -72,6 +72,10 @@ class Problem:
     def gamma(self) -> float:
         """The discount, for the work that is done in doubles alone."""
         return float(self.discount)
+
+    @property
+    def bounded_reward(self) -> Bounded:
+        return Bounded(self.reward, self.reward_error)
 
     @cached_property
     def state_of(self) -> Indices:
@@ -145,6 +149,10 @@ class Problem:
             origin=self.origins(choices),
         )
 
+    def with_own_rows(self, rows: Transitions) -> Problem:
+        """Each choice has a row to itself, which is the one with its number."""
+        return replace(self, rows=rows, row_of=np.arange(len(rows), dtype=np.int32))
+
     def with_stops(
         self, states: Indices, reward: Array | None = None, stay: bool = False
     ) -> Problem:
@@ -155,8 +163,7 @@ class Problem:
         if not len(states):
             return self
         reward = self.zeros(len(states)) if reward is None else reward
-        ones = np.ones(len(states), np.int32)
-        added = Rows(offsets(ones), states.astype(np.int32), self.zeros(len(states)) + 1)
+        added = replace(Rows.certain(states), probability=self.zeros(len(states)) + 1)
         at = self.first[states + 1]
         return replace(
             self,
@@ -179,7 +186,7 @@ class Problem:
         return self.rows.take(self.row_of[policy])
 
     def converted(self, convert: Callable[[Number], Any], dtype: type) -> Problem:
-        def each(numbers: Objects) -> Array:
+        def each(numbers: Array) -> Array:
             return np.fromiter(map(convert, numbers), dtype)
 
         return replace(
@@ -190,9 +197,9 @@ class Problem:
             one_minus_discount=convert(self.one_minus_discount),
         )
 
-    def rounded(self) -> Problem:
-        """An exact problem in doubles, to find a good policy fast."""
-        return self.converted(to_float, float)
+    def in_doubles(self) -> Problem:
+        """An exact problem is rounded, to find a good policy fast."""
+        return self.converted(to_float, float) if self.is_exact else self
 
 
 def max_norm(numbers: Doubles) -> float:
@@ -236,25 +243,26 @@ def problem_of(
 
 def _mixed(problem: Problem, policy: Policy) -> Problem:
     if policy.is_deterministic:
-        live, rows = np.arange(len(policy.choices)), problem.chain(policy.choices)
-        taken = problem.take(policy.choices)
-        return replace(taken, rows=rows, row_of=live.astype(np.int32))
+        return problem.take(policy.choices).with_own_rows(problem.chain(policy.choices))
     live = np.flatnonzero(policy.rows.lengths).astype(np.int32)
-    mixing, error = (2 * int(policy.rows.lengths.max()) + 4) * EPSILON, np.zeros(len(live))
+    mixing, error = (2 * policy.rows.terms + 4) * EPSILON, np.zeros(len(live))
     if not problem.is_exact:
         error = policy.rows.expect(problem.reward_error + mixing * abs(problem.reward))[live]
     return replace(
-        problem,
+        problem.with_own_rows(policy.transitions().take(live)),
         first=offsets(policy.rows.lengths > 0),
-        row_of=np.arange(len(live), dtype=np.int32),
-        rows=policy.transitions().take(live),
         reward=policy.rows.expect(problem.reward)[live],
         reward_error=error,
         probability_error=problem.probability_error + mixing,
     )
 
 
+def across_state(operation: np.ufunc, numbers: Array, first: Indices) -> Array:
+    """For each choice, the sum, say, or the greatest of the numbers of its state's choices."""
+    return reduce_segments(operation, numbers, first).repeat(first[1:] - first[:-1])
+
+
 def argmax_in_segments(numbers: Array, start: Indices) -> Indices:
     """The place of the first greatest number in each segment."""
-    most = reduce_segments(np.maximum, numbers, start).repeat(start[1:] - start[:-1])
-    return first_in_segments(np.asarray(numbers == most, bool), start)
+    is_greatest = numbers == across_state(np.maximum, numbers, start)
+    return first_in_segments(np.asarray(is_greatest, bool), start)

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array, Doubles, Indices, Mask
+from mdpdsl.model.arithmetic import EPSILON, Doubles, Indices, Mask
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.transitions import offsets, owners, reduce_segments
 from mdpdsl.solvers.numerics import graphs
 from mdpdsl.solvers.numerics.absorbing import ByElimination, Matrix
-from mdpdsl.solvers.numerics.bellman import advantages, expect
+from mdpdsl.solvers.numerics.bellman import advantages, expect_next
 from mdpdsl.solvers.numerics.differences import differences
 from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.linear import linear_system
@@ -22,6 +22,11 @@ from mdpdsl.solvers.numerics.problem import STOP, Problem
 
 def _closer(one: Bounded, other: Bounded) -> Bounded:
     return Bounded(*np.where(other.bounds < one.bounds, other, one))
+
+
+def _corrected(numbers: Bounded, rest: Bounded) -> Bounded:
+    """With the `rest` that their values lack, where that gives a closer bound."""
+    return _closer(numbers, Bounded.exactly(numbers.values).plus(rest).known())
 
 
 def _between(low: Doubles, high: Doubles) -> Bounded:
@@ -43,13 +48,8 @@ class GainAndBias:
         self.rounds: int = before.rounds + 1 if before else 1
         like = before.run if before else None
         tight_bounds |= like is not None and like.tight_bounds
-        self.run: LongRun = LongRun(
-            problem.chain(policy).listed,
-            problem.probability_error,
-            like,
-            tight_bounds,
-            problem.cut_mass,
-        )
+        rows, error = problem.chain(policy).listed, problem.probability_error
+        self.run: LongRun = LongRun(rows, error, like, tight_bounds, problem.cut_mass)
         self.is_multichain = len(self.run.references) > 1
         centred = self.is_multichain or problem.is_exact
         self.rough_gain, self.rough_bias = self.run.gain_and_bias(self.chain.reward, centred)
@@ -67,38 +67,33 @@ class GainAndBias:
 
     @cached_property
     def gain(self) -> Bounded:
-        run, reward, errors = self.run, self.chain.reward, self.chain.reward_error
+        run, reward = self.run, self.chain.bounded_reward
 
-        def span(values: Doubles, margin: Doubles) -> Bounded:
-            start = offsets(run.sizes)
-            low = reduce_segments(np.minimum, (values - margin)[run.members], start)
-            return _between(low, reduce_segments(np.maximum, (values + margin)[run.members], start))
+        def span(numbers: Bounded) -> Bounded:
+            start, numbers = offsets(run.sizes), numbers.at(run.members)
+            low = reduce_segments(np.minimum, numbers.low, start)
+            return _between(low, reduce_segments(np.maximum, numbers.high, start))
 
-        earned, margin = advantages(self.chain, self.rough_bias)
+        earned = advantages(self.chain, self.rough_bias)
         has_ended = self.problem.origins(self.policy[run.references[:1]])[0] == STOP
         if self.problem.may_lack_edges and not (self.is_multichain or has_ended):
             # The chain may also get to the states that seem transient.
-            gain = _between((earned - margin).min(keepdims=True), (earned + margin).max())
+            gain = _between(earned.low.min(keepdims=True), earned.high.max())
         else:
-            gain = _closer(span(reward, errors), span(earned, margin))
+            gain = _closer(span(reward), span(earned))
         if np.any(gain.bounds > (0 if run.is_entrywise else 1e-11) * self.scale[run.references]):
-            gain = _closer(gain, run.mean(reward, errors).at(run.references).known())
-            excess = earned - run.eventually(gain.values).values
-            rest = run.mean(excess, margin + EPSILON * abs(excess)).at(run.references)
-            gain = _closer(gain, _corrected(gain.values, rest))
+            gain = _closer(gain, run.mean(*reward).at(run.references).known())
+            rest = run.mean(*earned.minus(run.eventually(gain.values)))
+            gain = _corrected(gain, rest.at(run.references))
         if not gain.bounds.max() < np.inf:
             raise Uncertain(reason="the chain mixes too slowly")
         # However hard the way to them is to follow, every gain is a mean of the classes' gains.
-        low = np.full(len(reward), (gain.values - gain.bounds).min())
-        return _closer(_between(low, (gain.values + gain.bounds).max()), run.eventually(*gain))
-
-    def _less_gain(self, values: Doubles, errors: Doubles, states: Array | slice) -> Bounded:
-        excess = values - self.gain.values[states]
-        return Bounded(excess, errors + self.gain.bounds[states] + EPSILON * abs(excess))
+        low = np.full(len(self.problem), gain.low.min())
+        return _closer(_between(low, gain.high.max()), run.eventually(*gain))
 
     @cached_property
     def _excess(self) -> Bounded:
-        return self._less_gain(self.chain.reward, self.chain.reward_error, np.s_[:])
+        return self.chain.bounded_reward.minus(self.gain)
 
     @cached_property
     def bias(self) -> Bounded:
@@ -108,36 +103,34 @@ class GainAndBias:
         is_known = abs(relative.values) + relative.bounds < 1e280
         if is_known.all() and np.any(relative.bounds > 1e-10 * abs(relative.values)):
             # One round of refinement, with a residual that rests on differences alone.
-            residual = self._less_gain(*advantages(self.chain, relative.values), np.s_[:])
-            rest = run.relative_values(*residual)
-            relative = _closer(relative, _corrected(relative.values, rest))
-        mean = run.mean(*np.where(is_known, relative, 0))
-        bias = relative.values - mean.values
+            residual = advantages(self.chain, relative.values).minus(self.gain)
+            relative = _corrected(relative, run.relative_values(*residual))
+        bias = relative.minus(run.mean(*relative.replaced(~is_known, 0)))
         if not is_known[run.members].all():
             is_known &= ~graphs.can_reach(run.rows, ~is_known & run.is_recurrent)
-        bounds = relative.bounds + mean.bounds + EPSILON * abs(bias)
-        return Bounded(bias, np.where(is_known, bounds, np.inf)).known()
+        return bias.replaced(~is_known, np.nan).known()
 
     @cached_property
     def advantages(self) -> Bounded:
         """For each choice, r − gain + P h − h, where h is the true bias."""
         problem, references = self.problem, self.run.references
-        found = self._less_gain(*_advantages(problem, self.bias), problem.state_of)
+        gain = self.gain.at(problem.state_of)
+        found = _advantages(problem, self.bias).minus(gain)
         found.values[self.policy] = found.bounds[self.policy] = 0
         given = Bounded(*np.array(self._excess))
         # With one class, any constant may be added to h.
         at_references = self.bias.at(references) if self.is_multichain else (0, 0)
         given.values[references], given.bounds[references] = at_references
-        paid = self._less_gain(problem.reward, problem.reward_error, problem.state_of)
+        paid = problem.bounded_reward.minus(gain)
         return self._sharpened(found, 1e-11, given, paid, np.arange(len(problem)))
 
     @cached_property
     def equalised(self) -> tuple[Bounded, Indices]:
         """The gain, if classes whose bounds overlap count as equal and share a reference state."""
         run, merged = self.run, np.arange(len(self.problem))
-        gain, bounds = self.gain.at(run.references)
-        order = np.argsort(gain - bounds)
-        low, high = (gain - bounds)[order], np.maximum.accumulate((gain + bounds)[order])
+        gain = self.gain.at(run.references)
+        order = np.argsort(gain.low)
+        low, high = gain.low[order], np.maximum.accumulate(gain.high[order])
         start = np.flatnonzero(np.append(np.append(True, low[1:] > high[:-1]), True))
         level = owners(start)[np.argsort(order)]
         merged[run.references] = run.references[order[start[level]]]
@@ -185,10 +178,5 @@ class GainAndBias:
 
 def _advantages(problem: Problem, h: Bounded) -> Bounded:
     earned, margin = advantages(problem, np.nan_to_num(h.values))
-    errors = expect(problem.rows, h.bounds)[problem.row_of] + h.bounds[problem.state_of]
+    errors = expect_next(problem, h.bounds) + h.bounds[problem.state_of]
     return Bounded(earned, margin + 2 * errors)
-
-
-def _corrected(values: Doubles, rest: Bounded) -> Bounded:
-    total = values + rest.values
-    return Bounded(total, rest.bounds + EPSILON * abs(total)).known()

@@ -1,17 +1,15 @@
 """Howard's policy iteration for the long-run average, with any number of closed classes."""
 
-from collections import deque
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Doubles, Indices, Mask
 from mdpdsl.runtime.kernels import Kernel
 from mdpdsl.solvers.criteria.average.gains import GainAndBias
-from mdpdsl.solvers.methods.policy_iteration import fingerprint, policy_iteration
+from mdpdsl.solvers.methods.policy_iteration import fingerprint, last, policy_iteration
 from mdpdsl.solvers.numerics import tuning
-from mdpdsl.solvers.numerics.bellman import arrays_of, expect, q_values
+from mdpdsl.solvers.numerics.bellman import arrays_of, expect_next, q_values
 from mdpdsl.solvers.numerics.long_run import LongRun
 from mdpdsl.solvers.numerics.problem import Problem, argmax_in_segments
 
@@ -34,7 +32,7 @@ def howard(current: GainAndBias, proven: bool = False) -> GainAndBias:
     rounds = policy_iteration(current.policy, evaluate, partial(_improve, proven), fingerprint)
     # Rounding can make it wander among ties. The bounds then show what was reached.
     most = None if problem.is_exact else tuning.SPARE_ROUNDS + len(problem) + 1
-    deque(islice(rounds, most), maxlen=0)
+    last(rounds, most)
     return current
 
 
@@ -57,8 +55,8 @@ def _q_with_noise(current: GainAndBias) -> tuple[Array, Array]:
     q = q_values(problem, bias)
     if problem.is_exact:
         return q, 0 * q
-    later = expect(problem.rows, _noise(current.run, abs(bias) / 16 + abs(current.rough_gain)))
-    return q, tuning.NOISE * abs(problem.reward) + later[problem.row_of]
+    later = expect_next(problem, _noise(current.run, abs(bias) / 16 + abs(current.rough_gain)))
+    return q, tuning.NOISE * abs(problem.reward) + later
 
 
 def _noise(run: LongRun, sizes: Doubles) -> Doubles:
@@ -97,7 +95,7 @@ def _gain_changes(current: GainAndBias, proven: bool) -> tuple[Array, Array]:
     problem, gain = current.problem, current.rough_gain
     change, noise = problem.zeros(len(problem.reward)), problem.zeros(len(problem.reward))
     if problem.is_exact:
-        return expect(problem.rows, gain)[problem.row_of] - gain[problem.state_of], noise
+        return expect_next(problem, gain) - gain[problem.state_of], noise
     choices = (problem.state_of, problem.row_of, *arrays_of(problem.rows.listed))
     errors = _noise(current.run, current.scale)
     _changes.suited_to(problem.size)(*choices, gain, errors, change, noise)
@@ -110,7 +108,7 @@ def _gain_changes(current: GainAndBias, proven: bool) -> tuple[Array, Array]:
 
 def worse_choices(found: GainAndBias) -> Indices:
     """The choices that lower the gain, or keep it and have a negative advantage."""
-    is_worse = np.add(*found.advantages) < 0
+    is_worse = found.advantages.high < 0
     if found.is_multichain:
         change, noise = _gain_changes(found, proven=True)
         is_worse = (change < -noise) | (is_worse & (change <= noise))

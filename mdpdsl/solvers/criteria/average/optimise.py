@@ -21,7 +21,7 @@ from mdpdsl.solvers.optimiser import Optimum
 
 def optimise_average(problem: Problem, method: str, tolerance: float) -> Optimum:
     """The method finds a policy, and Howard's policy iteration confirms or improves it."""
-    rounded = problem.rounded() if problem.is_exact else problem
+    rounded = problem.in_doubles()
     name, start, sweeps = "pi", backup(rounded, rounded.zeros(), rounded.first[:-1]).policy, 0
     if method == "lp":
         from mdpdsl.solvers.methods.linear_program import optimal_policy

@@ -9,7 +9,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, Doubles, Indices
 from mdpdsl.model.bounded import SAFETY, Bounded
 from mdpdsl.runtime import progress
-from mdpdsl.solvers.methods.policy_iteration import fingerprint, policy_iteration
+from mdpdsl.solvers.methods.policy_iteration import fingerprint, last, policy_iteration
 from mdpdsl.solvers.numerics import tuning
 from mdpdsl.solvers.numerics.bellman import advantages, backup, q_values
 from mdpdsl.solvers.numerics.gmres import Gmres
@@ -32,7 +32,7 @@ def by_spans(problem: Problem, start: Indices, tolerance: float) -> Optimum:
     def improve(policy: Indices) -> Indices:
         return backup(problem, h, policy, tuning.NOISE * max_norm(h)).policy
 
-    *_, policy = policy_iteration(start, evaluate, improve, fingerprint)
+    policy = last(policy_iteration(start, evaluate, improve, fingerprint))
     chain = problem.take(policy)
     low, top = _span(chain, h)
     high = _span(problem, h)[1]

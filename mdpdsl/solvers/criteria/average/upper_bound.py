@@ -31,7 +31,7 @@ def upper_bound(found: GainAndBias, tolerance: float) -> Doubles:
         return np.full(len(problem), shaped.max())
     label, inside = graphs.end_components(problem, np.ones(len(shaped), bool))
     block = np.unique(label, return_inverse=True)[1].astype(np.int32)
-    owner, plain = block[problem.state_of[inside]], _sum(problem.reward, problem.reward_error)
+    owner, plain = block[problem.state_of[inside]], _most(problem.bounded_reward)
 
     def greatest(rewards: Doubles) -> Doubles:
         top = np.full(block.max() + 1, -np.inf)
@@ -47,7 +47,7 @@ def upper_bound(found: GainAndBias, tolerance: float) -> Doubles:
         top = np.minimum(top, greatest(rewards))
     highest = np.full(len(problem), top.max())
     if top.max() > enough.min() and _most(found.gain_changes).max() <= 0:
-        highest = np.minimum(highest, _raised(found.equalised[0], top[block]))
+        highest = np.minimum(highest, _superharmonic_bound(found.equalised[0], top[block]))
     if np.any(highest > enough) and np.count_nonzero(top > -np.inf) > 1:
         with suppress(Uncertain):
             settled = _best_total(_settling(problem, block, ~inside, top))
@@ -98,10 +98,10 @@ def _shaped_on_loops(problem: Problem, inside: Mask) -> Iterator[Array]:
             yield _sum(gain[loops.state_of], _most(best.advantages))[is_real]
 
 
-def _raised(gain: Bounded, top: Doubles) -> Doubles:
-    """A gain that no choice raises is an upper bound, once it is above the top of every loop."""
+def _superharmonic_bound(gain: Bounded, top: Doubles) -> Doubles:
+    """A gain with P g ≤ g for every choice is an upper bound, once it is above each loop's top."""
     values, bounds = gain
-    excess = np.maximum(top - (values - bounds), 0)
+    excess = np.maximum(top - gain.low, 0)
     added = excess.max()
     if np.all(values >= bounds) or np.all(values <= -bounds):
         # To multiply will do as well as to add, and keeps small gains on their own scale.
@@ -136,10 +136,8 @@ def _settling(problem: Problem, block: Indices, leaves: Mask, top: Doubles) -> P
     start, chances = offsets(kept)[rows.indptr], rows.probability[kept]
     chances = chances / reduce_segments(np.add, chances, start)[row[kept]]
     loops = np.append(np.flatnonzero(top > -np.inf), len(top))
-    ones = np.ones(len(loops), np.int32)
-    rows = Rows.stack(
-        [Rows(start, target[kept], chances), Rows(offsets(ones), len(top) * ones, 1.0 * ones)]
-    )
+    to_the_end = Rows.certain(np.full(len(loops), len(top)))
+    rows = Rows.stack([Rows(start, target[kept], chances), to_the_end])
     reward = np.concatenate([np.zeros(len(owner)), top[loops[:-1]], [0]])
     owner = np.append(owner, loops)
     order = np.argsort(owner, kind="stable").astype(np.int32)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +92,10 @@ class Mixture(NamedTuple):
     otherwise: Policy | None = None
     """A policy that is optimal at those prices."""
 
+    @property
+    def used(self) -> list[PolicyColumn]:
+        return list(compress(self.columns, self.vertex.x))
+
 
 class ColumnGenerator:
     """Holds the columns, which all masters of one model share."""
@@ -125,11 +130,8 @@ class ColumnGenerator:
             mixture = self.among_known(master)
             objective = master.objective * mixture.is_feasible
             charge = self._charge(objective, mixture.prices)
-            known = max(
-                charge @ each.totals + abs(charge) @ each.errors
-                for each in self.columns
-                if not each.is_loop
-            )
+            policies = [each for each in self.columns if not each.is_loop]
+            known = max(charge @ each.totals + abs(charge) @ each.errors for each in policies)
             new, upper_bound = self.price(objective, mixture.prices)
             if charge @ new.totals - abs(charge) @ new.errors <= (0 if new.is_loop else known):
                 return mixture._replace(upper_bound=upper_bound, otherwise=new.policy)
@@ -141,8 +143,9 @@ class ColumnGenerator:
         if master.finite_only:
             columns = list(filter(self.is_finite, columns)) or columns
         kept, places = list(master.kept), self.places[list(master.kept)]
-        totals, errors = (np.array([each[part] for each in columns]) for part in (1, 2))
-        is_policy, errors = objects(int(not c.is_loop) for c in columns), master.caution * errors
+        totals = np.array([each.totals for each in columns])
+        errors = master.caution * np.array([each.errors for each in columns])
+        is_policy = objects(int(not each.is_loop) for each in columns)
         excess = totals[:, places] - np.outer(is_policy, self.bounds[kept])
         excess = excess * self.directions[kept] + errors[:, places]
         worth = totals @ master.objective - errors @ abs(master.objective) - master.fee * is_policy
@@ -232,9 +235,8 @@ class ColumnGenerator:
             return self._add_loop(policy, model.sign * gains)
 
     def _add_loop(self, policy: Policy, gains: Doubles) -> PolicyColumn:
-        return self._added(
-            policy, self.model.reduced(partial(on_average, start=int(gains.argmax())))
-        )
+        from_best_state = partial(on_average, start=int(gains.argmax()))
+        return self._added(policy, self.model.reduced(from_best_state))
 
     def evaluated(self, policy: Policy) -> Solution:
         """The last policy that is priced is most often the one before, and then the answer too."""
@@ -267,6 +269,6 @@ def _is_same(one: Policy, other: Policy) -> bool:
 
 
 def _fraction(number: Number) -> Fraction:
-    return (
-        Fraction(number) if magnitude(number) < INFINITE else -INFINITE if number < 0 else INFINITE
-    )
+    if magnitude(number) < INFINITE:
+        return Fraction(number)
+    return -INFINITE if number < 0 else INFINITE

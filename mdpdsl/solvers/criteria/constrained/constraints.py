@@ -1,28 +1,28 @@
-"""Constraints on measures: one randomised policy from the best mixture, checked afresh."""
+"""Constraints on measures: the best mixture of policies, or else which constraint cannot be met."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Context
 from fractions import Fraction
 from functools import partial
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array, Number, Objects, is_finite, magnitude
-from mdpdsl.model.bounded import Amount, Bounded
+from mdpdsl.model.arithmetic import EPSILON, Array, Number, magnitude
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
-from mdpdsl.solvers import occupancy, precision
+from mdpdsl.runtime.errors import MdpError
+from mdpdsl.solvers import precision
 from mdpdsl.solvers.criteria import horizon
 from mdpdsl.solvers.criteria.constrained.column_generation import (
     HUGE,
-    INFINITE,
     ColumnGenerator,
     Master,
     Mixture,
     Solvers,
 )
-from mdpdsl.solvers.criteria.constrained.infeasibility import infeasible
-from mdpdsl.solvers.criteria.constrained.mixtures import Randomised, randomised, weight_errors
+from mdpdsl.solvers.criteria.constrained.mixtures import randomised
 from mdpdsl.solvers.criteria.constrained.shadow_prices import price_ranges, with_prices
 from mdpdsl.solvers.criteria.stationary import Unbounded
 from mdpdsl.solvers.numerics import tuning
@@ -50,25 +50,18 @@ def _solution(model: Model, solvers: Solvers, given: Sequence[Array]) -> Solutio
     sure = generator.among_known(master._replace(caution=1))
     if not sure.is_feasible:
         sure = generator.best(master._replace(caution=1))
-    weight_bounds = weight_errors(generator, master, mixture)
-    mixed = randomised(generator, mixture, weight_bounds)
-    result = _evaluated(generator, mixture, weight_bounds, mixed)
+    result, policy_bounds = randomised(generator, master, mixture)
     is_met = sure.is_feasible and sure.value > -HUGE
-    floor = sure.value if is_met else mixture.value - _worth_of_errors(generator, mixture)
+    # The mixture may have gained from the errors in its measures, at their prices.
+    gained = 2 * sum(mixture.prices @ each.errors[generator.places] for each in mixture.used)
+    floor = sure.value if is_met else mixture.value - gained
     ranges = price_ranges(generator, master, mixture, floor)
     result = with_prices(_with_gap(result, floor, mixture.upper_bound), ranges)
-    used = [c for c, weight in zip(mixture.columns, mixture.vertex.x, strict=False) if weight]
     method = "lp+column generation" if given else "column generation"
-    if all(any(column is each for each in from_program) for column in used):
+    if all(any(column is each for each in from_program) for column in mixture.used):
         method = "lp"
     result = replace(result, is_borderline=not is_met, iterations=len(generator.columns))
-    return _as_optimum(result, method, mixed.bounds)
-
-
-def _worth_of_errors(generator: ColumnGenerator, mixture: Mixture) -> Number:
-    """What the mixture may have gained from the errors in its measures, at their prices."""
-    parts = zip(mixture.columns, mixture.vertex.x, strict=False)
-    return 2 * sum(mixture.prices @ c.errors[generator.places] for c, weight in parts if weight)
+    return _as_optimum(result, method, policy_bounds)
 
 
 def _optimum(generator: ColumnGenerator) -> tuple[Master, Mixture]:
@@ -78,7 +71,7 @@ def _optimum(generator: ColumnGenerator) -> tuple[Master, Mixture]:
         master = Master(generator.only(0), range(len(model.constraints)), caution)
         mixture = generator.best(master)
         if not mixture.is_feasible and mixture.upper_bound < 0:
-            raise infeasible(generator)
+            raise _infeasible(generator)
         if mixture.is_feasible and mixture.value > -HUGE:
             break
     else:
@@ -113,62 +106,6 @@ def _undecided(
     return model.error(reason) if model.is_exact else Uncertain(reason=reason)
 
 
-def _evaluated(
-    generator: ColumnGenerator, mixture: Mixture, weight_bounds: Objects, mixed: Randomised
-) -> Solution:
-    """The policy's own numbers, with bounds that reach as far as the mixture's true ones."""
-    model = mixed.policy.model
-    result = generator.evaluated(mixed.policy)
-    parts = list(zip(mixture.columns, mixture.vertex.x, weight_bounds, strict=False))
-    totals = sum(weight * column.totals for column, weight, _ in parts)
-    errors = sum(
-        (w + weight_bound) * c.errors + weight_bound * abs(c.totals) for c, w, weight_bound in parts
-    )
-    limited = {constraint.measure for constraint in model.constraints}
-    measures = dict(result.bounded.measures)
-    own = [Amount(model.sign * result.start_value, result.start_bound), *measures.values()]
-    for place, name in enumerate([None, *model.measures]):
-        amount, bound = own[place]
-        total, error = totals[place], errors[place] + Fraction(bound)  # type: ignore[index]
-        distance = abs(Fraction(amount) - total) if magnitude(amount) < INFINITE else INFINITE
-        if distance > 1000 * error and (name is None or name in limited):
-            if not _is_as_good(result, name, total):
-                raise _not_stationary(model, model.sign * mixture.value)
-        elif name is not None and distance <= 1000 * error:
-            measures[name] = Amount(amount, bound + float(distance + error))
-    visits = occupancy.of_policy(mixed.policy)
-    bounds = visits.bounds
-    if not model.is_exact:
-        apart = abs(visits.values - mixed.occupancy.values) + mixed.occupancy.bounds
-        bounds = np.where(is_finite(visits.values), np.maximum(bounds, apart), 0)
-    return occupancy.attached(
-        result.with_numbers(measures=measures), visits._replace(bounds=bounds)
-    )
-
-
-def _is_as_good(result: Solution, name: str | None, total: Number) -> bool:
-    """Whether a total that differs from the mixture's still serves."""
-    if name is None:
-        return bool(result.model.sign * result.start_value >= total)
-    amount, bound = result.bounded.measures[name]
-    bound = bound or 0
-    return all(
-        amount + bound <= limit if relation == "<=" else amount - bound >= limit
-        for measure, relation, limit, _ in result.model.constraints
-        if measure == name
-    )
-
-
-def _not_stationary(model: Model, value: Number) -> Exception:
-    if model.criterion.kind not in ("total", "average"):
-        return Uncertain(reason="the mixture of policies is too sensitive")
-    return model.error(
-        f"the optimum is about {float(value):.6g}, but no policy was found that attains it: "
-        "that may take a policy that changes with time",
-        hint="use a discount below 1, or a horizon",
-    )
-
-
 def _with_gap(result: Solution, floor: Number, upper_bound: Number) -> Solution:
     """Widen each bound in proportion to its scale, until the start's holds the optimum."""
     model = result.model
@@ -177,11 +114,8 @@ def _with_gap(result: Solution, floor: Number, upper_bound: Number) -> Solution:
     value = Fraction(model.sign * result.start_value)
     gap = float(max(magnitude(upper_bound - value), magnitude(value - floor))) * (1 + 64 * EPSILON)
     scale = np.where(np.isfinite(result.values), result.scale, 0)
-    shares = (
-        scale / mean
-        if (mean := Bounded.exactly(scale).mean(model.start).value)
-        else model.start > 0
-    )
+    mean = Bounded.exactly(scale).mean(model.start).value
+    shares = scale / mean if mean else model.start > 0
     return result.with_numbers(values=Bounded(result.values, result.bounds + gap * shares))
 
 
@@ -192,16 +126,15 @@ def _as_optimum(result: Solution, method: str, bounds: list[Array]) -> Solution:
         for left, step in enumerate(result.backwards() if result.backwards else (), 1):
             yield _as_optimum(step, method, bounds[-left:])
 
+    def taken(_: Solution) -> ActionValues:
+        """Under constraints, the optimal actions are those that the policy takes."""
+        return result.backup._replace(is_best=np.asarray(result.policy.weights > 0, bool))
+
     return replace(
-        result, method=method, evaluated=None, find_backup=partial(_taken, result),
+        result, method=method, evaluated=None, find_backup=taken,
         policy_bounds=None if result.model.is_exact else bounds[0],
         backwards=result.backwards and backwards,
     )  # fmt: skip
-
-
-def _taken(evaluated: Solution, _: Solution) -> ActionValues:
-    """Under constraints, the optimal actions are those that the policy takes."""
-    return evaluated.backup._replace(is_best=np.asarray(evaluated.policy.weights > 0, bool))
 
 
 def _is_imprecise(result: Solution) -> bool:
@@ -210,3 +143,41 @@ def _is_imprecise(result: Solution) -> bool:
     if result.policy_bounds is not None:
         numbers.append(Bounded(result.policy.weights, result.policy_bounds))
     return result.is_borderline or any(x and x.is_blurred(tuning.SIX_DIGITS) for x in numbers)
+
+
+def _infeasible(generator: ColumnGenerator) -> MdpError:
+    """Name a constraint that fails alone, or else the first that fails with those above it."""
+    model, count = generator.model, len(generator.model.constraints)
+    trials = [(k, range(0)) for k in range(count)] + [(k, range(k)) for k in range(1, count)]
+    for k, others in trials:
+        constraint, way = model.constraints[k], generator.directions[k]
+        try:
+            closest = generator.best(Master(-way * generator.only(generator.places[k]), others))
+        except Unbounded:
+            continue
+        if closest.is_feasible and closest.upper_bound < -way * constraint.bound:
+            together = " and ".join(str(model.constraints[other]) for other in others)
+            error = magnitude(closest.upper_bound - closest.value)
+            return model.error(
+                f"no policy meets {constraint}{f' together with {together}' if others else ''}: "
+                f"the {'least' if way > 0 else 'most'} {constraint.measure} that can be reached is "
+                f"{_apart_from(constraint.bound, -way * closest.value, error)}",
+                constraint.span,
+            )
+    return model.error("no policy meets all of the constraints", model.constraints[-1].span)
+
+
+def _apart_from(bound: Number, number: Number, error: Number) -> str:
+    """Eight digits, or more to tell the number from the bound, or fewer if they are not sure."""
+    if magnitude(number) > HUGE:
+        return "inf" if number > 0 else "-inf"
+
+    def rounded(x: Number, digits: int) -> str:
+        context, x = Context(prec=digits), Fraction(x)
+        near = context.divide(x.numerator, x.denominator).normalize(context)
+        return f"{near:f}" if -5 < near.adjusted() < 15 else f"{near:e}"
+
+    wanted = next((n for n in range(8, 40) if rounded(number, n) != rounded(bound, n)), 40)
+    low, high = number - error, number + error
+    digits = next((n for n in range(wanted, 0, -1) if rounded(low, n) == rounded(high, n)), 0)
+    return rounded(number, digits) if digits else f"{float(number):.1g} ± {2 * float(error):.1g}"

@@ -38,13 +38,11 @@ def price_ranges(
     for name in dict.fromkeys(constraint.measure for constraint in model.constraints):
         is_own = [each.measure == name and k in kept for k, each in enumerate(model.constraints)]
         signs = model.sign * generator.directions * np.array(is_own)
-        price = signs @ mixture.prices
-        ranges[name] = price, price, price
+        price = low = high = signs @ mixture.prices
         if any(is_own):
-            low, high = (
-                way * _least(generator, master, way * signs, way * price) for way in (1, -1)
-            )
-            ranges[name] = price, low, high
+            low = _least(generator, master, signs, price)
+            high = -_least(generator, master, -signs, -price)
+        ranges[name] = price, low, high
     return ranges
 
 

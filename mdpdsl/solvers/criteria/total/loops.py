@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Indices, Mask, Objects
+from mdpdsl.model.arithmetic import Array, Indices, Mask
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.factored import renumbered
 from mdpdsl.model.transitions import first_in_segments, offsets
 from mdpdsl.solvers.methods.policy_iteration import ImproperPolicy, improper_states
@@ -32,7 +33,7 @@ def solve_reduced(problem: Problem, solve: Callable[[Problem, Array], Optimum]) 
     """Reduce the problem, hand it to `solve` with a policy that stops, and translate back."""
     problem = replace(problem, origin=None)
     _require_known_signs(problem)
-    if np.any((problem.reward > 0) & ~problem.stops):
+    if _can_gain(problem):
         gaining = graphs.end_components(problem, problem.reward >= 0)[1] & (problem.reward > 0)
         if gaining.any():
             raise NoTotal(int(problem.state_of[gaining.argmax()]), is_unbounded=True)
@@ -50,26 +51,29 @@ def solve_reduced(problem: Problem, solve: Callable[[Problem, Array], Optimum]) 
     except ImproperPolicy as fault:
         raise NoTotal(a_state_among(_gaining(fault.problem, fault.policy, core)), True) from None
     except Uncertain as doubt:
-        can_gain = np.any((core.reward > 0) & ~core.stops)
         doubt.reason = "a loop may take very long to leave"
-        if can_gain:
+        if _can_gain(core):
             doubt.reason += ", or break even"
         raise
-    if core.is_exact and (oscillating := _oscillating(core, best.values, dead_ends)).any():
-        raise NoTotal(a_state_among(oscillating), is_unbounded=False)
-    return Optimum(
-        np.where(dead_ends, -np.inf, best.values)[block],
-        _expanded(problem, free, core.origins(best.policy), block),
-        np.where(dead_ends, 0, best.bounds)[block],
-        best.scale[block],
-        best.method,
-        best.iterations,
-    )
+    if core.is_exact and _can_gain(core):
+        # On a loop that breaks even, the sum so far may beat every way out.
+        level = graphs.end_components(core, advantages(core, best.values).values == 0)[1]
+        oscillating = graphs.states_with(core, level) & (dead_ends | (best.values < 0))
+        if oscillating.any():
+            raise NoTotal(a_state_among(oscillating), is_unbounded=False)
+    values, bounds = Bounded(best.values, best.bounds).replaced(dead_ends, -np.inf).at(block)
+    policy = _expanded(problem, free, core.origins(best.policy), block)
+    return Optimum(values, policy, bounds, best.scale[block], best.method, best.iterations)
+
+
+def _can_gain(problem: Problem) -> bool:
+    """Whether some choice pays, and goes on."""
+    return bool(np.any((problem.reward > 0) & ~problem.stops))
 
 
 def _require_known_signs(problem: Problem) -> None:
     if not problem.is_exact:
-        doubtful = (abs(problem.reward) <= problem.reward_error) & (problem.reward_error > 0)
+        doubtful = problem.bounded_reward.may_be_zero & (problem.reward_error > 0)
         if doubtful.any() and np.any(doubtful & graphs.end_components(problem, ~problem.stops)[1]):
             raise UncertainSigns
 
@@ -129,14 +133,6 @@ def _gaining(problem: Problem, policy: Indices, core: Problem) -> Mask:
     if not gaining.any():
         raise Uncertain(reason="a loop may gain as much as it loses")
     return np.asarray(gaining)
-
-
-def _oscillating(core: Problem, values: Objects, dead_ends: Mask) -> Mask:
-    """The states on loops that break even, where the sum so far can beat every way out."""
-    if not np.any((core.reward > 0) & ~core.stops):
-        return np.zeros(len(core), bool)
-    level = graphs.end_components(core, advantages(core, values).values == 0)[1]
-    return np.asarray(graphs.states_with(core, level) & (dead_ends | (values < 0)))
 
 
 def _expanded(problem: Problem, free: Mask, chosen: Indices, block: Indices) -> Indices:
