@@ -251,18 +251,10 @@ def _mps(program: Program, rows: Objects, columns: Objects, comments: list[str])
     """The word FREE tells CBC that the fields have no fixed widths."""
     matrix, given = _filled(program.matrix).tocsc().tocoo(), np.flatnonzero(program.totals)
     entries = (" " + columns + " ")[matrix.col], rows[matrix.row], _numbers(matrix.data, " {}\n")
-    return "".join(
-        [
-            *(f"* {each}\n" for each in comments),
-            "NAME mdp FREE\nROWS\n",
-            _joined(" " + program.kinds + " ", rows + "\n"),
-            "COLUMNS\n",
-            _joined(*entries),
-            "RHS\n",
-            _joined(" rhs " + rows[given], _numbers(program.totals[given], " {}\n")),
-            "ENDATA\n",
-        ]
-    )
+    head = "".join(f"* {each}\n" for each in comments)
+    kinds = _joined(" " + program.kinds + " ", rows + "\n")
+    totals = _joined(" rhs " + rows[given], _numbers(program.totals[given], " {}\n"))
+    return f"{head}NAME mdp FREE\nROWS\n{kinds}COLUMNS\n{_joined(*entries)}RHS\n{totals}ENDATA\n"
 
 
 def _filled(matrix: Any) -> Any:

@@ -144,15 +144,15 @@ def _solved(
         A.append(expect(columns, mu.values * equations.apply(features.column(number))))
     matrix, b = np.array(A).T, expect(columns, mu.values * equations.targets.values)
     if mu.is_exact:
-        solved = least_norm.in_fractions(matrix, b)
+        weights, free = least_norm.in_fractions(matrix, b)
     else:
-        solved = _in_doubles(features, mu, equations, matrix, b)
-    return FixedPoint(*solved, is_stable or _is_stable(matrix.astype(float), solved.free))
+        weights, free = _in_doubles(features, mu, equations, matrix, b)
+    return FixedPoint(weights, free, is_stable or _is_stable(matrix.astype(float), free))
 
 
 def _in_doubles(
     features: FeatureMatrix, mu: Bounded, equations: Equations, A: Array, b: Array
-) -> least_norm.Solved:
+) -> tuple[Bounded, int]:
     sizes, doubt, targets = abs(features), mu.bounds + _adding(mu) * mu.values, equations.targets
     squares = replace(features.columns, probability=features.columns.probability**2)
     own, later, scale = (np.sqrt(expect(squares, x)) for x in (doubt, equations.onward, mu.values))

@@ -1,4 +1,7 @@
-"""Solve A w = b for the w of least norm, with a bound on each weight."""
+"""Solve A w = b for the w of least norm, with a bound on each weight.
+
+Beside the weights comes the number of directions in which they could move, and still solve it.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,12 +16,6 @@ from mdpdsl.solvers.numerics.goal import Uncertain
 
 IDLE = 1e-10
 """A change of this share is only rounding."""
-
-
-class Solved(NamedTuple):
-    weights: Bounded
-    free: int
-    """In how many directions the weights could move, and still solve it."""
 
 
 class Dependence(NamedTuple):
@@ -47,7 +44,7 @@ def dependence(features: FeatureMatrix, counts: Mask, is_relative: bool) -> Depe
     return Dependence(np.linalg.qr(free)[0], abs(error))
 
 
-def in_fractions(A: Objects, b: Objects) -> Solved:
+def in_fractions(A: Objects, b: Objects) -> tuple[Bounded, int]:
     """It is Aᵀy, for any y with A Aᵀ y = b."""
     from flint import fmpq_mat
 
@@ -64,7 +61,7 @@ def in_fractions(A: Objects, b: Objects) -> Solved:
             raise MdpError("TD has no fixed point here: its equations contradict each other")
         y[next(place for place, entry in enumerate(row) if entry), 0] = x
     weights = objects(map(to_fraction, (left.transpose() * y).entries()))
-    return Solved(Bounded.exactly(weights), len(b) - rank)
+    return Bounded.exactly(weights), len(b) - rank
 
 
 def in_doubles(
@@ -73,7 +70,7 @@ def in_doubles(
     scale: Doubles,
     residual: Callable[[Array], Array],
     dependent: Callable[[], Dependence],
-) -> Solved:
+) -> tuple[Bounded, int]:
     """`scale` is the size of each feature. `residual` bounds b − A w for the true A and b.
 
     Raises `Uncertain` if the features are nearly dependent, but not quite.
@@ -97,4 +94,4 @@ def in_doubles(
         projection = np.identity(count) - free.basis @ free.basis.T
         bounds = abs(projection) @ bounds + free.error * np.linalg.norm(weights)
         weights = projection @ weights
-    return Solved(Bounded(weights, bounds + EPSILON * abs(weights)), count - rank)
+    return Bounded(weights, bounds + EPSILON * abs(weights)), count - rank

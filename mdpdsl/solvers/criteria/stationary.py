@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -79,12 +78,12 @@ def _around_infinities(problem: Problem, optimiser: Optimiser, stay: bool) -> Op
     if problem.discount:
         allowed = graphs.ChoiceGraph(problem, allowed).avoiding()
     is_lost = ~graphs.states_with(problem, allowed)
-    lost, kept = np.flatnonzero(is_lost), np.flatnonzero(allowed)
-    safe = replace(problem, origin=None).take(kept).with_stops(lost, stay=stay)
+    safe = problem.restricted(np.flatnonzero(allowed), stay)
     best = optimiser(safe)
     if best.policy.dtype == float:
         policy = np.zeros(len(allowed))
-        policy[kept], policy[problem.first[lost]] = reporting.model_weights(safe, best.policy), 1
+        policy[allowed] = reporting.model_weights(safe, best.policy)
+        policy[problem.first[:-1][is_lost]] = 1
     else:
         policy = np.where(is_lost, problem.first[:-1], safe.origins(best.policy))
     values, bounds = Bounded(best.values, best.bounds).replaced(is_lost, -np.inf)

@@ -120,8 +120,9 @@ def suited_solver(problem: Problem) -> tuple[str, dict[str, Any]]:
     With many choices in each state, the primal simplex method is the fastest, but it fails very
     near discount 1. Otherwise interior points are.
     """
-    is_small, has_many = len(problem.reward) <= 2000, len(problem.reward) >= 8 * len(problem)
-    is_wide = not is_small and has_many and problem.one_minus_discount >= 1e-4
+    choices = len(problem.reward)
+    is_small = choices <= 2000
+    is_wide = not is_small and choices >= 8 * len(problem) and problem.one_minus_discount >= 1e-4
     rows = problem.rows.listed
     spread = reduce_segments(np.maximum, rows.indices, rows.indptr).astype(float)
     spread -= reduce_segments(np.minimum, rows.indices, rows.indptr)

@@ -49,7 +49,7 @@ class Patience:
         most, needed = min(tuning.MAX_SWEEPS, tuning.MAX_SWEEP_WORK / problem.size), 0.0
         if self.sweeps % 1000 == 0:
             progress.report(f"value iteration: sweep {self.sweeps:,}, change {change:.1e}")
-            target = wanted or self.goal.residual(problem, step)
+            target = wanted or self.goal.target(problem, step)
             needed = _sweeps_needed(self.earlier_change, change, 1000, target)
             self.earlier_change = change
         # Value may first have to travel across all the states.
@@ -83,7 +83,7 @@ def modified_policy_iteration(problem: Problem, policy: Indices, goal: Goal) -> 
         changed = np.count_nonzero(step.policy != policy) / len(policy)
         policy = step.policy
         sweep.follow(policy)
-        wanted, history = goal.residual(problem, step), [residual(problem, step)]
+        wanted, history = goal.target(problem, step), [residual(problem, step)]
         if is_stalled(problem, step) or rounds > 50:
             return
         # A policy that keeps changing, a few states further on in each round, is slow too.

@@ -59,9 +59,9 @@ class Goal:
     """Lowered each time that the certificate rejects a candidate, so that the method goes on."""
 
     def is_met(self, problem: Problem, step: Iterate) -> bool:
-        return residual(problem, step) <= self.residual(problem, step)
+        return residual(problem, step) <= self.target(problem, step)
 
-    def residual(self, problem: Problem, step: Iterate) -> float:
+    def target(self, problem: Problem, step: Iterate) -> float:
         """The residual that is likely to prove the tolerance."""
         is_shifted = problem.one_minus_discount and not problem.can_stop
         shift = (step.most + step.least) / 2 / problem.one_minus_discount if is_shifted else 0

@@ -175,6 +175,14 @@ class Problem:
             origin=np.insert(self.origins(), at, STOP),
         )
 
+    def restricted(self, choices: Indices, stay: bool) -> Problem:
+        """Only these choices. A state that is left with none stops, or else stays put, for 0.
+
+        The `origin` of each choice is its number here, and not in the model.
+        """
+        part = replace(self, origin=None).take(choices)
+        return part.with_stops(np.flatnonzero(np.diff(part.first) == 0), stay=stay)
+
     def with_discount(self, one_minus_discount: float) -> Problem:
         return replace(self, discount=1 - one_minus_discount, one_minus_discount=one_minus_discount)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -80,9 +79,7 @@ def _refined(problem: Problem, policy: Indices) -> Iterator[GainAndBias]:
 
 def _shaped_on_loops(problem: Problem, inside: Mask) -> Iterator[Array]:
     """Ever closer shaped rewards for the choices `inside`, with no slow exit to swell the bias."""
-    outside = np.flatnonzero(~graphs.states_with(problem, inside))
-    loops = replace(problem, origin=None).take(np.flatnonzero(inside))
-    loops = loops.with_stops(outside, stay=True)
+    loops = problem.restricted(np.flatnonzero(inside), stay=True)
     gain, shaped, is_real = loops.zeros(), loops, loops.origin != STOP
     with suppress(Uncertain):
         first = rest = howard(GainAndBias(loops, backup(loops, gain, loops.first[:-1]).policy))

@@ -114,7 +114,7 @@ class ColumnGenerator:
         """The objective that is just one of the totals."""
         return np.asarray(np.identity(1 + len(self.model.measures), object)[place])
 
-    def is_finite(self, column: PolicyColumn) -> bool:
+    def _is_finite(self, column: PolicyColumn) -> bool:
         return bool(abs(column.totals[[0, *self.places]]).max() < INFINITE)
 
     def best(self, master: Master) -> Mixture:
@@ -141,7 +141,7 @@ class ColumnGenerator:
         """Solve the master over these columns, by default all that there are."""
         columns = list(columns or self.columns)
         if master.finite_only:
-            columns = list(filter(self.is_finite, columns)) or columns
+            columns = list(filter(self._is_finite, columns)) or columns
         kept, places = list(master.kept), self.places[list(master.kept)]
         totals = np.array([each.totals for each in columns])
         errors = master.caution * np.array([each.errors for each in columns])

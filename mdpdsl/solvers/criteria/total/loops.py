@@ -125,8 +125,7 @@ def _gaining(problem: Problem, policy: Indices, core: Problem) -> Mask:
         return improper
     if problem is not core:
         raise Uncertain(reason="a loop seems to gain without bound")
-    outside = np.flatnonzero(~improper)
-    loops = problem.take(policy[improper]).with_stops(outside, stay=True)
+    loops = problem.restricted(policy[improper], stay=True)
     chain = LongRun(loops.chain(loops.first[:-1]))
     gain, margin = advantages(loops, chain.gain_and_bias(loops.reward)[1])
     gaining = chain.is_recurrent & ~np.isin(chain.component, chain.component[gain <= margin])
