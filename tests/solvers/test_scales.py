@@ -9,6 +9,7 @@ import pytest
 
 import mdpdsl
 from mdpdsl.report.figures import figure, figures
+from mdpdsl.solvers.numerics import tuning
 from tests.solvers.oracle import Toy, shares_of
 from tests.solvers.test_properties import SEEDS
 
@@ -182,3 +183,16 @@ def test_a_value_that_is_exactly_0_has_no_error():
 )
 def test_only_sure_digits_are_shown(number, bound, text):
     assert figure(number, bound) == text
+
+
+@pytest.mark.parametrize(
+    ("criterion", "steps"), [("discount 0.5", 2), ("horizon 3", 3), ("average", 1)]
+)
+def test_the_bounds_cover_a_start_too_rare_for_doubles(criterion, steps, monkeypatch):
+    monkeypatch.setattr(tuning, "CHEAP_TRANSITIONS", 0)
+    start = "start a prob 1 - 1e-200 | b prob 1e-200"
+    model = mdpdsl.parse(f"{criterion}\n{start}\na --x--> a\nb --x--> b reward 1 measure m = 1")
+    result, truth = mdpdsl.solve(model, "lp"), steps * 1e-200
+    assert abs(result.start_value - truth) <= result.start_bound
+    assert abs(result.measures["m"] - truth) <= result.measure_bounds["m"]
+    assert abs(result.occupancy[1] - truth) <= result.occupancy_bounds[1]
