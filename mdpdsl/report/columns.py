@@ -1,19 +1,22 @@
 """A result's table is a list of columns. Its text, CSV, data frame and JSON are read from them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, repeat
-from typing import Any, NamedTuple
+from itertools import chain, pairwise, repeat
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Indices, objects
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import States
-from mdpdsl.report.document import Cells, Options, TextTable, rows_to_show
+from mdpdsl.model.transitions import offsets
+from mdpdsl.report.document import Cell, Cells, Figure, Options, TextTable, cut, rows_to_show
 from mdpdsl.report.figures import SIGNIFICANT, figure, json_numbers
 
 Selection = Array | slice
 ALL = slice(None)
+WHOLE = Options(whole=True)
+Item = TypeVar("Item")
 
 
 class Column(NamedTuple):
@@ -30,6 +33,10 @@ class Column(NamedTuple):
     """If the values are the numbers of states: those states."""
     written: Callable[[Any], str] | None = None
     """If the values are a user's own, such as a parameter's: how one is typed."""
+    significant: int = SIGNIFICANT
+    """The most digits that people are shown."""
+    may_tie: bool = False
+    """Whether the values are differences, so that one that may be 0 is shown as a tie."""
 
     def at(self, rows: Selection) -> "Column":
         bounds = None if self.bounds is None else self.bounds[rows]
@@ -50,8 +57,39 @@ def state_column(states: States, indices: Indices, key: str = "state") -> Column
 
 def choice_columns(model: Model, choices: Indices) -> list[Column]:
     """The state and the action of each."""
-    actions = objects(model.actions)[model.action_of[choices]].tolist()
-    return [state_column(model.states, model.state_of[choices]), Column("action", actions)]
+    actions = Column("action", action_names(model, choices))
+    return [state_column(model.states, model.state_of[choices]), actions]
+
+
+def action_names(model: Model, choices: Indices) -> list[str]:
+    return list(objects(model.actions)[model.action_of[choices]].tolist())
+
+
+def by_state(model: Model, choices: Indices, items: list[Item]) -> list[list[Item]]:
+    """Split a list that goes with these choices."""
+    start = np.searchsorted(choices, model.first_choice).tolist()
+    return [items[low:high] for low, high in pairwise(start)]
+
+
+def by_action(model: Model, numbers: Array, choices: Indices | None = None) -> list[dict[str, Any]]:
+    """For JSON: each state's numbers, from those of these choices, or else of all."""
+    if choices is None:
+        choices = np.arange(len(model.action_of))
+    pairs = zip(action_names(model, choices), json_numbers(numbers[: len(choices)]), strict=True)
+    return list(map(dict, by_state(model, choices, list(pairs))))
+
+
+def for_each_state(model: Model, choices: Indices, form: Callable[[list[str]], Any]) -> list[Any]:
+    """`form` of the actions of each state's choices. Most have one, and share the result."""
+    counts = np.bincount(model.state_of[choices], minlength=len(model.states))
+    start, is_single = offsets(counts), counts == 1
+    formed = np.empty(len(counts), object)
+    singles = objects(form([action]) for action in model.actions)
+    formed[is_single] = singles[model.action_of[choices[start[:-1][is_single]]]]
+    names = action_names(model, choices[np.repeat(~is_single, counts)])
+    bounds = pairwise(offsets(counts[~is_single]).tolist())
+    formed[~is_single] = objects(form(names[low:high]) for low, high in bounds)
+    return formed.tolist()
 
 
 def stacked(key: str, tables: Sequence[Sequence[Column]], first: int = 0) -> list[Column]:
@@ -67,28 +105,37 @@ def _joined(parts: Sequence[Column]) -> Column:
     return top._replace(values=joined, bounds=np.concatenate(bounds) if bounds else None)
 
 
-def shown(
-    columns: Iterable[Column], rows: Selection = ALL, significant: int = SIGNIFICANT
-) -> Cells:
+def shown(columns: Iterable[Column], rows: Selection = ALL) -> Cells:
     """For people: some rows of each column under its title, to the digits that are sure."""
-    each = (column.at(rows) for column in columns)
-    return {column.title or column.key: _figures(column, significant) for column in each}
+    return {column.title or column.key: _figures(column.at(rows)) for column in columns}
 
 
-def _figures(column: Column, significant: int) -> list[str]:
+def _figures(column: Column) -> list[str]:
     cells = column.cells()
     if isinstance(cells, list):
         return cells
     bounds = repeat(0) if column.bounds is None else column.bounds.tolist()
     pairs = zip(cells.tolist(), bounds, strict=False)
-    return ["" if x is None else figure(x, bound or 0, significant) for x, bound in pairs]
+    texts = ["" if x is None else figure(x, bound or 0, column.significant) for x, bound in pairs]
+    return [Figure("tie") if x[:1] == "±" else x for x in texts] if column.may_tie else texts
 
 
-def table_of(columns: Sequence[Column], options: Options) -> TextTable:
-    """For people. A long table loses its middle."""
-    count = len(columns[0].values)
-    rows = rows_to_show(count, options)
-    return TextTable.of(shown(columns, rows), count - len(rows))
+def table_of(
+    columns: Sequence[Column], options: Options = WHOLE, rows: Indices | None = None
+) -> TextTable:
+    """For people: these rows, or else all. A long table loses its middle."""
+    rows, left_out = cut(np.arange(len(columns[0].values)) if rows is None else rows, options)
+    titles = [column.title or column.key for column in columns]
+    return TextTable(titles, [_figures(column.at(rows)) for column in columns], left_out)
+
+
+def tabulated(
+    items: Sequence[Item], row_of: Callable[[Item], dict[str, Cell]], options: Options = WHOLE
+) -> TextTable:
+    """The same for a table that only people read, from each item's cells by title."""
+    rows = [row_of(items[k]) for k in rows_to_show(len(items), options)]
+    columns = [[row[title] for row in rows] for title in rows[0]]
+    return TextTable(list(rows[0]), columns, len(items) - len(rows))
 
 
 def with_bounds(columns: Iterable[Column]) -> list[Column]:

@@ -1,6 +1,6 @@
 """What a view says, before it takes a format. A plain string is text, and is always escaped."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import IntEnum
@@ -94,7 +94,9 @@ class Math(NamedTuple):
 
 
 Cell = str | Math
-Cells = dict[str, Sequence[Cell]]
+Cells = dict[Cell, Sequence[Cell]]
+"""The columns of a table, by header."""
+Line = tuple[Math, Math]
 
 
 class Heading(NamedTuple):
@@ -114,14 +116,14 @@ class Code(NamedTuple):
 class Equations(NamedTuple):
     """Lines of a left side and a right side, which starts with its relation, aligned between."""
 
-    lines: Sequence[tuple[Math, Math]]
+    lines: Sequence[Line]
 
 
 class Cases(NamedTuple):
     """A name, and the formula that it equals under each condition."""
 
     name: Math
-    rows: Sequence[tuple[Math, Math]]
+    rows: Sequence[Line]
 
     @property
     def is_long(self) -> bool:
@@ -138,7 +140,7 @@ class TextTable(NamedTuple):
     """How many rows are missing after the first `HEAD`."""
 
     @staticmethod
-    def of(columns: Mapping[str, Sequence[Cell]], left_out: int = 0) -> "TextTable":
+    def of(columns: Cells, left_out: int = 0) -> "TextTable":
         return TextTable(list(columns), list(columns.values()), left_out)
 
     @property
@@ -157,6 +159,12 @@ def rows_to_show(count: int, options: Options) -> Indices:
     if options.whole or count <= options.longest:
         return np.arange(count)
     return np.concatenate([np.arange(HEAD), np.arange(count - TAIL, count)])
+
+
+def cut(rows: Indices, options: Options) -> tuple[Indices, int]:
+    """The rows that a table shows, and how many it leaves out."""
+    shown = rows[rows_to_show(len(rows), options)]
+    return shown, len(rows) - len(shown)
 
 
 def text_of(cell: Cell) -> str:

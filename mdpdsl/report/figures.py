@@ -1,13 +1,12 @@
 """Numbers as text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import floor, inf, isfinite, log10, ulp
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Number, as_fraction
-from mdpdsl.model.model import Model
 from mdpdsl.report.document import DIGITS, Block, Figure, TextTable, paragraph
 
 SIGNIFICANT = 6
@@ -59,12 +58,13 @@ def figures(
     return [figure(number, bound, significant) for number, bound in pairs]
 
 
-def explained_bounds(blocks: Sequence[Block]) -> Iterator[Block]:
-    """A note for tables in which some number has no sure digit."""
+def with_bounds_explained(blocks: Sequence[Block]) -> list[Block]:
+    """A note follows, if some number in a table has no sure digit."""
     tables = (block for block in blocks if isinstance(block, TextTable))
     cells = (cell for table in tables for column in table.columns for cell in column)
     if any(isinstance(cell, Figure) and cell[:1] == "±" for cell in cells):
-        yield paragraph("A number shown as ±x is only known to lie within x of 0.")
+        return [*blocks, paragraph("A number shown as ±x is only known to lie within x of 0.")]
+    return list(blocks)
 
 
 def bound_figure(bound: float) -> Figure:
@@ -101,10 +101,3 @@ def json_numbers(numbers: Array) -> list[Any]:
     for index in np.flatnonzero(~np.isfinite(numbers)).tolist():
         cells[index] = json_number(cells[index])
     return cells
-
-
-def by_action(model: Model, state: int, numbers: Array) -> dict[str, Any]:
-    """One state's part of some numbers for all choices, for JSON."""
-    choices = model.choices(state)
-    amounts = json_numbers(numbers[choices.start : choices.stop])
-    return {str(model.action(c)): amount for c, amount in zip(choices, amounts, strict=True)}

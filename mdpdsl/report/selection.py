@@ -1,10 +1,10 @@
-"""The states to show: those that meet `--where`, and of a long table only its ends."""
+"""The states to show: those that meet `--where`."""
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import Indices, Mask
 from mdpdsl.model.model import Model
-from mdpdsl.report.document import Block, Options, paragraph, rows_to_show
+from mdpdsl.report.document import Block, Options, paragraph
 from mdpdsl.runtime.errors import MdpError
 
 
@@ -22,12 +22,6 @@ def is_chosen(model: Model, where: str | None) -> Mask:
 
 def chosen_states(model: Model, options: Options) -> Indices:
     return np.flatnonzero(is_chosen(model, options.where))
-
-
-def cut(items: Indices, options: Options) -> tuple[Indices, int]:
-    """The items that a table shows, and how many it leaves out."""
-    shown = items[rows_to_show(len(items), options)]
-    return shown, len(items) - len(shown)
 
 
 def where_note(options: Options) -> list[Block]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.report.columns import Column, records, state_column, table_of, with_bounds
+from mdpdsl.report.columns import Column, for_each_state, records, state_column, table_of
 from mdpdsl.report.document import Block, Cell, Options, paragraph
 from mdpdsl.report.figures import figure, json_number, json_numbers
 from mdpdsl.report.selection import chosen_states, where_note
@@ -48,7 +48,7 @@ def document(result: Approximation, options: Options) -> list[Block]:
         Column("weight", weight_names(len(weights))),
         Column("value", weights, bounds if is_proven else UNPROVEN * abs(weights)),
     ]
-    states = [each for each in _states(result, options) if each.key != "share"]
+    states = [each for each in sheet(result, options) if each.key != "share"]
     return [
         paragraph(f"{title(result)}, {result.model.criterion}"),
         *[paragraph(stability(result.stable))] * (result.method == "td"),
@@ -85,7 +85,7 @@ def _remarks(result: Approximation, is_proven: bool) -> Iterator[Block]:
         )
 
 
-def _states(result: Approximation, options: Options) -> list[Column]:
+def sheet(result: Approximation, options: Options) -> list[Column]:
     model = result.model
     word = "bias" if model.criterion.is_average else cost_or(model, "value")
     states = chosen_states(model, options)
@@ -96,18 +96,9 @@ def _states(result: Approximation, options: Options) -> list[Column]:
         Column("share", result.state_weights),
     ]
     if policy := result.policy:
-        actions = [""] * len(model.states)
-        for choice in policy.choices.tolist():
-            state = model.state_of[choice]
-            actions[state] += (
-                f", {model.action(choice)}" if actions[state] else model.action(choice)
-            )
+        actions = for_each_state(model, policy.choices, ", ".join)
         columns.append(Column("action", actions, title="greedy"))
     return [state_column(model.states, states), *(each.at(states) for each in columns)]
-
-
-def sheet(result: Approximation, options: Options) -> list[Column]:
-    return with_bounds(_states(result, options))
 
 
 def record(result: Approximation, options: Options) -> dict[str, Any]:
@@ -125,4 +116,4 @@ def record(result: Approximation, options: Options) -> dict[str, Any]:
         data["gain_bound"] = json_number(result.gain_bound)
     else:
         data["stable"] = result.stable
-    return data | {"states": records(_states(result, options))}
+    return data | {"states": records(sheet(result, options))}

@@ -6,18 +6,9 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.learning.bandits.results import BanditResult
-from mdpdsl.report.columns import Column
-from mdpdsl.report.document import (
-    Block,
-    Cell,
-    Cells,
-    Figure,
-    Options,
-    TextTable,
-    paragraph,
-    rows_to_show,
-)
-from mdpdsl.report.figures import figures, json_numbers
+from mdpdsl.report.columns import Column, table_of
+from mdpdsl.report.document import Block, Cell, Figure, Options, TextTable, paragraph
+from mdpdsl.report.figures import json_numbers
 from mdpdsl.report.views.samples import margins, means_and_margins
 from mdpdsl.report.wording import counted
 
@@ -38,23 +29,19 @@ def document(result: BanditResult, options: Options) -> list[Block]:
     for name, bands in scores.items():
         headers += [name, "±"][: min(result.runs, 2)]
         columns += means_and_margins(bands)[: result.runs]
-    arms = rows_to_show(len(result.arms), options)
-    pulls: Cells = {"arm": [result.arms[arm] for arm in arms.tolist()]}
-    pulls[f"mean {word}"] = figures(result.means[arms], result.mean_bounds[arms], 4)
-    pulls |= {one.name: [Figure(f"{count:.1f}") for count in one.pulls[arms]] for one in each}
-    ranked = ""
-    if result.model.source.hidden:
-        ranked = (
-            ". The arms differ from run to run, so they go by rank, and their means are averages"
-        )
+    pulls = [
+        Column("arm", list(result.arms)),
+        Column(f"mean {word}", result.means, result.mean_bounds, significant=4),
+        *(Column(one.name, one.pulls, written=lambda n: Figure(f"{n:.1f}")) for one in each),
+    ]
+    confidence = "; ± is at 95% confidence" if result.runs > 1 else ""
+    ranked = ". The arms differ from run to run, so they go by rank, and their means are averages"
+    aside = ranked if result.model.source.hidden else ""
     return [
-        paragraph(
-            f"{length}{alpha}, seed {result.seed}",
-            "; ± is at 95% confidence" if result.runs > 1 else "",
-        ),
+        paragraph(f"{length}{alpha}, seed {result.seed}", confidence),
         TextTable(headers, columns),
-        paragraph(f"Pulls of each arm, averaged over the runs{ranked}:"),
-        TextTable.of(pulls, len(result.arms) - len(arms)),
+        paragraph(f"Pulls of each arm, averaged over the runs{aside}:"),
+        table_of(pulls, options),
     ]
 
 

@@ -3,15 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from mdpdsl.report.document import Block, Equations, paragraph
-from mdpdsl.report.notation import (
-    chained,
-)
-from mdpdsl.report.views.backup import (
-    Worksheet,
-    in_one_line,
-    steps,
-    with_decimal,
-)
+from mdpdsl.report.notation import chained
+from mdpdsl.report.views.backup import Worksheet, in_one_line, steps, with_decimal
 from mdpdsl.report.views.equations import (
     at_the_discount,
     bellman_equations,

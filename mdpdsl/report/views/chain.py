@@ -1,6 +1,6 @@
 """The result of `chain`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,16 @@ from mdpdsl.model.transitions import offsets
 from mdpdsl.report.columns import Column, records, shown, state_column, table_of
 from mdpdsl.report.document import (
     Block,
-    Cell,
+    Cells,
     Figure,
     Options,
     TextTable,
+    cut,
     paragraph,
     rows_to_show,
 )
-from mdpdsl.report.figures import accuracy, explained_bounds, figure, json_number, json_numbers
-from mdpdsl.report.selection import cut, is_chosen, where_note
+from mdpdsl.report.figures import accuracy, figure, json_number, json_numbers, with_bounds_explained
+from mdpdsl.report.selection import is_chosen, where_note
 from mdpdsl.report.wording import counted, under
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
@@ -76,68 +77,64 @@ def unit(result: Chain) -> str:
     return "time" if result.model.timing else "steps"
 
 
+def _bounded(result: Chain, name: str) -> Bounded:
+    return Bounded(getattr(result, name), result.bounds[name])
+
+
+def _column(result: Chain, key: str, numbers: Bounded) -> Column:
+    bounds = None if result.model.is_exact else numbers.bounds
+    return Column(key, numbers.values, bounds, bound_key=f"{key} bound")
+
+
 def distributions(result: Chain) -> list[Column]:
     """Those from the start, over the states or the groups."""
     titles = _titles(result)
-    found = result.totals or {
-        k: Bounded(getattr(result, k), result.bounds[k]) for k in titles if k in result.bounds
-    }
-    return [
-        Column(
-            titles[key],
-            values,
-            None if result.model.is_exact else bounds,
-            bound_key=f"{titles[key]} bound",
-        )
-        for key, (values, bounds) in found.items()
-    ]
+    found = result.totals or {k: _bounded(result, k) for k in titles if k in result.bounds}
+    return [_column(result, titles[name], numbers) for name, numbers in found.items()]
 
 
-def _column(result: Chain, name: str, key: str, part: Any = ...) -> Column:
-    bounds = None if result.model.is_exact else result.bounds[name][part]
-    return Column(key, getattr(result, name)[part], bounds, bound_key=f"{key} bound")
+def _numbers(result: Chain) -> Iterator[Column]:
+    """Those that say something about this chain."""
+    if result.classes is None or result.groups is not None:
+        yield from distributions(result)
+        return
 
+    def column(name: str, key: str) -> Column:
+        return _column(result, key, _bounded(result, name))
 
-def _columns(result: Chain) -> list[Column]:
-    """The numbers that say something about this chain."""
-    if result.classes is None:
-        return distributions(result)
     closed = int(result.classes.is_closed.sum())
-    columns = [
-        Column("class", result.classes.of_state + 1),
-        _column(result, "stationary", "stationary"),
-    ]
+    yield Column("class", result.classes.of_state + 1)
+    yield column("stationary", "stationary")
     if closed > 1:
-        columns.append(_column(result, "long_run", "long run"))
+        yield column("long_run", "long run")
     if closed < len(result.classes.is_closed):
-        columns.append(_column(result, "absorption_time", f"{unit(result)} to absorption"))
+        yield column("absorption_time", f"{unit(result)} to absorption")
         spread = "variance" if result.absorption_sd is None else "sd"
-        columns.append(_column(result, f"absorption_{spread}", spread))
+        yield column(f"absorption_{spread}", spread)
         if closed > 1 and result.absorption is not None:
+            chances = _bounded(result, "absorption")
             for k, name in enumerate(_class_names(result, closed)):
-                columns.append(_column(result, "absorption", f"ends in {name}", np.s_[:, k]))
-        columns.append(_column(result, "visits", "visits"))
+                yield _column(result, f"ends in {name}", chances.at(np.s_[:, k]))
+        yield column("visits", "visits")
         if result.time_spent is not None:
-            columns.append(_column(result, "time_spent", "time spent"))
+            yield column("time_spent", "time spent")
     for name in ("after_steps", "after_time"):
         if name in result.bounds:
-            columns.append(_column(result, name, _titles(result)[name]))
+            yield column(name, _titles(result)[name])
     if result.passage_time is not None:
-        columns.append(_column(result, "passage_time", "first passage"))
+        yield column("passage_time", "first passage")
         if (result.passage_time == np.inf).any():
-            columns.append(_column(result, "passage_probability", "chance of passage"))
-    return columns
+            yield column("passage_probability", "chance of passage")
 
 
 def _each_step(result: Chain, options: Options) -> list[Column]:
     """A row for each step and state, or group."""
-    assert result.each_step is not None
-    (names, items), count = listed(result, options), len(result.each_step)
-    numbers = (each[:, items].ravel() for each in (result.each_step, result.bounds["each_step"]))
+    names, items = listed(result, options)
+    chances, bounds = _bounded(result, "each_step").at(np.s_[:, items])
     return [
-        Column("step", np.arange(count).repeat(len(items))),
-        state_column(names, np.tile(items, count)),
-        Column("probability", next(numbers), next(numbers), bound_key="probability bound"),
+        Column("step", np.arange(len(chances)).repeat(len(items))),
+        state_column(names, np.tile(items, len(chances))),
+        Column("probability", chances.ravel(), bounds.ravel(), bound_key="probability bound"),
     ]
 
 
@@ -155,7 +152,7 @@ def _step_table(result: Chain, options: Options) -> TextTable:
 def _from_the_start(result: Chain) -> dict[str, Amount]:
     start, found = result.start, {}
     for name in ("passage_time", "passage_probability") if result.targets is not None else ():
-        numbers = Bounded(getattr(result, name), result.bounds[name])
+        numbers = _bounded(result, name)
         is_known = np.isfinite(numbers.bounds[start != 0]).all()
         mean = numbers.mean(start)
         found[name] = mean if is_known else mean._replace(bound=np.inf)
@@ -170,18 +167,11 @@ def _first_of(result: Chain, states: Indices, word: str) -> str:
 def _passage_notes(result: Chain) -> Iterator[Block]:
     if result.targets is None or result.return_time is None:
         return
-    first, start = int(result.targets[0]), _from_the_start(result)
-    target = _first_of(result, result.targets, "or")
-    parts: list[Cell] = [
-        f"Mean {unit(result)} from the start to {target}: ",
-        figure(*start["passage_time"]),
-    ]
-    if start["passage_time"][0] == np.inf:
-        parts += [
-            ". The chance of ever getting there is ",
-            figure(*start["passage_probability"]),
-            ".",
-        ]
+    first, target = int(result.targets[0]), _first_of(result, result.targets, "or")
+    time, chance = _from_the_start(result).values()
+    parts = [f"Mean {unit(result)} from the start to {target}: ", figure(*time)]
+    if time.value == np.inf:
+        parts += [". The chance of ever getting there is ", figure(*chance), "."]
     yield paragraph(*parts)
     if len(result.targets) == 1:
         back = figure(result.return_time.item(first), result.bounds["return_time"][first])
@@ -192,61 +182,53 @@ def _class_table(result: Chain, classes: Classes, options: Options) -> TextTable
     of_state, is_closed, period = classes
     rows, sizes = rows_to_show(len(period), options), np.bincount(of_state + 1)[1:]
     members = _members(result, rows, None if options.whole else NAMES_SHOWN)
-    columns: list[Sequence[Cell]] = [
-        [Figure(each + 1) for each in rows],
-        [
-            ("absorbing" if sizes[k] == 1 else "closed") if is_closed[k] else "transient"
-            for k in rows
-        ],
-        [Figure(period[each]) if period[each] else "" for each in rows],
-        [
-            " ".join(names) + (f" ... ({sizes[each]:,} states)" if sizes[each] > len(names) else "")
-            for each, names in zip(rows, members, strict=True)
-        ],
+    kinds = np.where(is_closed, np.where(sizes == 1, "absorbing", "closed"), "transient")
+    columns: Cells = {"class": [Figure(k + 1) for k in rows], "kind": kinds[rows].tolist()}
+    if not result.model.timing:
+        columns["period"] = [Figure(each) if each else "" for each in period[rows]]
+    columns["states"] = [
+        " ".join(names) + (f" ... ({size:,} states)" if size > len(names) else "")
+        for size, names in zip(sizes[rows], members, strict=True)
     ]
-    named = dict(zip(("class", "kind", "period", "states"), columns, strict=True))
-    if result.model.timing:
-        del named["period"]
-    return TextTable.of(named, len(period) - len(rows))
-
-
-def _numbers(result: Chain) -> list[Column]:
-    return _columns(result) if result.groups is None else distributions(result)
+    return TextTable.of(columns, len(period) - len(rows))
 
 
 def document(result: Chain, options: Options) -> list[Block]:
-    model, (names, items) = result.model, listed(result, options)
-    rows, cut_rows = cut(items, options)
-    numbers, notes = shown(_numbers(result), rows), []
-    if left_out := int(result.is_left_out.sum()):
-        notes.append(
-            f"This leaves out {counted(left_out, 'state')} that the start cannot reach, "
-            "where the policy has no legal action or can come to have none."
-        )
-    if result.starts is not None:
-        several = "uniformly among " if len(result.starts) > 1 else "in "
-        notes.append(f"It begins {several}{_first_of(result, result.starts, 'and')}.")
-    elif not model.start_is_given and (
-        numbers.keys() & {"visits", *_titles(result).values()} or result.targets is not None
-    ):
-        notes.append("With no `start`, it begins uniformly among the states that are not terminal.")
-    if ("sd" in numbers or result.targets is not None) and not model.is_exact:
-        most = "longest" if model.timing else "most steps"
-        notes.append(f"For the {unit(result)}, the error bound is a share of the {most}.")
-    if result.classes is None:
-        notes.append("It changes from step to step, so it has no long run.")
-    elif result.absorption is None:
-        notes.append("With so many closed classes, only the long run shows where the chain ends.")
-    error = accuracy(model.is_exact, result.error_bound)
+    names, items = listed(result, options)
+    columns = [state_column(names, np.arange(len(names))), *_numbers(result)]
+    error = accuracy(result.model.is_exact, result.error_bound)
     blocks: list[Block] = [
         paragraph(f"The chain{under(result.policy_name)} (", *error, ")"),
         *([_class_table(result, result.classes, options)] if result.classes else []),
-        TextTable.of({"state": names.labels(rows), **numbers}, cut_rows),
+        table_of(columns, options, items),
         *([] if result.each_step is None else [_step_table(result, options)]),
         *where_note(options),
         *_passage_notes(result),
+        *map(paragraph, _notes(result, {column.key for column in columns})),
     ]
-    return [*blocks, *map(paragraph, notes), *explained_bounds(blocks)]
+    return with_bounds_explained(blocks)
+
+
+def _notes(result: Chain, titles: set[str]) -> Iterator[str]:
+    model, has_targets = result.model, result.targets is not None
+    if left_out := int(result.is_left_out.sum()):
+        yield (
+            f"This leaves out {counted(left_out, 'state')} that the start cannot reach, "
+            "where the policy has no legal action or can come to have none."
+        )
+    needs_start = has_targets or titles & {"visits", *_titles(result).values()}
+    if result.starts is not None:
+        several = "uniformly among " if len(result.starts) > 1 else "in "
+        yield f"It begins {several}{_first_of(result, result.starts, 'and')}."
+    elif needs_start and not model.start_is_given:
+        yield "With no `start`, it begins uniformly among the states that are not terminal."
+    if ("sd" in titles or has_targets) and not model.is_exact:
+        most = "longest" if model.timing else "most steps"
+        yield f"For the {unit(result)}, the error bound is a share of the {most}."
+    if result.classes is None:
+        yield "It changes from step to step, so it has no long run."
+    elif result.absorption is None:
+        yield "With so many closed classes, only the long run shows where the chain ends."
 
 
 def sheet(result: Chain, options: Options) -> list[Column]:

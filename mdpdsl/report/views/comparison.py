@@ -8,7 +8,7 @@ from mdpdsl.analysis.comparison import PolicyComparison
 from mdpdsl.model.arithmetic import objects
 from mdpdsl.report.columns import Column, shown
 from mdpdsl.report.document import Block, Options, TextTable, paragraph
-from mdpdsl.report.figures import explained_bounds, figure, json_number
+from mdpdsl.report.figures import figure, json_number, with_bounds_explained
 from mdpdsl.report.views.solution.text import verdict
 from mdpdsl.report.wording import value_name
 
@@ -45,16 +45,13 @@ def document(result: PolicyComparison, options: Options) -> list[Block]:
             for each in result.policies.values()
         ]
     start = "the start" if model.start_is_given else "a uniform start"
-    blocks: list[Block] = [
-        paragraph(f"Policies from {start}, {model.criterion}"),
-        TextTable.of(columns),
-    ]
+    title = paragraph(f"Policies from {start}, {model.criterion}")
     if optimum:
         best = figure(optimum.start_value, optimum.start_bound)
         note = paragraph(f"Optimal {value_name(model)}: ", best)
     else:
         note = paragraph(f"There is no optimum to compare with: {result.no_optimum}.")
-    return [*blocks, note, *explained_bounds(blocks)]
+    return with_bounds_explained([title, TextTable.of(columns), note])
 
 
 def record(result: PolicyComparison, options: Options) -> dict[str, Any]:

@@ -14,13 +14,7 @@ from mdpdsl.report.notation import (
     symbol,
     total,
 )
-from mdpdsl.report.views.backup import (
-    Line,
-    Worksheet,
-    in_one_line,
-    steps,
-    with_decimal,
-)
+from mdpdsl.report.views.backup import Line, Worksheet, in_one_line, steps, with_decimal
 from mdpdsl.report.wording import under
 from mdpdsl.symbolic.backups import backup_in
 from mdpdsl.symbolic.derivation import Substitution

@@ -52,12 +52,9 @@ def document(result: Learners, options: Options) -> list[Block]:
     setting = ", ".join(filter(None, [shared_settings(result), str(result.model.criterion)]))
     title = f"Each learner{under(first.policy_name, 'for')} has {run_length(first)}"
     columns: Cells = {"learner": [names[row] for row in rows]}
-    columns |= _with_margins(
-        "whole run", [curve_of(each).overall for each in listed], first.runs, "±"
-    )
-    columns |= _with_margins(
-        "last fifth", [curve_of(each).late for each in listed], first.runs, " ±"
-    )
+    curves = list(map(curve_of, listed))
+    columns |= _with_margins("whole run", [each.overall for each in curves], first.runs, "±")
+    columns |= _with_margins("last fifth", [each.late for each in curves], first.runs, " ±")
     if first.comparison:
         errors = [each.comparison.rms_errors.at(-1) for each in listed if each.comparison]
         columns |= _with_margins("final RMS error", errors, first.runs, "  ±")

@@ -7,9 +7,8 @@ import numpy as np
 
 from mdpdsl.learning.results import Comparison, Learning
 from mdpdsl.learning.simulator import models_of
-from mdpdsl.model.arithmetic import Indices, Mask
 from mdpdsl.report import grids
-from mdpdsl.report.columns import Column, records, shown
+from mdpdsl.report.columns import Column, by_action, records, shown
 from mdpdsl.report.document import (
     LONGEST_UNCUT,
     Block,
@@ -17,21 +16,21 @@ from mdpdsl.report.document import (
     Cells,
     Options,
     TextTable,
+    cut,
     paragraph,
-    rows_to_show,
 )
-from mdpdsl.report.figures import accuracy, by_action, figure, figures, json_number, json_numbers
+from mdpdsl.report.figures import accuracy, figure, json_number, json_numbers
 from mdpdsl.report.views import weights
 from mdpdsl.report.views.samples import (
     DIGITS,
     curve_record,
     entry_columns,
     estimate,
-    margin_figures,
+    margin_column,
     margins,
     mean_loss,
     run_length,
-    state_records,
+    state_columns,
 )
 from mdpdsl.report.wording import cost_or, counted, under
 from mdpdsl.runtime.errors import listing
@@ -50,40 +49,36 @@ def document(result: Learning, options: Options) -> list[Block]:
     return [*_learned(result, options), *_experience(result), *ending]
 
 
-def _learned(result: Learning, options: Options) -> list[Block]:
-    model, predicts = result.model, result.learner.predicts
-    blocks: list[Block] = []
+def _learned(result: Learning, options: Options) -> Iterator[Block]:
+    model, predicts, count = result.model, result.learner.predicts, len(result.estimates)
+    is_asked = options.whole or options.q
     if linear := result.linear:
-        blocks += [paragraph(*weights.verdict(result, linear)), *_gain(result)]
-        blocks += weights.blocks(result, linear, options)
-        if not (options.whole or options.q or len(result.estimates) <= FEW_ESTIMATES):
-            more = paragraph(f"Add {Option.ALL} to list what they give in each state.")
-            return [*blocks, more]
+        yield from [paragraph(*weights.verdict(result, linear)), *_gain(result)]
+        yield from weights.blocks(result, linear, options)
+        if count > FEW_ESTIMATES and not is_asked:
+            yield paragraph(f"Add {Option.ALL} to list what they give in each state.")
+            return
     else:
-        blocks += [*map(paragraph, filter(None, [_verdict(result), result.cause])), *_gain(result)]
+        yield from [*map(paragraph, filter(None, [_verdict(result), result.cause])), *_gain(result)]
     if result.comparison and not predicts:
-        blocks.append(_loss(result, result.comparison))
+        yield _loss(result, result.comparison)
     if result.runs > 1:
-        means = (
-            "Learned numbers are means over the runs, and ± is for those means, at 95% confidence."
-        )
+        means = "Learned numbers are means over the runs, "
+        means += "and ± is for those means, at 95% confidence."
         if result.learner.is_softmax:
             means += " The policy has the mean of the runs' probabilities."
         elif not predicts:
             means += " A learned value is the mean of each run's own; greedy is for the mean Q."
-        blocks.append(paragraph(means))
+        yield paragraph(means)
     if model.criterion.horizon:
-        blocks.append(paragraph("At the first decision:"))
-    blocks += _grids(result) if grids.fits_grid(model, options) else [_states(result, options)]
-    if not predicts and (options.q or options.whole or len(result.estimates) <= LONGEST_UNCUT):
-        blocks.append(_q(result, options))
+        yield paragraph("At the first decision:")
+    yield from _grids(result) if grids.fits_grid(model, options) else [_states(result, options)]
+    if not predicts and (is_asked or count <= LONGEST_UNCUT):
+        yield _q(result, options)
     elif not predicts:
-        blocks.append(
-            paragraph(f"Add {Option.Q} to list the {len(result.estimates):,} values of Q.")
-        )
+        yield paragraph(f"Add {Option.Q} to list the {count:,} values of Q.")
     if result.comparison:
-        blocks.append(_largest_error(result, result.comparison))
-    return blocks
+        yield _largest_error(result, result.comparison)
 
 
 def _verdict(result: Learning) -> str:
@@ -133,47 +128,39 @@ def _chances(result: Learning, state: int, most: int, arrows: Mapping[str, str])
     return " | ".join([*shares, "..."] if len(ranked) > most > 1 else shares)
 
 
-def _values(result: Learning, states: Indices, with_margins: bool = False) -> Cells:
+def _values(result: Learning, with_margins: bool = False) -> Iterator[Column]:
     word = "bias" if result.gain else cost_or(result.model, "value")
-    columns: Cells = {f"learned {word}": figures(result.values[states], 0, DIGITS)}
+    yield Column(f"learned {word}", result.values, significant=DIGITS)
     if with_margins:
-        columns["±"] = margin_figures(result.value_margins[states])
+        yield margin_column(result.value_margins)
     if result.comparison:
-        best = result.comparison.values
-        columns[f"exact {word}"] = figures(best.values[states], best.bounds[states], DIGITS)
-    return columns
+        yield Column(f"exact {word}", *result.comparison.values, significant=DIGITS)
 
 
 def _states(result: Learning, options: Options) -> TextTable:
     model = result.model
-    states = rows_to_show(len(model.states), options)
+    states, left_out = cut(np.arange(len(model.states)), options)
     columns: Cells = {"state": model.states.labels(states)}
-    columns |= _values(result, states, with_margins=result.runs > 1)
+    columns |= shown(_values(result, with_margins=result.runs > 1), states)
     idle = ["(terminal)" if is_end else "-" for is_end in model.is_end[states]]
     if result.learner.is_softmax:
         chances = (_chances(result, state, 4, {}) for state in states)
         columns["softmax policy"] = [each or no for each, no in zip(chances, idle, strict=True)]
     for name, decisions in _decisions(result, states.tolist()).items():
         columns[name] = [listing(each, 4) or no for each, no in zip(decisions, idle, strict=True)]
-    if not _is_reachable(result).all():
-        columns[""] = [
-            "" if each else "cannot be reached" for each in _is_reachable(result)[states]
-        ]
-    return TextTable.of(columns, len(model.states) - len(states))
-
-
-def _is_reachable(result: Learning) -> Mask:
-    """For each state, at the first decision; a terminal state needs no remark."""
-    model = result.model
+    # It is the first decision that counts, and a terminal state needs no remark.
     entries = np.arange(len(model.states)) if result.learner.predicts else model.first_choice[:-1]
-    return np.asarray(result.is_reachable.take(entries, mode="clip") | model.is_terminal)
+    is_reachable = result.is_reachable.take(entries, mode="clip") | model.is_terminal
+    if not is_reachable.all():
+        columns[""] = ["" if each else "cannot be reached" for each in is_reachable[states]]
+    return TextTable.of(columns, left_out)
 
 
 def _grids(result: Learning) -> Iterator[Block]:
     model = result.model
     states, arrows = range(model.states.combinations), grids.arrows_for(model)
-    for name, cells in _values(result, np.array(states)).items():
-        yield paragraph(f"{name.capitalize()}{'es' if result.gain else 's'}:")
+    for name, cells in shown(_values(result)).items():
+        yield paragraph(f"{str(name).capitalize()}{'es' if result.gain else 's'}:")
         yield grids.as_grid(model, cells)
     if result.learner.is_softmax:
         yield paragraph("The softmax policy's likeliest actions, with their probabilities:")
@@ -188,7 +175,7 @@ def _estimates(result: Learning) -> list[Column]:
     name = "value" if result.learner.predicts else "q"
     columns = [
         Column(name, result.estimates, title="learned Q"),
-        Column("margin", result.margins, title="±"),
+        Column("margin", result.margins),
     ]
     if known := result.comparison:
         columns.append(
@@ -202,12 +189,11 @@ def _estimates(result: Learning) -> list[Column]:
 
 
 def _q(result: Learning, options: Options) -> TextTable:
-    pairs = rows_to_show(len(result.estimates), options)
-    columns = shown(entry_columns(result, pairs)) | shown(_estimates(result), pairs, DIGITS)
-    columns["±"] = margin_figures(result.margins[pairs])
-    if result.runs == 1:
-        del columns["±"]
-    return TextTable.of(columns, len(result.estimates) - len(pairs))
+    pairs, left_out = cut(np.arange(len(result.estimates)), options)
+    learned, _, *others = (each._replace(significant=DIGITS) for each in _estimates(result))
+    margin = [margin_column(result.margins)] if result.runs > 1 else []
+    columns = shown(entry_columns(result, pairs)) | shown([learned, *margin, *others], pairs)
+    return TextTable.of(columns, left_out)
 
 
 def _largest_error(result: Learning, comparison: Comparison) -> Block:
@@ -257,29 +243,17 @@ def _experience(result: Learning) -> Iterator[Block]:
         yield paragraph(f"{heading}: {len(untried):,} ({names}{more}).")
     if not result.episodes:
         return
-    episodes, cut = (
-        f"{count:,.1f}".removesuffix(".0") for count in (result.episodes, result.cut_short)
-    )
+    episodes, short = (f"{x:,.1f}".removesuffix(".0") for x in (result.episodes, result.cut_short))
     limit = counted(result.budget.max_steps, "step")
-    parts: list[Cell] = [f"Episodes in a run: {episodes}; the limit of {limit} cut {cut} short."]
+    parts: list[Cell] = [f"Episodes in a run: {episodes}; the limit of {limit} cut {short} short."]
     if not np.isnan(result.late_return.mean):
         parts.append(f" Mean {cost_or(result.model, 'return')} while learning, in the last fifth")
-        parts += [
-            ", up to any cut" if result.cut_short else "",
-            ": ",
-            *estimate(result.late_return),
-            ".",
-        ]
+        parts += [", up to any cut: " if result.cut_short else ": "]
+        parts += [*estimate(result.late_return), "."]
     yield paragraph(*parts)
     if curve := result.curve:
-        whole, late = estimate(curve.overall), estimate(curve.late)
-        yield paragraph(
-            f"Mean {curve.quantity}: ",
-            *whole,
-            " in the whole run, and ",
-            *late,
-            " in its last fifth.",
-        )
+        parts = [f"Mean {curve.quantity}: ", *estimate(curve.overall), " in the whole run, and "]
+        yield paragraph(*parts, *estimate(curve.late), " in its last fifth.")
 
 
 def sheet(result: Learning, options: Options) -> list[Column]:
@@ -292,16 +266,20 @@ def sheet(result: Learning, options: Options) -> list[Column]:
 
 def record(result: Learning, options: Options) -> dict[str, Any]:
     model, comparison, predicts = result.model, result.comparison, result.learner.predicts
-    states = state_records(result)
-    for state, margin in zip(states, result.value_margins.tolist(), strict=True):
-        state["value_margin"] = json_number(margin)
+    states = [*state_columns(result), Column("value_margin", result.value_margins)]
+    if comparison:
+        states.append(Column("exact_value", comparison.values.values))
+        states.append(Column("exact_bound", comparison.values.bounds))
+    if comparison and not predicts:
+        states.append(Column("exact_q", by_action(model, comparison.exact)))
+        states.append(Column("exact_q_bounds", by_action(model, comparison.exact_bounds)))
     data: dict[str, Any] = {
         "criterion": model.criterion.kind,
         "objective": model.reward_word,
         "algorithm": result.learner.algorithm,
         "settings": {name: str(value) for name, value in result.learner.settings.items()},
         **{name: getattr(result, name) for name in COUNTS},
-        "states": states,
+        "states": records(states),
         "converged": result.converged,
         "max_q_error": result.max_q_error,
         "max_value_error": result.max_error if predicts else None,
@@ -318,12 +296,6 @@ def record(result: Learning, options: Options) -> dict[str, Any]:
     if result.gain:
         data["gain"] = json_number(result.gain.mean)
     if comparison:
-        for index, value in enumerate(json_numbers(comparison.values.values)):
-            states[index]["exact_value"] = value
-            states[index]["exact_bound"] = json_number(comparison.values.bounds[index])
-            if not predicts:
-                states[index]["exact_q"] = by_action(model, index, comparison.exact)
-                states[index]["exact_q_bounds"] = by_action(model, index, comparison.exact_bounds)
         data["policy_loss_bound"] = json_number(comparison.loss_bound)
         data["policy_value"] = json_number(comparison.policy_value)
         data["policy_value_bound"] = json_number(comparison.policy_value_bound)

@@ -10,18 +10,9 @@ from mdpdsl.analysis.marking import Marking
 from mdpdsl.model.arithmetic import as_written
 from mdpdsl.model.bounded import Amount
 from mdpdsl.report.algebra import written
-from mdpdsl.report.columns import Column, table_of, with_bounds
-from mdpdsl.report.document import (
-    Block,
-    Cell,
-    Heading,
-    Options,
-    TextTable,
-    paragraph,
-    rows_to_show,
-    text_of,
-)
-from mdpdsl.report.figures import explained_bounds, figure, json_number
+from mdpdsl.report.columns import Column, table_of, tabulated, with_bounds
+from mdpdsl.report.document import Block, Cell, Heading, Options, paragraph, text_of
+from mdpdsl.report.figures import figure, json_number, with_bounds_explained
 from mdpdsl.report.notation import flowing
 from mdpdsl.report.wording import counted, under
 
@@ -73,32 +64,27 @@ def document(result: Marking, options: Options) -> list[Block]:
     blocks: list[Block] = [paragraph(lead), table_of(list(_columns(result)), options)]
     if _has_actions(result):
         worse = "add to the cost" if model.minimise else f"take from the {model.value_word}"
-        blocks.append(
-            paragraph(
-                f"The loss is what a student's actions {worse} from the start, "
-                "if the best is done wherever they name none."
-            )
-        )
+        lead = f"The loss is what a student's actions {worse} from the start"
+        blocks.append(paragraph(f"{lead}, if the best is done wherever they name none."))
     students = result.students.items()
     faults = [(name, m) for name, each in students for m in each.marks if m.verdict != "right"]
     if faults:
-        some = [faults[row] for row in rows_to_show(len(faults), options)]
-        columns: dict[str, list[Cell]] = {
-            "student": [_quoted(name) for name, _ in some],
-            "state": [_quoted(mark.state) for _, mark in some],
-            "answer": [mark.kind for _, mark in some],
-            "given": [_quoted(mark.given) for _, mark in some],
-            "expected": [_as_text(_expected(mark)) for _, mark in some],
-            "verdict": [_verdict(mark) for _, mark in some],
-        }
-        blocks += [Heading("What is wrong"), TextTable.of(columns, len(faults) - len(some))]
-    notes = [paragraph(f"Note: {note}.") for note in result.notes]
-    return [*blocks, *explained_bounds(blocks), *notes]
+        blocks += [Heading("What is wrong"), tabulated(faults, _fault, options)]
+    return [*with_bounds_explained(blocks), *(paragraph(f"Note: {note}.") for note in result.notes)]
 
 
-def _as_text(cell: Cell) -> Cell:
-    """Among actions and formulas, a number is not lined up on its point."""
-    return str(cell) if isinstance(cell, str) else cell
+def _fault(fault: tuple[str, Mark]) -> dict[str, Cell]:
+    student, mark = fault
+    expected = _expected(mark)
+    return {
+        "student": _quoted(student),
+        "state": _quoted(mark.state),
+        "answer": mark.kind,
+        "given": _quoted(mark.given),
+        # Among actions and formulas, a number is not lined up on its point.
+        "expected": str(expected) if isinstance(expected, str) else expected,
+        "verdict": _verdict(mark),
+    }
 
 
 def sheet(result: Marking, options: Options) -> Iterator[Column]:

@@ -9,9 +9,8 @@ from mdpdsl.model.arithmetic import Indices
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.report.columns import Column, choice_columns, shown, stacked
-from mdpdsl.report.document import Block, Options, TextTable, paragraph
+from mdpdsl.report.document import Block, Options, TextTable, cut, paragraph
 from mdpdsl.report.figures import figure, json_number
-from mdpdsl.report.selection import cut
 from mdpdsl.report.wording import counted
 from mdpdsl.runtime.errors import listing
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.model.arithmetic import Number
-from mdpdsl.report.columns import Column, records, shown
-from mdpdsl.report.document import Block, Equations, Heading, Math, Options, TextTable, paragraph
+from mdpdsl.report.columns import Column, records, table_of
+from mdpdsl.report.document import Block, Equations, Heading, Math, Options, paragraph
 from mdpdsl.report.figures import json_number
 from mdpdsl.report.notation import (
     applied,
@@ -174,7 +174,7 @@ class _Page:
             "and one of the dual. A constraint of the primal is tight if it has no slack, and "
             "only a tight one has an occupancy (complementary slackness):"
         )
-        yield TextTable.of(shown(_columns(result)))
+        yield table_of(list(_columns(result)))
         for k, constraint in enumerate(self.model.constraints):
             amount = _amount(result, k)
             verdict = "tight" if amount == constraint.bound else "slack"

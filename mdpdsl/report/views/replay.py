@@ -8,7 +8,7 @@ import numpy as np
 from mdpdsl.learning.results import Replay
 from mdpdsl.model.arithmetic import Array, Indices, Number
 from mdpdsl.report import notation
-from mdpdsl.report.columns import Column, choice_columns, records, shown, state_column
+from mdpdsl.report.columns import Column, choice_columns, records, shown, state_column, table_of
 from mdpdsl.report.document import (
     Block,
     Cells,
@@ -16,13 +16,14 @@ from mdpdsl.report.document import (
     Math,
     Options,
     TextTable,
+    cut,
     paragraph,
     rows_to_show,
 )
 from mdpdsl.report.figures import figure, figures, json_numbers
 from mdpdsl.report.notation import chained, negated, product, related, total
 from mdpdsl.report.views.approximation import weight_names
-from mdpdsl.report.views.samples import entry_columns, state_records
+from mdpdsl.report.views.samples import entry_columns, state_columns
 from mdpdsl.report.wording import counted, has_choices
 from mdpdsl.runtime.errors import listing
 
@@ -30,25 +31,20 @@ MAX_TERMS = 6
 """A target with more rewards than this is given only as its sum."""
 
 
-def document(result: Replay, options: Options) -> list[Block]:
-    learner, count = result.learner, len(result.updates)
-    some, moved = rows_to_show(count, options), np.unique(result.updates["entry"])
-    listed = moved[rows_to_show(len(moved), options)]
-    columns = shown(sheet(result, options), some)
-    if not has_choices(result.model):
-        del columns["action"]
+def document(result: Replay, options: Options) -> Iterator[Block]:
+    learner, model = result.learner, result.model
+    moved, left_out = cut(np.unique(result.updates["entry"]), options)
     rows = counted(len(result.rows), "row")
-    lines = _means(result, listed) if "batch" in learner.settings else _arithmetic(result, some)
-    return [
-        paragraph(f"{learner.name()}, {result.model.criterion}: {rows} replayed"),
-        *map(paragraph, result.notes),
-        paragraph(_rule(result)),
-        *([TextTable.of(columns, count - len(some))] if options.whole else []),
-        Equations(list(lines)),
-        paragraph(f"At the end, with every other {_noun(result)} as it began:"),
-        TextTable.of(_final(result, listed), len(moved) - len(listed)),
-        *_greedy(result, options),
-    ]
+    yield paragraph(f"{learner.name()}, {model.criterion}: {rows} replayed")
+    yield from map(paragraph, [*result.notes, _rule(result)])
+    if options.whole:
+        columns = sheet(result, options)
+        yield table_of([each for each in columns if each.key != "action" or has_choices(model)])
+    lines = _means(result, moved) if "batch" in learner.settings else _arithmetic(result, options)
+    yield Equations(list(lines))
+    yield paragraph(f"At the end, with every other {_noun(result)} as it began:")
+    yield TextTable.of(_final(result, moved), left_out)
+    yield from _greedy(result, options)
 
 
 def _noun(result: Replay) -> str:
@@ -62,17 +58,15 @@ def _has_traces(result: Replay) -> bool:
 
 def _final(result: Replay, listed: Indices) -> Cells:
     if result.weights is None:
-        final = {result.learner.letter: figures(result.estimates[listed], result.bounds[listed])}
-        return shown(entry_columns(result, listed)) | final
+        final = Column(result.learner.letter, result.estimates, result.bounds)
+        return shown([*entry_columns(result, listed), final.at(listed)])
     names = weight_names(len(result.weights), result.learner.actions)
     return {"weight": [names[each] for each in listed], "value": figures(result.weights[listed])}
 
 
 def _rule(result: Replay) -> str:
-    settings, update = (
-        result.learner.settings,
-        f"Each line is one update of {result.learner.letter}",
-    )
+    settings = result.learner.settings
+    update = f"Each line is one update of {result.learner.letter}"
     if "batch" in settings:
         return (
             "Repeated with a small alpha, the updates converge to where each V is the mean of its "
@@ -107,22 +101,17 @@ def sheet(result: Replay, options: Options) -> list[Column]:
         Column(model.reward_word, np.array([reward for *_, reward, _ in rows])),
         state_column(model.states, np.array([row[-1] for row in rows], int), "next"),
     ]
-    amounts = {name: name for name in ("old", "target", "alpha", "new")}
+    amounts = ["old", "target", "alpha", "new"]
     if "batch" in settings:
-        amounts = {"target": "target"}
+        amounts = ["target"]
     elif _has_traces(result):
         names = (_name(result, entry).text for entry in updates["entry"].tolist())
         columns.append(Column(_noun(result), list(names)))
-        amounts = {
-            "old": "old",
-            "delta": "error",
-            "trace": "weight",
-            "alpha": "alpha",
-            "new": "new",
-        }
+        amounts = ["old", "delta", "trace", "alpha", "new"]
     elif "behaviour" in settings:
-        amounts = {"weight": "weight"} | amounts
-    return [*columns, *(Column(key, updates[field]) for key, field in amounts.items())]
+        amounts = ["weight", *amounts]
+    fields = {"delta": "error", "trace": "weight"}
+    return [*columns, *(Column(key, updates[fields.get(key, key)]) for key in amounts)]
 
 
 def _name(result: Replay, entry: int) -> Math:
@@ -168,9 +157,9 @@ def _bracketed(number: Number) -> Math:
     return notation.bracketed(term) if term.is_negative else term
 
 
-def _arithmetic(result: Replay, some: Indices) -> Iterator[tuple[Math, Math]]:
+def _arithmetic(result: Replay, options: Options) -> Iterator[tuple[Math, Math]]:
     settings, explained = result.learner.settings, -1
-    for update in result.updates[some]:
+    for update in result.updates[rows_to_show(len(result.updates), options)]:
         old, alpha, weight = (_number(update[name]) for name in ("old", "alpha", "weight"))
         if _has_traces(result):
             if update["step"] != explained:
@@ -209,12 +198,10 @@ def _greedy(result: Replay, options: Options) -> Iterator[Block]:
     if result.learner.predicts or result.policy is None or not has_choices(result.model):
         return
     met = np.unique([row[0] for row in result.rows] + [row[3] for row in result.rows])
-    met = met[~result.model.is_terminal[met]]
-    states = met[rows_to_show(len(met), options)]
+    states, left_out = cut(met[~result.model.is_terminal[met]], options)
     actions = [listing(list(result.policy.at(state))) for state in states.tolist()]
     yield paragraph("The greedy policy in the states of these rows, with every tie:")
-    columns = {"state": result.model.states.labels(states), "greedy": actions}
-    yield TextTable.of(columns, len(met) - len(states))
+    yield TextTable.of({"state": result.model.states.labels(states), "greedy": actions}, left_out)
 
 
 def record(result: Replay, options: Options) -> dict[str, Any]:
@@ -222,6 +209,6 @@ def record(result: Replay, options: Options) -> dict[str, Any]:
     return {
         "algorithm": result.learner.algorithm,
         "updates": records(columns),
-        "states": state_records(result),
+        "states": records(state_columns(result)),
         "notes": result.notes,
     } | ({} if result.weights is None else {"weights": json_numbers(result.weights)})

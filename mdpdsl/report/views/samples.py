@@ -9,13 +9,13 @@ from mdpdsl.learning.results import Estimates, Learning
 from mdpdsl.learning.simulator import first_pairs, models_of
 from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import Doubles, Indices
-from mdpdsl.report.columns import Column, state_column
+from mdpdsl.report.columns import Column, by_action, state_column
 from mdpdsl.report.document import Cell
-from mdpdsl.report.figures import SIGNIFICANT, by_action, figure, json_number, json_numbers
+from mdpdsl.report.figures import SIGNIFICANT, figure, json_number, json_numbers
 from mdpdsl.report.wording import counted
 
 DIGITS = 4
-"""Learned values seldom deserve more."""
+"""Learned values and sampled quantiles seldom deserve more."""
 
 
 def estimate(band: Band[Any], significant: int = SIGNIFICANT) -> list[Cell]:
@@ -32,9 +32,9 @@ def means_and_margins(bands: list[Band[float]], significant: int = SIGNIFICANT) 
     return [[parts[0] for parts in written], [parts[2] if parts[1:] else "" for parts in written]]
 
 
-def margin_figures(margin: Doubles) -> list[Cell]:
-    """Runs that are all alike give no interval."""
-    return [figure(each, significant=2) if each > 0 else "" for each in margin.tolist()]
+def margin_column(margins: Doubles) -> Column:
+    """For people. Runs that are all alike give no interval."""
+    return Column("±", margins, written=lambda x: figure(x, significant=2) if x > 0 else "")
 
 
 def margins(band: Band[Any]) -> list[float] | None:
@@ -85,14 +85,15 @@ def entry_columns(result: Estimates, entries: Indices) -> list[Column]:
     return columns
 
 
-def state_records(result: Estimates) -> list[dict[str, Any]]:
-    model, records = result.model, []
-    for index, (state, value) in enumerate(zip(model.states, result.values.tolist(), strict=True)):
-        record: dict[str, Any] = {"state": state, "value": json_number(value)}
-        if result.policy is not None:
-            record["policy"] = {str(a): json_number(p) for a, p in result.policy.at(index).items()}
-        if not result.learner.predicts:
-            record["actions"] = list(record["policy"])
-            record["q"] = by_action(model, index, result.estimates)
-        records.append(record)
-    return records
+def state_columns(result: Estimates) -> list[Column]:
+    """For JSON: what was learned of each state."""
+    model, states = result.model, np.arange(len(result.model.states))
+    columns = [state_column(model.states, states), Column("value", result.values)]
+    if result.policy is not None:
+        rows = map(result.policy.at, states.tolist())
+        taken = [{action: json_number(p) for action, p in row.items()} for row in rows]
+        columns.append(Column("policy", taken))
+    if not result.learner.predicts:
+        columns.append(Column("actions", list(map(list, taken))))
+        columns.append(Column("q", by_action(model, result.estimates)))
+    return columns

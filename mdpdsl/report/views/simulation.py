@@ -10,27 +10,21 @@ from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import objects
 from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model
-from mdpdsl.report.columns import Column, records, shown, state_column
-from mdpdsl.report.document import Block, Cell, Cells, Options, TextTable, paragraph, rows_to_show
-from mdpdsl.report.figures import figure, figures, json_number
-from mdpdsl.report.views.samples import estimate
+from mdpdsl.report.columns import Column, records, state_column, table_of
+from mdpdsl.report.document import Block, Cell, Options, paragraph
+from mdpdsl.report.figures import figure, json_number
+from mdpdsl.report.views.samples import DIGITS, estimate
 from mdpdsl.report.wording import cost_or, counted, per_unit, under
 from mdpdsl.runtime.errors import MdpError
 
-QUANTILE_DIGITS = 4
 
-
-def document(result: Simulation, options: Options) -> list[Block]:
+def document(result: Simulation, options: Options) -> Iterator[Block]:
     model, episode = result.model, result.episode
-    policy = under(result.policy_name)
-    title = f"{counted(result.episodes, 'episode')}{policy}, {model.criterion}, seed {result.seed}"
-    blocks: list[Block] = [paragraph(title)]
+    episodes = counted(result.episodes, "episode") + under(result.policy_name)
+    yield paragraph(f"{episodes}, {model.criterion}, seed {result.seed}")
     if episode:
-        times = rows_to_show(len(episode.states), options)
-        blocks.append(
-            TextTable.of(shown(_steps(model, episode), times), len(episode.states) - len(times))
-        )
-    blocks.append(paragraph(*_mean(result), "."))
+        yield table_of(_steps(model, episode), options)
+    yield paragraph(*_mean(result), ".")
     limit = f"the limit of {counted(result.max_steps, 'step')}"
     if model.timing and model.criterion.kind == "discounted":
         limit = f"the discount or {limit}"
@@ -38,11 +32,10 @@ def document(result: Simulation, options: Options) -> list[Block]:
         length = estimate(Band(result.mean_length, result.length_margin))
         cut = f"{result.cut_short:,}" if result.cut_short else "none"
         time = [", in a time of ", *estimate(result.mean_time)] if result.mean_time else []
-        parts = ["Mean length: ", *length, " steps", *time, f"; {limit} cut {cut} short."]
-        blocks.append(paragraph(*parts))
+        yield paragraph("Mean length: ", *length, " steps", *time, f"; {limit} cut {cut} short.")
     elif result.cut_short:
-        blocks.append(paragraph(f"The episode was cut short by {limit}."))
-    return [*blocks, *_quantiles(result), *_measures(result), *map(paragraph, _notes(result))]
+        yield paragraph(f"The episode was cut short by {limit}.")
+    yield from [*_quantiles(result), *_measures(result), *map(paragraph, _notes(result))]
 
 
 def _quantiles(result: Simulation) -> Iterator[Block]:
@@ -53,8 +46,7 @@ def _quantiles(result: Simulation) -> Iterator[Block]:
     if result.model.criterion.is_average:
         unit = f" {per_unit(result.model)}," if result.model.timing else ""
         amount = f"mean {result.model.reward_word}{unit} of {counted(result.max_steps, 'step')}"
-    columns: Cells = {"quantile": figures(shares)}
-    columns["in the sample"] = figures(values, 0, QUANTILE_DIGITS)
+    amounts = {"in the sample": values}
     heading = f"Quantiles of the {amount}"
     if kept < result.episodes:
         heading += f", in the first {kept:,} episodes"
@@ -62,11 +54,9 @@ def _quantiles(result: Simulation) -> Iterator[Block]:
         yield paragraph(f"{heading}, up to the cut, and so without intervals:")
     else:
         yield paragraph(f"{heading}, with intervals of at least 95% confidence:")
-        columns |= {
-            "from": figures(lows, 0, QUANTILE_DIGITS),
-            "to": figures(highs, 0, QUANTILE_DIGITS),
-        }
-    yield TextTable.of(columns)
+        amounts |= {"from": lows, "to": highs}
+    columns = (Column(title, each, significant=DIGITS) for title, each in amounts.items())
+    yield table_of([Column("quantile", shares), *columns])
 
 
 def _measures(result: Simulation) -> Iterator[Block]:

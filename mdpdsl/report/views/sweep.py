@@ -10,17 +10,15 @@ from mdpdsl.analysis.sweep import Sweep
 from mdpdsl.analysis.sweep_runs import Run
 from mdpdsl.analysis.sweep_summary import entries
 from mdpdsl.model.arithmetic import Objects, objects
-from mdpdsl.report.columns import Column, shown, with_bounds
-from mdpdsl.report.document import Block, Figure, Options, TextTable, paragraph
-from mdpdsl.report.figures import bound_figure, explained_bounds, figure, json_number
-from mdpdsl.report.selection import cut
+from mdpdsl.report.columns import Column, table_of, with_bounds
+from mdpdsl.report.document import Block, Options, cut, paragraph
+from mdpdsl.report.figures import bound_figure, figure, json_number, with_bounds_explained
 from mdpdsl.report.views import sweep_summary
 from mdpdsl.report.views.sweep_points import json_values, quantity, setting, written
 from mdpdsl.report.wording import counted
 
 CHANGES_SHOWN = 2
 TIES_SHOWN = 5
-GAP = "gap to the optimum"
 NO_START = "The model has no start, so it is uniform over the non-terminal states."
 
 
@@ -52,20 +50,12 @@ def document(sweep: Sweep, options: Options) -> list[Block]:
         notes.append("Step 1 is the first decision.")
     if not sweep.start_is_given:
         notes.append(NO_START)
-    # A parameter may have the name of another column, so they cannot share one dict.
-    titles, cells = zip(*(shown([column]).popitem() for column in columns), strict=True)
-    table = TextTable(titles, list(map(_with_ties, titles, cells)), left_out)
-    blocks: list[Block] = [paragraph(title), table]
+    blocks: list[Block] = [paragraph(title), table_of(columns)._replace(left_out=left_out)]
     if notes:
         blocks.append(paragraph(" ".join(notes)))
     if sweep.has_table and sweep.compares:
         blocks += sweep_summary.document(sweep, options)
-    return [*blocks, *(_best(sweep) if options.best else ()), *explained_bounds(blocks)]
-
-
-def _with_ties(title: str, cells: Sequence[Any]) -> Sequence[Any]:
-    """A gap that may be 0."""
-    return [Figure("tie") if title == GAP and cell[:1] == "±" else cell for cell in cells]
+    return with_bounds_explained([*blocks, *(_best(sweep) if options.best else ())])
 
 
 def _best(sweep: Sweep) -> Iterator[Block]:
@@ -105,7 +95,7 @@ def _numbers(sweep: Sweep, runs: Sequence[Run]) -> list[Column]:
     columns.append(Column("start_value", values, bounds, quantity(sweep), "start_bound"))
     if has_gaps:
         gaps, bounds = objects(run.gap for run in runs), objects(run.gap_bound for run in runs)
-        columns.append(Column(free("gap"), gaps, bounds, GAP))
+        columns.append(Column(free("gap"), gaps, bounds, "gap to the optimum", may_tie=True))
     for name in sweep.measure_names:
         values = objects(run.measures.get(name) for run in runs)
         bounds = objects(run.measure_bounds.get(name) for run in runs)
@@ -150,14 +140,9 @@ def sheet(sweep: Sweep, options: Options) -> Iterator[Column]:
         pairs = zip(runs, counts, strict=True)
         return objects(None if run.compared_with is None else count for run, count in pairs)
 
-    yield from with_bounds(
-        [
-            *_numbers(sweep, runs),
-            Column("error_bound", objects(run.error_bound for run in runs)),
-            Column("changed_states", if_compared(run.changed_states for run in runs)),
-            _errors(runs),
-        ]
-    )
+    bounds = Column("error_bound", objects(run.error_bound for run in runs))
+    changed = Column("changed_states", if_compared(run.changed_states for run in runs))
+    yield from with_bounds([*_numbers(sweep, runs), bounds, changed, _errors(runs)])
     yield from _broken(runs) if sweep.compares else ()
     if sweep.has_horizon:
         yield Column("changed_decisions", if_compared(run.changed_decisions for run in runs))

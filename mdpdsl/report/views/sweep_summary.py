@@ -1,13 +1,15 @@
 """What the draws of a sweep say together: a row for each policy, and then what is least sure."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import floor, isfinite, log10
 from typing import Any
 
 from mdpdsl.analysis.sweep import Sweep
 from mdpdsl.analysis.sweep_runs import OPTIMAL
 from mdpdsl.analysis.sweep_summary import PolicySummary, Sample, Spread
-from mdpdsl.report.document import Block, Figure, Options, TextTable, paragraph, rows_to_show
+from mdpdsl.report.columns import tabulated
+from mdpdsl.report.document import Block, Cell, Figure, Options, TextTable, paragraph
 from mdpdsl.report.figures import figure, json_number
 from mdpdsl.report.views.sweep_points import json_values, quantity, setting, written
 from mdpdsl.report.wording import counted
@@ -22,13 +24,10 @@ NOTABLE = 0.01
 def document(sweep: Sweep, options: Options) -> Iterator[Block]:
     summary, samples = sweep.summary, sweep.samples
     if summary:
-        rows = [summary[row] for row in rows_to_show(len(summary), options)]
-        yield TextTable.of(_columns(sweep, rows), len(summary) - len(rows))
-    if measures := [(each, *pair) for each in summary for pair in each.measures.items()]:
-        shown = [measures[row] for row in rows_to_show(len(measures), options)]
-        owners, names, spreads = zip(*shown, strict=True)
-        columns = _names(owners) | {"measure": names} | _spreads("mean", spreads)
-        yield TextTable.of(columns, len(measures) - len(shown))
+        yield tabulated(summary, partial(_policy_row, sweep), options)
+    measures = [(row, name) for row in summary for name in row.measures]
+    if measures:
+        yield tabulated(measures, _measure_row, options)
     yield from _failures(sweep)
     yield from map(paragraph, sweep.notes)
     if tied := sorted({name for run in sweep.runs for name in run.tied_measures}):
@@ -48,28 +47,30 @@ def document(sweep: Sweep, options: Options) -> Iterator[Block]:
         )
 
 
-def _columns(sweep: Sweep, rows: list[PolicySummary]) -> dict[str, Any]:
-    columns = _names(rows) | _spreads(f"mean {quantity(sweep)}", [row.value for row in rows])
+def _policy_row(sweep: Sweep, row: PolicySummary) -> dict[str, Cell]:
+    cells: dict[str, Cell] = {**_names(row), **_spread(f"mean {quantity(sweep)}", row.value)}
     if len(sweep.policies) > 1:
-        columns["chance best"] = [_noisy(r.chance_best, r.chance_best_margin) for r in rows]
+        cells["chance best"] = _noisy(row.chance_best, row.chance_best_margin)
     if list(sweep.policies) != [OPTIMAL]:
-        columns["regret"] = [_noisy(r.regret, r.regret_margin, 2 * r.value.bound) for r in rows]
-    return columns
+        cells["regret"] = _noisy(row.regret, row.regret_margin, 2 * row.value.bound)
+    return cells
 
 
-def _names(rows: Any) -> dict[str, Any]:
+def _measure_row(measure: tuple[PolicySummary, str]) -> dict[str, Cell]:
+    row, name = measure
+    return {**_names(row), "measure": name, **_spread("mean", row.measures[name])}
+
+
+def _names(row: PolicySummary) -> dict[str, str]:
     # The space keeps a parameter apart from a column of the same name.
-    varied = {
-        f"{name} ": [written(r.parameters[name]) for r in rows] for name in rows[0].parameters
-    }
-    return varied | {"policy": [row.policy for row in rows]}
+    return {f"{name} ": written(x) for name, x in row.parameters.items()} | {"policy": row.policy}
 
 
-def _spreads(title: str, spreads: Any) -> dict[str, Any]:
+def _spread(title: str, spread: Spread) -> dict[str, str]:
     return {
-        title: [_noisy(each.mean, each.mean_margin, each.bound) for each in spreads],
-        "2.5%": [_noisy(each.low, each.low_margin, each.bound) for each in spreads],
-        "97.5%": [_noisy(each.high, each.high_margin, each.bound) for each in spreads],
+        title: _noisy(spread.mean, spread.mean_margin, spread.bound),
+        "2.5%": _noisy(spread.low, spread.low_margin, spread.bound),
+        "97.5%": _noisy(spread.high, spread.high_margin, spread.bound),
     }
 
 
@@ -109,7 +110,7 @@ def outcome_name(sweep: Sweep, sample: Sample) -> str:
 
 def _lead(sweep: Sweep, sample: Sample) -> Iterator[Block]:
     if len(sample.rivals) > 1:
-        mean, low, high = (each for (each,) in _spreads("mean", [sample.lead]).values())
+        mean, low, high = _spread("mean", sample.lead).values()
         worth = _noisy(*sample.value_of_information, sample.lead.bound)
         yield paragraph(
             f"The {outcome_name(sweep, sample)} is {mean}. In 95% of the draws it lies between "

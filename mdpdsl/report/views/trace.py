@@ -8,10 +8,18 @@ import numpy as np
 
 from mdpdsl.analysis.trace import Trace
 from mdpdsl.analysis.traced_sweep import Round
-from mdpdsl.model.arithmetic import Array, Indices, as_written, objects
-from mdpdsl.model.bounded import Bounded
+from mdpdsl.model.arithmetic import Indices, as_written, objects
 from mdpdsl.model.model import Model
-from mdpdsl.report.columns import Column, records, stacked, state_column, with_bounds
+from mdpdsl.report.columns import (
+    Column,
+    by_action,
+    choice_columns,
+    records,
+    shown,
+    stacked,
+    state_column,
+    with_bounds,
+)
 from mdpdsl.report.document import (
     Block,
     Cell,
@@ -21,20 +29,14 @@ from mdpdsl.report.document import (
     Math,
     Options,
     TextTable,
+    cut,
     paragraph,
-    rows_to_show,
     text_of,
 )
-from mdpdsl.report.figures import (
-    by_action,
-    explained_bounds,
-    figure,
-    figures,
-    json_number,
-)
+from mdpdsl.report.figures import figure, figures, json_number, with_bounds_explained
 from mdpdsl.report.grids import as_grid, as_policy_grid, fits_grid
 from mdpdsl.report.notation import letter, of_state, subscripted, symbol
-from mdpdsl.report.selection import chosen_states, cut, is_chosen, where_note
+from mdpdsl.report.selection import chosen_states, is_chosen, where_note
 from mdpdsl.report.wording import (
     action_cells,
     has_choices,
@@ -69,31 +71,25 @@ def chosen_steps(result: Trace, options: Options) -> Sequence[int]:
     return sorted(set(map(int, options.frames))) or every
 
 
-def _left_out(result: Trace, steps: Sequence[int], options: Options) -> int:
-    return len(chosen_steps(result, options)) - len(steps)
-
-
 def document(result: Trace, options: Options) -> list[Block]:
-    chosen = chosen_steps(result, options)
-    steps = [chosen[row] for row in rows_to_show(len(chosen), options)]
+    rows, left_out = cut(np.array(chosen_steps(result, options)), options)
+    steps = rows.tolist()
     blocks: list[Block] = [*reduction_note(result.model), paragraph(_introduction(result))]
     if fits_grid(result.model, options):
-        blocks += _grids(result, steps, options)
+        blocks += _grids(result, steps)
+        if left_out:
+            blocks.append(paragraph(f"{left_out:,} steps are left out: add {Option.ALL}."))
     elif result.method == "pi":
         blocks += _improvements(result, steps, options)
     else:
-        blocks += _sweeps(result, steps, options)
+        blocks += _sweeps(result, steps, left_out, options)
     converges = result.method != "pi" and not result.model.criterion.horizon
     if options.whole and converges and steps[-1]:
         blocks += [Heading("Convergence"), _convergence(result, steps)]
     if options.q and (result.method != "pi" or fits_grid(result.model, options)):
         blocks += [Heading("Action values"), *_action_values(result, steps, options)]
-    return [
-        *blocks,
-        *explained_bounds(blocks),
-        *where_note(options),
-        *map(paragraph, _conclusion(result)),
-    ]
+    ending = [*where_note(options), *map(paragraph, _conclusion(result))]
+    return [*with_bounds_explained(blocks), *ending]
 
 
 def _introduction(result: Trace) -> str:
@@ -129,17 +125,10 @@ def _conclusion(result: Trace) -> Iterator[str]:
         yield f"Sweep {last} changes no value by more than {as_written(result.within)}."
 
 
-def _figures(numbers: Bounded, rows: Array | slice = slice(None)) -> list[Figure]:
-    return figures(*numbers.at(rows))
-
-
-def _value_name(result: Trace) -> Math:
-    return letter("g" if result.rounds[0].bias is not None else "V")
-
-
-def _taken(model: Model, each: Round, states: Sequence[int], is_grid: bool = False) -> list[str]:
-    marks = each.taken
-    choices = [[c for c in model.choices(s) if marks is not None and marks[c]] for s in states]
+def _taken(result: Trace, step: int, states: Indices, is_grid: bool = False) -> list[str]:
+    model, marks = result.model_at(step), result.rounds[step].taken
+    own = map(model.choices, states.tolist())
+    choices = [[c for c in each if marks is not None and marks[c]] for each in own]
     return action_cells(model, choices, is_grid)
 
 
@@ -147,68 +136,59 @@ def shows_actions(result: Trace) -> bool:
     return has_choices(result.model) and result.method != "evaluation"
 
 
-def _grids(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Block]:
-    model = result.model
+def _grids(result: Trace, steps: Sequence[int]) -> Iterator[Block]:
+    model, states = result.model, np.arange(len(result.model.states))
     for step in steps:
         each = result.rounds[step]
         yield Heading(f"Policy {step}" if result.method == "pi" else f"k = {step}")
-        yield as_grid(model, _figures(each.bounded))
+        yield as_grid(model, figures(*each.bounded))
         if each.taken is not None and shows_actions(result):
-            yield as_policy_grid(
-                model, _taken(result.model_at(step), each, range(len(model.states)), is_grid=True)
-            )
-    if hidden := _left_out(result, steps, options):
-        yield paragraph(f"{hidden:,} steps are left out: add {Option.ALL}.")
+            yield as_policy_grid(model, _taken(result, step, states, is_grid=True))
 
 
-def _sweeps(result: Trace, steps: Sequence[int], options: Options) -> Iterator[Block]:
-    model, chosen = result.model, chosen_states(result.model, options)
-    count, (states, left_out) = len(chosen), cut(chosen, options)
-    values = [_figures(result.rounds[step].bounded, states) for step in steps]
-    actions = [
-        _taken(result.model_at(step), result.rounds[step], states.tolist()) for step in steps
-    ]
-    if count <= STATES_ACROSS:
-        headers: list[Cell] = [of_state(letter("V"), model, s) for s in states.tolist()]
-        columns: list[Sequence[Cell]] = list(zip(*values, strict=True))
-        for place, state in enumerate(states.tolist()):
-            if shows_actions(result) and any(
-                len(result.model_at(k).choices(state)) > 1 for k in steps
-            ):
-                headers.append(f"best in {model.states[state]}")
-                columns.append([row[place] for row in actions])
-        labels = TextTable([STEP], [list(map(Figure, steps))], _left_out(result, steps, options))
-        tables = list(_in_pages(labels, headers, columns))
-        if len(tables) > 1 and len(headers) > count:
-            tables = list(_in_pages(labels, headers[:count], columns[:count]))
-            tables += _in_pages(labels, headers[count:], columns[count:])
-        yield from tables
+def _sweeps(
+    result: Trace, steps: Sequence[int], steps_left_out: int, options: Options
+) -> Iterator[Block]:
+    model = result.model
+    states, left_out = cut(chosen_states(model, options), options)
+    values = {k: figures(*result.rounds[k].bounded.at(states)) for k in steps}
+    actions = {k: _taken(result, k, states) for k in steps}
+    if len(states) > STATES_ACROSS:
+        labels: Cells = {"state": model.states.labels(states)}
+        yield from _in_pages(labels, {_named("V", k): values[k] for k in steps}, left_out)
+        if shows_actions(result) and steps[-1]:
+            yield Heading("Best actions")
+            yield from _in_pages(labels, {f"k = {k}": actions[k] for k in steps if k}, left_out)
         return
-    labels = TextTable(["state"], [model.states.labels(states)], left_out)
-    yield from _in_pages(labels, [subscripted(letter("V"), k) for k in steps], values)
-    if shows_actions(result) and steps[-1]:
-        later = slice(0 if steps[0] else 1, None)
-        yield Heading("Best actions")
-        yield from _in_pages(labels, [f"k = {k}" for k in steps[later]], actions[later])
+    labels = {STEP: list(map(Figure, steps))}
+    worth: Cells = {}
+    best: Cells = {}
+    for place, state in enumerate(states.tolist()):
+        worth[of_state(letter("V"), model, state)] = [values[k][place] for k in steps]
+        if shows_actions(result) and any(len(result.model_at(k).choices(state)) > 1 for k in steps):
+            best[f"best in {model.states[state]}"] = [actions[k][place] for k in steps]
+    is_too_wide = best and _width(labels | worth | best) > PAGE_WIDTH
+    for columns in (worth, best) if is_too_wide else (worth | best,):
+        yield from _in_pages(labels, columns, steps_left_out)
 
 
-def _in_pages(
-    labels: TextTable, headers: Sequence[Cell], columns: Sequence[Sequence[Cell]]
-) -> Iterator[TextTable]:
+def _named(name: str, step: int) -> Math:
+    return subscripted(letter(name), step)
+
+
+def _in_pages(labels: Cells, columns: Cells, left_out: int) -> Iterator[TextTable]:
     """As many tables as it takes for the columns to fit a page, each with the labels."""
+    page: Cells = {}
+    for header, column in columns.items():
+        if page and _width(labels | page | {header: column}) > PAGE_WIDTH:
+            yield TextTable.of(labels | page, left_out)
+            page = {}
+        page[header] = column
+    yield TextTable.of(labels | page, left_out)
 
-    def width(cells: Sequence[Cell]) -> int:
-        return 2 + max(len(text_of(cell)) for cell in cells)
 
-    table = labels
-    for header, column in zip(headers, columns, strict=True):
-        wider = TextTable([*table.headers, header], [*table.columns, column], labels.left_out)
-        used = sum(width([h, *c]) for h, c in zip(wider.headers, wider.columns, strict=True))
-        if used > PAGE_WIDTH and table is not labels:
-            yield table
-            wider = TextTable([*labels.headers, header], [*labels.columns, column], labels.left_out)
-        table = wider
-    yield table
+def _width(columns: Cells) -> int:
+    return sum(2 + max(len(text_of(c)) for c in [h, *cells]) for h, cells in columns.items())
 
 
 def _convergence(result: Trace, steps: Sequence[int]) -> TextTable:
@@ -216,12 +196,9 @@ def _convergence(result: Trace, steps: Sequence[int]) -> TextTable:
     if result.bounds(1):
         # A model may call its discount δ, and something else γ.
         text, latex, *_ = symbol(result.model.source.discount_name)
-        headers += [
-            Math(f"bound {text}ᵏ⁻¹Δ₁", rf"\text{{bound }} {latex}^{{k-1}}\Delta_1"),
-            Math(
-                f"error ≤ {text}Δₖ/(1−{text})", rf"\text{{error}} \le {latex}\Delta_k/(1-{latex})"
-            ),
-        ]
+        error = rf"\text{{error}} \le {latex}\Delta_k/(1-{latex})"
+        headers.append(Math(f"bound {text}ᵏ⁻¹Δ₁", rf"\text{{bound }} {latex}^{{k-1}}\Delta_1"))
+        headers.append(Math(f"error ≤ {text}Δₖ/(1−{text})", error))
     if result.gain_bounds(1):
         headers += ["least gain", "greatest gain"]
     rows = []
@@ -253,27 +230,17 @@ def _improvements(result: Trace, steps: Sequence[int], options: Options) -> Iter
     model = result.model
     states, left_out = cut(chosen_states(model, options), options)
     for step in steps:
-        each = result.rounds[step]
-        headers: list[Cell] = ["state", "action", subscripted(_value_name(result), step)]
-        columns: list[Sequence[Cell]] = [
-            model.states.labels(states),
-            _taken(model, each, states.tolist()),
-            _figures(each.bounded, states),
-        ]
-        if each.bias is not None:
-            headers.append(subscripted(letter("h"), step))
-            columns.append(_figures(each.bias, states))
+        each, actions = result.rounds[step], _taken(result, step, states)
+        columns: Cells = {"state": model.states.labels(states)}
+        if not is_chain(model):
+            columns["action"] = actions
+        columns[_named("g" if each.bias else "V", step)] = figures(*each.bounded.at(states))
+        if each.bias:
+            columns[_named("h", step)] = figures(*each.bias.at(states))
         if step + 1 < len(result.rounds):
-            headers.append("improved")
-            after = _taken(model, result.rounds[step + 1], states.tolist())
-            pairs = zip(columns[1], after, strict=True)
-            columns.append(["" if new == old else new for old, new in pairs])
-        if is_chain(model):
-            del headers[1], columns[1]
-        yield from (
-            Heading(f"Policy {step}"),
-            TextTable(headers, columns, left_out),
-        )
+            pairs = zip(actions, _taken(result, step + 1, states), strict=True)
+            columns["improved"] = ["" if new == old else new for old, new in pairs]
+        yield from (Heading(f"Policy {step}"), TextTable.of(columns, left_out))
         if options.q:
             yield from _action_values(result, [step], options)
 
@@ -283,16 +250,11 @@ def _action_values(result: Trace, steps: Sequence[int], options: Options) -> Ite
     known = {step: q for step in steps if (q := result.rounds[step].bounded_q)}
     chosen = is_chosen(result.model, options.where)
     for model, alike in groupby(known, result.model_at):
-        shown = list(alike)
         choices, left_out = cut(np.flatnonzero(chosen[model.state_of]), options)
-        names: Cells = {"state": model.states.labels(model.state_of[choices])}
-        if not is_chain(model):
-            names["action"] = list(map(model.action, choices))
-        yield from _in_pages(
-            TextTable.of(names, left_out),
-            [subscripted(letter("Q"), step) for step in shown],
-            [_figures(known[step], choices) for step in shown],
-        )
+        state, action = choice_columns(model, choices)
+        labels = shown([state] if is_chain(model) else [state, action])
+        columns: Cells = {_named("Q", k): figures(*known[k].at(choices)) for k in alike}
+        yield from _in_pages(labels, columns, left_out)
 
 
 def record(result: Trace, options: Options) -> dict[str, Any]:
@@ -300,18 +262,15 @@ def record(result: Trace, options: Options) -> dict[str, Any]:
     for step in chosen_steps(result, options):
         each = result.rounds[step]
         entry = {"step": step, "change": json_number(each.change)}
-        for keys, pair in (
-            (("change_bound", "error_bound"), result.bounds(step)),
-            (("least_gain", "greatest_gain"), result.gain_bounds(step)),
-        ):
-            entry |= dict(zip(keys, map(json_number, pair or ()), strict=False))
-        if (pair := result.bounds(step)) and not result.model.is_exact:
-            entry["error_bound"] = json_number(
-                pair[1] + _slack(result, step)[1] + each.bounded.bounds.max()
-            )
-        steps.append(
-            entry | {"states": _state_records(result.model_at(step), each, states, options)}
-        )
+        if bounds := result.bounds(step):
+            change, error = bounds
+            if not result.model.is_exact:
+                error = error + _slack(result, step)[1] + each.bounded.bounds.max()
+            entry |= {"change_bound": json_number(change), "error_bound": json_number(error)}
+        if gains := result.gain_bounds(step):
+            entry["least_gain"], entry["greatest_gain"] = map(json_number, gains)
+        entry["states"] = _state_records(result.model_at(step), each, states, options)
+        steps.append(entry)
     return {
         "criterion": result.model.criterion.kind,
         "method": method_name(result).lower(),
@@ -333,7 +292,7 @@ def _state_records(
     if each.bias is not None:
         columns.append(Column("bias", each.bias.values[rows]))
     if options.q and each.q is not None:
-        columns.append(Column("q", [by_action(model, state, each.q) for state in states]))
+        columns.append(Column("q", by_action(model, each.q)).at(rows))
     return records(columns)
 
 
@@ -348,7 +307,7 @@ def sheet(result: Trace, options: Options) -> list[Column]:
     tables = [
         [
             *_values(result.model, result.rounds[k], states),
-            Column("actions", _taken(result.model_at(k), result.rounds[k], states.tolist())),
+            Column("actions", _taken(result, k, states)),
             Column("change", objects([result.rounds[k].change]).repeat(len(states))),
         ]
         for k in steps

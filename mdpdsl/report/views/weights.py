@@ -7,10 +7,11 @@ import numpy as np
 
 from mdpdsl.learning.results import Learning, Weights
 from mdpdsl.learning.training import CONVERGED
-from mdpdsl.report.document import Block, Cell, Cells, Options, TextTable, paragraph, rows_to_show
-from mdpdsl.report.figures import figure, figures, json_numbers
+from mdpdsl.report.columns import Column, table_of
+from mdpdsl.report.document import Block, Cell, Options, paragraph
+from mdpdsl.report.figures import figure, json_numbers
 from mdpdsl.report.views.approximation import TITLES, weight_names
-from mdpdsl.report.views.samples import DIGITS, margin_figures, margins, mean_loss
+from mdpdsl.report.views.samples import DIGITS, margin_column, margins, mean_loss
 from mdpdsl.runtime.options import Option
 
 
@@ -40,13 +41,8 @@ def verdict(result: Learning, weights: Weights) -> list[Cell]:
         return ["Nothing was compared, so it is not known how good these weights are."]
     own = figure(known.policy_value, known.policy_value_bound or 0)
     lead = f"The {result.learner.policy_word} policy has an exact {result.model.value_word} of "
-    parts: list[Cell] = [
-        lead,
-        own,
-        ". The optimum, which need not be within reach of these features, is ",
-        figure(*known.solution.from_the_start),
-        ".",
-    ]
+    caveat = ". The optimum, which need not be within reach of these features, is "
+    parts: list[Cell] = [lead, own, caveat, figure(*known.solution.from_the_start), "."]
     if known.run_losses:
         parts += [" That is the mean of the runs. On its own, a run loses ", mean_loss(result)]
         parts.append(" on average.")
@@ -55,15 +51,15 @@ def verdict(result: Learning, weights: Weights) -> list[Cell]:
 
 def blocks(result: Learning, weights: Weights, options: Options) -> Iterator[Block]:
     mean, margin = weights.final
-    rows, names = rows_to_show(len(mean), options), weight_names(len(mean), result.learner.actions)
-    columns: Cells = {"weight": [names[row] for row in rows]}
-    columns["learned"] = figures(mean[rows], 0, DIGITS)
-    if result.runs > 1:
-        columns["±"] = margin_figures(margin[rows])
+    columns = [
+        Column("weight", weight_names(len(mean), result.learner.actions)),
+        Column("learned", mean, significant=DIGITS),
+        *([margin_column(margin)] if result.runs > 1 else []),
+    ]
     if limit := weights.limit:
         title = "fixed point" if limit.method == "td" else "best fit"
-        columns[title] = figures(*limit.fitted.at(rows), DIGITS)
-    yield TextTable.of(columns, len(mean) - len(rows))
+        columns.append(Column(title, *limit.fitted, significant=DIGITS))
+    yield table_of(columns, options)
     if limit and limit.free:
         yield paragraph("Other weights fit as well. Those beside the learned have the least norm.")
 

@@ -26,7 +26,7 @@ from mdpdsl.report.grids import as_policy_grid, fits_grid
 from mdpdsl.report.intervals import Axis, inequality, validity
 from mdpdsl.report.notation import chained, flowing, letter, of_choice, of_state, related, symbol
 from mdpdsl.report.selection import chosen_states, is_chosen, where_note
-from mdpdsl.report.views.formula.contents import as_shown, has_bias
+from mdpdsl.report.views.formula.data import as_shown, has_bias
 from mdpdsl.report.wording import action_cells, counted, separated, under, value_name, without_value
 from mdpdsl.runtime.options import Option
 from mdpdsl.symbolic.closed_form import Formula, joined

@@ -1,24 +1,73 @@
-"""A solution for programs: as JSON, and as the rows of a CSV."""
+"""A solution's columns, which every format shows, and from them its JSON and its CSV."""
 
 from collections.abc import Callable, Iterator
-from itertools import compress, pairwise
+from itertools import compress
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Indices, objects
+from mdpdsl.model.arithmetic import Indices, objects
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.model.states import label_of
 from mdpdsl.model.transitions import offsets, owners
-from mdpdsl.report.columns import Column, records, stacked, state_column, with_bounds
+from mdpdsl.report.columns import (
+    Column,
+    action_names,
+    by_action,
+    by_state,
+    for_each_state,
+    records,
+    stacked,
+    state_column,
+    with_bounds,
+)
 from mdpdsl.report.document import Figure, Options
 from mdpdsl.report.figures import json_number, json_numbers
 from mdpdsl.report.selection import chosen_states, is_chosen
 from mdpdsl.report.views import rules as rules_view
-from mdpdsl.report.views.solution.contents import of_choices, of_states, rules_of, tied_measures_of
+from mdpdsl.report.wording import value_name
+from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.results import Solution
+
+if TYPE_CHECKING:
+    from mdpdsl.analysis.rules import Rules
+
+
+def of_states(result: Solution) -> list[Column]:
+    """The numbers of each state, in every format."""
+    values, bias, *_ = result.bounded
+    value = Column("value", *values, value_name(result.model), "error_bound")
+    return [value, Column("bias", *bias)] if bias else [value]
+
+
+def of_choices(result: Solution, options: Options) -> list[Column]:
+    """The numbers of each state and action, in every format."""
+    columns = []
+    if options.q:
+        columns.append(Column("q", *result.backup.q, "Q"))
+        columns.append(Column("advantage", *result.backup.advantage, may_tie=True))
+    if occupancy := result.bounded.occupancy:
+        # Where the model reads `time`, those of the later steps follow this one's.
+        columns.append(Column("occupancy", *occupancy.at(slice(len(result.model.action_of)))))
+    return columns
+
+
+def rules_of(result: Solution, options: Options) -> "Rules":
+    from mdpdsl.analysis.rules import rules
+
+    if options.q or options.first_step or options.where is not None:
+        raise MdpError("rules cover every state and step, so they are shown alone")
+    return rules(result)
+
+
+def tied_measures_of(result: Solution) -> list[str]:
+    if not result.measures:
+        return []
+    from mdpdsl.analysis.ties import tied_measures
+
+    return tied_measures(result)
 
 
 def record(result: Solution, options: Options) -> dict[str, Any]:
@@ -67,36 +116,8 @@ def record(result: Solution, options: Options) -> dict[str, Any]:
     return data
 
 
-def _names(model: Model, choices: Indices) -> list[str]:
-    return objects(model.actions)[model.action_of[choices]].tolist()  # type: ignore[no-any-return]
-
-
-def _by_state(model: Model, choices: Indices, items: list[Any]) -> list[list[Any]]:
-    """Split a list that goes with these choices."""
-    start = np.searchsorted(choices, model.first_choice).tolist()
-    return [items[low:high] for low, high in pairwise(start)]
-
-
-def _by_action(model: Model, choices: Indices, numbers: Array) -> list[dict[str, Any]]:
-    pairs = list(zip(_names(model, choices), json_numbers(numbers), strict=True))
-    return list(map(dict, _by_state(model, choices, pairs)))
-
-
-def _for_each_state(model: Model, choices: Indices, form: Callable[[list[str]], Any]) -> list[Any]:
-    """`form` of the actions of each state's choices. Most have one, and share the result."""
-    counts = np.bincount(model.state_of[choices], minlength=len(model.states))
-    start, is_single = offsets(counts), counts == 1
-    formed = np.empty(len(counts), object)
-    singles = objects(form([action]) for action in model.actions)
-    formed[is_single] = singles[model.action_of[choices[start[:-1][is_single]]]]
-    names = _names(model, choices[np.repeat(~is_single, counts)])
-    bounds = pairwise(offsets(counts[~is_single]).tolist())
-    formed[~is_single] = objects(form(names[low:high]) for low, high in bounds)
-    return formed.tolist()
-
-
 def _best_actions(result: Solution, form: Callable[[list[str]], Any]) -> list[Any]:
-    return _for_each_state(result.model, np.flatnonzero(result.backup.is_best), form)
+    return for_each_state(result.model, np.flatnonzero(result.backup.is_best), form)
 
 
 def _state_records(
@@ -107,15 +128,15 @@ def _state_records(
         columns.append(Column("actions", _best_actions(result, list)))
     if policy.is_deterministic and len(policy.choices):
         sure = json_number(policy.probabilities.item(0))
-        taken = _for_each_state(model, policy.choices, lambda a: dict.fromkeys(a, sure))
+        taken = for_each_state(model, policy.choices, lambda a: dict.fromkeys(a, sure))
     else:
-        taken = _by_action(model, policy.choices, policy.probabilities)
+        taken = by_action(model, policy.probabilities, policy.choices)
     columns.append(Column("policy", taken))
     if result.policy_bounds is not None:
         bounds = result.policy_bounds[policy.choices]
-        columns.append(Column("policy_bound", _by_action(model, policy.choices, bounds)))
+        columns.append(Column("policy_bound", by_action(model, bounds, policy.choices)))
     for key, numbers, *_ in with_bounds(of_choices(result, options)):
-        columns.append(Column(key, _by_action(model, np.arange(len(numbers)), np.asarray(numbers))))
+        columns.append(Column(key, by_action(model, np.asarray(numbers))))
     if len(states) < len(model.states):
         columns = [column.at(states) for column in columns]
     rows = records([labels, *columns])
@@ -162,11 +183,14 @@ def _variables(model: Model) -> Iterator[Column]:
 
 def _policy_cells(policy: Policy) -> list[str]:
     if policy.is_deterministic:
-        cells = _for_each_state(policy.model, policy.choices, "".join)
+        cells = for_each_state(policy.model, policy.choices, "".join)
     else:
-        actions, chances = _names(policy.model, policy.choices), json_numbers(policy.probabilities)
+        actions, chances = (
+            action_names(policy.model, policy.choices),
+            json_numbers(policy.probabilities),
+        )
         taken = [f"{action} prob {p}" for action, p in zip(actions, chances, strict=True)]
-        cells = list(map(" | ".join, _by_state(policy.model, policy.choices, taken)))
+        cells = list(map(" | ".join, by_state(policy.model, policy.choices, taken)))
     if policy.undefined is not None:
         for state in np.flatnonzero(policy.undefined).tolist():
             cells[state] = ""
@@ -188,7 +212,7 @@ def _by_choice(result: Solution, per_state: list[Column], options: Options) -> l
 
     return [
         *(column.at(states) for column in per_state),
-        Column("action", np.insert(objects(_names(model, choices)), gaps, "").tolist()),
+        Column("action", np.insert(objects(action_names(model, choices)), gaps, "").tolist()),
         *(
             column._replace(values=spaced(column.values), bounds=spaced(column.bounds))
             for column in [Column("probability", weights), *of_choices(result, options)]

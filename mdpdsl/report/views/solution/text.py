@@ -11,7 +11,7 @@ from mdpdsl.model.arithmetic import Mask, is_finite, magnitude
 from mdpdsl.model.criterion import Constraint
 from mdpdsl.model.model import Model
 from mdpdsl.report import grids
-from mdpdsl.report.columns import Column, choice_columns, shown, stacked
+from mdpdsl.report.columns import Column, choice_columns, shown, stacked, table_of
 from mdpdsl.report.document import (
     LONGEST_UNCUT,
     Block,
@@ -21,12 +21,13 @@ from mdpdsl.report.document import (
     Figure,
     Options,
     TextTable,
+    cut,
     paragraph,
 )
-from mdpdsl.report.figures import accuracy, bound_figure, explained_bounds, figure, figures
-from mdpdsl.report.selection import cut, is_chosen, where_note
+from mdpdsl.report.figures import accuracy, bound_figure, figure, figures, with_bounds_explained
+from mdpdsl.report.selection import is_chosen, where_note
 from mdpdsl.report.views import rules as rules_view
-from mdpdsl.report.views.solution.contents import of_choices, of_states, rules_of, tied_measures_of
+from mdpdsl.report.views.solution.data import of_choices, of_states, rules_of, tied_measures_of
 from mdpdsl.report.wording import counted, has_choices, is_chain, per_unit, under, value_name
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.runtime.options import command
@@ -47,38 +48,39 @@ CHEAP_CASES = 100_000
 def document(result: Solution, options: Options) -> list[Block]:
     if options.rules:
         return rules_view.document(rules_of(result, options), options)
-    blocks: list[Block] = [_title(result)]
+    return with_bounds_explained(list(_blocks(result, options)))
+
+
+def _blocks(result: Solution, options: Options) -> Iterator[Block]:
+    yield _title(result)
     by_step = result.backwards is not None and not options.first_step
     chosen, gain = is_chosen(result.model, options.where), _only_gain(result)
     numbers = of_states(result)[gain is not None :]
     if gain is not None:
-        blocks.append(
-            paragraph(f"{value_name(result.model).capitalize()} from every state: ", gain)
-        )
+        yield paragraph(f"{value_name(result.model).capitalize()} from every state: ", gain)
     # Under constraints, the policy is the answer. Its biases and occupancies are the working.
     is_brief = bool(result.shadow_prices) and not (options.whole or options.q or result.program)
     numbers = [each for each in numbers if not (is_brief and each.key == "bias")]
     tied = tied_measures_of(result)
     if grids.fits_grid(result.model, options) and not by_step:
-        blocks += _grids(result, numbers, bool(tied))
+        yield from _grids(result, numbers, bool(tied))
     else:
-        blocks.append(_states(result, numbers, chosen, options, by_step, bool(tied)))
-        blocks += _few_rules(result, options)
+        yield _states(result, numbers, chosen, options, by_step, bool(tied))
+        yield from _few_rules(result, options)
     if of_choices(result, options) and not is_brief:
-        blocks.append(_choices(result, chosen, options, by_step))
+        yield _choices(result, chosen, options, by_step)
     if result.measures:
-        blocks.append(_measures(result))
+        yield _measures(result)
     if tied:
         names = f"the measure{'s' if len(tied) > 1 else ''} {listing(tied)}"
-        blocks.append(paragraph(f"Another choice among the tied actions can change {names}."))
-    program = [_program(result.program)] if result.program else []
-    notes = [*where_note(options), *_notes(result, gain), *program]
+        yield paragraph(f"Another choice among the tied actions can change {names}.")
+    yield from [*where_note(options), *_notes(result, gain)]
+    if result.program:
+        yield _program(result.program)
     if result.model.source.counts is not None:
         drawing = command("sweep", "--draws 1000", "(model, draws=1000)")
-        notes.append(
-            paragraph(f"The error is of the arithmetic only. For that of the data, use {drawing}.")
-        )
-    return [*blocks, *notes, *explained_bounds(blocks)]
+        advice = f"For that of the data, use {drawing}."
+        yield paragraph(f"The error is of the arithmetic only. {advice}")
 
 
 def _few_rules(result: Solution, options: Options) -> list[Block]:
@@ -220,14 +222,10 @@ def _choices(result: Solution, chosen: Mask, options: Options, by_step: bool) ->
     by_step &= result.model.depends_on_time and result.occupancy is not None
     steps = result.steps if by_step else [result]
     tables = [_listed(step, chosen, options) for step in steps]
-    every = stacked("step", tables, first=1) if by_step else tables[0]
-    rows, left_out = cut(np.arange(len(every[0].values)), options)
-    columns = shown(every, rows)
+    columns = stacked("step", tables, first=1) if by_step else tables[0]
     if is_chain(result.model):
-        del columns["action"]
-    if options.q:
-        columns["advantage"] = [Figure("tie") if a[0] == "±" else a for a in columns["advantage"]]
-    return TextTable.of(columns, left_out)
+        columns = [column for column in columns if column.key != "action"]
+    return table_of(columns, options)
 
 
 def _listed(step: Solution, chosen: Mask, options: Options) -> list[Column]:
