@@ -10,16 +10,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Context
 from fractions import Fraction
-from itertools import combinations, starmap
+from itertools import combinations, groupby, starmap
 from math import gcd, isinf, prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from mdpdsl.model.arithmetic import as_written, digits
-from mdpdsl.report.document import DIGITS, Math
+from mdpdsl.report.document import DIGITS, Line, Math
 from mdpdsl.report.figures import SIGNIFICANT, figure
 from mdpdsl.report.notation import (
     DOTS,
     bracketed,
+    chained,
+    equation,
     negated,
     numeral,
     power,
@@ -28,7 +30,6 @@ from mdpdsl.report.notation import (
     symbol,
     total,
 )
-from mdpdsl.symbolic.geometric import Term, geometric_run
 from mdpdsl.symbolic.ratios import Exact, Polynomial, Ratio, factors_of, rising_terms, whole_parts
 from mdpdsl.symbolic.roots import Irrational, Real
 
@@ -36,12 +37,16 @@ WORTH_FACTORING = 40
 """A polynomial with more terms is printed as it is."""
 MAX_FACTORS = 8
 DECIMAL_PLACES = 6
+FEWEST_REPEATS = 6
+LONGEST_PERIOD = 6
 INFINITY = Math("∞", r"\infty", "oo", before="·")
 
 Factor = tuple[Polynomial, int]
+Term = tuple[tuple[int, ...], Fraction]
+"""The power of each symbol, and a coefficient."""
 
 
-def is_short_decimal(number: Fraction) -> bool:
+def _is_short_decimal(number: Fraction) -> bool:
     return bool(10**DECIMAL_PLACES % number.denominator == 0)
 
 
@@ -63,9 +68,13 @@ class Printer:
         if isinstance(number, float):
             term = numeral(figure(number, bound))
             return bracketed(term) if "±" in term.text else term
-        if self.decimals and is_short_decimal(number):
+        if self.decimals and _is_short_decimal(number):
             return numeral(as_written(number))
         return quotient(numeral(digits(number.numerator)), numeral(digits(number.denominator)))
+
+    def stated(self, name: Math, number: Exact) -> Line:
+        """Such as V(s) = 16/3 ≈ 5.33333."""
+        return with_decimal(equation(name, self(number)), number)
 
     def monomial(self, coefficient: Fraction, factors: Sequence[Math]) -> Math:
         """A number times some factors: 3γ/2 in text, and with the fraction first in LaTeX."""
@@ -86,7 +95,7 @@ class Printer:
             raised = [power(x, k) for x, k in zip(symbols, powers, strict=True) if k]
             return self.monomial(coefficient, raised)
 
-        if not (run := geometric_run(terms)):
+        if not (run := _geometric_run(terms)):
             return total(starmap(shown, terms))
         start, period, count, (steps, factor) = run
         block, end = terms[start : start + period], start + period * count
@@ -133,6 +142,38 @@ class Printer:
 
 
 written = Printer()
+
+
+def printer_for(numbers: Sequence[Exact]) -> Printer:
+    """In decimals, if all of the model's numbers are short ones."""
+    exact = [number for number in numbers if isinstance(number, Fraction)]
+    return Printer(decimals=all(map(_is_short_decimal, exact)))
+
+
+class Run(NamedTuple):
+    """From `start`, a block of `period` terms comes `repeats` times, growing by `ratio`."""
+
+    start: int
+    period: int
+    repeats: int
+    ratio: Term
+
+
+def _geometric_run(terms: Sequence[Term]) -> Run | None:
+    """The run that saves most terms, among terms in rising order. Its ratio is positive."""
+    runs = []
+    for period in range(1, min(LONGEST_PERIOD, len(terms) // FEWEST_REPEATS) + 1):
+        start = 0
+        for ratio, alike in groupby(map(_growth, terms, terms[period:])):
+            length = len(list(alike))
+            if length // period + 1 >= FEWEST_REPEATS and min(ratio[0]) >= 0 and ratio[1] > 0:
+                runs.append(Run(start, period, length // period + 1, ratio))
+            start += length
+    return max(runs, key=lambda run: run.period * (run.repeats - 1), default=None)
+
+
+def _growth(term: Term, later: Term) -> Term:
+    return tuple(b - a for a, b in zip(term[0], later[0], strict=True)), later[1] / term[1]
 
 
 def _regrouped(factors: list[Factor]) -> list[Factor]:
@@ -187,3 +228,13 @@ def decimal(number: Real, significant: int | None = None) -> tuple[str, Math]:
     term = numeral(f"{rounded:f}" if -7 < rounded.adjusted() < significant else f"{rounded:e}")
     is_exact = isinstance(number, Fraction | int) and Fraction(rounded) == abs(number)
     return "=" if is_exact else "≈", negated(term) if near < 0 else term
+
+
+def with_decimal(line: Line, number: Exact) -> Line:
+    """Follow a fraction with its decimal, and a long decimal with the digits asked for."""
+    if not isinstance(number, Fraction):
+        return line
+    relation, rounded = decimal(number)
+    if "/" in line[1].text.rpartition("=")[2] or (DIGITS.get() and relation == "≈"):
+        return line[0], chained(line[1], relation, rounded)
+    return line

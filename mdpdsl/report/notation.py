@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from mdpdsl.model.model import Model
-from mdpdsl.report.document import MINUS, Level, Math
+from mdpdsl.report.document import MINUS, Level, Line, Math
 from mdpdsl.report.wording import is_chain
 from mdpdsl.report.writers.latex import escape, math_sign, number
 from mdpdsl.runtime.errors import printable
@@ -217,12 +217,22 @@ def flowing(math: Math) -> Math:
     return Math(math.text, latex)
 
 
-def related(relation: str, term: Math) -> Math:
-    """The right side of an equation or an inequality."""
-    return Math(f"{relation} {term.text}", f"{math_sign(relation) or relation} {term.latex}")
-
-
 def chained(*parts: Math | str) -> Math:
     """Terms with relations between them, as in 0 ≤ γ < 1."""
     both = [Math(p, math_sign(p) or p) if isinstance(p, str) else p for p in parts]
     return Math(" ".join(part.text for part in both), " ".join(part.latex for part in both))
+
+
+def equation(left: Math, *rights: Math, relation: str = "=") -> Line:
+    """A chain of equal things in one line, without those that add nothing."""
+    return left, chained(*(part for right in _distinct(rights) for part in (relation, right)))
+
+
+def steps(left: Math, *rights: Math, relation: str = "=") -> list[Line]:
+    """The same with a line for each."""
+    numbered = enumerate(_distinct(rights))
+    return [(NOTHING if k else left, chained(relation, right)) for k, right in numbered]
+
+
+def _distinct(terms: Iterable[Math]) -> Iterable[Math]:
+    return {term.text: term for term in terms}.values()

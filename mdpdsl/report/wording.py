@@ -1,6 +1,6 @@
 """Words and phrases that several views share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from mdpdsl.model.criterion import Criterion
 from mdpdsl.model.model import Model
@@ -33,27 +33,24 @@ def per_unit(model: Model) -> str:
     return "per unit of time" if model.timing or model.source.timed else "per step"
 
 
-def reduction_note(model: Model) -> list[Block]:
+def reduction_note(model: Model) -> Iterator[Block]:
     """How a model with rates or durations was made one with steps, if it was."""
     if not (timed := model.source.timed) or timed.criterion.is_total:
-        return []
-    if not timed.criterion.is_average:
-        return [
-            paragraph(
-                f"The model's {timed.criterion} is written as a chance of moving to {STOPPED}, "
-                "which grows with the time that a step takes. The values are the same."
-            )
-        ]
-    clock = clock_of(timed)
-    is_lent = (clock.own_share.values != 1).any()
-    return [
-        paragraph(
+        return
+    if timed.criterion.is_average:
+        clock = clock_of(timed)
+        is_lent = (clock.own_share.values != 1).any()
+        yield paragraph(
             "The model is uniformised: a step is a tick of a clock with the rate ",
             figure(clock.rate),
             f", and pays the {model.reward_word} per unit of time. The gains are the same.",
             " Steps that take no time borrow some from their neighbours." if is_lent else "",
         )
-    ]
+    else:
+        yield paragraph(
+            f"The model's {timed.criterion} is written as a chance of moving to {STOPPED}, "
+            "which grows with the time that a step takes. The values are the same."
+        )
 
 
 def cost_or(model: Model, word: str) -> str:

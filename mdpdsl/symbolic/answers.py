@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from fractions import Fraction
+from functools import reduce
 from math import inf
 from typing import Any, NamedTuple
 
@@ -195,10 +196,7 @@ class _Reader:
         return self.product([*others, power])
 
     def product(self, factors: list[Exact]) -> Exact:
-        value = factors[0]
-        for factor in factors[1:]:
-            value = self.times(value, factor)
-        return value
+        return reduce(self.times, factors)
 
     def times(self, one: Exact, other: Exact) -> Exact:
         self.pay(one, other)

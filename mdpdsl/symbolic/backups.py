@@ -95,32 +95,27 @@ class StateExplanation(Showable):
 
 
 def backup_in(stage: Stage, state: int) -> Backup:
-    process, value = stage.process, stage.values[state]
-    is_average = process.criterion.is_average
-    options, is_timed = [], bool(process.times)
+    process, value, later = stage.process, stage.values[state], stage.next_values
+    is_average, is_timed, options = process.criterion.is_average, bool(process.times), []
     for choice in stage.valued_choices(state):
-        keeps_gain = not is_average or process.expect(choice, stage.values) == value
         time = process.time_of(choice)
-        options.append(
-            ActionBackup(
-                choice,
-                process.rewards[choice],
-                [
-                    Successor(t, p, stage.next_values[t])
-                    for t, p in process.transitions[choice].items()
-                ],
-                look_ahead(process, choice, stage.next_values) - (time * value if is_timed else 0)
-                if is_average
-                else stage.q(state, choice),
-                stage.rule[state].get(choice, 0),
-                stage.advantage(state, choice) == 0,
-                keeps_gain,
-                time=time,
-                divisor=process.divisors[choice] if is_timed else 1,
-            )
+        if is_average:
+            total = look_ahead(process, choice, later) - (time * value if is_timed else 0)
+        else:
+            total = stage.q(state, choice)
+        option = ActionBackup(
+            choice,
+            process.rewards[choice],
+            [Successor(t, p, later[t]) for t, p in process.transitions[choice].items()],
+            total,
+            share=stage.rule[state].get(choice, 0),
+            is_best=stage.advantage(state, choice) == 0,
+            keeps_gain=not is_average or process.expect(choice, stage.values) == value,
+            time=time,
+            divisor=process.divisors[choice] if is_timed else 1,
         )
-    bias = stage.next_values[state] if is_average else None
-    return Backup(state, options, value, bias, is_timed=is_timed)
+        options.append(option)
+    return Backup(state, options, value, later[state] if is_average else None, is_timed=is_timed)
 
 
 def as_for_a_backup(model: Model) -> Model:

@@ -136,6 +136,11 @@ class Stage:
     missing_next: Set[int] | None = None
     """Under a horizon, what is `missing` a step later."""
 
+    @property
+    def live(self) -> list[int]:
+        """The states in which the rule takes some action."""
+        return [state for state, taken in enumerate(self.rule) if taken]
+
     @cached_property
     def missing(self) -> Set[int]:
         """The states that have no value. What `values` holds for them must not be shown."""

@@ -219,7 +219,7 @@ def _order(stage: Stage) -> list[int] | None:
     process = stage.process
     if process.criterion.has_horizon or process.criterion.is_average:
         return None
-    live = [state for state, taken in enumerate(stage.rule) if taken][::-1]
+    live = stage.live[::-1]
     return acyclic_order(
         {s: [t for c in stage.valued_choices(s) for t in process.transitions[c]] for s in live}
     )

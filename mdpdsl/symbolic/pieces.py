@@ -137,7 +137,7 @@ class Line:
         """Decide which ends, and which seams of merged pieces, the formulas cover."""
         settled, failures = [], []
         for piece in pieces:
-            points = [each for each in (piece.low, *piece.holes, piece.high) if _is_finite(each)]
+            points = [x for x in (piece.low, *piece.holes, piece.high) if x not in (-inf, inf)]
             found = [gap for each in points if (gap := self._gap_at(piece, each, gaps))]
             good = set(points) - {gap.low for gap in found}
             holes = tuple(each for each in piece.holes if each not in good)
@@ -166,9 +166,8 @@ class Line:
             sensitive: list[Exact] = [*self.probabilities]
             if self.process.criterion.is_total:
                 sensitive += [self.process.rewards[choice] for choice in self.process.looping]
-                sensitive += (
-                    piece.stages[0].long_run.class_gains if piece.stages[0].long_run else []
-                )
+                run = piece.stages[0].long_run
+                sensitive += run.class_gains if run else []
             holds = not any(_is_root(each, value) for each in sensitive)
             holds &= not any(value in gap[:2] for gap in intervals)
         return None if holds else Gap(value, value, Reason.JUMP)
@@ -224,10 +223,6 @@ def _add_gap(gaps: list[Gap], new: Gap) -> None:
 
 def _all_values(piece: Piece) -> list[Sequence[Exact]]:
     return [stage.values for stage in piece.stages]
-
-
-def _is_finite(value: Real) -> bool:
-    return value not in (-inf, inf)
 
 
 def _is_root(number: Exact, value: Real) -> bool:

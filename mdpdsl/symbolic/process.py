@@ -132,10 +132,7 @@ class SymbolicProcess:
 
     def loops_among(self, kept: set[int]) -> set[int]:
         first = offsets(np.array([len(choices) for choices in self.choices]))
-        every, none = (
-            np.arange(len(self.transitions), dtype=np.int32),
-            np.zeros(len(self.transitions)),
-        )
+        every, none = np.arange(len(self.rewards), dtype=np.int32), np.zeros(len(self.rewards))
         problem = Problem(first, every, rows_of(self.transitions), none, none, 0, 1, 0)
         inside = graphs.end_components(problem, np.isin(every, list(kept)))[1]
         return set(every[inside].tolist())

@@ -1,31 +1,32 @@
 """One state's backup: each action's Q-value worked out, and then their maximum or their mean."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mdpdsl.model.arithmetic import objects
 from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model
-from mdpdsl.report.algebra import Printer, decimal, is_short_decimal
+from mdpdsl.report.algebra import Printer, printer_for, with_decimal
 from mdpdsl.report.columns import Column, state_column
-from mdpdsl.report.document import DIGITS, Block, Cell, Equations, Math, Options, paragraph
+from mdpdsl.report.document import Block, Cell, Equations, Line, Math, Options, paragraph
 from mdpdsl.report.figures import json_number
 from mdpdsl.report.notation import (
     DOTS,
     NOTHING,
     chained,
+    equation,
     extreme,
     kept,
-    label,
     letter,
     of_choice,
     of_state,
     product,
     quotient,
-    related,
+    steps,
     subscripted,
     tagged,
     total,
@@ -41,14 +42,6 @@ MAX_OPTIONS = 12
 LONGEST_FRACTION = 24
 """In the backup of one state, fractions with more digits give way to decimals."""
 
-Line = tuple[Math, Math]
-
-
-def printer_for(numbers: Sequence[Exact]) -> Printer:
-    """In decimals, if all of the model's numbers are short ones."""
-    exact = [number for number in numbers if isinstance(number, Fraction)]
-    return Printer(decimals=all(map(is_short_decimal, exact)))
-
 
 def as_given(model: Model, backup: Backup) -> list[Exact]:
     """The model's own numbers in a backup. A race has rates in place of probabilities."""
@@ -56,23 +49,8 @@ def as_given(model: Model, backup: Backup) -> list[Exact]:
     return [model.named_discount[1], *(x * option.divisor for option, row in rows for x in row)]
 
 
-def steps(left: Math, *rights: Math, relation: str = "=") -> list[Line]:
-    """A chain of equal things, a line for each, without those that add nothing."""
-    distinct = {right.text: right for right in rights}.values()
-    return [(NOTHING if k else left, related(relation, r)) for k, r in enumerate(distinct)]
-
-
-def with_decimal(line: Line, number: Exact) -> Line:
-    """Follow a fraction with its decimal, and a long decimal with the digits asked for."""
-    if not isinstance(number, Fraction):
-        return line
-    relation, rounded = decimal(number)
-    if "/" in line[1].text.rpartition("=")[2] or (DIGITS.get() and relation == "≈"):
-        return line[0], chained(line[1], relation, rounded)
-    return line
-
-
-class Worksheet(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Worksheet:
     """How one model's backups are written."""
 
     model: Model
@@ -144,57 +122,28 @@ class Worksheet(NamedTuple):
             parts.append(product([show(-option.time * divisor), gain]))
         return quotient(total([*parts, mean]), show(divisor))
 
+    def in_numbers(self, backup: Backup, option: ActionBackup) -> Math:
+        return self.look_ahead(backup, option, self.show(self.model.criterion.discount), True)
+
     def worked(self, backup: Backup, relation: str = "=", with_names: bool = False) -> list[Line]:
         """Every number of a backup. `with_names` writes it first with the successors' names."""
-        discount = self.show(self.model.criterion.discount)
-        options = self.relevant(backup)
-        is_alone = len(backup.options) == 1
-        lines = []
+        options, is_alone, lines = self.relevant(backup), len(backup.options) == 1, []
         for option in options:
             name = self.left_side(backup.state) if is_alone else self.action_value(option)
-            lines += steps(name, self.look_ahead(backup, option, discount)) * with_names
-            numbers = [self.look_ahead(backup, option, discount, True), self.total_of(option)]
+            numbers = [self.in_numbers(backup, option), self.total_of(option)]
             if with_names:
+                discount = self.show(self.model.criterion.discount)
+                lines.append(equation(name, self.look_ahead(backup, option, discount)))
                 lines += steps(NOTHING, *numbers, relation=relation)
             else:
-                lines += [in_one_line(name, numbers, relation)]
+                lines.append(equation(name, *numbers, relation=relation))
             lines[-1] = with_decimal(lines[-1], option.total)
         if is_alone:
             return lines
-        if self.is_optimum:
-            combined = self.best_of(options, [self.total_of(option) for option in options])
-        else:
-            combined = total(product([self.show(o.share), kept(self.total_of(o))]) for o in options)
-        result = backup.result
-        shown = self.show(result, backup.bound + backup.bias_bound)
-        last = in_one_line(self.left_side(backup.state), [combined, shown], relation)
-        return [*lines, with_decimal(last, result)]
-
-    def condensed(self, backup: Backup) -> list[Line]:
-        """A backup without Q: its sums, and then its result with the best actions."""
-        discount, options = self.show(self.model.criterion.discount), self.relevant(backup)
-        sums = [self.look_ahead(backup, option, discount, with_numbers=True) for option in options]
-        result, name = backup.result, self.left_side(backup.state)
-        if not self.is_optimum or len(backup.options) == 1:
-            mean = self.combined(options, sums)
-            return [with_decimal(in_one_line(name, [mean, self.show(result)]), result)]
-        totals = extreme("min" if self.model.minimise else "max", [*map(self.total_of, options)])
-        left, right = with_decimal(in_one_line(NOTHING, [totals, self.show(result)]), result)
-        best = " or ".join(self.model.action(option.choice) for option in options if option.is_best)
-        last = Math(f"{right.text}, by {best}", rf"{right.latex},\ {label(f'by {best}')}")
-        return [*steps(name, self.best_of(options, sums)), (left, last)]
-
-    def rivals(self, backup: Backup) -> Iterator[Line]:
-        """Each action that the policy does not take, against the state's value."""
-        discount = self.show(self.model.criterion.discount)
-        for option in (option for option in self.relevant(backup) if not option.share):
-            sides = [
-                self.look_ahead(backup, option, discount, with_numbers=True),
-                self.total_of(option),
-            ]
-            name, right = with_decimal(in_one_line(self.action_value(option), sides), option.total)
-            relation = "=" if option.is_best else ">" if self.model.minimise else "<"
-            yield name, chained(right, relation, self.left_side(backup.state))
+        combined = self.combined(options, [kept(self.total_of(option)) for option in options])
+        result = self.show(backup.result, backup.bound + backup.bias_bound)
+        last = equation(self.left_side(backup.state), combined, result, relation=relation)
+        return [*lines, with_decimal(last, backup.result)]
 
     def total_of(self, option: ActionBackup) -> Math:
         return self.show(option.total, option.bound)
@@ -237,12 +186,7 @@ class Worksheet(NamedTuple):
             )
 
 
-def in_one_line(name: Math, terms: Sequence[Math], relation: str = "=") -> Line:
-    first, *rest = {term.text: term for term in terms}.values()
-    return name, chained(relation, first, *(part for t in rest for part in (relation, t)))
-
-
-def document(result: StateExplanation, options: Options) -> list[Block]:
+def document(result: StateExplanation, options: Options) -> Iterator[Block]:
     model, backup = result.model, _readable(result.backup)
     name, criterion = model.states[backup.state], model.criterion
     show = printer_for(as_given(model, backup))
@@ -251,21 +195,18 @@ def document(result: StateExplanation, options: Options) -> list[Block]:
     relation = "≈" if isinstance(backup.value, float) and abs(backup.value) < float("inf") else "="
     if not backup.options:
         value = chained(sheet.left_side(backup.state), "=", show(backup.value, backup.bound))
-        return [paragraph(f"State {name} is terminal, so there is no backup: ", value, ".")]
-    blocks: list[Block] = [
-        paragraph(
-            f"The backup of state {name}{under(result.evaluated)}, {with_criterion(criterion)}:"
-        ),
-        Equations(sheet.worked(backup, relation, with_names=True)),
-        *sheet.conclusion(backup),
-    ]
+        yield paragraph(f"State {name} is terminal, so there is no backup: ", value, ".")
+        return
+    subject = f"The backup of state {name}{under(result.evaluated)}"
+    yield paragraph(f"{subject}, {with_criterion(criterion)}:")
+    yield Equations(sheet.worked(backup, relation, with_names=True))
+    yield from sheet.conclusion(backup)
     if backup.bias is not None:
         gain = chained(sheet.gain(backup.state), relation, show(backup.value, backup.bound))
         bias = chained(sheet.value(backup.state), relation, show(backup.bias, backup.bias_bound))
-        blocks.append(paragraph("The gain is ", gain, ", and the bias ", bias, "."))
+        yield paragraph("The gain is ", gain, ", and the bias ", bias, ".")
     if criterion.horizon:
-        blocks.append(paragraph("An index counts the steps that are left."))
-    return blocks
+        yield paragraph("An index counts the steps that are left.")
 
 
 def _readable(backup: Backup) -> Backup:

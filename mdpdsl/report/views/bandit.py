@@ -7,9 +7,9 @@ import numpy as np
 
 from mdpdsl.learning.bandits.results import BanditResult
 from mdpdsl.report.columns import Column, table_of
-from mdpdsl.report.document import Block, Cell, Figure, Options, TextTable, paragraph
-from mdpdsl.report.figures import json_numbers
-from mdpdsl.report.views.samples import margins, means_and_margins
+from mdpdsl.report.document import Block, Figure, Options, paragraph
+from mdpdsl.report.figures import SIGNIFICANT, json_numbers
+from mdpdsl.report.views.samples import band_columns, margins
 from mdpdsl.report.wording import counted
 
 CURVES = ("reward", "optimal", "regret")
@@ -24,11 +24,9 @@ def document(result: BanditResult, options: Options) -> list[Block]:
         "% optimal at the end": [one.optimal.at(-1).times(100) for one in each],
         "total regret": [one.regret.at(-1) for one in each],
     }
-    headers: list[Cell] = ["strategy"]
-    columns: list[list[Cell]] = [list(result.strategies)]
-    for name, bands in scores.items():
-        headers += [name, "±"][: min(result.runs, 2)]
-        columns += means_and_margins(bands)[: result.runs]
+    columns = [Column("strategy", list(result.strategies))]
+    for title, bands in scores.items():
+        columns += band_columns(title, bands, result.runs, SIGNIFICANT)
     pulls = [
         Column("arm", list(result.arms)),
         Column(f"mean {word}", result.means, result.mean_bounds, significant=4),
@@ -39,7 +37,7 @@ def document(result: BanditResult, options: Options) -> list[Block]:
     aside = ranked if result.model.source.hidden else ""
     return [
         paragraph(f"{length}{alpha}, seed {result.seed}", confidence),
-        TextTable(headers, columns),
+        table_of(columns),
         paragraph(f"Pulls of each arm, averaged over the runs{aside}:"),
         table_of(pulls, options),
     ]

@@ -2,69 +2,75 @@
 
 from collections.abc import Iterable, Iterator
 
-from mdpdsl.report.document import Block, Equations, paragraph
-from mdpdsl.report.notation import chained
-from mdpdsl.report.views.backup import Worksheet, in_one_line, steps, with_decimal
-from mdpdsl.report.views.equations import (
-    at_the_discount,
-    bellman_equations,
-    gains_and_biases,
-    in_short,
-    legend,
-    linear,
-    live,
-    multichain_equations,
-)
+from mdpdsl.report.algebra import with_decimal
+from mdpdsl.report.document import Block, Equations, Line, Math, paragraph
+from mdpdsl.report.notation import NOTHING, chained, equation, extreme, label
+from mdpdsl.report.views.equations import Key
 from mdpdsl.report.views.formula.text import policy_blocks
-from mdpdsl.report.wording import separated, under
-from mdpdsl.symbolic.backups import backup_in
+from mdpdsl.report.wording import under
+from mdpdsl.symbolic.backups import Backup, backup_in
 from mdpdsl.symbolic.evaluation import Stage
-from mdpdsl.symbolic.explanation import Explanation
 
 
-def brief_key(result: Explanation, sheet: Worksheet) -> Iterator[Block]:
-    model, stage = result.model, result.stages[0]
+def brief_key(key: Key) -> Iterator[Block]:
+    result, model, stage = key.result, key.model, key.result.stages[0]
     if model.criterion.has_horizon:
-        ends = enumerate(result.stages[-1].next_values)
-        final = sheet._replace(steps_left=1)
-        zeros = [chained(final.value(s, 1), "=", sheet.show(value)) for s, value in ends]
         lead = f"An index counts the steps left{under(result.evaluated)}. From "
-        yield paragraph(*legend(model), lead, *separated(zeros, sheet.options), ":")
-        for left, each in enumerate(reversed(result.stages), 1):
-            now = sheet._replace(model=model.at_step(each.process.time), steps_left=left)
-            if live(each):
-                yield _one_line_each(each, now, live(each))
+        yield paragraph(*key.legend(), lead, *key.final_values(), ":")
+        yield from (_condensed(now, each, each.live) for now, each in key.backwards() if each.live)
         return
     if result.is_multichain:
-        yield from multichain_equations(result, sheet)
+        yield from key.multichain_equations()
     else:
-        yield paragraph(*legend(model), f"The Bellman equations{under(result.evaluated)}:")
-        yield Equations(bellman_equations(result, sheet))
+        yield paragraph(*key.legend(), f"The Bellman equations{under(result.evaluated)}:")
+        yield Equations(key.bellman_equations())
     if result.is_acyclic_optimum:
-        yield paragraph("By back-substitution", *at_the_discount(model, sheet, ", with "), ":")
-        yield _one_line_each(stage, sheet, result.order or ())
+        yield paragraph("By back-substitution", *key.at_the_discount(", with "), ":")
+        yield _condensed(key, stage, result.order or ())
         return
     if result.is_optimum or result.evaluated == "optimal":
-        yield from policy_blocks(model, stage.rule, ["Try the policy:"], sheet.options)
+        yield from policy_blocks(model, stage.rule, ["Try the policy:"], key.options)
     if result.steps and not model.criterion.is_average:
         if not result.is_optimum:
             yield paragraph("By substitution:")
         known = ((k, right) for k, right in result.system.items() if not right.terms)
-        lines = [in_one_line(sheet.value(k), [linear(sheet, right)]) for k, right in known]
-        yield Equations(lines + [in_short(sheet, step) for step in result.steps])
+        lines = [equation(key.value(k), key.linear(right)) for k, right in known]
+        yield Equations(lines + list(map(key.in_short, result.steps)))
     if model.criterion.is_average:
         yield paragraph("Solved, with the bias shifted so that its long-run mean is 0:")
-        yield gains_and_biases(stage, sheet)
+        yield key.gains_and_biases()
     else:
-        yield paragraph(*at_the_discount(model, sheet, "With ") or ["So"], ":")
-        values = ((sheet.value(s), stage.values[s]) for s in live(stage))
-        yield Equations([with_decimal(steps(name, sheet.show(v))[0], v) for name, v in values])
+        yield paragraph(*key.at_the_discount("With ") or ["So"], ":")
+        yield Equations([key.show.stated(key.value(s), stage.values[s]) for s in stage.live])
     if result.is_optimum:
-        lines = [line for state in live(stage) for line in sheet.rivals(backup_in(stage, state))]
+        lines = [line for state in stage.live for line in _rivals(key, backup_in(stage, state))]
         yield paragraph("No action does better" + (":" if lines else ": the others lose gain."))
         if lines:
             yield Equations(lines)
 
 
-def _one_line_each(stage: Stage, sheet: Worksheet, states: Iterable[int]) -> Equations:
-    return Equations([line for s in states for line in sheet.condensed(backup_in(stage, s))])
+def _condensed(key: Key, stage: Stage, states: Iterable[int]) -> Equations:
+    """Backups without Q: their sums, and then their results with the best actions."""
+    lines = []
+    for state in states:
+        options = key.relevant(backup := backup_in(stage, state))
+        combined = key.combined(options, [key.in_numbers(backup, option) for option in options])
+        name, value = key.left_side(state), backup.result
+        if not key.is_optimum or len(backup.options) == 1:
+            lines.append(with_decimal(equation(name, combined, key.show(value)), value))
+            continue
+        totals = extreme("min" if key.model.minimise else "max", [*map(key.total_of, options)])
+        _, right = with_decimal(equation(NOTHING, totals, key.show(value)), value)
+        best = " or ".join(key.model.action(option.choice) for option in options if option.is_best)
+        last = Math(f"{right.text}, by {best}", rf"{right.latex},\ {label(f'by {best}')}")
+        lines += [equation(name, combined), (NOTHING, last)]
+    return Equations(lines)
+
+
+def _rivals(key: Key, backup: Backup) -> Iterator[Line]:
+    """Each action that the policy does not take, against the state's value."""
+    for option in (option for option in key.relevant(backup) if not option.share):
+        sides = (key.in_numbers(backup, option), key.total_of(option))
+        name, right = with_decimal(equation(key.action_value(option), *sides), option.total)
+        relation = "=" if option.is_best else ">" if key.model.minimise else "<"
+        yield name, chained(right, relation, key.left_side(backup.state))

@@ -182,8 +182,10 @@ def _class_table(result: Chain, classes: Classes, options: Options) -> TextTable
     of_state, is_closed, period = classes
     rows, sizes = rows_to_show(len(period), options), np.bincount(of_state + 1)[1:]
     members = _members(result, rows, None if options.whole else NAMES_SHOWN)
-    kinds = np.where(is_closed, np.where(sizes == 1, "absorbing", "closed"), "transient")
-    columns: Cells = {"class": [Figure(k + 1) for k in rows], "kind": kinds[rows].tolist()}
+    kinds = np.where(
+        is_closed[rows], np.where(sizes[rows] == 1, "absorbing", "closed"), "transient"
+    )
+    columns: Cells = {"class": [Figure(k + 1) for k in rows], "kind": kinds.tolist()}
     if not result.model.timing:
         columns["period"] = [Figure(each) if each else "" for each in period[rows]]
     columns["states"] = [

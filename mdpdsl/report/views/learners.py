@@ -7,15 +7,16 @@ import numpy as np
 
 from mdpdsl.learning.results import Curve, Learners, Learning
 from mdpdsl.learning.statistics import Band
-from mdpdsl.report.columns import Column
-from mdpdsl.report.document import Block, Cell, Cells, Options, TextTable, paragraph, rows_to_show
+from mdpdsl.report.columns import Column, table_of
+from mdpdsl.report.document import Block, Cell, Options, cut, paragraph
 from mdpdsl.report.figures import figure, json_number
 from mdpdsl.report.views import weights
 from mdpdsl.report.views.samples import (
+    DIGITS,
+    band_columns,
     curve_record,
     estimate,
     mean_loss,
-    means_and_margins,
     run_length,
 )
 from mdpdsl.report.wording import has_choices, under
@@ -46,38 +47,41 @@ def shared_settings(result: Learners) -> str:
 
 
 def document(result: Learners, options: Options) -> list[Block]:
-    names = list(result.learners)
-    first, rows = result[names[0]], rows_to_show(len(names), options).tolist()
-    listed = [result[names[row]] for row in rows]
+    first = next(iter(result.learners.values()))
     setting = ", ".join(filter(None, [shared_settings(result), str(result.model.criterion)]))
     title = f"Each learner{under(first.policy_name, 'for')} has {run_length(first)}"
-    columns: Cells = {"learner": [names[row] for row in rows]}
-    curves = list(map(curve_of, listed))
-    columns |= _with_margins("whole run", [each.overall for each in curves], first.runs, "±")
-    columns |= _with_margins("last fifth", [each.late for each in curves], first.runs, " ±")
-    if first.comparison:
-        errors = [each.comparison.rms_errors.at(-1) for each in listed if each.comparison]
-        columns |= _with_margins("final RMS error", errors, first.runs, "  ±")
-        if first.comparison.run_losses:
-            columns["optimal runs"] = list(map(_optimal_runs, listed))
-            # A softmax policy is never quite optimal, so the count alone says little of it.
-            if any(each.learner.is_softmax for each in listed):
-                columns["mean loss"] = list(map(mean_loss, listed))
-        elif not first.learner.predicts:
-            columns["loss"] = list(map(_loss, listed))
+    rows, left_out = cut(np.arange(len(result.learners)), options)
+    names = Column("learner", list(result.learners)).at(rows)
+    columns = [names, *_scores([result[name] for name in names.values])]
     return [
-        *_lead(result),
+        *_lead(result, first),
         paragraph(f"{title}: {setting}, seed {result.seed}"),
         paragraph(f"Mean {curve_of(first).quantity}, while learning:"),
-        TextTable.of(columns, len(names) - len(rows)),
+        table_of(columns)._replace(left_out=left_out),
         *map(paragraph, _notes(result, first)),
     ]
 
 
-def _lead(result: Learners) -> Iterator[Block]:
+def _scores(listed: list[Learning]) -> Iterator[Column]:
+    first, curves = listed[0], list(map(curve_of, listed))
+    yield from band_columns("whole run", [each.overall for each in curves], first.runs, DIGITS)
+    yield from band_columns("last fifth", [each.late for each in curves], first.runs, DIGITS, " ±")
+    if not first.comparison:
+        return
+    errors = [each.comparison.rms_errors.at(-1) for each in listed if each.comparison]
+    yield from band_columns("final RMS error", errors, first.runs, DIGITS, "  ±")
+    if first.comparison.run_losses:
+        yield Column("optimal runs", list(map(_optimal_runs, listed)))
+        # A softmax policy is never quite optimal, so the count alone says little of it.
+        if any(each.learner.is_softmax for each in listed):
+            yield Column("mean loss", list(map(mean_loss, listed)))
+    elif not first.learner.predicts:
+        yield Column("loss", list(map(_loss, listed)))
+
+
+def _lead(result: Learners, first: Learning) -> Iterator[Block]:
     """Who did better while learning, if the intervals are apart, and whose policy is optimal."""
     learners, parts = result.learners, list[Cell]()
-    first = next(iter(learners.values()))
     kind, curves = curve_of(first).kind, {name: curve_of(x) for name, x in learners.items()}
     is_alike = kind != "return" or has_one_model(result)
     if len(curves) > 1 and kind != "action" and is_alike:
@@ -107,11 +111,6 @@ def _ahead(when: str, means: dict[str, Band[float]], first: Learning) -> list[Ce
             claim = f"{when}, {best} {verb} {name}. Mean {curve.quantity}: "
             return [claim, estimate(ahead)[0], " against ", estimate(behind)[0], ". "]
     return []
-
-
-def _with_margins(title: str, bands: list[Band[float]], runs: int, margin_title: str) -> Cells:
-    means, half_widths = means_and_margins(bands, 4)
-    return {title: means, margin_title: half_widths} if runs > 1 else {title: means}
 
 
 def _optimal_runs(result: Learning) -> Cell:

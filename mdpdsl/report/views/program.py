@@ -6,21 +6,22 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.model.arithmetic import Number
+from mdpdsl.report.algebra import printer_for, with_decimal
 from mdpdsl.report.columns import Column, records, table_of
-from mdpdsl.report.document import Block, Equations, Heading, Math, Options, paragraph
+from mdpdsl.report.document import Block, Equations, Heading, Line, Math, Options, paragraph
 from mdpdsl.report.figures import json_number
 from mdpdsl.report.notation import (
     applied,
     chained,
+    equation,
     kept,
     letter,
     product,
-    related,
     short_name,
+    steps,
     subscripted,
     total,
 )
-from mdpdsl.report.views.backup import Line, printer_for, steps, with_decimal
 from mdpdsl.report.wording import is_chain, reduction_note
 from mdpdsl.symbolic.program_explanation import Pair, ProgramExplanation
 
@@ -70,17 +71,13 @@ class _Page:
 
     def primal_objective(self, with_numbers: bool = False) -> Math:
         result = self.result
-        weights = [unknown.weight for unknown in result.unknowns]
-        weights += [
-            s * c.bound for s, c in zip(result.charges, self.model.constraints, strict=True)
-        ]
-        terms = [
-            *map(self.value, range(len(result.values))),
-            *map(self.price, range(len(result.prices))),
-        ]
+        terms = [(each.weight, self.value(k)) for k, each in enumerate(result.unknowns)]
+        for k, constraint in enumerate(self.model.constraints):
+            terms.append((result.charges[k] * constraint.bound, self.price(k)))
         if with_numbers:
-            terms = [kept(self.show(number)) for number in (*result.values, *result.prices)]
-        return total([self.weighted(zip(weights, terms, strict=True)), self.show(result.constant)])
+            pairs = zip(terms, (*result.values, *result.prices), strict=True)
+            terms = [(weight, kept(self.show(number))) for (weight, _), number in pairs]
+        return total([self.weighted(terms), self.show(result.constant)])
 
     def dual_objective(self, with_numbers: bool = False) -> Math:
         terms = (
@@ -110,19 +107,17 @@ class _Page:
         yield paragraph("subject to one constraint for each state and action:")
         lines, gains, ahead = [], [], "h" if self.is_average else "V"
         for pair in result.pairs:
-            left = [
-                self.value(pair.unknown),
-                *([self.named("h", pair.unknown)] if self.is_average else []),
-            ]
+            value = self.value(pair.unknown)
+            left = [value, self.named("h", pair.unknown)] if self.is_average else [value]
             charges = enumerate(zip(result.charges, pair.amounts, strict=True))
             right = [
                 self.show(pair.reward),
                 self.weighted((-sign * amount, self.price(k)) for k, (sign, amount) in charges),
                 *self.discounted((p, self.named(ahead, s)) for s, p in pair.successors.items()),
             ]
-            lines.append((total(left), related(relation, total(right))))
+            lines.append(equation(total(left), total(right), relation=relation))
             later = self.weighted((p, self.value(s)) for s, p in pair.successors.items())
-            gains.append((left[0], related(relation, later)))
+            gains.append(equation(value, later, relation=relation))
         yield Equations(lines)
         if self.is_average:
             yield paragraph("and no action may lead to a better gain:")
@@ -155,13 +150,13 @@ class _Page:
             )
             entering = self.discounted((p.successors.get(k, 0), self.flow(p, name)) for p in pairs)
             right = total([self.show(unknown.weight * from_start), *entering])
-            yield leaving, related("=", right)
+            yield equation(leaving, right)
 
     def limits(self) -> Iterator[Line]:
         for k, constraint in enumerate(self.model.constraints):
             left = self.weighted((pair.amounts[k], self.flow(pair)) for pair in self.result.pairs)
             relation = "≤" if constraint.relation == "<=" else "≥"
-            yield left, related(relation, self.show(constraint.bound))
+            yield equation(left, self.show(constraint.bound), relation=relation)
 
     def solutions(self) -> Iterator[Block]:
         result = self.result
@@ -169,12 +164,12 @@ class _Page:
         known += [(self.named("h", k), bias) for k, bias in enumerate(result.bias)]
         known += [(self.price(k), price) for k, price in enumerate(result.prices)]
         yield paragraph("The simplex method gives an optimal solution of the primal:")
-        yield Equations([with_decimal(steps(name, self.show(x))[0], x) for name, x in known])
+        yield Equations([self.show.stated(name, x) for name, x in known])
         yield paragraph(
             "and one of the dual. A constraint of the primal is tight if it has no slack, and "
             "only a tight one has an occupancy (complementary slackness):"
         )
-        yield table_of(list(_columns(result)))
+        yield table_of(list(sheet(result, Options())))
         for k, constraint in enumerate(self.model.constraints):
             amount = _amount(result, k)
             verdict = "tight" if amount == constraint.bound else "slack"
@@ -201,7 +196,7 @@ def _amount(result: ProgramExplanation, k: int) -> Number:
     return sum(pair.amounts[k] * x for pair, x in zip(result.pairs, result.occupancy, strict=True))
 
 
-def _columns(result: ProgramExplanation) -> Iterator[Column]:
+def sheet(result: ProgramExplanation, options: Options) -> Iterator[Column]:
     owners = [result.unknowns[pair.unknown] for pair in result.pairs]
     if result.model.criterion.horizon:
         yield Column("steps left", np.array([owner.steps_left for owner in owners]))
@@ -214,10 +209,6 @@ def _columns(result: ProgramExplanation) -> Iterator[Column]:
         yield Column("transient", result.transient)
 
 
-def sheet(result: ProgramExplanation, options: Options) -> Iterator[Column]:
-    return _columns(result)
-
-
 def record(result: ProgramExplanation, options: Options) -> dict[str, Any]:
     states: list[dict[str, Any]] = []
     for k, (state, left, weight) in enumerate(result.unknowns):
@@ -225,17 +216,13 @@ def record(result: ProgramExplanation, options: Options) -> dict[str, Any]:
         numbers |= {"bias": result.bias[k]} if len(result.bias) else {}
         states.append({"state": state} | ({"steps_left": left} if left else {}))
         states[k] |= {key: json_number(number) for key, number in numbers.items()}
-    for pair, row in zip(result.pairs, records(_columns(result)), strict=True):
+    for pair, row in zip(result.pairs, records(sheet(result, options)), strict=True):
         for key in ("slack", "occupancy", "transient"):
             if key in row:
                 states[pair.unknown].setdefault(key, {})[pair.action] = row[key]
     constraints = [
-        {
-            "constraint": str(c),
-            "total": json_number(_amount(result, k)),
-            "price": json_number(price),
-        }
-        for k, (c, price) in enumerate(zip(result.model.constraints, result.prices, strict=True))
+        {"constraint": str(c), "total": json_number(_amount(result, k)), "price": json_number(x)}
+        for k, (c, x) in enumerate(zip(result.model.constraints, result.prices, strict=True))
     ]
     return {
         "criterion": result.model.criterion.kind,

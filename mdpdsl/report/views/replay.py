@@ -13,6 +13,7 @@ from mdpdsl.report.document import (
     Block,
     Cells,
     Equations,
+    Line,
     Math,
     Options,
     TextTable,
@@ -21,7 +22,7 @@ from mdpdsl.report.document import (
     rows_to_show,
 )
 from mdpdsl.report.figures import figure, figures, json_numbers
-from mdpdsl.report.notation import chained, negated, product, related, total
+from mdpdsl.report.notation import chained, equation, negated, product, total
 from mdpdsl.report.views.approximation import weight_names
 from mdpdsl.report.views.samples import entry_columns, state_columns
 from mdpdsl.report.wording import counted, has_choices
@@ -157,7 +158,7 @@ def _bracketed(number: Number) -> Math:
     return notation.bracketed(term) if term.is_negative else term
 
 
-def _arithmetic(result: Replay, options: Options) -> Iterator[tuple[Math, Math]]:
+def _arithmetic(result: Replay, options: Options) -> Iterator[Line]:
     settings, explained = result.learner.settings, -1
     for update in result.updates[rows_to_show(len(result.updates), options)]:
         old, alpha, weight = (_number(update[name]) for name in ("old", "alpha", "weight"))
@@ -165,33 +166,26 @@ def _arithmetic(result: Replay, options: Options) -> Iterator[tuple[Math, Math]]
             if update["step"] != explained:
                 explained, delta = update["step"], _number(update["error"])
                 own = _number(update["target"] - update["error"])
-                right = chained(total([_return(result, update), negated(own)]), "=", delta)
-                yield (
-                    notation.subscripted(notation.letter("δ"), int(explained) + 1),
-                    related("=", right),
-                )
+                name = notation.subscripted(notation.letter("δ"), int(explained) + 1)
+                yield equation(name, total([_return(result, update), negated(own)]), delta)
             change = product([alpha, delta, weight])
         else:
             target = _return(result, update)
             if settings.get("importance") == "ordinary" and _is_short(update):
                 target = product([weight, target])
-            change = product(
-                [alpha, *[weight] * _is_weighted(result), total([target, negated(old)])]
-            )
+            factors = [alpha, weight] if _is_weighted(result) else [alpha]
+            change = product([*factors, total([target, negated(old)])])
         right = chained(total([old, change]), "=", _number(update["new"]))
-        yield _name(result, update["entry"]), related("←", right)
+        yield equation(_name(result, update["entry"]), right, relation="←")
 
 
-def _means(result: Replay, states: Array) -> Iterator[tuple[Math, Math]]:
+def _means(result: Replay, states: Array) -> Iterator[Line]:
     for state in states.tolist():
         targets = result.updates["target"][result.updates["entry"] == state].tolist()
         terms = map(_number, targets if len(targets) <= 2 * MAX_TERMS else [sum(targets)])
         mean = notation.quotient(total(terms), notation.numeral(str(len(targets))))
         value = _number(result.estimates[state], result.bounds[state])
-        yield (
-            _name(result, state),
-            related("=", chained(mean, "=", value) if targets[1:] else value),
-        )
+        yield equation(_name(result, state), chained(mean, "=", value) if targets[1:] else value)
 
 
 def _greedy(result: Replay, options: Options) -> Iterator[Block]:

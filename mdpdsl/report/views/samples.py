@@ -26,10 +26,14 @@ def estimate(band: Band[Any], significant: int = SIGNIFICANT) -> list[Cell]:
     return [figure(mean, significant=15), " ± ", figure(float(band.margin), significant=2)]
 
 
-def means_and_margins(bands: list[Band[float]], significant: int = SIGNIFICANT) -> list[list[Cell]]:
-    """Two columns. Runs that are all alike give no interval."""
+def band_columns(
+    title: str, bands: list[Band[float]], runs: int, significant: int, margin_title: str = "±"
+) -> list[Column]:
+    """For people: the means, and of several runs the margins. Runs that are all alike give none."""
     written = [estimate(band, significant) for band in bands]
-    return [[parts[0] for parts in written], [parts[2] if parts[1:] else "" for parts in written]]
+    means = Column(title, [parts[0] for parts in written])
+    margins = Column(margin_title, [parts[2] if parts[1:] else "" for parts in written])
+    return [means, margins] if runs > 1 else [means]
 
 
 def margin_column(margins: Doubles) -> Column:

@@ -128,17 +128,14 @@ def _is_far(band: Band[float], exact: Amount) -> bool:
     return abs(band.mean - mean) > 2 * band.margin + 1e-6 * abs(mean) + exact.bound
 
 
-def _actions(model: Model, episode: Episode) -> list[str]:
-    return [model.at_step(t).action(choice) for t, choice in enumerate(episode.choices.tolist())]
-
-
 def _steps(model: Model, episode: Episode) -> list[Column]:
     """The last row has the state in which the episode stopped, and no action."""
+    actions = [model.at_step(t).action(choice) for t, choice in enumerate(episode.choices.tolist())]
     return [
         Column("t", np.arange(len(episode.states))),
         *([Column("time", episode.times)] if model.timing else []),
         state_column(model.states, episode.states),
-        Column("action", [*_actions(model, episode), ""]),
+        Column("action", [*actions, ""]),
         Column(model.reward_word, objects([*episode.rewards.tolist(), None])),
         Column("return", episode.returns),
     ]
@@ -206,7 +203,7 @@ def record(result: Simulation, options: Options) -> dict[str, Any]:
         "notes": list(_notes(result)),
     }
     if episode:
-        _, *states, _, rewards, returns = _steps(model, episode)
-        actions = Column("action", [*_actions(model, episode), None])
+        _, *states, actions, rewards, returns = _steps(model, episode)
+        actions = actions._replace(values=[*actions.values[:-1], None])
         data["steps"] = records([*states, actions, rewards._replace(key="reward"), returns])
     return data

@@ -13,7 +13,7 @@ from mdpdsl.solvers.results import Summary
 COUNTS = ("states", "terminal_states", "choices", "transitions", "stored_transitions")
 
 
-def document(result: Summary, options: Options) -> list[Block]:
+def document(result: Summary, options: Options) -> Iterator[Block]:
     states = counted(result.states, "state")
     if result.terminal_states:
         states += f" ({result.terminal_states:,} terminal)"
@@ -24,14 +24,11 @@ def document(result: Summary, options: Options) -> list[Block]:
         transitions += f" ({result.stored_transitions:,} stored)"
     sizes = f"{states}, {counted(result.choices, 'choice')}, {transitions}"
     sizes += " at time 0" if model.depends_on_time else ""
-    blocks: list[Block] = [
-        paragraph(f"{result.model.name} is valid: {sizes}; {result.model.criterion}.")
-    ]
+    yield paragraph(f"{model.name} is valid: {sizes}; {model.criterion}.")
     if model.may_lack_edges:
-        blocks.append(paragraph(f"The counts are of what is listed: {cut_note(model)}."))
+        yield paragraph(f"The counts are of what is listed: {cut_note(model)}.")
     if result.variables is not None:
-        blocks.append(paragraph(_verdict(result)))
-    return blocks
+        yield paragraph(_verdict(result))
 
 
 def _verdict(result: Summary) -> str:

@@ -12,7 +12,6 @@ from mdpdsl.model.arithmetic import Indices, as_written, objects
 from mdpdsl.model.model import Model
 from mdpdsl.report.columns import (
     Column,
-    by_action,
     choice_columns,
     records,
     shown,
@@ -284,15 +283,16 @@ def record(result: Trace, options: Options) -> dict[str, Any]:
 def _state_records(
     model: Model, each: Round, rows: Indices, options: Options
 ) -> list[dict[str, Any]]:
-    states = rows.tolist()
+    choices = list(map(model.choices, rows.tolist()))
     columns = with_bounds(_values(model, each, rows))
     if each.taken is not None:
-        taken = [[model.action(c) for c in model.choices(s) if each.taken[c]] for s in states]
+        taken = [[model.action(c) for c in own if each.taken[c]] for own in choices]
         columns.append(Column("actions", taken))
     if each.bias is not None:
         columns.append(Column("bias", each.bias.values[rows]))
     if options.q and each.q is not None:
-        columns.append(Column("q", by_action(model, each.q)).at(rows))
+        q = [{model.action(c): json_number(each.q.item(c)) for c in own} for own in choices]
+        columns.append(Column("q", q))
     return records(columns)
 
 

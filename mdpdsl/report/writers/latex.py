@@ -12,6 +12,7 @@ from mdpdsl.report.document import (
     Equations,
     Figure,
     Heading,
+    Line,
     Math,
     Options,
     Paragraph,
@@ -164,8 +165,8 @@ def _display(block: Equations | Cases) -> str:
     return rf"{{\centering\sbox0{{$\displaystyle {displayed(block)}$}}\fitbox\par}}\smallskip"
 
 
-def _in_boxes(rows: Sequence[tuple[Math, Math]]) -> Iterator[list[tuple[Math, Math]]]:
-    box: list[tuple[Math, Math]] = []
+def _in_boxes(rows: Sequence[Line]) -> Iterator[list[Line]]:
+    box: list[Line] = []
     used = 0
     for row in rows:
         height = sum(1 + (r"\frac" in line) for line in (row[0].latex + row[1].latex).split(r"\\"))

@@ -14,6 +14,7 @@ from mdpdsl.report.document import (
     Cell,
     Equations,
     Heading,
+    Line,
     Math,
     Options,
     Paragraph,
@@ -24,7 +25,7 @@ from mdpdsl.report.document import (
 )
 from mdpdsl.report.grids import as_policy_grid, fits_grid
 from mdpdsl.report.intervals import Axis, inequality, validity
-from mdpdsl.report.notation import chained, flowing, letter, of_choice, of_state, related, symbol
+from mdpdsl.report.notation import chained, equation, flowing, letter, of_choice, of_state, symbol
 from mdpdsl.report.selection import chosen_states, is_chosen, where_note
 from mdpdsl.report.views.formula.data import as_shown, has_bias
 from mdpdsl.report.wording import action_cells, counted, separated, under, value_name, without_value
@@ -95,7 +96,7 @@ def _closed_forms(
 ) -> Iterator[Block]:
     model = result.model
     first, chosen = result.pieces[0].stages[0], is_chosen(model, options.where)
-    live = [state for state, taken in enumerate(first.rule) if taken and chosen[state]]
+    live = [state for state in first.live if chosen[state]]
     listed = [live[row] for row in rows_to_show(len(live), options)]
     value = letter("g" if model.criterion.is_average else "V", result.is_optimum)
     value = letter("π") if result.is_stationary else value
@@ -162,14 +163,14 @@ def _formulas(
     result: Formula, axis: Axis | None, quantities: Sequence[Quantity], options: Options
 ) -> Iterator[Block]:
     """Short formulas are aligned together. A long one stands alone, so that pages can break."""
-    short: list[tuple[Math, Math]] = []
+    short: list[Line] = []
     for name, of in quantities:
         cases = result.cases(of)
         if len({formula for formula, _ in cases}) == 1:
             cases = cases[:1]
         terms = [_cut(written(formula), options) for formula, _ in cases]
         if len(terms) == 1 and len(terms[0].text) <= LINE_WIDTH:
-            short.append((name, related("=", terms[0])))
+            short.append(equation(name, terms[0]))
             continue
         if short:
             yield Equations(short)
@@ -178,7 +179,7 @@ def _formulas(
             pairs = zip(terms, cases, strict=True)
             yield Cases(name, [(t, axis.interval(piece)) for t, (_, piece) in pairs])
         else:
-            yield Equations([(name, related("=", terms[0]))])
+            yield Equations([equation(name, terms[0])])
     if short:
         yield Equations(short)
 
@@ -225,9 +226,8 @@ def _changes(model: Model, chosen: Mask, left: Piece, right: Piece) -> Iterator[
         when = f" at step {step}" if model.criterion.has_horizon else ""
         for state, (old, new) in enumerate(zip(before, after, strict=True)):
             if old != new and chosen[state]:
-                first, second = action_cells(
-                    model.at_step(step - 1), [list(old), list(new)], as_grid=False
-                )
+                at = model.at_step(step - 1)
+                first, second = (", ".join(map(at.action, taken)) for taken in (old, new))
                 yield f"state {model.states[state]} switches from {first} to {second}{when}"
 
 
@@ -252,11 +252,7 @@ def policy_blocks(model: Model, rule: Rule, lead: list[Cell], options: Options) 
     cells = action_cells(model, [list(taken) for taken in rule], is_grid)
     if is_grid:
         return [paragraph(*lead), as_policy_grid(model, cells)]
-    deciding = [
-        state
-        for state in range(len(rule))
-        if chosen[state] and rule[state] and len(model.choices(state)) > 1
-    ]
+    deciding = [s for s in range(len(rule)) if chosen[s] and rule[s] and len(model.choices(s)) > 1]
     choices = [f"{cells[state]} in state {model.states[state]}" for state in deciding]
     return [paragraph(*lead, " ", *separated(choices or ["no choice to make"], options, "; "), ".")]
 
@@ -274,9 +270,8 @@ def _conditions(result: Formula, options: Options) -> Iterator[Block]:
         against = "so that no loop gains"
         if rival is not None:
             step = model.at_step(condition.time)
-            against = (
-                f"against {step.action(rival)} in state {step.states[int(step.state_of[rival])]}"
-            )
+            state = step.states[int(step.state_of[rival])]
+            against = f"against {step.action(rival)} in state {state}"
             if model.depends_on_time:
                 against += f" at step {condition.time + 1}"
         yield paragraph("  ", flowing(inequality(condition)), f"   ({against})")
