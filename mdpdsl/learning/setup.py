@@ -96,7 +96,7 @@ def _hyperparameters(
         is_bonus_in_deviations=bool(match and match[2]),
         n=max_steps if agent_class.keeps_the_episode else min(int(given.get("n", 1)), max_steps),
         planning=whole_number("planning", given.get("planning", 0), MAX_PLANNING, least=0),
-        first_visit="first_visit" in given,
+        first_visit=bool(given.get("first_visit")),
         lambda_=number(given.get("lambda", 0)),
         traces_replace=_is_second(given, "traces", "accumulating", "replacing"),
         negligible_trace=NEGLIGIBLE_TRACE if number is float else Fraction(0),  # type: ignore[arg-type]

@@ -213,7 +213,7 @@ def _weights(
 def _limit(task: Task, learner: Learner) -> Approximation | None:
     given = learner.settings
     steps = {"n": int(given.get("n", 1)), "lambda_": float(given.get("lambda", 0))}
-    if "first_visit" in given:
+    if given.get("first_visit"):
         return None  # It weights the states in another way.
     method, steps = ("td", steps) if learner.algorithm == "td" else ("projection", {})
     try:

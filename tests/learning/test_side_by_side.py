@@ -121,3 +121,11 @@ def test_default_learners_share_their_starts():
 def test_a_schedule_that_ends_at_0_is_shown_whole():
     result = mdpdsl.learn(CLIFF, epsilon="0.5..0", alpha=1.0, steps=10, seed=1)
     assert "(alpha 1, epsilon 0.5..0)" in str(result)
+
+
+def test_first_visit_can_be_varied():
+    model = mdpdsl.example("random_walk")
+    settings = {"policy": "uniform", "steps": 99, "seed": 1}
+    both = compare_learners(model, "monte-carlo", vary={"first_visit": [False, True]}, **settings)
+    every, first = (each.estimates.tolist() for each in both.learners.values())
+    assert every == mdpdsl.learn(model, "monte-carlo", **settings).estimates.tolist() != first
