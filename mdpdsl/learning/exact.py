@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.learning.simulator import first_pairs, models_of
 from mdpdsl.model.arithmetic import Array, Doubles, Indices, Mask
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, uniform_policy
 from mdpdsl.model.transitions import reduce_segments
+from mdpdsl.model.unrolled import by_step
 from mdpdsl.model.untimed import untimed
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.api import evaluate, solve
@@ -46,10 +46,8 @@ def exact_answer(
     try:
         return _solved(model, policy) if compare else None, notes
     except MdpError as error:
-        reason = (
-            f"The exact answer is out of reach, so nothing is compared with it: {error.message}."
-        )
-        return None, [reason, *notes]
+        lead = "The exact answer is out of reach, so nothing is compared with it"
+        return None, [f"{lead}: {error.message}.", *notes]
 
 
 def _solved(model: Model, policy: Policy | None) -> ExactAnswer:
@@ -108,9 +106,8 @@ def learned_policy(model: Model, scores: Array, is_softmax: bool = False) -> Pol
 
 
 def _learned_steps(model: Model, scores: Doubles, is_softmax: bool) -> list[Policy]:
-    models = models_of(model)
-    by_step = np.split(scores, first_pairs(models)[1:-1])
-    return [_learned_step(then, own, is_softmax) for then, own in zip(models, by_step, strict=True)]
+    steps = zip(model.steps(), by_step(model, scores), strict=True)
+    return [_learned_step(then, own, is_softmax) for then, own in steps]
 
 
 def _learned_step(model: Model, scores: Array, is_softmax: bool) -> Policy:

@@ -333,7 +333,7 @@ def follow_policy(
 
 def _batch(rollout: Rollout, seed: int, to_keep: int, episodes: range, meter: Any) -> Sample:
     rows = len(episodes[: max(0, to_keep - episodes[0])])
-    moments = RunningMoments(len(episodes), *np.zeros((2, rollout.width)))
+    moments = RunningMoments.zeros(len(episodes), rollout.width)
     kept = np.empty((rows + 1, rollout.width))
     random = generator(seed, episodes[0])
     compiled(follow_policy)(rollout, moments, kept, np.zeros((0, 4)), meter, random)
@@ -344,11 +344,11 @@ def _one_episode(model: Model, rollout: Rollout, seed: int) -> tuple[RunningMome
     """A short episode is not worth loading Numba for. A long one is run again, compiled."""
     trajectory = np.zeros((rollout.max_steps + 1, 4))
     kept = np.empty((1, rollout.width))
-    moments = RunningMoments.of(np.zeros(kept.shape[1]))
+    moments = RunningMoments.zeros(1, rollout.width)
     short = rollout._replace(max_steps=min(rollout.max_steps, MAX_INTERPRETED_STEPS))
     follow_policy(short, moments, kept, trajectory, new_meter(), generator(seed, 0))
     if moments.mean[IS_CUT] and moments.mean[LENGTH] == short.max_steps < rollout.max_steps:
-        moments = RunningMoments.of(np.zeros(kept.shape[1]))
+        moments = RunningMoments.zeros(1, rollout.width)
         compiled(follow_policy)(rollout, moments, kept, trajectory, new_meter(), generator(seed, 0))
     length, sign = int(moments.mean[LENGTH]), rollout.simulator.sign
     states, pairs = trajectory[: length + 1, 0].astype(int), trajectory[:length, 1].astype(int)

@@ -62,9 +62,10 @@ class Simulator(NamedTuple):
     sure_reward: Array
     reward: Array
     noise: Array
-    shape: Array
-    skewed: Array | None
-    """The same, if any noise is not normal."""
+    deviation: Array
+    """Of each branch's noise, if that is normal."""
+    shape: Array | None
+    """The two parameters of each branch's noise, or None if all noise is normal."""
     sign: float
     next_copy: Array
     """Under a horizon, the first state of the step that follows each pair. Otherwise empty."""
@@ -105,9 +106,9 @@ def step(simulator: Simulator, pair: int, random: Generator) -> tuple[int, float
         reward += simulator.reward[branch]
         duration += _duration(simulator.timer, branch)
         if simulator.noise[branch] == NORMAL:
-            reward += simulator.shape[branch, 1] * random.standard_normal()
+            reward += simulator.deviation[branch] * random.standard_normal()
         elif simulator.noise[branch]:
-            reward += _skewed_noise(simulator.skewed, simulator.noise[branch], branch, random)
+            reward += _skewed_noise(simulator.shape, simulator.noise[branch], branch, random)
     reward, duration = _in_time(simulator.timer, pair, reward, duration, random)
     return link + next_copy, simulator.sign * reward, duration
 
@@ -211,7 +212,7 @@ def simulator_of(model: Model) -> Simulator:
     distinct = list(dict.fromkeys(models))
     law, first = Outcomes.joined([then.outcomes for then in distinct]), first_pairs(distinct)
     own = {then: slice(first[index], first[index + 1]) for index, then in enumerate(distinct)}
-    shape = _as(float, law.shape)
+    is_skewed = (law.noise != 0) & (law.noise != NORMAL)
     return Simulator(
         first=_as(np.int64, offsets(np.concatenate(counts))),
         terminal_value=sign * _joined(float, values),
@@ -222,8 +223,8 @@ def simulator_of(model: Model) -> Simulator:
         sure_reward=_joined(float, [law.sure_reward[own[then]] for then in models]),
         reward=_as(float, law.reward),
         noise=_as(np.int8, law.noise),
-        shape=shape,
-        skewed=shape if np.any((law.noise != 0) & (law.noise != NORMAL)) else None,
+        deviation=_as(float, law.shape[:, 1]),
+        shape=_as(float, law.shape) if is_skewed.any() else None,
         sign=sign,
         next_copy=_as(np.int64, next_copy),
         timer=_timer(model, len(law.reward)),

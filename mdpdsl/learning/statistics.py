@@ -59,6 +59,11 @@ class RunningMoments(NamedTuple):
     def of(sample: Doubles) -> RunningMoments:
         return RunningMoments(1, sample, np.zeros(sample.shape))
 
+    @staticmethod
+    def zeros(samples: int, *shape: int) -> RunningMoments:
+        """Room for so many samples, which `add_sample` then takes one by one."""
+        return RunningMoments(samples, np.zeros(shape), np.zeros(shape))
+
     def merged(self, other: RunningMoments) -> RunningMoments:
         """Of two curves, only as much is kept as both have."""
         shared, samples = min(len(self.mean), len(other.mean)), self.samples + other.samples

@@ -93,14 +93,14 @@ def bandit(
     gaps = (simulator.sign * means).max(axis=1, keepdims=True) - simulator.sign * means
     gaps[gaps <= 2 * errors.max(axis=1, keepdims=True)] = 0
     order = np.argsort(gaps, kind="stable") if model.source.hidden else np.arange(count)[None]
-    arms, results = Arms(gaps, np.argsort(order)), {}
+    arms, results = Arms(simulator, gaps, np.argsort(order)), {}
     is_binary = np.zeros(count, bool)
     if any(agent_class.asks_if_binary for agent_class, _ in chosen.values()):
         is_binary = np.logical_and.reduce(pays_0_or_1(simulator).reshape(-1, count))
     is_compiled = runs * steps * count > MAX_INTERPRETED_WORK
     for name, (agent_class, parameter) in chosen.items():
         new_agent = partial(agent_class.create, parameter, alpha, simulator.sign, is_binary)
-        job = partial(run_batch, simulator, arms, new_agent, steps, seed, is_compiled)
+        job = partial(run_batch, arms, new_agent, steps, seed, is_compiled)
         curves, totals = in_batches(job, runs, steps, f"still playing {name}")
         reward, optimal, regret = map(Band, *(numbers.T for numbers in curves.band()))
         mean_reward = totals.band().at(-1).times(simulator.sign)
@@ -129,11 +129,9 @@ def _require_bandit(model: Model) -> None:
     if model.timing:
         raise model.error("a bandit's pulls take no time", hint="use the learn command")
     if model.constraints:
-        raise model.error(
-            "no bandit strategy can keep to a constraint",
-            model.constraints[0].span,
-            hint="remove it, or put its price into the reward",
-        )
+        hint = "remove it, or put its price into the reward"
+        message = "no bandit strategy can keep to a constraint"
+        raise model.error(message, model.constraints[0].span, hint)
 
 
 def pays_0_or_1(simulator: Simulator) -> Mask:
@@ -147,10 +145,8 @@ def pays_0_or_1(simulator: Simulator) -> Mask:
             is_binary[choice] = False
             break
         branch = consecutive(start[node], counts)
-        choice, total = (
-            np.repeat(choice, counts),
-            np.repeat(total, counts) + simulator.reward[branch],
-        )
+        choice = np.repeat(choice, counts)
+        total = np.repeat(total, counts) + simulator.reward[branch]
         is_other = (links[branch] >= 0) & (total != 0) & (total != 1)
         is_binary[choice[is_other | (simulator.noise[branch] != 0)]] = False
         goes_on = (links[branch] < 0) & is_binary[choice]

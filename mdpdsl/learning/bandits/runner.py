@@ -15,13 +15,13 @@ from mdpdsl.model.arithmetic import Array
 
 
 class Arms(NamedTuple):
-    """How far each arm's mean is below the best, and where its pulls are counted.
+    """There is a state and a row for each run, or one for all runs. The agent sees none of it."""
 
-    There is a row for each run, or one for all runs. The agent sees none of it.
-    """
-
+    simulator: Simulator
     gaps: Array
+    """How far each arm's mean is below the best."""
     places: Array
+    """Where its pulls are counted."""
 
 
 class PullStatistics(NamedTuple):
@@ -32,7 +32,6 @@ class PullStatistics(NamedTuple):
 
 
 def run_batch(
-    simulator: Simulator,
     arms: Arms,
     new_agent: Callable[[], BanditAgent],
     steps: int,
@@ -42,16 +41,15 @@ def run_batch(
     meter: Any,
 ) -> PullStatistics:
     agent, random = new_agent(), generator(seed, runs[0])
-    curves = RunningMoments(len(runs), *np.zeros((2, steps, 3)))
-    summary = PullStatistics(curves, RunningMoments(len(runs), *np.zeros((2, len(agent.Q) + 1))))
+    curves = RunningMoments.zeros(len(runs), steps, 3)
+    summary = PullStatistics(curves, RunningMoments.zeros(len(runs), len(agent.Q) + 1))
     loop = compiled(pull_arms, type(agent)) if is_compiled else pull_arms
     with np.errstate(over="ignore"):  # In a cold softmax, a weight of exp(−∞) is rightly 0.
-        loop(simulator, arms, agent, runs[0], summary, meter, random)
+        loop(arms, agent, runs[0], summary, meter, random)
     return summary
 
 
 def pull_arms(
-    simulator: Simulator,
     arms: Arms,
     agent: BanditAgent,
     first_run: int,
@@ -59,8 +57,8 @@ def pull_arms(
     meter: Any,
     random: Generator,
 ) -> None:
-    simulator, agent, (curves, totals), random = borrowed((simulator, agent, summary, random))
-    (gaps, places), count, overall = borrowed(arms), len(agent.Q), agent.overall
+    arms, agent, (curves, totals), random = borrowed((arms, agent, summary, random))
+    (simulator, gaps, places), count, overall = arms, len(agent.Q), agent.overall
     for run in range(curves.samples):
         row, weight, regret = (first_run + run) % len(gaps), 1 / (run + 1), 0.0
         overall.pulls, overall.average, overall.squares = 0, 0.0, 0.0
@@ -78,10 +76,9 @@ def pull_arms(
             overall.squares += deviation * (reward - overall.average)
             agent.learn(arm, reward)
             regret += gaps[row, arm]
+            optimal = 0.0 if gaps[row, arm] else 1.0
             add_sample(curves.mean, curves.squares, (time, 0), reward, weight)
-            add_sample(
-                curves.mean, curves.squares, (time, 1), 0.0 if gaps[row, arm] else 1.0, weight
-            )
+            add_sample(curves.mean, curves.squares, (time, 1), optimal, weight)
             add_sample(curves.mean, curves.squares, (time, 2), regret, weight)
         for arm in range(count):
             add_sample(totals.mean, totals.squares, places[row, arm], agent.N[arm], weight)
