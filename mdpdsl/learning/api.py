@@ -10,7 +10,7 @@ from mdpdsl.learning.replay import replayed
 from mdpdsl.learning.results import Learning, Replay
 from mdpdsl.learning.settings import budget_of, chosen_learner
 from mdpdsl.learning.simulator import in_doubles
-from mdpdsl.learning.training import MAX_RUNS, prepared, task_of, trained
+from mdpdsl.learning.training import MAX_RUNS, Task, prepared, trained
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
 from mdpdsl.runtime.errors import MdpError
@@ -157,12 +157,8 @@ def learn(
         if discount is not None:
             raise MdpError("the model gives the discount", hint="load it with another")
     if replay is not None:
-        if (
-            runs != 1
-            or exploring_starts
-            or curve
-            or {steps, episodes, max_steps, scheduler} != {None}
-        ):
+        is_limited = {steps, episodes, max_steps} != {None}
+        if is_limited or runs != 1 or exploring_starts or curve or scheduler is not None:
             unused = "steps, episodes, runs, max_steps, exploring_starts, curve or scheduler"
             raise MdpError(f"a replay takes no {unused}")
         return replayed(
@@ -172,9 +168,9 @@ def learn(
         raise MdpError("learn needs a model, or steps to replay")
     if exact or batch:
         raise MdpError(f"{'exact' if exact else 'batch'} is for a replay of given steps")
-    learner, agent_class = chosen_learner(model, algorithm, policy is not None, **settings)
+    learner = chosen_learner(model, algorithm, policy is not None, **settings)
     runs, seed = whole_number("runs", runs, MAX_RUNS), chosen_seed(seed)
     budget = budget_of(model, learner, runs, steps, episodes, max_steps)
-    task = task_of(model, policy, learner.predicts, compare)
-    config = prepared(task, algorithm, learner, agent_class, budget, runs, seed, curve)
-    return trained(task, learner, agent_class, config, runs, scheduler)
+    task = Task(model, policy, learner.predicts, compare)
+    config = prepared(task, learner, budget, runs, seed, curve)
+    return trained(task, learner, config, runs, scheduler)

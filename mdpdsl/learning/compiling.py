@@ -22,7 +22,7 @@ _lock = Lock()
 
 
 def jitable(function: Function) -> Function:
-    """Let compiled loops call this function."""
+    """Let compiled loops call this function, or the methods of this named tuple."""
     _functions.append(function)
     return function
 
@@ -71,7 +71,11 @@ def _compiled(loop: Callable[..., Any], agent_class: type) -> Callable[..., Any]
 
     numba_types.register_borrowed(borrowed)
     while _functions:
-        numba_types.register_function(_functions.pop())
+        function = _functions.pop()
+        if isinstance(function, type):
+            numba_types.register_agent(function)
+        else:
+            numba_types.register_function(function)
     if agent_class is not NoneType:
         numba_types.register_agent(agent_class)
     # Numba's disk cache watches only the loop's own file, but it names its entries after the loop.

@@ -6,9 +6,9 @@ import numpy as np
 
 from mdpdsl.learning import metrics
 from mdpdsl.learning.results import Curve
+from mdpdsl.learning.settings import choice_named
 from mdpdsl.learning.simulator import models_of
 from mdpdsl.learning.statistics import Band, RunningMoments
-from mdpdsl.learning.steps import choice_named
 from mdpdsl.model.arithmetic import Array, Doubles, Indices
 from mdpdsl.model.model import Model
 from mdpdsl.runtime.errors import MdpError

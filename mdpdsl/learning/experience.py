@@ -1,7 +1,8 @@
-"""Read the steps (s, a, r, s') of a replay from a table."""
+"""Read the steps (s, a, r, s') of a replay from a table, and match them to a model's names."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +11,19 @@ from mdpdsl.data.dates import moments
 from mdpdsl.data.headings import LIKE_COUNTS, role_of
 from mdpdsl.data.margins import without_footer
 from mdpdsl.data.matrices import is_numbering
-from mdpdsl.data.numerals import MISSING, is_number
+from mdpdsl.data.numerals import MISSING, TRUTHS, is_number
 from mdpdsl.data.reading import read_table
 from mdpdsl.data.table import DataTable, heading_key
+from mdpdsl.interop.arrays import from_arrays
 from mdpdsl.language.parser import tidy
+from mdpdsl.learning.settings import choice_named
+from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.model import Model
-from mdpdsl.runtime.errors import SourceText, Span
+from mdpdsl.model.states import MINUS
+from mdpdsl.model.transitions import Rows
+from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, SourceText, Span, raise_together
 
-MAX_ROWS = 200_000
+MAX_ROWS, MAX_NAMED_PAIRS = 200_000, 5_000_000
 LETTERS = {"state": "s", "action": "a", "reward": "r", "cost": "r", "next": "s'"}
 LETTERS |= {"next_action": "a'", "episode": "episode", "done": "done"}
 PASSED_OVER = ("", "row", "#", "no", "return", "g", "gt")
@@ -29,15 +35,23 @@ class Cell(NamedTuple):
     number: Fraction = Fraction(0)
 
 
-class Experience(NamedTuple):
-    steps: list[dict[str, Cell]]
-    """The cells of each step, by column."""
-    source: SourceText | None
-    are_costs: bool
+Cells = Mapping[str, Cell]
+"""Those of one step, by column."""
 
 
-def read_steps(given: Any, model: Model | None) -> Experience:
-    """`given` is a file's path, a DataFrame, or rows of values.
+class Row(NamedTuple):
+    state: int
+    choice: int
+    reward: Number
+    next_state: int
+    next_choice: int | None
+    goes_on: bool
+    """Whether the next row belongs to the same episode."""
+    span: Span | None
+
+
+def read_steps(given: Any, model: Model | None) -> tuple[Sequence[Cells], SourceText | None, bool]:
+    """The steps in a file, a DataFrame or rows of values, their text, and whether they have costs.
 
     A model, if there is one, helps to tell where a name ends and which cell is which.
     """
@@ -66,7 +80,7 @@ def read_steps(given: Any, model: Model | None) -> Experience:
     for cells, reward in zip(_cells(table, source), table.numbers(letters.index("r")), strict=True):
         step = {name: cell for name, cell in zip(letters, cells, strict=True) if name and cell.text}
         steps.append(step | {"r": step["r"]._replace(number=reward)})
-    return Experience(steps, source, "cost" in roles)
+    return steps, source, "cost" in roles
 
 
 def _require_plain_steps(table: DataTable, roles: dict[str, int], model: Model | None) -> None:
@@ -86,11 +100,6 @@ def _require_plain_steps(table: DataTable, roles: dict[str, int], model: Model |
         if times and all(np.sign(np.diff(np.array(each, float))).sum() < 0 for each in times):
             hint = "the updates are made in the order of the rows: sort them, or delete this column"
             raise table.error("time goes backwards", column=roles["step"], hint=hint)
-
-
-def span_over(cells: Sequence[Cell]) -> Span | None:
-    spans = [cell.span for cell in cells if cell.span]
-    return Span(min(spans).start, max(spans).end) if spans else None
 
 
 def _is_header(cells: list[str], model: Model | None) -> bool:
@@ -148,3 +157,81 @@ def _cells(table: DataTable, source: SourceText | None) -> Iterator[list[Cell]]:
             place = max(place, start + len(cell) if start >= 0 else 0)
             cells.append(Cell(cell, Span(start, place) if start >= 0 else None))
         yield cells
+
+
+def named_by(steps: Sequence[Cells], discount: Any, initial: Any, minimise: bool) -> Model:
+    """A stand-in for a model, which holds only names. Its transitions are never used.
+
+    Every state has every action, but a state in which nothing is ever done, and that has no
+    initial estimate, is terminal.
+    """
+
+    def names(*columns: str) -> list[str]:
+        texts = (step[c].text.translate(MINUS) for step in steps for c in columns if c in step)
+        return list(dict.fromkeys(texts))
+
+    states, given = names("s", "s'"), initial if isinstance(initial, Mapping) else {}
+    by_action = [str(a) for own in given.values() if isinstance(own, Mapping) for a in own]
+    actions = list(dict.fromkeys([*names("a", "a'"), *by_action])) or ["step"]
+    live = {*names("s"), *map(str, given)}
+    live |= {step["s'"].text.translate(MINUS) for step in steps if "a'" in step}
+    if (pairs := len(states) * len(actions)) > MAX_NAMED_PAIRS:
+        raise MdpError(f"the rows name {pairs:,} pairs; the limit is {MAX_NAMED_PAIRS:,}")
+    state_of, action_of = np.divmod(np.arange(pairs), len(actions))
+    return from_arrays(
+        Rows(np.arange(pairs + 1), state_of, np.ones(pairs)).matrix(len(states)),
+        np.zeros(pairs),
+        discount,
+        state_of_row=state_of,
+        action_of_row=action_of,
+        minimise=minimise,
+        terminal=[index for index, state in enumerate(states) if state not in live],
+        states=states,
+        actions=actions,
+    )
+
+
+def rows_of(model: Model, steps: Sequence[Cells]) -> list[Row]:
+    """An episode goes on while each row starts where the one before it ended."""
+    rows, errors = [], []
+    for number, cells in enumerate(steps, 1):
+        try:
+            rows.append(_row(model, cells))
+        except MdpError as error:
+            error.context = "" if error.span else f"in row {number}"
+            errors.append(error)
+        if len(errors) == MAX_ERRORS:
+            break
+    raise_together(errors)
+    episodes = [cells["episode"].text if "episode" in cells else "" for cells in steps]
+    for index, (row, then) in enumerate(pairwise(rows)):
+        follows = then.state == row.next_state and row.next_choice in (None, then.choice)
+        if follows and episodes[index] == episodes[index + 1]:
+            rows[index] = row._replace(next_choice=then.choice, goes_on=True)
+    return rows
+
+
+def _row(model: Model, cells: Cells) -> Row:
+    def found(column: str, find: Callable[..., int], *where: object) -> int:
+        try:
+            return find(*where, cells[column].text)
+        except MdpError as error:
+            raise MdpError(error.message, cells[column].span, hint=error.hint) from None
+
+    state, next_state = found("s", model.states.index), found("s'", model.states.index)
+    spans, name = [cell.span for cell in cells.values() if cell.span], model.states[state]
+    span = Span(min(spans).start, max(spans).end) if spans else None
+    if model.is_terminal[state]:
+        raise MdpError(f"{name} is terminal, so no step starts there", cells["s"].span)
+    is_done = "done" in cells and TRUTHS.get(cells["done"].text.casefold())
+    if is_done and not model.is_terminal[next_state]:
+        message = f"this step is done, but {model.states[next_state]} goes on"
+        hint = "let the last step of an episode lead to a terminal state"
+        raise MdpError(message, span, hint=hint)
+    if "a" not in cells and len(model.choices(state)) > 1:
+        raise MdpError(f"this row does not say what was done in {name}", span)
+    choice = found("a", choice_named, model, state) if "a" in cells else model.choices(state)[0]
+    acts_next = "a'" in cells and not model.is_terminal[next_state]
+    next_choice = found("a'", choice_named, model, next_state) if acts_next else None
+    reward = cells["r"].number if model.is_exact else float(cells["r"].number)
+    return Row(state, choice, reward, next_state, next_choice, False, span)

@@ -14,7 +14,7 @@ KEPT_RETURNS, KEPT_RETURNS_BY_STEPS = 1_000_000, 100_000
 TRACKED_WEIGHTS = 20
 LATE = 0.8
 """The episodes that end after this share of a run show where its return has settled."""
-STRETCH = LARGEST_ERROR, RMS_ERROR, POINTS, EPISODES, RETURNS, LENGTHS, TAKEN, VISITS = range(8)
+STRETCH = LARGEST_ERROR, RMS_ERROR, RETURNS, POINTS, EPISODES, LENGTHS, TAKEN, VISITS = range(8)
 """The errors at a checkpoint, and the sums since the one before."""
 
 
@@ -90,8 +90,8 @@ def offset(agent: BaseAgent, estimates: Array, exact: Array) -> float:
     total, visits = 0.0, 0
     for index in range(len(exact) if agent.settings.is_average else 0):
         if not isnan(exact[index]):
-            total += agent.visits(index) * (estimates[index] - exact[index])
-            visits += agent.visits(index)
+            own = agent.entries[index].visits
+            total, visits = total + own * (estimates[index] - exact[index]), visits + own
     return total / max(visits, 1)
 
 

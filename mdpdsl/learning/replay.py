@@ -11,18 +11,16 @@ from numpy.random import Generator
 
 from mdpdsl.learning.agents.base import EXPLORATION, BaseAgent
 from mdpdsl.learning.agents.data import PastStep, Setup, Step
-from mdpdsl.learning.agents.linear import Linear
+from mdpdsl.learning.agents.linear import Linear, Table
 from mdpdsl.learning.batch_updating import batch_values
 from mdpdsl.learning.batches import generator
 from mdpdsl.learning.compiling import Record
 from mdpdsl.learning.exact import learned_policy
-from mdpdsl.learning.experience import read_steps
+from mdpdsl.learning.experience import Row, named_by, read_steps, rows_of
 from mdpdsl.learning.results import Replay
 from mdpdsl.learning.schedules import Schedule
 from mdpdsl.learning.settings import Learner, accepted_settings, chosen_learner, require_finite
-from mdpdsl.learning.setup import setup_of
-from mdpdsl.learning.simulator import in_doubles
-from mdpdsl.learning.steps import Row, named_by, rows_of
+from mdpdsl.learning.setup import Convert, setup_of
 from mdpdsl.model.arithmetic import Array, Doubles
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
@@ -50,7 +48,7 @@ class Update(Record):
 
 
 def replayed(
-    given_model: Model | None,
+    model: Model | None,
     algorithm: Any,
     policy: PolicyLike,
     arguments: dict[str, Any],
@@ -60,9 +58,9 @@ def replayed(
     exact: bool,
     batch: bool,
 ) -> Replay:
-    if given_model is None and discount is None:
+    has_model = model is not None
+    if not has_model and discount is None:
         raise MdpError("without a model, a replay needs a discount", hint="1 is no discounting")
-    model = None if given_model is None else in_doubles(given_model)
     if model and model.timing:
         raise model.error("a replay's rows have no times, so its model can have none")
     if model and model.criterion.is_average:
@@ -75,29 +73,25 @@ def replayed(
         )
     model = model or named_by(steps, discount, arguments["initial"], are_costs)
     model = model.exact() if exact else model
-    has_actions = given_model is not None or any("a" in step for step in steps)
-    predicts = (
-        policy is not None or batch or not (has_actions or algorithm not in (None, "monte-carlo"))
-    )
-    learner, agent_class = _learner(model, algorithm, predicts, arguments, batch)
+    is_chain = not has_model and all("a" not in step for step in steps)
+    predicts = policy is not None or batch or (is_chain and algorithm in (None, "monte-carlo"))
+    learner = _learner(model, algorithm, predicts, arguments, batch)
     followed = None if policy is None else resolve_policy(model, policy)
     if "behaviour" in learner.settings and learner.predicts and followed is None:
         followed = resolve_policy(model, None)
-    setup = setup_of(model, learner, agent_class, model.first_choice, len(steps), followed)
+    setup = setup_of(model, learner, model.first_choice, len(steps), followed)
     if exact:
         _require_rational(setup)
     with located_in(source):
         rows = rows_of(model, steps)
         if "behaviour" in learner.settings:
             _require_possible(model, rows, setup)
-        bounds: Doubles = np.zeros(len(setup.V if learner.predicts else setup.Q))
+        bounds: Doubles = np.zeros(len(model.states if learner.predicts else model.action_of))
         if batch:
-            setup, bounds = _at_the_limit(model, rows, agent_class, setup)
-        agent, updates = _recorded(model, rows, agent_class, setup)
-    estimates, weights = (
-        agent.estimates(),
-        model.sign * agent.weights() + 0 if learner.features else None,
-    )
+            setup, bounds = _at_the_limit(model, rows, learner, setup)
+        agent, updates = _recorded(model, rows, learner, setup)
+    estimates = agent.estimates()
+    weights = model.sign * agent.weights() + 0 if learner.features else None
     if not exact:
         require_finite(learner, estimates)
     final = followed if learner.predicts else learned_policy(model, estimates)
@@ -106,7 +100,7 @@ def replayed(
         updates[amount] = model.sign * updates[amount] + 0
     values = estimates if learner.predicts or final is None else final.rows.expect(estimates)
     values = np.where(model.is_terminal, model.terminal_values, values)
-    notes = [] if given_model else [_assumed(model, learner)]
+    notes = [] if has_model else [_assumed(model, learner)]
     shown = [row[:4] for row in rows]
     return Replay(
         model, learner.shown(), estimates, values, final, updates, weights, shown, bounds, notes
@@ -115,7 +109,7 @@ def replayed(
 
 def _learner(
     model: Model, algorithm: Any, predicts: bool, arguments: dict[str, Any], batch: bool
-) -> tuple[Learner, type[BaseAgent]]:
+) -> Learner:
     given = [name for name, value in arguments.items() if value is not None]
     if batch and algorithm not in (None, "td", "monte-carlo"):
         raise MdpError("batch updating is for td and monte-carlo, which predict V")
@@ -126,8 +120,8 @@ def _learner(
         raise MdpError("a replay with features needs an alpha")
     if arguments["alpha"] is None and "alpha" in accepted_settings(algorithm, predicts, given):
         arguments = arguments | {"alpha": "1/n"}
-    learner, agent_class = chosen_learner(model, algorithm, predicts, **arguments)
-    if not agent_class.can_replay:
+    learner = chosen_learner(model, algorithm, predicts, **arguments)
+    if not learner.agent_class.can_replay:
         hint = "q-learning, sarsa, expected-sarsa, monte-carlo and td can be replayed"
         raise MdpError(f"{learner.algorithm} cannot be shown as one update a row", hint=hint)
     if model.criterion.horizon:
@@ -139,7 +133,7 @@ def _learner(
     if batch:
         settings = {key: value for key, value in settings.items() if key != "alpha"}
         settings["batch"] = True
-    return learner._replace(settings=settings), agent_class
+    return learner._replace(settings=settings)
 
 
 def _require_rational(setup: Setup) -> None:
@@ -166,100 +160,98 @@ def _assumed(model: Model, learner: Learner) -> str:
 
 
 def _at_the_limit(
-    model: Model, rows: Sequence[Row], agent_class: type[BaseAgent], setup: Setup
+    model: Model, rows: Sequence[Row], learner: Learner, setup: Setup
 ) -> tuple[Setup, Doubles]:
     """An agent that starts where batch updating ends, and stays there, and bounds on its V."""
     still = setup._replace(settings=setup.settings._replace(alpha=Schedule(0, 0)))
     # From V = 0, a target is just its rewards.
-    _, updates = _recorded(model, rows, agent_class, still._replace(V=0 * setup.V))
+    _, updates = _recorded(model, rows, learner, still._replace(V=Table(0 * setup.V.values)))
     targets = [
         (state, G, setup.gamma ** (last - step + 1), rows[last].next_state)
         for step, last, state, _, G, *_ in updates.tolist()
     ]
-    V, bounds = batch_values(model, targets, setup.V)
-    return still._replace(V=V), bounds
+    V, bounds = batch_values(model, targets, setup.V.values)
+    return still._replace(V=Table(V)), bounds
+
+
+class Recorder(BaseAgent):
+    """Mixed into an agent, it takes the next action from the rows, and notes each update."""
+
+    def replay(self, model: Model, rows: Sequence[Row]) -> None:
+        self.model, random = model, generator(0, 0)
+        self.lines: list[tuple[Any, ...]] = []
+        most = MAX_EXACT_UPDATES if model.is_exact else MAX_UPDATES
+        number: Convert = Fraction if model.is_exact else float
+        for time, row in enumerate(rows):
+            progress.report("replaying", time / len(rows))
+            state, choice, next_state = row.state, row.choice, row.next_state
+            end = model.terminal_values[next_state] if model.is_terminal[next_state] else 0
+            reward = model.sign * (row.reward + self.gamma * end)
+            self.step = Step(time, state, choice, reward, next_state, not row.goes_on, self.gamma)
+            self.row, self.run.progress = row, number(time) / len(rows)
+            self.later = self.value(next_state) if self.predicts else 0
+            """The estimate that the agent last read, from which its target bootstraps."""
+            self.observe(self.step, random)
+            if len(self.lines) > most:
+                raise MdpError(f"these rows make more than {most:,} updates, which is the limit")
+
+    def explore(self, state: int, random: Generator) -> int:
+        choice = _next_choice(self.model, self.row)
+        self.later = self.value(choice)
+        return choice
+
+    def max_q(self, state: int) -> float:
+        self.later = super().max_q(state)
+        return self.later
+
+    def expected_q(self, state: int) -> float:
+        self.later = super().expected_q(state)
+        return self.later
+
+    def step_size(self, step: Any, target: float) -> float:
+        self.alpha = super().step_size(step, target)
+        return self.alpha
+
+    def move_towards(self, step: Any, target: float) -> None:
+        entry, old = self.entry(step), self.value(self.entry(step))
+        super().move_towards(step, target)
+        if isinstance(step, Step):
+            last, weight = step.time, self.importance(step)
+        else:
+            last, weight = self.trajectory[self.window.stop - 1].time, step.weight
+        amounts = old, target, self.alpha, self.value(entry), self.later, weight, target - old
+        self.lines.append((step.time, last, entry, *amounts))
+
+    def move_by_trace(self, past: PastStep, delta: float) -> None:
+        entry, old = self.entry(past), self.value(self.entry(past))
+        super().move_by_trace(past, delta)
+        target = self.step.reward + self.gamma * self.later
+        alpha = self.alpha_after(self.counts(past).updates)
+        amounts = old, target, alpha, self.value(entry), self.later, past.weight, delta
+        self.lines.append((self.step.time, self.step.time, entry, *amounts))
 
 
 def _recorded(
-    model: Model, rows: Sequence[Row], agent_class: type[BaseAgent], setup: Setup
+    model: Model, rows: Sequence[Row], learner: Learner, setup: Setup
 ) -> tuple[BaseAgent, Array]:
     """The agent at the end, and a record of each update."""
-    lines: list[tuple[Any, ...]] = []
-    alphas: list[float] = []
-    later: Any = 0
-    """The estimate that the agent last read, from which its target bootstraps."""
-
-    def noted(value: float) -> float:
-        nonlocal later
-        later = value
-        return value
-
-    class Recording(agent_class):  # type: ignore[valid-type, misc]
-        """The same agent, but it takes its next action from the rows, and notes each update."""
-
-        def explore(self, state: int, random: Generator) -> int:
-            return _next_choice(model, row)
-
-        def max_q(self, state: int) -> float:
-            return noted(super().max_q(state))
-
-        def expected_q(self, state: int) -> float:
-            return noted(super().expected_q(state))
-
-        def next_q(self, step: Step, random: Generator) -> float:
-            return noted(super().next_q(step, random))
-
-        def step_size(self, step: Any, target: float) -> float:
-            alphas.append(super().step_size(step, target))
-            return alphas[-1]
-
-        def move_towards(self, step: Any, target: float) -> None:
-            entry, old = self.entry(step), self.value(self.entry(step))
-            super().move_towards(step, target)
-            last = time if isinstance(step, Step) else self.trajectory[self.window.stop - 1].time
-            weight = self.importance(step) if isinstance(step, Step) else step.weight
-            amounts = old, target, alphas.pop(), self.value(entry), later, weight, target - old
-            lines.append((step.time, last, entry, *amounts))
-
-        def move_by_trace(self, past: PastStep, delta: float) -> None:
-            entry, old = self.entry(past), self.value(self.entry(past))
-            super().move_by_trace(past, delta)
-            target, alpha = (
-                step.reward + self.gamma * later,
-                self.alpha_after(self.counts(past).updates),
-            )
-            amounts = old, target, alpha, self.value(entry), later, past.weight, delta
-            lines.append((time, time, entry, *amounts))
-
-    agent, random = Recording.create(setup), generator(0, 0)
-    most = MAX_EXACT_UPDATES if model.is_exact else MAX_UPDATES
-    for time, row in enumerate(rows):
-        progress.report("replaying", time / len(rows))
-        end = model.terminal_values[row.next_state] if model.is_terminal[row.next_state] else 0
-        reward = model.sign * (row.reward + setup.gamma * end)
-        step = Step(
-            time, row.state, row.choice, reward, row.next_state, not row.goes_on, setup.gamma
-        )
-        agent.run.progress = Fraction(time, len(rows))
-        later = agent.value(row.next_state) if agent.predicts else 0
-        with np.errstate(all="ignore"):
-            agent.observe(step, random)
-        if len(lines) > most:
-            raise MdpError(f"these rows make more than {most:,} updates, which is the limit")
-    if linear := setup.of_states if agent.predicts else setup.of_pairs:
-        lines = list(_by_weight(lines, linear))
-    return agent, np.array(lines, Update.dtype(setup.Q.dtype))
+    recording: type[Recorder] = type("Recording", (Recorder, learner.agent_class), {})
+    agent, initial = recording.create(setup), setup.V if learner.predicts else setup.Q
+    with np.errstate(all="ignore"):
+        agent.replay(model, rows)
+    lines = list(_by_weight(agent.lines, initial)) if isinstance(initial, Linear) else agent.lines
+    return agent, np.array(lines, Update.dtype(initial.values.dtype))
 
 
 def _by_weight(lines: list[tuple[Any, ...]], linear: Linear) -> Iterator[tuple[Any, ...]]:
     """All that one row does to the estimates, as one update of each weight."""
-    weights = linear.weights.copy()
+    weights = linear.w.copy()
     for _, group in groupby(lines, lambda line: line[0]):
         traces: dict[int, Any] = defaultdict(int)
         for line in group:
             step, last, entry, _, target, alpha, _, later, weight, error = line
             for place in range(*linear.indptr[entry : entry + 2]):
-                traces[int(linear.indices[place])] += weight * linear.features[place]
+                traces[int(linear.indices[place])] += weight * linear.x[place]
         for number, trace in sorted(each for each in traces.items() if each[1]):
             old, weights[number] = weights[number], weights[number] + alpha * error * trace
             yield step, last, number, old, target, alpha, weights[number], later, trace, error

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from mdpdsl.learning import metrics as measured
 from mdpdsl.learning.agents.base import BaseAgent
-from mdpdsl.learning.agents.data import Step
+from mdpdsl.learning.agents.data import Setup, Step
 from mdpdsl.learning.agents.gain import beyond_gain, time_so_far
 from mdpdsl.learning.batches import generator, merge
 from mdpdsl.learning.compiling import as_index, borrowed, compiled
@@ -22,9 +22,6 @@ from mdpdsl.learning.simulator import Simulator, discount_over, is_terminal, sam
 from mdpdsl.learning.statistics import RunningMoments
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.transitions import reduce_segments
-
-LARGEST_ERROR, RMS_ERROR, RECENT_RETURN = range(3)
-"""The rows of `RunStatistics.curves`."""
 
 
 def run_episodes(
@@ -82,8 +79,10 @@ class RunConfig(NamedTuple):
     """All that a run needs, wherever it takes place."""
 
     simulator: Simulator
-    new_agent: Callable[[], BaseAgent]
-    attach_custom: Callable[[BaseAgent, Generator], BaseAgent] | None
+    agent_class: type[BaseAgent]
+    setup: Setup
+    custom: Callable[[Setup, Generator], BaseAgent] | None
+    """It makes a user's own agent."""
     budget: Budget
     exact: Array
     checkpoints: Array
@@ -104,6 +103,7 @@ class RunStatistics(NamedTuple):
     """Q, or for a softmax policy the probabilities."""
     visits: RunningMoments
     curves: RunningMoments
+    """The first rows of the stretches: the two errors, and the mean return."""
     sums: RunningMoments
     """For the curve that was asked for."""
     returns: RunningMoments
@@ -122,11 +122,10 @@ def run_batch(config: RunConfig, runs: range, meter: Any) -> RunStatistics:
 
 
 def _run(config: RunConfig, run: int, meter: Any) -> RunStatistics:
-    agent, random = config.new_agent(), generator(config.seed, run)
+    setup, random = config.setup, generator(config.seed, run)
+    agent = config.custom(setup, random) if config.custom else config.agent_class.create(setup)
     watched = config.ratio.watched if config.ratio else np.zeros((0, 2), np.int64)
     metrics = new_metrics(config.exact, config.checkpoints, watched, config.budget, agent.weights())
-    if config.attach_custom:
-        agent = config.attach_custom(agent, random)
     loop = compiled(run_episodes, type(agent)) if config.is_compiled else run_episodes
     loop(config.simulator, agent, config.budget, metrics, meter, random)
     estimates, scores = agent.estimates(), agent.preferences()
@@ -143,26 +142,16 @@ def _run(config: RunConfig, run: int, meter: Any) -> RunStatistics:
     else:
         # Each run's own maximum counts: the maximum of the mean Q would hide its bias.
         values = reduce_segments(np.maximum, estimates[: first[-1]], first)
-    visits = (agent.states if agent.predicts else agent.pairs)["visits"].astype(float)
+    visits = agent.entries["visits"].astype(float)
     counted = metrics.totals
     late_return = counted.late_return / counted.late if counted.late else np.nan
     totals = np.array([counted.steps, counted.episodes, counted.cut_short, late_return, gain])
     returns = metrics.returns[: counted.episodes]
     stretches = metrics.stretches
-    recent_returns = stretches[measured.RETURNS] / stretches[measured.EPISODES]
-    curves = np.array([*stretches[[measured.LARGEST_ERROR, measured.RMS_ERROR]], recent_returns])
+    curves = stretches[: measured.RETURNS + 1].copy()
+    curves[measured.RETURNS] /= stretches[measured.EPISODES]
     sums = sums_of(config.ratio, stretches, config.checkpoints) if config.ratio else np.zeros(0)
-    samples = (
-        estimates,
-        values,
-        scores,
-        visits,
-        curves,
-        sums,
-        returns,
-        totals,
-        agent.weights(),
-        metrics.weights,
-    )
+    weights = agent.weights(), metrics.weights
+    samples = estimates, values, scores, visits, curves, sums, returns, totals, *weights
     own = [scores] if run < config.evaluated_runs else []
     return RunStatistics._make([*map(RunningMoments.of, samples), own])

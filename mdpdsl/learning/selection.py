@@ -76,7 +76,10 @@ def softmax(scores: Array, low: int, high: int, temperature: float, probabilitie
 
 
 @jitable
-def by_probabilities(probabilities: Array, low: int, high: int, random: Generator) -> int:
+def softmax_choice(
+    scores: Array, low: int, high: int, temperature: float, probabilities: Array, random: Generator
+) -> int:
+    softmax(scores, low, high, temperature, probabilities)
     uniform = random.random()
     for index in range(low, high - 1):
         uniform -= probabilities[index]

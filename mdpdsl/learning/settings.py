@@ -13,12 +13,12 @@ from mdpdsl.learning.agents.custom import Adapter, Agent
 from mdpdsl.learning.agents.reinforce import Reinforce
 from mdpdsl.learning.batches import whole_number
 from mdpdsl.learning.simulator import discounted_away
-from mdpdsl.learning.weights import constant_feature, falling_step, matrices_of, weight_actions
 from mdpdsl.model.arithmetic import Doubles, as_written
-from mdpdsl.model.features import Features, features_of
+from mdpdsl.model.features import FeatureMatrix, Features, action_numbers, features_of
 from mdpdsl.model.model import Model
-from mdpdsl.runtime import limits
+from mdpdsl.model.states import MINUS
 from mdpdsl.runtime.errors import MdpError, did_you_mean
+from mdpdsl.runtime.limits import LARGEST_REWARD
 from mdpdsl.runtime.options import Option
 
 SETTINGS = (
@@ -33,18 +33,28 @@ DIVERGED = 1e150
 FIRST_STEP, GAIN_STEP = 0.1, "0.01..0"
 STEPS_PER_PAIR, MIN_DEFAULT_STEPS, MAX_DEFAULT_STEPS = 200_000, 10_000, 50_000_000
 MIN_DEFAULT_LENGTH, STEPS_PER_STATE, STEPS_BETWEEN_STARTS = 1000, 10, 100
+Algorithm = str | type[Agent] | None
 
 
 class Learner(NamedTuple):
-    """An algorithm's name, whether it predicts a given policy's values, and its settings."""
+    """An algorithm's name, the class that carries it out, and its settings."""
 
     algorithm: str
-    predicts: bool
+    agent_class: type[BaseAgent]
     settings: dict[str, Any]
-    is_softmax: bool = False
+    custom: type[Agent] | None = None
+    """The user's own class, for which `agent_class` is an adapter."""
     features: Features | None = None
     actions: Sequence[str] = ()
     """Those that each have weights of their own."""
+
+    @property
+    def predicts(self) -> bool:
+        return self.agent_class.predicts
+
+    @property
+    def is_softmax(self) -> bool:
+        return self.agent_class.is_softmax
 
     @property
     def policy_word(self) -> str:
@@ -60,21 +70,12 @@ class Learner(NamedTuple):
         plain = {
             k: v if isinstance(v, str | Real) else _name_of(k, v) for k, v in self.settings.items()
         }
-        return self._replace(settings=plain, features=None)
+        return self._replace(settings=plain, custom=None, features=None)
 
     def written(self, settings: Iterable[str]) -> str:
         """Some of the settings, as in "alpha 0.5, first visit"."""
-        values = {
-            name.replace("_", " "): self.shown().settings.get(name, False) for name in settings
-        }
-        return ", ".join(
-            name
-            if value is True
-            else f"no {name}"
-            if value is False
-            else f"{name} {_written(value)}"
-            for name, value in values.items()
-        )
+        shown = self.shown().settings
+        return ", ".join(_phrase(key.replace("_", " "), shown.get(key, False)) for key in settings)
 
     def name(self, settings: Iterable[str] | None = None) -> str:
         """The algorithm, and some of its settings or all of them."""
@@ -86,6 +87,12 @@ def _name_of(setting: str, value: object) -> str:
     """Functions that give features are told apart by their names."""
     name = getattr(value, "__name__", "") if setting == "features" else ""
     return name if name.isidentifier() else "given"
+
+
+def _phrase(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return name if value else f"no {name}"
+    return f"{name} {_written(value)}"
 
 
 def _written(value: object) -> str:
@@ -109,49 +116,29 @@ class Budget(NamedTuple):
 
 
 def chosen_learner(
-    model: Model, algorithm: str | type[Agent] | None, has_policy: bool, **arguments: Any
-) -> tuple[Learner, type[BaseAgent]]:
+    model: Model, algorithm: Algorithm, has_policy: bool, **arguments: Any
+) -> Learner:
     """Refuse what the algorithm cannot do, and settings that it would ignore."""
     name, agent_class = find_algorithm(algorithm, has_policy)
     given = {key: value for key, value in arguments.items() if value is not None}
-    accepted, predicts = accepted_settings(algorithm, has_policy, given), agent_class.predicts
+    accepted = accepted_settings(algorithm, has_policy, given)
     for key in given:
         if key not in accepted:
-            how = (
-                " with a behaviour"
-                if "behaviour" in accepted & given.keys()
-                else " with features"
-                if "features" in accepted & given.keys()
-                else " with a policy"
-                if has_policy
-                else ""
-            )
+            how = _qualifier(accepted & given.keys(), has_policy)
             hint = f"its settings are {', '.join(sorted(accepted))}"
             raise MdpError(f"{name}{how} has no use for {key}", hint=hint)
     is_one_step = whole_number("n", given.get("n", 1), MAX_EPISODE_LENGTH) == 1
     if "lambda" in given and not is_one_step:
         raise MdpError("use either n-step returns or lambda, not both")
-    agent_class = _variant(agent_class, given.keys() - ({"n"} if is_one_step else set()))
     if "epsilon" in given and "temperature" in given:
         raise MdpError("explore with either epsilon or a temperature, not both")
-    if model.criterion.is_average:
-        _require_differential(model, name, agent_class)
-        if given.get("lambda") == 1:
-            raise MdpError("under `average`, lambda must be below 1, or the traces never fade")
-    elif "beta" in given and not agent_class.is_softmax:
-        raise MdpError(f"{name} has a use for beta only under `average`, where it learns the gain")
-    if model.constraints and not predicts:
-        hint = "remove it, or put its price into the reward"
-        raise model.error(f"{name} cannot keep to a constraint", model.constraints[0].span, hint)
-    learner = Learner(name, predicts, {}, agent_class.is_softmax)
+    agent_class = _variant(agent_class, given.keys() - ({"n"} if is_one_step else set()))
+    learner = Learner(name, agent_class, given, algorithm if isinstance(algorithm, type) else None)
+    _require_suited(model, learner)
     chosen = _defaults(model, agent_class)
     if "features" in given:
-        features = features_of(model, given["features"])
-        if agent_class is Reinforce and not features.of_states:
-            features = features._replace(of_states=constant_feature(model))
-        actions = [] if predicts else weight_actions(model, features)
-        learner = learner._replace(features=matrices_of(model, features, predicts), actions=actions)
-        chosen |= _linear_defaults(learner, agent_class, given)
+        learner = _with_features(model, learner)
+        chosen |= _linear_defaults(learner)
     elif "traces" in chosen and "alpha" not in given:
         # The default α starts at 1, where accumulating traces can make the estimates diverge.
         chosen["traces"] = "replacing"
@@ -160,33 +147,78 @@ def chosen_learner(
     chosen |= given
     chosen["exploring_starts"] = bool(chosen.get("exploring_starts")) or None
     settings = {key: chosen[key] for key in SETTINGS if chosen.get(key) is not None}
-    return learner._replace(settings=settings), agent_class
+    return learner._replace(settings=settings)
 
 
-def _require_differential(model: Model, name: str, agent_class: type[BaseAgent]) -> None:
-    hint = f"load it with {Option.DISCOUNT}" + ("" if model.timing else f" or {Option.HORIZON}")
-    if not agent_class.can_average:
-        hint = f"use q-learning, sarsa, expected-sarsa or td, or {hint}"
-        raise model.error(f"{name} does not learn a long-run average", hint=hint)
-    if model.is_terminal.any():
-        raise model.error("a long-run average is learned only in a task that never ends", hint=hint)
+def _qualifier(used: Collection[str], has_policy: bool) -> str:
+    if "behaviour" in used:
+        return " with a behaviour"
+    if "features" in used:
+        return " with features"
+    return " with a policy" if has_policy else ""
 
 
-def _linear_defaults(
-    learner: Learner, agent_class: type[BaseAgent], given: dict[str, Any]
-) -> dict[str, Any]:
+def _require_suited(model: Model, learner: Learner) -> None:
+    name, given = learner.algorithm, learner.settings
+    if model.criterion.is_average:
+        hint = f"load it with {Option.DISCOUNT}" + ("" if model.timing else f" or {Option.HORIZON}")
+        if not learner.agent_class.can_average:
+            hint = f"use q-learning, sarsa, expected-sarsa or td, or {hint}"
+            raise model.error(f"{name} does not learn a long-run average", hint=hint)
+        if model.is_terminal.any():
+            message = "a long-run average is learned only in a task that never ends"
+            raise model.error(message, hint=hint)
+        if given.get("lambda") == 1:
+            raise MdpError("under `average`, lambda must be below 1, or the traces never fade")
+    elif "beta" in given and not learner.is_softmax:
+        raise MdpError(f"{name} has a use for beta only under `average`, where it learns the gain")
+    if model.constraints and not learner.predicts:
+        hint = "remove it, or put its price into the reward"
+        raise model.error(f"{name} cannot keep to a constraint", model.constraints[0].span, hint)
+
+
+def _with_features(model: Model, learner: Learner) -> Learner:
+    """The features of what is learned, with a row for each of the simulator's states or pairs."""
+    features = features_of(model, learner.settings["features"])
+    if learner.predicts:
+        return learner._replace(features=Features(features.for_values()))
+    of_states = features.of_states
+    if learner.agent_class is Reinforce and not of_states:
+        of_states = _constant_feature(model)
+    actions = [] if features.of_choices else list(map(str, action_numbers(model)))
+    return learner._replace(
+        features=Features(of_states, features.for_actions(model)), actions=actions
+    )
+
+
+def _constant_feature(model: Model) -> FeatureMatrix:
+    """1 in each state that goes on. It is the book's baseline, where states look alike."""
+    is_live = [~step.is_terminal for step in model.steps()]
+    ones = np.concatenate([*is_live, np.zeros(len(model.states) * model.criterion.has_horizon)])
+    return FeatureMatrix.of(np.arange(len(ones)), np.zeros(len(ones), int), ones, len(ones), 1)
+
+
+def _linear_defaults(learner: Learner) -> dict[str, Any]:
     """Steps that suit the size of the features, and an ε that counts no state's visits."""
     assert learner.features
+    given, (of_states, of_pairs) = learner.settings, learner.features
     if given.get("traces") == "replacing":
         raise MdpError("replacing traces are for a table; with features, traces accumulate")
-    of_states, of_pairs = learner.features
     if learner.is_softmax:
         return {"beta": falling_step(of_states, FIRST_STEP)} if of_states else {}
-    if not (matrix := of_pairs or of_states) or not agent_class.has_linear_table:
+    if not (matrix := of_pairs or of_states) or learner.custom:
         return {}
     fading = max(1 - real_number("lambda", given.get("lambda", 0), least=0, most=1), 0.1)
     chosen = {"alpha": falling_step(matrix, FIRST_STEP * fading), "importance": None}
-    return chosen | ({"epsilon": "0.5..0"} if agent_class.is_on_policy else {})
+    return chosen | ({"epsilon": "0.5..0"} if learner.agent_class.is_on_policy else {})
+
+
+def falling_step(features: FeatureMatrix, share: float) -> str:
+    """At first, an update moves an estimate by at most this share of its error (section 9.6)."""
+    row, _, values = features.entries()
+    largest = np.bincount(row, values.astype(float) ** 2).max(initial=0)
+    # More weights take more steps to learn, so α starts to fall later.
+    return f"{100 * features.width**0.5:.0f}/n^0.5*({share / max(largest, share):.2g}..0)"
 
 
 def accepted_settings(algorithm: object, has_policy: bool, given: Collection[str]) -> set[str]:
@@ -243,7 +275,6 @@ def budget_of(
     model: Model, learner: Learner, runs: int, steps: Any, episodes: Any, max_steps: Any
 ) -> Budget:
     explores = "exploring_starts" in learner.settings
-    is_custom = learner.algorithm not in CONTROL | PREDICTION
     if steps is not None and episodes is not None:
         raise MdpError("give a number of steps or of episodes, not both")
     if max_steps is None and explores and _is_continuing(model):
@@ -261,7 +292,7 @@ def budget_of(
     if steps is None:
         # A step that takes longer, with planning, traces or plain Python, is given fewer times.
         is_slow = learner.settings.get("planning") or learner.settings.get("lambda")
-        cost = 10 if is_slow else 100 if is_custom else 1
+        cost = 10 if is_slow else 100 if learner.custom else 1
         wanted = STEPS_PER_PAIR * len(model.action_of) * max(model.criterion.horizon, 1)
         steps = max(min(wanted + 1_000_000, MAX_DEFAULT_STEPS // runs) // cost, MIN_DEFAULT_STEPS)
     return Budget(whole_number("steps", steps, MAX_STEPS), True, max_steps, explores)
@@ -272,11 +303,16 @@ def _needs_long_run_shares(model: Model, learner: Learner) -> bool:
     return learner.algorithm == "td" and bool(learner.features) and not model.criterion.horizon
 
 
+def choice_named(model: Model, state: int, name: str) -> int:
+    """`up` is enough for `go(up)`, where it fits no other action."""
+    actions = [model.action(choice) for choice in model.choices(state)]
+    label = name if name in actions else name.translate(MINUS)
+    longer = [action for action in actions if action.endswith(f"({label})")]
+    return model.choice(state, longer[0] if len(longer) == 1 and label not in actions else label)
+
+
 def real_number(
-    name: str,
-    given: Any,
-    least: float = -limits.LARGEST_REWARD,
-    most: float = limits.LARGEST_REWARD,
+    name: str, given: Any, least: float = -LARGEST_REWARD, most: float = LARGEST_REWARD
 ) -> float:
     if not (isinstance(given, Real) and least <= given <= most):  # type: ignore[operator]
         shown = f"{_written(given) if isinstance(given, Real) else repr(given):.60}"

@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.learning.agents.base import ALPHA, BaseAgent
+from mdpdsl.learning.agents.base import ALPHA
 from mdpdsl.learning.agents.data import Hyperparameters, Setup
+from mdpdsl.learning.agents.linear import Linear, Table
 from mdpdsl.learning.batches import whole_number
 from mdpdsl.learning.exact import reachable
 from mdpdsl.learning.schedules import DECIMAL, read_schedule
-from mdpdsl.learning.settings import Learner, real_number
+from mdpdsl.learning.settings import Learner, choice_named, falling_step, real_number
 from mdpdsl.learning.simulator import models_of, policy_distribution
-from mdpdsl.learning.steps import choice_named
-from mdpdsl.learning.weights import falling_step, linear_of
 from mdpdsl.model.arithmetic import Array, Indices, rational
-from mdpdsl.model.features import Features
+from mdpdsl.model.features import FeatureMatrix
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.runtime.errors import MdpError
@@ -28,49 +27,38 @@ from mdpdsl.solvers.checks import steps_of
 MAX_PLANNING = 100_000
 NEGLIGIBLE_TRACE = 1e-12
 """A smaller trace is dropped, so that a step's work does not grow with the episode."""
+Convert = Callable[[Any], Any]
+"""To a double, or in an exact replay to a fraction."""
 
 
 def setup_of(
-    model: Model,
-    learner: Learner,
-    agent_class: type[BaseAgent],
-    first: Indices,
-    max_steps: int,
-    target: Policy | None = None,
+    model: Model, learner: Learner, first: Indices, max_steps: int, target: Policy | None = None
 ) -> Setup:
     """`target` is the policy whose values are predicted. An exact model gives fractions."""
-    number: Callable[[Any], Any] = rational if model.is_exact else float
-    settings = _hyperparameters(model, learner, agent_class, max_steps, number)
+    number: Convert = rational if model.is_exact else float
+    settings = _hyperparameters(model, learner, max_steps, number)
 
     def amount(given: Any) -> Any:
         """A cost is negated, but not a preference."""
         real_number("initial", given)
         return number(given) * (1 if learner.is_softmax and learner.features else model.sign)
 
-    initial, (of_states, of_pairs) = (
-        learner.settings.get("initial", 0),
-        learner.features or Features(),
-    )
+    initial = learner.settings.get("initial", 0)
     Q, V = _initial_estimates(model, learner, first, 0 if learner.features else initial, amount)
-    linear = (
-        linear_of(of_states, initial if learner.predicts else 0, amount) if of_states else None,
-        linear_of(of_pairs, initial, amount) if of_pairs else None,
-    )
+    of_states, of_pairs = learner.features or (None, None)
+    by_state = _estimates(V, of_states, initial if learner.predicts else 0, amount)
+    by_pair = _estimates(Q, of_pairs, initial, amount)
     acting, ratios = target, None
     if "behaviour" in learner.settings:
         acting = resolve_policy(model, learner.settings["behaviour"])
         ratios = _ratios(acting, target)
     distribution = None if acting is None else policy_distribution(acting)
     gamma = number(model.criterion.discount)
-    return Setup(first, gamma, settings, Q, V, distribution, ratios, *linear)
+    return Setup(first, gamma, settings, by_pair, by_state, distribution, ratios)
 
 
 def _hyperparameters(
-    model: Model,
-    learner: Learner,
-    agent_class: type[BaseAgent],
-    max_steps: int,
-    number: Callable[[Any], Any],
+    model: Model, learner: Learner, max_steps: int, number: Convert
 ) -> Hyperparameters:
     given, of_pairs = learner.settings, learner.features and learner.features.of_choices
     unit = falling_step(of_pairs, 1) if of_pairs else 1
@@ -86,6 +74,7 @@ def _hyperparameters(
     bonus = given.get("bonus", 0)
     match = re.fullmatch(rf"({DECIMAL}) ?(sd)?", bonus) if isinstance(bonus, str) else None
     real_number("lambda", given.get("lambda", 0), least=0, most=1)
+    n = int(given.get("n", 1))
     return Hyperparameters(
         alpha=alpha,
         is_alpha_given="alpha" in given,
@@ -94,7 +83,7 @@ def _hyperparameters(
         temperature=temperature,
         bonus=real_number("bonus", float(match[1]) if match else bonus, least=0),
         is_bonus_in_deviations=bool(match and match[2]),
-        n=max_steps if agent_class.keeps_the_episode else min(int(given.get("n", 1)), max_steps),
+        n=max_steps if learner.agent_class.keeps_the_episode else min(n, max_steps),
         planning=whole_number("planning", given.get("planning", 0), MAX_PLANNING, least=0),
         first_visit=bool(given.get("first_visit")),
         lambda_=number(given.get("lambda", 0)),
@@ -115,7 +104,7 @@ def _is_second(given: Mapping[str, Any], name: str, first: str, second: str) -> 
 
 
 def _initial_estimates(
-    model: Model, learner: Learner, first: Indices, given: Any, amount: Callable[[Any], Any]
+    model: Model, learner: Learner, first: Indices, given: Any, amount: Convert
 ) -> tuple[Array, Array]:
     """`given` is a number, or a dict from state to a number or to a dict by action."""
     if isinstance(given, list | tuple | np.ndarray):
@@ -140,6 +129,23 @@ def _initial_estimates(
             elif counts[timed]:
                 V[timed] = Q[first[timed] : first[timed + 1]] = amount(own)
     return Q, V
+
+
+def _estimates(
+    values: Array, features: FeatureMatrix | None, initial: Any, amount: Convert
+) -> Table | Linear:
+    """With features, `initial` is one number for every weight, or a list of them."""
+    if features is None:
+        return Table(values)
+    if isinstance(initial, Mapping):
+        hint = "give one number, or one for each weight, as in 1,0,2"
+        raise MdpError("with features, initial sets the weights and not the states", hint=hint)
+    given = list(initial) if np.ndim(initial) else [initial] * features.width
+    if len(given) != features.width:
+        raise MdpError(f"there are {features.width:,} weights, but initial gives {len(given):,}")
+    rows, w = features.rows, np.array(list(map(amount, given)))
+    x = np.require(rows.probability, requirements=["C", "W"])
+    return Linear(values, rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), x, w)
 
 
 def _ratios(behaviour: Policy, target: Policy | None) -> Array:

@@ -6,19 +6,25 @@ from math import prod
 from numbers import Real
 from typing import Any
 
-from mdpdsl.learning.agents.base import BaseAgent
-from mdpdsl.learning.agents.custom import Agent
 from mdpdsl.learning.batches import chosen_seed, whole_number
 from mdpdsl.learning.results import Learners
-from mdpdsl.learning.settings import SETTINGS, Learner, accepted_settings, budget_of, chosen_learner
+from mdpdsl.learning.settings import (
+    SETTINGS,
+    Algorithm,
+    Learner,
+    accepted_settings,
+    budget_of,
+    chosen_learner,
+)
 from mdpdsl.learning.simulator import in_doubles
-from mdpdsl.learning.training import MAX_RUNS, Task, prepared, task_of, trained
+from mdpdsl.learning.training import MAX_RUNS, Task, prepared, trained
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 
 MAX_LEARNERS = 500
-Algorithm = str | type[Agent] | None
+Entrant = tuple[Algorithm, dict[str, Any]]
+"""An algorithm, with its settings and the values of the model's parameters."""
 
 
 def compare_learners(
@@ -93,56 +99,52 @@ def compare_learners(
 
     runs, seed = whole_number("runs", runs, MAX_RUNS), chosen_seed(seed)
     entrants = list(_entrants(listed or [None], predicts, fixed, varied))
-    tasks: dict[str, Task] = {}
-    chosen = [_entered(model, *each, predicts, policy, compare, tasks) for each in entrants]
+    chosen = list(_entered(model, entrants, policy, predicts, compare))
     if unused := [name for name in fixed | varied if all(name not in own for _, own in entrants)]:
         raise MdpError(f"none of these learners has a use for {listing(unused)}")
-    starts = {"exploring_starts" in learner.settings for _, learner, _ in chosen}
+    starts = {"exploring_starts" in learner.settings for _, learner in chosen}
     if len(starts) > 1 and "exploring_starts" not in fixed | varied:
         # Returns can be compared only if all episodes start alike, and are cut alike.
-        for _, learner, _ in chosen:
+        for _, learner in chosen:
             learner.settings.pop("exploring_starts", None)
     budgets = [
-        budget_of(task.model, each, runs, steps, episodes, max_steps) for task, each, _ in chosen
+        budget_of(task.model, each, runs, steps, episodes, max_steps) for task, each in chosen
     ]
     size = min(budget.size for budget in budgets)
-    curve = curve or (
-        "error" if predicts and all(task.answer for task in tasks.values()) else "return"
-    )
+    curve = curve or ("error" if predicts and all(task.answer for task, _ in chosen) else "return")
     # Every setting is checked before the first run.
     plans = {}
-    for (algorithm, own), (task, learner, agent_class), budget in zip(
-        entrants, chosen, budgets, strict=True
-    ):
+    for (_, own), (task, learner), budget in zip(entrants, chosen, budgets, strict=True):
         name = learner.name([name for name in varied if name in own])
         if name in plans:
             raise MdpError(f"the learner {name} is given twice")
-        plans[name] = task, algorithm, learner, agent_class, budget._replace(size=size), runs, seed
-        prepared(*plans[name], curve)
-    results = {
-        name: trained(plan[0], plan[2], plan[3], prepared(*plan, curve), runs, scheduler)
-        for name, plan in plans.items()
-    }
+        plans[name] = task, learner, budget._replace(size=size)
+        prepared(*plans[name], runs, seed, curve)
+    results = {}
+    for name, (task, learner, budget) in plans.items():
+        config = prepared(task, learner, budget, runs, seed, curve)
+        results[name] = trained(task, learner, config, runs, scheduler)
     return Learners(model, seed, results, list(varied), against)
 
 
 def _entered(
-    model: Model, algorithm: Algorithm, given: dict[str, Any], predicts: bool, policy: PolicyLike,
-    compare: bool, tasks: dict[str, Task],
-) -> tuple[Task, Learner, type[BaseAgent]]:  # fmt: skip
-    """Learners with the same parameters share one of the `tasks`."""
-    params = {name: value for name, value in given.items() if name not in SETTINGS}
-    own = {name: value for name, value in given.items() if name in SETTINGS}
-    if own.get("features") is False:
-        del own["features"]
-    if task := tasks.get(repr(params)):
-        model = task.model
-    elif params:
-        model = in_doubles(model.with_params(params))
-    learner, agent_class = chosen_learner(model, algorithm, predicts, **own)
-    learner.settings.update(params)
-    tasks[repr(params)] = task or task_of(model, policy, predicts, compare)
-    return tasks[repr(params)], learner, agent_class
+    model: Model, entrants: list[Entrant], policy: PolicyLike, predicts: bool, compare: bool
+) -> Iterator[tuple[Task, Learner]]:
+    """Learners with the same parameters share a task."""
+    tasks: dict[str, Task] = {}
+    for algorithm, given in entrants:
+        params = {name: value for name, value in given.items() if name not in SETTINGS}
+        own = {name: value for name, value in given.items() if name in SETTINGS}
+        if own.get("features") is False:
+            del own["features"]
+        if task := tasks.get(repr(params)):
+            own_model = task.model
+        else:
+            own_model = in_doubles(model.with_params(params)) if params else model
+        learner = chosen_learner(own_model, algorithm, predicts, **own)
+        learner.settings.update(params)
+        task = tasks[repr(params)] = task or Task(own_model, policy, predicts, compare)
+        yield task, learner
 
 
 def _setting(name: str, parameters: Sequence[str] = ()) -> str:
@@ -168,15 +170,11 @@ def _is_number(value: object) -> bool:
 
 def _entrants(
     algorithms: Sequence[Any], predicts: bool, fixed: dict[str, Any], varied: dict[str, list[Any]]
-) -> Iterator[tuple[Any, dict[str, Any]]]:
+) -> Iterator[Entrant]:
     """Each algorithm, with each combination of those settings that it has a use for."""
     for algorithm in algorithms:
         accepted = accepted_settings(algorithm, predicts, fixed | varied)
-        own = {
-            name: values
-            for name, values in varied.items()
-            if name in accepted or name not in SETTINGS
-        }
-        for values in product(*own.values()):
-            given = {name: value for name, value in fixed.items() if name in accepted}
-            yield algorithm, given | dict(zip(own, values, strict=True))
+        given = {name: value for name, value in fixed.items() if name in accepted}
+        names = [name for name in varied if name in accepted or name not in SETTINGS]
+        for values in product(*(varied[name] for name in names)):
+            yield algorithm, given | dict(zip(names, values, strict=True))

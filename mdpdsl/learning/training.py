@@ -1,29 +1,21 @@
 """Run an agent many times, and compare what it learned with the exact answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdpdsl.learning import exact
-from mdpdsl.learning.agents.base import BaseAgent
-from mdpdsl.learning.agents.custom import attach, names_of
+from mdpdsl.learning.agents.custom import adapted, names_of
 from mdpdsl.learning.batches import in_batches
 from mdpdsl.learning.curves import chosen_ratio, curve_of
+from mdpdsl.learning.metrics import LARGEST_ERROR, RETURNS, RMS_ERROR
 from mdpdsl.learning.results import Comparison, Learning, Weights
-from mdpdsl.learning.runner import (
-    LARGEST_ERROR,
-    RECENT_RETURN,
-    RMS_ERROR,
-    RunConfig,
-    RunStatistics,
-    run_batch,
-)
+from mdpdsl.learning.runner import RunConfig, RunStatistics, run_batch
 from mdpdsl.learning.settings import Budget, Learner, require_finite
 from mdpdsl.learning.setup import setup_of
-from mdpdsl.learning.simulator import Simulator, categorical_over, simulator_of
-from mdpdsl.model.arithmetic import Array, Doubles, Mask
+from mdpdsl.learning.simulator import categorical_over, simulator_of
+from mdpdsl.model.arithmetic import Doubles
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.model.unrolled import present_states
@@ -48,107 +40,83 @@ FAR, OVERFLOWING = 1e6, 1e36
 """Estimates have diverged at this many times the true values, or without those at this size."""
 
 
-class Task(NamedTuple):
+class Task:
     """What is to be learned, and the answer. Learners that run side by side share it."""
 
-    model: Model
-    target: Policy | None
-    """The policy whose values are predicted."""
-    policy_name: str | None
-    simulator: Simulator
-    can_be_met: Array
-    """Which of the simulator's states an episode can act in."""
-    answer: exact.ExactAnswer | None
-    notes: Sequence[str]
-
-    @property
-    def is_reachable(self) -> Mask:
+    def __init__(self, model: Model, policy: PolicyLike, predicts: bool, compare: bool) -> None:
+        self.model, self.simulator = model, simulator_of(model)
+        self.target = resolve_policy(model, policy) if predicts else None
+        """The policy whose values are predicted."""
+        self.policy_name = policy_name(policy)
+        self.can_be_met = states = exact.reachable(model, self.target)
+        """Which of the simulator's states an episode can act in."""
+        counts = np.diff(self.simulator.first)[: len(states)]
+        self.is_reachable = states if predicts else states.repeat(counts)
         """Which estimates are of those states."""
-        counts = np.diff(self.simulator.first)[: len(self.can_be_met)]
-        return self.can_be_met.repeat(counts) if self.target is None else self.can_be_met
-
-
-def task_of(model: Model, policy: PolicyLike, predicts: bool, compare: bool) -> Task:
-    simulator, target = simulator_of(model), resolve_policy(model, policy) if predicts else None
-    name, states = policy_name(policy), exact.reachable(model, target)
-    answer, notes = exact.exact_answer(model, target, compare)
-    if answer and model.criterion.is_average:
-        gains = answer.solution.bounded.values.at(states)
-        if gains.low.max() > gains.high.min():
-            message = "the gain differs between states that can be reached, and a learner keeps one"
-            raise model.error(message, hint=f"load it with {Option.DISCOUNT}")
-    return Task(model, target, name, simulator, states, answer, notes)
+        self.answer, self.notes = exact.exact_answer(model, self.target, compare)
+        self.counted = np.zeros(0)
+        """The exact value of each estimate as the agent sees it, or NaN where it does not count."""
+        if self.answer:
+            is_counted = self.is_reachable & np.isfinite(self.answer.values)
+            self.counted = np.where(is_counted, model.sign * self.answer.values, np.nan)
+        if self.answer and model.criterion.is_average:
+            gains = self.answer.solution.bounded.values.at(states)
+            if gains.low.max() > gains.high.min():
+                raise model.error(
+                    "the gain differs between states that can be reached, and a learner keeps one",
+                    hint=f"load it with {Option.DISCOUNT}",
+                )
 
 
 def prepared(
-    task: Task,
-    algorithm: Any,
-    learner: Learner,
-    agent_class: type[BaseAgent],
-    budget: Budget,
-    runs: int,
-    seed: int,
-    curve: object,
+    task: Task, learner: Learner, budget: Budget, runs: int, seed: int, curve: object
 ) -> RunConfig:
-    model, simulator, answer, is_reachable = (
-        task.model,
-        task.simulator,
-        task.answer,
-        task.is_reachable,
-    )
-    setup = setup_of(model, learner, agent_class, simulator.first, budget.max_steps, task.target)
-    if curve == "error" and not answer:
+    """This checks the last of the settings, and runs nothing."""
+    model, simulator = task.model, task.simulator
+    setup = setup_of(model, learner, simulator.first, budget.max_steps, task.target)
+    if curve == "error" and not task.answer:
         raise MdpError("the curve of errors needs the exact answer, and nothing is compared")
-    ratio = chosen_ratio(model, simulator.first, curve, learner.letter) if curve else None
     if budget.exploring_starts:
         starts = categorical_over(task.can_be_met / task.can_be_met.sum())
         simulator = simulator._replace(starts=starts)
-    counted = np.zeros(0)
-    if answer:
-        is_counted = is_reachable & np.isfinite(answer.values)
-        counted = np.where(is_counted, simulator.sign * answer.values, np.nan)
     size = model.transitions.work * max(model.criterion.horizon, 1)
     count = budget.size if budget.size <= SHORT_RUN else CHECKPOINTS
-    count = min(count, max(1, MAX_MEASURED // len(is_reachable)))
+    count = min(count, max(1, MAX_MEASURED // len(task.is_reachable)))
     steps = runs * budget.size * (1 if budget.in_steps else budget.max_steps)
-    updates = steps * (setup.settings.planning + 1) + runs * count * len(counted) / 10
+    updates = steps * (setup.settings.planning + 1) + runs * count * len(task.counted) / 10
     if "lambda" in learner.settings or "n" in learner.settings:
         updates *= min(setup.settings.n, steps)
     # A few runs of policy gradient may fail badly, and must not be missed.
     evaluated = RUNS_EVALUATED * (5 if learner.is_softmax and learner.features else 1)
     return RunConfig(
         simulator,
-        partial(agent_class.create, setup),
-        partial(attach, algorithm, names_of(model), setup) if isinstance(algorithm, type) else None,
+        learner.agent_class,
+        setup,
+        partial(adapted, learner.custom, names_of(model)) if learner.custom else None,
         budget,
-        counted,
+        task.counted,
         np.array([budget.size * (index + 1) // count for index in range(count)]),
-        ratio,
+        chosen_ratio(model, simulator.first, curve, learner.letter) if curve else None,
         seed,
         len(model.states),
         0 if learner.predicts or runs == 1 else min(evaluated, MAX_EVALUATED // size),
-        is_compiled=not isinstance(algorithm, type) and updates > MAX_INTERPRETED_UPDATES,
+        is_compiled=not learner.custom and updates > MAX_INTERPRETED_UPDATES,
     )
 
 
 def trained(
-    task: Task,
-    learner: Learner,
-    agent_class: type[BaseAgent],
-    config: RunConfig,
-    runs: int,
-    scheduler: str | None,
+    task: Task, learner: Learner, config: RunConfig, runs: int, scheduler: str | None
 ) -> Learning:
-    model, simulator, followed, answer = task.model, task.simulator, task.target, task.answer
-    budget, counted, is_reachable = config.budget, config.exact, task.is_reachable
+    model, sign, budget, count = task.model, task.model.sign, config.budget, len(task.is_reachable)
     work = budget.size * (1 if budget.in_steps else STEPS_IN_AN_EPISODE)
     doing = f"still learning by {learner.algorithm}"
     with np.errstate(all="ignore"):
         summary = in_batches(partial(run_batch, config), runs, work, doing, scheduler)
     require_finite(learner, summary.estimates.mean)
-    learned = summary.estimates.band().at(slice(len(is_reachable))).times(simulator.sign)
-    values, totals = summary.values.band().times(simulator.sign), summary.totals.band()
-    final = followed
+    learned = summary.estimates.band().at(slice(count)).times(sign)
+    values = summary.values.band().times(sign)
+    steps, episodes, cut_short, late_return, gain = map(summary.totals.band().at, range(5))
+    final = task.target
     if final is None:
         final = exact.learned_policy(model, summary.scores.mean, learner.is_softmax)
     for time, then in enumerate(steps_of(final) if learner.predicts else []):
@@ -168,31 +136,28 @@ def trained(
         seed=config.seed,
         runs=runs,
         budget=budget,
-        steps=float(totals.mean[0]),
-        episodes=float(totals.mean[1]),
-        cut_short=float(totals.mean[2]),
+        steps=steps.mean,
+        episodes=episodes.mean,
+        cut_short=cut_short.mean,
         margins=learned.margin,
         value_margins=values.margin,
-        visits=summary.visits.mean[: len(is_reachable)],
-        is_reachable=is_reachable,
-        returns=summary.returns.band().times(simulator.sign),
+        visits=summary.visits.mean[:count],
+        is_reachable=task.is_reachable,
+        returns=summary.returns.band().times(sign),
         checkpoints=config.checkpoints,
-        recent_returns=summary.curves.band().at(RECENT_RETURN).times(simulator.sign),
-        late_return=totals.at(3).times(simulator.sign),
+        recent_returns=summary.curves.band().at(RETURNS).times(sign),
+        late_return=late_return.times(sign),
         cause=None if learner.features else _free_loop(task, learned.mean),
         curve=config.ratio and curve_of(config.ratio, summary.sums, config.checkpoints),
-        comparison=_comparison(learner, summary, answer, counted, final) if answer else None,
-        linear=_weights(task, learner, summary, learned.mean, counted),
-        gain=totals.at(4).times(simulator.sign) if model.criterion.is_average else None,
-        notes=[
-            *task.notes,
-            *_notes(learner, agent_class, counted[is_reachable[: len(counted)]]),
-        ],
+        comparison=_comparison(task, learner, summary, final),
+        linear=_weights(task, learner, summary, learned.mean),
+        gain=gain.times(sign) if model.criterion.is_average else None,
+        notes=list(_notes(task, learner)),
     )
 
 
 def _weights(
-    task: Task, learner: Learner, summary: RunStatistics, estimates: Doubles, counted: Doubles
+    task: Task, learner: Learner, summary: RunStatistics, estimates: Doubles
 ) -> Weights | None:
     if not len(summary.weights.mean):
         return None
@@ -203,7 +168,7 @@ def _weights(
     if limit and model.steps_known is not None:
         values = values[np.concatenate(list(present_states(model)))]
     first, last = abs(history.mean[0]).max(), abs(final.mean).max()
-    far = FAR * (np.nanmax(abs(counted), initial=first) or 1) if task.answer else OVERFLOWING
+    far = FAR * (np.nanmax(abs(task.counted), initial=first) or 1) if task.answer else OVERFLOWING
     is_unstable = bool(limit and limit.stable is False and last > first)
     return Weights(
         final, history, limit, values, is_unstable or bool(np.nanmax(abs(estimates)) > far)
@@ -225,12 +190,11 @@ def _limit(task: Task, learner: Learner) -> Approximation | None:
 
 
 def _comparison(
-    learner: Learner,
-    summary: RunStatistics,
-    answer: exact.ExactAnswer,
-    counted: Doubles,
-    policy: Policy,
-) -> Comparison:
+    task: Task, learner: Learner, summary: RunStatistics, policy: Policy
+) -> Comparison | None:
+    answer, counted = task.answer, task.counted
+    if not answer:
+        return None
     runs, mean, squares = summary.estimates
     gaps, sizes = abs(mean[: len(counted)] - counted), abs(counted)
     # An exact value near 0 is judged on the scale of the median one.
@@ -255,14 +219,13 @@ def _comparison(
     )
 
 
-def _notes(
-    learner: Learner, agent_class: type[BaseAgent], reachable_exact: Doubles
-) -> Iterator[str]:
-    if infinite := np.count_nonzero(np.isnan(reachable_exact)):
+def _notes(task: Task, learner: Learner) -> Iterator[str]:
+    yield from task.notes
+    if task.answer and (infinite := np.count_nonzero(np.isnan(task.counted) & task.is_reachable)):
         yield f"Infinite exact values are left out of the errors: there are {infinite:,}."
     if "exploring_starts" in learner.settings:
         yield "Episodes begin with a random state and action, so returns are not from the start."
-    if agent_class.is_on_policy and not learner.features:
+    if learner.agent_class.is_on_policy and not learner.features:
         yield (
             f"{learner.algorithm} learns the values of the policy that it follows, exploring "
             "included. They near the optimal ones only as exploring fades."
@@ -284,9 +247,8 @@ def _free_loop(task: Task, Q: Doubles) -> str | None:
     excess = (exact.free_loops(model) & task.is_reachable).astype(float)
     if answer:
         with np.errstate(invalid="ignore"):
-            beyond = (
-                model.sign * (Q - answer.values) - answer.bounds - CONVERGED * abs(answer.values)
-            )
+            error = model.sign * (Q - answer.values) - answer.bounds
+            beyond = error - CONVERGED * abs(answer.values)
             excess = np.where((excess > 0) & (beyond > 0), beyond, 0)
     if not excess.any():
         return None

@@ -34,8 +34,8 @@ def replay(algorithm, rows, **settings):
 
 
 def agent_for(algorithm, **settings):
-    learner, agent_class = chosen_learner(MODEL, algorithm, False, **settings)
-    return agent_class.create(setup_of(MODEL, learner, agent_class, MODEL.first_choice, 10))
+    learner = chosen_learner(MODEL, algorithm, False, **settings)
+    return learner.agent_class.create(setup_of(MODEL, learner, MODEL.first_choice, 10))
 
 
 @pytest.mark.parametrize(
@@ -146,14 +146,14 @@ def test_double_q_values_the_best_of_one_table_by_the_other(coin, tables):
     agent = agent_for("double-q", alpha=1)
     agent.memory[:, 2:] = [[6, -4], [2, 10]]
     agent.observe(Step(0, 0, 0, 1.0, 1, False, 0.5), SimpleNamespace(random=lambda: coin))
-    assert (agent.memory[:, 0].tolist(), agent.table[0]) == (tables, sum(tables) / 2)
+    assert (agent.memory[:, 0].tolist(), agent.table.values[0]) == (tables, sum(tables) / 2)
 
 
 def test_dyna_q_learns_again_from_what_it_remembers():
     agent = agent_for("dyna-q", alpha=0.5, planning=2)
     agent.observe(Step(0, 0, 1, 4.0, 0, False, 0.5), generator(1, 0))
     # 0 → 2 → 2 + (4 + 1 − 2)/2 → 3.5 + (4 + 1.75 − 3.5)/2.
-    assert agent.table.tolist() == [0, 4.625, 0, 0]
+    assert agent.table.values.tolist() == [0, 4.625, 0, 0]
 
 
 def test_reinforce_moves_the_preferences_and_the_baseline():
@@ -162,7 +162,7 @@ def test_reinforce_moves_the_preferences_and_the_baseline():
     agent.observe(Step(1, 1, 2, 6.0, 2, True, 0.5), None)
     # The returns are 5 and 6, which are 4 and 5 above the baseline, and π is 1/2 everywhere.
     assert agent.preferences() == pytest.approx([0.2, -0.2, 0.25, -0.25])
-    assert agent.memory.V[:2].tolist() == [5, 6]
+    assert agent.memory.V.values[:2].tolist() == [5, 6]
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_a_cut_episode_bootstraps_and_an_ended_one_does_not(algorithm):
 
 def shares_of_acts(q, **settings):
     agent = agent_for("q-learning", **settings)
-    agent.table[:2], random = q, generator(1, 0)
+    agent.table.values[:2], random = q, generator(1, 0)
     agent.pairs["visits"][:2] = [100, 4]
     return np.mean([agent.act(0, random) == 0 for _ in range(3000)])
 

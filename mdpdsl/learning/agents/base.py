@@ -1,8 +1,8 @@
 """What the built-in agents share: their estimates, how they explore, and their step size.
 
-Every estimate is read through `read` or `value`, and changed through `move`. Only those know
-whether the estimates are a table or linear in features, so each update serves both. Constants are
-written 0 and 1, not 0.0 and 1.0, so that the same code can work in fractions.
+Every estimate is read through `read` or `value`, and changed through `move`. Those work on a table
+and on weights alike, so each update serves both. Constants are written 0 and 1, not 0.0 and 1.0,
+so that the same code can work in fractions.
 """
 
 from math import inf, sqrt
@@ -13,34 +13,16 @@ from numpy.random import Generator
 
 from mdpdsl.learning.agents.data import AgentData, Counts, PastStep, Run, Setup, Step, Window
 from mdpdsl.learning.agents.gain import Gain, correct_gain
-from mdpdsl.learning.agents.linear import (
-    counter_of,
-    estimate,
-    refreshed,
-    shift,
-    weights_of,
-    with_own_weights,
-)
+from mdpdsl.learning.agents.linear import Table
 from mdpdsl.learning.compiling import jitable
 from mdpdsl.learning.schedules import rate
-from mdpdsl.learning.selection import (
-    by_probabilities,
-    epsilon_greedy,
-    maximum,
-    softmax,
-    softmax_weights,
-)
+from mdpdsl.learning.selection import epsilon_greedy, maximum, softmax_choice, softmax_weights
 from mdpdsl.learning.simulator import Categorical, is_terminal, sample
 from mdpdsl.model.arithmetic import Array
 
 ALPHA = "1/n^0.5*(1..0)"
 """The default step size. In a continuing task it is multiplied by 1/√(1 − γ)."""
-EXPLORATION: dict[str, Any] = {
-    "epsilon": None,
-    "temperature": None,
-    "bonus": None,
-    "exploring_starts": None,
-}
+EXPLORATION: dict[str, Any] = dict.fromkeys(["epsilon", "temperature", "bonus", "exploring_starts"])
 SEMI_GRADIENT: dict[str, Any] = {"alpha": ALPHA, "features": None, "beta": None}
 TRACES: dict[str, Any] = {"lambda": None, "traces": "accumulating"}
 
@@ -66,22 +48,22 @@ class BaseAgent(AgentData):
 
     @classmethod
     def create(cls, setup: Setup) -> Self:
-        real = setup.Q.dtype
-        pairs, states = (np.zeros(len(each), Counts.dtype(real)) for each in (setup.Q, setup.V))
+        Q, V, initial = setup.Q.values, setup.V.values, setup.V if cls.predicts else setup.Q
+        pairs, states = (np.zeros(len(each), Counts.dtype(Q.dtype)) for each in (Q, V))
         pairs["total_weight"] = states["total_weight"] = 0 * setup.gamma
-        run = Run.zeros(real)
-        run.episode, linear = 1, setup.of_states if cls.predicts else setup.of_pairs
+        run = Run.zeros(Q.dtype)
+        run.episode = 1
         return cls(
             setup.first,
             setup.gamma,
             setup.settings,
-            table=(setup.V if cls.predicts else setup.Q).copy(),
-            linear=with_own_weights(linear) if cls.has_linear_table else None,
+            table=initial.copy() if cls.has_linear_table else Table(Q.copy()),
             pairs=pairs,
             states=states,
-            scores=np.empty_like(setup.Q),
-            probabilities=np.empty_like(setup.Q),
-            trajectory=np.empty(setup.settings.n, PastStep.dtype(real)),
+            entries=states if cls.predicts else pairs,
+            scores=np.empty_like(Q),
+            probabilities=np.empty_like(Q),
+            trajectory=np.empty(setup.settings.n, PastStep.dtype(Q.dtype)),
             window=Window.zeros(),
             run=run,
             gain=Gain.zeros() if setup.settings.is_average else None,
@@ -97,17 +79,17 @@ class BaseAgent(AgentData):
 
     def read(self, low: int, high: int) -> Array:
         """An array in which at least the estimates `low:high` are up to date."""
-        return refreshed(self.table, self.linear, low, high)
+        return self.table.read(low, high)
 
     def value(self, entry: int) -> float:
         """Q of a pair, or in prediction V of a state."""
-        return estimate(self.table, self.linear, entry)
+        return self.table.value(entry)
 
     def move(self, entry: int, change: float) -> None:
-        shift(self.table, self.linear, entry, change)
+        self.table.move(entry, change)
 
     def weights(self) -> Array:
-        return weights_of(self.table, self.linear)
+        return self.table.weights()
 
     def importance(self, step: Any) -> float:
         """ρ, by which an update off policy is weighted."""
@@ -128,9 +110,8 @@ class BaseAgent(AgentData):
 
     def move_by_trace(self, past: PastStep, delta: float) -> None:
         """Q(S, A) ← Q(S, A) + α δ z(S, A). Only an estimate's own visits make its α fall."""
-        self.move(
-            self.entry(past), self.alpha_after(self.counts(past).updates) * delta * past.weight
-        )
+        alpha = self.alpha_after(self.counts(past).updates)
+        self.move(self.entry(past), alpha * delta * past.weight)
 
     def act(self, state: int, random: Generator) -> int:
         """The pair to take in this state."""
@@ -150,7 +131,7 @@ class BaseAgent(AgentData):
 
     def estimates(self) -> Array:
         """What is compared with the exact answer."""
-        return self.read(0, len(self.table))
+        return self.read(0, len(self.entries))
 
     def preferences(self) -> Array:
         """What the learned policy is read from."""
@@ -161,10 +142,7 @@ class BaseAgent(AgentData):
         return step.pair
 
     def counts(self, step: Step | PastStep) -> Counts:
-        return self.pairs[counter_of(self.linear, step.pair)]  # type: ignore[no-any-return]
-
-    def visits(self, entry: int) -> int:
-        return self.pairs[entry].visits  # type: ignore[no-any-return]
+        return self.entries[self.table.counter(self.entry(step))]  # type: ignore[no-any-return]
 
     def max_q(self, state: int) -> float:
         if is_terminal(self.first, state):
@@ -201,9 +179,9 @@ class BaseAgent(AgentData):
         """An ε-greedy choice, or with a temperature a softmax choice."""
         low, high = self.first[state], self.first[state + 1]
         scores = self.q_with_bonus(low, high)
-        if self.settings.temperature:
-            softmax(scores, low, high, self.settings.temperature, self.probabilities)
-            return by_probabilities(self.probabilities, low, high, random)
+        temperature = self.settings.temperature
+        if temperature:
+            return softmax_choice(scores, low, high, temperature, self.probabilities, random)
         return epsilon_greedy(scores, low, high, self.epsilon(state), random)
 
     def expected_q(self, state: int) -> float:
@@ -230,12 +208,6 @@ class Predictor(BaseAgent):
 
     def entry(self, step: Step | PastStep) -> int:
         return step.state
-
-    def visits(self, entry: int) -> int:
-        return self.states[entry].visits  # type: ignore[no-any-return]
-
-    def counts(self, step: Step | PastStep) -> Counts:
-        return self.states[counter_of(self.linear, step.state)]  # type: ignore[no-any-return]
 
 
 @jitable

@@ -1,6 +1,7 @@
 """A user's own agent, written in plain Python with the names of states and actions."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from itertools import product
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -8,10 +9,14 @@ from numpy.random import Generator
 
 from mdpdsl.learning.agents.base import BaseAgent
 from mdpdsl.learning.agents.data import Setup, Step
+from mdpdsl.learning.agents.linear import Linear
 from mdpdsl.model.arithmetic import Array
 from mdpdsl.model.model import Model
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.runtime.options import Option
+
+Names = tuple[Sequence[Hashable], list[list[str]]]
+"""The name of each of the simulator's states, and of its actions."""
 
 
 class Transition(NamedTuple):
@@ -122,59 +127,53 @@ class Adapter(BaseAgent):
 
     def estimates(self) -> Array:
         agent, states, actions = self.memory
-        self.table[:] = [agent.q(s, a) for s, own in zip(states, actions, strict=True) for a in own]
-        if not np.isfinite(self.table).all():
+        Q = self.table.values
+        Q[:] = [agent.q(s, a) for s, own in zip(states, actions, strict=True) for a in own]
+        if not np.isfinite(Q).all():
             raise MdpError(f"{type(agent).__name__}.Q holds a value that is not a finite number")
-        return self.table
+        return Q
 
 
-def names_of(model: Model) -> tuple[list[Hashable], list[list[str]]]:
-    """The name of each of the simulator's states, and of its actions."""
-    states: list[Hashable] = list(model.states)
-    if horizon := model.criterion.horizon:
-        timed: list[Hashable] = [(time, state) for time in range(horizon + 1) for state in states]
-        steps = [own for time in range(horizon) for own in _actions(model.at_step(time))]
-        return timed, steps + [[]] * len(states)
-    return states, _actions(model)
+def names_of(model: Model) -> Names:
+    states, horizon = list(model.states), model.criterion.horizon
+    actions = [
+        [str(then.action(choice)) for choice in then.choices(state)]
+        for then in model.steps()
+        for state in range(len(states))
+    ]
+    if horizon:
+        return list(product(range(horizon + 1), states)), actions + [[]] * len(states)
+    return states, actions
 
 
-def _actions(model: Model) -> list[list[str]]:
-    return [[str(model.action(c)) for c in model.choices(s)] for s in range(len(model.states))]
-
-
-def attach(
-    agent_class: type[Agent],
-    names: tuple[list[Hashable], list[list[str]]],
-    setup: Setup,
-    adapter: BaseAgent,
-    random: Generator,
-) -> BaseAgent:
-    """The adapter, with a new agent of the user's class inside."""
-    initial = iter(adapter.table.tolist())
+def adapted(agent_class: type[Agent], names: Names, setup: Setup, random: Generator) -> Adapter:
+    """An adapter, with a new agent of the user's class inside."""
+    initial = iter(setup.Q.values.tolist())
     Q = {state: {a: next(initial) for a in own} for state, own in zip(*names, strict=True)}
-    if setup.of_pairs and agent_class.q is Agent.q:
-        raise MdpError(
-            f"with features, {agent_class.__name__} needs a method q(self, state, action)"
-        )
-    features = [_features(setup, *names)] if setup.of_pairs else []
-    return adapter._replace(memory=(agent_class(Q, adapter.gamma, random, *features), *names))
+    if not setup.settings.has_features:
+        agent = agent_class(Q, setup.gamma, random)
+    elif agent_class.q is Agent.q:
+        name = agent_class.__name__
+        raise MdpError(f"with features, {name} needs a method q(self, state, action)")
+    else:
+        agent = agent_class(Q, setup.gamma, random, _features(setup, names))
+    return Adapter.create(setup)._replace(memory=(agent, *names))
 
 
-def _features(
-    setup: Setup, states: list[Hashable], actions: list[list[str]]
-) -> Callable[..., Array]:
+def _features(setup: Setup, names: Names) -> Callable[..., Array]:
+    states, actions = names
     numbers = {state: number for number, state in enumerate(states)}
 
     def features(state: Hashable, action: str | None = None) -> Array:
-        linear, entry = setup.of_states, numbers[state]
-        if action is not None and setup.of_pairs and not actions[entry]:
-            return np.zeros(len(setup.of_pairs.weights))
+        linear, entry = setup.V, numbers[state]
         if action is not None:
-            linear, entry = setup.of_pairs, setup.first[entry] + actions[entry].index(action)
-        if linear is None:
+            if not actions[entry]:
+                return np.zeros_like(setup.Q.weights())
+            linear, entry = setup.Q, setup.first[entry] + actions[entry].index(action)
+        if not isinstance(linear, Linear):
             raise MdpError("these features are of a state and an action, so give both")
-        found, own = np.zeros(len(linear.weights)), slice(*linear.indptr[entry : entry + 2])
-        found[linear.indices[own]] = linear.features[own]
+        found, own = np.zeros(len(linear.w)), slice(*linear.indptr[entry : entry + 2])
+        found[linear.indices[own]] = linear.x[own]
         return found
 
     return features

@@ -6,7 +6,7 @@ States and state-action pairs are numbers. The pairs of state s are `first[s]:fi
 from typing import Any, NamedTuple
 
 from mdpdsl.learning.agents.gain import Gain
-from mdpdsl.learning.agents.linear import Linear
+from mdpdsl.learning.agents.linear import Linear, Table
 from mdpdsl.learning.compiling import Record
 from mdpdsl.learning.schedules import Schedule
 from mdpdsl.learning.simulator import Categorical
@@ -95,14 +95,11 @@ class Setup(NamedTuple):
     first: Array
     gamma: float
     settings: Hyperparameters
-    Q: Array
-    V: Array
+    Q: Table | Linear
+    V: Table | Linear
     """These two are the initial estimates."""
     policy: Categorical | None
     ratios: Array | None
-    of_states: Linear | None
-    of_pairs: Linear | None
-    """These two are the features, with the initial weights."""
 
 
 class AgentData(NamedTuple):
@@ -111,13 +108,12 @@ class AgentData(NamedTuple):
     first: Array
     gamma: float
     settings: Hyperparameters
-    table: Array
+    table: Table | Linear
     """Q of each pair, or in prediction V of each state."""
-    linear: Linear | None
-    """With features, the weights from which the table is worked out as it is read."""
     pairs: Array
     states: Array
-    """These two hold `Counts`."""
+    entries: Array
+    """These hold `Counts`. The last is the one of the other two that goes with the `table`."""
     scores: Array
     probabilities: Array
     """These two are working space for choosing an action."""

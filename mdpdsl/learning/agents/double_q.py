@@ -19,7 +19,7 @@ class DoubleQ(QLearning):
 
     @staticmethod
     def new_memory(setup: Setup) -> Array:
-        return np.array([setup.Q, setup.Q])
+        return np.array([setup.Q.values, setup.Q.values])
 
     def update(self, step: Step, random: Generator) -> None:
         coin = any_of(0, 2, random)
@@ -29,4 +29,4 @@ class DoubleQ(QLearning):
             low, high = self.first[step.next_state], self.first[step.next_state + 1]
             target += step.discount * Q2[greedy(Q1, low, high, random)]
         Q1[step.pair] += self.step_size(step, target) * (target - Q1[step.pair])
-        self.table[step.pair] = (Q1[step.pair] + Q2[step.pair]) / 2
+        self.table.values[step.pair] = (Q1[step.pair] + Q2[step.pair]) / 2

@@ -29,7 +29,7 @@ class DynaQ(QLearning):
     @staticmethod
     def new_memory(setup: Setup) -> Any:
         """The model, the pairs that have been tried, and how many those are."""
-        pairs = len(setup.Q)
+        pairs = len(setup.Q.values)
         kept = max(1, min(MAX_OUTCOMES_PER_PAIR, MAX_OUTCOMES // pairs))
         model = np.empty((kept, pairs), Outcome.dtype())
         return model, np.empty(pairs, np.int64), np.zeros(1, np.int64)

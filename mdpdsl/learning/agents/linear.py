@@ -1,7 +1,6 @@
 """Estimates as a table, or as weights times features: Sutton & Barto, section 9.4.
 
-A table is the case of one feature for each estimate. It has a `linear` of None, so that Numba
-compiles only its own branch.
+A table is the case of one feature for each estimate. The two have the same methods.
 """
 
 from typing import NamedTuple
@@ -13,60 +12,64 @@ LARGEST_CHANGE = 1e100
 """Weights that diverge stop here, before they overflow."""
 
 
+@jitable
+class Table(NamedTuple):
+    values: Array
+
+    def copy(self) -> "Table":
+        return Table(self.values.copy())
+
+    def value(self, entry: int) -> float:
+        return self.values[entry]  # type: ignore[no-any-return]
+
+    def move(self, entry: int, change: float) -> None:
+        self.values[entry] += change
+
+    def read(self, low: int, high: int) -> Array:
+        return self.values
+
+    def counter(self, entry: int) -> int:
+        return entry
+
+    def weights(self) -> Array:
+        return self.values[:0]
+
+
+@jitable
 class Linear(NamedTuple):
     """The features of estimate e that are not 0 are listed at `indptr[e]:indptr[e + 1]`."""
 
+    values: Array
+    """The estimates, as they were when they were last read."""
     indptr: Array
     indices: Array
-    features: Array
-    weights: Array
+    x: Array
+    w: Array
 
+    def copy(self) -> "Linear":
+        return self._replace(values=self.values.copy(), w=self.w.copy())
 
-def with_own_weights(linear: Linear | None) -> Linear | None:
-    return linear and linear._replace(weights=linear.weights.copy())
+    def value(self, entry: int) -> float:
+        """w · x"""
+        total = 0
+        for place in range(self.indptr[entry], self.indptr[entry + 1]):
+            total += self.w[self.indices[as_index(place)]] * self.x[as_index(place)]
+        return total
 
+    def move(self, entry: int, change: float) -> None:
+        """w ← w + change × x"""
+        if abs(change) < LARGEST_CHANGE:
+            for place in range(self.indptr[entry], self.indptr[entry + 1]):
+                self.w[self.indices[as_index(place)]] += change * self.x[as_index(place)]
 
-@jitable
-def estimate(table: Array, linear: Linear | None, entry: int) -> float:
-    """w · x"""
-    if linear is None:
-        return table[entry]  # type: ignore[no-any-return]
-    total = 0
-    for place in range(linear.indptr[entry], linear.indptr[entry + 1]):
-        total += linear.weights[linear.indices[as_index(place)]] * linear.features[as_index(place)]
-    return total
-
-
-@jitable
-def shift(table: Array, linear: Linear | None, entry: int, change: float) -> None:
-    """w ← w + change × x"""
-    if linear is None:
-        table[entry] += change
-    elif abs(change) < LARGEST_CHANGE:
-        for place in range(linear.indptr[entry], linear.indptr[entry + 1]):
-            feature = linear.features[as_index(place)]
-            linear.weights[linear.indices[as_index(place)]] += change * feature
-
-
-@jitable
-def refreshed(table: Array, linear: Linear | None, low: int, high: int) -> Array:
-    """The table, in which at least the estimates `low:high` are up to date."""
-    if linear is not None:
+    def read(self, low: int, high: int) -> Array:
         for entry in range(low, high):
-            table[entry] = estimate(table, linear, entry)
-    return table
+            self.values[entry] = self.value(entry)
+        return self.values
 
+    def counter(self, entry: int) -> int:
+        """Estimates that share their weights share one count of updates, and so one step size."""
+        return 0
 
-@jitable
-def counter_of(linear: Linear | None, entry: int) -> int:
-    """Estimates that share their weights share one count of updates, and so one step size."""
-    if linear is None:
-        return entry
-    return 0
-
-
-@jitable
-def weights_of(table: Array, linear: Linear | None) -> Array:
-    if linear is None:
-        return table[:0]
-    return linear.weights
+    def weights(self) -> Array:
+        return self.w

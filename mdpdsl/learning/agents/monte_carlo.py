@@ -20,5 +20,5 @@ class MonteCarlo(BaseAgent):
         remember(self, step)
         if step.is_last:
             for past in take_returns(self, self.expected_q(step.next_state)):
-                if visit_counts(self, self.pairs[past.pair]):
+                if visit_counts(self, past):
                     self.move_towards(past, past.G)

@@ -20,5 +20,5 @@ class MonteCarloPrediction(Predictor):
         remember(self, step)
         if step.is_last:
             for past in take_returns(self, self.value(step.next_state)):
-                if visit_counts(self, self.states[past.state]):
+                if visit_counts(self, past):
                     self.move_towards(past, past.G)

@@ -7,11 +7,7 @@ from numpy.random import Generator
 from mdpdsl.learning.agents.base import Predictor
 from mdpdsl.learning.agents.data import Step
 from mdpdsl.learning.agents.importance import ImportanceSampling
-from mdpdsl.learning.agents.returns import (
-    remember,
-    take_returns,
-    visit_counts,
-)
+from mdpdsl.learning.agents.returns import remember, take_returns, visit_counts
 
 
 class OffPolicyPrediction(ImportanceSampling, Predictor):  # type: ignore[misc]
@@ -22,6 +18,6 @@ class OffPolicyPrediction(ImportanceSampling, Predictor):  # type: ignore[misc]
         if not step.is_last:
             return
         for past in take_returns(self, self.value(step.next_state)):
-            if visit_counts(self, self.states[past.state]):
+            if visit_counts(self, past):
                 target = past.G if self.settings.is_weighted else past.weight * past.G
                 self.move_towards(past, target)

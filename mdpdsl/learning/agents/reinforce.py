@@ -13,30 +13,20 @@ from numpy.random import Generator
 
 from mdpdsl.learning.agents.base import ALPHA, BaseAgent
 from mdpdsl.learning.agents.data import Counts, Setup, Step
-from mdpdsl.learning.agents.linear import (
-    Linear,
-    counter_of,
-    estimate,
-    refreshed,
-    shift,
-    weights_of,
-    with_own_weights,
-)
+from mdpdsl.learning.agents.linear import Linear, Table
 from mdpdsl.learning.agents.returns import remember, take_returns
 from mdpdsl.learning.schedules import rate, read_schedule
-from mdpdsl.learning.selection import by_probabilities, softmax
+from mdpdsl.learning.selection import softmax, softmax_choice
 from mdpdsl.model.arithmetic import Array
 
 POLICY_STEP, REPORT_STEP = 0.01, read_schedule("alpha", ALPHA)
 
 
 class ActorAndCritic(NamedTuple):
-    theta: Array
-    actor: Linear | None
+    theta: Table | Linear
     counts: Array
     """Of the updates of θ, in each state."""
-    V: Array
-    critic: Linear | None
+    V: Table | Linear
 
 
 class Reinforce(BaseAgent):
@@ -45,51 +35,44 @@ class Reinforce(BaseAgent):
 
     @staticmethod
     def new_memory(setup: Setup) -> ActorAndCritic:
-        actor, critic = with_own_weights(setup.of_pairs), with_own_weights(setup.of_states)
-        counts = np.zeros(len(setup.V), Counts.dtype())
-        return ActorAndCritic(np.zeros_like(setup.Q), actor, counts, setup.V.copy(), critic)
+        theta = setup.Q if isinstance(setup.Q, Linear) else Table(np.zeros_like(setup.Q.values))
+        counts = np.zeros(len(setup.V.values), Counts.dtype())
+        return ActorAndCritic(theta.copy(), counts, setup.V.copy())
 
     def preferences(self) -> Array:
-        return refreshed(self.memory.theta, self.memory.actor, 0, len(self.table))
+        memory: ActorAndCritic = self.memory
+        return memory.theta.read(0, len(self.pairs))
 
     def weights(self) -> Array:
-        return weights_of(self.table, self.memory.actor)
-
-    def v(self, state: int) -> float:
-        return estimate(self.memory.V, self.memory.critic, state)
-
-    def chances(self, low: int, high: int) -> Array:
-        theta = refreshed(self.memory.theta, self.memory.actor, low, high)
-        softmax(theta, low, high, 1.0, self.probabilities)
-        return self.probabilities
+        memory: ActorAndCritic = self.memory
+        return memory.theta.weights()
 
     def act(self, state: int, random: Generator) -> int:
         low, high = self.first[state], self.first[state + 1]
-        return by_probabilities(self.chances(low, high), low, high, random)
+        theta = self.memory.theta.read(low, high)
+        return softmax_choice(theta, low, high, 1.0, self.probabilities, random)
 
     def update(self, step: Step, random: Generator) -> None:
         remember(self, step)
         if step.is_last:
-            for past in take_returns(self, self.v(step.next_state)):
+            for past in take_returns(self, self.memory.V.value(step.next_state)):
                 self.improve(past, past.G)
 
     def improve(self, step: Any, target: float) -> None:
         """V(S) ← V(S) + β δ, and θ ← θ + α δ ∇ ln π(A | S)."""
-        memory, delta = self.memory, target - self.v(step.state)
-        counts = self.states[counter_of(memory.critic, step.state)]
+        theta, theta_counts, V = self.memory
+        delta = target - V.value(step.state)
+        counts = self.states[V.counter(step.state)]
         counts.updates += 1
-        beta = rate(self.settings.beta, counts.updates, self.run.progress)
-        shift(memory.V, memory.critic, step.state, beta * delta)
+        V.move(step.state, rate(self.settings.beta, counts.updates, self.run.progress) * delta)
         self.move_towards(step, target)
 
         delta = delta if self.settings.has_baseline else target
-        alpha = self.policy_step(memory.counts[counter_of(memory.actor, step.state)], delta)
-        low, high = self.first[step.state], self.first[step.state + 1]
-        pi = self.chances(low, high)
+        alpha = self.policy_step(theta_counts[theta.counter(step.state)], delta)
+        low, high, pi = self.first[step.state], self.first[step.state + 1], self.probabilities
+        softmax(theta.read(low, high), low, high, 1.0, pi)
         for pair in range(low, high):
-            shift(
-                memory.theta, memory.actor, pair, alpha * delta * ((pair == step.pair) - pi[pair])
-            )
+            theta.move(pair, alpha * delta * ((pair == step.pair) - pi[pair]))
 
     def step_size(self, step: Any, target: float) -> float:
         counts = self.counts(step)
@@ -113,4 +96,4 @@ class ActorCritic(Reinforce):
     keeps_the_episode = False
 
     def update(self, step: Step, random: Generator) -> None:
-        self.improve(step, step.reward + step.discount * self.v(step.next_state))
+        self.improve(step, step.reward + step.discount * self.memory.V.value(step.next_state))

@@ -1,7 +1,7 @@
 """Returns over several steps, for the n-step and Monte Carlo methods."""
 
 from mdpdsl.learning.agents.base import BaseAgent, ratio_of
-from mdpdsl.learning.agents.data import Counts, Step
+from mdpdsl.learning.agents.data import PastStep, Step
 from mdpdsl.learning.compiling import jitable
 from mdpdsl.model.arithmetic import Array
 
@@ -50,7 +50,8 @@ def n_step_returns(agent: BaseAgent, step: Step, bootstrap_value: float) -> Arra
 
 
 @jitable
-def visit_counts(agent: BaseAgent, counts: Counts) -> bool:
+def visit_counts(agent: BaseAgent, past: PastStep) -> bool:
     """Every visit counts, or with `first_visit` only the first of each episode."""
+    counts = agent.entries[agent.entry(past)]
     is_first, counts.last_episode = counts.last_episode != agent.run.episode, agent.run.episode
     return is_first or not agent.settings.first_visit
