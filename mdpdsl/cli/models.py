@@ -106,9 +106,13 @@ def reads_model(command: Command, required: bool = True) -> Command:
         ),
         click.option("--counts", is_flag=True, help="A matrix holds counts."),
     ]
+    return with_options(options, run)
+
+
+def with_options(options: list[Any], command: Command) -> Command:
     for option in reversed(options):
-        run = option(run)
-    return run
+        command = option(command)
+    return command
 
 
 def tell_notes(notes: Iterable[str]) -> None:

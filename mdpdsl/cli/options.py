@@ -1,13 +1,13 @@
 """The arguments and options that commands share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from mdpdsl.cli.models import PolicyWord, tell_notes
+from mdpdsl.cli.models import Command, PolicyWord, with_options
 from mdpdsl.cli.terminal import emit, showing_progress, spelt_out, tell, warn
 from mdpdsl.runtime.errors import MdpError, printable
 from mdpdsl.runtime.text_files import inputs, noting_inputs
@@ -15,17 +15,12 @@ from mdpdsl.runtime.text_files import inputs, noting_inputs
 if TYPE_CHECKING:
     from mdpdsl.model.model import Model
 
-Command = Callable[..., Any]
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 ENDINGS = dict(zip(("txt", "json", "csv", "md", "tex"), FORMATS, strict=True))
 FOR_THE_VIEW = ("q", "first_step", "where", "over", "frames", "digits", "rules", "best")
 FILES = {"path": "the model itself", "answers": "the table of answers", "replay": "the replay"}
 FILES |= dict.fromkeys(["policy", "policies", "behaviour"], "the policy")
 FILES |= {"points": "the table of points"}
-COUNT = click.IntRange(min=1)
-
-
-POLICY = click.types.FuncParamType(PolicyWord)
 
 
 @contextmanager
@@ -36,12 +31,6 @@ def as_usage_error() -> Iterator[None]:
     except MdpError as error:
         reason = "; ".join(filter(None, [error.message, error.hint]))
         raise click.BadParameter(printable(reason)) from None
-
-
-def _with(options: list[Any], command: Command) -> Command:
-    for option in reversed(options):
-        command = option(command)
-    return command
 
 
 def warn_of_slips(model: "Model") -> None:
@@ -68,79 +57,63 @@ def _files_named(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield from ((path, what) for path in paths if path)
 
 
-def prints_result(plot: bool = False) -> Callable[[Command], Command]:
+def prints_result(command: Command) -> Command:
     """Print or save what the command returns. It goes directly above `reads_model`.
 
     The options in `FOR_THE_VIEW`, where a command has them, go to the view instead.
     """
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        @noting_inputs()
-        def run(
-            format: str | None,
-            output: str | None,
-            force: bool,
-            whole: bool,
-            standalone: bool,
-            plot: str | None = None,
-            **rest: Any,
-        ) -> None:
-            from mdpdsl.report import render
-            from mdpdsl.report.document import Options
+    @wraps(command)
+    @noting_inputs()
+    def run(format: str | None, output: str | None, force: bool, **rest: Any) -> Any:
+        from mdpdsl.report import render
+        from mdpdsl.report.document import Options
 
-            inputs.get().update(_files_named(rest))
-            if output is not None:
-                format, whole = _format_of_file(output, format, force), True
-            format, spell = format or "table", str if output else spelt_out
-            shown = {name: rest.pop(name) for name in FOR_THE_VIEW if name in rest}
-            if shown.get("over") and not plot:
-                raise click.UsageError("--axes needs --plot")
-            if shown["digits"] and format in ("json", "csv"):
-                raise click.UsageError(f"--digits does not go with {format}, which has every digit")
-            save = None
+        inputs.get().update(_files_named(rest))
+        if output is not None:
+            format, rest["whole"] = _format_of_file(output, format, force), True
+        format = format or "table"
+        click.get_current_context().meta["format"] = format
+        layout = {name: rest.pop(name) for name in ("whole", "standalone")}
+        plot = rest.pop("plot", None)
+        shown = {name: rest.pop(name) for name in FOR_THE_VIEW if name in rest}
+        if shown.get("over") and not plot:
+            raise click.UsageError("--axes needs --plot")
+        if shown["digits"] and format in ("json", "csv"):
+            raise click.UsageError(f"--digits does not go with {format}, which has every digit")
+        if plot:
+            from mdpdsl.pictures.plotting import saver
+
+            save = saver(plot)
+        with showing_progress():
+            result = command(**rest)
+            text = render(result, format, spell=str if output else spelt_out, **layout, **shown)
             if plot:
-                from mdpdsl.pictures.plotting import saver
+                save(result, Options(**shown))
+        if output:
+            from mdpdsl.report.files import write_whole
 
-                save = saver(plot)
-            with showing_progress():
-                result = command(**rest)
-                text = render(
-                    result, format, whole=whole, standalone=standalone, spell=spell, **shown
-                )
-                if save:
-                    save(result, Options(**shown))
-            if format == "csv" and result.view == "marking":
-                # A gradebook has no room to say what was not marked.
-                tell_notes(result.notes)
-            if output:
-                from mdpdsl.report.files import write_whole
+            write_whole(output, f"{text}\n".encode(errors="replace"), force=force)
+        else:
+            emit(text, for_people=format == "table")
+        return result
 
-                write_whole(output, f"{text}\n".encode(errors="replace"), force=force)
-            else:
-                emit(text, for_people=format == "table")
+    options = [
+        click.option(
+            "--format", type=click.Choice(FORMATS), help="The form of the output. Default: table."
+        ),
+        an_output(help="Save it as a .txt, .json, .csv, .md or .tex."),
+        force_option,
+        click.option("--all", "whole", is_flag=True, help="Show every row and table."),
+        click.option("--standalone", is_flag=True, help="Make LaTeX a whole document."),
+        digits_option,
+    ]
+    return with_options(options, run)
 
-        options = [
-            click.option(
-                "--format",
-                type=click.Choice(FORMATS),
-                help="The form of the output. Default: table.",
-            ),
-            click.option(
-                "--output",
-                "-o",
-                metavar="FILE",
-                help="Save it as a .txt, .json, .csv, .md or .tex.",
-            ),
-            force_option,
-            click.option("--all", "whole", is_flag=True, help="Show every row and table."),
-            click.option("--standalone", is_flag=True, help="Make LaTeX a whole document."),
-            digits_option,
-        ]
-        picture = click.option("--plot", metavar="FILE", help="Also plot to a .png, .svg or .pdf.")
-        return _with([*options, picture] if plot else options, run)
 
-    return decorate
+def prints_and_plots(command: Command) -> Command:
+    plot = click.option("--plot", metavar="FILE", help="Also plot to a .png, .svg or .pdf.")
+    return prints_result(plot(command))
 
 
 def telling_seed(result: object, given: int | None) -> object:
@@ -149,6 +122,11 @@ def telling_seed(result: object, given: int | None) -> object:
         tell(f"drew the seed {seed}; --seed {seed} repeats this run")
     return result
 
+
+# Kinds of option, to which a command gives a name or help of its own.
+a_count = partial(click.option, type=click.IntRange(min=1), metavar="N")
+a_policy = partial(click.option, type=click.types.FuncParamType(PolicyWord), metavar="NAME|FILE")
+an_output = partial(click.option, "--output", "-o", metavar="FILE")
 
 method_option = click.option(
     "--method",
@@ -180,12 +158,7 @@ force_option = click.option(
 )
 exact_option = click.option("--exact", is_flag=True, help="Work in fractions.")
 q_option = click.option("--q", is_flag=True, help="Show Q and the advantage of every action.")
-policy_option = click.option(
-    "--policy",
-    type=POLICY,
-    metavar="NAME|FILE",
-    help="A policy of the model, `uniform`, `optimal`, or a file.",
-)
+policy_option = a_policy("--policy", help="A policy of the model, `uniform`, `optimal`, or a file.")
 tolerance_option = click.option(
     "--tolerance",
     type=float,
@@ -203,6 +176,4 @@ compare_option = click.option(
     default=True,
     help="Find the exact answer too (default), or save that time.",
 )
-max_steps_option = click.option(
-    "--max-steps", type=COUNT, metavar="N", help="Cut an episode after N steps."
-)
+max_steps_option = a_count("--max-steps", help="Cut an episode after N steps.")

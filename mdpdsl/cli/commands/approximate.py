@@ -13,15 +13,10 @@ from mdpdsl.cli import models, options
     type=click.Choice(["td", "projection", "lp"]),
     help="TD's fixed point (default with --policy), the least-squares fit, or the linear program.",
 )
-@click.option(
-    "--behaviour",
-    type=options.POLICY,
-    metavar="NAME|FILE",
-    help="Weight the states as this policy visits them.",
-)
+@options.a_policy("--behaviour", help="Weight the states as this policy visits them.")
 @options.exact_option
 @options.where_option
-@options.prints_result(plot=True)
+@options.prints_and_plots
 @models.reads_model
 def approximate(model: "mdpdsl.Model", **settings: Any) -> object:
     """Find the weights that a linear method ends at, beside the true values.

@@ -25,11 +25,11 @@ def _checked(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     help="greedy, epsilon:0.1, optimistic:5, ucb:2, thompson, softmax:0.2 or gradient:0.1. "
     "Repeat it to compare several.",
 )
-@click.option("--steps", type=options.COUNT, metavar="N", help="Pulls in a run (1000).")
-@click.option("--runs", type=options.COUNT, default=2000, metavar="N", help="Runs (2000).")
+@options.a_count("--steps", help="Pulls in a run (1000).")
+@options.a_count("--runs", default=2000, help="Runs (2000).")
 @options.seed_option
 @click.option("--alpha", type=float, help="A constant step size, in place of sample averages.")
-@options.prints_result(plot=True)
+@options.prints_and_plots
 @models.reads_model
 def bandit(model: "mdpdsl.Model", **settings: Any) -> object:
     """Compare strategies for a bandit: their rewards, best pulls and regret.

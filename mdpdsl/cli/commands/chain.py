@@ -12,7 +12,6 @@ from mdpdsl.cli import models, options
     "--start",
     metavar="STATE",
     multiple=True,
-    callback=lambda _, __, given: given or None,
     help="Begin in this state, or uniformly among those that meet a condition.",
 )
 @click.option(
@@ -25,12 +24,11 @@ from mdpdsl.cli import models, options
     "--to",
     metavar="STATE",
     multiple=True,
-    callback=lambda _, __, given: given or None,
     help="Give first-passage times to this state, or to those that meet a condition.",
 )
 @options.exact_option
 @options.where_option
-@options.prints_result(plot=True)
+@options.prints_and_plots
 @models.reads_model
 def chain(model: "mdpdsl.Model", **settings: Any) -> object:
     """Find a chain's classes, periods and long-run behaviour.
@@ -39,4 +37,5 @@ def chain(model: "mdpdsl.Model", **settings: Any) -> object:
     Example:
       mdpdsl chain weather --steps 3 --exact
     """
+    settings |= {name: settings[name] or None for name in ("start", "to")}
     return mdpdsl.chain(model, **settings)

@@ -9,7 +9,7 @@ from mdpdsl.cli.terminal import warn
 @click.option(
     "--markov", metavar="X,Y", help="Ask whether these variables alone are a Markov state."
 )
-@options.prints_result()
+@options.prints_result
 @models.reads_model
 def check(model: "mdpdsl.Model", markov: str | None) -> object:
     """Check a model and its policies, and give its size.

@@ -1,21 +1,17 @@
 import click
 
 import mdpdsl
-from mdpdsl.cli.models import reads_model, tell_notes
-from mdpdsl.cli.options import force_option
+from mdpdsl.cli import models, options
 from mdpdsl.cli.terminal import showing_progress
 
 
 @click.command()
-@click.option(
-    "--output",
-    "-o",
-    metavar="FILE",
+@options.an_output(
     required=True,
     help="Arrows (.mdp), a table of transitions (.csv, .md, .tex) or a linear program (.lp, .mps).",
 )
-@force_option
-@reads_model
+@options.force_option
+@models.reads_model
 def convert(model: "mdpdsl.Model", output: str, force: bool) -> None:
     """Write a model as arrows, a table or a linear program.
 
@@ -25,4 +21,4 @@ def convert(model: "mdpdsl.Model", output: str, force: bool) -> None:
     """
     with showing_progress():
         notes = mdpdsl.convert(model, output, force=force)
-    tell_notes(notes)
+    models.tell_notes(notes)

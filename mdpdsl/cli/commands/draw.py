@@ -8,9 +8,7 @@ from mdpdsl.cli.terminal import emit, showing_progress
 
 
 @click.command()
-@click.option(
-    "--output", "-o", metavar="FILE", help="A .svg, .png or .pdf, or .dot, .tex or .tikz source."
-)
+@options.an_output(help="A .svg, .png or .pdf, or .dot, .tex or .tikz source.")
 @click.option("--solution", is_flag=True, help="Add the optimal values and actions.")
 @options.policy_option
 @click.option(

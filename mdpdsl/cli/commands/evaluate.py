@@ -7,11 +7,9 @@ from mdpdsl.cli import models, options
 
 
 @click.command()
-@click.option(
+@options.a_policy(
     "--policy",
     "policies",
-    type=options.POLICY,
-    metavar="NAME|FILE",
     multiple=True,
     help="A policy of the model, `uniform`, `optimal`, or a file. Give several to compare them.",
 )
@@ -21,7 +19,7 @@ from mdpdsl.cli import models, options
 @options.first_step_option
 @options.where_option
 @options.axes_option
-@options.prints_result(plot=True)
+@options.prints_and_plots
 @models.reads_model
 def evaluate(model: "mdpdsl.Model", policies: tuple[Any, ...], **settings: Any) -> object:
     """Find the values of a given policy, or compare several.

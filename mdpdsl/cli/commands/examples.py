@@ -1,15 +1,15 @@
 import click
 
 import mdpdsl
-from mdpdsl.cli.options import force_option
+from mdpdsl.cli import options
 from mdpdsl.cli.terminal import emit
 from mdpdsl.runtime import resources
 
 
 @click.command()
 @click.argument("name", required=False)
-@click.option("--output", "-o", metavar="FILE", help="Save the model as a new file.")
-@force_option
+@options.an_output(help="Save the model as a new file.")
+@options.force_option
 def examples(name: str | None, output: str | None, force: bool) -> None:
     """List the bundled models, or print or save one.
 
@@ -26,10 +26,10 @@ def examples(name: str | None, output: str | None, force: bool) -> None:
             # A model may be saved under any name, so its ending says nothing of what is there.
             files.require_new(output)
         files.write_whole(output, resources.example_path(name).read_bytes(), force=force)
-        return
-    if name:
+    elif name:
         emit(resources.example_path(name).read_text("utf-8").rstrip(), for_people=False)
-        return
-    stories = mdpdsl.examples()
-    widest = max(map(len, stories))
-    emit("\n".join(f"{each:{widest}}  {story}" for each, story in stories.items()), for_people=True)
+    else:
+        stories = mdpdsl.examples()
+        widest = max(map(len, stories))
+        lines = (f"{each:{widest}}  {story}" for each, story in stories.items())
+        emit("\n".join(lines), for_people=True)

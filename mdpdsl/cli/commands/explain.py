@@ -16,7 +16,7 @@ from mdpdsl.cli import models, options
     help="Bellman's equations and policy iteration (default), or the linear program and its dual.",
 )
 @click.option("--brief", is_flag=True, help="Keep only the main steps, for a short answer key.")
-@options.prints_result()
+@options.prints_result
 @models.reads_model
 def explain(model: "mdpdsl.Model", **settings: Any) -> Any:
     """Write out a worked solution: the Bellman equations, each step, and a check.

@@ -24,7 +24,7 @@ def _range(_: click.Context, __: click.Parameter, given: str | None) -> str | No
 @click.option("--stationary", is_flag=True, help="Give each state's share of the time instead.")
 @options.q_option
 @options.where_option
-@options.prints_result(plot=True)
+@options.prints_and_plots
 @models.reads_model
 def formula(model: "mdpdsl.Model", **settings: Any) -> Any:
     """Give the values in closed form, with the points at which the best policy changes.

@@ -85,15 +85,10 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     help="Plot the return, steps or error, or with STATE:ACTION how often that action is taken.",
 )
 @click.option("--against", metavar="NAME", help="Plot the curve's mean against a varied setting.")
-@click.option(
-    "--policy",
-    type=options.POLICY,
-    metavar="NAME|FILE",
-    help="Predict this policy's values, and learn no other.",
-)
-@click.option("--steps", type=options.COUNT, metavar="N", help="The length of a run, in steps.")
-@click.option("--episodes", type=options.COUNT, metavar="N", help="Or its length in episodes.")
-@click.option("--runs", type=options.COUNT, default=1, metavar="N", help="Average over N runs.")
+@options.a_policy("--policy", help="Predict this policy's values, and learn no other.")
+@options.a_count("--steps", help="The length of a run, in steps.")
+@options.a_count("--episodes", help="Or its length in episodes.")
+@options.a_count("--runs", default=1, help="Average over N runs.")
 @options.seed_option
 @click.option(
     "--features", is_flag=True, help="Learn weights for the model's features, not a table."
@@ -111,18 +106,15 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     help="Start every estimate at X, and not 0. Or repeat it for single states or actions. "
     "With --features, X1,X2,... gives each weight.",
 )
-@click.option("--n", type=options.COUNT, metavar="N", help="Use N-step returns.")
+@options.a_count("--n", help="Use N-step returns.")
 @click.option("--lambda", "lambda_", type=_number, metavar="X", help="Use eligibility traces.")
 @click.option(
     "--traces",
     type=click.Choice(["accumulating", "replacing"]),
     help="Whether a visit adds 1 to a trace, or sets it to 1.",
 )
-@click.option(
-    "--behaviour",
-    type=options.POLICY,
-    metavar="NAME|FILE",
-    help="For td, monte-carlo or q-learning, act by this policy: off policy.",
+@options.a_policy(
+    "--behaviour", help="For td, monte-carlo or q-learning, act by this policy: off policy."
 )
 @click.option(
     "--importance",
@@ -152,7 +144,7 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
 @options.compare_option
 @click.option("--q", is_flag=True, help="List Q for every action, however many there are.")
 @sampling.draw_option
-@options.prints_result(plot=True)
+@options.prints_and_plots
 @partial(models.reads_model, required=False)
 def learn(
     model: "mdpdsl.Model | None",

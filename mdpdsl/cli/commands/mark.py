@@ -16,7 +16,7 @@ from mdpdsl.cli import models, options
 @click.option(
     "--symbols", metavar="NAME,...", help="The parameters in formulas. Default: the discount."
 )
-@options.prints_result()
+@options.prints_result
 @models.reads_model
 @click.argument("answers")
 def mark(model: "mdpdsl.Model", answers: str, **settings: Any) -> Any:
@@ -29,4 +29,8 @@ def mark(model: "mdpdsl.Model", answers: str, **settings: Any) -> Any:
     Example:
       mdpdsl mark stay_or_go answers.csv --format csv
     """
-    return mdpdsl.mark(model, answers, **settings)
+    marking = mdpdsl.mark(model, answers, **settings)
+    if click.get_current_context().meta["format"] == "csv":
+        # A gradebook has no room to say what was not marked.
+        models.tell_notes(marking.notes)
+    return marking

@@ -8,19 +8,15 @@ from mdpdsl.cli import models, options, sampling
 
 @click.command()
 @options.policy_option
-@click.option(
-    "--episodes",
-    type=options.COUNT,
-    default=1,
-    metavar="N",
-    help="One is shown step by step (default); more give a mean return.",
+@options.a_count(
+    "--episodes", default=1, help="One is shown step by step (default); more give a mean return."
 )
 @options.max_steps_option
 @options.seed_option
 @options.compare_option
 @click.option("--summary", is_flag=True, help="Keep only the means: no quantiles, and one CSV row.")
 @sampling.draw_option
-@options.prints_result()
+@options.prints_result
 @models.reads_model
 def simulate(model: "mdpdsl.Model", **settings: Any) -> object:
     """Run episodes under a policy, and compare their returns with its exact value.

@@ -17,7 +17,7 @@ from mdpdsl.cli import models, options
 @options.first_step_option
 @options.where_option
 @options.axes_option
-@options.prints_result(plot=True)
+@options.prints_and_plots
 @models.reads_model
 def solve(model: "mdpdsl.Model", **settings: Any) -> "mdpdsl.Solution":
     """Find the optimal values, every optimal action, and a policy.

@@ -9,8 +9,6 @@ import mdpdsl
 from mdpdsl.cli import lists, models, options
 from mdpdsl.cli.terminal import tidy_interrupts
 
-NO_ANSWER = "no point has an answer"
-
 
 def _grid(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
     named = models.name_and_value(context, option, given)
@@ -22,14 +20,15 @@ def _grid(context: click.Context, option: click.Parameter, given: tuple[str, ...
     }
 
 
-def _fails_without_an_answer(command: options.Command) -> options.Command:
+def _fails_without_an_answer(command: models.Command) -> models.Command:
     """The rows are printed first, since they hold the reasons."""
 
     @wraps(command)
     def run(**settings: Any) -> None:
-        command(**settings)
-        if click.get_current_context().meta[NO_ANSWER]:
-            raise mdpdsl.MdpError(NO_ANSWER)
+        result = command(**settings)
+        is_empty = not result.summary if result.draws else all(run.error for run in result.runs)
+        if is_empty:
+            raise mdpdsl.MdpError("no point has an answer")
 
     return run
 
@@ -44,29 +43,24 @@ def _fails_without_an_answer(command: options.Command) -> options.Command:
 )
 @click.option("--points", metavar="FILE", help="A table with a row of parameters for each point.")
 @click.option("--best", is_flag=True, help="Name the point with the best start value.")
-@click.option(
+@options.a_policy(
     "--policy",
-    type=options.POLICY,
-    metavar="NAME|FILE",
     multiple=True,
     help="Evaluate this policy instead of solving. Give several to compare them. "
     "`nominal` is the optimum at the stated values, and `observed` is what a log did.",
 )
-@click.option(
-    "--draws",
-    type=options.COUNT,
-    metavar="N",
-    help="Draw the uncertain parameters N times, or redraw the counts of a log.",
+@options.a_count(
+    "--draws", help="Draw the uncertain parameters N times, or redraw the counts of a log."
 )
 @options.seed_option
 @options.method_option
 @options.solver_option
 @options.exact_option
 @options.tolerance_option
-@click.option("--jobs", type=options.COUNT, metavar="N", help="Use up to N local cores.")
+@options.a_count("--jobs", help="Use up to N local cores.")
 @click.option("--scheduler", metavar="ADDRESS", help="Use the Dask cluster with this scheduler.")
 @_fails_without_an_answer
-@options.prints_result(plot=True)
+@options.prints_and_plots
 @models.reads_model
 def sweep(model: "mdpdsl.Model", **settings: Any) -> object:
     """Solve over a grid of parameter values, and show where the policy changes.
@@ -91,6 +85,4 @@ def sweep(model: "mdpdsl.Model", **settings: Any) -> object:
     has_workers = settings["scheduler"] or (settings["jobs"] or 1) > 1
     with tidy_interrupts() if has_workers else nullcontext():
         result = mdpdsl.sweep(model, **settings)
-    is_empty = not result.summary if result.draws else all(run.error for run in result.runs)
-    click.get_current_context().meta[NO_ANSWER] = is_empty
     return options.telling_seed(result, settings["seed"])

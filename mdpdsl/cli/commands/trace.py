@@ -34,13 +34,8 @@ def _frames(_: click.Context, __: click.Parameter, given: str | None) -> list[in
     default="vi",
     help="Value iteration (default) or policy iteration.",
 )
-@click.option(
-    "--policy",
-    type=options.POLICY,
-    metavar="NAME|FILE",
-    help="Evaluate this policy; with pi, start from it.",
-)
-@click.option("--steps", type=options.COUNT, metavar="N", help="Default: 10 sweeps.")
+@options.a_policy("--policy", help="Evaluate this policy; with pi, start from it.")
+@options.a_count("--steps", help="Default: 10 sweeps.")
 @click.option("--until", metavar="X", help="Stop once no value changes by more than X.")
 @click.option("--in-place", is_flag=True, help="Use each new value at once.")
 @click.option(
@@ -59,7 +54,7 @@ def _frames(_: click.Context, __: click.Parameter, given: str | None) -> list[in
     help="Show only these steps, and on a grid or a map plot them.",
 )
 @options.where_option
-@options.prints_result(plot=True)
+@options.prints_and_plots
 @models.reads_model
 def trace(model: "mdpdsl.Model", **settings: Any) -> Any:
     """Show value iteration, policy evaluation or policy iteration, step by step.
