@@ -39,6 +39,9 @@ class View(NamedTuple):
     """What is typed in its boxes, or for a formula each symbol to try and its range."""
 
 
+Asked = tuple[Question, View]
+
+
 class Parameter(NamedTuple):
     name: str
     value: float | None

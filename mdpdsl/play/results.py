@@ -76,9 +76,8 @@ def worked(model: Model, view: View) -> Result:
         return Result(mdpdsl.explain(model, state=dict(view.settings)["state"]), choice="state")
     try:
         method = "lp" if view.choice == "lp" else "pi"
-        return Result(
-            mdpdsl.explain(model, method=method, brief=view.choice == "brief"), choice="full"
-        )
+        whole = mdpdsl.explain(model, method=method, brief=view.choice == "brief")
+        return Result(whole, choice="full")
     except MdpError:
         if view.choice:
             raise

@@ -8,6 +8,7 @@ from nicegui import ui
 
 from mdpdsl.play.drafts import Drafts
 from mdpdsl.play.messages import (
+    Asked,
     Breakpoint,
     Compiled,
     Failed,
@@ -26,6 +27,7 @@ from mdpdsl.play.worker import Worker
 
 TABS = (tabs.Answer, tabs.Formula, tabs.Worked, tabs.Steps, tabs.Learning)
 PICTURES = {"svg": "Picture (SVG)", "png": "Picture (PNG)", "pdf": "Picture (PDF)"}
+DOWNLOADS = PICTURES | {"csv": "Table (CSV)", "tex": "LaTeX of this tab"}
 SLOW = 0.5
 """Seconds after which a job shows its progress."""
 MAX_STATES_MARKED, SECONDS_TO_MARK = 50, 15
@@ -36,15 +38,15 @@ class Session:
     """What outlasts a reload. Only the newest page is live, so two cannot undo each other."""
 
     def __init__(self, drafts: Drafts) -> None:
-        self.drafts, self.tab, self.visits = drafts, tabs.Answer.name, 0
+        self.drafts, self.tab = drafts, tabs.Answer.name
         self.page: Page | None = None
         # A slow tab must not hold up the errors, nor the search for breakpoints either of them.
-        self.answers, self.details, self.marks, self.downloads = (Worker() for _ in range(4))
+        self.workers = [Worker() for _ in range(4)]
+        self.answers, self.details, self.marks, self.downloads = self.workers
 
     def open_page(self) -> None:
         if self.page:
             self.page.retire()
-        self.visits += 1
         self.drafts.follow_disk()
         self.page = Page(self)
 
@@ -57,14 +59,14 @@ class Session:
             self.drafts.keep(name, "as typed", text)
 
     async def close(self) -> None:
-        for worker in (self.answers, self.details, self.marks, self.downloads):
+        for worker in self.workers:
             await worker.close()
 
 
 class Page:
     def __init__(self, session: Session) -> None:
         self._session, self._drafts = session, session.drafts
-        self._draft, self._visit = self._drafts.current, session.visits
+        self._draft = self._drafts.current
         self._sliders: dict[str, Slider] = {}
         self._compiled: tuple[Question, Compiled] | None = None
         self._asked: object = None
@@ -72,7 +74,7 @@ class Page:
         self._reported: Question | None = None
         """What the errors and warnings under the text are about."""
         self._data = data_files.stamps(self._draft.text, self._drafts.folder)
-        self._is_stopped = False
+        self._is_stopped = self._is_retired = False
         ui.colors(primary="#0b5fa5", negative="#b3261e")
         with ui.element("header").classes("bar"):
             ui.label("mdpdsl").classes("brand")
@@ -86,9 +88,8 @@ class Page:
                 with ui.element().classes("editor") as self._editor_room:
                     self.editor = Editor(self._draft)
                 self._slider_room = ui.element().classes("sliders")
-            with (
-                ui.element("section").classes("answers").props("aria-label=Results") as self._right
-            ):
+            self._right = ui.element("section").classes("answers").props("aria-label=Results")
+            with self._right:
                 self._add_tabs()
         with ui.dialog().props("persistent") as self._retired, ui.card():
             ui.label("This page has been opened in another window.")
@@ -108,9 +109,7 @@ class Page:
             ui.item("Model (.mdp)").props("clickable").on("click", js_handler=DOWNLOAD)
             self._downloads = {
                 format: ui.item(title, on_click=partial(self._download, format))
-                for format, title in (
-                    PICTURES | {"csv": "Table (CSV)", "tex": "LaTeX of this tab"}
-                ).items()
+                for format, title in DOWNLOADS.items()
             }
 
     def _add_tabs(self) -> None:
@@ -125,6 +124,7 @@ class Page:
         self._titles.on_value_change(self._ask_tab)
 
     def retire(self) -> None:
+        self._is_retired = True
         for timer in self._timers:
             timer.cancel()
         if not self._main.is_deleted:
@@ -132,7 +132,7 @@ class Page:
 
     @property
     def _is_live(self) -> bool:
-        return self._visit == self._session.visits and not self._main.is_deleted
+        return not (self._is_retired or self._main.is_deleted)
 
     @property
     def _tab(self) -> tabs.Tab:
@@ -191,7 +191,7 @@ class Page:
             return
         self._data = data_files.stamps(self._draft.text, self._drafts.folder)
         question, self._is_stopped = self._question, False
-        view = self._tab.asks(question)[1] if isinstance(self._tab, tabs.Answer) else None
+        view = self._tab.view() if isinstance(self._tab, tabs.Answer) else None
         self._asked = None
         self._session.answers.ask(partial(self._checked, question, view), "check", question, view)
         for name, slider in self._sliders.items():
@@ -210,13 +210,13 @@ class Page:
         self._refresh()
 
     def _ask_details(self, question: Question) -> None:
-        asked = self._tab.asks(question)
+        asked = question, self._tab.view()
         if not isinstance(self._tab, tabs.Answer) and asked != self._asked:
             is_idle, self._asked = not self._session.details.busy_for, asked
             if asked != self._tab.shown or not is_idle or self._tab.results.awaits_picture:
                 self._session.details.ask(partial(self._answered, asked), "show", *asked)
 
-    def _marks_question(self, name: str) -> tuple[Question, View]:
+    def _marks_question(self, name: str) -> Asked:
         view = View("formula", name, settings=((name, str(self._sliders[name].scale)),))
         return self._question.without(name), view
 
@@ -237,7 +237,7 @@ class Page:
 
     def _stop(self) -> None:
         session, self._is_stopped = self._session, True
-        for worker in (session.answers, session.details, session.marks, session.downloads):
+        for worker in session.workers:
             worker.stop()
         session.answers.start()
         for tab in self._tabs.values():
@@ -309,7 +309,7 @@ class Page:
         with self._slider_room.clear():
             self._sliders = {each.name: Slider(each, self._set) for each in parameters}
 
-    def _answered(self, asked: tuple[Question, View], message: Shown | Failed) -> None:
+    def _answered(self, asked: Asked, message: Shown | Failed) -> None:
         if not self._concerns(asked[0]):
             return
         if isinstance(message, Shown):
@@ -318,7 +318,7 @@ class Page:
             self._tabs[asked[1].tab].refuse(asked, message)
         self._refresh()
 
-    def _marked(self, asked: tuple[Question, View], message: list[Breakpoint] | Failed) -> None:
+    def _marked(self, asked: Asked, message: list[Breakpoint] | Failed) -> None:
         slider = self._sliders.get(asked[1].choice)
         if self._is_live and slider and slider.marked_for == asked and isinstance(message, list):
             slider.mark(message)
@@ -330,6 +330,7 @@ class Page:
     def _refresh(self) -> None:
         """Say what is being worked on, and whether the tab answers the text as it stands."""
         session, tab = self._session, self._tab
+        asked = self._question, tab.view()
         workers = (session.answers, session.details, session.downloads)
         slow = next((worker for worker in workers if worker.busy_for > SLOW), None)
         self._status.visible = bool(slow)
@@ -341,9 +342,9 @@ class Page:
             # Old errors may stay for a moment, so that they do not flicker with each key.
             if self._reported != self._question:
                 self._report([], [])
-            if tab.refused not in (None, tab.asks(self._question)):
+            if tab.refused not in (None, asked):
                 tab.clear()
-        is_behind = tab.shown not in (None, tab.asks(self._question))
+        is_behind = tab.shown not in (None, asked)
         is_idle = not (session.answers.busy_for or session.details.busy_for)
         is_old = is_behind and bool(self._faults or self._is_stopped or slow or is_idle)
         reason = ""

@@ -44,9 +44,8 @@ class Results:
         self._frame.visible = self.has_picture = bool(image)
         if image:
             # In an <img>, nothing in the picture can run or load.
-            self._picture.props["src"] = (
-                f"data:image/svg+xml;base64,{b64encode(image.svg).decode()}"
-            )
+            svg = b64encode(image.svg).decode()
+            self._picture.props["src"] = f"data:image/svg+xml;base64,{svg}"
             self._picture.style(_width(image, 50, USUAL))
             self._large.style(_width(image, 92, LARGEST))
 

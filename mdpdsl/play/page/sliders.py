@@ -86,14 +86,9 @@ class Slider:
     def mark(self, breakpoints: Sequence[Breakpoint]) -> None:
         """A tick on the track, and under it a button, so that close ones can each be reached."""
         low, high, _ = self.scale
-        digits = next(
-            (
-                n
-                for n in range(3, 17)
-                if len({f"{x.value:.{n}g}" for x in breakpoints}) == len(breakpoints)
-            ),
-            17,
-        )
+        digits = 3
+        while digits < 17 and len({f"{x:.{digits}g}" for x, _ in breakpoints}) < len(breakpoints):
+            digits += 1
         with self._ticks.clear():
             for value, _ in breakpoints:
                 ui.element().style(f"left: {(value - low) / (high - low):.2%}")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from nicegui import ui
 
-from mdpdsl.play.messages import SWEEPS, Compiled, Failed, Question, Shown, View
+from mdpdsl.play.messages import SWEEPS, Asked, Compiled, Failed, Shown, View
 from mdpdsl.play.page.results import Results
 from mdpdsl.play.page.sliders import Slider
 
@@ -27,16 +27,16 @@ class Tab:
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._tell, self._is_quiet = on_change, False
-        self.shown: tuple[Question, View] | None = None
+        self.shown: Asked | None = None
         """What the tab's content answers."""
-        self.refused: tuple[Question, View] | None = None
+        self.refused: Asked | None = None
         with ui.tab_panel(self.name).classes(self.name):
             self._room = ui.element().classes("controls")
             self._refusal = ui.label().classes("refusal")
             self.results = Results(self.title)
         self.reset()
 
-    def asks(self, question: Question) -> tuple[Question, View]:
+    def view(self) -> View:
         raise NotImplementedError
 
     def _controls(self) -> None:
@@ -73,14 +73,14 @@ class Tab:
         box.props.update({"prefix": name, "aria-label": name})
         return box.props("dense outlined debounce=400")
 
-    def show(self, asked: tuple[Question, View] | None, shown: Shown) -> None:
+    def show(self, asked: Asked | None, shown: Shown) -> None:
         self.shown, self.refused, self._refusal.text = asked, None, ""
         self.results.show(shown)
 
     def clear(self) -> None:
         self.show(None, Shown([]))
 
-    def refuse(self, asked: tuple[Question, View], failed: Failed) -> None:
+    def refuse(self, asked: Asked, failed: Failed) -> None:
         self.clear()
         self.refused = asked
         message, detail, *_ = failed.faults[0]
@@ -96,8 +96,8 @@ class Answer(Tab):
     def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
         self._form.visible = compiled.unit != "pulls"
 
-    def asks(self, question: Question) -> tuple[Question, View]:
-        return question, View(self.name, self._form.value)
+    def view(self) -> View:
+        return View(self.name, self._form.value)
 
 
 class FirstThatWorks(Tab):
@@ -115,7 +115,7 @@ class FirstThatWorks(Tab):
             self._picked = self._menu.value
             self._on_change()
 
-    def show(self, asked: tuple[Question, View] | None, shown: Shown) -> None:
+    def show(self, asked: Asked | None, shown: Shown) -> None:
         super().show(asked, shown)
         if asked and not self._picked:
             with self._quietly():
@@ -139,11 +139,10 @@ class Formula(FirstThatWorks):
             with self._quietly():
                 self._menu.set_options(list(sliders), value=self._picked or None)
 
-    def asks(self, question: Question) -> tuple[Question, View]:
+    def view(self) -> View:
         names = [self._picked] if self._picked else self._sliders
         ranges = tuple((name, self._sliders[name].range) for name in names)
-        view = View(self.name, "whole" if self._whole.value else "", settings=ranges)
-        return question, view
+        return View(self.name, "whole" if self._whole.value else "", settings=ranges)
 
 
 class Worked(FirstThatWorks):
@@ -163,11 +162,11 @@ class Worked(FirstThatWorks):
     def adapt(self, compiled: Compiled, sliders: Mapping[str, Slider]) -> None:
         self._state.props["placeholder"] = compiled.first_state
 
-    def asks(self, question: Question) -> tuple[Question, View]:
+    def view(self) -> View:
         typed = (self._state.value or "").strip()
         state = typed or self._state.props.get("placeholder", "")
         choice = self._picked or ("state" if typed else "")
-        return question, View(self.name, choice, settings=(("state", state),))
+        return View(self.name, choice, settings=(("state", state),))
 
 
 class Steps(Tab):
@@ -191,11 +190,11 @@ class Steps(Tab):
         # A horizon has one method, backward induction.
         self._method.visible = not compiled.has_horizon
 
-    def asks(self, question: Question) -> tuple[Question, View]:
+    def view(self) -> View:
         method = self._method.value if self._method.visible else "vi"
-        return question, View(self.name, method, int(self._step.value or 0))
+        return View(self.name, method, int(self._step.value or 0))
 
-    def show(self, asked: tuple[Question, View] | None, shown: Shown) -> None:
+    def show(self, asked: Asked | None, shown: Shown) -> None:
         super().show(asked, shown)
         self._count.text = ""
         if asked:
@@ -236,8 +235,8 @@ class Learning(Tab):
                 self._length.value = LENGTHS[compiled.unit]
                 self._chosen()
 
-    def asks(self, question: Question) -> tuple[Question, View]:
+    def view(self) -> View:
         boxes = {"alpha": self._alpha, "epsilon": self._epsilon, self._unit: self._length}
         typed = ((name, (box.value or "").strip()) for name, box in boxes.items() if box.visible)
         settings = tuple((name, text) for name, text in typed if text)
-        return question, View(self.name, " ".join(self._learners.value), self._seed, settings)
+        return View(self.name, " ".join(self._learners.value), self._seed, settings)
