@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array, Doubles, Number
+from mdpdsl.model.arithmetic import Array, Doubles, Indices, Mask, Number
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy
+from mdpdsl.model.transitions import first_in_segments
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.labels import Label
 from mdpdsl.report.figures import bound_figure
@@ -33,11 +35,6 @@ class Overlay(NamedTuple):
     """The step whose choices are marked, if the model changes with time."""
 
 
-def overlay(solution: Solution, q: bool = False) -> Overlay:
-    plain = Overlay(values(solution), marks(solution))
-    return plain._replace(q=solution.backup.q) if q else plain
-
-
 def has_q(solution: Solution) -> bool:
     """Under `average`, Q compares actions only if all states have one gain."""
     return solution.bias is None or shows_bias(solution)
@@ -52,15 +49,21 @@ def is_greedy(solution: Solution) -> bool:
 
 def marks(solution: Solution) -> Array:
     """For each choice: 1 if it is optimal, or else the probability that the policy takes it."""
-    return solution.backup.is_best.astype(int) if is_greedy(solution) else probabilities(solution)
+    if is_greedy(solution):
+        return solution.backup.is_best.astype(int)
+    return probabilities(solution.policy)
 
 
-def probabilities(solution: Solution) -> Doubles:
-    """The policy's probability of each choice, and 0 in a state that has no value."""
-    weights, undefined = solution.policy.weights, solution.policy.undefined
-    return (
-        weights if undefined is None else np.where(undefined[solution.model.state_of], 0, weights)
-    )
+def probabilities(policy: Policy) -> Doubles:
+    """The probability of each choice, and 0 in a state that has no value."""
+    if policy.undefined is None:
+        return policy.weights
+    return np.where(policy.undefined[policy.model.state_of], 0, policy.weights)
+
+
+def first_actions(model: Model, is_marked: Mask) -> Indices:
+    """For each state, the action of its first marked choice, or -1 if it has none."""
+    return np.append(model.action_of, -1)[first_in_segments(is_marked, model.first_choice)]
 
 
 def probability_bound(solution: Solution, choice: int) -> float:
@@ -104,11 +107,6 @@ def amount(value: Number, bound: float) -> Label:
     return labels.number(value, fractions=True, bound=float(bound))
 
 
-def amounts(solution: Solution) -> list[Label]:
-    """The `values` of all states, as text."""
-    return list(map(amount, *values(solution)))
-
-
 def marked_actions(solution: Solution) -> str:
     if solution.evaluated is not None:
         return f"policy {solution.evaluated}"
@@ -125,7 +123,7 @@ def setting(model: Model, solution: Solution | None, stage: bool = True) -> list
     """The phrases that say which problem this is."""
     criterion = model.criterion
     phrases = [str(criterion).replace("average", f"average {per_unit(model)}")]
-    if solution and solution.bias is not None and shows_bias(solution):
+    if solution and shows_bias(solution):
         first = int((solution.values == solution.values).argmax())
         phrases.append(f"gain {amount(*solution.bounded.values.item(first)).text}")
     if solution:
@@ -140,7 +138,7 @@ def setting(model: Model, solution: Solution | None, stage: bool = True) -> list
 
 def _caveats(solution: Solution) -> list[str]:
     """A point or a colour has no digits, so the caption says what it cannot."""
-    shown, bound = heights(solution), float(values(solution)[1].max())
+    shown, bound = heights(solution), float(values(solution).bounds.max())
     phrases = ["some states have no value"] if np.isnan(shown).any() else []
     if bound > VISIBLE * abs(shown[np.isfinite(shown)]).max(initial=0) > 0:
         phrases.append(f"error at most {bound_figure(bound)}" if bound < np.inf else "some unknown")

@@ -1,7 +1,6 @@
 """`draw_path`: a learned or simulated policy on the grid or the graph, with an episode's path."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,20 +8,19 @@ from mdpdsl.learning.exact import greedy_weights
 from mdpdsl.learning.results import Learning
 from mdpdsl.learning.simulation import simulate
 from mdpdsl.learning.simulation_results import Episode, Simulation
-from mdpdsl.model.arithmetic import Array, Doubles
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
 from mdpdsl.pictures import overlays
 from mdpdsl.pictures.api import draw
 from mdpdsl.pictures.diagrams import grids
-from mdpdsl.pictures.diagrams.graphs import Graph, GraphBuilder, Node
+from mdpdsl.pictures.diagrams.graphs import Graph, GraphBuilder
 from mdpdsl.pictures.picture import FORMATS, Picture
 from mdpdsl.pictures.scene import labels
-from mdpdsl.pictures.scene.shapes import Scene
 from mdpdsl.report import files
 from mdpdsl.report.grids import arrows_for
-from mdpdsl.report.wording import cost_or, counted, has_choices, under
+from mdpdsl.report.selection import is_chosen
+from mdpdsl.report.wording import cost_or, counted, under
 from mdpdsl.runtime.errors import MdpError
 
 MAX_STEPS, MAX_TIMES = 1000, 3
@@ -62,20 +60,17 @@ def draw_path(result: Learning | Simulation, output: files.PathLike | None = Non
     assert episode
     phrases = _caption(result, episode)
     if bare.graph:
-        graph = _PathGraph(bare.model, None, False, policy=policy, episode=episode)
-        picture = replace(bare, graph=graph.captioned(phrases))
+        picture = replace(bare, graph=_graph(bare.model, policy, episode, phrases))
     else:
-        marks, is_softmax = (
-            _marks(policy),
-            isinstance(result, Learning) and result.learner.is_softmax,
-        )
+        marks = overlays.probabilities(policy)
+        is_softmax = isinstance(result, Learning) and result.learner.is_softmax
         # An arrow's size shows its probability, but a name cannot.
         if is_softmax and len(arrows_for(model)) < len(model.actions):
             marks = greedy_weights(model.first_choice, marks)
             phrases[0] = f"the likeliest actions of {phrases[0]}"
         overlay = _values(result)._replace(marks=marks, path=episode.states.tolist())
         shapes = grids.HeatMap(grids.board_of(model), [overlay]).scene(phrases)
-        picture = _PathPicture("grid", model, None, shapes=shapes)
+        picture = replace(bare, shapes=shapes)
     if output is not None:
         picture.save(output)
     return picture
@@ -88,7 +83,7 @@ def bare_picture(model: Model, output: files.PathLike | None) -> Picture:
         files.check_destination(output, model)
     picture = draw(model, format=format)
     if picture.kind == "grid":
-        grids.check_grid(model, np.ones(len(model.states), bool), is_solved=True, q=False)
+        grids.check_grid(model, is_chosen(model, None), is_solved=True, q=False)
     return picture
 
 
@@ -102,62 +97,32 @@ def _values(result: Learning | Simulation) -> overlays.Overlay:
     return overlays.Overlay(values, title=f"exact {overlays.quantity(result.solution)}")
 
 
-def _marks(policy: Policy) -> Doubles:
-    undefined = policy.undefined
-    return (
-        policy.weights if undefined is None else policy.weights * ~undefined[policy.model.state_of]
-    )
-
-
 def _caption(result: Learning | Simulation, episode: Episode) -> list[str]:
     model, phrases = result.model, []
     if isinstance(result, Learning) and not result.learner.predicts:
         phrases.append(f"the {result.learner.policy_word} policy of {result.learner.algorithm}")
-    elif has_choices(model):
+    elif model.has_choices_to_make:
         phrases.append(under(result.policy_name, "").strip())
     if phrases and model.criterion.horizon:
         phrases.append("first decision")
     steps = len(episode.choices)
-    has_ended = (
-        model.at_step(steps).is_terminal[episode.states[-1]] or steps == model.criterion.horizon
-    )
-    return [
-        *phrases,
-        f"the path of one episode: {counted(steps, 'step')}{'' if has_ended else ', cut short'}",
-    ]
+    is_terminal = model.at_step(steps).is_terminal[episode.states[-1]]
+    cut = "" if is_terminal or steps == model.criterion.horizon else ", cut short"
+    return [*phrases, f"the path of one episode: {counted(steps, 'step')}{cut}"]
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _PathPicture(Picture):
-    shapes: Scene
-
-    def scene(self) -> Scene:
-        return self.shapes
-
-
-@dataclass(frozen=True, kw_only=True)
-class _PathGraph(GraphBuilder):
+def _graph(model: Model, policy: Policy, episode: Episode, phrases: list[str]) -> Graph:
     """The policy's actions are bold, and each state says when the episode was there."""
+    builder = GraphBuilder(model, None, False, policy=policy)
+    graph = builder.transition_graph(is_chosen(model, None))
+    visits = {f"s{state}": _visits(episode, state) for state in range(len(model.states))}
+    nodes = [node._replace(lines=[*node.lines, *visits.get(node.name, [])]) for node in graph.nodes]
+    first, *rest = phrases
+    bold = "bold: " if rest and not builder.is_chain else ""
+    return graph._replace(nodes=nodes, caption=[*graph.caption, bold + first, *rest])
 
-    policy: Policy
-    episode: Episode
 
-    @cached_property
-    def marks(self) -> Doubles | None:
-        return None if self.is_chain else _marks(self.policy)
-
-    def state(self, name: str, state: int, values: tuple[Array, Array] | None) -> Node:
-        node, times = (
-            super().state(name, state, values),
-            np.flatnonzero(self.episode.states == state),
-        )
-        if not len(times):
-            return node
-        visits = ", ".join(map(str, times[:MAX_TIMES])) + (", …" if len(times) > MAX_TIMES else "")
-        return node._replace(lines=[*node.lines, labels.words(f"t = {visits}", grids.PATH)])
-
-    def captioned(self, phrases: list[str]) -> Graph:
-        graph = self.transition_graph(np.ones(len(self.model.states), bool))
-        first, *rest = phrases
-        bold = "bold: " if rest and not self.is_chain else ""
-        return graph._replace(caption=[*graph.caption, bold + first, *rest])
+def _visits(episode: Episode, state: int) -> list[labels.Label]:
+    times = np.flatnonzero(episode.states == state)
+    listed = ", ".join(map(str, times[:MAX_TIMES])) + (", …" if len(times) > MAX_TIMES else "")
+    return [labels.words(f"t = {listed}", grids.PATH)] if listed else []

@@ -48,6 +48,8 @@ class Picture:
     graph: Graph | None = None
     options: Options = field(default_factory=Options)
     direction: str | None = None
+    shapes: Scene = ()
+    """Those of a grid that shows something other than the solution."""
 
     def save(self, path: files.PathLike) -> None:
         """Write the picture to a file.
@@ -101,9 +103,11 @@ class Picture:
             if self.graph and self.kind == "graph" and not self.direction:
                 upright = layout.upright_for_a_page(self.graph, scene)
             return tikz.fragment(scene, upright).encode()
-        return images.image(self._paint, format)
+        return images.image(format, self._paint)
 
     def scene(self) -> Scene:
+        if self.shapes:
+            return self.shapes
         if self.graph is None:
             chosen = is_chosen(self.model, self.options.where)
             with with_digits(self.options.digits):
@@ -114,15 +118,16 @@ class Picture:
         may_turn = NARROW.get() and not self.direction
         return (may_turn and layout.upright_for_a_page(self.graph, scene)) or scene
 
-    def _paint(self, axes: Axes) -> Axes:
+    def _paint(self, axes: Axes) -> None:
         # These import Matplotlib, which DOT and TikZ source do without.
         from mdpdsl.pictures.plots import values
         from mdpdsl.pictures.scene import canvas
 
         if self.solution and self.kind == "values":
             with with_digits(self.options.digits):
-                return values.draw(self.solution, axes, self.options)
-        return canvas.paint(self.scene(), axes)
+                values.draw(self.solution, axes, self.options)
+        else:
+            canvas.paint(self.scene(), axes)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         try:

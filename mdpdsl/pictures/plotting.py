@@ -49,13 +49,14 @@ def _plot(result: Showable, axes: Axes, options: Options) -> Axes:
             "approximate, bandit and sweep",
         )
 
-    def on(axes: Axes) -> Axes:
+    def on(axes: Axes) -> None:
         drawing = import_module(name).draw
         if "options" in signature(drawing).parameters:
-            return drawing(result, axes, options)
-        if not is_whole:
+            drawing(result, axes, options)
+        elif is_whole:
+            drawing(result, axes)
+        else:
             raise MdpError(f"the plot of a {result.view} does not take {Option.WHERE}")
-        return drawing(result, axes)
 
     return images.on_axes(on, axes)
 
@@ -72,7 +73,7 @@ def saver(path: files.PathLike) -> Callable[[Showable, Options], None]:
             from mdpdsl.pictures.plots import frames  # It imports Matplotlib.
 
             pages = frames.pages(cast("Trace", result), options)
-        content = images.image(pages or partial(plot, result, options=options), format)
-        files.write_whole(path, content)
+        pages = pages or [partial(plot, result, options=options)]
+        files.write_whole(path, images.image(format, *pages))
 
     return save

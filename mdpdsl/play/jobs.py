@@ -77,11 +77,10 @@ def export(question: Question, view: View, format: str) -> Iterator[bytes]:
         yield result.report.render("csv", **result.options).encode()
     elif format == "tex":
         blocks = blocks_of(result.report, **{"whole": True, **result.options})
-        yield latex.write(
-            [paragraph(note)] * bool(note) + blocks, Options(standalone=True)
-        ).encode()
+        blocks = [paragraph(note), *blocks] if note else blocks
+        yield latex.write(blocks, Options(standalone=True)).encode()
     elif result.drawing:
-        yield image(draw, format)
+        yield image(format, draw)
     else:
         raise MdpError("this tab has no picture")
 
@@ -228,7 +227,7 @@ def _image(drawing: Drawing) -> Image:
         figures.append(axes.figure)
         drawing(axes)
 
-    svg, smallest = image(draw, "svg"), smallest_text(figures[-1])
+    svg, smallest = image("svg", draw), smallest_text(figures[-1])
     size = SVG_SIZE.search(svg)
     assert size
     return Image(svg, float(size[1]) / smallest, float(size[2]) / smallest)

@@ -27,10 +27,8 @@ class Branch(NamedTuple):
 def branches_of(model: Model, choices: list[int]) -> dict[int, list[Branch]]:
     """One step for each choice, with its chance nodes multiplied out."""
     times = model.timing.law if model.timing else None
-    law_of, sure = (
-        model.outcomes.walk(simplify=_merged, durations=times),
-        model.outcomes.sure_reward,
-    )
+    law_of = model.outcomes.walk(simplify=_merged, durations=times)
+    sure = model.outcomes.sure_reward
 
     def branch(choice: int, outcome: Outcome, probability: Number) -> Branch:
         target, reward, draws, time = outcome

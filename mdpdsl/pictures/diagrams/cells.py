@@ -9,6 +9,7 @@ from math import sqrt
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Indices, Number
+from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import label_of
 from mdpdsl.pictures import overlays
@@ -57,8 +58,8 @@ class Cells:
     def font(self) -> float:
         """One size for all values, at which the widest fits between two arrows."""
         states = range(self.model.states.combinations)
-        valued = (each for each in self.overlays if each.values is not None)
-        sizes = [extent(_value(each, state), 1) for each in valued for state in states]
+        known = (each.values for each in self.overlays if each.values)
+        sizes = [extent(_value(values, state), 1) for values in known for state in states]
         widest, tallest = max(size.real for size in sizes), max(size.imag for size in sizes)
         has_arrows = self.directions and any(each.marks is not None for each in self.overlays)
         return self.side * min(0.5 / tallest, 0.27, (0.58 if has_arrows else 0.8) / widest)
@@ -72,8 +73,9 @@ class Cells:
     @cached_property
     def q_font(self) -> float:
         choices = range(len(self.model.action_of))
-        known = (each for each in self.overlays if each.q is not None)
-        return self.side * min(0.14, 0.37 / max(_q(each, c).ems for each in known for c in choices))
+        known = (each.q for each in self.overlays if each.q)
+        widest = max(overlays.amount(*q.item(choice)).ems for q in known for choice in choices)
+        return self.side * min(0.14, 0.37 / widest)
 
     @cached_property
     def exits(self) -> dict[int, Number]:
@@ -111,7 +113,7 @@ class Cells:
             lines = letter + (self.question(states, character) if self.is_roomy else [])
             yield fitted(centre, lines, side * (0.24 if self.is_roomy else 0.6), side * 0.8)
         elif self.is_roomy:
-            value = Text(centre, _value(overlay, state), self.font)
+            value = Text(centre, _value(overlay.values, state), self.font)
             if "/".join(each.text for each in value.lines) != _signed(character):
                 corner = centre + complex(-0.3, 0.3) * side
                 yield fitted(corner, letter, self.note_font, side * 0.3)
@@ -177,7 +179,7 @@ class Cells:
         borders: list[Box] = []
         named = []
         for choice in model.choices(state):
-            value, is_marked = _q(overlay, choice), overlay.marks[choice] > 0
+            value, is_marked = overlays.amount(*overlay.q.item(choice)), overlay.marks[choice] > 0
             if way := self.directions.get(model.action(choice)):
                 points = [centre, centre + way * half * (1 + 1j), centre + way * half * (1 - 1j)]
                 colour = self.colormap.colours(np.array(float(overlay.q.values[choice])))
@@ -193,9 +195,8 @@ class Cells:
         yield from texts
         font = min(self.side * 0.15, self.side * (0.25 if texts else 0.7) / (len(named) or 1))
         for index, (label, is_marked) in enumerate(named):
-            place = (
-                centre + 1.4j * font * ((len(named) - 1) / 2 - index) + 0.3j * half * bool(texts)
-            )
+            rows_up = (len(named) - 1) / 2 - index
+            place = centre + 1.4j * font * rows_up + 0.3j * half * bool(texts)
             text = fitted(place, [label], font, self.side * 0.8)
             if is_marked:
                 yield Box(place, text.size + 1, WHITE, INK, 1.0)
@@ -207,13 +208,7 @@ def _signed(character: str) -> str:
     return character.lstrip("+").replace("-", "−")
 
 
-def _value(overlay: Overlay, state: int) -> list[Label]:
+def _value(values: Bounded, state: int) -> list[Label]:
     """A fraction takes two lines, since a cell is narrow."""
-    assert overlay.values is not None
-    value = overlays.amount(*overlay.values.item(state))
+    value = overlays.amount(*values.item(state))
     return [*map(labels.words, value.text.split("/"))] if "/" in value.text else [value]
-
-
-def _q(overlay: Overlay, choice: int) -> Label:
-    assert overlay.q is not None
-    return overlays.amount(*overlay.q.item(choice))

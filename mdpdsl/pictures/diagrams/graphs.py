@@ -13,6 +13,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import Array, Mask, Number, Symbolic
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
+from mdpdsl.model.policy import Policy
 from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams.branches import Branch, branches_of
 from mdpdsl.pictures.scene import labels
@@ -63,15 +64,16 @@ class GraphBuilder:
     solution: Solution | None
     fractions: bool
     q: bool = False
+    policy: Policy | None = None
+    """The one to mark, where there is no solution."""
 
     def transition_graph(self, chosen: Mask) -> Graph:
         """The chosen states, the arrows that leave them, and the states that those lead to."""
         model = self.model
-        values = overlays.values(self.solution) if self.solution else None
         leaving = branches_of(model, np.flatnonzero(chosen[model.state_of]).tolist())
         moves = {(int(model.state_of[c]), b.target) for c in leaving for b in leaving[c]}
         states = sorted({*np.flatnonzero(chosen).tolist(), *(target for _, target in moves)})
-        nodes, edges = [self.state(f"s{s}", s, values) for s in states], []
+        nodes, edges = [self.state(f"s{s}", s, self.values) for s in states], []
         for state in (s for s in states if model.start_is_given and model.start[s] != 0):
             lines = [labels.words("start", GREY), *self.probability(model.start[state])]
             nodes.append(Node(f"start{state}", "entry", lines))
@@ -81,7 +83,8 @@ class GraphBuilder:
             if not self.is_chain:
                 nodes.append(Node(f"a{choice}", "action", colour=self.colour(choice)))
                 edge = self.decision(tail, choice, branches)
-                edges.append(edge._replace(lines=[*edge.lines, *self.q_label(choice, self.q)]))
+                q = self.q_label(choice) if self.q else []
+                edges.append(edge._replace(lines=[*edge.lines, *q]))
                 tail = f"a{choice}"
             edges += self.outcomes(tail, [f"s{b.target}" for b in branches], choice, branches)
         line = [f"s{state}" for state in _in_line(states, moves)]
@@ -89,11 +92,12 @@ class GraphBuilder:
 
     def backup_diagram(self, state: int, choices: list[int]) -> Graph:
         """A tree: the state, its actions, and under each of them its own next states."""
-        solution = self.solution
-        now, then = (
-            (overlays.values(solution), _next_values(solution)) if solution else (None, None)
-        )
-        nodes, edges = [self.state("root", state, now)], []
+        then = self.values
+        if self.solution and self.solution.model.criterion.horizon:
+            from mdpdsl.symbolic.backups import next_values_of
+
+            then = next_values_of(self.solution)
+        nodes, edges = [self.state("root", state, self.values)], []
         for choice, branches in branches_of(self.model, choices).items():
             dot = f"a{choice}"
             nodes.append(Node(dot, "action", self.q_label(choice), self.colour(choice)))
@@ -108,8 +112,16 @@ class GraphBuilder:
         return is_chain(self.model) and not self.model.measures
 
     @cached_property
+    def values(self) -> Bounded | None:
+        return overlays.values(self.solution) if self.solution else None
+
+    @cached_property
     def marks(self) -> Array | None:
-        return overlays.marks(self.solution) if self.solution and not self.is_chain else None
+        if self.is_chain:
+            return None
+        if self.policy is not None:
+            return overlays.probabilities(self.policy)
+        return overlays.marks(self.solution) if self.solution else None
 
     def colour(self, choice: int) -> str:
         return INK if self.marks is None else MARKED if self.marks[choice] else UNMARKED
@@ -117,8 +129,8 @@ class GraphBuilder:
     def number(self, value: Number, bound: float = 0) -> Label:
         return labels.number(value, self.fractions, bound)
 
-    def q_label(self, choice: int, is_wanted: bool = True) -> list[Label]:
-        if not (is_wanted and self.solution and overlays.has_q(self.solution)):
+    def q_label(self, choice: int) -> list[Label]:
+        if not (self.solution and overlays.has_q(self.solution)):
             return []
         backup, ink = self.solution.backup, _ink(self.colour(choice))
         return [_value_label("Q", *backup.q.item(choice), ink)]
@@ -135,14 +147,12 @@ class GraphBuilder:
         file = self.model.source.file
         return set(map(int, DIVISOR.findall(file.text))) if file else set()
 
-    def state(self, name: str, state: int, values: tuple[Array, Array] | None) -> Node:
+    def state(self, name: str, state: int, values: Bounded | None) -> Node:
         model, lines = self.model, [labels.state_name(self.model, state)]
-        last = (model.terminal_values if model.is_terminal[state] else model.values_at_the_end)[
-            state
-        ]
-        if self.solution and values is not None:
-            value, bound = (each[state] for each in values)
-            lines.append(_value_label(overlays.letter(self.solution), value, bound, MARKED))
+        ends = model.terminal_values if model.is_terminal[state] else model.values_at_the_end
+        last = ends[state]
+        if self.solution and values:
+            lines.append(_value_label(overlays.letter(self.solution), *values.item(state), MARKED))
         elif model.is_end[state] and last != 0:
             lines.append(equation("V", self.number(last), REWARD))
         elif last != 0:
@@ -256,15 +266,6 @@ def _point(shown: Model, solved: Model) -> str:
     numbers = {solved.source.discount_name: solved.criterion.discount, **solved.parameters}
     names = [name for name, value in symbols.items() if isinstance(value, Symbolic)]
     return ", ".join(f"{name} = {labels.number(numbers[name]).text}" for name in names)
-
-
-def _next_values(solution: Solution) -> Bounded:
-    """What a backup reads: under a horizon, the values with one step fewer left."""
-    from mdpdsl.symbolic.backups import next_values_of
-
-    return (
-        next_values_of(solution) if solution.model.criterion.horizon else overlays.values(solution)
-    )
 
 
 def _value_label(letter: str, value: Number, bound: float, colour: str) -> Label:

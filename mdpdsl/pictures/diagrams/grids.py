@@ -11,13 +11,12 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import Doubles, Indices, Mask, Symbolic
 from mdpdsl.model.model import Model
-from mdpdsl.model.states import Variable, label_of
-from mdpdsl.model.transitions import first_in_segments
 from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams.cells import Cells
 from mdpdsl.pictures.overlays import Overlay
-from mdpdsl.pictures.scene import labels
+from mdpdsl.pictures.scene import labels, scales
 from mdpdsl.pictures.scene.colormap import Colormap, as_hex
+from mdpdsl.pictures.scene.scales import MAX_PANELS, Panels, Scale
 from mdpdsl.pictures.scene.shapes import (
     FONT,
     Box,
@@ -36,12 +35,10 @@ from mdpdsl.pictures.scene.shapes import (
 )
 from mdpdsl.pictures.scene.style import GREY, INK
 from mdpdsl.report.grids import is_from_below, places_of
-from mdpdsl.report.wording import has_choices
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.results import Solution
 
-MAX_PANELS = 12
 MAX_WRITTEN, MAX_DRAWN = 16, 48
 """The longest side of a grid whose cells hold numbers, and of one whose cells hold arrows."""
 MAX_RINGS = 50
@@ -67,44 +64,22 @@ class Board(NamedTuple):
     """The row and column of each state."""
     rows: Ticks
     columns: Ticks
-    panel_of: Indices
-    """Each combination of the other variables has a panel. A state at -1 is not drawn."""
-    titles: Sequence[str]
+    panels: Panels
+    """The states that are drawn, by their combination of the other variables."""
 
 
-def panels_by(
-    model: Model, variables: Sequence[Variable], chosen: Mask | None
-) -> tuple[Indices, Indices]:
-    """The panel of each state, or -1 if it is not chosen, and a state of each panel."""
-    count = model.states.combinations
-    states = np.arange(count) if chosen is None else np.flatnonzero(chosen[:count])
-    panel, examples = np.zeros(len(states), np.int64), np.zeros(1, np.int64)
-    for variable in variables:
-        _, ranks = np.unique(variable.position[states], return_inverse=True)
-        _, examples, panel = np.unique(
-            panel * len(panel) + ranks, return_index=True, return_inverse=True
-        )
-    panel_of = np.full(count, -1)
-    panel_of[states] = panel
-    return panel_of, states[examples] if len(states) else states
-
-
-def titles_of(variables: Sequence[Variable], examples: Indices) -> list[str]:
-    return [
-        ", ".join(f"{v.name} = {label_of(v.values[v.position[state]])}" for v in variables)
-        for state in examples.tolist()
-    ]
+def panels_by(others: Sequence[Scale], states: Indices, most: int = MAX_PANELS) -> Panels:
+    return [(name, states[items]) for name, items in scales.combinations(others, len(states), most)]
 
 
 def board_of(model: Model, chosen: Mask | None = None) -> Board:
     """The model's own grid. If there would be too many copies, all states share one."""
-    others = _others(model) if fits(model, chosen) else []
-    panel_of, examples = panels_by(model, others, chosen)
+    others, states = _other_variables(model, chosen)
     rows, columns = range(len(model.source.grid)), range(len(model.source.grid[0]))
     if is_from_below(model):
         rows, columns = range(len(rows), 0, -1), range(1, len(columns) + 1)
     ticks = Ticks("row", [*map(str, rows)]), Ticks("column", [*map(str, columns)])
-    return Board(model, places_of(model), *ticks, panel_of, titles_of(others, examples))
+    return Board(model, places_of(model), *ticks, panels_by(others, states) or [("", states)])
 
 
 def fits(model: Model, chosen: Mask | None = None) -> bool:
@@ -132,22 +107,28 @@ def check_grid(model: Model, chosen: Mask, is_solved: bool, q: bool) -> None:
         raise MdpError(f"Q-values fit on a grid of at most {MAX_WRITTEN} a side", hint=hint)
 
 
-def _others(model: Model) -> list[Variable]:
-    return [variable for variable in model.states.variables if variable.name != "pos"]
+def _other_variables(model: Model, chosen: Mask | None) -> tuple[list[Scale], Indices]:
+    """Their scales, and the chosen states that lie on the grid."""
+    count = model.states.combinations
+    states = np.arange(count) if chosen is None else np.flatnonzero(chosen[:count])
+    others = (variable for variable in model.states.variables if variable.name != "pos")
+    return [scales.as_declared(variable, states) for variable in others], states
 
 
 def _copies(model: Model, chosen: Mask | None) -> int:
-    return len(panels_by(model, _others(model), chosen)[1])
+    others, states = _other_variables(model, chosen)
+    return int(scales.numbered(others, len(states)).max(initial=-1)) + 1
 
 
 def scene(model: Model, solution: Solution | None, q: bool, chosen: Mask) -> Scene:
     """The question, or with a solution the answer."""
-    phrases = overlays.setting(model, solution)
+    board, phrases = board_of(model, chosen), overlays.setting(model, solution)
     if solution is None:
-        return HeatMap(board_of(model, chosen), [Overlay()]).scene(phrases)
-    heat_map = HeatMap(board_of(model, chosen), [overlays.overlay(solution, q)])
+        return HeatMap(board, [Overlay()]).scene(phrases)
+    values, marks = overlays.values(solution), overlays.marks(solution)
+    heat_map = HeatMap(board, [Overlay(values, marks, solution.backup.q if q else None)])
     phrases.append("Q of each action" if q else overlays.quantity(solution))
-    if heat_map.side <= MAX_DRAWN and has_choices(model):
+    if heat_map.side <= MAX_DRAWN and model.has_choices_to_make:
         phrases.append(("boxed: " if q else "") + overlays.marked_actions(solution))
     return heat_map.scene(phrases)
 
@@ -179,11 +160,7 @@ class HeatMap:
     def is_from_above(self) -> bool:
         return bool(self.board.model.source.grid) and not is_from_below(self.board.model)
 
-    @cached_property
-    def font(self) -> float:
-        return self.font_among(1)
-
-    def font_among(self, frames: int) -> float:
+    def font(self, frames: int = 1) -> float:
         """Of ticks and titles. They must be read on a slide, but are no larger than the values."""
         font = max(FONT, max(self.size.real, self.size.imag) / 36) * min(2, frames**0.3)
         has_numbers = self.has_values and self.cells.is_roomy
@@ -201,7 +178,8 @@ class HeatMap:
     @cached_property
     def colormap(self) -> Colormap:
         minimise = self.board.model.minimise
-        heights = [self.heights(overlay)[self.board.panel_of >= 0] for overlay in self.overlays]
+        drawn = np.concatenate([states for _, states in self.board.panels])
+        heights = [self.heights(overlay)[drawn] for overlay in self.overlays]
         heights += [overlay.q.values.astype(float) for overlay in self.overlays if overlay.q]
         if self.has_values:
             return Colormap.over(np.concatenate(heights), minimise)
@@ -217,14 +195,14 @@ class HeatMap:
 
     def scene(self, phrases: Sequence[str]) -> Scene:
         """All the overlays side by side."""
-        font = self.font_among(len(self.overlays))
+        font = self.font(len(self.overlays))
         frames = [self.frame(overlay, font) for overlay in self.overlays]
         return self.with_key(tiled(frames, GAP), phrases, font)
 
     def pages(self, phrases: Sequence[str]) -> list[Scene]:
         """A scene for each overlay."""
-        frames = (self.frame(overlay, self.font) for overlay in self.overlays)
-        return [self.with_key(frame, phrases, self.font) for frame in frames]
+        font = self.font()
+        return [self.with_key(self.frame(each, font), phrases, font) for each in self.overlays]
 
     def with_key(self, scene: Scene, phrases: Sequence[str], font: float) -> Scene:
         if self.has_values and self.side > MAX_WRITTEN:
@@ -233,9 +211,9 @@ class HeatMap:
 
     def frame(self, overlay: Overlay, font: float) -> Scene:
         """The panels of one overlay, each under its title."""
-        board, panels = self.board, []
-        for index, title in enumerate(board.titles):
-            panel = list(self.panel(overlay, np.flatnonzero(board.panel_of == index)))
+        panels = []
+        for title, states in self.board.panels:
+            panel = list(self.panel(overlay, states))
             if not (self.has_values and self.is_from_above):
                 panel += self.ticks()
             if heading := ", ".join(filter(None, [overlay.title, title])):
@@ -276,37 +254,33 @@ class HeatMap:
             spots = rows * self.shape[1] + columns
             for spot in np.unique(spots).tolist():
                 place, here = divmod(spot, self.shape[1]), states[spots == spot]
-                yield from self.cells.contents(
-                    overlay, here, self.centre(*place), characters[place]
-                )
+                centre = self.centre(*place)
+                yield from self.cells.contents(overlay, here, centre, characters[place])
             if overlay.marks is not None and not model.source.grid:
                 yield from self.borders(overlay.model or model, overlay.marks, states)
         yield Box(middle, self.size, None, INK, 1.5)
 
     def borders(self, model: Model, marks: Mask, states: Indices) -> Iterator[Shape]:
         """The contours of a policy on a map: a line wherever the first marked action changes."""
-        choices = first_in_segments(marks != 0, model.first_choice)[states]
         actions = np.full(self.shape, np.nan)
-        actions[*self.board.places[states].T] = np.append(model.action_of, -1)[choices]
+        actions[*self.board.places[states].T] = overlays.first_actions(model, marks != 0)[states]
         for axis, onward in enumerate((-0.5j * self.cell, 0.5 * self.cell)):
             for row, column in np.argwhere(abs(np.diff(actions, axis=axis)) > 0).tolist():
                 middle = self.centre(row, column) + onward
-                yield line(middle - 1j * onward, middle + 1j * onward, INK, self.font / 8)
+                yield line(middle - 1j * onward, middle + 1j * onward, INK, self.font() / 8)
 
     def path(self, visited: Sequence[int], states: Indices) -> Iterator[Shape]:
         """Each move that starts in this panel. It runs beside the centres, which hold numbers."""
         places, here = self.board.places, set(states.tolist())
+        aside, weight = self.cell * (0.25 - 0.25j), max(1, self.cell / 28)
         for state, target in dict.fromkeys(pairwise(visited)):
             if state in here and target < len(places):
-                start, end = (
-                    self.centre(*places[each]) + self.cell * (0.25 - 0.25j)
-                    for each in (state, target)
-                )
+                start, end = self.centre(*places[state]), self.centre(*places[target])
                 if start != end:
-                    yield line(start, end, PATH, max(1, self.cell / 28), self.cell / 7)
+                    yield line(start + aside, end + aside, PATH, weight, self.cell / 7)
 
     def ticks(self) -> Iterator[Shape]:
-        rows, columns, font = self.board.rows, self.board.columns, self.font
+        rows, columns, font = self.board.rows, self.board.columns, self.font()
         top, outwards = (0.0, 1) if self.is_from_above else (-self.size.imag, -1)
         step = 1 if self.side <= MAX_TICKS else 5 * ceil(self.side / 5 / MAX_TICKS * 2)
         for column in range(0, self.shape[1], step):
@@ -319,9 +293,8 @@ class HeatMap:
         place = complex(self.size.real / 2, top + outwards * 2.1 * font)
         yield Text(place, [labels.name(columns.title, GREY)], font)
         title = [labels.name(rows.title, GREY)]
-        yield Text(
-            complex(-font - widest - extent(title, font).real / 2, -self.size.imag / 2), title, font
-        )
+        left = -font - widest - extent(title, font).real / 2
+        yield Text(complex(left, -self.size.imag / 2), title, font)
 
     def colour_bar(self, left: float, font: float) -> Iterator[Shape]:
         steps, height, width = 40, max(self.size.imag, 10 * font), 1.2 * font
@@ -332,8 +305,7 @@ class HeatMap:
         yield Box(complex(left + width / 2, -height / 2), complex(width, height), None, INK, 0.8)
         for share in np.linspace(0, 1, 5).tolist():
             tick = high + (low - high) * share
-            lines = [
-                labels.number(tick if abs(tick) > (high - low) * 1e-9 or share % 1 == 0 else 0.0)
-            ]
+            is_rounding = 0 < share < 1 and abs(tick) <= (high - low) * 1e-9
+            lines = [labels.number(0.0 if is_rounding else tick)]
             across = left + 1.5 * width + extent(lines, font).real / 2
             yield Text(complex(across, -share * height), lines, font)

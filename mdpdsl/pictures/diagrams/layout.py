@@ -26,6 +26,8 @@ from mdpdsl.pictures.scene.shapes import (
 )
 from mdpdsl.runtime.extras import require
 
+SPOTS = (np.arange(24) + 0.5) / 24
+"""Where a label may stand on each piece of its edge, as shares of the way."""
 MAX_SPOTS = 48
 CROWDED, MAX_COPIES = 6, 4
 """Arrows for each state, and copies of a crowded graph."""
@@ -88,8 +90,7 @@ def _laid_out(graph: Graph, upright: bool) -> Scene:
     layout.edge_attr.update(arrowsize=ARROWHEAD / 10)
     for name, size in sizes.items():
         layout.add_node(name, width=size.real / POINTS_AN_INCH, height=size.imag / POINTS_AN_INCH)
-    for name in graph.line:
-        layout.get_node(name).attr["group"] = "line"
+    layout.add_nodes_from(graph.line, group="line")
     for tail, head in pairwise(graph.line):
         layout.add_edge(tail, head, "line", **dot.IN_LINE)
     for key, edge in enumerate(graph.edges):
@@ -99,16 +100,16 @@ def _laid_out(graph: Graph, upright: bool) -> Scene:
     places = {name: _point(layout.get_node(name).attr["pos"]) for name in sizes}
     placed = [layout.get_edge(e.tail, e.head, str(key)).attr for key, e in enumerate(graph.edges)]
     curves = [_curve(edge, each["pos"]) for edge, each in zip(graph.edges, placed, strict=True)]
-    samples = [_sampled(curve) for curve in curves]
+    samples = [curve.at(SPOTS) for curve in curves]
     boxes = [(places[name], size + ARROWHEAD * (2 + 2j)) for name, size in sizes.items()]
     texts = []
     for index, edge in enumerate(graph.edges):
         if edge.lines:
             text = Text(_point(placed[index]["lp"]), edge.lines)
-            texts.append(
-                text if edge.tail == edge.head else _on_its_edge(text, index, samples, boxes)
-            )
-            boxes.append((texts[-1].centre, texts[-1].size))
+            if edge.tail != edge.head:
+                text = _on_its_edge(text, index, samples, boxes)
+            texts.append(text)
+            boxes.append((text.centre, text.size))
     return assembled(graph, places, [*curves, *texts])
 
 
@@ -129,13 +130,6 @@ def _on_its_edge(
     hides_box = _overlap(spots, room, *np.array(boxes).T).any(axis=1)
     hides_edge = _overlap(spots, room, others, np.full(len(others), 4 + 4j)).any(axis=1)
     return text._replace(centre=complex(spots[np.argmin(2 * hides_box + hides_edge)]))
-
-
-def _sampled(curve: Curve, count: int = 24) -> Array:
-    """So many points along each cubic piece."""
-    t, p = (np.arange(count) + 0.5) / count, np.array(curve.points)[:, None]
-    a, b, c, d = p[:-1:3], p[1::3], p[2::3], p[3::3]
-    return np.ravel((1 - t) ** 3 * a + 3 * t * (1 - t) * ((1 - t) * b + t * c) + t**3 * d)
 
 
 def _overlap(centres: Array, sizes: Array, other_centres: Array, other_sizes: Array) -> Mask:

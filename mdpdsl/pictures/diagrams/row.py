@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import cos, hypot, radians, sin
 
+import numpy as np
+
 from mdpdsl.pictures.diagrams.graphs import Edge, Graph
 from mdpdsl.pictures.diagrams.nodes import ARROWHEAD, DOT, GAP, assembled, sizes_of
 from mdpdsl.pictures.scene.shapes import Curve, Point, Scene, Shape, Text, extent, line
@@ -89,14 +91,13 @@ class Row:
         for dot, edge in self.decisions.items():
             weight[edge.lines[0].text] += arrows[dot]
         order = [name for name, _ in weight.most_common()]
+        rank = {dot: order.index(edge.lines[0].text) for dot, edge in self.decisions.items()}
         taken = set()
-        for dot, edge in sorted(
-            self.decisions.items(), key=lambda d: order.index(d[1].lines[0].text)
-        ):
-            side = -1 if order.index(edge.lines[0].text) == 1 or (edge.tail, 1) in taken else 1
-            side = 1 if (edge.tail, side) in taken else side
-            taken.add((edge.tail, side))
-            places[dot] = places[edge.tail] + side * 1j * along * rise
+        for dot in sorted(rank, key=rank.__getitem__):
+            owner, side = self.decisions[dot].tail, -1 if rank[dot] == 1 else 1
+            side = -side if (owner, side) in taken else side
+            taken.add((owner, side))
+            places[dot] = places[owner] + side * 1j * along * rise
         for edge in graph.edges:
             if edge.tail not in places:
                 is_beside = bool(notes) or edge.head == graph.line[0]
@@ -134,10 +135,8 @@ class Row:
             start = self.rim(edge.tail, leaving)
             (curve, *_) = self.arrow(edge, start, start + leaving * 34, arrival, 26, 0.5)
             height = 30 + self.breadth(extent(edge.lines)) / 2
-            yield from (
-                curve,
-                Text(self.rim(edge.tail, 1j * along) + 1j * along * height, edge.lines),
-            )
+            yield curve
+            yield Text(self.rim(edge.tail, 1j * along) + 1j * along * height, edge.lines)
         else:
             way = (head - tail) / abs(head - tail)
             start = self.rim(edge.tail, leaving := _between(way, 1j * way, 35))
@@ -150,11 +149,10 @@ class Row:
         """A curve that meets its head from the side `arrival`, labelled a share of the way."""
         tip = self.rim(edge.head, arrival)
         end = tip + arrival * ARROWHEAD
-        a, b, c, d = points = [start, towards, end + arrival * lead, end]
-        yield Curve(points, tip, edge.colour, edge.weight)
+        curve = Curve([start, towards, end + arrival * lead, end], tip, edge.colour, edge.weight)
+        yield curve
         if edge.lines:
-            t, u = share, 1 - share
-            yield Text(u**3 * a + 3 * t * u * (u * b + t * c) + t**3 * d, edge.lines, backed=True)
+            yield Text(curve.at(np.array(share)).item(), edge.lines, backed=True)
 
 
 def _between(way: Point, square: Point, degrees: float) -> Point:

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import Array
+from mdpdsl.model.arithmetic import Array, Indices
 from mdpdsl.model.model import Model
-from mdpdsl.pictures.plots import scales
 from mdpdsl.pictures.plots.curves import legend_below
-from mdpdsl.pictures.plots.scales import Scale
+from mdpdsl.pictures.scene import scales
+from mdpdsl.pictures.scene.scales import Scale
 from mdpdsl.pictures.scene.style import COLOURS, GREY, Axes, plain, resize
 from mdpdsl.report.views.approximation import title
 from mdpdsl.report.wording import cost_or
@@ -18,38 +18,30 @@ MAX_LINES, MAX_DOTS, MAX_POINTS = 8, 40, 5000
 IN_ORDER = "state, in the table's order"
 
 
-def draw(result: Approximation, axes: Axes) -> Axes:
+def draw(result: Approximation, axes: Axes) -> None:
     resize(axes, 7, 5)
     shares = None if result.method == "lp" else result.state_weights
     fit(result.model, result.values, result.true_values, axes, "fit", shares)
     axes.set_title(plain(title(result)), loc="left")
-    return axes
 
 
-def along(model: Model) -> tuple[Array, Scale, scales.Panels]:
-    """The states that are drawn, their scale, and a line for each value of the other variables."""
-    states = np.flatnonzero(~model.is_terminal)
-    variables = scales.of_states(model.states, states) if model.states.variables else []
-    variables = sorted(variables, key=lambda each: -len(each.names))
-    others = [each for each in variables[1:] if len(each.names) > 1]
-    lines = scales.combinations(others, len(states)) if variables else None
-    if lines and len(lines) <= MAX_LINES:
-        return states, variables[0], lines
+def _along(model: Model, states: Indices) -> tuple[Scale, scales.Panels]:
+    """The scale of the x axis, and a line for each value of the other variables."""
+    if variables := scales.longest_first(scales.of_states(model.states, states)):
+        others = [each for each in variables[1:] if each.size > 1]
+        if lines := scales.combinations(others, len(states), MAX_LINES):
+            return variables[0], lines
     order = np.arange(len(states))
     if len(states) <= MAX_DOTS // 2:
-        return states, Scale("state", order, model.states.labels(states), None), [("", order)]
-    return (
-        states,
-        Scale(IN_ORDER, order, [""] * len(order), order),
-        [("", order)],
-    )
+        return Scale("state", order, model.states.labels(states)), [("", order)]
+    return scales.of_table(IN_ORDER, len(states)), [("", order)]
 
 
 def fit(
-    model: Model, values: Array, truth: Array | None, axes: Axes, name: str,
-    shares: Array | None = None,
-) -> None:  # fmt: skip
-    states, scale, lines = along(model)
+    model: Model, values: Array, truth: Array | None, axes: Axes, name: str, shares: Array | None
+) -> None:
+    states = np.flatnonzero(~model.is_terminal)
+    scale, lines = _along(model, states)
     if truth is not None and scale.title == IN_ORDER:
         some = states[:: 1 + len(states) // MAX_POINTS]
         axes.plot(truth[some].astype(float), values[some].astype(float), ".", color=COLOURS[0])

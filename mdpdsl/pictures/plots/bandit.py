@@ -7,7 +7,7 @@ from mdpdsl.pictures.plots.curves import caption, curve, kept_panels, next_style
 from mdpdsl.pictures.scene.style import Axes, plain, resize
 
 
-def draw(result: BanditResult, axes: Axes) -> Axes:
+def draw(result: BanditResult, axes: Axes) -> None:
     resize(axes, 8.5, 8)
     titles = (f"mean {result.model.reward_word}", "% optimal pulls", "total regret")
     rooms, steps = kept_panels(axes, 3, stacked=True), np.arange(1, result.steps + 1)
@@ -25,4 +25,3 @@ def draw(result: BanditResult, axes: Axes) -> Axes:
     for room in rooms:
         room.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     axes.set_title(caption(result.model, result.runs))
-    return axes

@@ -22,9 +22,8 @@ def curve(axes: Axes, places: Array, band: Band[Array], **style: Any) -> None:
     firsts = np.arange(0, len(places), max(1, -(-len(places) // MAX_POINTS)))
     sizes = np.diff(firsts, append=len(places))
     places, mean, margin = (np.add.reduceat(each, firsts) / sizes for each in (places, *band))
-    (line,) = axes.plot(
-        places, mean, linewidth=1.4, **{"marker": "o" if len(places) == 1 else ""} | style
-    )
+    style.setdefault("marker", "o" if len(places) == 1 else "")
+    (line,) = axes.plot(places, mean, linewidth=1.4, **style)
     axes.xaxis.get_major_locator().set_params(integer=is_whole, min_n_ticks=1, nbins=6)
     if not np.isnan(margin).all():
         shade = {"color": line.get_color(), "alpha": 0.2, "linewidth": 0}
@@ -50,9 +49,9 @@ def caption(model: Model, runs: int) -> str:
     return f"{plain(PurePath(model.name).stem)}: {counted(runs, 'run')}{bands}"
 
 
-def legend_below(axes: Axes) -> None:
+def legend_below(axes: Axes, columns: int = 1) -> None:
     """Under the x label, where it hides no curve."""
-    axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.15))
+    axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=columns)
 
 
 def without_outliers(axes: Axes) -> None:
@@ -75,3 +74,17 @@ def without_outliers(axes: Axes) -> None:
             text, edge, side = ("↑", high, "top") if y > high else ("↓", low, "bottom")
             look = {"color": line.get_color(), "ha": "right", "va": side, "in_layout": False}
             axes.text(x, edge, f"{text} ≈ {y:.3g} ".replace("-", "−"), **look)
+
+
+def ceiling(axes: Axes) -> float | None:
+    """Curves that diverge leave the plot, so that the others can still be read."""
+    heights = [np.asarray(line.get_ydata(), float) for line in axes.lines]
+    if not (starts := [each[0] for each in heights if len(each)]):
+        return None
+    usual = max(np.median(starts), min(starts))
+    if np.concatenate(heights).max() <= RUNAWAY * usual:
+        return None
+    if len(starts) == 1:
+        axes.set_yscale("symlog")
+        return None
+    return float(1.25 * max(usual, *(start for start in starts if start <= 2 * usual)))

@@ -24,7 +24,7 @@ from mdpdsl.report.views.sweep_summary import outcome_name
 MOST_BARS, BINS = 10, 50
 
 
-def distributions(sweep: Sweep, axes: Axes) -> Axes:
+def distributions(sweep: Sweep, axes: Axes) -> None:
     (sample,) = sweep.samples
     bars = len(sample.influences[:MOST_BARS])
     resize(axes, SIZE[0] + 1, SIZE[1] + (1 + 0.25 * bars if bars else 0))
@@ -41,7 +41,6 @@ def distributions(sweep: Sweep, axes: Axes) -> Axes:
     legend_beside(axes)
     if len(rooms) > 1:
         _tornado(sweep, sample, rooms[1])
-    return axes
 
 
 def _apart(low: float, high: float) -> tuple[float, float]:
@@ -63,10 +62,10 @@ def _tornado(sweep: Sweep, sample: Sample, axes: Axes) -> None:
     legend_beside(axes)
 
 
-def along(sweep: Sweep, x: Doubles, axes: Axes) -> Axes:
+def along(sweep: Sweep, x: Doubles, axes: Axes) -> None:
     """`x` has a place for each sample. One policy is always the best, so its value is shown."""
     order = np.argsort(x, kind="stable")
-    samples = [sweep.samples[k].summaries for k in order]
+    x, samples = x[order], [sweep.samples[k].summaries for k in order]
 
     def column(place: int, field: str) -> Doubles:
         return np.array([getattr(each[place], field) if each else np.nan for each in samples])
@@ -74,18 +73,15 @@ def along(sweep: Sweep, x: Doubles, axes: Axes) -> Axes:
     for place, name in enumerate(sweep.policies):
         style = line_style(place)
         if len(sweep.policies) > 1:
-            axes.plot(
-                x[order], column(place, "chance_best"), marker=".", label=plain(name), **style
-            )
+            axes.plot(x, column(place, "chance_best"), marker=".", label=plain(name), **style)
             axes.set(ylabel="chance of being the best", ylim=(-0.02, 1.02))
         else:
-            axes.plot(x[order], column(place, "mean"), marker=".", label="mean", **style)
+            axes.plot(x, column(place, "mean"), marker=".", label="mean", **style)
             band = {"color": style["color"], "alpha": 0.15, "label": "95% of the draws"}
-            axes.fill_between(x[order], column(place, "low"), column(place, "high"), **band)
+            axes.fill_between(x, column(place, "low"), column(place, "high"), **band)
             axes.set_ylabel(quantity(sweep))
     axes.set_title(_title(sweep))
     legend_beside(axes)
-    return axes
 
 
 def _title(sweep: Sweep) -> str:

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.pictures.plots.trace import plot_states
-from mdpdsl.pictures.scene.style import GREY, INK, Axes, plain
+from mdpdsl.pictures.scene.style import GREY, INK, Axes, plain, plot_states
 from mdpdsl.report.algebra import decimal, exactly
 from mdpdsl.report.document import Options
 from mdpdsl.report.intervals import digits_apart, is_short
@@ -28,7 +27,7 @@ ROOM_FOR_A_LABEL = 0.06
 """As a share of the width of the axes."""
 
 
-def draw(result: Formula, axes: Axes, options: Options) -> Axes:
+def draw(result: Formula, axes: Axes, options: Options) -> None:
     if len(result.symbols) != 1:
         raise MdpError(
             f"a formula is plotted against one symbol, and this has {len(result.symbols)}",
@@ -43,19 +42,16 @@ def draw(result: Formula, axes: Axes, options: Options) -> Axes:
     low, high = _window(result)
     samples = [(x, piece) for piece in result.pieces for x in _samples(piece, low, high)]
     xs = np.array([x for x, _ in samples])
-    curves = []
 
     def curve(state: int) -> tuple[np.ndarray, list[float]]:
-        curves.append([_height(piece.stages[0].values[state], name, x) for x, piece in samples])
-        return xs, curves[-1]
+        return xs, [_height(piece.stages[0].values[state], name, x) for x, piece in samples]
 
-    plot_states(axes, model, live, curve)
-    _keep_poles_off_the_scale(result, axes, xs, np.array(curves), high - low)
+    curves = np.array([line.get_ydata() for line in plot_states(axes, model.states, live, curve)])
+    _keep_poles_off_the_scale(result, axes, xs, curves, high - low)
     labels_height = _mark_breakpoints(result, axes, low, high)
     axes.set_title(plain(subject(result)), y=1, pad=8 + labels_height)
     what = ("optimal " if result.is_optimum else "") + model.value_word
     axes.set(xlim=(low, high), xlabel=plain(name), ylabel=what)
-    return axes
 
 
 def _window(result: Formula) -> tuple[float, float]:
@@ -108,7 +104,7 @@ def _mark_breakpoints(result: Formula, axes: Axes, low: float, high: float) -> f
         # Turned on end, a minus sign would look like one more dash of its line.
         look |= {"rotation": 45, "rotation_mode": "anchor", "ha": "left", "va": "center"}
     leader = {"arrowstyle": "-", "linewidth": 0.6, "color": GREY, "shrinkA": 3, "shrinkB": 0}
-    leader |= {"relpos": (0.5 * is_upright, 0)}
+    leader |= {"relpos": (0.5 * is_upright, 0), "patchA": None}
     for point, name, place in zip(points, names, _spread(shares, ROOM_FOR_A_LABEL), strict=True):
         axes.annotate(
             name,
@@ -116,7 +112,7 @@ def _mark_breakpoints(result: Formula, axes: Axes, low: float, high: float) -> f
             (place, 18),
             xycoords=("data", "axes fraction"),
             textcoords=("axes fraction", "offset points"),
-            arrowprops=leader | {"patchA": None},
+            arrowprops=leader,
             **look,
         )
     return 18 + (10 if is_upright else 5 * max(map(len, names)))

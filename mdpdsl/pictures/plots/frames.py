@@ -11,14 +11,12 @@ from mdpdsl.pictures import overlays
 from mdpdsl.pictures.diagrams import grids
 from mdpdsl.pictures.diagrams.grids import Board, HeatMap, Ticks
 from mdpdsl.pictures.overlays import Overlay
-from mdpdsl.pictures.plots import scales
-from mdpdsl.pictures.scene import canvas
+from mdpdsl.pictures.scene import canvas, scales
 from mdpdsl.pictures.scene.images import Drawing
 from mdpdsl.pictures.scene.style import Axes
 from mdpdsl.report.document import Options, with_digits
 from mdpdsl.report.selection import is_chosen
 from mdpdsl.report.views.trace import chosen_steps, method_name, shows_actions
-from mdpdsl.report.wording import has_choices
 from mdpdsl.runtime.errors import MdpError
 
 MAX_FRAMES, MAX_PAGES = 12, 60
@@ -33,20 +31,18 @@ def board_for(model: Model, options: Options) -> Board | None:
     if model.source.grid:
         return grids.board_of(model, chosen) if grids.fits(model, chosen) else None
     states = np.flatnonzero(chosen[: model.states.combinations])
-    varying = [scale for scale in scales.of_states(model.states, states) if len(scale.names) > 1]
+    varying = scales.varying(model.states, states)
     if len(varying) < 2:
         return None
-    longest = sorted(range(len(varying)), key=lambda index: -len(varying[index].names))
-    y, x = (varying[index] for index in sorted(longest[:2]))
-    rest = {varying[index].title for index in longest[2:]}
-    others = [variable for variable in model.states.variables if variable.name in rest]
-    panel_of, examples = grids.panels_by(model, others, chosen)
-    if not 0 < len(examples) <= MAX_MAPS or max(len(x.names), len(y.names)) > grids.MAX_DRAWN:
+    y, x = scales.longest_two(varying)
+    rest = {scale.title for scale in varying} - {x.title, y.title}
+    others = [scales.as_declared(v, states) for v in model.states.variables if v.name in rest]
+    panels = grids.panels_by(others, states, MAX_MAPS)
+    if not panels or max(x.size, y.size) > grids.MAX_DRAWN:
         return None
     places = np.zeros((model.states.combinations, 2), int)
-    places[states] = np.column_stack([len(y.names) - 1 - y.level, x.level])
-    rows, columns = Ticks(y.title, y.names[::-1]), Ticks(x.title, x.names)
-    return Board(model, places, rows, columns, panel_of, grids.titles_of(others, examples))
+    places[states] = np.column_stack([y.size - 1 - y.level, x.level])
+    return Board(model, places, Ticks(y.title, y.names[::-1]), Ticks(x.title, x.names), panels)
 
 
 def some_steps(last: int, most: int) -> list[int]:
@@ -58,9 +54,9 @@ def some_steps(last: int, most: int) -> list[int]:
     return [*steps, last]
 
 
-def draw(result: Trace, board: Board, axes: Axes, options: Options) -> Axes:
+def draw(result: Trace, board: Board, axes: Axes, options: Options) -> None:
     heat_map, phrases = _heat_map(result, board, MAX_FRAMES, options)
-    return canvas.paint(heat_map.scene(phrases), axes)
+    canvas.paint(heat_map.scene(phrases), axes)
 
 
 def pages(result: Trace, options: Options) -> list[Drawing]:
@@ -79,7 +75,7 @@ def _heat_map(
     chosen = chosen_steps(result, options) if len(options.frames) else []
     height, width = len(board.rows.names), len(board.columns.names)
     if max(height, width) <= grids.MAX_DRAWN:
-        most = min(most, max(2, MAX_CELLS // (height * width * len(board.titles))))
+        most = min(most, max(2, MAX_CELLS // (height * width * len(board.panels))))
     if len(chosen) > most:
         raise MdpError(f"there is room for {most} frames, and {len(chosen):,} are asked for")
     steps = list(chosen) or some_steps(count - 1, most)
@@ -104,7 +100,7 @@ def _shows_greedy(result: Trace) -> bool:
     """As in Sutton & Barto's figure 4.1, evaluation shows what an improvement would choose."""
     model, last = result.model, result.rounds[-1].values
     is_plain = not model.criterion.has_horizon and bool((last == last).all())
-    return result.method == "evaluation" and has_choices(model) and is_plain
+    return result.method == "evaluation" and model.has_choices_to_make and is_plain
 
 
 def _overlay(result: Trace, step: int) -> Overlay:

@@ -7,23 +7,22 @@ import numpy as np
 
 from mdpdsl.learning.results import Learners, Learning
 from mdpdsl.learning.statistics import Band
-from mdpdsl.pictures.plots.curves import caption, curve, next_style, without_outliers
-from mdpdsl.pictures.plots.learning import ceiling, chosen_curve, fit_scale
+from mdpdsl.pictures.plots.curves import caption, ceiling, curve, next_style, without_outliers
+from mdpdsl.pictures.plots.learning import chosen_curve, fit_scale
 from mdpdsl.pictures.scene.style import Axes, legend_beside, plain, resize
 from mdpdsl.report.views.learners import curve_of, has_one_model, shared_settings
 from mdpdsl.report.views.samples import run_length
 
 
-def draw(result: Learners, axes: Axes) -> Axes:
+def draw(result: Learners, axes: Axes) -> None:
     resize(axes, 8.5, 4.6)
     first = next(iter(result.learners.values()))
     if result.against:
         _against(result, result.against, axes)
-        if (
-            any(each.linear for each in result.learners.values())
-            and curve_of(first).kind == "error"
-        ):
-            axes.set_ylim(*(axes.get_ylim() if (top := ceiling(axes)) is None else (0, top)))
+        has_weights = any(each.linear for each in result.learners.values())
+        if has_weights and curve_of(first).kind == "error":
+            top = ceiling(axes)
+            axes.set_ylim(axes.get_ylim() if top is None else (0, top))
         else:
             without_outliers(axes)
         length = run_length(first).partition(" of ")[2]
@@ -35,16 +34,14 @@ def draw(result: Learners, axes: Axes) -> Axes:
     legend_beside(axes)
     lines = [plain(shared_settings(result)), caption(result.model, first.runs)]
     axes.set_title("\n".join(filter(None, lines)), loc="left")
-    return axes
 
 
 def _against(result: Learners, setting: str, axes: Axes) -> None:
     """A learner that has no use for the setting is a level line."""
     lines: dict[str, list[Learning]] = defaultdict(list)
     for each in result.learners.values():
-        others = (
-            name for name in result.varied if name != setting and name in each.learner.settings
-        )
+        own = each.learner.settings
+        others = (name for name in result.varied if name != setting and name in own)
         lines[each.learner.name(others)].append(each)
     for name, points in lines.items():
         style = {"label": plain(name), **next_style(axes)}

@@ -10,8 +10,8 @@ from mdpdsl.learning.simulator import discounted_away
 from mdpdsl.model.arithmetic import Indices
 from mdpdsl.pictures.plots import weights
 from mdpdsl.pictures.plots.curves import (
-    RUNAWAY,
     caption,
+    ceiling,
     curve,
     kept_panels,
     legend_below,
@@ -26,11 +26,11 @@ LEVEL = "level"
 """The mark of a line that shows an exact value."""
 
 
-def draw(result: Learning, axes: Axes) -> Axes:
+def draw(result: Learning, axes: Axes) -> None:
     """A further result on the same axes joins the first one's panels, in another colour."""
     if not result.curve and not result.learner.is_softmax and (result.linear or result.gain):
         weights.draw(result, axes)
-        return axes
+        return
     has_curve = bool(len(result.episode_returns) or result.curve or not result.comparison)
     has_errors = bool(result.comparison and not result.curve)
     rooms = kept_panels(axes, has_curve + has_errors)
@@ -45,7 +45,6 @@ def draw(result: Learning, axes: Axes) -> Axes:
     elif result.comparison and has_errors and (len(rooms) > 1 or not has_curve):
         _errors(result, result.comparison, rooms[-1], colour, "" if has_curve else f" of {name}")
     axes.set_title(caption(result.model, result.runs), loc="left")
-    return axes
 
 
 def chosen_curve(result: Learning, axes: Axes, **style: Any) -> None:
@@ -88,20 +87,6 @@ def fit_scale(result: Learning, axes: Axes) -> None:
         low, high = settled.min() - spread / 4, settled.max() + spread / 4
         top = high if drawn.max() > high else drawn.max() + spread / 8
         axes.set_ylim(low if drawn.min() < low else drawn.min() - spread / 8, top)
-
-
-def ceiling(axes: Axes) -> float | None:
-    """Curves that diverge leave the plot, so that the others can still be read."""
-    heights = [np.asarray(line.get_ydata(), float) for line in axes.lines]
-    if not (starts := [each[0] for each in heights if len(each)]):
-        return None
-    usual = max(np.median(starts), min(starts))
-    if np.concatenate(heights).max() <= RUNAWAY * usual:
-        return None
-    if len(starts) == 1:
-        axes.set_yscale("symlog")
-        return None
-    return float(1.25 * max(usual, *(start for start in starts if start <= 2 * usual)))
 
 
 def _returns_are_like_the_value(result: Learning) -> bool:

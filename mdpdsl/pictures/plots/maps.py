@@ -1,29 +1,19 @@
 """Values and policy as maps over two variables, with a panel for each of the rest."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Patch
 
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Doubles, Indices
-from mdpdsl.model.transitions import first_in_segments, reduce_segments
+from mdpdsl.model.transitions import reduce_segments
 from mdpdsl.pictures import overlays
-from mdpdsl.pictures.plots import scales
-from mdpdsl.pictures.plots.scales import Panels, Scale
-from mdpdsl.pictures.scene import labels, style
+from mdpdsl.pictures.scene import labels, scales, style
 from mdpdsl.pictures.scene.colormap import INFINITE, Colormap, as_hex
-from mdpdsl.pictures.scene.style import (
-    COLOURS,
-    COLUMN,
-    INK,
-    NARROW,
-    Axes,
-    legend_beside,
-    plain,
-    resize,
-    tidy,
-)
-from mdpdsl.report.wording import has_choices
+from mdpdsl.pictures.scene.scales import Panels, Scale
+from mdpdsl.pictures.scene.style import COLOURS, INK, NARROW, Axes, legend_beside, plain, resize
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers.results import Solution
 
@@ -36,30 +26,79 @@ BLANK = as_hex(INFINITE)
 ACTION_COLOURS = [COLOURS[5], COLOURS[4], COLOURS[2], COLOURS[3], COLOURS[0], COLOURS[1]]
 
 
+class Maps(NamedTuple):
+    """A map on the axes of each panel, where each item of the scales has a cell."""
+
+    x: Scale
+    y: Scale
+    panels: Panels
+    rooms: list[Axes]
+
+    @property
+    def side(self) -> int:
+        return max(self.x.size, self.y.size)
+
+    @property
+    def top_right(self) -> Axes:
+        return self.rooms[: _across()][-1]
+
+    def paint(self, numbers: Doubles, **look: object) -> Any:
+        """Colour each item by its number, and return the last panel's image."""
+        x, y = self.x, self.y
+        look |= {"origin": "upper" if y.falls else "lower", "interpolation": "nearest"}
+        for axes, (_, items) in zip(self.rooms, self.panels, strict=True):
+            cells = np.full((y.size, x.size), np.nan)
+            cells[y.level[items], x.level[items]] = numbers[items]
+            axes.grid(False)
+            axes.spines[:].set_visible(True)
+            axes.set_facecolor(BLANK)
+            image = axes.imshow(cells, aspect="auto", **look)
+            x.label(axes.xaxis, by_level=True)
+            y.label(axes.yaxis, by_level=True)
+        return image
+
+    def heat(self, numbers: Doubles, minimise: bool = False) -> Axes:
+        """Colour the cells as those of a grid are, and return the axes of the colour bar."""
+        colormap, scale = Colormap.over(numbers, minimise), Normalize()
+        colours = ListedColormap(colormap.colours(np.linspace(colormap.low, colormap.high, 256)))
+        scale.autoscale(np.ma.masked_invalid(numbers))
+        image = self.paint(numbers, cmap=colours, norm=scale)
+        bar = self.top_right.inset_axes((1.03, 0, 0.04, 1))
+        return bar.figure.colorbar(image, cax=bar).ax
+
+    def label(self, title: str, texts: dict[int, str], size: float) -> None:
+        """Name the panels, and write the texts in their items' cells."""
+        look = {"color": INK, "ha": "center", "va": "center_baseline", "in_layout": False}
+        for axes, (name, items) in zip(self.rooms, self.panels, strict=True):
+            names = name.split(", ") if NARROW.get() else [name]
+            lines = [title, *names] if axes is self.rooms[0] else names
+            axes.set_title("\n".join(plain(line) for line in lines if line))
+            for item in np.intersect1d(items, np.array(list(texts), int)).tolist():
+                axes.text(self.x.level[item], self.y.level[item], texts[item], size=size, **look)
+
+
 def fits(first: Scale, second: Scale) -> bool:
-    return len(first.names) * len(second.names) <= MAX_CELLS
+    return first.size * second.size <= MAX_CELLS
 
 
 def draw(
     parts: list[Solution], states: Indices, x: Scale, y: Scale, groups: Panels, axes: Axes
 ) -> None:
     """The items of the scales are these states of each part in turn. Panels share their colours."""
-    solution = parts[0]
-    setting = ", ".join(overlays.setting(solution.model, solution, stage=len(parts) == 1))
-    value_rooms, *policy_rooms = rooms(axes, len(groups), 1 + has_choices(solution.model))
+    solution, model = parts[0], parts[0].model
+    value_rooms, *policy_rooms = rooms(axes, len(groups), 1 + model.has_choices_to_make)
+    maps, texts = Maps(x, y, groups, value_rooms), {}
     values = np.concatenate([overlays.heights(part)[states] for part in parts])
-    _heat_maps(value_rooms, groups, x, y, values, solution.model.minimise)
-    _name(value_rooms, groups, f"{overlays.quantity(solution)} ({setting})")
-    side = max(len(x.names), len(y.names))
-    is_small = side <= MAX_WRITTEN_VALUES
-    if side <= MAX_WRITTEN_ACTIONS:
-        written = range(len(values)) if is_small else np.flatnonzero(np.isinf(values)).tolist()
+    maps.heat(values, model.minimise)
+    is_small = maps.side <= MAX_WRITTEN_VALUES
+    if maps.side <= MAX_WRITTEN_ACTIONS:
         bounds = np.concatenate([overlays.values(part).bounds[states] for part in parts])
-        texts = {i: labels.number(values[i], bound=bounds[i]).text for i in written}
-        texts = {i: text.replace(" ", "\n") for i, text in texts.items()}
-        _write(value_rooms, groups, x, y, texts, 10 if is_small else 9)
+        for item in np.flatnonzero(is_small | np.isinf(values)).tolist():
+            texts[item] = labels.number(values[item], bound=bounds[item]).text.replace(" ", "\n")
+    setting = ", ".join(overlays.setting(model, solution, stage=len(parts) == 1))
+    maps.label(f"{overlays.quantity(solution)} ({setting})", texts, 10 if is_small else 9)
     for each in policy_rooms:
-        policy(parts, states, x, y, groups, each)
+        policy(parts, states, maps._replace(rooms=each))
 
 
 def rooms(
@@ -75,14 +114,11 @@ def rooms(
         raise MdpError("axes that were placed by hand cannot be split into panels")
     down = -(-panels // across)
     grid = room.subgridspec(kinds * down, across)
-    resize(
-        axes,
-        max(COLUMN, 0.85 * size[0] * across),
-        (0.8 if panels > 1 else 0.95) * size[1] * kinds * down,
-    )
+    height = (0.8 if panels > 1 else 0.95) * size[1] * kinds * down
+    resize(axes, max(style.COLUMN, 0.85 * size[0] * across), height)
     places = [grid[k * down + p // across, p % across] for k in range(kinds) for p in range(panels)]
     axes.set_subplotspec(places[0])
-    made = [axes, *(tidy(axes.figure.add_subplot(place)) for place in places[1:])]
+    made = [axes, *(style.tidy(axes.figure.add_subplot(place)) for place in places[1:])]
     return [made[kind * panels : (kind + 1) * panels] for kind in range(kinds)]
 
 
@@ -90,16 +126,7 @@ def _across() -> int:
     return 2 if NARROW.get() else PANELS_ACROSS
 
 
-def _name(rooms: list[Axes], groups: Panels, title: str) -> None:
-    for room, (name, _) in zip(rooms, groups, strict=True):
-        names = name.split(", ") if NARROW.get() else [name]
-        lines = [title, *names] if room is rooms[0] else names
-        room.set_title("\n".join(plain(line) for line in lines if line))
-
-
-def policy(
-    parts: list[Solution], states: Indices, x: Scale, y: Scale, groups: Panels, rooms: list[Axes]
-) -> None:
+def policy(parts: list[Solution], states: Indices, maps: Maps) -> None:
     solution, known, numbered = parts[0], dict[Action, int](), []
     for part in parts:  # Each step may number its actions in its own way.
         numbers = [known.setdefault(action, len(known)) for action in part.model.actions]
@@ -109,24 +136,23 @@ def policy(
     others = np.concatenate([reduce_segments(np.add, *each)[states] for each in marked])
     live = np.flatnonzero(taken >= 0)
     actions, shown = scales.of_actions(list(known), taken[live]), np.full(len(taken), np.nan)
-    side, texts = max(len(x.names), len(y.names)), {}
+    side, texts = maps.side, {}
     used, rank = np.unique(actions.level, return_inverse=True)
     if not len(live) or (actions.numbers is None and len(used) <= len(ACTION_COLOURS)):
         shown[live], colours = rank, ACTION_COLOURS[: max(1, len(used))]
-        look = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(colours) - 0.5}
-        _maps(rooms, groups, x, y, shown, **look)
+        maps.paint(shown, cmap=ListedColormap(colours), vmin=-0.5, vmax=len(colours) - 0.5)
         keys = [Patch(color=c, label=actions.name(i)) for i, c in zip(used, colours, strict=False)]
         is_partial = any(part.policy.undefined is not None for part in parts)
         blank = "terminal or no value" if is_partial else "terminal"
         blanks = [blank] if len(live) < len(taken) else []
-        if len(taken) < len(groups) * len(x.names) * len(y.names):
+        if len(taken) < len(maps.panels) * maps.x.size * maps.y.size:
             blanks.append("no state")
         if blanks:
             keys.append(Patch(color=BLANK, label=" or ".join(blanks)))
-        legend_beside(rooms[: _across()][-1], handles=keys)
+        legend_beside(maps.top_right, handles=keys)
     else:
         shown[live] = actions.places[actions.level]
-        actions.label(_heat_maps(rooms, groups, x, y, shown).yaxis)
+        actions.label(maps.heat(shown).yaxis)
         if actions.numbers is not None and side <= MAX_WRITTEN_ACTIONS:
             texts = dict(zip(live.tolist(), map(actions.name, actions.level), strict=True))
     title = overlays.policy_title(solution)
@@ -134,50 +160,11 @@ def policy(
     if (others > 1).any() and side <= MAX_STARRED and overlays.is_greedy(solution):
         texts |= {i: texts.get(i, "") + "*" for i in np.flatnonzero(others > 1).tolist()}
         title += " (* another action ties)"
-    _write(rooms, groups, x, y, texts, min(10, (230 if len(rooms) == 1 else 170) / side))
-    _name(rooms, groups, title)
+    maps.label(title, texts, min(10, (230 if len(maps.rooms) == 1 else 170) / side))
 
 
 def _likeliest(solution: Solution) -> Indices:
     """An action for each state, and -1 for one that is terminal or has no value."""
-    model, weights = solution.model, overlays.probabilities(solution).astype(float)
+    model, weights = solution.model, overlays.probabilities(solution.policy).astype(float)
     largest = reduce_segments(np.maximum, weights, model.first_choice)
-    is_likeliest = (weights == largest[model.state_of]) & (weights > 0)
-    return np.append(model.action_of, -1)[first_in_segments(is_likeliest, model.first_choice)]
-
-
-def _maps(
-    rooms: list[Axes], groups: Panels, x: Scale, y: Scale, numbers: Doubles, **look: object
-) -> Axes:
-    for axes, (_, items) in zip(rooms, groups, strict=True):
-        cells = np.full((len(y.names), len(x.names)), np.nan)
-        cells[y.level[items], x.level[items]] = numbers[items]
-        axes.grid(False)
-        axes.spines[:].set_visible(True)
-        axes.set_facecolor(BLANK)
-        origin = "upper" if y.falls else "lower"
-        image = axes.imshow(cells, origin=origin, aspect="auto", interpolation="nearest", **look)
-        x.label(axes.xaxis, by_level=True)
-        y.label(axes.yaxis, by_level=True)
-    return image
-
-
-def _heat_maps(
-    rooms: list[Axes], groups: Panels, x: Scale, y: Scale, numbers: Doubles, minimise: bool = False
-) -> Axes:
-    """Colour the cells as those of a grid are coloured, and return the axes of the colour bar."""
-    colormap, last = Colormap.over(numbers, minimise), rooms[: _across()][-1]
-    colours = ListedColormap(colormap.colours(np.linspace(colormap.low, colormap.high, 256)))
-    scale = Normalize()
-    scale.autoscale(np.ma.masked_invalid(numbers))
-    image = _maps(rooms, groups, x, y, numbers, cmap=colours, norm=scale)
-    return last.figure.colorbar(image, cax=last.inset_axes((1.03, 0, 0.04, 1))).ax
-
-
-def _write(
-    rooms: list[Axes], groups: Panels, x: Scale, y: Scale, texts: dict[int, str], size: float
-) -> None:
-    look = {"color": INK, "ha": "center", "va": "center_baseline", "in_layout": False}
-    for axes, (_, items) in zip(rooms, groups, strict=True):
-        for item in np.intersect1d(items, np.array(list(texts), int)).tolist():
-            axes.text(x.level[item], y.level[item], texts[item], size=size, **look)
+    return overlays.first_actions(model, (weights == largest[model.state_of]) & (weights > 0))

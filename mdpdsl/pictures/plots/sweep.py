@@ -35,10 +35,11 @@ RING = {"marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "none"
 CROSS = {"marker": "x", "linestyle": "none", "clip_on": False, "in_layout": False}
 
 
-def draw(sweep: Sweep, axes: Axes) -> Axes:
+def draw(sweep: Sweep, axes: Axes) -> None:
     vary = dict(_axis(sweep, names) for names in sweep.axes)
     if sweep.draws:
-        return _of_draws(sweep, vary, axes)
+        _of_draws(sweep, vary, axes)
+        return
     across = max(reversed(vary), key=lambda name: len(vary[name]))
     vary |= {POLICY: sweep.policies} if sweep.compares else {}
     names = list(vary)
@@ -63,21 +64,21 @@ def draw(sweep: Sweep, axes: Axes) -> Axes:
         room.set_ylabel(plain(measure or quantity(sweep)))
         room.tick_params(labelbottom=room is rooms[-1])
     rooms[-1].set_xlabel(plain(across))
-    axes.set_title(
-        plain(Path(sweep.name).stem + (f", policy {sweep.policy}" if sweep.policy else ""))
-    )
+    policy = f", policy {sweep.policy}" if sweep.policy else ""
+    axes.set_title(plain(Path(sweep.name).stem + policy))
     _legend(sweep, lines, axes)
-    return axes
 
 
-def _of_draws(sweep: Sweep, vary: Mapping[str, Sequence[Any]], axes: Axes) -> Axes:
+def _of_draws(sweep: Sweep, vary: Mapping[str, Sequence[Any]], axes: Axes) -> None:
     if len(vary) > 1 or not sweep.summary:
         why = "varies more than one parameter" if sweep.summary else "has no draw with an answer"
         raise MdpError(f"this sweep {why}, so it has no plot", hint=f"use {Option.FORMAT:csv}")
-    for name, values in vary.items():
+    if vary:
+        ((name, values),) = vary.items()
         axes.set_xlabel(plain(name))
-        return draws.along(sweep, _positions(values, axes), axes)
-    return draws.distributions(sweep, axes)
+        draws.along(sweep, _positions(values, axes), axes)
+    else:
+        draws.distributions(sweep, axes)
 
 
 def _axis(sweep: Sweep, names: Sequence[str]) -> tuple[str, Sequence[Any]]:

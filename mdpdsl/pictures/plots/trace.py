@@ -1,23 +1,24 @@
 """The values from step to step, and for discounted sweeps the change beside its bound."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from mdpdsl.analysis.trace import Trace
-from mdpdsl.model.arithmetic import Doubles, Indices, Mask
+from mdpdsl.model.arithmetic import Doubles, Mask
 from mdpdsl.model.model import Model
-from mdpdsl.pictures.plots import frames, scales
+from mdpdsl.pictures.plots import frames
+from mdpdsl.pictures.scene import scales
 from mdpdsl.pictures.scene.style import (
     GREY,
     INK,
+    MAX_LINES,
     Axes,
     legend_beside,
     line_style,
     panels,
-    plain,
+    plot_states,
     resize,
 )
 from mdpdsl.report.document import Options
@@ -26,25 +27,14 @@ from mdpdsl.report.views.trace import method_name
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 
-MAX_LINES = 12
 MAX_MARKERS = 40
 MAX_CURVES = 7
 
 
-def plot_states(
-    axes: Axes, model: Model, live: Indices, curve: Callable[[int], Any], **style: Any
-) -> None:
-    """A line for each state, or for some that are evenly spread. `curve` gives its x and y."""
-    shown = live[np.linspace(0, len(live) - 1, min(MAX_LINES, len(live))).round().astype(int)]
-    for index, state in enumerate(shown.tolist()):
-        axes.plot(*curve(state), label=plain(model.states[state]), **style, **line_style(index))
-    some = f"{len(shown)} of {len(live):,} states" if len(shown) < len(live) else None
-    legend_beside(axes, title=some)
-
-
-def draw(result: Trace, axes: Axes, options: Options) -> Axes:
+def draw(result: Trace, axes: Axes, options: Options) -> None:
     if board := frames.board_for(result.model, options):
-        return frames.draw(result, board, axes, options)
+        frames.draw(result, board, axes, options)
+        return
     if len(options.frames):
         raise MdpError(f"{Option.FRAMES} is for a grid, or a map of two variables")
     model, values = result.model, result.values.astype(float)
@@ -57,7 +47,7 @@ def draw(result: Trace, axes: Axes, options: Options) -> Axes:
         _plot_steps(axes, chosen, line, values, unit)
     else:
         live = np.flatnonzero(chosen & ~np.isnan(values[0]))
-        plot_states(axes, model, live, lambda state: (steps, values[:, state]), **dots)
+        plot_states(axes, model.states, live, lambda state: (steps, values[:, state]), **dots)
     axes.set(title=method_name(result), ylabel="value" if result.rounds[0].bias is None else "gain")
     for lower in below:
         resize(axes, 7, 6)
@@ -66,15 +56,13 @@ def draw(result: Trace, axes: Axes, options: Options) -> Axes:
         last = [axes, *below][-1]
         last.set_xlabel(unit)
         last.xaxis.get_major_locator().set_params(integer=True)
-    return axes
 
 
 def _line_of_states(model: Model) -> scales.Scale | None:
     """The scale of the one numeric variable, if there are too many states for a line each."""
     if len(model.states) <= MAX_LINES:
         return None
-    variables = scales.of_states(model.states, np.arange(model.states.combinations))
-    varying = [scale for scale in variables if len(scale.names) > 1]
+    varying = scales.varying(model.states, np.arange(model.states.combinations))
     return varying[0] if len(varying) == 1 and varying[0].numbers is not None else None
 
 
@@ -100,7 +88,7 @@ def _plot_changes(axes: Axes, result: Trace, dots: dict[str, Any]) -> None:
     low, high = axes.get_ylim()
     if high < 1000 * low:
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 10 * low else "all"))
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda height, _: f"{height:g}"))
+        axes.yaxis.set_major_formatter(lambda height, _: f"{height:g}")
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.set_ylabel("change")
     legend_beside(axes)

@@ -1,17 +1,19 @@
 """Values and policy: curves over one variable, maps over two, or else a bar for each state."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mdpdsl.model.arithmetic import Array, Indices, Mask
+from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model
 from mdpdsl.pictures import overlays
-from mdpdsl.pictures.plots import maps, scales
-from mdpdsl.pictures.plots.scales import Panels, Scale
-from mdpdsl.pictures.scene import labels
+from mdpdsl.pictures.plots import maps
+from mdpdsl.pictures.scene import labels, scales
+from mdpdsl.pictures.scene.scales import Panels, Scale
 from mdpdsl.pictures.scene.style import COLOURS, GREY, Axes, panels, plain, resize, tidy
 from mdpdsl.report.document import Options
 from mdpdsl.report.selection import chosen_states
-from mdpdsl.report.wording import has_choices
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.results import Solution
@@ -23,12 +25,12 @@ MAX_VECTOR_POINTS = 5000
 MAX_VALUES_OVER_TIME = 1_000_000
 
 
-def draw(solution: Solution, axes: Axes, options: Options | None = None) -> Axes:
-    model, options = solution.model, options or Options()
+def draw(solution: Solution, axes: Axes, options: Options) -> None:
+    model = solution.model
     chosen = chosen_states(model, options)
     states = chosen[chosen < model.states.combinations]
     variables = scales.of_states(model.states, states)
-    varying = [scale for scale in variables if len(scale.names) > 1]
+    varying = [scale for scale in variables if scale.size > 1]
     steps = model.criterion.horizon if solution.backwards else 0
     over = list(options.over) or _usual_axes(varying, steps, len(model.states))
     parts = [solution]
@@ -43,7 +45,7 @@ def draw(solution: Solution, axes: Axes, options: Options | None = None) -> Axes
             f"{Option.AXES} takes one variable or two different ones, of which one may be time"
         )
     rest = [scale for scale in variables if scale.title in {s.title for s in varying} - {*over}]
-    groups = scales.combinations(rest, len(states) * len(parts)) if along else None
+    groups = scales.combinations(rest, len(states) * len(parts)) if along else []
     if groups and len(along) == 2 and maps.fits(*along):
         x, y = (_as_decisions(each) if len(parts) > 1 else each for each in along)
         maps.draw(parts, states, x, y, groups, axes)
@@ -56,18 +58,15 @@ def draw(solution: Solution, axes: Axes, options: Options | None = None) -> Axes
     elif len(chosen) <= MAX_BARS:
         _bars(solution, chosen, axes)
     else:
-        order = np.arange(len(chosen))
-        places = Scale("state, by its place in the table", order, [""] * len(order), order)
-        _curves_in_panels(solution, chosen, places, [("", order)], axes, joined=False)
-    return axes
+        table = scales.of_table("state, by its place in the table", len(chosen))
+        _curves_in_panels(solution, chosen, table, [("", table.level)], axes, joined=False)
 
 
 def _usual_axes(varying: list[Scale], steps: int, states: int) -> list[str]:
     """The two variables with the most values, or time beside a lone variable."""
     if len(varying) == 1 and steps > 1 and steps * states <= MAX_VALUES_OVER_TIME:
         return [TIME] if varying[0].title == TIME else [TIME, varying[0].title]
-    longest = sorted(varying, key=lambda scale: -len(scale.names))[:2]
-    titles = [scale.title for scale in varying if any(scale is each for each in longest)]
+    titles = [scale.title for scale in scales.longest_two(varying)]
     # The first variable runs upwards, as in Sutton & Barto. A grid keeps its own shape.
     return titles if titles and titles[0].rpartition(".")[2] == "col" else titles[::-1]
 
@@ -109,7 +108,7 @@ def _curves_in_panels(
     axes: Axes,
     joined: bool = True,
 ) -> None:
-    kinds = 1 + has_choices(solution.model)
+    kinds = 1 + solution.model.has_choices_to_make
     if len(groups) > 1:
         rooms = maps.rooms(axes, len(groups), kinds, (6, 3.8))
     else:
@@ -149,9 +148,8 @@ def _curves(
     for infinity, marker, edge in ((-np.inf, "v", 0.03), (np.inf, "^", 0.97)):
         if len(where := x[y == infinity]):
             look = {"color": COLOURS[1], "label": labels.number(infinity).text}
-            top.plot(
-                where, [edge] * len(where), marker, transform=top.get_xaxis_transform(), **look
-            )
+            heights = [edge] * len(where)
+            top.plot(where, heights, marker, transform=top.get_xaxis_transform(), **look)
     if top.get_legend_handles_labels()[0]:
         top.legend(frameon=False, loc="best" if count <= MAX_VECTOR_POINTS else "upper left")
     top.set(ylabel=overlays.quantity(solution))
@@ -164,7 +162,7 @@ def _curves(
 def _policy(solution: Solution, states: Indices, x: Array, axes: Axes) -> None:
     """A dot for each action of the policy, larger if likelier, and a ring for each that ties."""
     model = solution.model
-    weights = overlays.probabilities(solution).astype(float)
+    weights = overlays.probabilities(solution.policy).astype(float)
     place = np.full(len(model.states), np.nan)
     place[states] = x
     x = place[model.state_of]
@@ -187,21 +185,25 @@ def _policy(solution: Solution, states: Indices, x: Array, axes: Axes) -> None:
         axes.set_ylim(-0.5, len(actions.names) - 0.5)
 
 
-def _bars(solution: Solution, states: Indices, axes: Axes) -> None:
-    model, lengths = solution.model, overlays.heights(solution)[states]
-    rows = np.arange(len(lengths))
-    colours = [COLOURS[-1] if is_terminal else COLOURS[0] for is_terminal in model.is_end[states]]
-    bars = tidy(axes).barh(rows, np.where(np.isfinite(lengths), lengths, 0), 0.62, color=colours)
-    amounts = map(overlays.amount, *overlays.values(solution).at(states))
-    axes.bar_label(bars, [each.text for each in amounts], padding=4)
-    axes.set_yticks(rows, [plain(labels.name(state).text) for state in model.states.labels(states)])
-    axes.set(xlabel=overlays.quantity(solution), ylabel="state", title=_title(solution))
+def bars(axes: Axes, names: Sequence[str], numbers: Sequence[Amount], colour: object) -> None:
+    """A bar for each name, from the top down, with its number at its end."""
+    rows, lengths = np.arange(len(names)), np.array([value for value, _ in numbers], float)
+    drawn = axes.barh(rows, np.where(np.isfinite(lengths), lengths, 0), 0.62, color=colour)
+    axes.bar_label(drawn, [overlays.amount(*each).text for each in numbers], padding=4)
+    axes.set_yticks(rows, [plain(labels.name(name).text) for name in names])
     axes.set_ylim(len(rows) - 0.4, -0.6)
-    axes.use_sticky_edges = bool((lengths >= 0).all())
+    axes.grid(False, axis="y")
+
+
+def _bars(solution: Solution, states: Indices, axes: Axes) -> None:
+    model, values, rows = solution.model, overlays.values(solution), np.arange(len(states))
+    colours = [COLOURS[-1] if is_terminal else COLOURS[0] for is_terminal in model.is_end[states]]
+    bars(tidy(axes), model.states.labels(states), [values.item(s) for s in states], colours)
+    axes.set(xlabel=overlays.quantity(solution), ylabel="state", title=_title(solution))
+    axes.use_sticky_edges = bool((overlays.heights(solution)[states] >= 0).all())
     axes.margins(x=0.2)
     axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.grid(False, axis="y")
-    if has_choices(model):
+    if model.has_choices_to_make:
         marks, side = overlays.marks(solution), axes.secondary_yaxis("right")
         side.set_ticks(rows, [plain(_actions(solution, marks, s)) for s in states.tolist()])
         side.tick_params(length=0, labelcolor=COLOURS[1])

@@ -3,8 +3,9 @@
 import numpy as np
 
 from mdpdsl.learning.results import Learning, Weights
-from mdpdsl.pictures.plots import approximation, maps, scales
-from mdpdsl.pictures.plots.curves import caption, curve
+from mdpdsl.pictures.plots import approximation, maps
+from mdpdsl.pictures.plots.curves import caption, curve, legend_below
+from mdpdsl.pictures.scene import scales
 from mdpdsl.pictures.scene.style import GREY, Axes, line_style, panels, plain, resize
 from mdpdsl.report.views.approximation import weight_names
 from mdpdsl.solvers.api import evaluate
@@ -15,8 +16,8 @@ STEEP = 1e4
 
 def draw(result: Learning, axes: Axes) -> None:
     model, linear, known = result.model, result.linear, result.comparison
-    states = np.arange(model.states.combinations if model.states.variables else 0)
-    variables = [each for each in scales.of_states(model.states, states) if each.names[1:]]
+    states = np.arange(model.states.combinations)
+    variables = scales.varying(model.states, states)
     has_map = bool(known and not result.learner.predicts and len(variables) == 2)
     has_map = has_map and maps.fits(*variables)
     has_fit = not (linear and linear.has_diverged)
@@ -30,8 +31,9 @@ def draw(result: Learning, axes: Axes) -> None:
         shares = limit.state_weights if limit else None
         approximation.fit(model, result.values, truth, rooms.pop(0), "learned", shares)
     if has_map and rooms and result.policy:
-        x, y = sorted(variables, key=lambda each: -len(each.names))
-        maps.policy([evaluate(model, result.policy)], states, x, y, [("", states)], rooms)
+        x, y = scales.longest_first(variables)
+        policy_map = maps.Maps(x, y, [("", states)], rooms)
+        maps.policy([evaluate(model, result.policy)], states, policy_map)
         rooms[0].set_title("The greedy policy")
     axes.set_title(caption(model, result.runs), loc="left")
 
@@ -50,11 +52,9 @@ def history(result: Learning, weights: Weights, axes: Axes) -> None:
         axes.plot([], [], color=GREY, linestyle=":", label="limit")
     sizes = abs(weights.history.mean).max(axis=1)
     if weights.has_diverged and sizes.max() > STEEP * (sizes[0] or 1):
-        axes.set_yscale(
-            "symlog", linthresh=sizes[0] or 1, linscale=max(1, np.log10(sizes.max()) / 8)
-        )
+        decades = max(1, np.log10(sizes.max()) / 8)
+        axes.set_yscale("symlog", linthresh=sizes[0] or 1, linscale=decades)
         axes.yaxis.get_major_locator().set_params(numticks=9)
     some = "weights" if count == len(names) else f"the first {count} of {len(names):,} weights"
     axes.set(xlabel=result.budget.unit, ylabel=some)
-    columns = 2 if result.learner.actions[1:] else 5
-    axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=columns)
+    legend_below(axes, columns=2 if result.learner.actions[1:] else 5)

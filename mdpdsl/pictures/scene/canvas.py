@@ -1,12 +1,13 @@
 """Paint a scene on Matplotlib axes."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from matplotlib import patches, text
 from matplotlib.path import Path
 
 from mdpdsl.pictures.scene import shapes
-from mdpdsl.pictures.scene.shapes import POINTS_AN_INCH, WHITE, Point, Scene
+from mdpdsl.pictures.scene.shapes import POINTS_AN_INCH, Point, Scene
 from mdpdsl.pictures.scene.style import Axes, plain, resize
 
 LONGEST_SIDE = 40.0
@@ -24,7 +25,7 @@ class ScaledText(text.Text):
         super().draw(renderer)
 
 
-def paint(scene: Scene, axes: Axes) -> Axes:
+def paint(scene: Scene, axes: Axes) -> None:
     for order, shape in enumerate(scene):
         for artist in _artists(shape, axes):
             artist.set(zorder=order, in_layout=False, clip_on=False)
@@ -33,40 +34,35 @@ def paint(scene: Scene, axes: Axes) -> Axes:
     axes.set_axis_off()
     size = (high - low) / POINTS_AN_INCH
     resize(axes, *_pair(size * min(1, LONGEST_SIDE / max(size.real, size.imag))), keeps_shape=True)
-    return axes
 
 
-def _artists(shape: shapes.Shape, axes: Axes) -> list[Any]:
+def _artists(shape: shapes.Shape, axes: Axes) -> Iterator[Any]:
     match shape:
         case shapes.Oval(centre, size, fill, stroke, weight):
-            outline = patches.Ellipse(_pair(centre), size.real, size.imag)
-            return [_add(axes, outline, fill, stroke, weight)]
+            yield _add(axes, patches.Ellipse(_pair(centre), *_pair(size)), fill, stroke, weight)
         case shapes.Box(centre, size, fill, stroke, weight):
-            box = patches.Rectangle(_pair(centre - size / 2), size.real, size.imag)
-            return [_add(axes, box, fill, stroke, weight)]
+            box = patches.Rectangle(_pair(centre - size / 2), *_pair(size))
+            yield _add(axes, box, fill, stroke, weight)
         case shapes.Polygon(points, fill, stroke, weight):
-            return [_add(axes, patches.Polygon(list(map(_pair, points))), fill, stroke, weight)]
+            yield _add(axes, patches.Polygon(list(map(_pair, points))), fill, stroke, weight)
         case shapes.Raster(centre, size, pixels):
             low, high = centre - size / 2, centre + size / 2
-            return [axes.imshow(pixels, extent=(low.real, high.real, low.imag, high.imag))]
+            yield axes.imshow(pixels, extent=(low.real, high.real, low.imag, high.imag))
         case shapes.Curve(points, tip, colour, weight):
             codes = [Path.MOVETO, *[Path.CURVE4] * (len(points) - 1)]
             path = patches.PathPatch(Path(list(map(_pair, points)), codes), capstyle="round")
-            artists = [_add(axes, path, None, colour, weight)]
+            yield _add(axes, path, None, colour, weight)
             if tip is not None:
                 base, wing = points[-1], (tip - points[-1]) * 0.38j
-                head = patches.Polygon(list(map(_pair, (tip, base + wing, base - wing))))
-                artists.append(_add(axes, head, colour, colour, 0.5))
-            return artists
-        case shapes.Text(centre, _, font, backed):
-            artists = (
-                _artists(shapes.Box(centre, shape.size, WHITE, WHITE, 0), axes) if backed else []
-            )
+                head = shapes.Polygon([tip, base + wing, base - wing], colour, colour, 0.5)
+                yield from _artists(head, axes)
+        case shapes.Text():
+            if shape.backed:
+                yield from _artists(shape.backing, axes)
             for place, line in shape.placed():
                 label = ScaledText(*_pair(place), plain(line.text), color=line.colour, ha="center")
-                label.font = font
-                artists.append(axes.add_artist(label))
-            return artists
+                label.font = shape.font
+                yield axes.add_artist(label)
 
 
 def _add(axes: Axes, patch: Any, fill: str | None, stroke: str, weight: float) -> Any:

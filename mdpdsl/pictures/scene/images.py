@@ -20,25 +20,25 @@ WIDE_FONTS = ("Noto Sans", "Arial Unicode", "Hiragino Sans", "Microsoft YaHei", 
 Drawing = Callable[[Axes], object]
 
 
-def on_axes(draw: Callable[[Axes], Axes], axes: Axes) -> Axes:
+def on_axes(draw: Drawing, axes: Axes) -> Axes:
     """Draw on the axes, or if they are None on new ones from pyplot."""
     if axes is not None:
-        return draw(axes)
+        draw(axes)
+        return axes
     pyplot = require("matplotlib.pyplot", "plot")
     figure = pyplot.figure()
     try:
-        return draw(_axes_on(figure))
+        return on_axes(draw, _axes_on(figure))
     except MdpError:
         pyplot.close(figure)
         raise
 
 
-def image(draw: Drawing | Sequence[Drawing], format: str) -> bytes:
+def image(format: str, *pages: Drawing) -> bytes:
     """The file of what is drawn. Several drawings are the pages of a PDF.
 
     This leaves pyplot out, and so needs no display.
     """
-    pages = [draw] if callable(draw) else draw
     content, lacks_glyphs = _rendered(pages, format, SETTINGS)
     if lacks_glyphs:
         # Try the fonts for other scripts. An SVG can leave the choice to the program that shows it.

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import NamedTuple
 
-from mdpdsl.model.arithmetic import Doubles
+import numpy as np
+
+from mdpdsl.model.arithmetic import Array, Doubles
 from mdpdsl.pictures.scene.labels import Label, words
 from mdpdsl.pictures.scene.style import GREY, INK, NARROW
 
@@ -19,7 +21,7 @@ NARROWEST_CAPTION = 300.0
 SLIDE = 16 / 9
 
 
-class Oval(NamedTuple):
+class Outline(NamedTuple):
     centre: Point
     size: Point
     fill: str | None
@@ -27,12 +29,10 @@ class Oval(NamedTuple):
     weight: float = 1.2
 
 
-class Box(NamedTuple):
-    centre: Point
-    size: Point
-    fill: str | None
-    stroke: str = INK
-    weight: float = 1.2
+class Oval(Outline): ...
+
+
+class Box(Outline): ...
 
 
 class Polygon(NamedTuple):
@@ -58,6 +58,16 @@ class Curve(NamedTuple):
     colour: str = INK
     weight: float = 1.0
 
+    def pieces(self) -> list[Sequence[Point]]:
+        return [self.points[start : start + 4] for start in range(0, len(self.points) - 1, 3)]
+
+    def at(self, t: Doubles) -> Array:
+        """The points that are these shares of the way along each piece in turn."""
+        u = 1 - t
+        return np.ravel(
+            [u**3 * a + 3 * t * u * (u * b + t * c) + t**3 * d for a, b, c, d in self.pieces()]
+        )
+
 
 class Text(NamedTuple):
     centre: Point
@@ -69,6 +79,10 @@ class Text(NamedTuple):
     @property
     def size(self) -> Point:
         return extent(self.lines, self.font) + 3 * self.backed
+
+    @property
+    def backing(self) -> Box:
+        return Box(self.centre, self.size, WHITE, WHITE, 0)
 
     def placed(self) -> Iterator[tuple[Point, Label]]:
         """Each line, with the middle of its baseline."""
@@ -97,7 +111,8 @@ def corners(scene: Scene) -> tuple[Point, Point]:
     points: list[Point] = []
     for shape in scene:
         if isinstance(shape, Curve):
-            points += [*shape.points[::3], *_middles(shape.points)]
+            middles = ((a + 3 * b + 3 * c + d) / 8 for a, b, c, d in shape.pieces())
+            points += [*shape.points[::3], *middles]
         elif isinstance(shape, Polygon):
             points += shape.points
         else:
@@ -105,10 +120,6 @@ def corners(scene: Scene) -> tuple[Point, Point]:
     xs, ys = [point.real for point in points], [point.imag for point in points]
     margin = complex(MARGIN, MARGIN)
     return complex(min(xs), min(ys)) - margin, complex(max(xs), max(ys)) + margin
-
-
-def _middles(p: Sequence[Point]) -> Iterator[Point]:
-    return ((p[i] + 3 * p[i + 1] + 3 * p[i + 2] + p[i + 3]) / 8 for i in range(0, len(p) - 1, 3))
 
 
 def fitted(centre: Point, lines: Sequence[Label], font: float, room: float) -> Text:

@@ -1,10 +1,13 @@
 """What all plots share. Importing this module does not import Matplotlib."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
+
+from mdpdsl.model.arithmetic import Indices
 from mdpdsl.runtime.errors import printable
 
 Axes = Any
@@ -22,6 +25,7 @@ COLUMN = 6.3
 """Its width in inches."""
 OURS = "mdpdsl"
 """The mark of a figure that was made for a plot, and not by the caller."""
+MAX_LINES = 12
 
 
 @contextmanager
@@ -55,6 +59,19 @@ def tidy(axes: Axes) -> Axes:
 
 def legend_beside(axes: Axes, **choices: Any) -> None:
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1.01, 1), **choices)
+
+
+def plot_states(
+    axes: Axes, names: Sequence[str], states: Indices, curve: Callable[[int], Any], **style: Any
+) -> list[Any]:
+    """A line for each state, or for some that are evenly spread. `curve` gives its x and y."""
+    places = np.linspace(0, len(states) - 1, min(MAX_LINES, len(states))).round().astype(int)
+    lines = []
+    for index, state in enumerate(states[places].tolist()):
+        lines += axes.plot(*curve(state), label=plain(names[state]), **style, **line_style(index))
+    some = f"{len(lines)} of {len(states):,} states" if len(lines) < len(states) else None
+    legend_beside(axes, title=some)
+    return lines
 
 
 def panels(axes: Axes, count: int, stacked: bool = False, shared: bool = True) -> list[Axes]:

@@ -1,7 +1,9 @@
 """A scene as TikZ source, which needs no library and which pdflatex compiles."""
 
+from collections.abc import Iterator
+
 from mdpdsl.pictures.scene import shapes
-from mdpdsl.pictures.scene.shapes import WHITE, Point, Scene
+from mdpdsl.pictures.scene.shapes import Point, Scene
 from mdpdsl.report.writers.latex import inline, wrapped
 from mdpdsl.runtime.errors import MdpError
 
@@ -49,7 +51,7 @@ def _picture(scene: Scene) -> str:
     return "\n".join(lines)
 
 
-def _commands(shape: shapes.Shape, colours: dict[str, str]) -> list[str]:
+def _commands(shape: shapes.Shape, colours: dict[str, str]) -> Iterator[str]:
     def named(code: str | None) -> str:
         return colours.setdefault(code, f"mdp{len(colours) + 1}") if code else "none"
 
@@ -57,36 +59,35 @@ def _commands(shape: shapes.Shape, colours: dict[str, str]) -> list[str]:
         return f"{named(stroke)}, line width={weight:.2g}pt"
 
     match shape:
-        case shapes.Oval(centre, size, fill, stroke, weight):
-            outline = f"{_at(centre)} ellipse ({size.real / 2:.1f} and {size.imag / 2:.1f})"
-            return [rf"\draw[{pen(stroke, weight)}, fill={named(fill)}] {outline};"]
-        case shapes.Box(centre, size, fill, stroke, weight):
-            outline = f"{_at(centre - size / 2)} rectangle {_at(centre + size / 2)}"
-            return [rf"\draw[{pen(stroke, weight)}, fill={named(fill)}] {outline};"]
-        case shapes.Polygon(points, fill, stroke, weight):
-            outline = " -- ".join([*map(_at, points), "cycle"])
-            return [rf"\draw[{pen(stroke, weight)}, fill={named(fill)}] {outline};"]
+        case shapes.Oval() | shapes.Box() | shapes.Polygon():
+            look = f"{pen(shape.stroke, shape.weight)}, fill={named(shape.fill)}"
+            yield rf"\draw[{look}] {_outline(shape)};"
         case shapes.Curve(points, tip, colour, weight):
-            path = _path(list(points)) + ("" if tip is None else f" -- {_at(tip)}")
-            return [rf"\draw[{pen(colour, weight)}{'' if tip is None else ', ->'}] {path};"]
-        case shapes.Text(centre, _, font, backed):
-            backing = shapes.Box(centre, shape.size, WHITE, WHITE, 0)
+            path = _at(points[0]) + "".join(_piece(*piece) for piece in shape.pieces())
+            arrow, head = ("", "") if tip is None else (", ->", f" -- {_at(tip)}")
+            yield rf"\draw[{pen(colour, weight)}{arrow}] {path}{head};"
+        case shapes.Text(font=font):
+            if shape.backed:
+                yield from _commands(shape.backing, colours)
             style = rf"anchor=base, font=\fontsize{{{font:.3g}}}{{{font:.3g}}}\selectfont"
-            return (_commands(backing, colours) if backed else []) + [
-                rf"\node[{named(line.colour)}, {style}] at {_at(place)} {{{inline(line.parts)}}};"
-                for place, line in shape.placed()
-            ]
-    raise AssertionError(shape)
+            for place, line in shape.placed():
+                text = inline(line.parts)
+                yield rf"\node[{named(line.colour)}, {style}] at {_at(place)} {{{text}}};"
 
 
-def _path(points: list[Point]) -> str:
-    path = _at(points[0])
-    for index in range(0, len(points) - 1, 3):
-        start, first, second, end = points[index : index + 4]
-        is_straight = (start, second) == (first, end)
-        path += " -- " if is_straight else f" .. controls {_at(first)} and {_at(second)} .. "
-        path += _at(end)
-    return path
+def _outline(shape: shapes.Outline | shapes.Polygon) -> str:
+    if isinstance(shape, shapes.Polygon):
+        return " -- ".join([*map(_at, shape.points), "cycle"])
+    half = shape.size / 2
+    if isinstance(shape, shapes.Oval):
+        return f"{_at(shape.centre)} ellipse ({half.real:.1f} and {half.imag:.1f})"
+    return f"{_at(shape.centre - half)} rectangle {_at(shape.centre + half)}"
+
+
+def _piece(start: Point, first: Point, second: Point, end: Point) -> str:
+    if (start, second) == (first, end):
+        return f" -- {_at(end)}"
+    return f" .. controls {_at(first)} and {_at(second)} .. {_at(end)}"
 
 
 def _at(point: Point) -> str:

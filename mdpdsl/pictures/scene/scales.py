@@ -6,11 +6,10 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Array, Indices
-from mdpdsl.model.states import Place, States, label_of
+from mdpdsl.model.states import Place, States, Variable, label_of
 from mdpdsl.pictures.scene import labels
 from mdpdsl.pictures.scene.style import plain
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
@@ -35,24 +34,30 @@ class Scale(NamedTuple):
     """Whether it runs downwards, as the rows of a grid do."""
 
     @property
+    def size(self) -> int:
+        return len(self.names)
+
+    @property
     def places(self) -> Array:
         """Where each level lies, if numbers keep their distances."""
-        return np.arange(len(self.names)) if self.numbers is None else self.numbers
+        return np.arange(self.size) if self.numbers is None else self.numbers
 
     def label(self, axis: Any, by_level: bool = False) -> None:
         """Title and tick an axis that is measured in `places`, or else in levels."""
+        from matplotlib.ticker import MaxNLocator  # A grid in TikZ does without Matplotlib.
+
         axis.set_label_text(plain(self.title))
-        places = np.arange(len(self.names)) if by_level else self.places
+        places = np.arange(self.size) if by_level else self.places
         if len(places) <= MAX_TICKS and len(set(np.diff(places))) <= 1:
             axis.set_ticks(places, [self.name(level) for level in range(len(places))])
             return
         is_whole = bool((places % 1 == 0).all())
         axis.set_major_locator(MaxNLocator("auto", integer=is_whole, steps=[1, 2, 5, 10]))
         if by_level or self.numbers is None:
-            axis.set_major_formatter(FuncFormatter(lambda level, _: self.name(round(level))))
+            axis.set_major_formatter(lambda level, _: self.name(round(level)))
 
     def name(self, level: int) -> str:
-        if not 0 <= level < len(self.names):
+        if not 0 <= level < self.size:
             return ""
         return plain(re.sub(r"^-(?=\d)", "−", labels.name(self.names[level]).text))
 
@@ -77,6 +82,31 @@ def of_states(names: States, states: Indices) -> list[Scale]:
     return scales
 
 
+def as_declared(variable: Variable, states: Indices) -> Scale:
+    """A variable's values as mere names, in the order of its declaration."""
+    used, level = np.unique(variable.position[states], return_inverse=True)
+    return Scale(variable.name, level, [label_of(variable.values[i]) for i in used.tolist()])
+
+
+def of_table(title: str, count: int) -> Scale:
+    """Items in their order, which are too many to name."""
+    return Scale(title, np.arange(count), [""] * count, np.arange(count))
+
+
+def varying(names: States, states: Indices) -> list[Scale]:
+    return [scale for scale in of_states(names, states) if scale.size > 1]
+
+
+def longest_first(scales: Sequence[Scale]) -> list[Scale]:
+    return sorted(scales, key=lambda scale: -scale.size)
+
+
+def longest_two(scales: Sequence[Scale]) -> list[Scale]:
+    """They keep their order."""
+    places = sorted(range(len(scales)), key=lambda place: -scales[place].size)
+    return [scales[place] for place in sorted(places[:2])]
+
+
 def named(title: str, scales: Sequence[Scale]) -> Scale:
     titles = [scale.title for scale in scales]
     if title not in titles:
@@ -89,15 +119,15 @@ def numbered(scales: Sequence[Scale], count: int) -> Indices:
     """For each item, the number of its combination of values."""
     panel = np.zeros(count, int)
     for scale in scales:
-        panel = np.unique(panel * len(scale.names) + scale.level, return_inverse=True)[1]
+        panel = np.unique(panel * scale.size + scale.level, return_inverse=True)[1]
     return panel
 
 
-def combinations(scales: Sequence[Scale], count: int) -> Panels | None:
-    """A panel for each combination of values that occurs. None if there are too many."""
+def combinations(scales: Sequence[Scale], count: int, most: int = MAX_PANELS) -> Panels:
+    """A panel for each combination of values that occurs, or none if there are too many."""
     panel = numbered(scales, count)
-    if panel.max() >= MAX_PANELS:
-        return None
+    if panel.max() >= most:
+        return []
     groups = (np.flatnonzero(panel == number) for number in range(panel.max() + 1))
     return [
         (", ".join(f"{s.title} = {s.names[s.level[items[0]]]}" for s in scales), items)
