@@ -5,33 +5,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import lru_cache, partial
+from functools import partial
 from numbers import Integral
 
 import numpy as np
 
-from mdpdsl.analysis.chain_absorption import DETAILS
-from mdpdsl.analysis.chain_classes import (
-    Classes,
-    Numbers,
-    first_passage,
-    long_run_numbers,
-    one_step_more,
-)
-from mdpdsl.analysis.chain_proofs import (
-    chain_of,
-    is_accurate,
-    matrix_of,
-    proven,
-    start_among,
-    too_slow,
-)
-from mdpdsl.analysis.chain_steps import stepped_numbers
-from mdpdsl.analysis.chain_time import after_time
+from mdpdsl.analysis.chain_classes import Classes, first_passage, long_run
+from mdpdsl.analysis.chain_proofs import DETAILS, PolicyChain, is_accurate, start_among, too_slow
+from mdpdsl.analysis.chain_transient import after_steps, after_time
 from mdpdsl.analysis.groups import Groups
 from mdpdsl.model.arithmetic import Array, Indices, Mask
 from mdpdsl.model.bounded import Bounded
-from mdpdsl.model.holding import holding_times
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.model.states import States
@@ -42,7 +26,6 @@ from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import resolve_policy
 from mdpdsl.solvers.checks import require_solvable
 from mdpdsl.solvers.numerics import tuning
-from mdpdsl.solvers.numerics.absorbing import Matrix
 from mdpdsl.solvers.numerics.goal import NEGLIGIBLE
 
 TIMES = ("absorption_time", "passage_time", "return_time")
@@ -253,83 +236,61 @@ def _analysed(
     to: str | Sequence[str] | None, chosen: Policy,
 ) -> Chain:  # fmt: skip
     model, name = chosen.model, policy if isinstance(policy, str) else None
-    # The optimum of a model with constraints can be found only in doubles.
-    policy = chosen if name == "optimal" else policy
     groups = None if by is None else Groups.by(model.states, by)
     targets = None if to is None else _marked(chosen, to, f"{Option.TO}")
-    starts = None if start is None else np.flatnonzero(_marked(chosen, start, f"{Option.START}"))
-    if starts is not None and chosen.undefined is not None:
-        for state in starts[chosen.undefined[starts]][:1].tolist():
-            raise MdpError(f"the policy does not cover all that can follow {model.states[state]}")
-    if starts is not None and (unknown := model.unknown(steps or 0)) is not None:
-        for state in starts[unknown[starts]][:1].tolist():
-            message = f"the model does not look {steps} steps past {model.states[state]}"
-            raise MdpError(message, hint="make it the model's start")
-    classes, numbers = None, Numbers()
-    if chosen.schedule:
-        states: Indices = np.arange(len(model.states))
-        schedule = chosen.schedule()
-        matrix_at = lru_cache(1)(lambda t: matrix_of(schedule[t], schedule[t].transitions()))
-    else:
-        states, matrix = chain_of(chosen)
-        matrix_at = lru_cache(1)(lambda _: matrix)
-    stepped: Numbers = {}
-    if time is not None:
-        stepped["after_time"] = after_time(chosen, policy, starts, time).at(states)
+    starts = None if start is None else _starts(chosen, start, steps or 0)
+    # The optimum of a model with constraints can be found only in doubles.
+    chain = PolicyChain(chosen, chosen if name == "optimal" else policy, starts)
+    transient = {} if time is None else {"after_time": after_time(chain, time)}
     if steps is not None:
-        first = start_among(model, starts)
-        stepped |= stepped_numbers(matrix_at, first, states, steps, each, groups)
-    if not chosen.schedule:
-        classes, numbers = proven(chosen, policy, starts, long_run_numbers)
+        transient |= after_steps(chain, steps, each, groups)
+    classes, numbers = (None, {}) if chosen.schedule else long_run(chain)
     if targets is not None:
-        is_target = targets[states]
-        numbers |= proven(chosen, policy, starts, partial(first_passage, is_target), is_target)[1]
-        numbers["return_time"] = _return_times(chosen, states, matrix, numbers["passage_time"])
-    numbers |= stepped
-
-    def placed(array: Array, gap: float, axis: int = 0) -> Array:
-        if len(states) == len(model.states):
-            return array
-        array = np.moveaxis(array, axis, 0)
-        whole = np.full((len(model.states), *array.shape[1:]), gap, array.dtype)
-        whole[states] = array
-        return np.moveaxis(whole, 0, axis)
-
-    found = {
-        key: pair
-        if key == "each_step" and groups
-        else Bounded(
-            placed(pair.values, np.nan, key == "each_step"),
-            placed(pair.bounds, 0, key == "each_step"),
-        )
-        for key, pair in numbers.items()
-    }
-    distributions = (key for key in FROM_THE_START if key in numbers)
+        numbers |= first_passage(chain, targets)
+    numbers |= transient
+    distributions = [key for key in FROM_THE_START if key in numbers]
+    totals = {key: groups.total(numbers[key], chain.states) for key in distributions if groups}
+    for key, found in numbers.items():
+        if not (key == "each_step" and groups):
+            numbers[key] = _with_gaps(chain, found, axis=1 if key == "each_step" else 0)
     result = Chain(
         model,
         name,
-        classes and classes._replace(of_state=placed(classes.of_state, -1)),
+        classes,
         steps,
-        {key: pair.bounds for key, pair in found.items()},
+        {key: found.bounds for key, found in numbers.items()},
         targets=None if targets is None else np.flatnonzero(targets),
         starts=starts,
         time=time,
         groups=groups.states if groups else None,
-        totals={key: groups.total(numbers[key], states) for key in distributions} if groups else {},
-        **{key: pair.values for key, pair in found.items()},
+        totals=totals,
+        **{key: found.values for key, found in numbers.items()},
     )
     if not result.error_bound <= tuning.TWO_DIGITS:
         raise too_slow(model)
     return result
 
 
-def _return_times(policy: Policy, states: Indices, matrix: Matrix, passage: Bounded) -> Bounded:
-    model, holding = policy.model, holding_times(policy)
-    if not (holding and model.timing):
-        return one_step_more(matrix, passage, Bounded.exactly(0 * model.start[states] + 1))
-    # In time, what never makes a step does not come back either.
-    rests = model.is_terminal | policy.rows.leads_to(model.timing.never_ends)
-    return one_step_more(matrix, passage, holding.at(states)).replaced(rests[states], np.inf)
+def _with_gaps(chain: PolicyChain, numbers: Bounded, axis: int) -> Bounded:
+    """With NaN for each state that the chain leaves out."""
+    if len(chain.states) == len(chain.model.states):
+        return numbers
+    left_out = np.delete(np.arange(len(chain.model.states)), chain.states)
+    gaps = np.searchsorted(chain.states, left_out)
+    values = np.insert(numbers.values, gaps, np.nan, axis)
+    return Bounded(values, np.insert(numbers.bounds, gaps, 0, axis))
+
+
+def _starts(policy: Policy, given: str | Sequence[str], steps: int) -> Indices:
+    model, starts = policy.model, np.flatnonzero(_marked(policy, given, f"{Option.START}"))
+    if policy.undefined is not None:
+        for state in starts[policy.undefined[starts]].tolist():
+            raise MdpError(f"the policy does not cover all that can follow {model.states[state]}")
+    if (unknown := model.unknown(steps)) is not None:
+        for state in starts[unknown[starts]].tolist():
+            message = f"the model does not look {steps} steps past {model.states[state]}"
+            raise MdpError(message, hint="make it the model's start")
+    return starts
 
 
 def _marked(policy: Policy, given: str | Sequence[str], option: str) -> Mask:

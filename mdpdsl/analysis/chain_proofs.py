@@ -2,29 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from mdpdsl.analysis.chain_absorption import DETAILS, root
-from mdpdsl.analysis.chain_classes import (
-    Classes,
-    Numbers,
-    Subject,
-    periods,
-    phases,
-)
 from mdpdsl.model.arithmetic import EPSILON, TINY_ERROR, Array, Indices, Mask
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.cut import is_constant
 from mdpdsl.model.factored import renumbered
+from mdpdsl.model.holding import holding_times
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy, PolicyLike
-from mdpdsl.model.transitions import Transitions, reduce_segments
+from mdpdsl.model.transitions import Rows, Transitions, offsets, owners, reduce_segments
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.solvers import precision
 from mdpdsl.solvers.api import resolve_policy
-from mdpdsl.solvers.numerics import tuning
+from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.absorbing import Matrix
 from mdpdsl.solvers.numerics.gmres import can_list, is_cheap_to_list
 from mdpdsl.solvers.numerics.goal import NEGLIGIBLE, RestsOnCut
@@ -34,30 +28,87 @@ from mdpdsl.solvers.occupancy import staying_put
 
 SMALL = 300
 """Up to so many states, the aim is always worth a second try."""
+DETAILS = ("visits", "time_spent", "absorption_variance", "absorption_sd")
+"""These have bounds of their own, but no work is repeated to narrow them."""
 
-Analysis = Callable[[LongRun, Subject], tuple[Classes | None, Numbers]]
+Numbers = dict[str, Bounded]
+Analysis = Callable[["PolicyChain", LongRun], Numbers]
 
 
-def proven(
-    chosen: Policy,
-    policy: PolicyLike,
-    starts: Indices | None,
-    analysis: Analysis,
-    stops: Mask | None = None,
-) -> tuple[Classes | None, Numbers]:
-    """Analyse the chain, in which the `stops` stay put: in doubles, or else in fractions."""
-    states, matrix = chain_of(chosen, stops)
-    subject, found = Subject(chosen, states, start_among(chosen.model, starts)[states]), None
-    for form in _forms(matrix):
+@dataclass(frozen=True, eq=False)
+class PolicyChain:
+    """The chain that a policy makes. Terminal states stay put, and so do any `targets`."""
+
+    policy: Policy
+    given: PolicyLike
+    """What the policy was resolved from."""
+    starts: Indices | None
+    targets: Mask | None = None
+
+    @property
+    def model(self) -> Model:
+        return self.policy.model
+
+    def on(self, model: Model) -> "PolicyChain":
+        return replace(self, policy=resolve_policy(model, self.given))
+
+    @cached_property
+    def states(self) -> Indices:
+        """Those in which the policy is defined, which the chain never leaves."""
+        if self.policy.undefined is None or self.policy.schedule:
+            return np.arange(len(self.model.states))
+        return np.flatnonzero(~self.policy.undefined)
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        rows = staying_put(self.policy, False if self.targets is None else self.targets)
+        if self.policy.undefined is not None:
+            number = np.zeros(len(self.model.states), np.int32)
+            number[self.states] = np.arange(len(self.states))
+            rows = renumbered(rows.take(self.states), number)
+        return matrix_of(self.policy, rows)
+
+    @cached_property
+    def start(self) -> Array:
+        return start_among(self.model, self.starts)[self.states]
+
+    @cached_property
+    def holding(self) -> Bounded | None:
+        times = holding_times(self.policy)
+        return times and times.at(self.states)
+
+
+def matrix_of(policy: Policy, rows: Transitions) -> Matrix:
+    mixing = 0 if policy.is_deterministic else 2 * int(policy.rows.lengths.max()) + 4
+    error = policy.model.probability_error + mixing * EPSILON
+    return Matrix(rows.listed if is_cheap_to_list(rows) else rows, error, policy.model.cut_mass)
+
+
+def start_among(model: Model, starts: Indices | None) -> Array:
+    if starts is None:
+        return model.start
+    start = 0 * model.start
+    start[starts] = (start[0] + 1) / len(starts)
+    return np.asarray(start)
+
+
+def proven(chain: PolicyChain, analysis: Analysis) -> tuple[LongRun, Numbers]:
+    """Analyse the chain in doubles, or else in fractions if that is within their budget of work."""
+
+    def in_fractions(model: Model) -> tuple[LongRun, Numbers]:
+        precise = chain.on(model)
+        run = LongRun(precise.matrix.rows, holding=precise.holding)
+        return run, {name: Bounded.nearest(x.values) for name, x in analysis(precise, run).items()}
+
+    found = None
+    for matrix in _forms(chain.matrix):
         with suppress(Singular):
-            run = LongRun(form.rows, form.error, cut_mass=form.cut_mass, holding=subject.holding)
-            _require_sure_classes(chosen.model, states, run, stops)
-            found = _in_doubles(run, form, subject, analysis)
-            if is_accurate(found[1], tuning.SIX_DIGITS, _floor(form)):
+            found = _in_doubles(chain, matrix, analysis)
+            if is_accurate(found[1], tuning.SIX_DIGITS, _floor(matrix)):
                 return found
-    found = _in_fractions(chosen.model, policy, starts, analysis, stops) or found
+    found = precision.in_fractions(chain.model, in_fractions, is_needed=True) or found
     if found is None:
-        raise too_slow(chosen.model)
+        raise too_slow(chain.model)
     return found
 
 
@@ -68,82 +119,16 @@ def _forms(matrix: Matrix) -> Iterator[Matrix]:
         yield replace(matrix, rows=matrix.rows.listed)
 
 
-def _require_sure_classes(model: Model, states: Indices, run: LongRun, stops: Mask | None) -> None:
-    """Refuse if a draw beyond a cut could open a closed class, join two, or change a period."""
-    if not (model.cut and model.may_lack_edges):
-        return
-    labels = np.full(len(model.states), -1)
-    labels[states] = phases(run)
-    stays = model.is_terminal[states] if stops is None else model.is_terminal[states] | stops
-    group = model.cut.groups(model.states)
-    is_sure = is_constant(labels, group, states[run.is_recurrent & ~stays])
-    if stops is None:
-        # A transient class stays what it is, whichever terminal states it may lead to.
-        live = ~model.is_terminal
-        is_sure &= is_constant(labels[live], group[live], labels[live] >= 0)
-    if not (is_sure or (len(states) == len(labels) and _leads_on_anyway(model, run))):
-        raise precision.unproven(model, RestsOnCut())
-
-
-def _leads_on_anyway(model: Model, run: LongRun) -> bool:
-    """Whether the chain gets, state by state, wherever a far draw could take it at once."""
-    pairs = model.cut.neighbours(model.states) if model.cut else None
-    if pairs is None or periods(run).max() > 1:
-        return False
-    state, neighbour = pairs
-    apart = run.component[state] != run.component[neighbour]
-    rows = run.rows.take(state[apart]).listed
-    is_step = rows.indices == neighbour[apart].repeat(rows.lengths)
-    return bool(reduce_segments(np.logical_or, is_step, rows.indptr).all())
-
-
-def chain_of(policy: Policy, stops: Mask | None = None) -> tuple[Indices, Matrix]:
-    """The states in which the policy is defined, and the chain on them, which never leaves."""
-    stays = np.zeros(len(policy.model.states), bool)
-    states = np.flatnonzero(~(stays if policy.undefined is None else policy.undefined))
-    if stops is not None:
-        stays[states] = stops
-    rows = staying_put(policy, stays)
-    if policy.undefined is not None:
-        number = np.zeros(len(stays), np.int32)
-        number[states] = np.arange(len(states))
-        rows = renumbered(rows.take(states), number)
-    return states, matrix_of(policy, rows)
-
-
-def matrix_of(policy: Policy, rows: Transitions) -> Matrix:
-    mixing = 0 if policy.is_deterministic else 2 * int(policy.rows.lengths.max()) + 4
-    error = policy.model.probability_error + mixing * EPSILON
-    return Matrix(rows.listed if is_cheap_to_list(rows) else rows, error, policy.model.cut_mass)
-
-
-def _in_doubles(
-    run: LongRun, matrix: Matrix, subject: Subject, analysis: Analysis
-) -> tuple[Classes | None, Numbers]:
-    aim = tuning.AIM if len(subject.start) <= SMALL else tuning.SIX_DIGITS
+def _in_doubles(chain: PolicyChain, matrix: Matrix, analysis: Analysis) -> tuple[LongRun, Numbers]:
+    run = LongRun(matrix.rows, matrix.error, cut_mass=matrix.cut_mass, holding=chain.holding)
+    _require_sure_classes(chain, run)
+    aim = tuning.AIM if len(chain.states) <= SMALL else tuning.SIX_DIGITS
     with suppress(Singular):
-        found = analysis(run, subject)
-        if run.is_entrywise or is_accurate(found[1], aim, _floor(matrix)):
-            return found
-    tighter = LongRun(matrix.rows, matrix.error, run, True, matrix.cut_mass, subject.holding)
-    return analysis(tighter, subject)
-
-
-def _in_fractions(
-    model: Model, policy: PolicyLike, starts: Array | None, analysis: Analysis, stops: Array | None
-) -> tuple[Classes | None, Numbers] | None:
-    """The answer in fractions, rounded, if that is within their budget of work."""
-
-    def work(precise: Model) -> tuple[Classes | None, Numbers]:
-        states, matrix = chain_of(chosen := resolve_policy(precise, policy), stops)
-        subject = Subject(chosen, states, start_among(precise, starts)[states])
-        classes, exact = analysis(LongRun(matrix.rows, holding=subject.holding), subject)
-        numbers = {name: Bounded.nearest(each.values) for name, each in exact.items()}
-        if "absorption_variance" in numbers:
-            numbers["absorption_sd"] = root(numbers["absorption_variance"])
-        return classes, numbers
-
-    return precision.in_fractions(model, work, is_needed=True)
+        numbers = analysis(chain, run)
+        if run.is_entrywise or is_accurate(numbers, aim, _floor(matrix)):
+            return run, numbers
+    tighter = LongRun(matrix.rows, matrix.error, run, True, matrix.cut_mass, chain.holding)
+    return tighter, analysis(chain, tighter)
 
 
 def is_accurate(numbers: Numbers, aim: float, floor: float) -> bool:
@@ -168,9 +153,50 @@ def too_slow(model: Model) -> MdpError:
     )
 
 
-def start_among(model: Model, starts: Indices | None) -> Array:
-    if starts is None:
-        return model.start
-    start = 0 * model.start
-    start[starts] = (start[0] + 1) / len(starts)
-    return np.asarray(start)
+def _require_sure_classes(chain: PolicyChain, run: LongRun) -> None:
+    """Refuse if a draw beyond a cut could open a closed class, join two, or change a period."""
+    model, states = chain.model, chain.states
+    if not (model.cut and model.may_lack_edges):
+        return
+    # States share a label if they are in one class, and at one point of its period.
+    depth, period = depths_and_periods(run)
+    phase = depth % np.maximum(period, 1)[run.component]
+    labels = np.full(len(model.states), -1)
+    labels[states] = run.component.astype(np.int64) * len(states) + phase
+    stays = model.is_terminal if chain.targets is None else model.is_terminal | chain.targets
+    group = model.cut.groups(model.states)
+    is_sure = is_constant(labels, group, states[run.is_recurrent & ~stays[states]])
+    if chain.targets is None:
+        # A transient class stays what it is, whichever terminal states it may lead to.
+        live = ~model.is_terminal
+        is_sure &= is_constant(labels[live], group[live], labels[live] >= 0)
+    is_whole_and_aperiodic = len(states) == len(labels) and period.max() <= 1
+    if not (is_sure or (is_whole_and_aperiodic and _leads_on_anyway(model, run))):
+        raise precision.unproven(model, RestsOnCut())
+
+
+def _leads_on_anyway(model: Model, run: LongRun) -> bool:
+    """Whether the chain gets, state by state, wherever a far draw could take it at once."""
+    pairs = model.cut.neighbours(model.states) if model.cut else None
+    if pairs is None:
+        return False
+    state, neighbour = pairs
+    apart = run.component[state] != run.component[neighbour]
+    rows = run.rows.take(state[apart]).listed
+    is_step = rows.indices == neighbour[apart].repeat(rows.lengths)
+    return bool(reduce_segments(np.logical_or, is_step, rows.indptr).all())
+
+
+def depths_and_periods(run: LongRun) -> tuple[Indices, Indices]:
+    """A class's period divides the amount by which any edge departs from breadth-first depths.
+
+    Only an edge into a state is a step: the others are within the layers.
+    """
+    component, rows, states = run.node_component, run.graph, len(run.rows)
+    first, source = np.unique(run.component, return_index=True)[1], owners(rows.indptr)
+    inner = component[source] == component[rows.indices]
+    within = Rows(offsets(inner)[rows.indptr], rows.indices[inner], graphs.NO_WEIGHTS)
+    depth, period = graphs.search(within, first, counted=states)[0], np.zeros(len(rows), np.int32)
+    source, target = source[inner], within.indices
+    np.gcd.at(period, component[source], depth[source] + (target < states) - depth[target])
+    return depth[:states], period[component[first]]
