@@ -63,9 +63,8 @@ class Best:
         is_shared = np.all(counts == counts[0]) and not any(
             np.ptp(each.position.reshape(len(counts), -1), axis=0).any() for each in variables
         )
-        states = (
-            [states_of(0)] * len(counts) if is_shared else list(map(states_of, range(len(counts))))
-        )
+        points = range(len(counts))
+        states = [states_of(0)] * len(points) if is_shared else list(map(states_of, points))
         switches: list[dict[int, bytes]] = [{} for _ in counts]
         for step, pairs in self.switches.items():
             pairs = np.sort(pairs)
@@ -93,9 +92,8 @@ def best_of(found: Solution, first_step: bool = False) -> Best:
         if model.actions is not actions:
             actions = model.actions
             number_of = np.array([numbers.setdefault(each, len(numbers)) for each in actions], int)
-        pairs = (
-            model.state_of[choices].astype(np.int64) * PAIR + number_of[model.action_of[choices]]
-        )
+        states = model.state_of[choices].astype(np.int64)
+        pairs = states * PAIR + number_of[model.action_of[choices]]
         if horizon and (unknown := model.unknown(left)) is not None:
             pairs = np.append(pairs, np.flatnonzero(unknown) * PAIR)
         if later is not None and not np.array_equal(pairs, later):
@@ -108,10 +106,9 @@ def _optimal_choices(found: Solution, first_step: bool) -> Iterator[tuple[Model,
     """Of each step, last first. Where there is nothing to choose, nothing is solved again."""
     model = found.model
     if not model.has_choices_to_make:
-        steps = map(
-            model.at_step, reversed(range(1 if first_step else model.criterion.horizon or 1))
-        )
-        yield from ((step, np.arange(len(step.action_of))) for step in steps)
+        for time in reversed(range(1 if first_step else model.criterion.horizon or 1)):
+            at_time = model.at_step(time)
+            yield at_time, np.arange(len(at_time.action_of))
         return
     for step in [found] if first_step else found.last_first():
         # Under constraints it is the mixture that is optimal, not its actions one by one.

@@ -1,29 +1,28 @@
 """Solve one model, or compare policies, over a grid of parameter values or draws of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from itertools import chain
+from functools import cached_property
+from itertools import chain, repeat
 from math import prod
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from mdpdsl.analysis import sweep_pool
+from mdpdsl.analysis import sweep_batches
 from mdpdsl.analysis.comparison import gap_between, named
 from mdpdsl.analysis.policy_changes import Best, changes_between
-from mdpdsl.analysis.sweep_draws import cautions, drawn_points, uncertain_parameters
+from mdpdsl.analysis.sweep_draws import cautions, drawn_points
 from mdpdsl.analysis.sweep_points import MAX_POINTS, Grid
-from mdpdsl.analysis.sweep_runs import OPTIMAL, Answer, Fields, Job, Point, Run
+from mdpdsl.analysis.sweep_runs import OPTIMAL, Answer, Fields, Job, Run
 from mdpdsl.analysis.sweep_summary import PolicySummary, Sample
 from mdpdsl.learning.batches import chosen_seed, whole_number
 from mdpdsl.model.arithmetic import Doubles, Indices
 from mdpdsl.model.bounded import Amount
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import PolicyLike, PolicySource, require_known
-from mdpdsl.model.source import COUNTS
 from mdpdsl.runtime import progress
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
@@ -32,7 +31,6 @@ from mdpdsl.solvers.api import solve
 from mdpdsl.solvers.checks import require_solvable
 
 NOMINAL = "nominal"
-Work = Callable[[Sequence[Point]], Iterator[Answer]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -207,27 +205,36 @@ def sweep(
     count = 0 if draws is None else whole_number("draws", draws, MAX_POINTS, least=2)
     if seed is not None and not count:
         raise MdpError(f"a seed is for {Option.DRAWS}")
-    if prod(grid.shape) * (count or 1) > MAX_POINTS:
+    total = prod(grid.shape) * (count or 1)
+    if total > MAX_POINTS:
         what = "the grid times the draws" if count else "the grid"
         raise MdpError(f"{what} has more than {MAX_POINTS:,} points", hint="sweep it in parts")
     has_gaps = len(policies) > 1 or count > 0 or points is not None
     needed = {OPTIMAL: OPTIMAL} | policies if has_gaps else policies
-    job = Job.of(model, needed, method, solver, exact, tolerance)._replace(is_drawn=count > 0)
-    work = partial(sweep_pool.answers, job, model, jobs, scheduler)
+    job = Job.of(model, needed, method, solver, exact, tolerance, count > 0)
     seed = chosen_seed(seed) if count else None
-    found = _along(grid, work) if seed is None else _drawn(grid, work, job, model, count, seed)
-    total, by_point, about = prod(grid.shape) * (count or 1), {}, dict[str, Any]()
-    optima = defaultdict[int, Counter[Best]](Counter)
-    for number, point, answer, changes in found:
+    if seed is None:
+        pairs = [(point, grid.given(point)) for point in grid.points]
+        # The parameter with the most values moves fastest, so along it changes are found.
+        axes = np.argsort(grid.shape, kind="stable")
+        order = np.arange(total).reshape(grid.shape).transpose(axes)
+    else:
+        pairs, order = list(drawn_points(job, model, grid, count, seed)), np.arange(total)
+    shown, given = zip(*pairs, strict=True)
+    answers = sweep_batches.answers(job, model, jobs, scheduler, [given[k] for k in order.flat])
+    found = zip(answers, repeat({})) if count else _with_changes(answers, order)
+    by_point, about, optima = {}, dict[str, Any](), defaultdict[int, Counter[Best]](Counter)
+    for number, (answer, changes) in zip(order.ravel().tolist(), found, strict=True):
         draw = number % count + 1 if count else None
         by_point[number] = [
-            Run(point, draw=draw, **_fields(name, answer, changes, has_gaps)) for name in policies
+            Run(shown[number], draw=draw, **_fields(name, answer, changes, has_gaps))
+            for name in policies
         ]
         about = about or dict(answer.about or {})
         if count and answer.best:
             optima[number // count][answer.best] += 1
         progress.report("sweeping", len(by_point) / total)
-    runs = list(chain(*map(by_point.__getitem__, range(total))))
+    runs = [run for number in range(total) for run in by_point[number]]
     notes = list(cautions(model, runs[: count * len(policies)], grid.values)) if count else []
     return Sweep(
         model.name, grid.values, grid.own_names, runs, grid.axes, notes=notes,
@@ -268,32 +275,7 @@ def _fields(name: str, answer: Answer, changes: Fields, has_gaps: bool) -> Field
     return own
 
 
-def _drawn(
-    grid: Grid, work: Work, job: Job, model: Model, count: int, seed: int
-) -> Iterator[tuple[int, Point, Answer, Fields]]:
-    uncertain = uncertain_parameters(job, model, grid.own_names.values())
-    shown, given = [], []
-    for point in grid.points:
-        for drawn in drawn_points(job, model, uncertain, grid.given(point), count, seed):
-            shown.append(point if COUNTS in drawn else {**point, **drawn})
-            given.append({**grid.given(point), **drawn})
-    for number, answer in enumerate(work(given)):
-        yield number, shown[number], answer, {}
-
-
-def _along(grid: Grid, work: Work) -> Iterator[tuple[int, Point, Answer, Fields]]:
-    # The parameter with the most values moves fastest, so it is along it that changes are found.
-    points = grid.points
-    numbers = np.arange(len(points)).reshape(grid.shape)
-    numbers = numbers.transpose(np.argsort(numbers.shape, kind="stable"))
-    answers = work([grid.given(points[number]) for number in numbers.flat])
-    for number, answer, changes in _with_changes(answers, numbers):
-        yield number, points[number], answer, changes
-
-
-def _with_changes(
-    answers: Iterator[Answer], numbers: Indices
-) -> Iterator[tuple[int, Answer, dict[str, Any]]]:
+def _with_changes(answers: Iterator[Answer], numbers: Indices) -> Iterator[tuple[Answer, Fields]]:
     """Compare each point with the one before it, along the last axis that has such a point."""
     axes = np.zeros(numbers.shape, int)
     for axis in range(numbers.ndim):
@@ -315,4 +297,4 @@ def _with_changes(
             found["compared_with"] = earlier[0]
         own = (number, answer.best) if answer.best else None
         latest[axis:] = [own or earlier, *[own] * (numbers.ndim - axis - 1)]
-        yield number, answer, found
+        yield answer, found

@@ -1,25 +1,29 @@
-"""Share the points of a sweep into batches, each of which is compiled and solved as one model.
+"""Share the points of a sweep into batches, each solved as one model, and those among workers.
 
 The batches depend on the model and the points alone, so the answers are the same on any cores.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from itertools import islice
 from math import ceil, isfinite
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mdpdsl.analysis.sweep_runs import FEWEST_TOGETHER, Job, Point
+from mdpdsl.analysis.sweep_runs import FEWEST_TOGETHER, Answer, Job, Point
 from mdpdsl.language import syntax
 from mdpdsl.model.model import Model, OpenModel
 from mdpdsl.model.policy import Policy, PolicyLike
 from mdpdsl.runtime.errors import MdpError
+from mdpdsl.runtime.executors import InProcess, WorkerLost, executor
 
 SIZE, SIZE_OF_ALL_STEPS = 500_000, 8_000_000
 """The choices and transitions of a batch."""
 LARGEST_POINT = 5000
 """A larger model saves little on compiling, and in a batch it waits for the slowest point."""
+BATCHES_AHEAD = 256
+"""How many batches a pool has in hand, since finished ones wait in memory for their turn."""
 
 
 class Batch(NamedTuple):
@@ -29,7 +33,53 @@ class Batch(NamedTuple):
     """The parameters that differ among them."""
 
 
-def batches(job: Job, model: Model, points: Sequence[Point]) -> Iterator[Batch]:
+def answers(
+    job: Job, model: Model, jobs: int | None, scheduler: Any, points: Sequence[Point]
+) -> Iterator[Answer]:
+    """In the order of the points."""
+    waiting, wanted = {}, 0
+    for place, answer in _as_finished(job, points, _batches(job, model, points), jobs, scheduler):
+        waiting[place] = answer
+        while wanted in waiting:
+            yield waiting.pop(wanted)
+            wanted += 1
+
+
+def _as_finished(
+    job: Job, points: Sequence[Point], batches: Iterator[Batch], jobs: int | None, scheduler: Any
+) -> Iterator[tuple[int, Answer]]:
+    """When a worker dies, the next batch runs by itself, and then each of its points."""
+    left, is_alone, has_answered = deque(batches), False, False
+
+    def submit(batch: Batch) -> Any:
+        return pool.submit(job.answers, [points[place] for place in batch.places], batch.columns)
+
+    while left:
+        try:
+            with executor(jobs, scheduler) as pool:
+                waiting = iter([left[0]] if is_alone else list(left))
+                ahead = 1 if isinstance(pool, InProcess) else BATCHES_AHEAD
+                futures = deque(map(submit, islice(waiting, ahead)))
+                while futures:
+                    answers, has_answered = futures.popleft().result(), True
+                    yield from zip(left.popleft().places, answers, strict=True)
+                    futures.extend(map(submit, islice(waiting, 1)))
+            is_alone = False
+        except WorkerLost as error:
+            if is_alone and len(places := left.popleft().places) > 1:
+                left.extendleft(Batch([place]) for place in reversed(places))
+            elif is_alone:
+                yield places[0], job.failure(error)
+            is_alone = not is_alone
+        except MdpError as error:
+            if not has_answered:
+                raise
+            # The cluster is gone, but the points that it finished are kept.
+            yield from ((place, job.failure(error)) for batch in left for place in batch.places)
+            return
+
+
+def _batches(job: Job, model: Model, points: Sequence[Point]) -> Iterator[Batch]:
     """Points go together if they agree in the parameters that shape the model, as in a range."""
     is_worth_it = len(points) >= FEWEST_TOGETHER and _suits(job, model)
     columns, most = _plan(job, points) if is_worth_it else ([], 1)
@@ -49,11 +99,12 @@ def batches(job: Job, model: Model, points: Sequence[Point]) -> Iterator[Batch]:
 
 def _suits(job: Job, model: Model) -> bool:
     """It must be small, have variables or be redrawn, and nothing may tie the points together."""
-    program = model.source.program
-    if program and (program.all(syntax.Constraint) or not program.all(syntax.Variable)):
+    if job.exact or model.is_exact or job.solver or job.method == "lp" or model.source.is_reduced:
         return False
-    is_plain = not (job.exact or model.is_exact or job.solver or job.method == "lp")
-    if not (is_plain and (program or job.is_drawn)) or model.source.is_reduced:
+    if program := model.source.program:
+        if program.all(syntax.Constraint) or not program.all(syntax.Variable):
+            return False
+    elif not job.is_drawn:
         return False
     if any(_names_a_state(policy, model) for policy in job.policies.values()):
         return False

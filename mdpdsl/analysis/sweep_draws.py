@@ -7,7 +7,8 @@ from zlib import crc32
 
 import numpy as np
 
-from mdpdsl.analysis.sweep_runs import Job, Point, Run
+from mdpdsl.analysis.sweep_points import Grid
+from mdpdsl.analysis.sweep_runs import Job, Run
 from mdpdsl.compiler.evaluation.values import is_plain_number
 from mdpdsl.compiler.lowering.parameters import Globals, needed_names
 from mdpdsl.compiler.lowering.uncertain import drawn_values
@@ -22,39 +23,46 @@ FEW, MANY = 10, 100
 """Steps of a log, and draws."""
 
 
-def uncertain_parameters(job: Job, model: Model, varied: Collection[str]) -> list[syntax.Parameter]:
+def drawn_points(
+    job: Job, model: Model, grid: Grid, count: int, seed: int
+) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each draw at each point of the grid: as it is shown, and as it is given to the model."""
+    uncertain = _uncertain(job, model, grid.own_names.values())
+    program = model.source.program
+    for point in grid.points:
+        given = grid.given(point)
+        if not program:
+            yield from ((point, given | {COUNTS: seed << 32 | draw}) for draw in range(count))
+            continue
+        names = Globals(program, replace(job.settings_at([given]), arithmetic=Arithmetic.FLOAT))
+        # Each parameter has random numbers of its own, which are the same at every point.
+        columns = [
+            drawn_values(names, parameter, generator(seed, crc32(name.encode())), count)
+            for name, parameter in uncertain.items()
+        ]
+        for row in zip(*columns, strict=True):
+            drawn = dict(zip(uncertain, row, strict=True))
+            yield point | drawn, given | drawn
+
+
+def _uncertain(job: Job, model: Model, varied: Collection[str]) -> dict[str, syntax.Parameter]:
     """Those that are drawn: they have a distribution and a use, and are neither set nor varied."""
     if not (program := model.source.program):
         if model.source.counts is None:
             hint = "a table is redrawn only if it is a log, or holds counts"
             raise model.error("this model has nothing to draw", hint=hint)
-        return []
+        return {}
     given = {*varied, *job.settings.params}
     given |= set() if job.settings.discount is None else {job.discount_name}
     needed = needed_names(program, job.settings, given) - given
-    found = [each for each in program.parameters if each.law and each.name.text in needed]
+    laws = {each.name.text: each for each in program.parameters if each.law}
+    found = {name: each for name, each in laws.items() if name in needed}
     if not found:
         hint = "give a parameter a distribution, as in `param p = 0.2 ~ beta(20, 80)`"
-        if any(each.law for each in program.parameters):
+        if laws:
             hint = "a parameter that is set, varied or never used is not drawn"
         raise model.error("this model has nothing to draw", hint=hint)
     return found
-
-
-def drawn_points(
-    job: Job, model: Model, parameters: Sequence[syntax.Parameter], at: Point, count: int, seed: int
-) -> list[Point]:
-    """Each parameter has random numbers of its own, which are the same `at` every point."""
-    if not (program := model.source.program):
-        return [{COUNTS: seed << 32 | number} for number in range(count)]
-    names = Globals(program, replace(job.settings_at([at]), arithmetic=Arithmetic.FLOAT))
-    columns = {
-        each.name.text: drawn_values(
-            names, each, generator(seed, crc32(each.name.text.encode())), count
-        )
-        for each in parameters
-    }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def cautions(model: Model, runs: Sequence[Run], varied: Collection[str]) -> Iterator[str]:

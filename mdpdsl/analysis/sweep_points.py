@@ -30,8 +30,8 @@ class Grid(NamedTuple):
     @staticmethod
     def of(model: Model, vary: Any, points: Any, may_be_empty: bool) -> "Grid":
         known = [*model.parameters, model.source.discount_name]
-        listed = {} if points is None else read_points(points)
-        varied = {} if (listed or may_be_empty) and not vary else read_grid(vary)
+        listed = {} if points is None else _read_points(points)
+        varied = {} if (listed or may_be_empty) and not vary else _read_grid(vary)
         labels = [name for name in listed if name.lower() in LABELS and name not in known]
         given = [name for name in (*listed, *varied) if name not in labels]
         names = [parameter_named(name, known) for name in given]
@@ -57,7 +57,7 @@ class Grid(NamedTuple):
         return {own: point[name] for name, own in self.own_names.items()}
 
 
-def read_grid(vary: Mapping[str, Iterable[Any]] | None) -> dict[str, list[Any]]:
+def _read_grid(vary: Mapping[str, Iterable[Any]] | None) -> dict[str, list[Any]]:
     if not isinstance(vary, Mapping) or not vary:
         raise MdpError('a sweep needs parameters and their values, as {"p": [0.1, 0.2]}')
     grid = {}
@@ -69,7 +69,7 @@ def read_grid(vary: Mapping[str, Iterable[Any]] | None) -> dict[str, list[Any]]:
     return grid
 
 
-def read_points(points: Any) -> dict[str, list[Any]]:
+def _read_points(points: Any) -> dict[str, list[Any]]:
     """The columns of a table of points. A cell that is no number is an expression."""
     from mdpdsl.data.numerals import is_number
     from mdpdsl.data.reading import read_table
@@ -77,7 +77,7 @@ def read_points(points: Any) -> dict[str, list[Any]]:
     if isinstance(points, list | tuple) and all(isinstance(each, Mapping) for each in points):
         if len({frozenset(each) for each in points}) != 1:
             raise MdpError("there must be points, and each must set the same parameters")
-        return read_grid({name: [each[name] for each in points] for name in points[0]})
+        return _read_grid({name: [each[name] for each in points] for name in points[0]})
     table = read_table(points).headed()
     columns: dict[str, list[Any]] = {}
     for name in table.header:

@@ -72,16 +72,13 @@ class Run:
     compared_with: int | None = None
     """The index of the neighbouring run, in which one parameter has an earlier value."""
     changed_states: int = 0
-    """How many of the states in both runs have other optimal actions than they had there."""
     changes: Sequence[Change | ChangeAtStep] = ()
-    """The first few of them."""
     start_bound: float | None = None
     """How far `start_value` may be from the true one. `error_bound` covers every state."""
     measure_bounds: Mapping[str, float] = field(default_factory=dict)
     breaks_constraint: bool = False
     """Whether the policy that was evaluated is sure to break one of the model's constraints."""
     changed_decisions: int = 0
-    """As `changed_states`, but a state counts once for each step at which it changed."""
     tied_measures: Sequence[str] = ()
     policy: str | None = None
     draw: int | None = None
@@ -91,9 +88,8 @@ class Run:
     @property
     def from_the_start(self) -> Amount:
         """`start_value` with its bound. It is NaN where there is an `error`."""
-        return Amount(
-            np.nan if self.start_value is None else self.start_value, self.start_bound or 0
-        )
+        value = np.nan if self.start_value is None else self.start_value
+        return Amount(value, self.start_bound or 0)
 
 
 Fields = dict[str, Any]
@@ -121,7 +117,7 @@ class Job(NamedTuple):
     solver: str | None
     exact: bool
     tolerance: float | None
-    is_drawn: bool = False
+    is_drawn: bool
 
     @staticmethod
     def of(model: Model, *how: Any) -> "Job":
@@ -216,33 +212,32 @@ def _fields(found: Solution) -> Fields:
 
 def _by_point(found: Solution, first: Indices, tolerance: float | None) -> list[Fields]:
     """As `_fields`, for each point of a batch. They are empty where it lacks states or digits."""
-    model, point_of = found.model, found.model.states.variables[0].position
-    totals = {"": found.bounded.values}
-    totals |= {name: _measure_by_state(found, name, tolerance) for name in model.measures}
-    means = {name: _start_means(model, each, first) for name, each in totals.items()}
+    model = found.model
+    start = _start_means(model, found.bounded.values, first)
+    measures = {
+        name: _start_means(model, _measure_by_state(found, name, tolerance), first)
+        for name in model.measures
+    }
     is_sure = np.diff(model.first_choice[first]) > 0
-    for values, bounds in means.values():
+    for values, bounds in [start, *measures.values()]:
         is_sure &= np.isfinite(values) & (bounds <= (tolerance or tuning.SIX_DIGITS) * abs(values))
-    (starts, start_bounds), *measures = (map(np.ndarray.tolist, each) for each in means.values())
-    errors = reduce_segments(np.maximum, found.bounds[: first[-1]], first).tolist()
-    answers: list[Fields] = [
-        {
-            "start_value": value,
-            "start_bound": bound,
-            "error_bound": error,
-            "measures": {},
-            "measure_bounds": {},
-            "tied_measures": (),
+    errors = reduce_segments(np.maximum, found.bounds[: first[-1]], first)
+    ties = {
+        name: reduce_segments(np.logical_or, is_tied[: first[-1]], first)
+        for name, is_tied in tied_states(found).items()
+    }
+
+    def fields(point: int) -> Fields:
+        return {
+            "start_value": start.values.item(point),
+            "start_bound": start.bounds.item(point),
+            "error_bound": errors.item(point),
+            "measures": {name: each.values.item(point) for name, each in measures.items()},
+            "measure_bounds": {name: each.bounds.item(point) for name, each in measures.items()},
+            "tied_measures": tuple(name for name, is_tied in ties.items() if is_tied[point]),
         }
-        for value, bound, error in zip(starts, start_bounds, errors, strict=True)
-    ]
-    for name, (amounts, amount_bounds) in zip(model.measures, measures, strict=True):
-        for fields, amount, bound in zip(answers, amounts, amount_bounds, strict=True):
-            fields["measures"][name], fields["measure_bounds"][name] = amount, bound
-    for name, is_tied in tied_states(found).items():
-        for point in np.unique(point_of[is_tied[: first[-1]]]).tolist():
-            answers[point]["tied_measures"] += (name,)
-    return [each if sure else {} for each, sure in zip(answers, is_sure.tolist(), strict=True)]
+
+    return [fields(point) if sure else {} for point, sure in enumerate(is_sure)]
 
 
 def _measure_by_state(found: Solution, name: str, tolerance: float | None) -> Bounded:

@@ -136,10 +136,8 @@ class Sample:
         is_best = is_allowed & (merits + bounds >= sure)
         shares, found = is_best / np.maximum(is_best.sum(axis=0), 1), []
         for place, name in enumerate(self.policies):
-            value, chance = (
-                self._spread(self.values[place], bounds[place]),
-                self._mean(shares[place]),
-            )
+            value = self._spread(self.values[place], bounds[place])
+            chance = self._mean(shares[place])
             if self.is_drawn and len(self.policies) > 1:
                 # What was never seen may still have a chance of 3 in n.
                 chance = chance._replace(margin=max(chance.margin, min(3 / len(self.kept), 1)))
