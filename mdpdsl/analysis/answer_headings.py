@@ -64,9 +64,8 @@ def read_heading(text: str) -> Heading | None:
         raise MdpError("this heading names more than one question", hint="keep only what is asked")
     if not (match := found[0] if found else IN_WORDS.search(text)):
         return None
-    words = re.findall(
-        r"\w+|[^\s.,:;?!()\[\]'’\"$]", f"{text[: match.start()]} {text[match.end() :]}".casefold()
-    )
+    around = f"{text[: match.start()]} {text[match.end() :]}"
+    words = re.findall(r"\w+|[^\s.,:;?!()\[\]'’\"$]", around.casefold())
     if others := [word for word in words if not PLAIN_WORDS.fullmatch(word)]:
         hint = "keep only what is asked, as in V(good), or V2(good) for its value after 2 sweeps"
         raise MdpError(f"these words may change the question: {listing(others)}", hint=hint)
@@ -86,9 +85,8 @@ def read_heading(text: str) -> Heading | None:
         return Heading("action", subject.strip())
     if letter in "Vv":
         sweep = int(digits[0][:9]) if digits else None
-        return Heading(
-            "formula" if is_formula else "value", subject.strip(), "", sweep, of_a_policy
-        )
+        kind = "formula" if is_formula else "value"
+        return Heading(kind, subject.strip(), "", sweep, of_a_policy)
     if is_formula or not (pair := LAST_ARGUMENT.fullmatch(subject)):
         raise MdpError("Q is asked for as a number, of a state and an action, as in Q(worn, ride)")
     return Heading("Q", pair[1].strip(), pair[2].strip(), None, of_a_policy)

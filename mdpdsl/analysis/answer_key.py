@@ -15,7 +15,6 @@ import numpy as np
 from mdpdsl.analysis.trace import trace
 from mdpdsl.model.arithmetic import EPSILON, Mask, Number
 from mdpdsl.model.bounded import Bounded
-from mdpdsl.model.distances import distances
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
 from mdpdsl.model.reductions import with_choices
@@ -104,38 +103,15 @@ class AnswerKey:
     def names(self) -> dict[str, Exact]:
         """A parameter that is no symbol stands for its value."""
         model, symbols = self.formula.model, self.formula.symbols
+        numbers = dict(model.parameters)
         # Under `average` there is no discount, and g is the gain.
-        discount = (
-            {}
-            if model.criterion.is_average
-            else {model.source.discount_name: model.criterion.discount}
-        )
-        numbers = {**discount, **model.parameters}
+        if not model.criterion.is_average:
+            numbers = {model.source.discount_name: model.criterion.discount} | numbers
         values: dict[str, Exact] = {
             name: Fraction(x) for name, x in numbers.items() if type(x) in (int, Fraction)
         }
         values |= dict(zip(symbols, symbols_named(symbols) if symbols else [], strict=True))
         return spellings(values, symbols)
-
-    def state(self, model: Model, text: str) -> int:
-        """Also by its letter on a grid, or whatever its punctuation."""
-        states, text = model.states, text.translate(MINUS)
-        for spelling in (text, f"({text})"):
-            if (state := states.find(spelling)) is not None:
-                return state
-        grid = model.source.grid
-        places = (p for v in states.variables if grid and v.name == "pos" for p in v.values)
-        marked = [
-            f"pos={label_of(place)}"
-            for place in (places if text.isalpha() else ())
-            for row, col in [place.in_picture(len(grid))]
-            if grid[row][col] == text
-        ]
-        if len(marked) == 1 and (state := states.find(marked[0])) is not None:
-            return state
-        bare = _bare(text)
-        alike = [s for s, name in enumerate(states[:10_000]) if _bare(name) == bare]
-        return alike[0] if len(alike) == 1 else states.index(text[:100])
 
     @cached_property
     def _actions(self) -> dict[str, set[str]]:
@@ -256,8 +232,7 @@ class AnswerKey:
 
     @cached_property
     def _is_reached(self) -> Mask:
-        policy = self.solution.policy
-        return np.asarray(distances(policy.transitions(), policy.model.start != 0) < inf)
+        return graphs.reached_from(self.solution.model.start, self.solution.policy.transitions())
 
     def loss(self, taken: Sequence[int]) -> tuple[float, float]:
         """How far the best policy that takes these choices falls short, and a bound on that.
@@ -266,17 +241,13 @@ class AnswerKey:
         """
         best, model = self.solution, self.solution.model
         choices = np.array(taken, int)
-        states = model.state_of[choices]
         if model.criterion.has_horizon:
-            gaps, errors = (
-                np.zeros(len(model.states), best.values.dtype),
-                np.zeros(len(model.states)),
-            )
-            wrong = ~best.backup.is_best[choices]
-            gaps[states[wrong]] = abs(best.backup.advantage.values[choices[wrong]])
-            errors[states[wrong]] = best.backup.advantage.bounds[choices[wrong]]
-            return _rounded(*Bounded(gaps, errors).mean(model.start))
-        if best.policy.weights[choices[self._is_reached[states]]].all():
+            gaps = Bounded.exactly(np.zeros(len(model.states), best.values.dtype))
+            wrong = choices[~best.backup.is_best[choices]]
+            gaps.values[model.state_of[wrong]] = abs(best.backup.advantage.values[wrong])
+            gaps.bounds[model.state_of[wrong]] = best.backup.advantage.bounds[wrong]
+            return _rounded(*gaps.mean(model.start))
+        if best.policy.weights[choices[self._is_reached[model.state_of[choices]]]].all():
             return 0.0, 0.0
         is_kept = self._taking(taken)
         if model.criterion.is_average and self._regaining(is_kept)[choices].all():
@@ -294,6 +265,23 @@ class AnswerKey:
                 if loss > 1e6 * bound:
                     break
         return _rounded(loss, bound)
+
+
+def state_named(model: Model, text: str) -> int:
+    """Also by its letter on a grid, or whatever its punctuation."""
+    states, text = model.states, text.translate(MINUS)
+    for spelling in (text, f"({text})"):
+        if (state := states.find(spelling)) is not None:
+            return state
+    if (grid := model.source.grid) and text.isalpha():
+        places = (place for v in states.variables if v.name == "pos" for place in v.values)
+        cells = {place: place.in_picture(len(grid)) for place in places}
+        marked = [place for place, (row, col) in cells.items() if grid[row][col] == text]
+        if len(marked) == 1 and (state := states.find(f"pos={label_of(marked[0])}")) is not None:
+            return state
+    bare = _bare(text)
+    alike = [s for s, name in enumerate(states[:10_000]) if _bare(name) == bare]
+    return alike[0] if len(alike) == 1 else states.index(text[:100])
 
 
 def _plain(text: str) -> str:

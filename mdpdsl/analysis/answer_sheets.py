@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from mdpdsl.analysis.answer_headings import Heading, is_of_the_form, read_heading
-from mdpdsl.analysis.answer_key import AnswerKey
+from mdpdsl.analysis.answer_key import AnswerKey, state_named
 from mdpdsl.analysis.judging import DATE, Mark, Question
 from mdpdsl.data.dates import is_date
 from mdpdsl.data.margins import without_footer
@@ -37,47 +37,102 @@ FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 FULL_STOP = re.compile(r"(?<=[^.])\.$")
 
 
-class Sheet(NamedTuple):
-    model: Model
-    """The one whose states the questions are about."""
-    given: dict[str, dict[Question, list[str]]]
-    """Each student's different answers to each question."""
-    strays: Mapping[str, list[Mark]]
-    """Their rows that name no state."""
-    questions: set[Question]
-    has_decimal_commas: bool
-    notes: list[str]
+class Sheet:
+    """Who gave which answers to which questions."""
 
+    def __init__(self, answers: Any, key: AnswerKey) -> None:
+        table = _headed(answers, key.model)
+        student = [j for name in STUDENT if (j := table.find(name)) is not None]
+        student = student or [table.index("student")]
+        state = table.find("state")
+        columns = _questions(table) if state is None else _kinds(table)
+        used = [*student, *([] if state is None else [state]), *columns]
+        # A row with an answer is a student's, even if the student is called Sum.
+        table = without_footer(
+            table, lambda row: (state is None or bool(row[state])) and any(row[j] for j in columns)
+        )
+        table.require_unmerged(used)
+        if len(table) > MAX_ROWS:
+            raise table.error(f"there are {len(table):,} rows to mark; the limit is {MAX_ROWS:,}")
+        for column, heading in columns.items():
+            if any(table.column(column)):
+                _require_an_answer(table, column, heading, key)
+        are_formulas = all(heading.kind == "formula" for heading in columns.values())
+        self.model = key.formula.model if are_formulas else key.solution.model
+        """The one whose states the questions are about."""
+        self.given: dict[str, dict[Question, list[str]]] = {}
+        """Each student's different answers to each question."""
+        self.strays = defaultdict[str, list[Mark]](list)
+        """Their rows that name no state."""
+        self.questions = set[Question]()
+        self.table, self.columns, self.notes = table, columns, list(table.notes)
+        names = zip(*map(table.column, student), strict=True)
+        self.names = [next(filter(None, row), "") for row in names]
+        others = (text for j, text in enumerate(table.header) if text and j not in used)
+        if unused := [text for text in others if not is_of_the_form(text)]:
+            self.notes.append(f"not marked: the columns {listing(unused)}")
+        if state is None:
+            self._add_by_student(key)
+        else:
+            self._add_by_state(table.column(state))
 
-def read_sheet(answers: Any, key: AnswerKey) -> Sheet:
-    table = _headed(answers, key.model)
-    student = [j for name in STUDENT if (j := table.find(name)) is not None]
-    student = student or [table.index("student")]
-    state = table.find("state")
-    columns = _questions(table) if state is None else _kinds(table)
-    used = [*student, *([] if state is None else [state]), *columns]
-    # A row with an answer is a student's, even if the student is called Sum.
-    table = without_footer(
-        table, lambda row: (state is None or bool(row[state])) and any(row[j] for j in columns)
-    )
-    table.require_unmerged(used)
-    if len(table) > MAX_ROWS:
-        raise table.error(f"there are {len(table):,} rows to mark; the limit is {MAX_ROWS:,}")
-    for column, heading in columns.items():
-        if any(table.column(column)):
-            _require_an_answer(table, column, heading, key)
-    are_formulas = all(heading.kind == "formula" for heading in columns.values())
-    model = key.formula.model if are_formulas else key.solution.model
-    notes = list(table.notes)
-    others = (text for j, text in enumerate(table.header) if text and j not in used)
-    if unused := [text for text in others if not is_of_the_form(text)]:
-        notes.append(f"not marked: the columns {listing(unused)}")
-    sheet = Sheet(model, {}, defaultdict(list), set(), table.separator == ";", notes)
-    if state is None:
-        _add_by_student(sheet, table, student, columns, key)
-    else:
-        _add_by_state(sheet, table, student, state, columns, key)
-    return sheet
+    def _rows(self) -> Iterator[tuple[int, str, list[str]]]:
+        """The number, the student and the answers of each row that has either."""
+        cells = zip(self.names, *map(self.table.column, self.columns), strict=True)
+        for index, (name, *texts) in enumerate(cells):
+            if any(texts) or any(map(str.isalnum, name)):
+                texts = [FULL_STOP.sub("", text.translate(FULL_WIDTH)) for text in texts]
+                yield index, name or f"(no name in row {self.table.rows[index]})", texts
+
+    def _add(self, name: str, question: Question, text: str) -> None:
+        if text and text not in self.given[name].setdefault(question, []):
+            self.given[name][question].append(text)
+            self.questions.add(question)
+
+    def _add_by_student(self, key: AnswerKey) -> None:
+        table = self.table
+        asked: dict[Question, int] = {}
+        for column, heading in self.columns.items():
+            try:
+                state = state_named(self.model, heading.state)
+                choice = key.choice(state, heading.action) if heading.action else None
+                if heading.sweep is not None:
+                    key.after(heading.sweep)
+            except MdpError as error:
+                raise table.error(error.message, None, column, error.hint) from None
+            question = Question(state, heading.kind, choice, heading.sweep)
+            if asked.setdefault(question, column) != column:
+                message = f"this asks the same as {table.header[asked[question]]}"
+                raise table.error(message, None, column, "keep one of them")
+        self.questions.update(asked)
+        rows = list(self._rows())
+        # Rows with one name may be two students, or two attempts.
+        counts = Counter(name for _, name, _ in rows)
+        if repeated := [name for name, count in counts.items() if count > 1]:
+            self.notes.append(f"in several rows, which are marked apart: {listing(repeated)}")
+        for index, name, texts in rows:
+            name += f" (row {table.rows[index]})" if counts[name] > 1 else ""
+            self.given[name] = {}
+            for question, text in zip(asked, texts, strict=True):
+                self._add(name, question, text)
+
+    def _add_by_state(self, labels: list[str]) -> None:
+        @cache
+        def state_of(text: str) -> int | str:
+            try:
+                return state_named(self.model, text) if text else "the state is left out"
+            except MdpError as error:
+                reason = "; ".join(filter(None, [error.message, error.hint]))
+                return DATE if is_date(text) else reason
+
+        for index, name, texts in self._rows():
+            self.given.setdefault(name, {})
+            if not isinstance(state := state_of(labels[index]), str):
+                for heading, text in zip(self.columns.values(), texts, strict=True):
+                    self._add(name, Question(state, heading.kind), text)
+            elif given := ", ".join(filter(None, texts)):
+                stray = Mark(labels[index], "state", given, "unreadable", reason=state)
+                self.strays[name].append(stray)
 
 
 def _headed(answers: Any, model: Model) -> DataTable:
@@ -129,76 +184,3 @@ def _require_an_answer(table: DataTable, column: int, heading: Heading, key: Ans
         fault = "under `average`, Q is fixed only up to a constant"
     if fault:
         raise table.error(fault, None, column, hint)
-
-
-def _rows(
-    table: DataTable, student: list[int], columns: list[int]
-) -> Iterator[tuple[int, str, list[str]]]:
-    """The number, the student and the answers of each row that has either."""
-    names = (next(filter(None, row), "") for row in zip(*map(table.column, student), strict=True))
-    cells = zip(names, *map(table.column, columns), strict=True)
-    for index, (name, *texts) in enumerate(cells):
-        if any(texts) or any(map(str.isalnum, name)):
-            texts = [FULL_STOP.sub("", text.translate(FULL_WIDTH)) for text in texts]
-            yield index, name or f"(no name in row {table.rows[index]})", texts
-
-
-def _add(sheet: Sheet, name: str, question: Question, text: str) -> None:
-    if text and text not in sheet.given[name].setdefault(question, []):
-        sheet.given[name][question].append(text)
-        sheet.questions.add(question)
-
-
-def _add_by_student(
-    sheet: Sheet,
-    table: DataTable,
-    student: list[int],
-    columns: Mapping[int, Heading],
-    key: AnswerKey,
-) -> None:
-    asked: dict[Question, int] = {}
-    for column, heading in columns.items():
-        try:
-            state = key.state(sheet.model, heading.state)
-            choice = key.choice(state, heading.action) if heading.action else None
-            if heading.sweep is not None:
-                key.after(heading.sweep)
-        except MdpError as error:
-            raise table.error(error.message, None, column, error.hint) from None
-        question = Question(state, heading.kind, choice, heading.sweep)
-        if asked.setdefault(question, column) != column:
-            earlier = table.header[asked[question]]
-            raise table.error(f"this asks the same as {earlier}", None, column, "keep one of them")
-    sheet.questions.update(asked)
-    rows = list(_rows(table, student, list(columns)))
-    # Rows with one name may be two students, or two attempts.
-    counts = Counter(name for _, name, _ in rows)
-    if repeated := [name for name, count in counts.items() if count > 1]:
-        sheet.notes.append(f"in several rows, which are marked apart: {listing(repeated)}")
-    for index, name, texts in rows:
-        name += f" (row {table.rows[index]})" if counts[name] > 1 else ""
-        sheet.given[name] = {}
-        for question, text in zip(asked, texts, strict=True):
-            _add(sheet, name, question, text)
-
-
-def _add_by_state(
-    sheet: Sheet, table: DataTable, student: list[int], states: int, columns: Mapping[int, Heading],
-    key: AnswerKey,
-) -> None:  # fmt: skip
-    @cache
-    def state_of(text: str) -> int | str:
-        try:
-            return key.state(sheet.model, text) if text else "the state is left out"
-        except MdpError as error:
-            return DATE if is_date(text) else "; ".join(filter(None, [error.message, error.hint]))
-
-    labels = table.column(states)
-    for index, name, texts in _rows(table, student, list(columns)):
-        sheet.given.setdefault(name, {})
-        if not isinstance(state := state_of(labels[index]), str):
-            for heading, text in zip(columns.values(), texts, strict=True):
-                _add(sheet, name, Question(state, heading.kind), text)
-        elif given := ", ".join(filter(None, texts)):
-            stray = Mark(labels[index], "state", given, "unreadable", reason=state)
-            sheet.strays[name].append(stray)

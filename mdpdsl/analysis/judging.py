@@ -10,7 +10,7 @@ from math import inf, nan
 from typing import Any, Literal, NamedTuple
 
 from mdpdsl.analysis.answer_headings import LAST_ARGUMENT, NUMBERED_POLICY
-from mdpdsl.analysis.answer_key import AnswerKey
+from mdpdsl.analysis.answer_key import AnswerKey, state_named
 from mdpdsl.data.dates import is_date
 from mdpdsl.model.arithmetic import Number, magnitude
 from mdpdsl.model.model import Model
@@ -106,7 +106,7 @@ class Judge:
         """A forced action asks nothing. Nor does a value that the model states, or lacks."""
         if question.kind == "action":
             return len(self.model.choices(question.state)) > 1
-        expected = self.expected(question)["expected"]
+        expected, _ = self.expected(question)
         return not self.model.is_terminal[question.state] and expected == expected
 
     def word(self, question: Question) -> str:
@@ -117,8 +117,8 @@ class Judge:
     def mark(self, question: Question, texts: tuple[str, ...]) -> tuple[Mark, int | None]:
         """The mark, and for an action the choice that counts towards the loss."""
         name = str(self.model.states[question.state])
-        blank = Mark(name, self.word(question), " | ".join(texts), "missing")
-        blank = blank._replace(**self.expected(question))
+        given = " | ".join(texts)
+        blank = Mark(name, self.word(question), given, "missing", *self.expected(question))
         if not texts:
             return blank, None
         try:
@@ -142,22 +142,20 @@ class Judge:
                 marks.append(mark)
         return marks
 
-    def expected(self, question: Question) -> dict[str, Any]:
-        """This comes first, so that a fault of the model is never laid on a student."""
+    def expected(self, question: Question) -> tuple[Any, float]:
+        """With its bound. It comes first, so that a fault of the model is not laid on a student."""
         state, kind, choice, sweep = question
         if kind == "formula":
-            stages = [piece.stages[0] for piece in self.key.pieces]
-            if not stages:
+            if not self.key.pieces:
                 raise self.model.error("there is no formula at the declared value of the symbol")
-            return {"expected": nan if state in stages[0].missing else stages[0].values[state]}
+            stage = self.key.pieces[0].stages[0]
+            return nan if state in stage.missing else stage.values[state], 0
         if kind == "action":
-            return {"expected": [str(self.model.action(c)) for c in self.key.right_choices(state)]}
+            return [str(self.model.action(c)) for c in self.key.right_choices(state)], 0
         if choice is not None:
-            numbers, index = self.key.solution.backup.q, choice
-        else:
-            numbers = self.key.solution.bounded.values if sweep is None else self.key.after(sweep)
-            index = state
-        return {"expected": numbers.values.item(index), "bound": numbers.bounds.item(index)}
+            return self.key.solution.backup.q.item(choice)
+        values = self.key.solution.bounded.values if sweep is None else self.key.after(sweep)
+        return values.item(state)
 
     def check(self, question: Question, text: str) -> tuple[bool, str, int | None]:
         state, kind, *_ = question
@@ -174,7 +172,7 @@ class Judge:
             return False, fault, None
         if kind == "formula":
             return *self.formula(state, answer.sides), None
-        value, bound = self.expected(question).values()
+        value, bound = self.expected(question)
         return all(self.tolerance.admits(side, value, bound) for side in answer.sides), "", None
 
     def action(self, state: int, text: str) -> tuple[bool, str, int | None]:
@@ -183,10 +181,8 @@ class Judge:
         allowed = {str(self.model.action(choice)): choice for choice in self.model.choices(state)}
         if absent := [name for name in names if name not in allowed]:
             return False, f"{absent[0]} cannot be taken there", None
-        choices, advantage = (
-            [allowed[name] for name in names],
-            self.key.solution.backup.advantage.values,
-        )
+        choices = [allowed[name] for name in names]
+        advantage = self.key.solution.backup.advantage.values
         worst = max(choices, key=lambda choice: (choice not in right, abs(advantage[choice])))
         return worst in right, "", worst
 
@@ -224,13 +220,13 @@ class Judge:
             return f"{left} is the value of an action, and not of a state"
         text = (argument or re.sub(r"\^\{?(\*|\\?[^\W_]+)", "", decoration)).strip("_*{}\\\"' ")
         # Under a horizon, V_2 counts steps.
-        if not text or (not argument and text.isdigit() and self.model.criterion.has_horizon):
+        if not text or (not argument and text.isdigit() and horizon):
             return ""
         general = {*ANY_STATE, *names, *(variable.name for variable in self.model.states.variables)}
         if set(re.split(r" ?, ?", text)) <= general and self.model.states.find(text) is None:
             return ""
         try:
-            named = self.key.state(self.model, text)
+            named = state_named(self.model, text)
         except MdpError:
             # A subscript may as well name a policy.
             if argument:
@@ -246,7 +242,7 @@ class Judge:
             return ""
         if not (pair := LAST_ARGUMENT.fullmatch(argument)):
             raise MdpError("its left side needs a state and an action")
-        named = self.key.choice(self.key.state(self.model, pair[1].strip()), pair[2].strip())
+        named = self.key.choice(state_named(self.model, pair[1].strip()), pair[2].strip())
         return "" if named == question.choice else "its left side names another Q"
 
     def false_link(self, answer: Answer) -> str:

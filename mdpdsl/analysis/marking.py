@@ -9,7 +9,7 @@ from math import nan
 from typing import Any, NamedTuple
 
 from mdpdsl.analysis.answer_key import AnswerKey
-from mdpdsl.analysis.answer_sheets import KINDS, read_sheet
+from mdpdsl.analysis.answer_sheets import KINDS, Sheet
 from mdpdsl.analysis.judging import DEFAULT, Judge, Mark, Question, Tolerance
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike
@@ -125,9 +125,9 @@ def mark(
     require_model(model)
     rule = DEFAULT if tolerance is None else _read_tolerance(str(tolerance))
     key = AnswerKey(model, policy, symbols)
-    sheet = read_sheet(answers, key)
+    sheet = Sheet(answers, key)
     named, given = sheet.model, sheet.given
-    judge = Judge(key, named, rule, sheet.has_decimal_commas)
+    judge = Judge(key, named, rule, has_decimal_commas=sheet.table.separator == ";")
     answered = sorted(sheet.questions, key=_in_order)
     questions = list(filter(judge.asks, answered))
     verdict, loss = cache(judge.mark), cache(key.loss)
@@ -146,12 +146,10 @@ def mark(
         subjects = [f"the {judge.word(each)} of {named.states[each.state]}" for each in idle]
         notes.append(f"not marked, as there is nothing to work out: {listing(subjects)}")
     if sweep := max((each.sweep or 0 for each in questions), default=0):
-        when = (
-            "when the steps left are {}"
-            if named.criterion.has_horizon
-            else "after sweep {}, starting from 0"
-        )
-        notes.append(f"V{sweep} is the value {when.format(sweep)}, as in `trace`")
+        when = f"after sweep {sweep}, starting from 0"
+        if named.criterion.has_horizon:
+            when = f"when the steps left are {sweep}"
+        notes.append(f"V{sweep} is the value {when}, as in `trace`")
     asked = [(str(named.states[each.state]), judge.word(each)) for each in questions]
     margin = rule.margin if any(each.kind in ("value", "Q") for each in questions) else None
     evaluated = policy_name(policy)

@@ -31,6 +31,7 @@ RESULTS = {"value", "bias", "q", "advantage", "occupancy"}
 RESULTS |= {"error_bound", *(f"{name}_bound" for name in RESULTS)}
 """The columns of a saved solution that say nothing of its policy."""
 NO_ACTION = ("", "-", "(terminal)", "(no feasible action)")
+TABLE_FILE = re.compile(r"\.(csv|tsv|xls.(#.*)?)$", re.IGNORECASE)
 BLOCK = re.compile(r"^\s*policy[ \t]+[^\n:,;]+:[ \t]*(#.*)?$", re.MULTILINE)
 FENCE = re.compile(r"^```.*", re.MULTILINE)
 REPORT = re.compile(r'\s*\{\s*"|% Needs |.+, .+ \(.+, (error at most |exact).*\)\r?\n')
@@ -74,9 +75,7 @@ class PolicyFile:
 
     def on(self, model: Model) -> Policy:
         name = str(self)
-        if isinstance(self.source, str | os.PathLike) and not re.search(
-            r"(?i)\.(csv|tsv|xls.(#.*)?)$", name
-        ):
+        if isinstance(self.source, str | os.PathLike) and not TABLE_FILE.search(name):
             text = read_text(self.source)
             if REPORT.match(text):
                 hint = "save a solution as .csv, or its rules as .txt, .md or .csv"
@@ -84,9 +83,8 @@ class PolicyFile:
             if name.endswith(".mdp") or BLOCK.search(text):
                 return written_policy(model, FENCE.sub("", text), name)
         variables = list(model.states.shapes)
-        table = read_table(
-            self.source, variables, unread=RESULTS - {*variables}, states=model.states
-        )
+        unread = RESULTS - {*variables}
+        table = read_table(self.source, variables, unread=unread, states=model.states)
         table = _with_header(table, model)
         if _holds_rules(table, model):
             return _from_rules(table, model)
@@ -147,7 +145,7 @@ class Entries:
         states = _states(table, model)
         times = _times(table, model)
         texts, places = table.distinct([self.column])
-        mixtures = [self._mixture(text, places, n) for n, text in enumerate(texts)]
+        mixtures = list(map(self._mixture, texts))
         counts = np.array(list(map(len, mixtures)))
         lengths = counts[places[:, 0]] * (states >= 0)
         parts = runs(offsets(counts)[places[:, 0]], lengths)
@@ -164,9 +162,9 @@ class Entries:
                 raise table.error("a probability cannot be negative", row, column)
             self.shares = self.shares * given[self.rows]
 
-    def _mixture(self, text: str, places: Indices, place: int) -> list[tuple[int, Fraction]]:
+    def _mixture(self, text: str) -> list[tuple[int, Fraction]]:
         """A cell is an action, or several as `a prob 0.25 | b prob 0.75`."""
-        known = self.known
+        known, table = self.known, self.table
         if (action := known.find(text)) is not None:
             return [(action, Fraction(1))]
         mixture = []
@@ -175,10 +173,8 @@ class Entries:
         for part in map(str.strip, parts if PART.fullmatch(text) else text.split("|")):
             name, share = match.groups() if (match := PART.fullmatch(part)) else (part, "1")
             if (action := known.find(name)) is None:
-                row = int((places[:, 0] == place).argmax())
-                raise self.table.error(
-                    f"there is no action {name}", row, self.column, known.hint(name)
-                )
+                row = table.column(self.column).index(text)
+                raise table.error(f"there is no action {name}", row, self.column, known.hint(name))
             mixture.append((action, Fraction(share)))
         return mixture
 
@@ -194,9 +190,8 @@ class Entries:
         np.add.at(totals, states, self.shares[now])
         for entry in now[np.asarray(abs(totals[states] - 1) > 1e-9, bool)][-1:].tolist():
             state = int(self.states[entry])
-            message = (
-                f"the probabilities of {model.states[state]} add up to {float(totals[state]):.10g}"
-            )
+            total = float(totals[state])
+            message = f"the probabilities of {model.states[state]} add up to {total:.10g}"
             hint = "give a state one row, or a probability for each of its actions"
             raise self.table.error(message, int(self.rows[entry]), hint=hint)
         weights, legal = zeros(len(model.action_of), model.settings.arithmetic), found >= 0
@@ -207,9 +202,8 @@ class Entries:
         def fault(state: int) -> MdpError:
             for entry in now[~legal & (states == state)].tolist():
                 error = model.no_such_action(state, self.known.labels[self.actions[entry]])
-                return self.table.error(
-                    error.message, int(self.rows[entry]), self.column, error.hint
-                )
+                row = int(self.rows[entry])
+                return self.table.error(error.message, row, self.column, error.hint)
             step = "" if self.times is None else f" at step {time + 1}"
             return self.table.error(f"no row says what to do in state {model.states[state]}{step}")
 
@@ -221,10 +215,9 @@ class _Names:
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels, self.places = labels, {label: place for place, label in enumerate(labels)}
-        counts = Counter(map(self._folded, labels))
-        self.loose = {
-            key: n for n, each in enumerate(labels) if counts[key := self._folded(each)] == 1
-        }
+        folded = list(map(self._folded, labels))
+        counts = Counter(folded)
+        self.loose = {key: place for place, key in enumerate(folded) if counts[key] == 1}
 
     @staticmethod
     def _folded(text: str) -> str:
@@ -251,10 +244,10 @@ def _not_variables(names: Sequence[str], table: DataTable, model: Model) -> list
 def _states(table: DataTable, model: Model) -> Indices:
     """The state of each row, or -1 for one that cannot be reached before the horizon."""
     variables = model.states.variables
-    columns = [table.find(_heading(each, table)) for each in variables]
+    columns = [j for each in variables if (j := table.find(_heading(each, table))) is not None]
     column = table.find("state")
-    if variables and None not in columns and column in (None, *columns):
-        written = [_written(table, j, v) for j, v in zip(columns, variables, strict=True)]  # type: ignore[arg-type]
+    if variables and len(columns) == len(variables) and column in (None, *columns):
+        written = [_written(table, j, v) for j, v in zip(columns, variables, strict=True)]
         texts = list(replace(model.states, variables=tuple(written), named=()))
         places: Indices = np.arange(len(table))
         column = None
@@ -313,11 +306,8 @@ def _times(table: DataTable, model: Model) -> Indices | None:
         for place, time in enumerate(times):
             if time % 1 or not 0 <= time < horizon:
                 row = int((places[:, 0] == place).argmax())
-                span = (
-                    f"must be one of {first} to {horizon - 1 + first}"
-                    if horizon
-                    else "needs a horizon"
-                )
-                raise table.error(f"the {name} {span}", row, column)
+                span = f"must be one of {first} to {horizon - 1 + first}"
+                fault = span if horizon else "needs a horizon"
+                raise table.error(f"the {name} {fault}", row, column)
         return np.array(times, int)[places[:, 0]]
     return None
