@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from mdpdsl.analysis.groups import group_numbers
 from mdpdsl.model.arithmetic import EPSILON, Indices, Mask
 from mdpdsl.model.features import features_of
 from mdpdsl.model.model import Model, OpenModel
@@ -99,17 +100,15 @@ def _warnings(model: Model, reachable: Mask | None) -> Iterator[str]:
 def _look_alike(model: Model, names: Sequence[str]) -> Indices:
     """A number that states share if they agree on these variables."""
     known = {variable.name: variable for variable in model.states.variables}
-    block = np.zeros(model.states.combinations, np.int64)
-    elements = ([v for v in known if v.startswith(f"{name}[")] or [name] for name in names)
-    for name in (each for some in elements for each in some):
-        if name not in known:
-            hint = f"the variables are {listing(list(known))}" if known else "it has no variables"
-            raise MdpError(
-                f"the model has no variable {name}", hint=did_you_mean(name, known, hint)
-            )
-        position = np.unique(known[name].position, return_inverse=True)[1]
-        block = np.unique(block * len(block) + position, return_inverse=True)[1]
-    return np.append(block, len(block) + np.arange(len(model.states.named)))
+    variables = []
+    for name in names:
+        elements = [variable for key, variable in known.items() if key.startswith(f"{name}[")]
+        if not (elements or name in known):
+            listed = f"the variables are {listing(list(known))}" if known else "it has no variables"
+            hint = did_you_mean(name, known, listed)
+            raise MdpError(f"the model has no variable {name}", hint=hint)
+        variables += elements or [known[name]]
+    return group_numbers(model.states, variables)
 
 
 def _differences(model: Model, names: Sequence[str], reachable: Mask) -> Iterator[Difference]:

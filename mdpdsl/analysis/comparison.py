@@ -87,7 +87,7 @@ def compare(
         reason = error.message
     for done, (name, policy) in enumerate(by_name.items()):
         progress.report("evaluating policies", done / len(by_name))
-        is_optimal = optimum is not None and isinstance(policy, str) and policy == "optimal"
+        is_optimal = isinstance(policy, str) and policy == "optimal"
         result = optimum if optimum and is_optimal else evaluate(model, policy, tolerance=tolerance)
         found[name] = replace(result, evaluated=name)
     gaps = {name: _gap(result, optimum) for name, result in found.items() if optimum}

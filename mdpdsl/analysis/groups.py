@@ -9,13 +9,22 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import EPSILON, Indices
 from mdpdsl.model.bounded import Bounded
-from mdpdsl.model.states import States
+from mdpdsl.model.states import States, Variable
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
+
+
+def group_numbers(states: States, variables: Sequence[Variable]) -> Indices:
+    """States share a number if they agree in these variables. A state without any stays alone."""
+    group = np.zeros(states.combinations, int)
+    for _, _, position in variables:
+        key = group * (int(position.max(initial=0)) + 1) + position
+        group = np.unique(key, return_inverse=True)[1]
+    return np.append(group, group.max(initial=-1) + 1 + np.arange(len(states.named)))
 
 
 class Groups(NamedTuple):
     states: States
-    """The groups, as states that have only those variables. A state without any stays alone."""
+    """The groups, as states that have only those variables."""
     of_state: Indices
 
     @staticmethod
@@ -29,18 +38,15 @@ class Groups(NamedTuple):
         kept = [v for v in states.variables if {v.name, v.name.partition("[")[0]} & {*names}]
         if not kept:
             raise MdpError(f"{listing(names)} has no elements to add up by")
-        group = np.zeros(states.combinations, int)
-        for _, _, position in kept:
-            key = group * (int(position.max()) + 1) + position
-            _, first, group = np.unique(key, return_index=True, return_inverse=True)
+        group = group_numbers(states, kept)
+        first = np.unique(group[: states.combinations], return_index=True)[1]
         variables = tuple(each._replace(position=each.position[first]) for each in kept)
         shapes: dict[str, tuple[int, ...]] = {}
         for each in kept:
             # An element that is named alone stands as a variable of its own.
             whole = each.name.partition("[")[0]
             shapes |= {whole: states.shapes[whole]} if whole in names else {each.name: ()}
-        alone = len(first) + np.arange(len(states.named))
-        return Groups(replace(states, variables=variables, shapes=shapes), np.append(group, alone))
+        return Groups(replace(states, variables=variables, shapes=shapes), group)
 
     def total(self, shares: Bounded, states: Indices) -> Bounded:
         """The sums of probabilities, which are given for these states."""

@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import cycle, islice
 from numbers import Integral
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -70,7 +70,6 @@ class Trace(Showable):
     in_place: bool
     rounds: Sequence[Round]
     is_settled: bool
-    """Whether a further step would change nothing."""
     falls_short: bool = False
     """At discount 1, policy iteration can settle on a policy that is not optimal."""
     within: Fraction | None = None
@@ -156,10 +155,11 @@ def trace(
     if not model.criterion.has_horizon:
         model.require_finite_values("a trace")
     model = model.exact() if exact else model
+    again = partial(trace, until=until, in_place=in_place, start=start)
+    name = policy_name(policy)
     if model.timing and method == "vi":
         given = None if policy is None else InTime(policy, resolve_policy(model, policy))
-        how: dict[str, Any] = {"steps": steps, "until": until, "in_place": in_place, "start": start}
-        return replace(trace(untimed(model), policy=given, **how), policy_name=policy_name(policy))
+        return replace(again(untimed(model), policy=given, steps=steps), policy_name=name)
     horizon = model.criterion.horizon
     if policy is None or method == "pi":
         require_no_constraints(model)
@@ -169,7 +169,6 @@ def trace(
     if in_place and model.criterion.is_average:
         raise model.error("under `average`, sweeps in place say nothing of the gain")
     limit = None if until is None else _checked_limit(model, method, until)
-    name = policy_name(policy)
     followed = None if policy is None else resolve_policy(model, policy)
     if method == "pi" and not horizon:
         count = _checked_steps(model, steps, min(MAX_EXACT_STEPS, _most_steps(model)))
@@ -196,17 +195,14 @@ def trace(
             break
         if limit is not None and rounds[-1].is_within(limit):
             break
+    met = limit if limit is not None and rounds[-1].is_within(limit) else None
     if limit is not None and steps is None:
-        if not rounds[-1].is_within(limit):
-            raise model.error(
-                f"after {count:,} sweeps, the values still change by more than {until}",
-                hint=f"add {Option.STEPS} to see the first sweeps",
-            )
+        if met is None:
+            message = f"after {count:,} sweeps, the values still change by more than {until}"
+            raise model.error(message, hint=f"add {Option.STEPS} to see the first sweeps")
         if _in_fractions(model, len(rounds) - 1) is not worked:
             # The sweeps are few enough to be made again in fractions.
-            settings: dict[str, Any] = {"policy": policy, "in_place": in_place, "start": start}
-            return trace(model, steps=len(rounds) - 1, until=until, **settings)
-    met = limit if limit is not None and rounds[-1].is_within(limit) else None
+            return again(model, policy=policy, steps=len(rounds) - 1)
     is_settled = not horizon and not rounds[-1].change
     if worked is not model:
         rounds = [each.in_doubles() for each in rounds]

@@ -290,10 +290,8 @@ def _by_states(
     usual = int(np.bincount(cases.allowed).argmax())
     suits = reduce_segments(np.logical_or, cases.allowed == usual, cases.first)
     words, last = cases.words, []
-    named, others = (
-        np.unique(cases.states[cases.needs_rule]),
-        np.union1d(cases.states[~suits], mixed),
-    )
+    named = np.unique(cases.states[cases.needs_rule])
+    others = np.union1d(cases.states[~suits], mixed)
     if len(others) + 1 < len(named) and OTHERWISE not in words.model.states.named:
         named, last = others, [Line(OTHERWISE, words.action(usual))]
     if len(named) + len(last) > most:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.analysis.rules.terms import Actions, Term, Vocabulary
+from mdpdsl.analysis.rules.terms import Vocabulary
 from mdpdsl.model.arithmetic import Array, Indices, Mask
 from mdpdsl.model.transitions import offsets, runs
 
@@ -79,14 +79,6 @@ class Cases:
     counts: Indices
     allowed: Indices
 
-    @property
-    def terms(self) -> Sequence[Term]:
-        return self.words.terms
-
-    @property
-    def actions(self) -> Actions:
-        return self.words.actions
-
     def __len__(self) -> int:
         return len(self.states)
 
@@ -113,7 +105,7 @@ class Cases:
 
     def column(self, term: int) -> Indices:
         if term not in self._columns:
-            self._columns[term] = self.terms[term].at(self.states, self.times)
+            self._columns[term] = self.words.terms[term].at(self.states, self.times)
         return self._columns[term]
 
     def meeting(self, tests: Sequence[Test]) -> Mask:
@@ -124,13 +116,13 @@ class Cases:
 
     def constants(self, place: int, form: Form, pairs: Array | slice) -> Indices:
         """The constant that each allowed action needs, for its argument to have this form."""
-        given = self.actions.arguments[place][self.allowed[pairs]]
+        given = self.words.actions.arguments[place][self.allowed[pairs]]
         if form.sign:
             given = given - form.sign * self.column(form.term)[self.owner[pairs]]
         return np.asarray(given)
 
     def suits(self, response: Response) -> Mask:
-        fits = self.actions.verb[self.allowed] == response.verb
+        fits = self.words.actions.verb[self.allowed] == response.verb
         for place, (form, constant) in enumerate(zip(*response[1:], strict=True)):
             fits &= self.constants(place, form, slice(None)) == constant
         return np.bincount(self.owner[fits], minlength=len(self)) > 0
@@ -179,7 +171,7 @@ def decision_list(cases: Cases, most: int) -> list[Rule] | None:
 
 def _is_hopeless(cases: Cases, most: int) -> bool:
     """Only one list is tried, with room for the lines that a good last line would save."""
-    search = Search(cases, len(cases.terms))
+    search = Search(cases, len(cases.words.terms))
     return bool(cases.needs_rule.any()) and search.covering(None, most + most // 2) is None
 
 
@@ -205,8 +197,8 @@ def _with_constants(rules: Sequence[Rule], cases: Cases) -> Iterator[Rule]:
 
 def _shortest(cases: Cases, most: int) -> list[Rule] | None:
     """Some sum fits a few cases by chance, so sums are used only where they save much."""
-    plain = sum(len(term.parts) == 1 for term in cases.terms)
-    best = Search(cases, len(cases.terms)).shortest(most)
+    plain = sum(len(term.parts) == 1 for term in cases.words.terms)
+    best = Search(cases, len(cases.words.terms)).shortest(most)
     if best is None or len(best) > READABLE or all(rule.last_term < plain for rule in best):
         return best
     return Search(cases, plain).shortest(min(most, len(best) * 4 // 3)) or best
@@ -216,7 +208,7 @@ class Search:
     """It uses so many of the terms, from the first."""
 
     def __init__(self, cases: Cases, count: int) -> None:
-        terms = cases.terms[:count]
+        terms = cases.words.terms[:count]
         self.cases = cases
         found = [np.unique(cases.column(t), return_inverse=True) for t in range(count)]
         sizes = np.array([len(values) for values, _ in found])
@@ -264,20 +256,18 @@ class Search:
     def _pruned(self, rules: list[Rule]) -> list[Rule]:
         """Without the rules whose cases the later ones get right too."""
         cases, kept = self.cases, []
-        meets = [cases.meeting(rule.tests) for rule in rules]
-        decider = np.argmax([*meets, np.ones(len(cases), bool)], axis=0)
-        is_right = ~cases.needs_rule
-        for number in reversed(range(len(rules))):
+        decider, is_right = cases.decider(rules), ~cases.needs_rule
+        for number, rule in reversed(list(enumerate(rules))):
             if not is_right[decider == number].all():
-                kept.append(rules[number])
-                is_right = np.where(meets[number], cases.suits(rules[number].response), is_right)
+                kept.append(rule)
+                is_right = np.where(cases.meeting(rule.tests), cases.suits(rule.response), is_right)
         return kept[::-1]
 
     def _responses(self, wanted: Mask) -> dict[Response, int]:
         """Those that suit the most of these cases, and how many. Of equals, the simplest first."""
         cases, found = self.cases, list[tuple[int, Response]]()
         pairs = np.flatnonzero(wanted[cases.owner])
-        verbs = cases.actions.verb[cases.allowed[pairs]]
+        verbs = cases.words.actions.verb[cases.allowed[pairs]]
         for verb in np.unique(verbs).tolist():
             found += self._responses_by(verb, pairs[verbs == verb])
         found.sort(key=lambda each: (-each[0], each[1].variety))
@@ -287,7 +277,7 @@ class Search:
         return {response: count for count, response in found if response in kept}
 
     def _responses_by(self, verb: int, pairs: Indices) -> Iterator[tuple[int, Response]]:
-        cases, literals = self.cases, self.cases.actions.literals[verb]
+        cases, literals = self.cases, self.cases.words.actions.literals[verb]
         if not literals:
             yield len(pairs), Response(verb, (), ())
             return
@@ -310,9 +300,8 @@ class Search:
         """The terms that explain an argument best: those that leave it most often the same."""
 
         def commonest(form: Form) -> int:
-            return int(
-                np.unique(self.cases.constants(place, form, pairs), return_counts=True)[1].max()
-            )
+            constants = self.cases.constants(place, form, pairs)
+            return int(np.unique(constants, return_counts=True)[1].max())
 
         forms = [Form(term, sign) for term in self.numbers for sign in (-1, 1)]
         return sorted(forms, key=commonest, reverse=True)
@@ -359,10 +348,9 @@ class Search:
     def _test(self, scores: Array) -> Test:
         """The best test. Of equals, that on the simplest term, and then the narrowest."""
         levels, relations = np.nonzero(scores == scores.max())
-        order = np.lexsort(
-            (np.where(relations == 1, -levels, levels), relations, self.term_of[levels])
-        )
-        level, relation = levels[order[0]], list(RELATIONS)[relations[order[0]]]
+        width = np.where(relations == 1, -levels, levels)
+        best = np.lexsort((width, relations, self.term_of[levels]))[0]
+        level, relation = levels[best], list(RELATIONS)[relations[best]]
         return Test(int(self.term_of[level]), relation, int(self.values[level]))
 
 

@@ -33,7 +33,7 @@ def block(name: str, lines: Sequence[Line]) -> str:
 
 
 def line_of(rule: Rule, cases: Cases) -> Line:
-    words, actions = cases.words, cases.actions
+    words, actions = cases.words, cases.words.actions
     verb, forms, constants = rule.response
     arguments = [
         texts[constant] if texts else _argument(form, constant, words)
@@ -52,13 +52,11 @@ def _argument(form: Form, constant: int, words: Vocabulary) -> str:
     if not form.sign:
         return words.number(constant)
     term = words.terms[form.term].text
+    if not constant:
+        return term if form.sign > 0 else f"-{bracketed(term)}"
     if form.sign < 0:
-        return (
-            f"{words.number(constant)} - {bracketed(term)}" if constant else f"-{bracketed(term)}"
-        )
-    return (
-        f"{term} {'-' if constant < 0 else '+'} {words.number(abs(constant))}" if constant else term
-    )
+        return f"{words.number(constant)} - {bracketed(term)}"
+    return f"{term} {'-' if constant < 0 else '+'} {words.number(abs(constant))}"
 
 
 def _conditions(term: Term, tests: Sequence[Test], words: Vocabulary) -> Iterator[str]:
@@ -109,9 +107,8 @@ def state_line(cases: Cases, steps: Sequence[Step], state: int) -> Line:
     plan: list[Shares] = []
     for time, actions in zip(times, allowed, strict=True):
         kept = actions.intersection(plan[-1]) if plan else None
-        plan.append(
-            _mixture(steps[time], state, cases.words) or {min(kept or actions): Fraction(1)}
-        )
+        sure = {min(kept or actions): Fraction(1)}
+        plan.append(_mixture(steps[time], state, cases.words) or sure)
     choices = []
     for action in sorted({action for shares in plan for action in shares}):
         share = _by_time([shares.get(action, Fraction(0)) for shares in plan], times)
