@@ -411,3 +411,9 @@ def test_a_frame_whose_numbered_rows_were_reordered_is_no_matrix():
     assert mdpdsl.chain(mdpdsl.from_table(frame)).stationary[0] == pytest.approx(5 / 6)
     with pytest.raises(MdpError, match="were reordered"):
         mdpdsl.from_table(frame.sort_values("sun"))
+
+
+def test_of_several_faulty_columns_the_same_one_is_named_in_every_run(read):
+    header = "state,next,prob,final_value,terminal_value,start_probability\n"
+    with pytest.raises(mdpdsl.MdpError, match=r"\(start_probability\): this is given twice for a"):
+        read(header + "a,a,0.5,1,1,1\na,b,0.5,1,1,1\n")

@@ -23,7 +23,7 @@ NO_NAMES = {"", "#N/A", "NaN", "nan", "<NA>"}
 
 def from_transitions(table: DataTable, roles: Roles) -> Listing:
     states, state, target = read_states(table, roles)
-    facts = {fact: _facts(table, roles[fact], state, states) for fact in STATE_FACTS & roles.keys()}
+    facts = {x: _facts(table, roles[x], state, states) for x in STATE_FACTS if x in roles}
     # A row with a value and no transition declares a terminal state.
     declares = np.zeros(len(table), bool)
     if "terminal_value" in roles:
