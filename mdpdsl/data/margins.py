@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Container
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +14,7 @@ FOOTNOTE = re.compile(r"(sources?|notes?) ?:|[*†©].* ", re.IGNORECASE)
 TOTAL = re.compile(r"(grand |row )?(totals?|sum|all):?", re.IGNORECASE)
 ROUNDED, NEARLY = 0.002, 0.1
 """A total that misses its sum by the first share is rounded. By the second, it may be stale."""
+RowTest = Callable[[list[str]], bool]
 
 
 def without_comments(table: DataTable, names: Container[str]) -> DataTable:
@@ -44,23 +44,18 @@ def _is_among(table: DataTable, row: int, others: DataTable) -> bool:
     return bool(table.rows[row] > others.rows[0]) or table.kinds(row) == others.kinds(-1)
 
 
-def without_footer(
-    table: DataTable, is_data: Callable[[list[str]], bool] = lambda _: False
-) -> DataTable:
+def without_footer(table: DataTable, is_data: RowTest = lambda _: False) -> DataTable:
     return without_total(without_footnotes(table, is_data), is_data)
 
 
-def without_footnotes(
-    table: DataTable, is_data: Callable[[list[str]], bool] = lambda _: False
-) -> DataTable:
+def without_footnotes(table: DataTable, is_data: RowTest = lambda _: False) -> DataTable:
     """They begin with a word such as Source:, or are prose that stands apart from the table."""
     end = len(table)
     for row in range(len(table) - 1, max(0, len(table) - TITLE_ROWS), -1):
-        first, *others = filter(None, table.row(row))
+        first, *others = table.filled(row)
         is_prose = not others and table.width > 1 and " " in first
-        if is_data(table.row(row)) or not (is_prose or FOOTNOTE.match(first)):
-            break
-        if _is_named_above(table, row):
+        may_be_note = is_prose or FOOTNOTE.match(first)
+        if not may_be_note or is_data(table.row(row)) or _is_named_above(table, row):
             break
         is_apart = table.rows[row] - table.rows[row - 1] > np.diff(table.rows[: row + 1]).min()
         if others and not is_apart and _is_like_those_above(table, row):
@@ -71,9 +66,7 @@ def without_footnotes(
     return _cut(table, end)
 
 
-def without_total(
-    table: DataTable, is_data: Callable[[list[str]], bool] = lambda _: False
-) -> DataTable:
+def without_total(table: DataTable, is_data: RowTest = lambda _: False) -> DataTable:
     """A last row that is called total goes if it holds the sums of the others."""
     row = len(table) - 1
     label, *columns = np.flatnonzero(table.cells[row]).tolist()
@@ -84,15 +77,16 @@ def without_total(
     if _is_named_above(table, row) or (table.cells[:row, words] == table.cells[row, words]).any():
         return table
     columns = [k for k in columns if is_number(texts[k])]
+    if not columns:
+        return table
     numbers = summands(table, columns)
     misses = _misses(numbers)
-    if columns and (misses <= ROUNDED).all():
+    is_sum = misses <= ROUNDED
+    if is_sum.all():
         return _cut(table, row)
-    is_telling = (misses <= ROUNDED) & (np.count_nonzero(numbers[:-1], axis=0) > 1)
-    if columns and (
-        is_telling.any() or (misses <= NEARLY).all() or not _is_like_those_above(table, row)
-    ):
-        k = int(np.argmax(~(misses <= ROUNDED)))
+    is_telling = is_sum & (np.count_nonzero(numbers[:-1], axis=0) > 1)
+    if is_telling.any() or (misses <= NEARLY).all() or not _is_like_those_above(table, row):
+        k = int(is_sum.argmin())
         message = f"this row may hold totals, but this column sums to {numbers[:-1, k].sum():.10g}"
         raise table.error(message, row, columns[k], "delete a row of totals, and rename data")
     return table
@@ -105,13 +99,13 @@ def without_margins(
     totals = [k for k in columns if table.header and TOTAL.fullmatch(table.header[k])]
     if totals and _is_total(table, columns, totals[-1]):
         note = f"column {totals[-1] + table.first_column} is ignored, as it holds the sums"
-        table = replace(table, notes=(*table.notes, note))
+        table = table.noted(note)
         columns = [k for k in columns if k != totals[-1]]
     elif is_chain and table.header and _has_other_margins(table, columns):
         note = "the last row and column are ignored, as they hold the sums"
-        return replace(table.only(slice(-1)), notes=(*table.notes, note)), columns[:-1]
+        return table.only(slice(-1)).noted(note), columns[:-1]
     kept = {table.header[k].casefold() for k in columns if table.header}
-    is_state = next(filter(None, table.row(-1))).casefold() in kept
+    is_state = table.filled(-1)[0].casefold() in kept
     return table if is_state else without_total(table), columns
 
 
@@ -179,8 +173,6 @@ def _is_named_above(table: DataTable, row: int) -> bool:
 
 
 def _cut(table: DataTable, end: int) -> DataTable:
-    notes = [
-        f"row {table.rows[row]} is ignored: {next(filter(None, table.row(row)))[:60]}"
-        for row in range(end, len(table))
-    ]
-    return replace(table.only(slice(end)), notes=(*table.notes, *notes))
+    rows = range(end, len(table))
+    notes = [f"row {table.rows[row]} is ignored: {table.filled(row)[0][:60]}" for row in rows]
+    return table.only(slice(end)).noted(*notes)

@@ -99,7 +99,7 @@ def _without_remarks(table: DataTable) -> tuple[DataTable, list[int]]:
     remarks = [k for k in words if k != labels and table.row(0)[k] not in words[labels]]
     notes = [f"column {k + table.first_column} is ignored" for k in remarks]
     others = [k for k in used if k != labels and k not in remarks]
-    return replace(table, notes=(*table.notes, *notes)), [labels, *others]
+    return table.noted(*notes), [labels, *others]
 
 
 def _is_index(table: DataTable, column: int, labels: int) -> bool:
@@ -135,7 +135,7 @@ def _repeats(labels: list[str] | None) -> list[int]:
 def _without_titles(table: DataTable) -> DataTable:
     """A title has no more than one number, and is narrower than a header or lies above one."""
     for row in range(len(table) - 1):
-        cells, below = list(filter(None, table.row(row))), list(filter(None, table.row(row + 1)))
+        cells, below = table.filled(row), table.filled(row + 1)
         is_narrow = len(cells) < max(2, table.width - 1) and table.width > 1
         is_data = is_number(cells[0]) or sum(map(is_number, cells)) > 1
         # A year may stand above the names of the columns.

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from mdpdsl.data.dates import is_date
 from mdpdsl.data.numerals import Numeral, decimal_mark, is_number, readings
-from mdpdsl.model.arithmetic import Array, Indices, Objects, objects
+from mdpdsl.model.arithmetic import Array, Indices, Mask, Objects, objects
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, SourceText, did_you_mean, listing
 
@@ -21,13 +20,8 @@ IN_MEMORY = "table"
 """What errors call a data frame, or a list of rows."""
 TITLE_ROWS = 100
 """The header is looked for in this many rows."""
-
-
-class Merged(NamedTuple):
-    """Cells of a workbook that show as one, by their numbers in the file."""
-
-    rows: range
-    columns: range
+Merged = tuple[range, range]
+"""The rows and columns of a workbook's cells that show as one, by their numbers in the file."""
 
 
 def heading_key(text: str) -> str:
@@ -50,6 +44,8 @@ class DataTable:
     first_column: int = 1
     separator: str = ""
     header: tuple[str, ...] = ()
+    roles: Mapping[str, int] = field(default_factory=dict)
+    """In a table that is a model: the column that holds the state, the action and so on."""
     notes: tuple[str, ...] = ()
     """What was passed over."""
     numbering: Indices | None = None
@@ -77,11 +73,29 @@ class DataTable:
     def row(self, index: int) -> list[str]:
         return list(self.texts[self.cells[index]])
 
+    def filled(self, row: int) -> list[str]:
+        return list(filter(None, self.row(row)))
+
     def column(self, index: int) -> list[str]:
         return list(self.texts[self.cells[:, index]])
 
-    def only(self, rows: slice | Array) -> DataTable:
+    def only(self, rows: slice | list[int] | Array) -> DataTable:
         return replace(self, cells=self.cells[rows], rows=self.rows[rows])
+
+    def noted(self, *notes: str) -> DataTable:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def columns_for(self, *roles: str) -> list[int]:
+        """Those of these roles that the table has."""
+        return [self.roles[role] for role in roles if role in self.roles]
+
+    def has(self, *roles: str) -> bool:
+        """Whether there is a column for any of them."""
+        return bool(self.columns_for(*roles))
+
+    def gives(self, role: str) -> Mask:
+        """Marks the rows that have something in the column for this role."""
+        return np.asarray(self.cells[:, self.columns_for(role)].any(axis=1))
 
     def reaches(self) -> Indices:
         """For each row, the number of cells up to the last that is filled."""
@@ -106,7 +120,7 @@ class DataTable:
         for title in filter(lambda title: self.is_like(title, body), range(row)):
             hint = "move it under the header, or delete it"
             raise self.error("this row is above the header, but looks like data", title, hint=hint)
-        return body.named(self.row(row)[: self.only(slice(row, row + 1)).reaches()[0]])
+        return body.named(self.row(row)[: self.only([row]).reaches()[0]])
 
     def is_like(self, row: int, body: DataTable) -> bool:
         """Whether the row has cells in common with these others, or their shape. No title has."""
@@ -118,12 +132,9 @@ class DataTable:
         """The table with these names for its columns. No row may have more cells."""
         count = len(header)
         for row in np.flatnonzero(self.cells[:, count:].any(axis=1))[:1].tolist():
-            raise self.error(
-                f"a row has {count} cells ({listing(header)}), "
-                f"but this one has {self.reaches()[row]}",
-                row,
-                hint="write a decimal with a point, and quote a name that holds the separator",
-            )
+            wanted = f"a row has {count} cells ({listing(header)})"
+            hint = "write a decimal with a point, and quote a name that holds the separator"
+            raise self.error(f"{wanted}, but this one has {self.reaches()[row]}", row, hint=hint)
         cells = np.pad(self.cells[:, :count], [(0, 0), (0, max(0, count - self.width))])
         return replace(self, cells=cells, header=tuple(header))
 
@@ -148,8 +159,7 @@ class DataTable:
 
     def require_filled(self, column: int, hint: str = "") -> None:
         self.require_sound([column])
-        for row in np.flatnonzero(self.cells[:, column] == 0)[:1].tolist():
-            raise self.error("a cell is empty", row, column, hint=hint)
+        self.refuse(self.cells[:, column] == 0, "a cell is empty", [column], hint)
 
     def require_sound(self, columns: Sequence[int]) -> None:
         """No cell may hold an error, or be merged, which leaves all but the first one empty."""
@@ -162,11 +172,9 @@ class DataTable:
     def require_unmerged(self, columns: Sequence[int]) -> None:
         for rows, spanned in self.merged:
             for column in (k for k in columns if k + self.first_column in spanned):
-                for row in np.flatnonzero(
-                    (rows[0] <= self.rows) & (self.rows <= rows[-1])
-                ).tolist():
-                    hint = "unmerge them, and fill in each"
-                    raise self.error("this is one of several merged cells", row, column, hint)
+                is_merged = (rows[0] <= self.rows) & (self.rows <= rows[-1])
+                hint = "unmerge them, and fill in each"
+                self.refuse(is_merged, "this is one of several merged cells", [column], hint)
 
     def require_no_empty_row(self, hint: str) -> None:
         """In a lone column, an empty row may be a missing value."""
@@ -216,6 +224,13 @@ class DataTable:
         """A column's numbers, each exactly as it is printed."""
         numerals, places = self.numerals([column])
         return list(objects(each.value for each in numerals)[places[:, 0]])
+
+    def refuse(
+        self, is_wrong: Mask, message: str, columns: Sequence[int] = (), hint: str = ""
+    ) -> None:
+        """Raise an error at the first row that is marked, or the first cell of these columns."""
+        for row, k in np.argwhere(is_wrong.reshape(len(self), len(columns) or 1))[:1].tolist():
+            raise self.error(message, row, columns[k] if columns else None, hint)
 
     def error(
         self, message: str, row: int | None = None, column: int | None = None, hint: str = ""

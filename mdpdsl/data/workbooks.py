@@ -46,7 +46,7 @@ def read_sheet(path: str, wanted: str | None) -> tuple[Iterator[list[str]], list
     _require_saved(formulas, b"fullCalcOnLoad" in book, path)
     _require_shown(HIDDEN_ROW.findall(text) if "hidden=" in text else [], rows, path)
     merged = [
-        Merged(range(top + 1, bottom + 2), range(left + 1, right + 2))
+        (range(top + 1, bottom + 2), range(left + 1, right + 2))
         for (top, left), (bottom, right) in sheet.merged_cell_ranges
     ]
     sums = _sums(formulas)
