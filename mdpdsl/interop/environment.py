@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import gymnasium
@@ -42,6 +41,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         self.discount = float(model.criterion.discount)
         self._count, self._horizon = len(model.states), model.criterion.horizon
         self._sign = float(model.sign)
+        self._start_cdf = np.cumsum(model.start)
         self._observation: int | None = None
         self._is_paid = False
         self.observation_space = gymnasium.spaces.Discrete(self._count * (self._horizon + 1))
@@ -64,10 +64,10 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             if unknown is not None and unknown[state]:
                 message = f"the model does not look {self._horizon} steps past {options['state']}"
                 raise MdpError(message, hint="make it the model's start")
-            self._observation = state
         else:
-            self._observation = self._sample(self._start_cdf)
-        return self._observation, self._info()
+            state = self._sample(self._start_cdf)
+        self._observation = state
+        return state, self._info()
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self._observation is None:
@@ -75,12 +75,12 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         if not self.action_space.contains(action):
             raise MdpError(f"an action is a whole number in 0..{len(self.actions) - 1}")
         observation, is_replaced = self._observation, not self.action_masks()[action]
-        if self._is_end(observation):
+        if (value := self._end_value(observation)) is not None:
             # Only an episode that starts at its end has not been paid for it yet.
-            reward = 0.0 if self._is_paid else self._sign * self._end_value(observation)
+            reward = 0.0 if self._is_paid else self._sign * value
             terminated = True
         else:
-            state, paid = self._draw(self._at(observation), self._choice(observation, action))
+            state, paid = self._draw(*self._choice(observation, action))
             self._observation, reward, terminated = self._arrival(observation, state, paid)
         self._is_paid = terminated
         return self._observation, reward, terminated, False, self._info(replaced=is_replaced)
@@ -92,7 +92,8 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
     def action_masks(self) -> Mask:
         """Which actions the present state has. In a terminal state all do the same, so all."""
-        mask, own = np.zeros(len(self.actions), bool), self._own_actions(self._observation or 0)
+        own = self._own_actions(*self._at(self._observation or 0))
+        mask = np.zeros(len(self.actions), bool)
         mask[own if len(own) else slice(None)] = True
         return mask
 
@@ -106,52 +107,45 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         return np.pad(self.model.start, (0, self._count * self._horizon))
 
     def branches(self, observation: int, action: int) -> list[Branch]:
-        if self._is_end(observation):
-            return [(1.0, observation, self._sign * self._end_value(observation), True)]
-        model, choice = self._at(observation), self._choice(observation, action)
+        if (value := self._end_value(observation)) is not None:
+            return [(1.0, observation, self._sign * value, True)]
+        model, choice = self._choice(observation, action)
         row, mean = model.transitions[model.row_of[choice]], model.reward.mean.item(choice)
-        return [
-            (probability, *self._arrival(observation, state, mean)) for state, probability in row
-        ]
+        return [(chance, *self._arrival(observation, state, mean)) for state, chance in row]
 
     def _info(self, **more: bool) -> dict[str, Any]:
         state = str(self.model.states[(self._observation or 0) % self._count])
         return {"state": state, "action_mask": self.action_masks().astype(np.int8), **more}
 
-    def _at(self, observation: int) -> Model:
-        return self.model.at_step(observation // self._count)
-
-    def _own_actions(self, observation: int) -> Indices:
-        model = self._at(observation)
-        choices = model.choices(observation % self._count)
-        own = model.action_of[choices.start : choices.stop]
-        return (
-            own if model is self.model else np.array([self._numbers[model.actions[a]] for a in own])
-        )
-
-    def _choice(self, observation: int, action: int) -> int:
-        """The first of the state's choices stands in for one that it lacks."""
-        choices = self._at(observation).choices(observation % self._count)
-        return choices[int((self._own_actions(observation) == action).argmax())]
-
-    def _is_end(self, observation: int) -> bool:
+    def _at(self, observation: int) -> tuple[Model, int]:
+        """The model of its step, and its state."""
         steps, state = divmod(observation, self._count)
-        return 0 < self._horizon <= steps or bool(self._at(observation).is_terminal[state])
+        return self.model.at_step(steps), state
 
-    def _end_value(self, observation: int) -> float:
-        model, state = self._at(observation), observation % self._count
-        values = model.terminal_values if model.is_terminal[state] else model.final_values
-        return 0.0 if model.criterion.is_average else float(values[state])
+    def _own_actions(self, model: Model, state: int) -> Indices:
+        own = model.action_of[model.first_choice[state] : model.first_choice[state + 1]]
+        if model is self.model:
+            return own
+        return np.array([self._numbers[model.actions[action]] for action in own])
+
+    def _choice(self, observation: int, action: int) -> tuple[Model, int]:
+        """The first of the state's choices stands in for one that it lacks."""
+        model, state = self._at(observation)
+        return model, model.choices(state)[(self._own_actions(model, state) == action).argmax()]
+
+    def _end_value(self, observation: int) -> float | None:
+        """None where the episode goes on."""
+        model, state = self._at(observation)
+        if model.is_terminal[state]:
+            return 0.0 if model.criterion.is_average else float(model.terminal_values[state])
+        is_over = 0 < self._horizon <= observation // self._count
+        return float(model.final_values[state]) if is_over else None
 
     def _arrival(self, origin: int, state: int, paid: float) -> tuple[int, float, bool]:
         observation = state + ((origin // self._count + 1) * self._count if self._horizon else 0)
-        if terminated := self._is_end(observation):
-            paid += self.discount * self._end_value(observation)
-        return observation, self._sign * paid + 0.0, terminated
-
-    @cached_property
-    def _start_cdf(self) -> Doubles:
-        return np.cumsum(self.model.start)
+        if (value := self._end_value(observation)) is not None:
+            paid += self.discount * value
+        return observation, self._sign * paid + 0.0, value is not None
 
     def _sample(self, cdf: Doubles) -> int:
         return int(cdf.searchsorted(self.np_random.random() * cdf[-1], side="right"))

@@ -52,11 +52,8 @@ def to_arrays(model: Model, layout: str = "pairs") -> dict[str, Any]:
     kind, discount, horizon, _ = model.criterion
     ends, values = np.flatnonzero(model.is_terminal), model.terminal_values
     count = len(model.states)
-    loops = Rows(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count))
-    rows, loop_of = (
-        Rows.stack([model.transitions.listed, loops]),
-        len(model.transitions) + loops.indices,
-    )
+    rows = Rows.stack([model.transitions.listed, Rows.certain(np.arange(count))])
+    loop_of = len(model.transitions) + np.arange(count, dtype=np.int32)
     state = np.append(model.state_of, ends)
     action = np.append(model.action_of, np.zeros_like(ends))
     row = np.append(model.row_of, loop_of[ends])
@@ -68,10 +65,9 @@ def to_arrays(model: Model, layout: str = "pairs") -> dict[str, Any]:
         arrays = {"P": rows.take(row[order]).matrix(count), "R": reward[order]}
         arrays |= {"state_of_row": state[order], "action_of_row": action[order]}
     elif count * len(model.actions) > MAX_CELLS:
-        raise MdpError(
-            f"{count:,} states and {len(model.actions):,} actions make over {MAX_CELLS:,} rows",
-            hint='the layout "pairs" has rows only for the actions that a state has',
-        )
+        sizes = f"{count:,} states and {len(model.actions):,} actions"
+        hint = 'the layout "pairs" has rows only for the actions that a state has'
+        raise MdpError(f"{sizes} make over {MAX_CELLS:,} rows", hint=hint)
     else:
         row_by_action = np.tile(loop_of, (len(model.actions), 1))
         R = np.full((count, len(model.actions)), -model.sign * np.inf)
@@ -95,13 +91,13 @@ def in_doubles(model: Model, target: str) -> Model:
     """The model, if a target that knows only numbers and one objective can hold it."""
     require_numbers(model, target)
     model.require_no_hidden_values()
-    if model.constraints:
-        raise model.error(
-            f"{target} cannot hold the constraint {model.constraints[0]}",
-            model.constraints[0].span,
-            hint="without it the optimum would differ; dumps keeps it",
-        )
+    require_unconstrained(model, target, "without it the optimum would differ; dumps keeps it")
     return model.in_doubles()
+
+
+def require_unconstrained(model: Model, target: str, hint: str) -> None:
+    for each in model.constraints:
+        raise model.error(f"{target} cannot hold the constraint {each}", each.span, hint)
 
 
 def require_numbers(model: Model, target: str) -> None:

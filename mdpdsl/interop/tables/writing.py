@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpdsl.data.numerals import MISSING
 from mdpdsl.data.reading import is_plain_name
-from mdpdsl.interop.export import require_numbers
+from mdpdsl.interop.export import require_numbers, require_unconstrained
 from mdpdsl.interop.tables.cells import as_read
 from mdpdsl.interop.tables.listing import merged
 from mdpdsl.interop.tables.transitions import NO_NAMES, spelling_keys
@@ -90,16 +90,18 @@ def transition_columns(model: Model) -> tuple[dict[str, Array | Names], list[str
         "next": Names(labels, spaced(rows.indices, -1)),
     }
     reward, *durations = [model.reward.mean[choice]] if law is None else law[1]
-    amounts = {"prob": rows.probability, model.reward_word: reward}
+    amounts: dict[str, Array] = {}
     if timing:
         is_race, rate = timing.is_race[choice], timing.counted_steps.values[choice]
-        amounts = (
-            {"rate": np.where(is_race, rate * rows.probability, blank)} if is_race.any() else {}
-        )
+        reward = reward + timing.flow.values[choice] / rate
+        if is_race.any():
+            amounts["rate"] = np.where(is_race, rate * rows.probability, blank)
         if not is_race.all():
             amounts["prob"] = np.where(is_race, blank, rows.probability)
             amounts["duration"] = np.where(is_race, blank, durations[0])
-        amounts[model.reward_word] = reward + timing.flow.values[choice] / rate
+    else:
+        amounts["prob"] = rows.probability
+    amounts[model.reward_word] = reward
     columns |= {key: spaced(each, blank) for key, each in amounts.items()}
     if model.start_is_given:
         columns["start_probability"] = by_state(model.start, model.start != 0)
@@ -118,10 +120,7 @@ def _require_holdable(model: Model) -> None:
         for choice in np.flatnonzero(model.timing.never_ends & has_rivals)[:1].tolist():
             where = f"{model.action(choice)} in {model.states[int(model.state_of[choice])]}"
             raise model.error(f"a table cannot hold {where}, which never ends: its rates are all 0")
-    hint = "convert it to .mdp or .lp"
-    if model.constraints:
-        constraint = model.constraints[0]
-        raise model.error(f"a table cannot hold the constraint {constraint}", constraint.span, hint)
+    require_unconstrained(model, "a table", hint="convert it to .mdp or .lp")
     for names in ([*map(str, each)] for each in (model.states.named, model.actions)):
         read: dict[str, str] = {}
         for name, key in zip(names, as_read(names), strict=True):
