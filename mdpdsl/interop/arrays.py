@@ -8,17 +8,11 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.interop import labelled, layouts
-from mdpdsl.interop.labelled import Namings
+from mdpdsl.interop.distributions import Distributions, checked_distributions, single_row
 from mdpdsl.interop.layouts import Layout, numbers
-from mdpdsl.interop.matrices import CopiedRows, borrowed_rows, copy_rows
+from mdpdsl.interop.matrices import borrowed_rows, copy_rows
 from mdpdsl.interop.sharing import shared_rows
-from mdpdsl.interop.table import (
-    ArrayModel,
-    Distributions,
-    check_rewards,
-    checked_distributions,
-    criterion_from,
-)
+from mdpdsl.interop.table import ArrayModel, check_rewards, criterion_from
 from mdpdsl.model.arithmetic import Array, Doubles, Indices, Mask
 from mdpdsl.model.model import Model
 from mdpdsl.model.source import Settings
@@ -107,9 +101,9 @@ def from_arrays(
     action_names, namings = _listed(actions, "actions"), [state_names, labels]
     if any(map(labelled.parts, (P, R, state_of_row, action_of_row))):
         if state_of_row is None:
-            P, R, action_names = _axes_by_label(P, R, namings, action_names, layout)
+            P, R, action_names = labelled.axes_by_label(P, R, namings, action_names, layout)
         else:
-            by_pair = _pairs_by_label(P, R, state_of_row, action_of_row, namings)
+            by_pair = labelled.pairs_by_label(P, R, state_of_row, action_of_row, namings)
             P, R, state_of_row, action_of_row = by_pair
     if state_of_row is not None:
         R = np.zeros(len(layouts.indices(state_of_row, "state_of_row"))) if R is None else R
@@ -120,32 +114,30 @@ def from_arrays(
         raise MdpError("action_of_row needs state_of_row")
     listed = _names(state_names, "states", len(given.first_choice) - 1)
     names = listed if isinstance(listed, States) else States((), listed)
-    are_labels = bool(labels)
     if isinstance(start, str | Integral):
-        start = labelled.position(start, names, are_labels)
+        start = labelled.position(start, names, labels)
     start = labelled.by_state(start, "start", names, labels)
-    start = labelled.spread(start, "start", names, are_labels)
+    start = labelled.spread(start, "start", names, labels)
     final_values = labelled.in_order(final_values, "final_values", [names, labels])
-    final_values = labelled.spread(final_values, "final_values", names, are_labels)
+    final_values = labelled.spread(final_values, "final_values", names, labels)
     terminal = labelled.terminal_states(terminal, names, labels)
-    ends, terminal_values = _terminal(terminal, names, are_labels)
+    ends, terminal_values = _terminal(terminal, names, labels)
     has_values |= isinstance(terminal, Mapping)
     if not (has_values or average) and discount is None and horizon is None:
         discount = 1
     criterion = criterion_from(discount, horizon, average)
-    labels = list(map(str, _names(action_names, "actions", given.action_count)))
+    action_names = list(map(str, _names(action_names, "actions", given.action_count)))
     infeasible = np.inf if minimise else -np.inf
     choices = _feasible(given, ends, names, infeasible)
     terminal_values[(np.diff(choices.first_choice) == 0) & ~ends] = infeasible
 
     def pair(choice: int) -> str:
         state = owners(choices.first_choice)[choice]
-        return f"state {names[int(state)]}, action {labels[choices.action_of[choice]]}"
+        return f"state {names[int(state)]}, action {action_names[choices.action_of[choice]]}"
 
     def branch(k: int) -> str:
-        return (
-            f"{pair(owners(rows.given.indptr)[k])}, next state {names[int(rows.given.indices[k])]}"
-        )
+        choice, target = owners(rows.given.indptr)[k], int(rows.given.indices[k])
+        return f"{pair(choice)}, next state {names[target]}"
 
     rows, row_of = _distinct_rows(choices, pair, names, copy)
     branch_reward = None
@@ -156,7 +148,7 @@ def from_arrays(
         check_rewards(choices.sure_reward, lambda choice: f"the reward of {pair(choice)}")
     return ArrayModel(
         names,
-        labels,
+        action_names,
         choices.first_choice,
         choices.action_of,
         row_of,
@@ -164,40 +156,11 @@ def from_arrays(
         choices.sure_reward,
         branch_reward,
         terminal_values,
-        _final_values(final_values, ends, names),
+        None if final_values is None else _final_values(final_values, ends, names),
         None if start is None else start_distribution(start, names),
         criterion,
         bool(minimise),
     ).build(Settings())
-
-
-def _axes_by_label(
-    P: Any, R: Any, states: Namings, actions: Any, layout: str | None
-) -> tuple[Any, Any, Any]:
-    """P and R without labels, and the actions, which the columns of R[s, a] may name."""
-    is_chain = labelled.dimensions(P) == 2
-    if labelled.is_labelled(R) and R.ndim == 2 and actions is None:
-        columns = labelled.labels_of(R.columns)
-        if not labelled.are_numbers(columns) and not (is_chain and len(columns) > 1):
-            actions = states[0] if {*columns} == {*(states[0] or ())} else columns
-    by_action = [actions, None]
-    axes = [states, by_action, states] if layout == "states" else [by_action, states, states]
-    P = labelled.in_order(P, "P", *([states, states] if is_chain else axes))
-    if labelled.dimensions(R) < 3:
-        axes = [states, states if is_chain and np.shape(R)[1:] != (1,) else by_action]
-    return P, labelled.in_order(R, "R", *axes), actions
-
-
-def _pairs_by_label(
-    P: Any, R: Any, state_of_row: Any, action_of_row: Any, states: Namings
-) -> list[Any]:
-    """Each without labels, in the order of P's rows."""
-    rows = P.index if labelled.is_labelled(P) else None
-    if rows is None and labelled.is_labelled(state_of_row):
-        own = labelled.labels_of(state_of_row.index)
-        rows = None if labelled.are_numbers(own) else own
-    given = {"P": P, "R": R, "state_of_row": state_of_row, "action_of_row": action_of_row}
-    return [labelled.in_order(each, name, [rows], states) for name, each in given.items()]
 
 
 def _distinct_rows(
@@ -212,7 +175,7 @@ def _distinct_rows(
             rows = copy_rows([matrix[given[first]]], None)
             return checked_distributions(rows, lambda row: pair(first[row]), states), row_of
         if not copy and (borrowed := borrowed_rows(matrix)):
-            return checked_distributions(borrowed, str, states), given
+            return borrowed, given
     return checked_distributions(copy_rows(layout.matrices, layout.order), pair, states), choices
 
 
@@ -236,14 +199,14 @@ def _listed(given: Any, what: str, labels: Sequence[str] | None = None) -> Any:
     return given
 
 
-def _terminal(terminal: Any, states: States, are_labels: bool) -> tuple[Mask, Doubles]:
+def _terminal(terminal: Any, states: States, labels: Sequence[str] | None) -> tuple[Mask, Doubles]:
     """Which states are terminal, and every state's value as one."""
     count = len(states)
     terminal = () if terminal is None else terminal
     if not isinstance(terminal, Iterable):
         raise MdpError("terminal must list states, or map them to values")
     named = [terminal] if isinstance(terminal, str) else terminal
-    listed = layouts.indices([labelled.position(s, states, are_labels) for s in named], "terminal")
+    listed = layouts.indices([labelled.position(s, states, labels) for s in named], "terminal")
     layouts.require_within(listed, "terminal", count)
     given = list(terminal.values()) if isinstance(terminal, Mapping) else np.zeros(len(listed))
     listed_values = _vector(given, "the values in terminal", len(listed))
@@ -254,8 +217,6 @@ def _terminal(terminal: Any, states: States, are_labels: bool) -> tuple[Mask, Do
 
 
 def _final_values(given: Any, ends: Mask, states: States) -> Doubles:
-    if given is None:
-        return np.zeros(len(states))
     values = np.where(ends, 0, _vector(given, "final_values", len(states)))
     check_rewards(values, lambda state: f"the final value of state {states[state]}")
     return values
@@ -272,10 +233,8 @@ def start_distribution(start: Any, states: States) -> Distributions:
     if isinstance(start, Integral):
         layouts.require_within(np.array([start]), "start", len(states))
         start = np.arange(len(states)) == start
-    probabilities = _vector(start, "start", len(states))
-    target = np.flatnonzero(probabilities).astype(np.int32)
-    rows = Rows(np.array([0, len(target)], np.int32), target, probabilities[target])
-    return checked_distributions(CopiedRows(rows), lambda _: "the start", states)
+    row = single_row(_vector(start, "start", len(states)))
+    return checked_distributions(row, lambda _: "the start", states)
 
 
 def _feasible(layout: Layout, ends: Mask, states: States, infeasible: float) -> Layout:

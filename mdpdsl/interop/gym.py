@@ -1,6 +1,6 @@
 """Models from the tables of Gymnasium's toy-text environments, and environments from models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
 from math import isclose
 from numbers import Integral, Real
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.interop.arrays import start_distribution
-from mdpdsl.interop.matrices import CopiedRows
-from mdpdsl.interop.table import ArrayModel, check_rewards, checked_distributions, criterion_from
+from mdpdsl.interop.distributions import checked_distributions
+from mdpdsl.interop.table import ArrayModel, check_rewards, criterion_from
 from mdpdsl.model.arithmetic import Array, Doubles, Number, objects
 from mdpdsl.model.model import Model
 from mdpdsl.model.source import Settings
@@ -93,7 +93,7 @@ def from_gymnasium(
     """
     criterion = criterion_from(discount, horizon, average)
     core = _unwrapped(env)
-    table = [dict(_read_state(state, row)) for state, row in _states_in(core)]
+    table = _table_in(core)
     count = len(table)
     is_absorbing = [_is_absorbing(state, row) for state, row in enumerate(table)]
     table = [{} if is_absorbing[state] else row for state, row in enumerate(table)]
@@ -111,31 +111,27 @@ def from_gymnasium(
         raise MdpError(f"{pair(owners(start)[b])} leads to {target[b]:.0f}, which is not a state")
     target = target.astype(np.int32)
     target[(terminated != 0) & ~np.array(is_absorbing)[target]] = count
-    has_end = bool((target == count).any())
-    states = States((), [*map(str, range(count)), *([END] if has_end else [])])
-    distributions = checked_distributions(
-        CopiedRows(Rows(start, target, _simplified(probability))), pair, states
-    )
+    names = list(map(str, range(count)))
+    if (target == count).any():
+        names.append(END)
+        table.append({})
+    states = States((), names)
+    rows = checked_distributions(Rows(start, target, _simplified(probability)), pair, states)
     check_rewards(reward, lambda b: f"a reward of {pair(owners(start)[b])}")
     actions, action_of = np.unique([action for _, action, _ in choices], return_inverse=True)
     initial = getattr(core, "initial_state_distrib", getattr(core, "isd", None))
     if initial is not None:
-        initial = start_distribution(
-            _simplified(np.append(initial, [0.0] if has_end else [])), states
-        )
+        initial = np.append(initial, np.zeros(len(states) - count))
     return ArrayModel(
         states,
         list(map(str, actions.tolist())),
-        offsets(np.array([*map(len, table), *([0] if has_end else [])])),
+        offsets(np.array(list(map(len, table)))),
         action_of.astype(np.int32),
         np.arange(len(choices), dtype=np.int32),
-        distributions,
-        None,
-        reward.copy(),
-        np.zeros(len(states)),
-        np.zeros(len(states)),
-        initial,
-        criterion,
+        rows,
+        branch_reward=reward.copy(),
+        start=None if initial is None else start_distribution(_simplified(initial), states),
+        criterion=criterion,
         repeats_targets=True,
     ).build(Settings())
 
@@ -174,7 +170,8 @@ def _numbered(items: Any, what: str) -> list[tuple[int, Any]]:
     return [(int(key), items[key]) for key in sorted(items)]
 
 
-def _states_in(core: Any) -> list[tuple[int, Any]]:
+def _table_in(core: Any) -> list[dict[int, list[Any]]]:
+    """For each state and action, the branches that can happen."""
     table = core if isinstance(core, Mapping | list) else getattr(core, "P", None)
     if table is None:
         hint = "FrozenLake, CliffWalking and Taxi have one"
@@ -182,10 +179,10 @@ def _states_in(core: Any) -> list[tuple[int, Any]]:
     rows = _numbered(table, "the table P")
     if [state for state, _ in rows] != list(range(len(rows))):
         raise MdpError("the states of the table P must be numbered from 0, without gaps")
-    return rows
+    return [_read_state(state, row) for state, row in rows]
 
 
-def _read_state(state: int, row: Any) -> Iterator[tuple[int, list[Any]]]:
+def _read_state(state: int, row: Any) -> dict[int, list[Any]]:
     actions = _numbered(row, f"P[{state}]")
     if not actions:
         raise MdpError(f"state {state} has no action")
@@ -193,7 +190,7 @@ def _read_state(state: int, row: Any) -> Iterator[tuple[int, list[Any]]]:
         if not (isinstance(branches, list | tuple) and all(map(_is_branch, branches))):
             parts = "(probability, next state, reward, terminated)"
             raise MdpError(f"P[{state}][{action}] must list {parts}")
-        yield action, [branch for branch in branches if branch[0] != 0]
+    return {action: [b for b in branches if b[0] != 0] for action, branches in actions}
 
 
 def _is_branch(branch: Any) -> bool:

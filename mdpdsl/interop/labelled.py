@@ -34,9 +34,9 @@ def parts(given: Any) -> list[Any]:
     return [given] if is_labelled(given) else []
 
 
-def dimensions(given: Any) -> int:
+def _dimensions(given: Any) -> int:
     if isinstance(given, list | tuple) and given:
-        return 1 + dimensions(given[0])
+        return 1 + _dimensions(given[0])
     return int(getattr(given, "ndim", 0))
 
 
@@ -68,6 +68,35 @@ def in_order(given: Any, name: str, *axes: Namings) -> Any:
     return numbers
 
 
+def axes_by_label(
+    P: Any, R: Any, states: Namings, actions: Any, layout: str | None
+) -> tuple[Any, Any, Any]:
+    """P and R without labels, and the actions, which the columns of R[s, a] may name."""
+    is_chain = _dimensions(P) == 2
+    if is_labelled(R) and R.ndim == 2 and actions is None:
+        columns = labels_of(R.columns)
+        if not are_numbers(columns) and not (is_chain and len(columns) > 1):
+            actions = states[0] if {*columns} == {*(states[0] or ())} else columns
+    by_action = [actions, None]
+    axes = [states, by_action, states] if layout == "states" else [by_action, states, states]
+    P = in_order(P, "P", *([states, states] if is_chain else axes))
+    if _dimensions(R) < 3:
+        axes = [states, states if is_chain and np.shape(R)[1:] != (1,) else by_action]
+    return P, in_order(R, "R", *axes), actions
+
+
+def pairs_by_label(
+    P: Any, R: Any, state_of_row: Any, action_of_row: Any, states: Namings
+) -> list[Any]:
+    """Each without labels, in the order of P's rows."""
+    rows = P.index if is_labelled(P) else None
+    if rows is None and is_labelled(state_of_row):
+        own = labels_of(state_of_row.index)
+        rows = None if are_numbers(own) else own
+    given = {"P": P, "R": R, "state_of_row": state_of_row, "action_of_row": action_of_row}
+    return [in_order(each, name, [rows], states) for name, each in given.items()]
+
+
 def state_labels(P: Any, rows_are_states: bool) -> list[str] | None:
     """Those of P's rows, or of its columns if the rows are not states, or only numbered."""
     for part in parts(P):
@@ -88,11 +117,11 @@ def names_in_order(names: Any, labels: Sequence[str] | None) -> Any:
     return names
 
 
-def position(state: Any, states: States, are_labels: bool) -> Any:
+def position(state: Any, states: States, labels: Sequence[str] | None) -> Any:
     """A string is a state's name. A whole number is its index, unless that would mislead."""
     if isinstance(state, str):
         return states.index(state)
-    if are_labels and isinstance(state, Integral) and states.find(state) not in (None, state):
+    if labels and isinstance(state, Integral) and states.find(state) not in (None, state):
         hint = f'give the name as a string, "{state}"'
         raise MdpError(f"{state} may be a state's label or an index", hint=hint)
     return state
@@ -119,13 +148,13 @@ def terminal_states(given: Any, states: States, labels: Sequence[str] | None) ->
     return by_state(given, "terminal", states, labels)
 
 
-def spread(given: Any, name: str, states: States, are_labels: bool) -> Any:
+def spread(given: Any, name: str, states: States, labels: Sequence[str] | None) -> Any:
     """A dict from states to numbers as a list, with 0 for the others."""
     if not isinstance(given, Mapping):
         return given
     numbers = np.zeros(len(states), object)
     for state, number in given.items():
-        if (index := position(state, states, are_labels)) not in range(len(states)):
+        if (index := position(state, states, labels)) not in range(len(states)):
             raise MdpError(f"{name} holds {state}, which is outside 0..{len(states) - 1}")
         numbers[index] = number
     return numbers

@@ -1,13 +1,14 @@
 """Copy or borrow the rows of a caller's matrices, reading a large one only once."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from mdpdsl.interop.distributions import FINE, Distributions, as_given, is_rounding
 from mdpdsl.model.arithmetic import EPSILON, TINY, Array, Doubles, Indices
 from mdpdsl.model.full_rows import FullRows
-from mdpdsl.model.transitions import Rows, offsets, reduce_segments
+from mdpdsl.model.transitions import Rows, offsets
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.kernels import WORTH_REORDERING, Kernel, reordering_kernel
@@ -17,23 +18,16 @@ if TYPE_CHECKING:
 
 ENTRIES_A_STEP = 10
 """NumPy handles about this many entries in the time of an interpreted step."""
-FINE = 2.0**-28
-"""Adding this and taking it away rounds a tiny number to a multiple of 2⁻⁸¹."""
 
 Matrix: TypeAlias = "Array | csr_array"
 """A two-dimensional array, or a SciPy matrix in CSR form."""
 
 
-class CopiedRows(NamedTuple):
-    """Rows without zeros or repeated targets."""
+def copy_rows(matrices: Sequence[Matrix], order: Indices | None) -> Rows | Distributions:
+    """Rows `order` of the matrices, stacked. None stands for all rows of the only matrix.
 
-    rows: Rows
-    excess: float | None = None
-    """No sum is further from 1 than this. None if the rows still have to be checked."""
-
-
-def copy_rows(matrices: Sequence[Matrix], order: Indices | None) -> CopiedRows:
-    """Rows `order` of the matrices, stacked. None stands for all rows of the only matrix."""
+    They have no zeros or repeated targets. Large ones are checked while they are copied.
+    """
     for matrix in matrices:
         require_valid(matrix)
     size = sum(matrix.size for matrix in matrices)
@@ -43,15 +37,14 @@ def copy_rows(matrices: Sequence[Matrix], order: Indices | None) -> CopiedRows:
     if is_large and all(matrix.dtype != object for matrix in matrices):
         return _copy_large(matrices, order)
     rows = Rows.stack([_small_rows(matrix) for matrix in matrices])
-    return CopiedRows(rows if order is None else rows.take(order))
+    return rows if order is None else rows.take(order)
 
 
-def borrowed_rows(matrix: Matrix) -> CopiedRows | None:
+def borrowed_rows(matrix: Matrix) -> Distributions | None:
     """All rows, in the matrix's own memory. None, unless each is a distribution as it stands."""
     if isinstance(matrix, np.ndarray):
-        return (
-            _full_rows(_read_only(matrix, float), None, copy=False) if seems_full(matrix) else None
-        )
+        is_full = seems_full(matrix)
+        return _full_rows(_read_only(matrix, float), None, copy=False) if is_full else None
     require_valid(matrix)
     size, width = int(matrix.indptr[-1]), matrix.shape[1]
     require_at_most(size, limits.TRANSITIONS, "transitions")
@@ -60,7 +53,7 @@ def borrowed_rows(matrix: Matrix) -> CopiedRows | None:
         excess = max(_copy_and_check.in_parts(matrix.shape[0], size, *arguments))
     start, target = (_read_only(each, np.int32) for each in (matrix.indptr, matrix.indices[:size]))
     rows = Rows(start, target, _read_only(matrix.data[:size], float))
-    return CopiedRows(rows, excess) if is_rounding(excess, rows) else None
+    return as_given(rows, excess) if is_rounding(excess, rows) else None
 
 
 def _read_only(array: Array, dtype: type) -> Array:
@@ -126,7 +119,7 @@ def seems_full(matrix: Matrix) -> bool:
     return is_array and bool(matrix[:: 1 + len(matrix) // 8].all())
 
 
-def _full_rows(matrix: Matrix, order: Indices | None, copy: bool = True) -> CopiedRows | None:
+def _full_rows(matrix: Matrix, order: Indices | None, copy: bool = True) -> Distributions | None:
     """None, unless these rows are distributions in which every state is a target."""
     if not seems_full(matrix) or matrix.size > limits.TRANSITIONS:
         return None
@@ -137,7 +130,7 @@ def _full_rows(matrix: Matrix, order: Indices | None, copy: bool = True) -> Copi
         excess = max(_copy_and_sum.in_parts(len(rows), rows.work, matrix, order, table))
     # In whatever order a row is added up, each term costs at most half a unit in the last place.
     rounding = matrix.shape[1] * EPSILON / 2
-    return CopiedRows(rows, excess + rounding) if is_rounding(excess, rows) else None
+    return as_given(rows, excess + rounding) if is_rounding(excess, rows) else None
 
 
 @reordering_kernel
@@ -158,7 +151,7 @@ def _copy_and_sum(low: int, high: int, matrix: Array, order: Array, table: Array
     return worst
 
 
-def _copy_large(matrices: Sequence[Matrix], order: Indices | None) -> CopiedRows:
+def _copy_large(matrices: Sequence[Matrix], order: Indices | None) -> Rows | Distributions:
     width = matrices[0].shape[1]
     start, destinations = _destinations(matrices, order)
     rows = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1]))
@@ -167,28 +160,10 @@ def _copy_large(matrices: Sequence[Matrix], order: Indices | None) -> CopiedRows
         arguments = *stored_arrays(matrix), width, destination, rows.indices, rows.probability
         excess = max(excess, *_copy_and_check.in_parts(matrix.shape[0], matrix.size, *arguments))
     if is_rounding(excess, rows):
-        return CopiedRows(rows, excess)
+        return as_given(rows, excess)
     for matrix in matrices:
         _require_inside(matrix)
-    return CopiedRows(rows) if _is_canonical(rows) else _copy_large([_canonical(rows, width)], None)
-
-
-def row_excess(probability: Doubles, start: Indices) -> Doubles:
-    """Each row's sum less 1, to within EPSILON / 16.
-
-    An entry is split into a coarse and a fine part, which each add up without rounding. So the
-    order of adding does not matter, and `_copy_and_check` gets the very same number.
-    """
-    with np.errstate(all="ignore"):
-        coarse = (probability + 1) - 1
-        fine = (probability - coarse + FINE) - FINE
-        excess = reduce_segments(np.add, coarse, start) - 1
-        return np.asarray(excess + reduce_segments(np.add, fine, start))
-
-
-def is_rounding(excess: float, rows: Rows) -> bool:
-    """Whether sums this far from 1 are only as wrong as adding them up in doubles would be."""
-    return excess <= (16 + rows.work / len(rows) / 8) * EPSILON
+    return rows if _is_canonical(rows) else _copy_large([_canonical(rows, width)], None)
 
 
 def _destinations(matrices: Sequence[Matrix], order: Indices | None) -> tuple[Indices, list[Array]]:

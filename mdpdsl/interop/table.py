@@ -2,29 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mdpdsl.interop import rounding
-from mdpdsl.interop.matrices import CopiedRows, is_rounding, row_excess
+from mdpdsl.interop.distributions import Distributions, checked_distributions, held_as, scaled
 from mdpdsl.model.actions import Action
-from mdpdsl.model.arithmetic import (
-    EPSILON,
-    TINY,
-    Arithmetic,
-    Array,
-    Doubles,
-    Indices,
-    Mask,
-    Objects,
-    objects,
-    rational,
-    to_float,
-    zeros,
-)
+from mdpdsl.model.arithmetic import EPSILON, TINY, Arithmetic, Array, Doubles, Indices, Mask, zeros
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.criterion import Criterion, chosen_criterion
 from mdpdsl.model.model import Model
@@ -35,95 +19,10 @@ from mdpdsl.model.states import NAME, POINT, States, Variable
 from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
 from mdpdsl.model.untimed import instants_ahead
 from mdpdsl.runtime import limits
-from mdpdsl.runtime.errors import MAX_ERRORS, MdpError, SourceText, raise_together
+from mdpdsl.runtime.errors import MdpError, SourceText
 
 DISCOUNT = "γ"
-
-
-class Distributions(NamedTuple):
-    """Distributions as they were `given`, and as doubles that sum to 1."""
-
-    given: Rows
-    rounded: Doubles
-    error: float
-    """No double is further than this share from its given number, scaled exactly."""
-    notes: Sequence[str] = ()
-
-    def rows(self, arithmetic: Arithmetic) -> Rows:
-        if arithmetic is Arithmetic.FLOAT and self.rounded is self.given.probability:
-            return self.given
-        start, target = self.given.indptr, self.given.indices
-        if arithmetic is Arithmetic.FLOAT:
-            return Rows(start, target, self.rounded)
-        if len(target) > limits.EXACT_TRANSITIONS:
-            raise MdpError(
-                f"the model has {len(target):,} transitions; "
-                f"in fractions the limit is {limits.EXACT_TRANSITIONS:,}"
-            )
-        probabilities = _in(arithmetic, self.given.probability)
-        totals = reduce_segments(np.add, probabilities, start)
-        if (totals != 1).any():
-            probabilities /= np.repeat(totals, self.given.lengths)
-        return Rows(start, target, probabilities)
-
-
-def scaled(rows: Rows) -> Distributions:
-    """In proportion to these weights."""
-    weights = rows.probability.astype(float)
-    totals = np.repeat(reduce_segments(np.add, weights, rows.indptr), rows.lengths)
-    additions = int(rows.lengths.max()) if (weights % 1).any() else 0
-    return Distributions(rows, np.maximum(weights / totals, TINY), (additions + 2) * EPSILON)
-
-
-def checked_distributions(
-    copy: CopiedRows, subject: Callable[[int], str], states: States
-) -> Distributions:
-    """Refuse rows that are not distributions, naming each by `subject`, and scale the rest."""
-    rows, excess = copy
-    if excess is not None:
-        return Distributions(rows, rows.probability, excess + 2 * EPSILON)
-    probabilities, lengths = _in(Arithmetic.FLOAT, rows.probability), rows.lengths
-    smallest = probabilities.min(initial=1)
-    over = row_excess(probabilities, rows.indptr)
-    excess, notes = float(abs(over).max()), []
-    if not (smallest >= 0 and excess <= rounding.UNSEEN):
-        _require_rounded(rows, probabilities, subject, states)
-        notes = rounding.scaling_notes(1 + over, subject)
-    if not is_rounding(excess, rows):
-        probabilities, excess = probabilities / np.repeat(1 + over, lengths), EPSILON
-    rounded = np.maximum(probabilities, TINY) if smallest < TINY else probabilities
-    return Distributions(rows, rounded, excess + 2 * EPSILON, notes)
-
-
-def _require_rounded(
-    given: Rows, doubles: Doubles, subject: Callable[[int], str], states: States
-) -> None:
-    rows = Rows(given.indptr, given.indices, doubles)
-    with np.errstate(all="ignore"):
-        totals = reduce_segments(np.add, doubles, rows.indptr)
-    is_sound = np.isfinite(totals) & (reduce_segments(np.minimum, doubles, rows.indptr) >= 0)
-    gaps, slack = np.where(is_sound, abs(totals - 1), np.inf), rounding.single_slack(rows.lengths)
-    # Only the rows that single precision does not explain have their digits counted.
-    if len(off := np.flatnonzero(is_sound & (gaps > slack * (given.probability.dtype != object)))):
-        some, values = given.take(off), rows.take(off).probability
-        units = rounding.printed_units(values)
-        if some.probability.dtype == object:
-            units *= [isinstance(each, float) for each in some.probability]
-        zeros = len(states) - some.lengths
-        slack[off] = rounding.slack(values, units, owners(some.indptr), zeros)
-    faulty, errors = np.flatnonzero(rounding.are_faulty(gaps, slack)), []
-    for row in faulty[:MAX_ERRORS].tolist():
-        error = rounding.wrong_sum(subject(row), totals[row], slack[row])
-        if totals[row] == 0:
-            error.hint = (
-                "an unavailable action has the reward -inf, and an end is listed in `terminal`"
-            )
-        for target, wrong in [entry for entry in rows[row] if not entry[1] >= 0][:1]:
-            error = MdpError(f"{subject(row)} gives {states[target]} the probability {wrong}")
-        errors.append(error)
-    if len(faulty) > MAX_ERRORS:
-        errors[-1].context = f"{len(faulty):,} rows are faulty in all"
-    raise_together(errors)
+TOTAL = Criterion("total")
 
 
 def check_rewards(rewards: Array, subject: Callable[[int], str]) -> None:
@@ -147,13 +46,13 @@ class ArrayModel:
     row_of: Indices
     """Only choices with sure rewards share rows."""
     distributions: Distributions
-    sure_reward: Array | None
-    branch_reward: Doubles | None
-    """Exactly one of the two rewards is given."""
-    terminal_values: Doubles
-    final_values: Doubles
-    start: Distributions | None
-    criterion: Criterion
+    sure_reward: Array | None = None
+    branch_reward: Doubles | None = None
+    """At most one of the two rewards is given. Amounts and values that are not given are 0."""
+    terminal_values: Doubles | None = None
+    final_values: Doubles | None = None
+    start: Distributions | None = None
+    criterion: Criterion = TOTAL
     minimise: bool = False
     repeats_targets: bool = False
     """Whether branches with their own rewards may lead to the same state."""
@@ -216,7 +115,7 @@ class ArrayModel:
         if self.repeats_targets:
             entries = owners(branches.indptr), branches.indices, branches.probability
             transitions = Rows.from_entries(*entries, len(branches))
-        final_values = self.final_values if criterion.horizon else np.zeros(len(self.states))
+        final_values = self.final_values if criterion.horizon else None
         process = Process(
             states=self.states,
             actions=list(map(Action, self.actions)),
@@ -227,8 +126,8 @@ class ArrayModel:
             probability_error=error + sum_error * self.repeats_targets,
             reward=self._payoff(branches, arithmetic, error + sum_error),
             minimise=self.minimise,
-            terminal_values=_in(arithmetic, self.terminal_values),
-            final_values=_in(arithmetic, final_values),
+            terminal_values=_or_zeros(arithmetic, self.terminal_values, len(self.states)),
+            final_values=_or_zeros(arithmetic, final_values, len(self.states)),
             start=self._start(arithmetic),
             start_is_given=self.start is not None,
             criterion=criterion,
@@ -260,9 +159,8 @@ class ArrayModel:
     def _payoff(self, branches: Rows, arithmetic: Arithmetic, relative_error: float) -> Payoff:
         no_error = np.broadcast_to(0.0, len(self.action_of))
         if self.branch_reward is None:
-            assert self.sure_reward is not None
-            return Payoff(_in(arithmetic, self.sure_reward), no_error)
-        rewards = _in(arithmetic, self.branch_reward)
+            return Payoff(_or_zeros(arithmetic, self.sure_reward, len(no_error)), no_error)
+        rewards = held_as(arithmetic, self.branch_reward)
         mean = reduce_segments(np.add, branches.probability * rewards, branches.indptr)
         if arithmetic is not Arithmetic.FLOAT:
             return Payoff(mean, no_error)
@@ -278,46 +176,39 @@ class ArrayModel:
             return None
         nothing, law = zeros(len(self.row_of), arithmetic), None
         is_race = np.zeros(len(nothing), bool) if self.is_race is None else self.is_race
-        weights, duration = _in(arithmetic, self.distributions.given.probability), nothing
+        weights, duration = held_as(arithmetic, self.distributions.given.probability), nothing
         rate = np.where(is_race, reduce_segments(np.add, weights, branches.indptr), nothing)
         if self.branch_duration is not None:
-            times = _in(arithmetic, self.branch_duration)
+            times = held_as(arithmetic, self.branch_duration)
             duration = reduce_segments(np.add, branches.probability * times, branches.indptr)
             law = Outcomes.of_rows(self.row_of, branches, nothing, times)
         rates, durations = (Bounded.exactly(each).widened(error) for each in (rate, duration))
         return Timing(is_race, rates, durations, Bounded.exactly(nothing), {}, law)
 
     def _start(self, arithmetic: Arithmetic) -> Array:
-        count = len(self.states)
-        if self.start is not None:
-            given, start = self.start.rows(arithmetic), zeros(count, arithmetic)
-            start[given.indices] = given.probability
-            return start
-        is_nonterminal = self.first_choice[1:] > self.first_choice[:-1]
-        starts = int(np.count_nonzero(is_nonterminal))
-        if arithmetic is not Arithmetic.FLOAT:
-            return np.where(is_nonterminal, objects([Fraction(1, starts)]), zeros(1, arithmetic))
-        return is_nonterminal / starts
+        if self.start is None:
+            is_nonterminal = np.diff(self.first_choice) > 0
+            return held_as(arithmetic, is_nonterminal.astype(float)) / int(is_nonterminal.sum())
+        given, start = self.start.rows(arithmetic), zeros(len(self.states), arithmetic)
+        start[given.indices] = given.probability
+        return start
 
     def _outcomes(self, branches: Rows, arithmetic: Arithmetic) -> Outcomes:
-        def paid(rewards: Doubles | None, count: int) -> Array:
-            return zeros(count, arithmetic) if rewards is None else _in(arithmetic, rewards)
-
-        sure = paid(self.sure_reward, len(self.action_of))
-        by_branch = paid(self.branch_reward, len(branches.indices))
+        sure = _or_zeros(arithmetic, self.sure_reward, len(self.action_of))
+        by_branch = _or_zeros(arithmetic, self.branch_reward, len(branches.indices))
         return Outcomes.of_rows(self.row_of, branches, sure, by_branch)
 
 
-def reward_process(rows: Rows, rewards: Objects) -> ArrayModel:
+def _or_zeros(arithmetic: Arithmetic, numbers: Array | None, count: int) -> Array:
+    return zeros(count, arithmetic) if numbers is None else held_as(arithmetic, numbers)
+
+
+def reward_process(rows: Rows, rewards: Array) -> ArrayModel:
     """At discount 1, with a row and a reward for each state but the last, which is terminal."""
-    count, states = len(rows), States((), range(len(rows) + 1))
-    choices, nothing = np.arange(count, dtype=np.int32), np.zeros(count + 1)
-    distributions = checked_distributions(CopiedRows(rows), str, states)
-    first_choice = offsets(np.arange(count + 1) < count)
-    return ArrayModel(
-        states, ["step"], first_choice, 0 * choices, choices, distributions, rewards, None,
-        nothing, nothing, None, Criterion("total"),
-    )  # fmt: skip
+    states, choices = States((), range(len(rows) + 1)), np.arange(len(rows), dtype=np.int32)
+    first_choice = offsets(np.arange(len(states)) < len(rows))
+    distributions = checked_distributions(rows, str, states)
+    return ArrayModel(states, ["step"], first_choice, 0 * choices, choices, distributions, rewards)
 
 
 def criterion_from(discount: Any, horizon: Any, average: bool = False) -> Criterion:
@@ -328,14 +219,3 @@ def criterion_from(discount: Any, horizon: Any, average: bool = False) -> Criter
 
         discount = read_discount(discount)
     return chosen_criterion(discount, horizon, average)
-
-
-def _in(arithmetic: Arithmetic, numbers: Array) -> Array:
-    if arithmetic is Arithmetic.FLOAT:
-        return numbers if numbers.dtype != object else _each(to_float, numbers).astype(float)
-    return _each(lambda number: number if abs(number) == np.inf else rational(number), numbers)
-
-
-def _each(convert: Callable[[Any], Any], numbers: Array) -> Objects:
-    """Tables repeat a few numbers many times over."""
-    return objects(map(lru_cache(maxsize=4096, typed=True)(convert), numbers.tolist()))

@@ -5,8 +5,7 @@ from typing import Any
 
 from mdpdsl.data.reading import read_table
 from mdpdsl.interop.tables.chains import from_matrix
-from mdpdsl.interop.tables.columns import with_roles
-from mdpdsl.interop.tables.header import Columns, without_ignored
+from mdpdsl.interop.tables.columns import Columns, with_roles, without_ignored
 from mdpdsl.interop.tables.listing import table_model
 from mdpdsl.interop.tables.logs import from_log
 from mdpdsl.interop.tables.transitions import from_transitions
@@ -75,28 +74,22 @@ def from_table(
     if log_ends not in (None, "terminal", "cut"):
         raise MdpError(f"a log ends with terminal or cut, not {log_ends}")
     cells = read_table(table)
-    found = with_roles(cells, columns)
-    if counts and found:
+    headed = with_roles(cells, columns)
+    if counts and headed is not None:
         hint = f"for a column of counts, give {Option.COLUMNS:count=NAME}"
         raise cells.error(f"{Option.COUNTS} goes only with a matrix", hint=hint)
-    if log_ends and (not found or "next" in found[1]):
-        raise cells.error(
-            f"{Option.LOG_ENDS} goes only with a log that has no column of next states"
-        )
-    if not found:
+    if log_ends and (headed is None or headed.has("next")):
+        message = f"{Option.LOG_ENDS} goes only with a log that has no column of next states"
+        raise cells.error(message)
+    if headed is None:
         listing = from_matrix(without_ignored(cells, columns), counts)
-    elif found[1].keys() & {"prob", "rate"}:
-        listing = from_transitions(*found)
+    elif headed.has("prob", "rate"):
+        listing = from_transitions(headed)
     else:
-        listing = from_log(*found, log_ends)
-    settings = Settings(dict(params or {}), discount, horizon, average)
+        listing = from_log(headed, log_ends)
     has_criterion = average or bool(params) or discount is not None or horizon is not None
-    if listing.pays and not has_criterion:
-        raise cells.error(
-            "a table does not say how amounts add up over time",
-            hint=(
-                f"give {Option.DISCOUNT} (1 for the plain total), "
-                f"{Option.HORIZON} or {Option.AVERAGE}"
-            ),
-        )
-    return table_model(listing).build(settings)
+    if listing.table.has("reward", "cost", "terminal_value", "final_value") and not has_criterion:
+        others = f"{Option.HORIZON} or {Option.AVERAGE}"
+        hint = f"give {Option.DISCOUNT} (1 for the plain total), {others}"
+        raise cells.error("a table does not say how amounts add up over time", hint=hint)
+    return table_model(listing).build(Settings(dict(params or {}), discount, horizon, average))

@@ -10,9 +10,8 @@ from mdpdsl.data.numerals import BLANKS, is_number
 from mdpdsl.data.table import DataTable
 from mdpdsl.interop.rounding import LARGEST_GAP
 from mdpdsl.interop.tables import cells
-from mdpdsl.interop.tables.columns import name_of
-from mdpdsl.interop.tables.listing import ONLY_ACTION, Listing
-from mdpdsl.interop.tables.sums import checked_sums, whole_of
+from mdpdsl.interop.tables.columns import ignoring
+from mdpdsl.interop.tables.listing import Listing
 from mdpdsl.model.arithmetic import Doubles, Indices
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.runtime.options import Option
@@ -22,14 +21,19 @@ def from_matrix(table: DataTable, counts: bool) -> Listing:
     table, columns, side, top = matrix = _labelled(table)
     assert side and top
     P = cells.amounts(table, columns, BLANKS)
-    is_transposed = not counts and _goes_by_columns(table, P.astype(float))
+    doubles = P.astype(float)
+    is_transposed = not counts and _goes_by_columns(table, doubles)
     sources, targets = (top, side) if is_transposed else (side, top)
     state, states = _states(matrix, sources, targets, is_transposed)
-    notes = ["its columns sum to 1, so each is the state that is left"] if is_transposed else []
     weights = P.T if is_transposed else P
+    row, target = np.nonzero(weights)
+    entries = state[row], target.astype(np.int32), weights[row, target]
+    steps = Listing(table, states, *entries, action=np.zeros_like(row))
+    if is_transposed:
+        steps.notes.append("its columns sum to 1, so each is the state that is left")
     if counts:
-        for row, k in np.argwhere(P < 0)[:1].tolist():
-            raise table.error("a count cannot be negative", row, columns[k])
+        table.refuse(P < 0, "a count cannot be negative", columns)
+        steps.count()
     else:
         # A state that is neither left nor entered has no distribution to check.
         is_used = (weights != 0).any(axis=1) | (weights[:, state] != 0).any(axis=0)
@@ -38,11 +42,8 @@ def from_matrix(table: DataTable, counts: bool) -> Listing:
             given = table, np.array(columns)[is_used].tolist(), BLANKS, P[:, is_used], group[None]
         else:
             given = table.only(is_used), columns, BLANKS, P[is_used], group[:, None]
-        notes += checked_sums(*given, lambda k: f"state {names[k]}", _hint(matrix, P.astype(float)))
-    row, target = np.nonzero(weights)
-    entries = state[row], np.zeros_like(row), target.astype(np.int32), weights[row, target]
-    steps = Listing(table, states, [ONLY_ACTION], *entries, notes=notes, is_counted=counts)
-    steps.notes += [steps.counted()] if counts else []
+        hint = _hint(matrix, doubles)
+        steps.notes += cells.checked_sums(*given, lambda k: f"state {names[k]}", hint)
     return steps
 
 
@@ -77,9 +78,8 @@ def _no_header(table: DataTable) -> MdpError:
     first = table.row(row := table.first_full_row())
     hint = f"name the columns in order, as in {Option.COLUMNS:state,action,next,prob,reward}"
     if not table.is_like(row, table.only(slice(min(row + 1, len(table) - 1), None))):
-        hint = (
-            f"say which of {listing(first)} is which, as in {Option.COLUMNS:state=NAME,next=NAME}"
-        )
+        example = f"{Option.COLUMNS:state=NAME,next=NAME}"
+        hint = f"say which of {listing(first)} is which, as in {example}"
     return table.error(message, hint=hint)
 
 
@@ -100,16 +100,15 @@ def _goes_by_columns(table: DataTable, P: Doubles) -> bool:
         return False
     if any(re.match(r"from\b", heading, re.IGNORECASE) for heading in table.header):
         message = "the corner says that the rows are left, but it is the columns that sum to 1"
-        raise table.error(
-            message, hint="if each column is the state that is left, clear the corner"
-        )
+        hint = "if each column is the state that is left, clear the corner"
+        raise table.error(message, hint=hint)
     return True
 
 
 def _sum_to_one(totals: Doubles) -> bool:
     """Those of unused states are 0."""
     totals = totals[totals != 0]
-    return bool(len(totals) and abs(totals / whole_of(totals) - 1).max() <= LARGEST_GAP)
+    return bool(len(totals) and abs(totals / cells.whole_of(totals) - 1).max() <= LARGEST_GAP)
 
 
 def _states(
@@ -135,17 +134,9 @@ def _hint(matrix: Matrix, P: Doubles) -> str:
     totals = P.sum(axis=1)
     if _sum_to_one(totals) or _sum_to_one(P.sum(axis=0)):
         return "a state that is never left has 1 in its own column"
-    for k, column in enumerate(matrix.columns if matrix.table.header else ()):
-        if (
-            len(P) > 1
-            and P[:, k].all()
-            and (totals > P[:, k]).all()
-            and _sum_to_one(totals - P[:, k])
-        ):
-            name = name_of(matrix.table, column)
-            return f"one column is too many; to leave it out, give {Option.COLUMNS:ignore={name}}"
-    return (
-        f"if these are counts, give {Option.COUNTS}"
-        if totals.max() > 1 and not (P % 1).any()
-        else ""
-    )
+    for k, column in enumerate(matrix.columns if matrix.table.header and len(P) > 1 else ()):
+        others = totals - P[:, k]
+        if P[:, k].all() and (others > 0).all() and _sum_to_one(others):
+            return f"one column is too many; to leave it out, give {ignoring(matrix.table, column)}"
+    may_be_counts = totals.max() > 1 and not (P % 1).any()
+    return f"if these are counts, give {Option.COUNTS}" if may_be_counts else ""

@@ -1,22 +1,15 @@
 """From a list of weighted transitions to a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from mdpdsl.data.table import DataTable
-from mdpdsl.interop.table import ArrayModel, scaled
-from mdpdsl.model.arithmetic import (
-    Array,
-    Doubles,
-    Indices,
-    Mask,
-    objects,
-    rational,
-)
-from mdpdsl.model.criterion import Criterion
+from mdpdsl.interop.distributions import scaled, single_row
+from mdpdsl.interop.table import ArrayModel
+from mdpdsl.model.arithmetic import Array, Doubles, Indices, Mask, objects, rational
 from mdpdsl.model.states import States
 from mdpdsl.model.transitions import Rows, offsets, reduce_segments
 from mdpdsl.runtime.errors import SourceText, listing
@@ -34,24 +27,20 @@ class Listing:
 
     table: DataTable
     states: list[str]
-    actions: list[str]
     state: Indices
-    action: Indices
     next: Indices
     weight: Doubles
+    action: Indices
+    actions: Sequence[str] = (ONLY_ACTION,)
     reward: Array | None = None
-    minimise: bool = False
     facts: Mapping[str, Array] = field(default_factory=dict)
     """For each state, its start probability, terminal value or final value."""
     notes: list[str] = field(default_factory=list)
     duration: Array | None = None
     is_race: Mask | None = None
     """Marks the transitions whose weight is a rate."""
-    is_counted: bool = False
-
-    @property
-    def pays(self) -> bool:
-        return self.reward is not None or bool(self.facts.keys() - {"start_probability"})
+    counts: Doubles | None = None
+    """How often each pair was seen, if the weights are counts."""
 
     @cached_property
     def choices(self) -> tuple[Indices, Indices]:
@@ -70,32 +59,30 @@ class Listing:
 
     def pair(self, choice: int) -> str:
         k = self.choices[0][choice]
-        action = f", action {self.actions[self.action[k]]}" if self.actions != [ONLY_ACTION] else ""
-        return f"state {self.states[self.state[k]]}{action}"
+        state, action = f"state {self.states[self.state[k]]}", self.actions[self.action[k]]
+        return state if [*self.actions] == [ONLY_ACTION] else f"{state}, action {action}"
 
     def sums(self, amounts: Doubles) -> Doubles:
         """Over the transitions of each pair."""
         return np.bincount(self.choices[1], amounts.astype(float)).astype(float)
 
-    def counted(self) -> str:
-        """A note on how many steps the weights stand for."""
-        seen = self.sums(self.weight)
+    def count(self) -> None:
+        """Take the weights as counts, and note how many steps they stand for."""
+        self.counts = seen = self.sums(self.weight)
         least = np.argsort(seen, kind="stable")[:LEAST_SEEN].tolist()
         if not seen[least[0]]:
             row = self.choices[0][least[0]]
             message = f"every count of {self.pair(least[0])} is 0"
             raise self.table.error(message, row, hint="leave it out")
         rare = "; ".join(f"{self.pair(choice)} ({seen[choice]:,.10g})" for choice in least)
-        return (
-            f"counted {seen.sum():,.10g} step{'' if seen.sum() == 1 else 's'}; seen least: {rare}"
-        )
+        steps = f"{seen.sum():,.10g} step{'' if seen.sum() == 1 else 's'}"
+        self.notes.insert(0, f"counted {steps}; seen least: {rare}")
 
 
 def table_model(given: Listing) -> ArrayModel:
     """It keeps the numbers, so the file is read once, however often the model is rebuilt."""
     first, choice = given.choices
-    count = len(given.states)
-    first_choice = offsets(np.bincount(given.state[first], minlength=count))
+    first_choice = offsets(np.bincount(given.state[first], minlength=len(given.states)))
     reward = np.zeros(len(choice)) if given.reward is None else given.reward
     amounts = [reward] if given.duration is None else [reward, given.duration]
     rows, (paid, *taken) = merged(choice, given.next, given.weight, *amounts)
@@ -103,9 +90,6 @@ def table_model(given: Listing) -> ArrayModel:
         rows, (paid, *taken) = merged(choice, given.next, _exactly(given.weight), *amounts)
     is_sure = (paid == np.repeat(paid[rows.indptr[:-1]], rows.lengths)).all()
     start = given.facts.get("start_probability")
-    if start is not None:
-        where = np.flatnonzero(start).astype(np.int32)
-        start_row = scaled(Rows(offsets(np.array([len(where)])), where, start[where]))
     is_end = first_choice[1:] == first_choice[:-1]
     notes = [*given.table.notes, *given.notes]
     if ends := [given.states[state] for state in np.flatnonzero(is_end).tolist()]:
@@ -117,19 +101,18 @@ def table_model(given: Listing) -> ArrayModel:
         given.action[first].astype(np.int32),
         np.arange(len(first), dtype=np.int32),
         scaled(rows),
-        paid[rows.indptr[:-1]] if is_sure else None,
-        None if is_sure else paid,
-        given.facts.get("terminal_value", np.zeros(count)),
-        np.where(is_end, 0, given.facts.get("final_value", np.zeros(count))),
-        None if start is None else start_row,
-        Criterion("total"),
-        given.minimise,
+        sure_reward=paid[rows.indptr[:-1]] if is_sure else None,
+        branch_reward=None if is_sure else paid,
+        terminal_values=given.facts.get("terminal_value"),
+        final_values=np.where(is_end, 0, given.facts.get("final_value", 0.0)),
+        start=None if start is None else scaled(single_row(start)),
+        minimise=given.table.has("cost"),
         repeats_targets=bool(taken) or not is_sure,
         branch_duration=taken[0] if taken else None,
         is_race=None if given.is_race is None else given.is_race[first],
         file=SourceText(given.table.source.name, ""),
         notes=notes,
-        counts=given.sums(given.weight) if given.is_counted else None,
+        counts=given.counts,
     )
 
 

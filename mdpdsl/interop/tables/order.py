@@ -10,8 +10,7 @@ from mdpdsl.data.dates import moments
 from mdpdsl.data.numerals import MISSING
 from mdpdsl.data.table import IN_MEMORY, DataTable, heading_key
 from mdpdsl.interop.tables import cells
-from mdpdsl.interop.tables.columns import Roles, name_it, name_of, unknown_columns
-from mdpdsl.interop.tables.transitions import require_given
+from mdpdsl.interop.tables.columns import ignoring, name_it, name_of, unknown_columns
 from mdpdsl.model.arithmetic import Array, Doubles, Indices, Mask
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.runtime.options import Option
@@ -31,37 +30,36 @@ class Order(NamedTuple):
     notes: list[str]
 
 
-def in_order(table: DataTable, roles: Roles, may_end: Mask) -> Order:
+def in_order(table: DataTable, may_end: Mask) -> Order:
     """With no column of episodes, time may start again after a row that `may_end` one."""
-    may_end = may_end & ("episode" not in roles)
+    may_end = may_end & (not table.has("episode"))
     episode: Indices = np.zeros(len(table), np.int32)
-    if "episode" in roles:
-        episode = cells.names(table, [roles["episode"]])[1][:, 0]
-        require_given(table, roles["episode"], episode)
+    for column in table.columns_for("episode"):
+        episode = cells.names(table, [column])[1][:, 0]
+        cells.require_given(table, column, episode < 0)
     rows: Indices = np.argsort(episode, kind="stable")
     is_last = np.append(np.diff(episode[rows]) != 0, True)
     is_before_gap, notes = np.zeros(len(table), bool), []
-    if "step" in roles:
-        stops = is_last | may_end[rows]
-        rows, times = _by_time(table, roles["step"], episode, rows, stops)
+    if table.has("step"):
+        rows, times = _by_time(table, table.roles["step"], episode, rows, is_last | may_end[rows])
         strides = _most_even(times, rows, is_last | may_end[rows])
         is_unknown = np.isnan(times[0][rows])
         is_before_gap = _jumps(strides) | is_unknown | np.roll(is_unknown, -1)
         if not is_before_gap.any() and _are_uneven(strides):
-            heading = table.header[roles["step"]]
+            heading = table.header[table.roles["step"]]
             notes.append(f"the rows are unevenly spaced in {heading}, but each counts as one step")
     elif table.source.name != IN_MEMORY:
         table.require_no_empty_row("write NA if a value is missing, or else delete it")
         has_empty_rows = ((np.diff(table.rows, append=0) > 1) & ~may_end).any()
-        if has_empty_rows and "episode" not in roles:
+        if has_empty_rows and not table.has("episode"):
             notes.append("an empty row is passed over: write NA for a gap, or number the episodes")
     if table.source.name == IN_MEMORY:
         # In a data frame, an empty row is one of missing values.
         is_before_gap[:-1] |= (abs(np.diff(rows)) == 1) & (abs(np.diff(table.rows[rows])) > 1)
     stops = is_last | may_end[rows] | is_before_gap
-    if unknown_columns(table, roles):
-        _require_rising_columns(table, roles, rows, stops)
-    elif table.numbering is not None and "step" not in roles:
+    if unknown_columns(table):
+        _require_rising_columns(table, rows, stops)
+    elif table.numbering is not None and not table.has("step"):
         _require_rising_index(table, table.numbering[table.rows], rows, stops)
     return Order(rows, is_last, is_before_gap & ~is_last, notes)
 
@@ -116,42 +114,38 @@ def _by_time(
     table: DataTable, column: int, episode: Indices, rows: Indices, stops: Mask
 ) -> tuple[Indices, list[Array]]:
     """The rows in the order of this column, and its times."""
-    name, times = name_of(table, column), _times(table, column)
+    times, hint = _times(table, column), "write dates as 2024-01-31"
     if not times:
-        hint = (
-            "write dates as 2024-01-31; if the rows are in order, "
-            f"give {Option.COLUMNS:ignore={name}}"
-        )
+        hint += f"; if the rows are in order, give {ignoring(table, column)}"
         raise table.error("these are neither numbers nor dates", column=column, hint=hint)
     falls = np.concatenate([_falls(time, rows, stops) for time in times])
     if not len(falls):
         return rows, times
-    require_given(table, column, np.where(np.isnan(times[0]), -1, 0))
+    cells.require_given(table, column, np.isnan(times[0]))
     rows, *others = (np.lexsort((time, episode)) for time in times)
     if any((other != rows).any() for other in others):
-        hint = "write dates as 2024-01-31"
         raise table.error("these dates can be read in two orders", column=column, hint=hint)
     strides = _most_even(times, rows, np.append(np.diff(episode[rows]) != 0, True))
     for row in rows[1:][strides[:-1] == 0][:1].tolist():
         hint = f"tell the episodes apart in a column, and name it: {Option.COLUMNS:episode=NAME}"
         raise table.error("time does not go forward here", row, column, hint)
     # Such a heading may stand for how long a step took.
-    if heading_key(name) in ("t", "time") and _are_uneven(strides):
+    if heading_key(name_of(table, column)) in ("t", "time") and _are_uneven(strides):
         hint = f"to sort by it, {name_it(table, column, 'step')}"
         raise table.error("time does not go forward here", falls[0], column, hint)
     return rows, times
 
 
-def _require_rising_columns(table: DataTable, roles: Roles, rows: Indices, stops: Mask) -> None:
+def _require_rising_columns(table: DataTable, rows: Indices, stops: Mask) -> None:
     """A column that does not rise may tell episodes apart, or show that the order is another."""
-    has_state = ~cells.are_among(table, [roles["state"]], MISSING)[:, 0]
+    has_state = ~cells.are_among(table, [table.roles["state"]], MISSING)[:, 0]
     rising = {
         column: [
             time
             for time in _times(table, column)
             if not (len(_falls(time, rows, stops)) or np.isnan(time[has_state]).any())
         ]
-        for column in unknown_columns(table, roles)
+        for column in unknown_columns(table)
     }
     if doubtful := [column for column in rising if not rising[column]]:
         names = listing([table.header[k] or f"column {name_of(table, k)}" for k in doubtful], 40)
@@ -163,7 +157,7 @@ def _require_rising_columns(table: DataTable, roles: Roles, rows: Indices, stops
             "(episode: whose history a row is, such as a machine's or a patient's; "
             "step: when it was)",
         )
-    for column in rising if "step" not in roles else ():
+    for column in rising if not table.has("step") else ():
         for row in rows[1:][_jumps(_most_even(rising[column], rows, stops))[:-1]][:1].tolist():
             hint = f"if so, {name_it(table, column, 'step')}"
             raise table.error("this jumps, so rows may be missing", row, column, hint)
