@@ -9,7 +9,15 @@ import numpy as np
 
 from mdpdsl.analysis.chain_proofs import Numbers, PolicyChain, matrix_of, start_among
 from mdpdsl.analysis.groups import Groups
-from mdpdsl.model.arithmetic import EPSILON, TINY, TINY_ERROR, UNDERFLOW, Array, Doubles
+from mdpdsl.model.arithmetic import (
+    EPSILON,
+    TINY,
+    TINY_ERROR,
+    UNDERFLOW,
+    Array,
+    Doubles,
+    may_be_rounded_up,
+)
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.transitions import Rows
 from mdpdsl.model.untimed import instants_ahead, or_staying
@@ -71,7 +79,7 @@ def _distributions(
         )
     # On this scale, what is rounded up to TINY so as not to become 0 is far below any double.
     scale = 1 if is_exact else 2.0**900
-    has_tiny = not is_exact and start[start > 0].min() < TINY_ERROR / EPSILON
+    has_tiny = may_be_rounded_up(start).any()
     running, ended, rounding, cut_mass = start * scale, 0 * start, 0.0, 0.0
     for step in range(steps + 1):
         now = matrix_at(max(step - 1, 0))

@@ -11,7 +11,7 @@ import numpy as np
 from mdpdsl.analysis.policy_changes import Best, Change, ChangeAtStep, best_of
 from mdpdsl.analysis.ties import tied_measures, tied_states
 from mdpdsl.compiler import parameter_named
-from mdpdsl.model.arithmetic import EPSILON, Indices, Number
+from mdpdsl.model.arithmetic import EPSILON, TINY_ERROR, Indices, Number, may_be_rounded_up
 from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import PolicyLike, measured_by
@@ -259,6 +259,7 @@ def _start_means(model: Model, by_state: Bounded, first: Indices) -> Bounded:
         counts, chances = total(1), start / total(start).repeat(np.diff(first))
         rounding = np.where(counts > 1, (32 + 2 * counts) * EPSILON, 0)
         errors = (1 + rounding) * total(chances * bounds) + rounding * total(chances * abs(values))
+        errors += TINY_ERROR * total(np.where(may_be_rounded_up(start), abs(values) + bounds, 0))
         largest = reduce_segments(np.fmax, abs(values), first)
         errors += 2 * model.cut_mass * largest if model.cut_mass else 0
         return Bounded(np.where(counts, total(chances * values), np.nan), errors)

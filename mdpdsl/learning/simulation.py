@@ -263,9 +263,8 @@ def _value_sizes(policy: Policy, exact: ExactAnswer | None) -> Doubles:
         ends = [model.values_at_the_end, *(then.terminal_values for then in steps)]
         lost = discounted_away(model).min()
         rewards = largest / lost if lost else inf if largest else 0
-        sizes = np.full(
-            len(model.states) * max(1, model.criterion.horizon), rewards + np.abs(ends).max()
-        )
+        size = rewards + max(np.abs(each).max() for each in ends)
+        sizes = np.full(len(model.states) * max(1, model.criterion.horizon), size)
     # A finite stand-in for infinity keeps the running mean a number.
     return np.asarray(np.fmin(sizes, 1e140))
 

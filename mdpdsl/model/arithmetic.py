@@ -30,6 +30,13 @@ UNDERFLOW = 1e-300
 """More than any sum can lose because its terms underflow."""
 
 
+def may_be_rounded_up(probabilities: Array) -> Mask:
+    """Those for which TINY_ERROR is more than rounding. No fraction is one."""
+    if probabilities.dtype == object:
+        return np.zeros(probabilities.shape, bool)
+    return (probabilities > 0) & (probabilities < TINY_ERROR / EPSILON)
+
+
 class Arithmetic(Enum):
     FLOAT = "float"
     EXACT = "exact"

@@ -8,6 +8,7 @@ import numpy as np
 
 from mdpdsl.model.arithmetic import (
     EPSILON,
+    TINY_ERROR,
     UNDERFLOW,
     Array,
     Mask,
@@ -15,6 +16,7 @@ from mdpdsl.model.arithmetic import (
     Objects,
     is_finite,
     magnitude,
+    may_be_rounded_up,
 )
 
 SAFETY = 1 + 1e-6
@@ -122,8 +124,10 @@ class Bounded(NamedTuple):
         if self.is_exact or not is_finite(values).all():
             return Amount(mean if self.is_exact else float(mean))
         rounding = 0 if len(possible) == 1 else (32 + np.log2(len(possible))) * EPSILON
-        errors = bounds + rounding * abs(values)
-        return Amount(float(mean), float((1 + rounding) * (chances @ errors)))
+        errors = chances @ (bounds + rounding * abs(values))
+        is_tiny = may_be_rounded_up(chances)
+        errors += TINY_ERROR * (abs(values[is_tiny]) + bounds[is_tiny]).sum()
+        return Amount(float(mean), float((1 + rounding) * errors))
 
 
 class Amount(NamedTuple):

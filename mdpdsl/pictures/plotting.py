@@ -56,7 +56,7 @@ def _plot(result: Showable, axes: Axes, options: Options) -> Axes:
         elif is_whole:
             drawing(result, axes)
         else:
-            raise MdpError(f"the plot of a {result.view} does not take {Option.WHERE}")
+            raise MdpError(f"this plot does not take {Option.WHERE}")
 
     return images.on_axes(on, axes)
 

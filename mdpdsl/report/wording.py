@@ -75,10 +75,6 @@ def is_chain(model: Model) -> bool:
     return list(model.actions) == ["step"]
 
 
-def has_choices(model: Model) -> bool:
-    return model.has_choices_to_make
-
-
 def action_cells(model: Model, choices: Sequence[Sequence[int]], as_grid: bool) -> list[str]:
     """Some choices of each state by name, or on a grid as arrows."""
     names = [[model.action(choice) for choice in each] for each in choices]

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, TINY_ERROR, Mask, to_float, zeros
+from mdpdsl.model.arithmetic import EPSILON, TINY_ERROR, Mask, may_be_rounded_up, to_float, zeros
 from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.factored import stacked
 from mdpdsl.model.model import Model
@@ -19,7 +19,7 @@ from mdpdsl.solvers.numerics import graphs, tuning
 from mdpdsl.solvers.numerics.absorbing import ByResidual, Matrix, by_cheap_elimination
 from mdpdsl.solvers.numerics.linear import only_rows
 from mdpdsl.solvers.numerics.long_run import LongRun
-from mdpdsl.solvers.results import Solution, has_tiny_start
+from mdpdsl.solvers.results import Solution
 
 
 def of_policy(policy: Policy) -> Bounded:
@@ -137,7 +137,7 @@ def _discounted_chain(policy: Policy) -> Matrix:
 
 def _start(policy: Policy) -> Bounded:
     model = policy.model
-    errors = model.cut_mass + TINY_ERROR * has_tiny_start(model)
+    errors = model.cut_mass + TINY_ERROR * may_be_rounded_up(model.start)
     return Bounded(model.start, errors).widened(error_of(policy))
 
 

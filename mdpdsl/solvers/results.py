@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, TINY_ERROR, Array, Doubles, Mask, Number, element
+from mdpdsl.model.arithmetic import Array, Doubles, Mask, Number, element
 from mdpdsl.model.bounded import Amount, Bounded
 from mdpdsl.model.model import Model
 from mdpdsl.model.policy import Policy
@@ -278,17 +278,7 @@ def start_mean(model: Model, values: Bounded) -> Amount:
     if model.cut_mass:
         sizes = abs(values.values)
         bound += 2 * model.cut_mass * sizes.max(where=np.isfinite(sizes), initial=0)
-    if (is_tiny := has_tiny_start(model)).any():
-        sizes = abs(values.values[is_tiny]) + values.bounds[is_tiny]
-        bound += TINY_ERROR * float(sizes.sum(where=np.isfinite(sizes)))
     return Amount(mean, bound)
-
-
-def has_tiny_start(model: Model) -> Mask:
-    """The states whose chance at the start may have been rounded up to TINY."""
-    if model.is_exact:
-        return np.zeros(len(model.start), bool)
-    return (model.start > 0) & (model.start < TINY_ERROR / EPSILON)
 
 
 class Difference(NamedTuple):

@@ -238,3 +238,10 @@ def test_a_long_file_gives_its_policy_without_its_values_being_read(tmp_path, mo
     path = tmp_path / "saved.csv"
     path.write_text("state,value,action,error_bound\ns,6,rest,0\n")
     assert mdpdsl.evaluate(model, mdpdsl.read_policy(path)).value("s") == 2
+
+
+def test_a_measure_called_constraints_keeps_its_column():
+    text = "discount 0.5\ns --x--> s measure constraints = 21\nconstraint constraints <= 50"
+    row = mdpdsl.compare(mdpdsl.parse(text), ["uniform"]).render()
+    assert " 42 " in row
+    assert "constraints <= 50 (met)" in row

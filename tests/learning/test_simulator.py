@@ -223,6 +223,15 @@ def test_a_cut_that_does_not_matter_keeps_the_interval(text):
     assert "(95% confidence)" in result.render()
 
 
+def test_a_timed_model_is_simulated_without_its_exact_answer():
+    model = mdpdsl.example("four_rooms")
+    alone, compared = (
+        mdpdsl.simulate(model, "uniform", episodes=20, seed=1, compare=compare)
+        for compare in (False, True)
+    )
+    assert alone.returns.tolist() == compared.returns.tolist()
+
+
 def test_a_sample_that_misses_a_rare_outcome_says_so():
     text = "discount 1\nterminal t\ns --> t prob 1e-9 reward 1e12 | t prob 1 - 1e-9 reward 0"
     assert "rare outcome" in mdpdsl.simulate(mdpdsl.parse(text), episodes=50, seed=1).render()

@@ -1,5 +1,6 @@
 """On models whose numbers span many powers of ten, each answer is right on its own scale."""
 
+import json
 import random
 from decimal import Decimal, localcontext
 from fractions import Fraction
@@ -196,3 +197,11 @@ def test_the_bounds_cover_a_start_too_rare_for_doubles(criterion, steps, monkeyp
     assert abs(result.start_value - truth) <= result.start_bound
     assert abs(result.measures["m"] - truth) <= result.measure_bounds["m"]
     assert abs(result.occupancy[1] - truth) <= result.occupancy_bounds[1]
+
+
+def test_the_bound_of_a_passage_covers_a_start_too_rare_for_doubles(monkeypatch):
+    monkeypatch.setattr(tuning, "CHEAP_TRANSITIONS", 0)
+    model = mdpdsl.parse("start a prob 1 - 1e-200 | b prob 1e-200\na --> a\nb --> c\nc --> c")
+    found = json.loads(mdpdsl.chain(model, to="c").render("json"))
+    error = abs(found["start_passage_probability"] - 1e-200)
+    assert error <= found["start_passage_probability_bound"]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from math import inf
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from mdpdsl.compiler.evaluation import builtins, graph
 from mdpdsl.compiler.evaluation.cancellation import with_all_digits
@@ -15,11 +15,19 @@ from mdpdsl.compiler.evaluation.log_of_zero import with_infinity
 from mdpdsl.compiler.evaluation.operations import Operation
 from mdpdsl.compiler.evaluation.values import Table, Value
 from mdpdsl.language import syntax
+from mdpdsl.language.program import Program
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, Span
 
-if TYPE_CHECKING:
-    from mdpdsl.compiler.lowering.parameters import Globals
+
+class Globals(Protocol):
+    program: Program
+    operations: dict[str, Operation]
+    functions: dict[str, syntax.Function]
+
+    def lookup(self, name: str) -> Node: ...
+
+    def lower(self, scope: Scope, expression: syntax.Expression) -> Node: ...
 
 
 @dataclass

@@ -31,7 +31,7 @@ from mdpdsl.report.notation import (
     tagged,
     total,
 )
-from mdpdsl.report.wording import has_choices, separated, under, with_criterion
+from mdpdsl.report.wording import separated, under, with_criterion
 from mdpdsl.runtime.options import Option
 from mdpdsl.symbolic.backups import ActionBackup, Backup, StateExplanation, Successor
 from mdpdsl.symbolic.ratios import Exact, Ratio, constant
@@ -190,7 +190,7 @@ def document(result: StateExplanation, options: Options) -> Iterator[Block]:
     model, backup = result.model, _readable(result.backup)
     name, criterion = model.states[backup.state], model.criterion
     show = printer_for(as_given(model, backup))
-    is_optimum = result.evaluated is None and has_choices(model)
+    is_optimum = result.evaluated is None and model.has_choices_to_make
     sheet = Worksheet(model, is_optimum, show, options, criterion.horizon)
     relation = "≈" if isinstance(backup.value, float) and abs(backup.value) < float("inf") else "="
     if not backup.options:

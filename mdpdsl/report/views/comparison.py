@@ -29,6 +29,7 @@ def sheet(result: PolicyComparison, options: Options) -> list[Column]:
         gaps = zip(result.gaps.values(), result.gap_bounds.values(), strict=True)
         columns.append(column("gap", gaps, "gap to the optimum"))
     taken = {"policy", "start_value", "start_bound", "gap", "gap_bound", value_name(model)}
+    taken |= {"constraints"} if model.constraints else set()
     for name in model.measures:
         amounts = ((each.measures[name], each.measure_bounds[name]) for each in found)
         key = f"measure.{name}" if name in taken else name

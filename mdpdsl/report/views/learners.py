@@ -19,7 +19,7 @@ from mdpdsl.report.views.samples import (
     mean_loss,
     run_length,
 )
-from mdpdsl.report.wording import has_choices, under
+from mdpdsl.report.wording import under
 from mdpdsl.runtime.errors import listing
 from mdpdsl.runtime.options import Option
 
@@ -89,7 +89,7 @@ def _lead(result: Learners, first: Learning) -> Iterator[Block]:
         whole = {name: each.overall for name, each in curves.items()}
         parts = parts or _ahead("Over the whole run", whole, first)
     greedy = {name: each for name, each in learners.items() if not each.learner.is_softmax}
-    is_judged = first.comparison and first.comparison.run_losses and has_choices(first.model)
+    is_judged = first.comparison and first.comparison.run_losses and first.model.has_choices_to_make
     if 0 < len(greedy) <= FEW and is_judged:
         counts = [f"{_optimal_runs(each)} runs of {name}" for name, each in greedy.items()]
         parts.append(f"The final greedy policy is optimal in {', and '.join(counts)}.")

@@ -25,7 +25,7 @@ from mdpdsl.report.figures import figure, figures, json_numbers
 from mdpdsl.report.notation import chained, equation, negated, product, total
 from mdpdsl.report.views.approximation import weight_names
 from mdpdsl.report.views.samples import entry_columns, state_columns
-from mdpdsl.report.wording import counted, has_choices
+from mdpdsl.report.wording import counted
 from mdpdsl.runtime.errors import listing
 
 MAX_TERMS = 6
@@ -40,7 +40,9 @@ def document(result: Replay, options: Options) -> Iterator[Block]:
     yield from map(paragraph, [*result.notes, _rule(result)])
     if options.whole:
         columns = sheet(result, options)
-        yield table_of([each for each in columns if each.key != "action" or has_choices(model)])
+        yield table_of(
+            [each for each in columns if each.key != "action" or model.has_choices_to_make]
+        )
     lines = _means(result, moved) if "batch" in learner.settings else _arithmetic(result, options)
     yield Equations(list(lines))
     yield paragraph(f"At the end, with every other {_noun(result)} as it began:")
@@ -189,7 +191,7 @@ def _means(result: Replay, states: Array) -> Iterator[Line]:
 
 
 def _greedy(result: Replay, options: Options) -> Iterator[Block]:
-    if result.learner.predicts or result.policy is None or not has_choices(result.model):
+    if result.learner.predicts or result.policy is None or not result.model.has_choices_to_make:
         return
     met = np.unique([row[0] for row in result.rows] + [row[3] for row in result.rows])
     states, left_out = cut(met[~result.model.is_terminal[met]], options)

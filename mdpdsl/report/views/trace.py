@@ -38,7 +38,6 @@ from mdpdsl.report.notation import letter, of_state, subscripted, symbol
 from mdpdsl.report.selection import chosen_states, is_chosen, where_note
 from mdpdsl.report.wording import (
     action_cells,
-    has_choices,
     is_chain,
     reduction_note,
     under,
@@ -132,7 +131,7 @@ def _taken(result: Trace, step: int, states: Indices, is_grid: bool = False) -> 
 
 
 def shows_actions(result: Trace) -> bool:
-    return has_choices(result.model) and result.method != "evaluation"
+    return result.model.has_choices_to_make and result.method != "evaluation"
 
 
 def _grids(result: Trace, steps: Sequence[int]) -> Iterator[Block]:

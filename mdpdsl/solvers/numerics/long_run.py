@@ -7,7 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, TINY_ERROR, UNDERFLOW, Array, Doubles, Mask
+from mdpdsl.model.arithmetic import (
+    EPSILON,
+    TINY_ERROR,
+    UNDERFLOW,
+    Array,
+    Doubles,
+    Mask,
+    may_be_rounded_up,
+)
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.factored import Factored, as_graph
 from mdpdsl.model.transitions import Transitions, distinct, offsets, reduce_segments
@@ -229,7 +237,7 @@ class LongRun:
     def visits(self, start: Array) -> Bounded:
         if self.is_exact:
             return self.system.bounded(Bounded.exactly(start), transpose=True)
-        is_tiny = (start > 0) & (start < TINY_ERROR / EPSILON)
+        is_tiny = may_be_rounded_up(start)
         bounds = (self.error + 4 * EPSILON) * start + TINY_ERROR * is_tiny + self.cut_mass
         return self.system.bounded(Bounded(start, bounds), transpose=True)
 

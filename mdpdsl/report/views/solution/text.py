@@ -28,7 +28,7 @@ from mdpdsl.report.figures import accuracy, bound_figure, figure, figures, with_
 from mdpdsl.report.selection import is_chosen, where_note
 from mdpdsl.report.views import rules as rules_view
 from mdpdsl.report.views.solution.data import of_choices, of_states, rules_of, tied_measures_of
-from mdpdsl.report.wording import counted, has_choices, is_chain, per_unit, under, value_name
+from mdpdsl.report.wording import counted, is_chain, per_unit, under, value_name
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.runtime.options import command
 from mdpdsl.solvers.results import Solution, SolverRun
@@ -88,7 +88,7 @@ def _few_rules(result: Solution, options: Options) -> list[Block]:
     model = result.model
     steps = max(1, model.criterion.horizon)
     is_cut = len(model.states) > LONGEST_UNCUT and not options.whole and options.where is None
-    is_plain = result.evaluated is None and result.temperature is None and has_choices(model)
+    is_plain = result.evaluated is None and result.temperature is None and model.has_choices_to_make
     if not (is_cut and is_plain and model.states.variables) or options.first_step:
         return []
     if result.backwards and steps * len(model.states) > CHEAP_CASES:
