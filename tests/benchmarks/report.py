@@ -105,6 +105,8 @@ def beside(
     is_lean = memory_share == inf or ours.megabytes <= memory_share * best.megabytes
     is_met = ratio >= target and is_lean
     verdict = "met" if is_met else "unknown" if over else "MISSED"
+    if over and any(timing.fault == "disagrees" for timing in peers.timings):
+        verdict = "unknown"  # The only answers that were compared differ.
     notes += ["answer not compared"] * bool(over)
     name = "none finished" if over else best.name
     theirs = name, over + seconds(best.seconds), megabytes(best), f"{over}{ratio:.3g}×"

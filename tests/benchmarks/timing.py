@@ -71,7 +71,7 @@ def _repeated(name: str, work: Callable, read: Callable, cap: float, least: int)
 
 
 def process(name: str, command: Sequence[str], cap: float = OUR_CAP, least: int = 1) -> Timing:
-    """Time a whole process, whose output's end is the answer. Quick ones run up to six times."""
+    """Time a whole process, and keep the two ends of its output. Quick ones run up to six times."""
     runs = [_once(name, command, cap)]
     while not runs[-1].fault and (
         len(runs) < least or (len(runs) < 6 and sum(run.seconds for run in runs) < 0.5 * least)
@@ -92,7 +92,6 @@ def _once(name: str, command: Sequence[str], cap: float) -> Timing:
         _, status, usage = os.wait4(child.pid, 0)
         elapsed = time.perf_counter() - began
         child.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(max(output.seek(0, os.SEEK_END) - 4096, 0))
         errors.seek(0)
         if child.returncode:
             said = errors.read().decode(errors="replace").strip().splitlines()
@@ -102,6 +101,6 @@ def _once(name: str, command: Sequence[str], cap: float) -> Timing:
                 name, cap, fault=reasons[-1][:120] if is_told else _fault(child.returncode)
             )
         # A long output would swell this process, and a child's peak starts from its parent's size.
-        return Timing(
-            name, elapsed, usage.ru_maxrss / 1024, output.read(4096).decode(errors="ignore")
-        )
+        size = output.seek(0, os.SEEK_END)
+        ends = (os.pread(output.fileno(), 4096, start) for start in (0, max(size - 4096, 4096)))
+        return Timing(name, elapsed, usage.ru_maxrss / 1024, b"".join(ends).decode(errors="ignore"))
