@@ -90,7 +90,7 @@ def learn(
     traces : {"accumulating", "replacing"}, optional
         Whether a visit adds 1 to a trace (the default), or sets it to 1.
     behaviour : str, Policy, dict or function, optional
-        For td, monte-carlo or q-learning, follow this policy, and learn about another.
+        Follow this policy, and learn about another.
     importance : {"weighted", "ordinary"}, optional
         The kind of importance sampling; by default weighted.
     planning : int, optional

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from mdpdsl.learning.agents.base import EXPLORATION, BaseAgent
 from mdpdsl.learning.agents.data import PastStep, Setup, Step
+from mdpdsl.learning.agents.importance import ImportanceSampling
 from mdpdsl.learning.agents.linear import Linear, Table
 from mdpdsl.learning.batch_updating import batch_values
 from mdpdsl.learning.batches import generator
@@ -128,7 +129,7 @@ def _learner(
         message = "under a horizon Q depends on the time, which rows do not give"
         raise model.error(message, hint="make the time a variable of the model instead")
     settings = learner.settings
-    if learner.algorithm != "expected-sarsa":
+    if learner.algorithm != "expected-sarsa" and "behaviour" not in settings:
         settings = {key: value for key, value in settings.items() if key not in EXPLORATION}
     if batch:
         settings = {key: value for key, value in settings.items() if key != "alpha"}
@@ -147,9 +148,10 @@ def _require_possible(model: Model, rows: Sequence[Row], setup: Setup) -> None:
     assert setup.policy
     possible = set(setup.policy.outcome.tolist())
     for row in rows:
-        if row.choice not in possible:
-            where = f"{model.action(row.choice)} in {model.states[row.state]}"
-            raise MdpError(f"the behaviour never takes {where}", row.span)
+        for state, choice in (row.state, row.choice), (row.next_state, row.next_choice):
+            if choice is not None and choice not in possible:
+                where = f"{model.action(choice)} in {model.states[state]}"
+                raise MdpError(f"the behaviour never takes {where}", row.span)
 
 
 def _assumed(model: Model, learner: Learner) -> str:
@@ -195,7 +197,7 @@ class Recorder(BaseAgent):
             if len(self.lines) > most:
                 raise MdpError(f"these rows make more than {most:,} updates, which is the limit")
 
-    def explore(self, state: int, random: Generator) -> int:
+    def behave(self, state: int, random: Generator) -> int:
         choice = _next_choice(self.model, self.row)
         self.later = self.value(choice)
         return choice
@@ -214,11 +216,9 @@ class Recorder(BaseAgent):
 
     def move_towards(self, step: Any, target: float) -> None:
         entry, old = self.entry(step), self.value(self.entry(step))
+        last = (step if isinstance(step, Step) else self.trajectory[self.window.stop - 1]).time
+        weight = step.weight if isinstance(self, ImportanceSampling) else self.importance(step)
         super().move_towards(step, target)
-        if isinstance(step, Step):
-            last, weight = step.time, self.importance(step)
-        else:
-            last, weight = self.trajectory[self.window.stop - 1].time, step.weight
         amounts = old, target, self.alpha, self.value(entry), self.later, weight, target - old
         self.lines.append((step.time, last, entry, *amounts))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
+from math import inf
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -47,6 +48,8 @@ class Learner(NamedTuple):
     features: Features | None = None
     actions: Sequence[str] = ()
     """Those that each have weights of their own."""
+    largest_step: float = inf
+    """The most that α ρ may be."""
 
     @property
     def predicts(self) -> bool:
@@ -139,9 +142,10 @@ def chosen_learner(
     if "features" in given:
         learner = _with_features(model, learner)
         chosen |= _linear_defaults(learner)
-    elif "traces" in chosen and "alpha" not in given:
-        # The default α starts at 1, where accumulating traces can make the estimates diverge.
-        chosen["traces"] = "replacing"
+    elif "alpha" not in given:
+        # The default α starts at 1, where accumulating traces or ratios ρ make estimates diverge.
+        chosen |= {"traces": "replacing"} if "traces" in chosen else {}
+        learner = learner._replace(largest_step=1.0 if "behaviour" in given else inf)
     if given.keys() & {"epsilon", "temperature", "bonus", "behaviour"}:
         chosen |= EXPLORATION  # A way of exploring that is given replaces the whole default.
     chosen |= given
@@ -205,7 +209,8 @@ def _linear_defaults(learner: Learner) -> dict[str, Any]:
     if given.get("traces") == "replacing":
         raise MdpError("replacing traces are for a table; with features, traces accumulate")
     if learner.is_softmax:
-        return {"beta": falling_step(of_states, FIRST_STEP)} if of_states else {}
+        is_used = given.get("baseline", True)
+        return {"beta": falling_step(of_states, FIRST_STEP)} if of_states and is_used else {}
     if not (matrix := of_pairs or of_states) or learner.custom:
         return {}
     fading = max(1 - real_number("lambda", given.get("lambda", 0), least=0, most=1), 0.1)
@@ -224,9 +229,11 @@ def falling_step(features: FeatureMatrix, share: float) -> str:
 def accepted_settings(algorithm: object, has_policy: bool, given: Collection[str]) -> set[str]:
     """The settings that an algorithm has a use for, beside those that are given."""
     _, agent_class = find_algorithm(algorithm, has_policy)
-    accepted = {*_variant(agent_class, given).options, *VARIANTS.get(agent_class, {}), "initial"}
+    variant = _variant(agent_class, given)
+    accepted = {*variant.options, *VARIANTS.get(agent_class, {}), "initial"}
     if "behaviour" in accepted and "behaviour" in given:
-        accepted -= {"epsilon", "temperature", "bonus"}
+        # For the SARSAs, ε or a temperature still describes the policy that is learned.
+        accepted -= {"bonus"} if variant.is_on_policy else {"epsilon", "temperature", "bonus"}
     if "features" in accepted and "features" in given and agent_class is not Adapter:
         accepted = accepted - {"bonus", "importance"} | {"alpha"}
     return accepted

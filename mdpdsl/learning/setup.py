@@ -13,7 +13,7 @@ from mdpdsl.learning.agents.linear import Linear, Table
 from mdpdsl.learning.batches import whole_number
 from mdpdsl.learning.exact import reachable
 from mdpdsl.learning.schedules import DECIMAL, read_schedule
-from mdpdsl.learning.settings import Learner, choice_named, falling_step, real_number
+from mdpdsl.learning.settings import FIRST_STEP, Learner, choice_named, falling_step, real_number
 from mdpdsl.learning.simulator import models_of, policy_distribution
 from mdpdsl.model.arithmetic import Array, Indices, rational
 from mdpdsl.model.features import FeatureMatrix
@@ -60,7 +60,8 @@ def setup_of(
 def _hyperparameters(
     model: Model, learner: Learner, max_steps: int, number: Convert
 ) -> Hyperparameters:
-    given, of_pairs = learner.settings, learner.features and learner.features.of_choices
+    given, (of_states, of_pairs) = learner.settings, learner.features or (None, None)
+    beta = falling_step(of_states, FIRST_STEP) if of_states else ALPHA
     unit = falling_step(of_pairs, 1) if of_pairs else 1
     alpha = read_schedule("alpha", given.get("alpha", unit), number)
     if not isinstance(given.get("baseline", True), bool | int):
@@ -78,7 +79,8 @@ def _hyperparameters(
     return Hyperparameters(
         alpha=alpha,
         is_alpha_given="alpha" in given,
-        beta=read_schedule("beta", given.get("beta", ALPHA), number),
+        largest_step=learner.largest_step,
+        beta=read_schedule("beta", given.get("beta", beta), number),
         epsilon=read_schedule("epsilon", given.get("epsilon", 0), number),
         temperature=temperature,
         bonus=real_number("bonus", float(match[1]) if match else bonus, least=0),

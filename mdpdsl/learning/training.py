@@ -22,9 +22,8 @@ from mdpdsl.model.unrolled import present_states
 from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.options import Option
 from mdpdsl.solvers.api import resolve_policy
-from mdpdsl.solvers.approximate.api import Approximation, predicted
+from mdpdsl.solvers.approximate.api import Approximation, in_doubles_or_fractions, predicted
 from mdpdsl.solvers.checks import policy_name, steps_of
-from mdpdsl.solvers.numerics.goal import Uncertain
 
 MAX_RUNS, MAX_MEASURED = 10_000_000, 20_000_000
 CHECKPOINTS, SHORT_RUN = 100, 300
@@ -181,11 +180,12 @@ def _limit(task: Task, learner: Learner) -> Approximation | None:
     if given.get("first_visit"):
         return None  # It weights the states in another way.
     method, steps = ("td", steps) if learner.algorithm == "td" else ("projection", {})
+    work = partial(
+        predicted, policy=task.target, behaviour=given.get("behaviour"), given=given["features"]
+    )
     try:
-        return predicted(
-            task.model, task.target, given.get("behaviour"), learner.features, method, **steps
-        )
-    except (MdpError, Uncertain):
+        return in_doubles_or_fractions(task.model, partial(work, method=method, **steps))
+    except MdpError:
         return None
 
 
@@ -225,7 +225,10 @@ def _notes(task: Task, learner: Learner) -> Iterator[str]:
         yield f"Infinite exact values are left out of the errors: there are {infinite:,}."
     if "exploring_starts" in learner.settings:
         yield "Episodes begin with a random state and action, so returns are not from the start."
-    if learner.agent_class.is_on_policy and not learner.features:
+    if "behaviour" in learner.settings:
+        if learner.settings.get("epsilon") or learner.settings.get("temperature"):
+            yield "It learns the values of a policy that explores, and not the optimal ones."
+    elif learner.agent_class.is_on_policy and not learner.features:
         yield (
             f"{learner.algorithm} learns the values of the policy that it follows, exploring "
             "included. They near the optimal ones only as exploring fades."

@@ -113,7 +113,7 @@ def test_sarsa_lambda_credits_an_exploring_action_and_watkins_cuts_the_trace():
     assert replay("q-learning", rows, lambda_=0.5).q("A", "go") == 1.625 + 0.5 * 5.5 / 4
 
 
-@pytest.mark.parametrize("algorithm", ["td", "sarsa", "q-learning"])
+@pytest.mark.parametrize("algorithm", ["td", "sarsa", "expected-sarsa", "q-learning"])
 def test_a_lambda_of_0_is_the_one_step_rule(algorithm):
     rows = [*EPISODE, *PRIMING, *EPISODE]
     one_step, traced = (replay(algorithm, rows, lambda_=each) for each in (None, 0))
@@ -239,3 +239,33 @@ def test_one_weight_for_every_pair(algorithm, settings, weight):
     agent.observe(Step(0, 0, 0, 4.0, 1, False, 0.5), random)
     agent.observe(Step(1, 1, 2, 6.0, 2, True, 0.5), random)
     assert agent.estimates().tolist() == [weight] * 4
+
+
+EXPLORING = [*PRIMING, ("A", "go", 1, "B"), ("B", "back", 6, "A", "stay")]
+"""With ε = 1/2 and a uniform behaviour, ρ is 3/2 if greedy, 1/2 if not, and 1 at a tie."""
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings", "value"),
+    [
+        # Q(B) = (3, −1), so the mean is 2. The target is 1 − 1/2, with ρ(B, back) = 1/2.
+        ("sarsa", {}, 0.5 * 0.5 * 0.5),
+        ("expected-sarsa", {}, 0.5 * (1 + 0.5 * 2)),
+        # The return is 1 + 6/2, and A's actions are tied.
+        ("sarsa", {"n": 2}, 0.5 * 0.5 * 4),
+        ("expected-sarsa", {"n": 2}, 0.5 * 0.5 * 4),
+        # Then δ = 6 + 1, and (A, go) is greedy, so ρ(A, stay) = 1/2. The trace is ρ ρ γλ.
+        ("sarsa", {"lambda_": 0.5}, 0.125 + 0.5 * 7 * 0.5 * 0.5 / 4),
+        # Then Q(A) = (1, 0), so δ = 6 + 3/8 + 1. The trace is ρ γλ.
+        ("expected-sarsa", {"lambda_": 0.5}, 1 + 0.5 * 7.375 * 0.5 / 4),
+    ],
+)
+def test_the_sarsas_off_policy(algorithm, settings, value):
+    result = replay(algorithm, EXPLORING, behaviour="uniform", epsilon=0.5, **settings)
+    assert result.q("A", "go") == value
+
+
+def test_expected_sarsa_off_policy_is_q_learning_unless_its_own_policy_explores():
+    given = {"behaviour": "uniform", "alpha": 0.3, "steps": 200, "seed": 1}
+    found, wanted = (mdpdsl.learn(MODEL, a, **given) for a in ("expected-sarsa", "q-learning"))
+    assert found.estimates.tolist() == wanted.estimates.tolist()

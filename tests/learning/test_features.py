@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mdpdsl
+from mdpdsl.learning import training
 from tests.solvers.test_approximate import GAMMA, STATES, random_task, shares_of, stock
 
 ON_POLICY = [{}, {"n": 3}, {"lambda_": 0.6}]
@@ -17,15 +18,20 @@ LEARNERS = [
         for a in ("sarsa", "q-learning")
         for each in ON_POLICY
     ),
+    *(
+        {"algorithm": a, "behaviour": "uniform"} | each
+        for a in ("sarsa", "expected-sarsa", "q-learning")
+        for each in ON_POLICY
+    ),
     {"algorithm": "expected-sarsa", "epsilon": 0.3},
-    {"algorithm": "q-learning", "behaviour": "uniform"},
     {"algorithm": "monte-carlo", "epsilon": 0.3},
     {"algorithm": "monte-carlo", "policy": "uniform"},
 ]
 
 
 @pytest.mark.parametrize("settings", LEARNERS, ids=str)
-def test_one_feature_for_each_state_learns_what_a_table_does(settings):
+def test_one_feature_for_each_state_learns_what_a_table_does(settings, monkeypatch):
+    monkeypatch.setattr(training, "MAX_INTERPRETED_UPDATES", np.inf)
     model = stock("total", "[n == i for i in 0..4]")
     given = settings | {"alpha": 0.125, "steps": 200, "seed": 3, "initial": 1}
     table, linear = (mdpdsl.learn(model, features=each, **given) for each in (False, True))
@@ -49,11 +55,48 @@ def test_td_off_policy_ends_at_the_fixed_point_of_its_own_returns(steps):
     assert found.weights == pytest.approx(wanted, abs=0.03)
 
 
+@pytest.mark.parametrize(
+    ("algorithm", "steps"), [("sarsa", {"n": 2}), ("expected-sarsa", {"lambda_": 0.6})], ids=str
+)
+def test_off_policy_the_sarsas_end_at_the_values_of_their_own_policy(algorithm, steps):
+    model, P, R, _ = random_task(1)
+    Q = 0 * R
+    for _ in range(300):
+        Q = R + GAMMA * (P @ (0.7 * Q.max(axis=1) + 0.3 * Q.mean(axis=1))).T
+    given = {"behaviour": "uniform", "epsilon": 0.3, "steps": 3_000_000, "seed": 1}
+    found = mdpdsl.learn(model, algorithm, **given, **steps)
+    assert found.estimates == pytest.approx(Q.ravel(), abs=0.05)
+
+
+@pytest.mark.parametrize("steps", ON_POLICY, ids=str)
+@pytest.mark.parametrize("algorithm", ["q-learning", "sarsa", "expected-sarsa"])
+def test_a_replay_off_policy_shows_the_weights_that_it_leaves(algorithm, steps):
+    model = mdpdsl.parse("discount 0.5\ns --x--> s\ns --y--> s\nfeatures s = [1, 2]")
+    rows = [("s", "x", 1, "s"), ("s", "x", 2, "s"), ("s", "y", 3, "s"), ("s", "x", 1, "s", "x")]
+    given = {"behaviour": "uniform", "features": True, "alpha": 0.125, "exact": True}
+    found = mdpdsl.learn(model, algorithm, replay=rows, **given, **steps)
+    last = dict(zip(found.updates["entry"], found.updates["new"], strict=True))
+    assert list(last.values()) == found.weights[list(last)].tolist() != []
+
+
 @pytest.mark.parametrize("kind", ["costs", "horizon", "timed average"])
 def test_td_ends_near_its_fixed_point_in_other_kinds_of_model(kind):
     found = mdpdsl.learn(stock(kind, "[1, n / 4]"), policy="uniform", features=True, seed=1)
     limit, counts = found.linear.limit, found.linear.limit.state_weights > 0
     assert found.linear.values[counts] == pytest.approx(limit.values[counts], abs=0.06)
+
+
+def test_differential_td_off_policy_ends_near_its_fixed_point():
+    given = {"policy": "optimal", "behaviour": "uniform", "features": True, "seed": 1}
+    found = mdpdsl.learn(stock("timed gain", "[n / 4, n % 2]"), **given)
+    assert found.weights == pytest.approx(found.linear.limit.weights, abs=0.03)
+
+
+def test_by_default_no_ratio_makes_a_step_overshoot():
+    found = mdpdsl.learn(
+        mdpdsl.example("cliff"), "sarsa", n=2, behaviour="uniform", seed=1, steps=2_000_000
+    )
+    assert found.comparison.policy_loss == 0
 
 
 @pytest.mark.parametrize("steps", [1000, 200_000])

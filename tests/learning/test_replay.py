@@ -45,6 +45,8 @@ def test_fractions_without_a_model():
         {"algorithm": "expected-sarsa", "epsilon": "1/n"}, {"algorithm": "td", "lambda_": 0.3},
         {"algorithm": "sarsa", "lambda_": 0.3, "traces": "replacing", "alpha": "1..0.1"},
         {"algorithm": "monte-carlo", "behaviour": "uniform"},
+        {"algorithm": "sarsa", "behaviour": "uniform", "epsilon": 0.2, "n": 2},
+        {"algorithm": "expected-sarsa", "behaviour": "uniform", "lambda_": 0.3},
         {"algorithm": "monte-carlo", "behaviour": "uniform", "importance": "ordinary"},
     ],
 )  # fmt: skip

@@ -188,9 +188,21 @@ def test_tilings_over_rare_states_get_the_weights_of_least_norm():
     assert found.free == exact.free > 0
 
 
+def test_off_policy_under_average_the_gain_is_one_more_weight():
+    _, P, R, X = random_task(2)
+    model = mdpdsl.from_arrays(P, R, average=True, layout="actions")
+    mu = shares_of(P.mean(axis=0))
+    # The first feature is the constant, which changes no error. The gain takes its place.
+    errors = np.column_stack([np.ones(STATES), (X - P[0] @ X)[:, 1:]])
+    _, *wanted = np.linalg.solve(X.T * mu @ errors, X.T * mu @ R[:, 0])
+    policy = dict.fromkeys(model.states, model.actions[0])
+    found = mdpdsl.approximate(model, policy, behaviour="uniform", features=X)
+    assert found.weights == pytest.approx([0, *wanted], abs=1e-9)
+    assert found.stable is None
+    assert "two step sizes" in found.render()
+
+
 def test_what_has_no_fixed_point_to_give_is_refused():
-    with pytest.raises(mdpdsl.MdpError, match="two step sizes"):
-        mdpdsl.approximate(stock("average", "[n]"), "optimal", behaviour="uniform")
     ended = mdpdsl.parse("discount 1\na --go--> T\nterminal T\nstart T\nfeatures a = [1]")
     with pytest.raises(mdpdsl.MdpError, match="nothing to fit"):
         mdpdsl.approximate(ended, "uniform")

@@ -113,9 +113,7 @@ def _initial(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     type=click.Choice(["accumulating", "replacing"]),
     help="Whether a visit adds 1 to a trace, or sets it to 1.",
 )
-@options.a_policy(
-    "--behaviour", help="For td, monte-carlo or q-learning, act by this policy: off policy."
-)
+@options.a_policy("--behaviour", help="Act by this policy, and learn about another: off policy.")
 @click.option(
     "--importance",
     type=click.Choice(["weighted", "ordinary"]),

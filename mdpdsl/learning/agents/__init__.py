@@ -4,7 +4,7 @@ To add one, copy q_learning.py, change its `update`, and name the class here. Th
 has it too. double_q.py shows how to keep arrays of your own.
 
 - Numba compiles the methods, so they use numbers, arrays, loops and `@jitable` functions, and no
-  `super()`. An override keeps the names of its arguments.
+  `super()`. Methods of one name, in any agent or bandit, have the same arguments.
 - A very short run is not compiled, so `--steps 100` lets you print and debug.
 - A new setting is a field of `Hyperparameters`, read in setup.py, listed in `SETTINGS`, and an
   argument of `learn`.
@@ -22,7 +22,7 @@ from mdpdsl.learning.agents.q_lambda import QLambda
 from mdpdsl.learning.agents.q_learning import QLearning, TreeBackup
 from mdpdsl.learning.agents.reinforce import ActorCritic, Reinforce
 from mdpdsl.learning.agents.sarsa import NStepSarsa, Sarsa
-from mdpdsl.learning.agents.sarsa_lambda import SarsaLambda
+from mdpdsl.learning.agents.sarsa_lambda import ExpectedSarsaLambda, SarsaLambda
 from mdpdsl.learning.agents.td import TD, NStepTD
 from mdpdsl.learning.agents.td_lambda import TDLambda
 
@@ -42,7 +42,7 @@ PREDICTION: dict[str, type[BaseAgent]] = {"td": TD, "monte-carlo": MonteCarloPre
 VARIANTS: dict[type[BaseAgent], dict[str, type[BaseAgent]]] = {
     QLearning: {"n": TreeBackup, "lambda": QLambda},
     Sarsa: {"n": NStepSarsa, "lambda": SarsaLambda},
-    ExpectedSarsa: {"n": NStepExpectedSarsa},
+    ExpectedSarsa: {"n": NStepExpectedSarsa, "lambda": ExpectedSarsaLambda},
     TD: {"n": NStepTD, "lambda": TDLambda},
     MonteCarlo: {"behaviour": OffPolicyControl},
     MonteCarloPrediction: {"behaviour": OffPolicyPrediction},

@@ -106,15 +106,20 @@ class BaseAgent(AgentData):
     def move_towards(self, step: Any, target: float) -> None:
         """Q(S, A) ← Q(S, A) + α ρ (target − Q(S, A))."""
         alpha = self.step_size(step, target) * self.importance(step)
+        alpha = min(alpha, self.settings.largest_step)
         self.move(self.entry(step), alpha * self.error(step, target))
 
     def move_by_trace(self, past: PastStep, delta: float) -> None:
         """Q(S, A) ← Q(S, A) + α δ z(S, A). Only an estimate's own visits make its α fall."""
-        alpha = self.alpha_after(self.counts(past).updates)
-        self.move(self.entry(past), alpha * delta * past.weight)
+        alpha = self.alpha_after(self.counts(past).updates) * past.weight
+        self.move(self.entry(past), min(alpha, self.settings.largest_step) * delta)
 
     def act(self, state: int, random: Generator) -> int:
         """The pair to take in this state."""
+        return self.behave(state, random)
+
+    def behave(self, state: int, random: Generator) -> int:
+        """A draw from the behaviour, if one is given, or else from its own policy."""
         return _follow_or_explore(self, self.policy, state, random)
 
     def update(self, step: Step, random: Generator) -> None:
@@ -184,18 +189,28 @@ class BaseAgent(AgentData):
             return softmax_choice(scores, low, high, temperature, self.probabilities, random)
         return epsilon_greedy(scores, low, high, self.epsilon(state), random)
 
+    def chances(self, state: int) -> Array:
+        """An array with π(a | s) for the state's pairs: the chances that `explore` gives them."""
+        low, high, pi = self.first[state], self.first[state + 1], self.probabilities
+        total = softmax_weights(
+            self.q_with_bonus(low, high), low, high, self.settings.temperature, pi
+        )
+        epsilon = self.epsilon(state)
+        for pair in range(low, high):
+            pi[pair] = (1 - epsilon) * pi[pair] / total + epsilon / (high - low)
+        return pi
+
     def expected_q(self, state: int) -> float:
-        """The mean of Q over what `explore` would choose."""
         if is_terminal(self.first, state):
             return 0
-        low, high, weights = self.first[state], self.first[state + 1], self.probabilities
-        scores = self.q_with_bonus(low, high)
-        total = softmax_weights(scores, low, high, self.settings.temperature, weights)
-        epsilon, mean = self.epsilon(state), 0
-        for pair in range(low, high):
-            chance = (1 - epsilon) * weights[pair] / total + epsilon / (high - low)
-            mean += chance * self.value(pair)
+        pi, mean = self.chances(state), 0
+        for pair in range(self.first[state], self.first[state + 1]):
+            mean += pi[pair] * self.value(pair)
         return mean
+
+    def ratio(self, state: int, pair: int) -> float:
+        """ρ = π(a | s) / b(a | s), where π is the agent's own policy."""
+        return _own_ratio(self, self.ratios, state, pair)
 
 
 class Predictor(BaseAgent):
@@ -224,3 +239,10 @@ def ratio_of(ratios: Array | None, pair: int) -> float:
     if ratios is None:
         return 1
     return ratios[pair]  # type: ignore[no-any-return]
+
+
+@jitable
+def _own_ratio(agent: BaseAgent, ratios: Array | None, state: int, pair: int) -> float:
+    if ratios is None:
+        return 1
+    return agent.chances(state)[pair] * ratios[pair]  # type: ignore[no-any-return]

@@ -71,6 +71,7 @@ class Window(Record):
 class Hyperparameters(NamedTuple):
     alpha: Schedule
     is_alpha_given: bool
+    largest_step: float
     beta: Schedule
     """The step size of a baseline or a critic, or under `average` of the gain."""
     epsilon: Schedule

@@ -50,6 +50,16 @@ def n_step_returns(agent: BaseAgent, step: Step, bootstrap_value: float) -> Arra
 
 
 @jitable
+def later_ratios(agent: BaseAgent, past: PastStep) -> float:
+    """The product of ρ over the steps after this one, under the agent's policy as it is now."""
+    W: float = 1
+    for later in agent.trajectory[: agent.window.stop]:
+        if later.time > past.time:
+            W *= agent.ratio(later.state, later.pair)
+    return W
+
+
+@jitable
 def visit_counts(agent: BaseAgent, past: PastStep) -> bool:
     """Every visit counts, or with `first_visit` only the first of each episode."""
     counts = agent.entries[agent.entry(past)]

@@ -1,23 +1,30 @@
-"""SARSA: Sutton & Barto, Reinforcement Learning, 2nd edition, section 6.4."""
+"""SARSA: Sutton & Barto, Reinforcement Learning, 2nd edition, section 6.4.
+
+Off policy (section 7.3), an update is weighted by the ratios ρ of the actions after its own.
+"""
+
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from mdpdsl.learning.agents.base import EXPLORATION, SEMI_GRADIENT, BaseAgent
 from mdpdsl.learning.agents.data import Setup, Step
-from mdpdsl.learning.agents.returns import n_step_returns
+from mdpdsl.learning.agents.returns import later_ratios, n_step_returns
 from mdpdsl.learning.simulator import is_terminal
 from mdpdsl.model.arithmetic import Array
 
+SARSA_OPTIONS = EXPLORATION | SEMI_GRADIENT | {"epsilon": "10/n^0.5", "behaviour": None}
+
 
 class Sarsa(BaseAgent):
-    options = EXPLORATION | SEMI_GRADIENT | {"epsilon": "10/n^0.5"}
+    options = SARSA_OPTIONS
     is_on_policy = can_average = True
 
     @staticmethod
     def new_memory(setup: Setup) -> Array:
-        """The pair that the last update chose, or −1."""
-        return np.full(1, -1)
+        """The pair that the last update chose, and the episode in which it did."""
+        return np.zeros(2, np.int64)
 
     def update(self, step: Step, random: Generator) -> None:
         target = step.reward + step.discount * self.next_q(step, random)
@@ -27,14 +34,23 @@ class Sarsa(BaseAgent):
         """Choose the next action A′ now, and give Q(S′, A′)."""
         if is_terminal(self.first, step.next_state):
             return 0
-        pair = self.explore(step.next_state, random)
-        self.memory[0] = -1 if step.is_last else pair
+        pair = self.behave(step.next_state, random)
+        self.memory[0], self.memory[1] = pair, self.run.episode
         return self.value(pair)
+
+    def next_ratio(self, step: Step) -> float:
+        """ρ of A′."""
+        if is_terminal(self.first, step.next_state):
+            return 1
+        return self.ratio(step.next_state, self.memory[0])
+
+    def importance(self, step: Any) -> float:
+        return self.next_ratio(step)
 
     def act(self, state: int, random: Generator) -> int:
         """The action that the last update chose, if the episode has had one."""
-        pair, self.memory[0] = self.memory[0], -1
-        return pair if pair >= 0 else self.explore(state, random)
+        pair, episode = self.memory[0], self.memory[1]
+        return pair if episode == self.run.episode else self.behave(state, random)
 
 
 class NStepSarsa(Sarsa):
@@ -42,4 +58,8 @@ class NStepSarsa(Sarsa):
 
     def update(self, step: Step, random: Generator) -> None:
         for past in n_step_returns(self, step, self.next_q(step, random)):
+            past.weight = later_ratios(self, past) * self.next_ratio(step)
             self.move_towards(past, past.G)
+
+    def importance(self, step: Any) -> float:
+        return step.weight  # type: ignore[no-any-return]

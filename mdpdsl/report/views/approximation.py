@@ -33,10 +33,12 @@ def weight_names(count: int, actions: Sequence[str] = ()) -> list[str]:
     return [f"w{k + 1} for {actions[k * len(actions) // count]}" for k in range(count)]
 
 
-def stability(stable: bool | None) -> str:
-    if stable is None:
+def stability(result: Approximation) -> str:
+    if result.stable is None and result.model.criterion.is_average:
+        return "Whether differential TD converges there depends on its two step sizes."
+    if result.stable is None:
         return "TD is too near the edge of stability to tell whether it converges."
-    if stable:
+    if result.stable:
         return "TD is stable: with small enough steps, it converges there."
     return "TD is unstable: its weights diverge from that point, however small the steps are."
 
@@ -51,7 +53,7 @@ def document(result: Approximation, options: Options) -> list[Block]:
     states = [each for each in sheet(result, options) if each.key != "share"]
     return [
         paragraph(f"{title(result)}, {result.model.criterion}"),
-        *[paragraph(stability(result.stable))] * (result.method == "td"),
+        *[paragraph(stability(result))] * (result.method == "td"),
         table_of(listed, options),
         *_remarks(result, is_proven),
         table_of(states, options),

@@ -76,7 +76,7 @@ def _rule(result: Replay) -> str:
             "targets. Those equations are solved, and these are the means there."
         )
     if result.weights is not None:
-        factor = "feature times ρ" if "behaviour" in settings else "feature"
+        factor = "feature times ρ" if _has_ratios(result) else "feature"
         factor = "trace" if "lambda" in settings else factor
         return f"Each weight moves by alpha × δ × its {factor}, where that is not 0."
     if "lambda" in settings:
@@ -90,8 +90,15 @@ def _rule(result: Replay) -> str:
     return f"{update}: new = old + alpha × (target − old).{how}"
 
 
+def _has_ratios(result: Replay) -> bool:
+    """Whether the updates are weighted by ρ. A target that is a mean or a maximum needs none."""
+    name, settings = result.learner.algorithm, result.learner.settings
+    is_needless = name == "q-learning" or (name == "expected-sarsa" and settings.get("n", 1) == 1)
+    return "behaviour" in settings and not is_needless
+
+
 def _is_weighted(result: Replay) -> bool:
-    return "behaviour" in result.learner.settings and result.learner.algorithm == "td"
+    return _has_ratios(result) and result.learner.algorithm != "monte-carlo"
 
 
 def sheet(result: Replay, options: Options) -> list[Column]:

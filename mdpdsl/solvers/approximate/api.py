@@ -1,5 +1,6 @@
 """`approximate`: the weights that a linear method ends at, beside the true values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -52,7 +53,7 @@ class Approximation(Showable):
         Beside the true values: weighted, which is the book's VE, and over the states that count.
     stable : bool or None
         Whether expected TD updates converge for small enough steps. None if that is too close to
-        tell, or there is no policy.
+        tell or depends on two step sizes, or there is no policy.
     free : int
         In how many directions the weights could move and change nothing. They have the least norm.
     greedy : Solution or None
@@ -196,17 +197,23 @@ def approximate(
         work = partial(predicted, policy=policy, behaviour=behaviour, given=features, method=method)
     if model.is_exact:
         return work(model)
-    try:
-        found = work(model)
-    except Uncertain as doubt:
-        if precise := precision.in_fractions(model, work, is_needed=True):
-            return _rounded(precise, model)
-        hint = "use fewer or wider features, centred and of like sizes"
-        raise model.error(f"the weights cannot be found, as {doubt.reason}", hint=hint) from None
+    found = in_doubles_or_fractions(model, work)
     if np.all(found.weight_bounds <= tuning.SIX_DIGITS * abs(found.weights).max(initial=0)):
         return found
     precise = precision.in_fractions(model, work, is_needed=False)
     return _rounded(precise, model) if precise else found
+
+
+def in_doubles_or_fractions(model: Model, work: Callable[[Model], Approximation]) -> Approximation:
+    try:
+        return work(model)
+    except Uncertain as doubt:
+        if precise := precision.in_fractions(model, work, is_needed=True):
+            return _rounded(precise, model)
+        hint = "use fewer or wider features, centred and of like sizes"
+        if doubt.reason == fixed_point.NEEDS_FRACTIONS:
+            hint = f"use {Option.EXACT}, a {Option.DISCOUNT} or {Option.METHOD:projection}"
+        raise model.error(f"the weights cannot be found, as {doubt.reason}", hint=hint) from None
 
 
 def _rounded(found: Approximation, model: Model) -> Approximation:
@@ -255,9 +262,6 @@ def predicted(
     """`steps` are the `n` or the `lambda_` of TD."""
     if not np.any(model.start[~model.is_terminal]):
         raise model.error("every episode starts in a terminal state, so there is nothing to fit")
-    if method == "td" and behaviour is not None and model.criterion.is_average:
-        message = "off policy, whether differential TD settles depends on its two step sizes"
-        raise model.error(message, hint=f"use a {Option.DISCOUNT}, or {Option.METHOD:projection}")
     chosen = [resolve_policy(model, policy)]
     chosen += [] if behaviour is None else [resolve_policy(model, behaviour)]
     model, features, (target, *other) = _without_horizon(model, given, *chosen)

@@ -20,11 +20,13 @@ from mdpdsl.runtime import progress
 from mdpdsl.solvers import occupancy
 from mdpdsl.solvers.approximate import least_norm
 from mdpdsl.solvers.numerics.bellman import expect
+from mdpdsl.solvers.numerics.goal import Uncertain
 from mdpdsl.solvers.numerics.linear import linear_system
 from mdpdsl.solvers.results import Solution
 
 MARGIN, ROUGH = 1e-9, 1e-6
 """As shares: an eigenvalue too near 0 to judge, and too much doubt about some states' weight."""
+NEEDS_FRACTIONS = "under `average` and off policy, only fractions prove TD's fixed point"
 
 
 class Equations(NamedTuple):
@@ -106,7 +108,29 @@ def td(
         lambda v: summed(v - later(v)), lambda v: summed(v + later(v)), targets, onward,
         n * rounding, model.criterion.is_average,
     )  # fmt: skip
-    return _solved(features, mu, equations, is_on_policy)
+    if is_on_policy or not model.criterion.is_average:
+        return _solved(features, mu, equations, is_on_policy)
+    # Whether the weights settle there depends on the two step sizes.
+    equations = _with_learned_gain(equations, mu, summed(_durations(policy)))
+    return _solved(features, mu, equations, True)._replace(stable=None)
+
+
+def _with_learned_gain(equations: Equations, mu: Bounded, times: Array) -> Equations:
+    """Off policy, the estimate of the gain ends where the mean error is 0, not at the true gain."""
+    if not mu.is_exact:
+        raise Uncertain(reason=NEEDS_FRACTIONS)
+
+    def centred(errors: Array) -> Array:
+        return np.asarray(errors - times * (mu.values @ errors) / (mu.values @ times))
+
+    targets = Bounded.exactly(centred(equations.targets.values))
+    return equations._replace(apply=lambda v: centred(equations.apply(v)), targets=targets)
+
+
+def _durations(policy: Policy) -> Array:
+    model = policy.model
+    times = decisions(model).time.values if model.timing else 0 * model.reward.mean + 1
+    return np.asarray(policy.rows.expect(times))
 
 
 def _one_step(truth: Solution) -> tuple[Transitions, float, Bounded]:
