@@ -269,3 +269,11 @@ def test_expected_sarsa_off_policy_is_q_learning_unless_its_own_policy_explores(
     given = {"behaviour": "uniform", "alpha": 0.3, "steps": 200, "seed": 1}
     found, wanted = (mdpdsl.learn(MODEL, a, **given) for a in ("expected-sarsa", "q-learning"))
     assert found.estimates.tolist() == wanted.estimates.tolist()
+
+
+def test_off_policy_the_ratio_of_an_updates_own_action_does_not_count():
+    given = {"behaviour": "uniform", "epsilon": 0.5, "n": 2}
+    given["initial"] = {"A": {"go": 2}, "B": {"go": 2}}
+    # The rewards come to 4. ρ(B, back) = ρ(A, stay) = 1/2, and the mean of Q(A) is 3/2.
+    assert replay("sarsa", EXPLORING[2:], **given).q("A", "go") == 2 + 0.5 * 0.25 * (4 - 2)
+    assert replay("expected-sarsa", EXPLORING[2:], **given).q("A", "go") == 2 + 0.25 * (4.375 - 2)
