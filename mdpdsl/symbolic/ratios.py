@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly
@@ -35,6 +35,11 @@ class Ratio(Symbolic):
         self, numerator: Polynomial, denominator: Polynomial, names: tuple[str, ...]
     ) -> None:
         self.numerator, self.denominator, self.names = numerator, denominator, names
+
+    @cached_property
+    def dense(self) -> tuple[fmpq_poly, fmpq_poly]:
+        """With one symbol, the two polynomials in a form that is much quicker to evaluate."""
+        return univariate(self.numerator), univariate(self.denominator)
 
     def quotient(self, numerator: Polynomial, denominator: Polynomial | None = None) -> Exact:
         """Another function of the same symbols, or a `Fraction` if it is constant."""
@@ -168,7 +173,8 @@ def value_at(number: Exact, point: Point) -> Number:
     if not isinstance(number, Ratio):
         return number
     values = [to_flint(point[name]) for name in number.names]
-    return to_fraction(number.numerator(*values) / number.denominator(*values))
+    above, below = number.dense if len(values) == 1 else (number.numerator, number.denominator)
+    return to_fraction(above(*values) / below(*values))
 
 
 def rising_terms(polynomial: Polynomial) -> list[tuple[tuple[int, ...], Fraction]]:
@@ -195,7 +201,7 @@ def series(number: Exact, count: int) -> list[Number]:
     """The first coefficients of the power series of a function of one symbol: long division."""
     if not isinstance(number, Ratio):
         return [number, *[Fraction(0)] * (count - 1)]
-    rest, denominator = univariate(number.numerator), univariate(number.denominator)
+    rest, denominator = number.dense
     coefficients = []
     for _ in range(count):
         coefficients.append(rest[0] / denominator[0])

@@ -105,7 +105,7 @@ def for_browsers(latex: str) -> str:
 
 def number(text: str) -> str:
     """A `Figure`, for math mode."""
-    text = re.sub(r"(\d+)/(\d+)", r"\\frac{\1}{\2}", text).replace("inf", r"\infty")
+    text = re.sub(r"(?<!\d)(\d+)/(\d+)", r"\\frac{\1}{\2}", text).replace("inf", r"\infty")
     text = re.sub("none|unknown|tie", r"\\text{\g<0>}", text).replace("±", r"{\pm}")
     return re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text).replace("%", r"\%")
 
