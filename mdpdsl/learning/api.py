@@ -86,7 +86,7 @@ def learn(
     n : int, optional
         Use n-step returns.
     lambda_ : float, optional
-        Use eligibility traces that fade by γλ, with td, sarsa or q-learning.
+        Use eligibility traces that fade by γλ, with td, q-learning or either SARSA.
     traces : {"accumulating", "replacing"}, optional
         Whether a visit adds 1 to a trace (the default), or sets it to 1.
     behaviour : str, Policy, dict or function, optional

@@ -144,8 +144,10 @@ def chosen_learner(
         chosen |= _linear_defaults(learner)
     elif "alpha" not in given:
         # The default α starts at 1, where accumulating traces or ratios ρ make estimates diverge.
-        chosen |= {"traces": "replacing"} if "traces" in chosen else {}
         learner = learner._replace(largest_step=1.0 if "behaviour" in given else inf)
+        # Off policy, the SARSAs' replacing traces can come to rest at a wrong tie.
+        if "traces" in chosen and not (agent_class.is_on_policy and "behaviour" in given):
+            chosen["traces"] = "replacing"
     if given.keys() & {"epsilon", "temperature", "bonus", "behaviour"}:
         chosen |= EXPLORATION  # A way of exploring that is given replaces the whole default.
     chosen |= given

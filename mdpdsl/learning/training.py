@@ -12,6 +12,7 @@ from mdpdsl.learning.curves import chosen_ratio, curve_of
 from mdpdsl.learning.metrics import LARGEST_ERROR, RETURNS, RMS_ERROR
 from mdpdsl.learning.results import Comparison, Learning, Weights
 from mdpdsl.learning.runner import RunConfig, RunStatistics, run_batch
+from mdpdsl.learning.schedules import read_schedule
 from mdpdsl.learning.settings import Budget, Learner, require_finite
 from mdpdsl.learning.setup import setup_of
 from mdpdsl.learning.simulator import categorical_over, simulator_of
@@ -226,7 +227,8 @@ def _notes(task: Task, learner: Learner) -> Iterator[str]:
     if "exploring_starts" in learner.settings:
         yield "Episodes begin with a random state and action, so returns are not from the start."
     if "behaviour" in learner.settings:
-        if learner.settings.get("epsilon") or learner.settings.get("temperature"):
+        epsilon = read_schedule("epsilon", learner.settings.get("epsilon", 0))
+        if (epsilon.last and not epsilon.power) or "temperature" in learner.settings:
             yield "It learns the values of a policy that explores, and not the optimal ones."
     elif learner.agent_class.is_on_policy and not learner.features:
         yield (

@@ -92,6 +92,35 @@ def test_differential_td_off_policy_ends_near_its_fixed_point():
     assert found.weights == pytest.approx(found.linear.limit.weights, abs=0.03)
 
 
+@pytest.mark.parametrize("steps", ON_POLICY[1:], ids=str)
+def test_under_average_the_gain_moves_by_the_errors_that_the_learner_gives_it(steps):
+    _, P, R, X = random_task(2)
+    model, X = mdpdsl.from_arrays(P, R, average=True, layout="actions"), X[:, 1:]
+    mu, rest = shares_of(P.mean(axis=0)), np.eye(STATES)
+    several = sum(np.linalg.matrix_power(P[0], k) for k in range(steps.get("n", 1)))
+    traced = np.linalg.inv(rest - steps.get("lambda_", 0) * P[0])
+    # The unknowns are the gain and the weights. Traces do not reach the gain.
+    left = np.vstack([mu @ several, X.T * mu @ several @ traced])
+    errors = np.column_stack([np.ones(STATES), X - P[0] @ X])
+    _, *wanted = np.linalg.solve(left @ errors, left @ R[:, 0])
+    given = {"policy": dict.fromkeys(model.states, model.actions[0]), "behaviour": "uniform"}
+    found = mdpdsl.learn(model, features=X, steps=10, **given, **steps)
+    assert found.linear.limit.weights == pytest.approx(wanted)
+
+
+def test_the_default_traces_off_policy_find_the_optimum():
+    given = {"lambda_": 0.8, "behaviour": "uniform", "runs": 6, "steps": 1_000_000, "seed": 1}
+    found = mdpdsl.learn(mdpdsl.example("recycling_robot"), "expected-sarsa", **given)
+    assert found.comparison.run_losses == [0] * 6
+
+
+@pytest.mark.parametrize(("epsilon", "explores"), [("0", False), ("1/n", False), ("0.1", True)])
+def test_a_note_says_if_the_policy_that_is_learned_keeps_exploring(epsilon, explores):
+    given = {"behaviour": "uniform", "epsilon": epsilon, "steps": 10}
+    found = mdpdsl.learn(mdpdsl.example("recycling_robot"), "sarsa", **given)
+    assert ("a policy that explores" in found.render()) == explores
+
+
 def test_by_default_no_ratio_makes_a_step_overshoot():
     found = mdpdsl.learn(
         mdpdsl.example("cliff"), "sarsa", n=2, behaviour="uniform", seed=1, steps=2_000_000

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.arithmetic import EPSILON, Array
+from mdpdsl.model.arithmetic import EPSILON, Array, rational
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.features import FeatureMatrix
 from mdpdsl.model.policy import Policy
@@ -89,7 +89,8 @@ def td(
     def later(v: Array) -> Array:
         return np.asarray(discount * expect(chain, np.append(v, 0 * v[:1])))
 
-    system = linear_system(chain.with_empty_row(), discount * lambda_) if lambda_ else None
+    fading = discount * (rational(lambda_) if model.is_exact else lambda_)
+    system = linear_system(chain.with_empty_row(), fading) if lambda_ else None
 
     def summed(errors: Array) -> Array:
         if system:
@@ -99,32 +100,29 @@ def td(
             total = errors + later(total)
         return total
 
-    onward = mu.bounds
-    if not model.is_exact:
-        onward = chain.spread(mu.bounds + (rounding + _adding(mu)) * mu.values, len(chain) + 1)[:-1]
-    targets = reward if n == 1 and not system else Bounded(*map(summed, reward))
-
-    equations = Equations(
-        lambda v: summed(v - later(v)), lambda v: summed(v + later(v)), targets, onward,
-        n * rounding, model.criterion.is_average,
-    )  # fmt: skip
-    if is_on_policy or not model.criterion.is_average:
-        return _solved(features, mu, equations, is_on_policy)
-    # Whether the weights settle there depends on the two step sizes.
-    equations = _with_learned_gain(equations, mu, summed(_durations(policy)))
-    return _solved(features, mu, equations, True)._replace(stable=None)
-
-
-def _with_learned_gain(equations: Equations, mu: Bounded, times: Array) -> Equations:
-    """Off policy, the estimate of the gain ends where the mean error is 0, not at the true gain."""
-    if not mu.is_exact:
+    learns_gain = model.criterion.is_average and not is_on_policy
+    if learns_gain and not model.is_exact:
         raise Uncertain(reason=NEEDS_FRACTIONS)
 
-    def centred(errors: Array) -> Array:
-        return np.asarray(errors - times * (mu.values @ errors) / (mu.values @ times))
+    def counted(errors: Array) -> Array:
+        """Off policy, the learned gain ends where its own errors have a mean of 0."""
+        if not learns_gain:
+            return summed(errors)
+        times = _durations(policy)
+        moved, steps = (errors, times) if system else (summed(errors), summed(times))
+        return summed(errors - times * (mu.values @ moved) / (mu.values @ steps))
 
-    targets = Bounded.exactly(centred(equations.targets.values))
-    return equations._replace(apply=lambda v: centred(equations.apply(v)), targets=targets)
+    onward, doubt = mu.bounds, reward.bounds
+    if not model.is_exact:
+        onward = chain.spread(mu.bounds + (rounding + _adding(mu)) * mu.values, len(chain) + 1)[:-1]
+        doubt = summed(doubt)
+    equations = Equations(
+        lambda v: counted(v - later(v)), lambda v: summed(v + later(v)),
+        Bounded(counted(reward.values), doubt), onward, n * rounding, model.criterion.is_average,
+    )  # fmt: skip
+    found = _solved(features, mu, equations, is_on_policy)
+    # With a gain to learn, whether the weights settle depends on the two step sizes.
+    return found._replace(stable=None) if learns_gain else found
 
 
 def _durations(policy: Policy) -> Array:
