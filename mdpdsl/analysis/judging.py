@@ -21,6 +21,8 @@ from mdpdsl.symbolic.ratios import Ratio, constant
 
 LEFT_SIDE = re.compile(r"(.)([^(\[]*)(?:[(\[](?:s ?=(?!.*=))?(.*)[)\]])?")
 """As in V*(good): a letter, what decorates it, and its argument."""
+POLICY_AT = re.compile(r"(?:π|pi)\^?\*? ?\((.*?)\) ?= ?(.+)")
+"""As in π*(worn) = mend."""
 ANY_STATE = ("s", "x", "i", "state", "·")
 DATE = "it is a date, which a spreadsheet may have made of what was typed"
 
@@ -177,6 +179,10 @@ class Judge:
 
     def action(self, state: int, text: str) -> tuple[bool, str, int | None]:
         """Of several actions all must be right, and the worst is the one that counts."""
+        if (stated := POLICY_AT.fullmatch(text)) and text not in self.model.actions:
+            if fault := self.left_fault(Question(state, "action"), f"π({stated[1]})", ()):
+                return False, fault, None
+            text = stated[2]
         names, right = self.key.actions(text), self.key.right_choices(state)
         allowed = {str(self.model.action(choice)): choice for choice in self.model.choices(state)}
         if absent := [name for name in names if name not in allowed]:

@@ -129,9 +129,23 @@ def loss_of(policy: Policy, best: Solution) -> Loss:
         own = evaluate(policy.model, policy)
     except MdpError:
         return Loss()
+    if _is_surely_optimal(policy, best):
+        return Loss(0.0, 0.0, float(own.start_value), own.start_bound)
     # Where the optimum is itself infinite, there is nothing to lose.
     counted, start = np.isfinite(best.values), policy.model.start
     gaps = abs(np.where(counted, best.values, 0) - np.where(counted, own.values, 0))
     loss, bound = Bounded(gaps, best.bounds + own.bounds).mean(start)
     loss, bound = (loss, bound) if loss > bound else (0.0, loss + bound)
     return Loss(float(loss), bound, float(own.start_value), own.start_bound)
+
+
+def _is_surely_optimal(policy: Policy, best: Solution) -> bool:
+    """Whether, wherever it goes, it takes the only action that can be the best."""
+    model, is_best = policy.model, best.backup.is_best
+    if model.criterion.kind != "discounted" or model.cut_mass:
+        return False
+    is_met = reachable(model, policy)
+    is_forced = np.bincount(model.state_of, is_best, len(is_met))[is_met] == 1
+    return bool(
+        is_forced.all() and ((policy.weights != 0) == is_best)[is_met[model.state_of]].all()
+    )

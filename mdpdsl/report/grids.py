@@ -1,6 +1,7 @@
 """A grid model's states, laid out as its picture."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -8,10 +9,12 @@ from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Indices
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import PlaceFromBelow
-from mdpdsl.report.document import Cell, Options, TextTable
+from mdpdsl.report.document import Block, Cell, Options, TextTable, paragraph
 
 ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
 LARGEST_UNCUT = 30
+WIDEST, SHORT_NAME = 120, 3
+"""In characters."""
 
 
 def fits_grid(model: Model, options: Options) -> bool:
@@ -43,10 +46,23 @@ def as_grid(model: Model, cells: Sequence[Cell]) -> TextTable:
     return TextTable((), columns)
 
 
-def as_policy_grid(model: Model, cells: Sequence[str]) -> TextTable:
-    """A state without an action shows its letter in the picture."""
-    letters = (model.source.grid[row][col] for row, col in places_of(model).tolist())
-    return as_grid(model, [cell or letter for cell, letter in zip(cells, letters, strict=False)])
+def as_policy_grid(model: Model, cells: Sequence[str]) -> Iterator[Block]:
+    """A state without an action shows its letter. If the grid is wide, actions get numbers."""
+    letters = [model.source.grid[row][col] for row, col in places_of(model).tolist()]
+    numbers: dict[str, str] = {}
+    names = "|".join(re.escape(name) for name in model.actions if len(name) > SHORT_NAME)
+
+    def number(name: re.Match[str]) -> str:
+        return numbers.setdefault(name[0], f"[{len(numbers) + 1}]")
+
+    if (
+        names
+        and sum(2 + max(map(len, map(str, c))) for c in as_grid(model, cells).columns) > WIDEST
+    ):
+        cells = [re.sub(rf"(?<!\S)(?:{names})(?!\S)", number, cell) for cell in cells]
+    yield as_grid(model, [cell or letter for cell, letter in zip(cells, letters, strict=False)])
+    if numbers:
+        yield paragraph(", ".join(f"{sign} is {name}" for name, sign in numbers.items()), ".")
 
 
 def direction_of(action: Action) -> str | None:

@@ -89,6 +89,7 @@ class MdpLexer(RegexLexer):  # type: ignore[misc]
                 + BEFORE_OPERAND,
                 Keyword,
             ),
+            (rf"from{SPACE}bottom{SPACE}left\b", Keyword),
             include("expression"),
         ],
         "expression": [

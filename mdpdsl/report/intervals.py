@@ -18,6 +18,8 @@ from mdpdsl.symbolic.roots import Irrational, Real
 
 LONGEST_END = 8
 """An end with more signs than this gets a name, such as γ₁."""
+LONGEST_EXACT = 30
+"""A longer fraction or radical is given only on request."""
 MAX_DIGITS = 18
 LONGEST_EQUATION = 400
 """The bits of all its coefficients."""
@@ -78,6 +80,8 @@ class Axis:
         """Such as γ = 1/3 ≈ 0.333333."""
         name, exact = self.names.get(point, self.symbol), exactly(point)
         relation, rounded = decimal(point, self.digits)
+        if len(exact.text) > LONGEST_EXACT and not self.whole:
+            return [chained(name, relation, rounded)]
         if exact.text:
             also: list[Cell] = [] if rounded.text == exact.text else [relation, rounded]
             return [chained(name, "=", exact, *also)]

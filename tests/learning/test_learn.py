@@ -420,3 +420,11 @@ def test_a_state_without_a_feasible_action_is_refused():
     for call in (mdpdsl.learn, lambda model: mdpdsl.simulate(model, "uniform")):
         with pytest.raises(MdpError, match="is worth -inf"):
             call(model)
+
+
+@pytest.mark.parametrize(("other", "is_sure"), [("0", True), ("1", False)])
+def test_a_loss_has_no_error_if_no_other_action_can_be_as_good(other, is_sure):
+    model = mdpdsl.parse(f"discount 0.9\ns --a--> s reward 1\ns --b--> s reward {other}")
+    result = mdpdsl.learn(model, steps=2000, seed=1)
+    assert (result.comparison.policy_loss, result.comparison.loss_bound == 0) == (0, is_sure)
+    assert "The task never ends" in result.render()

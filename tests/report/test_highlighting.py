@@ -78,3 +78,7 @@ def test_the_prime_of_an_element_and_the_time():
     kinds = {text: str(kind) for kind, text in tokens}
     assert (kinds["'"], kinds["for"]) == ("Token.Name.Variable", "Token.Keyword")
     assert kinds["geometric"] == kinds["time"] == "Token.Name.Builtin"
+
+
+def test_the_numbering_of_a_grid_is_a_keyword():
+    assert tokens('grid """.G""" from bottom left')[-1] == (Keyword, "from bottom left")

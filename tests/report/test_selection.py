@@ -173,3 +173,18 @@ def test_every_result_has_a_frame_with_the_rows_of_its_csv(make):
     assert len(frame) == len(rows)
     assert set(header.split(",")) <= set(frame.columns)
     assert "state" not in frame or frame.x.dtype.kind == "i"
+
+
+def test_a_wide_policy_grid_numbers_its_named_actions():
+    lines = mdpdsl.solve(mdpdsl.example("four_rooms")).render().splitlines()
+    assert max(map(len, lines)) <= 120
+    assert "[1] is walk_to(N), [2] is walk_to(E), [3] is walk_to(W), [4] is walk_to(S)." in lines
+
+
+def test_a_long_breakpoint_is_a_decimal_unless_all_is_asked_for():
+    model = mdpdsl.parse(
+        "param r = 0\ndiscount 0.5\ns --a--> s reward r\ns --b--> s reward (3/7)^30"
+    )
+    found = mdpdsl.formula(model, symbols="r")
+    assert str(7**30) not in found.render().partition("Optimal")[0]
+    assert str(7**30) in found.render(whole=True).partition("Optimal")[0]

@@ -164,10 +164,12 @@ def _grids(result: Learning) -> Iterator[Block]:
         yield grids.as_grid(model, cells)
     if result.learner.is_softmax:
         yield paragraph("The softmax policy's likeliest actions, with their probabilities:")
-        yield grids.as_policy_grid(model, [_chances(result, s, 1, arrows) for s in states])
+        yield from grids.as_policy_grid(model, [_chances(result, s, 1, arrows) for s in states])
     for name, decisions in _decisions(result, states).items():
         yield paragraph(f"{name.capitalize()} actions:")
-        yield grids.as_policy_grid(model, [grids.as_arrows(each, arrows) for each in decisions])
+        yield from grids.as_policy_grid(
+            model, [grids.as_arrows(each, arrows) for each in decisions]
+        )
 
 
 def _estimates(result: Learning) -> list[Column]:
@@ -246,6 +248,8 @@ def _experience(result: Learning) -> Iterator[Block]:
     episodes, short = (f"{x:,.1f}".removesuffix(".0") for x in (result.episodes, result.cut_short))
     limit = counted(result.budget.max_steps, "step")
     parts: list[Cell] = [f"Episodes in a run: {episodes}; the limit of {limit} cut {short} short."]
+    if not (result.model.is_terminal.any() or result.model.criterion.has_horizon):
+        parts = [f"The task never ends, so it is begun again every {limit}: {episodes} episodes."]
     if not np.isnan(result.late_return.mean):
         parts.append(f" Mean {cost_or(result.model, 'return')} while learning, in the last fifth")
         parts += [", up to any cut: " if result.cut_short else ": "]

@@ -141,7 +141,7 @@ def _grids(result: Trace, steps: Sequence[int]) -> Iterator[Block]:
         yield Heading(f"Policy {step}" if result.method == "pi" else f"k = {step}")
         yield as_grid(model, figures(*each.bounded))
         if each.taken is not None and shows_actions(result):
-            yield as_policy_grid(model, _taken(result, step, states, is_grid=True))
+            yield from as_policy_grid(model, _taken(result, step, states, is_grid=True))
 
 
 def _sweeps(

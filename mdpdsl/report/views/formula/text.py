@@ -251,7 +251,7 @@ def policy_blocks(model: Model, rule: Rule, lead: list[Cell], options: Options) 
     is_grid, chosen = fits_grid(model, options), is_chosen(model, options.where)
     cells = action_cells(model, [list(taken) for taken in rule], is_grid)
     if is_grid:
-        return [paragraph(*lead), as_policy_grid(model, cells)]
+        return [paragraph(*lead), *as_policy_grid(model, cells)]
     deciding = [s for s in range(len(rule)) if chosen[s] and rule[s] and len(model.choices(s)) > 1]
     choices = [f"{cells[state]} in state {model.states[state]}" for state in deciding]
     return [paragraph(*lead, " ", *separated(choices or ["no choice to make"], options, "; "), ".")]

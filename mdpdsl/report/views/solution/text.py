@@ -208,13 +208,13 @@ def _grids(result: Solution, numbers: list[Column], ties_matter: bool) -> Iterat
             yield paragraph("Bias:")
         yield grids.as_grid(model, cells)
     arrows, states = grids.arrows_for(model), range(model.states.combinations)
-    yield grids.as_policy_grid(model, [_decision(result, state, arrows) for state in states])
+    yield from grids.as_policy_grid(model, [_decision(result, state, arrows) for state in states])
     may_not_end = result.evaluated is None and _needs_policy(result)
     if may_not_end or ties_matter:
         endless = "Not every way through the ties ends. This policy attains the values:"
         yield paragraph(endless if may_not_end else "The measures are those of this policy:")
         chosen = [grids.as_arrows(result.policy.at(state), arrows) for state in states]
-        yield grids.as_policy_grid(model, chosen)
+        yield from grids.as_policy_grid(model, chosen)
 
 
 def _choices(result: Solution, chosen: Mask, options: Options, by_step: bool) -> TextTable:
