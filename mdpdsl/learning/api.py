@@ -88,7 +88,8 @@ def learn(
     lambda_ : float, optional
         Use eligibility traces that fade by γλ, with td, q-learning or either SARSA.
     traces : {"accumulating", "replacing"}, optional
-        Whether a visit adds 1 to a trace (the default), or sets it to 1.
+        Whether a visit adds 1 to a trace, or sets it to 1. By default it adds, except in a table
+        whose alpha is left out, unless that is a SARSA's with a behaviour.
     behaviour : str, Policy, dict or function, optional
         Follow this policy, and learn about another.
     importance : {"weighted", "ordinary"}, optional

@@ -498,3 +498,10 @@ def test_a_state_by_its_array_or_its_letter(variables, written, meant):
     model = parse(f"discount 0.5\n{variables}\naction go:\n    reward 1")
     found = marked("value", "2", written, model)
     assert (found.state, found.verdict) == (meant, "right")
+
+
+def test_a_loss_in_a_model_with_rates():
+    lines = "up --run--> down rate 1 reward 2\ndown --fix--> up rate 3\ndown --slow--> up rate 1"
+    rows = [("student", "state", "action"), ("s1", "down", "slow")]
+    # A cycle pays 2, and takes 1 + 1/3 at best, or else 1 + 1.
+    assert mark(parse(f"average\n{lines}"), rows).students["s1"].loss == 3 / 2 - 1

@@ -250,3 +250,14 @@ def test_a_form_that_is_not_read_names_those_that_are(tmp_path, format, exact):
     path = saved(tmp_path / "saved", mdpdsl.evaluate(model, "uniform", exact=exact).render(format))
     with pytest.raises(mdpdsl.MdpError, match=r"save a solution as \.csv, or its rules as"):
         values(model, path)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("a,x\nb,y", "row 3.*b has no action y"), ("b,x", "no row says what to do in state a")],
+)
+def test_a_policy_file_that_does_not_fit_says_where(rows, message, tmp_path):
+    model = mdpdsl.parse("discount 0.5\na --x--> b\na --y--> a\nb --x--> b")
+    (path := tmp_path / "policy.csv").write_text(f"state,action\n{rows}\n")
+    with pytest.raises(mdpdsl.MdpError, match=message):
+        mdpdsl.evaluate(model, mdpdsl.read_policy(path))

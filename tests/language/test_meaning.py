@@ -205,3 +205,17 @@ def test_a_state_is_found_with_its_variables_in_any_order():
     assert result.value("pos=(0, 1), stock=2") == 7
     with pytest.raises(mdpdsl.MdpError, match="no state"):
         result.value("pos=(0,1),stock=2,stock=1")
+
+
+@pytest.mark.parametrize(
+    ("condition", "holds"),
+    [
+        ('{"x": 1, "y": 2} == {"y": 2, "x": 1}', True),
+        ("[1, 2] == [2, 1]", False),
+        ("[1, 2] != [1, 2, 3]", True),
+        ("[1, 2] in [[0, 0], [1, 2]]", True),
+    ],
+)
+def test_tables_are_compared_key_by_key(condition, holds):
+    model = mdpdsl.parse(f"discount 0\ns --> s reward ({condition})")
+    assert mdpdsl.solve(model).value("s") == holds

@@ -87,3 +87,9 @@ def test_initial_estimates_by_state_and_by_action():
 def test_refusals(settings, message):
     with pytest.raises(MdpError, match=message):
         mdpdsl.learn(**{"replay": STEPS, "discount": 1} | settings)
+
+
+def test_a_batch_shows_each_mean():
+    rows = [("A", 0, "B"), ("B", 0, "T"), ("B", 1, "T"), ("B", 1, "T")]
+    text = mdpdsl.learn(replay=rows, discount=1, batch=True, exact=True).render()
+    assert "V(A) = 2/3\n  V(B) = (0 + 1 + 1) / 3 = 2/3" in text

@@ -81,3 +81,13 @@ def test_a_large_grid_is_one_image_whose_blue_deepens_towards_the_goal(tmp_path)
     assert sum(isinstance(shape, Box) for shape in picture.scene()) < 100
     with pytest.raises(MdpError, match="too large for TikZ"):
         picture.render("tikz")
+
+
+def test_the_q_of_an_action_with_no_direction_has_its_name():
+    model = parse(
+        'discount 0.5\ngrid """\n.G\n"""\nterminal when cell(pos) == "G" value 4\n'
+        "action go(d in {left, right}):\n    pos' = move(pos, d)\naction rest:\n    reward 1/4"
+    )
+    scene = draw(model, solution=True, q=True).scene()
+    texts = {line.text for shape in scene if isinstance(shape, Text) for line in shape.lines}
+    assert texts >= {"1", "2", "rest 1.25"}

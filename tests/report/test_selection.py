@@ -188,3 +188,11 @@ def test_a_long_breakpoint_is_a_decimal_unless_all_is_asked_for():
     found = mdpdsl.formula(model, symbols="r")
     assert str(7**30) not in found.render().partition("Optimal")[0]
     assert str(7**30) in found.render(whole=True).partition("Optimal")[0]
+
+
+def test_a_policy_that_changes_often_is_one_column():
+    text = "horizon 8\nvar x in 0..0\naction a:\n    reward time % 2\naction b:\n    reward 1/2"
+    assert (
+        "1: b; 2: a; 3: b; 4: a; 5: b; 6: a; 7: b; 8: a"
+        in mdpdsl.solve(mdpdsl.parse(text)).render()
+    )

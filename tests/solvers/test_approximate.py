@@ -206,3 +206,18 @@ def test_what_has_no_fixed_point_to_give_is_refused():
     ended = mdpdsl.parse("discount 1\na --go--> T\nterminal T\nstart T\nfeatures a = [1]")
     with pytest.raises(mdpdsl.MdpError, match="nothing to fit"):
         mdpdsl.approximate(ended, "uniform")
+
+
+def test_the_report_of_a_linear_program_whose_features_repeat():
+    arrows = "a --x--> b reward 1\na --y--> a\nb --x--> b reward 2"
+    model = mdpdsl.parse(f"discount 0.5\n{arrows}\nfeatures a = [1, 1]\nfeatures b = [1, 1]")
+    found = mdpdsl.approximate(model, exact=True)
+    # V* is 3 and 4, and the least constant above it is 4.
+    assert (found.value("a"), found.weights.tolist()) == (4, [2, 2])
+    for words in (
+        "squared error: 1/2. Largest error: 1.",
+        "lies above",
+        "loses nothing",
+        "least norm",
+    ):
+        assert words in found.render()
