@@ -21,7 +21,7 @@ from mdpdsl.symbolic.ratios import Ratio, constant
 
 LEFT_SIDE = re.compile(r"(.)([^(\[]*)(?:[(\[](?:s ?=(?!.*=))?(.*)[)\]])?")
 """As in V*(good): a letter, what decorates it, and its argument."""
-POLICY_AT = re.compile(r"(?:π|pi)\^?\*? ?\((.*?)\) ?= ?(.+)")
+POLICY_AT = re.compile(r"(?:π|\\?[Pp]i)[_^{]*[*∗]?\}? ?\((.*?)\) ?= ?(.+)")
 """As in π*(worn) = mend."""
 ANY_STATE = ("s", "x", "i", "state", "·")
 DATE = "it is a date, which a spreadsheet may have made of what was typed"
@@ -224,7 +224,9 @@ class Judge:
             return self.other_pair(question, letter, argument or "")
         if letter in "Qq":
             return f"{left} is the value of an action, and not of a state"
-        text = (argument or re.sub(r"\^\{?(\*|\\?[^\W_]+)", "", decoration)).strip("_*{}\\\"' ")
+        text = (argument or re.sub(r"\^\{?(\*|\\?[^\W_]+)", "", decoration)).strip("_*{}\\ ")
+        if self.model.states.find(text) is None:  # A prime may be part of a state's name.
+            text = text.strip("_*{}\\\"' ")
         # Under a horizon, V_2 counts steps.
         if not text or (not argument and text.isdigit() and horizon):
             return ""

@@ -142,7 +142,7 @@ def loss_of(policy: Policy, best: Solution) -> Loss:
 def _is_surely_optimal(policy: Policy, best: Solution) -> bool:
     """Whether, wherever it goes, it takes the only action that can be the best."""
     model, is_best = policy.model, best.backup.is_best
-    if model.criterion.kind != "discounted" or model.cut_mass:
+    if model.criterion.kind != "discounted" or model.cut_mass or model.constraints:
         return False
     is_met = reachable(model, policy)
     is_forced = np.bincount(model.state_of, is_best, len(is_met))[is_met] == 1

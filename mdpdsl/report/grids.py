@@ -9,7 +9,7 @@ from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Indices
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import PlaceFromBelow
-from mdpdsl.report.document import Block, Cell, Options, TextTable, paragraph
+from mdpdsl.report.document import Block, Cell, Options, TextTable, paragraph, text_of
 
 ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
 LARGEST_UNCUT = 30
@@ -48,21 +48,28 @@ def as_grid(model: Model, cells: Sequence[Cell]) -> TextTable:
 
 def as_policy_grid(model: Model, cells: Sequence[str]) -> Iterator[Block]:
     """A state without an action shows its letter. If the grid is wide, actions get numbers."""
-    letters = [model.source.grid[row][col] for row, col in places_of(model).tolist()]
-    numbers: dict[str, str] = {}
-    names = "|".join(re.escape(name) for name in model.actions if len(name) > SHORT_NAME)
-
-    def number(name: re.Match[str]) -> str:
-        return numbers.setdefault(name[0], f"[{len(numbers) + 1}]")
-
-    if (
-        names
-        and sum(2 + max(map(len, map(str, c))) for c in as_grid(model, cells).columns) > WIDEST
-    ):
-        cells = [re.sub(rf"(?<!\S)(?:{names})(?!\S)", number, cell) for cell in cells]
+    key: list[str] = []
+    widths = (max(len(text_of(cell)) for cell in each) for each in as_grid(model, cells).columns)
+    if sum(width + 2 for width in widths) > WIDEST:
+        cells, key = _numbered(model, cells)
+    letters = (model.source.grid[row][col] for row, col in places_of(model).tolist())
     yield as_grid(model, [cell or letter for cell, letter in zip(cells, letters, strict=False)])
-    if numbers:
-        yield paragraph(", ".join(f"{sign} is {name}" for name, sign in numbers.items()), ".")
+    if key:
+        yield paragraph(", ".join(key), ".")
+
+
+def _numbered(model: Model, cells: Sequence[str]) -> tuple[Sequence[str], list[str]]:
+    """The cells with a number for each long name, the same in every grid, and their key."""
+    arrows = arrows_for(model)
+    names = [name for name in model.actions if name not in arrows and len(name) > SHORT_NAME]
+    if not names:
+        return cells, []
+    signs = {str(name): f"[{number}]" for number, name in enumerate(names, 1)}
+    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    any_name = re.compile(rf"(?<!\S)(?:{longest_first})(?!\S)")
+    used = {name for cell in cells for name in any_name.findall(cell)}
+    key = [f"{sign} is {name}" for name, sign in signs.items() if name in used]
+    return [any_name.sub(lambda name: signs[name[0]], cell) for cell in cells], key
 
 
 def direction_of(action: Action) -> str | None:

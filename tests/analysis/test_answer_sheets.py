@@ -69,6 +69,8 @@ def test_a_form_has_a_row_for_each_student(tmp_path):
         ("V(worn) in terms of γ", "(5γ-2)/((1-γ)(1+γ/2))", "right"),
         ("π*(worn)", "mend", "right"),
         ("π*(worn)", "π(worn)=mend", "right"),
+        ("π*(worn)", "π_*(worn) = mend", "right"),
+        ("π*(worn)", r"\pi^{*}(worn) = mend", "right"),
         ("π*(worn)", "pi*(s) = ride", "wrong"),
         ("π*(worn)", "π(good) = mend", "wrong"),
         ("Q(worn, ride)", "Q(worn, mend) = 47/7", "wrong"),

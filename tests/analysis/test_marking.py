@@ -505,3 +505,20 @@ def test_a_loss_in_a_model_with_rates():
     rows = [("student", "state", "action"), ("s1", "down", "slow")]
     # A cycle pays 2, and takes 1 + 1/3 at best, or else 1 + 1.
     assert mark(parse(f"average\n{lines}"), rows).students["s1"].loss == 3 / 2 - 1
+
+
+@pytest.mark.parametrize(
+    ("state", "kind", "text", "verdict"),
+    [
+        ("s'", "value", "V(s') = 4", "right"),
+        ("s'", "value", "V_s' = 4", "right"),
+        ("s'", "value", "V(s) = 4", "wrong"),
+        ("s", "action", "π(s') = go", "wrong"),
+        ("s", "action", "π('s') = go", "right"),
+    ],
+)
+def test_a_prime_on_the_left_side_is_part_of_a_states_name(state, kind, text, verdict):
+    arrows = """s --go--> "s'"\ns --wait--> s\n"s'" --go--> "s'" reward 2"""
+    rows = [("student", "state", kind), ("s1", state, text)]
+    (found,) = mark(parse(f"discount 0.5\n{arrows}"), rows).students["s1"].marks
+    assert found.verdict == verdict

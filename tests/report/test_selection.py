@@ -178,7 +178,7 @@ def test_every_result_has_a_frame_with_the_rows_of_its_csv(make):
 def test_a_wide_policy_grid_numbers_its_named_actions():
     lines = mdpdsl.solve(mdpdsl.example("four_rooms")).render().splitlines()
     assert max(map(len, lines)) <= 120
-    assert "[1] is walk_to(N), [2] is walk_to(E), [3] is walk_to(W), [4] is walk_to(S)." in lines
+    assert "[1] is walk_to(N), [2] is walk_to(W), [3] is walk_to(E), [4] is walk_to(S)." in lines
 
 
 def test_a_long_breakpoint_is_a_decimal_unless_all_is_asked_for():
