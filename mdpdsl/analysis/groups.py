@@ -1,7 +1,7 @@
 """States that are added up, because they agree in some variables."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,12 +13,17 @@ from mdpdsl.model.states import States, Variable
 from mdpdsl.runtime.errors import MdpError, did_you_mean, listing
 
 
+def combination_numbers(columns: Iterable[Indices], count: int) -> Indices:
+    """For each of so many rows, the rank of its combination of these numbers."""
+    rank = np.zeros(count, int)
+    for column in columns:
+        rank = np.unique(rank * (int(column.max(initial=0)) + 1) + column, return_inverse=True)[1]
+    return rank
+
+
 def group_numbers(states: States, variables: Sequence[Variable]) -> Indices:
     """States share a number if they agree in these variables. A state without any stays alone."""
-    group = np.zeros(states.combinations, int)
-    for _, _, position in variables:
-        key = group * (int(position.max(initial=0)) + 1) + position
-        group = np.unique(key, return_inverse=True)[1]
+    group = combination_numbers((each.position for each in variables), states.combinations)
     return np.append(group, group.max(initial=-1) + 1 + np.arange(len(states.named)))
 
 

@@ -148,7 +148,9 @@ def _require_possible(model: Model, rows: Sequence[Row], setup: Setup) -> None:
     assert setup.policy
     possible = set(setup.policy.outcome.tolist())
     for row in rows:
-        for state, choice in (row.state, row.choice), (row.next_state, row.next_choice):
+        # Where the episode goes on, the next action is checked at its own row.
+        last_choice = None if row.goes_on else row.next_choice
+        for state, choice in (row.state, row.choice), (row.next_state, last_choice):
             if choice is not None and choice not in possible:
                 where = f"{model.action(choice)} in {model.states[state]}"
                 raise MdpError(f"the behaviour never takes {where}", row.span)

@@ -61,7 +61,7 @@ def _hyperparameters(
     model: Model, learner: Learner, max_steps: int, number: Convert
 ) -> Hyperparameters:
     given, (of_states, of_pairs) = learner.settings, learner.features or (None, None)
-    beta = falling_step(of_states, FIRST_STEP) if of_states else ALPHA
+    beta = falling_step(of_states, FIRST_STEP) if of_states and learner.is_softmax else ALPHA
     unit = falling_step(of_pairs, 1) if of_pairs else 1
     alpha = read_schedule("alpha", given.get("alpha", unit), number)
     if not isinstance(given.get("baseline", True), bool | int):

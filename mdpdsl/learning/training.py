@@ -181,11 +181,14 @@ def _limit(task: Task, learner: Learner) -> Approximation | None:
     if given.get("first_visit"):
         return None  # It weights the states in another way.
     method, steps = ("td", steps) if learner.algorithm == "td" else ("projection", {})
-    work = partial(
-        predicted, policy=task.target, behaviour=given.get("behaviour"), given=given["features"]
-    )
+
+    def work(model: Model) -> Approximation:
+        # The learner's own are doubles, so only work in fractions needs them built again.
+        features = given["features"] if model.is_exact else learner.features
+        return predicted(model, task.target, given.get("behaviour"), features, method, **steps)
+
     try:
-        return in_doubles_or_fractions(task.model, partial(work, method=method, **steps))
+        return in_doubles_or_fractions(task.model, work)
     except MdpError:
         return None
 

@@ -262,3 +262,16 @@ def test_the_books_baseline_of_one_weight_keeps_every_run_going():
     found = mdpdsl.learn(model, "reinforce", episodes=1000, runs=30, seed=1, **given)
     # The first policy loses 79, and a run that is stuck at one end loses thousands.
     assert max(found.comparison.run_losses) < 20
+
+
+def test_a_function_that_gives_features_is_asked_once_for_each_state():
+    asked = []
+    model = stock("discount", "[1]")
+
+    def features(state):
+        asked.append(state)
+        return [1, state.n]
+
+    found = mdpdsl.learn(model, policy="uniform", features=features, steps=10)
+    assert found.linear.limit
+    assert asked == list(model.states)

@@ -93,3 +93,12 @@ def test_a_batch_shows_each_mean():
     rows = [("A", 0, "B"), ("B", 0, "T"), ("B", 1, "T"), ("B", 1, "T")]
     text = mdpdsl.learn(replay=rows, discount=1, batch=True, exact=True).render()
     assert "V(A) = 2/3\n  V(B) = (0 + 1 + 1) / 3 = 2/3" in text
+
+
+@pytest.mark.parametrize(("rows", "line"), [("s,x,0,s\ns,y,0,s", 2), ("s,x,0,s,y", 1)])
+def test_an_action_that_the_behaviour_never_takes_is_refused_at_its_own_row(rows, line, tmp_path):
+    model = mdpdsl.parse("discount 0.5\ns --x--> s\ns --y--> s")
+    (path := tmp_path / "steps.csv").write_text(rows)
+    with pytest.raises(MdpError, match="never takes y in s") as caught:
+        mdpdsl.learn(model, policy={"s": "x"}, behaviour={"s": "x"}, replay=path)
+    assert caught.value.line == line

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdpdsl.analysis.groups import combination_numbers
 from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Array, Indices
 from mdpdsl.model.states import Place, States, Variable, label_of
@@ -117,10 +118,7 @@ def named(title: str, scales: Sequence[Scale]) -> Scale:
 
 def numbered(scales: Sequence[Scale], count: int) -> Indices:
     """For each item, the number of its combination of values."""
-    panel = np.zeros(count, int)
-    for scale in scales:
-        panel = np.unique(panel * scale.size + scale.level, return_inverse=True)[1]
-    return panel
+    return combination_numbers((scale.level for scale in scales), count)
 
 
 def combinations(scales: Sequence[Scale], count: int, most: int = MAX_PANELS) -> Panels:

@@ -104,14 +104,7 @@ def td(
     if learns_gain and not model.is_exact:
         raise Uncertain(reason=NEEDS_FRACTIONS)
 
-    def counted(errors: Array) -> Array:
-        """Off policy, the learned gain ends where its own errors have a mean of 0."""
-        if not learns_gain:
-            return summed(errors)
-        times = _durations(policy)
-        moved, steps = (errors, times) if system else (summed(errors), summed(times))
-        return summed(errors - times * (mu.values @ moved) / (mu.values @ steps))
-
+    counted = _less_the_gain(summed, mu, policy, bool(system)) if learns_gain else summed
     onward, doubt = mu.bounds, reward.bounds
     if not model.is_exact:
         onward = chain.spread(mu.bounds + (rounding + _adding(mu)) * mu.values, len(chain) + 1)[:-1]
@@ -125,10 +118,25 @@ def td(
     return found._replace(stable=None) if learns_gain else found
 
 
-def _durations(policy: Policy) -> Array:
+def _less_the_gain(
+    summed: Callable[[Array], Array], mu: Bounded, policy: Policy, has_traces: bool
+) -> Callable[[Array], Array]:
+    """Off policy, the learned gain ends where its own errors have a mean of 0.
+
+    Those are the errors of n steps, but traces do not reach it.
+    """
     model = policy.model
-    times = decisions(model).time.values if model.timing else 0 * model.reward.mean + 1
-    return np.asarray(policy.rows.expect(times))
+    durations = decisions(model).time.values if model.timing else 0 * model.reward.mean + 1
+    times = policy.rows.expect(durations)
+    summed_times = summed(times)
+    mean_time = mu.values @ (times if has_traces else summed_times)
+
+    def counted(errors: Array) -> Array:
+        total = summed(errors)
+        gain = mu.values @ (errors if has_traces else total) / mean_time
+        return np.asarray(total - gain * summed_times)
+
+    return counted
 
 
 def _one_step(truth: Solution) -> tuple[Transitions, float, Bounded]:
