@@ -49,7 +49,7 @@ def reduce_segments(operation: np.ufunc, items: Array, start: Indices, empty: An
     """Reduce each segment, as by `np.add` or `np.maximum`."""
     filled = start[1:] > start[:-1]
     if len(items) and filled.all():
-        return np.asarray(operation.reduceat(items, start[:-1]))
+        return np.asarray(operation.reduceat(items, start[:-1], -1))
     result = np.full(len(filled), empty, dtype=items.dtype)
     if len(items):
         result[filled] = operation.reduceat(items, start[:-1][filled])
@@ -156,7 +156,7 @@ class Rows(Transitions):
         return Rows(
             offsets(np.bincount(row[kept], minlength=count)),
             target[kept].astype(np.int32),
-            reduce_segments(np.add, probability[order], start),
+            reduce_segments(np.add, probability.take(order, -1), start),
         )
 
     @staticmethod
@@ -184,6 +184,11 @@ class Rows(Transitions):
         entries = slice(self.indptr[row], self.indptr[row + 1])
         targets, probabilities = self.indices[entries].tolist(), self.probability[entries].tolist()
         return list(zip(targets, probabilities, strict=True))
+
+    @property
+    def has_copies(self) -> bool:
+        """While many points compile, `probability` has a line for each, with 0 for no entry."""
+        return self.probability.ndim > 1
 
     @cached_property
     def lengths(self) -> Indices:
@@ -215,7 +220,7 @@ class Rows(Transitions):
 
     def take(self, rows: Indices) -> Rows:
         entries, lengths = segments(self.indptr, rows)
-        return Rows(offsets(lengths), self.indices[entries], self.probability[entries])
+        return Rows(offsets(lengths), self.indices[entries], self.probability.take(entries, -1))
 
     def with_empty_row(self) -> Rows:
         return Rows(np.append(self.indptr, self.indptr[-1]), self.indices, self.probability)
@@ -240,7 +245,8 @@ class Rows(Transitions):
     def then(self, other: Rows) -> Rows:
         """A step by these rows and then one by `other`: the matrix product."""
         lengths = other.lengths[self.indices]
-        if self.probability.dtype != object and lengths.sum(dtype=float) > WORTH_SCIPY:
+        is_plain = self.probability.dtype != object and not (self.has_copies or other.has_copies)
+        if is_plain and lengths.sum(dtype=float) > WORTH_SCIPY:
             # SciPy drops an entry that comes out as 0, but the transition can still happen.
             first, second = self._at_least_tiny(), other._at_least_tiny()
             product = first.matrix(len(other)) @ second.matrix(int(other.indices.max()) + 1)
@@ -248,7 +254,7 @@ class Rows(Transitions):
         else:
             onward = other.take(self.indices)
             row = np.repeat(owners(self.indptr), lengths)
-            probability = np.repeat(self.probability, lengths) * onward.probability
+            probability = self.probability.repeat(lengths, -1) * onward.probability
             result = Rows.from_entries(row, onward.indices, probability, len(self))
         return result._at_least_tiny()
 
@@ -258,7 +264,8 @@ class Rows(Transitions):
     def _at_least_tiny(self) -> Rows:
         if self.probability.dtype == object or self.probability.min(initial=1) >= TINY:
             return self
-        return Rows(self.indptr, self.indices, np.maximum(self.probability, TINY))
+        least = TINY * (self.probability > 0) if self.has_copies else TINY
+        return Rows(self.indptr, self.indices, np.maximum(self.probability, least))
 
     def matrix(self, width: int) -> Any:
         """The same arrays as a SciPy matrix."""

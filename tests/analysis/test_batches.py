@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from math import log
+from textwrap import indent
 
 import numpy as np
 import pytest
@@ -11,7 +13,7 @@ import pytest
 import mdpdsl
 from mdpdsl import MdpError, compiler
 from mdpdsl.analysis import sweep_batches
-from mdpdsl.compiler.state_space import choices
+from mdpdsl.compiler.state_space import choices, refill
 from mdpdsl.compiler.state_space.stages import Stages
 from mdpdsl.model.model import Model
 
@@ -186,7 +188,7 @@ def test_a_worker_that_dies_in_a_batch_loses_only_the_fatal_point():
     assert values == pytest.approx([0, 2, np.nan, 6], nan_ok=True)
 
 
-def steps_of(text):
+def steps_in(model):
     def step(model):
         rows = [model.transitions[row] for row in model.row_of]
         actions = [model.action(choice) for choice in range(len(rows))]
@@ -194,7 +196,16 @@ def steps_of(text):
         chances = [p for row in rows for _, p in row]
         return exact, [*chances, *model.reward.mean, *model.terminal_values]
 
-    return list(map(step, mdpdsl.parse(text).steps()))
+    return list(map(step, model.steps()))
+
+
+def steps_of(text):
+    return steps_in(mdpdsl.parse(text))
+
+
+def assert_same_steps(steps, others):
+    for (exact, numbers), other in zip(steps, others, strict=True):
+        assert exact == other[0] and numbers == pytest.approx(other[1], rel=1e-12, abs=1e-14)
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -205,8 +216,58 @@ def test_a_step_among_many_is_the_step_alone(seed, monkeypatch):
     monkeypatch.setattr(compiler, "SIZE_OF_A_BLOCK", 5 * mdpdsl.parse(text).size)
     together = steps_of(text)
     monkeypatch.setattr(compiler, "SIZE_OF_A_BLOCK", 0)
-    for (exact, numbers), alone in zip(together, steps_of(text), strict=True):
-        assert exact == alone[0] and numbers == pytest.approx(alone[1], rel=1e-12, abs=1e-14)
+    assert_same_steps(together, steps_of(text))
+
+
+@pytest.fixture
+def refills(monkeypatch):
+    """Whether each action that was tried could be refilled."""
+    found = []
+
+    def refilled(*given):
+        found.append(bool(part := refill.refilled(*given)))
+        return part
+
+    monkeypatch.setattr(choices, "refilled", refilled)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MDPDSL_SEEDS", 24))))
+def test_refilled_numbers_are_those_of_a_plain_run(seed, refills, monkeypatch):
+    random = np.random.default_rng(seed)
+    while not any(refills):
+        model = mdpdsl.parse(random_text(random))
+        batch = {"p": [0, 0.3, 1, random.random(), 0.3], "price": [1, 2, 1, 2, 1.5]}
+        settings = replace(model.settings, batch=batch)
+        refills.clear()
+        refilled = steps_in(model.source.build(settings))
+    monkeypatch.setattr(refill, "MOST_NUMBERS", 0)
+    assert_same_steps(refilled, steps_in(model.source.build(settings)))
+
+
+@pytest.mark.parametrize(
+    ("body", "values", "is_refilled"),
+    [
+        # Rows that agree at the first point, but not at the others.
+        ("d ~ bernoulli(p * x)\nreward d", [0, 0.25, 0.5, 1], True),
+        ("d ~ {4: p, 4 * x: 1 - p}\nreward d", [4, 4, 4, 4], True),
+        ("d ~ binomial(4 * p, 1/2)\nreward d", [0, 0.5, 1, 2], True),
+        ("d ~ {p: 1/2, 3 * p: 1/2}\nreward d", [0, 0.5, 1, 2], False),
+        # The branch that p = 0 lacks has a fault there, or is infinitely bad.
+        ("d ~ bernoulli(p)\nreward 1 / p if d else 0", [0, 1, 1, 1], False),
+        ("d ~ bernoulli(p)\nreward log(p) if d else 0", [0, -log(2) / 2, -log(2) / 2, 0], False),
+    ],
+)
+def test_points_may_lack_branches(body, values, is_refilled, refills):
+    text = "param p = 1\ndiscount 0\nvar x in 0..1\nstart x = 1\naction a:\n" + indent(body, "  ")
+    found = mdpdsl.sweep(mdpdsl.parse(text), {"p": [0, 0.25, 0.5, 1]})
+    assert found.start_values == pytest.approx(values) and refills == [is_refilled]
+
+
+def test_points_that_end_in_different_states_are_not_refilled(refills):
+    text = "param p = 1\ndiscount 0\nvar x in 0..1\nstart x = 1\nterminal when x == p % 2\n"
+    found = mdpdsl.sweep(mdpdsl.parse(text + "action a:\n  reward 5"), {"p": range(4)})
+    assert found.start_values.tolist() == [5, 0, 5, 0] and refills == [False]
 
 
 def test_a_fault_among_many_steps_names_its_own_time():

@@ -134,3 +134,15 @@ def evaluate(wanted: Iterable[Node], known: dict[Node, Column]) -> list[Column]:
         elif node not in known and node.compute:
             known[node] = node.compute(*(known[argument] for argument in node.arguments))
     return [known[node] for node in wanted]
+
+
+def resting_on(inputs: Iterable[Node], roots: Sequence[Node]) -> list[Node]:
+    """The last nodes on the way to the roots that depend on nothing but these inputs."""
+    own, read = set(inputs), list(roots)
+    for node in in_order(roots):
+        is_own = all(each in own or each.constant is not None for each in node.arguments)
+        if node.compute and is_own:
+            own.add(node)
+        else:
+            read += node.arguments
+    return [node for node in dict.fromkeys(read) if node in own]

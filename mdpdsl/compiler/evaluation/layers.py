@@ -116,13 +116,13 @@ def _expected(steps: Steps, key: str, arithmetic: Arithmetic, probability_error:
         later = None
         for layer in reversed(steps.layers):
             parts = [layer.amounts[key][part]] if key in layer.amounts else []
-            parts += [] if later is None else [later[layer.branches.indices]]
+            parts += [] if later is None else [later.take(layer.branches.indices, -1)]
             if parts:
                 weighted = layer.branches.probability * sum(parts[1:], parts[0])
                 later = reduce_segments(np.add, weighted, layer.branches.indptr)
                 if part and arithmetic is Arithmetic.FLOAT:
                     np.maximum(later, TINY, out=later, where=later > 0)
-        return zeros(len(steps.entry), arithmetic) if later is None else later[steps.entry]
+        return zeros(len(steps.entry), arithmetic) if later is None else later.take(steps.entry, -1)
 
     sure = steps.amounts.get(key) or Amount(*[zeros(len(steps.entry), arithmetic)] * 2)
     remainder = steps.remainders.get(key)

@@ -71,7 +71,7 @@ class CompiledAction:
         self.stages = Stages(self.body, space, action.span)
         self.of_state = self.read_of_state(self.stages.reads)
         arguments = [argument for argument, _ in self.bindings]
-        self.of_arguments = [n for n in _resting_on(arguments, self.stages.reads) if n.compute]
+        self.of_arguments = [n for n in graph.resting_on(arguments, self.stages.reads) if n.compute]
 
     def with_each_argument(self) -> list["CompiledAction"]:
         """One for each of its forms, if they are few, and the same in every state."""
@@ -100,7 +100,7 @@ class CompiledAction:
         if not self.bindings or self.space.size < WORTH_SORTING:
             return inputs
         roots = [*(domain for _, domain in self.bindings), self.guard, *wanted]
-        return _resting_on(inputs, roots)
+        return graph.resting_on(inputs, roots)
 
     def labelled(self, arguments: Sequence[Column], count: int) -> tuple[Indices, list[Action]]:
         """Each row's place among the distinct labels, and those labels."""
@@ -122,15 +122,16 @@ class CompiledAction:
         columns = map(Column.of, zip(*forms, strict=True))
         return {node: column for (node, _), column in zip(self.bindings, columns, strict=True)}
 
-    def choices(self, keys: Array, find: Find) -> Choices | None:
-        state, known = self.available(keys, self.of_state)
+    def choices(self, keys: Array, find: Find, stages: Stages | None = None) -> Choices | None:
+        reads = self.read_of_state(stages.reads) if stages else self.of_state
+        state, known = self.available(keys, reads)
         if not len(state):
             return None
         label, labels = self.labelled([known[node] for node, _ in self.bindings], len(state))
         if self.of_arguments and len(state) > WORTH_SORTING + 8 * len(labels):
             known |= self._by_label(known, label, len(labels))
         try:
-            steps = self.stages.run(known, len(state), find)
+            steps = (stages or self.stages).run(known, len(state), find)
         except RowError as failure:
             raise self.space.blamed(failure, keys[state], labels[label[failure.row]]) from None
         return Choices(state, label, labels, steps._replace(remainders=self.tails.remainders()))
@@ -167,18 +168,6 @@ class CompiledAction:
         except RowError as failure:
             raise self.space.blamed(failure, keys[state], self.declared.name.text) from None
         return (state, known) if allowed.all() else keep(np.flatnonzero(allowed))
-
-
-def _resting_on(inputs: Sequence[Node], roots: Sequence[Node]) -> list[Node]:
-    """The last nodes on the way to the roots that depend on nothing but these inputs."""
-    own, read = set(inputs), list(roots)
-    for node in graph.in_order(roots):
-        is_own = all(each in own or each.constant is not None for each in node.arguments)
-        if node.compute and is_own:
-            own.add(node)
-        else:
-            read += node.arguments
-    return [node for node in dict.fromkeys(read) if node in own]
 
 
 def _arguments(column: Column, domain: Node) -> list[Value]:

@@ -14,6 +14,7 @@ from mdpdsl.compiler.state_space.factoring.action import FactoredAction, Fails
 from mdpdsl.compiler.state_space.factoring.elimination import NoFactors
 from mdpdsl.compiler.state_space.factoring.estimate import Estimate, estimate
 from mdpdsl.compiler.state_space.lookup import Lookup, TooManyOutcomes
+from mdpdsl.compiler.state_space.refill import refilled
 from mdpdsl.compiler.state_space.space import BLOCK, Find
 from mdpdsl.compiler.state_space.stages import Stages
 from mdpdsl.model.arithmetic import Arithmetic, Array, Indices
@@ -62,21 +63,25 @@ class ChoiceCompiler:
         """The faults of all the actions are reported together."""
         parts: list[Part] = []
         errors: list[MdpError] = []
-        for action, size in zip(actions, self._estimates(actions), strict=True):
+        ready = {action: self._refilled(action) for action in actions}
+        sizes = self._estimates([action for action in actions if not ready[action]])
+        for action in actions:
             try:
-                quick = self._looked_up(action) or (size and self._factored(action, size))
+                size = sizes.get(action)
+                quick = ready[action] or self._looked_up(action)
+                quick = quick or (size and self._factored(action, size)) or []
                 parts += quick or self._listed(action, size)
             except MdpError as error:
                 errors.append(error)
         raise_together(errors)
         return parts
 
-    def _estimates(self, actions: Sequence[CompiledAction]) -> list[Estimate | None]:
+    def _estimates(self, actions: Sequence[CompiledAction]) -> dict[CompiledAction, Estimate]:
         """What is sure to be too large is refused before any of it is compiled."""
-        sizes, choices, least, together = [], 0.0, 0.0, 0.0
+        sizes, choices, least, together = {}, 0.0, 0.0, 0.0
         for action in actions:
-            sizes.append(size := self._estimate(action))
-            if size:
+            if size := self._estimate(action):
+                sizes[action] = size
                 choices, least = choices + size.choices, least + size.least_choices
                 together += size.choices + size.rows * min(size.outcomes, len(self.keys))
             if action.space.is_stacked and together > MOST_TOGETHER:
@@ -104,6 +109,16 @@ class ChoiceCompiler:
         for part in parts:
             self._count(action, part.dynamics)
         return parts
+
+    def _refilled(self, action: CompiledAction) -> list[Part]:
+        program = action.space.names.program
+        needs_outcomes = self.settings.keep_outcomes or program.is_timed or program.hidden
+        if needs_outcomes or not (self.is_float and action.space.is_stacked):
+            return []
+        if not (part := refilled(action, self.keys, self.live, self.payoffs, self.find)):
+            return []
+        self._count(action, part.dynamics)
+        return [part]
 
     def _estimate(self, action: CompiledAction) -> Estimate | None:
         may_be_large = len(self.live) >= FEW_STATES or action.space.is_stacked

@@ -50,6 +50,12 @@ class Space:
         self.key_type = np.int64 if self.size < SAFE else object
 
     @property
+    def copying(self) -> list[Slot]:
+        """The time and the point, where they are columns. Each pair has a copy of the states."""
+        inputs = self.names.clock, self.names.point
+        return [slot for slot in self.slots[:2] if slot.value in inputs]
+
+    @property
     def is_stacked(self) -> bool:
         """Whether it holds the states of several points, or of several steps."""
         return self.names.points > 1 or self.names.clock.constant is None

@@ -21,6 +21,8 @@ from mdpdsl.model.arithmetic import Arithmetic, Array, Indices, Mask, zeros
 from mdpdsl.model.transitions import Rows, offsets
 from mdpdsl.runtime.errors import MdpError, Span
 
+Columns = dict[Node, Column]
+
 
 class Expansion(NamedTuple):
     """How one table became the next: merged into `groups`, and then split into `branches`."""
@@ -49,6 +51,7 @@ class Stages:
         uses += [(len(self.draws), node) for node in self.results]
         for stage, draw in enumerate(draws):
             uses += [(stage, node) for node in (draw.reached, *draw.law.arguments)]
+        uses = [(stage, each) for stage, node in uses for each in self._columns_for([node])]
         self.reads = [node for _, node in uses]
         nodes = graph.in_order(self.reads)
         uses += [(node.stage, argument) for node in nodes for argument in node.arguments]
@@ -58,7 +61,7 @@ class Stages:
             for crossed in range(node.stage, stage if node.constant is None else 0):
                 self.kept[crossed][node] = None
 
-    def run(self, known: dict[Node, Column], count: int, find: Find) -> Steps:
+    def run(self, known: Columns, count: int, find: Find) -> Steps:
         """Raises `RowError` for the row of `known` from which a fault can be reached."""
         history: list[Expansion] = []
         amounts: list[dict[str, Amount]] = []
@@ -77,19 +80,28 @@ class Stages:
         entry = history[0].groups.astype(np.int32)
         return Steps(entry, amounts[0], layers, len(self.body.payoffs))
 
-    def settle(self, stage: int, known: dict[Node, Column], count: int) -> dict[str, Amount]:
+    def settle(self, stage: int, known: Columns, count: int) -> dict[str, Amount]:
         """Make the checks, and add up the payoffs, that this stage is the first to allow."""
-        for column in graph.evaluate((n for n in self.body.checks if n.stage == stage), known):
-            column.require()
+        for node in self.body.checks:
+            if node.stage == stage:
+                self._check(node, known, count)
         terms: dict[str, list[tuple[Array, Array | None]]] = {}
         for key, node in self.body.payoffs:
             if node.stage == stage:
-                (column,) = graph.evaluate([node], known)
-                amounts = column.require().with_errors(self.arithmetic, count)
-                terms.setdefault(key, []).append(amounts)
+                terms.setdefault(key, []).append(self._amounts(node, known, count))
         return {key: Amount.of(*zip(*each, strict=True)) for key, each in terms.items()}
 
-    def _targets(self, known: dict[Node, Column], count: int, find: Find) -> Indices:
+    def _columns_for(self, nodes: list[Node]) -> list[Node]:
+        """The columns that a table must have, for these nodes' sake."""
+        return nodes
+
+    def _check(self, node: Node, known: Columns, count: int) -> None:
+        graph.evaluate([node], known)[0].require()
+
+    def _amounts(self, node: Node, known: Columns, count: int) -> tuple[Array, Array | None]:
+        return graph.evaluate([node], known)[0].require().with_errors(self.arithmetic, count)
+
+    def _targets(self, known: Columns, count: int, find: Find) -> Indices:
         ended, *positions = (column.require() for column in graph.evaluate(self.results, known))
         keys = self.space.keys(positions, count)
         keys[ended.spread(count) != 0] = self.space.size
@@ -101,26 +113,35 @@ class Stages:
         return targets
 
     def _expand(
-        self, draw: Draw | None, kept: list[Node], known: dict[Node, Column], count: int
-    ) -> tuple[dict[Node, Column], Expansion]:
-        needed = [draw.reached, *draw.law.arguments] if draw else [TRUE]
+        self, draw: Draw | None, kept: list[Node], known: Columns, count: int
+    ) -> tuple[Columns, Expansion]:
+        needed = self._columns_for([draw.reached, *draw.law.arguments]) if draw else [TRUE]
         columns = dict(zip(needed + kept, graph.evaluate(needed + kept, known), strict=True))
         # The variables come first, since the rest often follow from them.
         by_depth = sorted(columns, key=lambda node: node.compute is not None)
         groups, examples = group([columns[node] for node in by_depth], count)
-        reached = columns[needed[0]].require().take(examples).spread(len(examples)) != 0
-        reached &= draw is not None
-        arguments, error = [columns[node].take(examples) for node in needed[1:]], 0.0
-        if draw and draw.law.name == "listed" and self.arithmetic is Arithmetic.FLOAT:
-            arguments[1::2], error = intervals.as_doubles(arguments[1::2])
+        columns[needed[0]].require()
+        merged = {node: columns[node].take(examples) for node in needed}
         try:
-            branches = branches_of(draw, arguments, reached, self.arithmetic)
+            branches, error = self._drawn(draw, merged, len(examples))
         except RowError as failure:
             raise RowError(failure.error, int(examples[failure.row])) from None
         rows = examples[branches.parent]
         after = {node: columns[node].take(rows) for node in kept}
         after |= {draw.node: branches.value} if draw else {}
+        reached = _reached(draw, merged, len(examples))
         return after, Expansion(draw, groups, examples, branches, reached, 3 * error)
+
+    def _drawn(self, draw: Draw | None, known: Columns, count: int) -> tuple[Branches, float]:
+        """With the share of itself by which a weight may be off."""
+        arguments, error = graph.evaluate(draw.law.arguments if draw else [], known), 0.0
+        if draw and draw.law.name == "listed" and self.arithmetic is Arithmetic.FLOAT:
+            arguments[1::2], error = intervals.as_doubles(arguments[1::2])
+        return branches_of(draw, arguments, _reached(draw, known, count), self.arithmetic), error
+
+
+def _reached(draw: Draw | None, known: Columns, count: int) -> Mask:
+    return known[draw.reached].spread(count) != 0 if draw else np.zeros(count, bool)
 
 
 def _for_payoffs(body: Body) -> list[Draw]:
