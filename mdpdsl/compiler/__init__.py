@@ -151,7 +151,8 @@ class _Steps:
         self.first, self.model, settings = first, model, model.settings
         self.is_searched = bool(first.program.one(syntax.StatesReachable))
         is_plain = not (model.is_exact or settings.keep_outcomes or settings.whole_tails)
-        self.at_once = SIZE_OF_A_BLOCK // model.size if is_plain and not self.is_searched else 0
+        is_plain &= not (self.is_searched or model.transitions.is_factored)
+        self.at_once = SIZE_OF_A_BLOCK // model.size if is_plain else 0
         self.block = lru_cache(1)(self._block)
 
     def __call__(self, time: int) -> Model:
