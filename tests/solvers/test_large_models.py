@@ -140,3 +140,24 @@ def test_steps_that_cost_nothing_are_bounded_by_a_rough_solve(monkeypatch):
     x = np.arange(401).repeat(2)
     assert np.all(abs(found.values - x * (400 - x)) <= found.bounds)
     assert 0 < found.error_bound < 1e-3
+
+
+def test_a_chain_too_wide_to_eliminate_whose_first_reference_state_is_rare():
+    model = mdpdsl.parse(
+        dedent("""
+        discount 0.98
+        var queue[1..4] in 0..13
+        var at in 1..4
+        action serve(k in 1..4):
+            who ~ {1: 0.1, 2: 0.12, 3: 0.08, 4: 0.15, 0: 0.55}
+            at' = k
+            for i in 1..4:
+                is_served = who == 0 and k == i and at == i
+                queue'[i] = min(13, max(0, queue[i] + (who == i) - is_served))
+            cost sum(i * queue[i] for i in 1..4) + (k != at)
+        """)
+    )
+    policy = mdpdsl.solve(model).policy
+    shares = mdpdsl.chain(model, policy).stationary
+    steps = model.transitions.listed.matrix(len(shares))[model.row_of[policy.choices]]
+    assert shares.sum() == pytest.approx(1) and shares @ steps == pytest.approx(shares, abs=1e-12)

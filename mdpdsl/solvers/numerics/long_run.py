@@ -133,12 +133,17 @@ class LongRun:
                 lengths = expect(self.leaving.rows, time)
                 if longest < np.inf and np.all(lengths < tuning.RARE * self.sizes):
                     break
-            if is_first and self.rows.is_factored:
-                self._choose_references(self._arrivals(tuning.MORE_LAZY_STEPS))
-            elif is_first:
-                nearly = linear_system(transposed(self.rows), 1 - 1e-9)
-                self._choose_references(nearly.solve(np.ones(len(self.rows))))
+            if is_first:
+                self._choose_references(self._rough_shares())
         return system, float(longest)
+
+    def _rough_shares(self) -> Doubles:
+        """The visits over about a million steps, or else the arrivals after a few hundred."""
+        if not self.rows.is_factored:
+            with suppress(Singular):
+                nearly = linear_system(transposed(self.rows), 1 - 1e-6)
+                return nearly.solve(np.ones(len(self.rows)))
+        return self._arrivals(tuning.MORE_LAZY_STEPS)
 
     def _first_step(self) -> Array:
         return self.leaving.rows.spread(np.full(len(self.references), self.one), len(self.rows))
