@@ -270,6 +270,28 @@ def test_points_that_end_in_different_states_are_not_refilled(refills):
     assert found.start_values.tolist() == [5, 0, 5, 0] and refills == [False]
 
 
+@pytest.mark.parametrize("condition", ["time == 3", "d"])
+def test_a_log_of_zero_does_not_hide_a_log_of_less(condition):
+    body = f"d ~ bernoulli(0.5)\nunused = log(1 - x) if {condition} else 0\nx' = 0\nreward 1"
+    with pytest.raises(MdpError, match="x=2"):
+        mdpdsl.solve(mdpdsl.parse("horizon 6\nvar x in 0..2\naction a:\n" + indent(body, "  ")))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "d ~ uniform(0..99)\nfor i in 1..20:\n  reward p * (d + x > i)",
+        "d ~ binomial(900 + x, p)\nreward d",
+        "v = 0\nfor i in 1..3:\n  d ~ uniform(1..2)\n  v = max(v, d - p)\nreward v",
+    ],
+)
+def test_refilling_gives_way_where_it_would_take_more_memory(body, refills, monkeypatch):
+    monkeypatch.setattr(refill, "MOST_NUMBERS", 6000)
+    text = "param p = 1\ndiscount 0\nvar x in 0..1\naction a:\n" + indent(body, "  ")
+    mdpdsl.sweep(mdpdsl.parse(text), {"p": [0.1, 0.2, 0.3, 0.4]})
+    assert refills == [False]
+
+
 def test_a_fault_among_many_steps_names_its_own_time():
     model = mdpdsl.parse("horizon 30\nvar x in 0..1\naction a:\n    reward 1 / (time - 17)")
     assert model.at_step(16).reward.mean[0] == -1

@@ -12,7 +12,15 @@ from mdpdsl.compiler.evaluation.columns import Column
 from mdpdsl.compiler.evaluation.intervals import Enclosure, monotone
 from mdpdsl.compiler.evaluation.operations import Operation, Shortcut
 from mdpdsl.compiler.evaluation.shortcuts import Route, keeping_scale
-from mdpdsl.compiler.evaluation.values import Value, amount, described, kind_of, number, shown
+from mdpdsl.compiler.evaluation.values import (
+    LogOfZero,
+    Value,
+    amount,
+    described,
+    kind_of,
+    number,
+    shown,
+)
 from mdpdsl.model.arithmetic import Arithmetic, Symbolic
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, NotExact, did_you_mean, listing
@@ -22,10 +30,6 @@ from mdpdsl.runtime.options import Option
 HIGHEST_SYMBOLIC_POWER = 1000
 LIBRARY_ROUNDINGS = 8
 """NumPy's `exp`, `log` and `power` are off by at most 4 units in the last place."""
-
-
-class LogOfZero(MdpError):
-    """A reward may yet take it for minus infinity."""
 
 
 def _on(

@@ -14,7 +14,7 @@ from math import inf, lcm
 
 import numpy as np
 
-from mdpdsl.compiler.evaluation.values import Value
+from mdpdsl.compiler.evaluation.values import LogOfZero, Value
 from mdpdsl.model.arithmetic import (
     TINY,
     Arithmetic,
@@ -91,6 +91,13 @@ class Column:
     @property
     def has_fault(self) -> Mask:
         return np.zeros(1, bool) if self.faults is None else self.faults.astype(bool)
+
+    @property
+    def has_log_of_zero(self) -> Mask:
+        marked = self.has_fault
+        if self.faults is not None:
+            marked[marked] = [isinstance(fault, LogOfZero) for fault in self.faults[marked]]
+        return marked
 
     @cached_property
     def extremes(self) -> tuple[int, int]:
@@ -292,12 +299,12 @@ def group(columns: Sequence[Column], count: int) -> tuple[Indices, Indices]:
 
 
 def _distinctions(columns: Sequence[Column]) -> Iterator[Column]:
-    """All that can tell two rows apart: their values, and whether they have failed."""
+    """All that can tell two rows apart: their values, and whether and how they have failed."""
     for source in chain.from_iterable(column.sources() for column in columns):
         if len(source) > 1:
             yield source
             if source.faults is not None:
-                yield Column(source.has_fault.astype(np.int64))
+                yield Column(source.has_fault.astype(np.int64) + source.has_log_of_zero)
 
 
 def _table_size(count: int) -> int:

@@ -9,11 +9,9 @@ from math import nan
 import numpy as np
 
 from mdpdsl.compiler.evaluation import cancellation, graph
-from mdpdsl.compiler.evaluation.builtins import LogOfZero
 from mdpdsl.compiler.evaluation.columns import Column, group, select
 from mdpdsl.compiler.evaluation.graph import Node
 from mdpdsl.compiler.evaluation.values import Value
-from mdpdsl.model.arithmetic import Indices
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError
 
@@ -33,18 +31,12 @@ def other_faults(column: Column) -> Column:
     if column.faults is None:
         return zeros
     faults = column.faults.copy()
-    faults[_rows_of_zero(column)] = None
+    faults[column.has_log_of_zero] = None
     return zeros.failing(faults)
 
 
-def _rows_of_zero(column: Column) -> Indices:
-    failed = np.flatnonzero(column.has_fault)
-    faults = () if column.faults is None else column.faults[failed]
-    return failed[[isinstance(fault, LogOfZero) for fault in faults]]
-
-
 def _mended(node: Node, inputs: list[Node], worst: float, amount: Column, *given: Column) -> Column:
-    if not len(rows := _rows_of_zero(amount)):
+    if not len(rows := np.flatnonzero(amount.has_log_of_zero)):
         return amount
     columns = [column.take(rows) for column in given]
     groups, examples = group(columns, len(rows))

@@ -22,6 +22,10 @@ Value = Any
 """The language finds a value's kind as it runs, so the checks below stand in for a type."""
 
 
+class LogOfZero(MdpError):
+    """A reward may yet take it for minus infinity."""
+
+
 class Word(str):
     """A name that a set declared, such as `sun`."""
 

@@ -84,8 +84,8 @@ class ChoiceCompiler:
                 sizes[action] = size
                 choices, least = choices + size.choices, least + size.least_choices
                 together += size.choices + size.rows * min(size.outcomes, len(self.keys))
-            if action.space.is_stacked and together > MOST_TOGETHER:
-                raise MdpError("these steps or points are too large to compile together")
+            if action.space.is_stacked:
+                _require_few_together(self.choices + self.transitions + together)
             if least > limits.CHOICES:
                 raise _too_large(choices, "choices", limits.CHOICES, action)
         return sizes
@@ -118,6 +118,7 @@ class ChoiceCompiler:
         if not (part := refilled(action, self.keys, self.live, self.payoffs, self.find)):
             return []
         self._count(action, part.dynamics)
+        _require_few_together(self.choices + self.transitions)
         return [part]
 
     def _estimate(self, action: CompiledAction) -> Estimate | None:
@@ -204,6 +205,11 @@ class ChoiceCompiler:
             expected = earlier + (count - earlier) / share
             if count > limit or expected > 2 * limit:
                 raise _too_large(expected, what, limit, action)
+
+
+def _require_few_together(size: float) -> None:
+    if size > MOST_TOGETHER:
+        raise MdpError("these steps or points are too large to compile together")
 
 
 def _may_repay_factoring(size: Estimate, states: int) -> bool:

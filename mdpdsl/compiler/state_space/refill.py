@@ -25,8 +25,8 @@ from mdpdsl.model.process import Payoff
 from mdpdsl.model.transitions import Rows, offsets, reduce_segments, segments
 from mdpdsl.runtime.errors import MdpError
 
-MOST_NUMBERS = 4_000_000
-"""In one table, over all copies."""
+MOST_NUMBERS = 10_000_000
+"""Those that are worked out for one action, over all copies."""
 T = TypeVar("T")
 
 
@@ -45,7 +45,7 @@ def refilled(
         first = _first_copy(live, copies, states)
         if not (choices := action.choices(keys[first], find, stages)):
             return None
-        stages.require_few(_work(choices.steps, states))
+        stages.spend(copies * _work(choices.steps, states))
     except (Unlike, MdpError):
         return None
     with np.errstate(invalid="ignore"):
@@ -53,10 +53,8 @@ def refilled(
     # An infinite amount may lie on a branch that some copy lacks.
     if any(np.isnan(payoff.mean).any() for payoff in dynamics.payoffs.values()):
         return None
-    state, label = (
-        _copied(first[choices.state].astype(np.int32), copies, states),
-        np.tile(choices.label, copies),
-    )
+    state = _copied(first[choices.state].astype(np.int32), copies, states)
+    label = np.tile(choices.label, copies)
     return Part(state, label, choices.labels, _one_after_another(dynamics, copies, states))
 
 
@@ -69,23 +67,31 @@ class Refill(Stages):
         self.of_copies = {slot.value: columns[slot.value] for slot in space.copying}
         structure = [action.guard, *(domain for _, domain in action.bindings)]
         structure += [body.ended, *body.positions, *(draw.reached for draw in body.draws)]
-        self.varying = set(self.of_copies)
+        self.varying: dict[Node, list[Node]] = {node: [] for node in self.of_copies}
+        """What differs among the copies, and the columns that it rests on, which do not."""
         for node in graph.in_order([*structure, *action.stages.reads]):
-            if not self.varying.isdisjoint(node.arguments):
-                self.varying.add(node)
-        if not self.varying.isdisjoint(structure):
+            if self._varies(node.arguments):
+                rests_on = self._columns_for(list(node.arguments))
+                self.varying[node] = [each for each in rests_on if each.constant is None]
+        # Paths that meet in a varying result of earlier draws would have to be kept apart.
+        carried = [node for kept in action.stages.kept for node in kept if node.stage]
+        if self._varies([*structure, *carried]):
             raise Unlike
+        self.numbers = 0.0
         super().__init__(body, space, action.declared.span)
 
-    def require_few(self, rows: float) -> None:
-        if self.copies * rows > MOST_NUMBERS:
+    def spend(self, numbers: float) -> None:
+        self.numbers += numbers
+        if self.numbers > MOST_NUMBERS:
             raise Unlike
 
     def _columns_for(self, nodes: list[Node]) -> list[Node]:
         """What varies is computed where it is used, so only what it rests on tells rows apart."""
-        varying = self.varying
-        found = graph.in_order(nodes, arguments=lambda n: n.arguments if n in varying else ())
-        return [node for node in found if node not in varying]
+        columns = (each for node in nodes for each in self.varying.get(node, [node]))
+        return list(dict.fromkeys(columns))
+
+    def _varies(self, nodes: Sequence[Node]) -> bool:
+        return any(node in self.varying for node in nodes)
 
     def _in_each_copy(
         self, work: Callable[[Columns, int], T], nodes: list[Node], known: Columns, count: int
@@ -94,7 +100,7 @@ class Refill(Stages):
         fixed, of_copy = self._columns_for(nodes), graph.resting_on(self.of_copies, nodes)
         row, rows = group(graph.evaluate(fixed, known), count)
         copy, copies = group(graph.evaluate(of_copy, self.of_copies), self.copies)
-        self.require_few(count)
+        self.spend(len(rows) * len(copies) * len(graph.in_order(nodes, {*fixed, *of_copy})))
         rows, copies = np.tile(rows, len(copies)), copies.repeat(len(rows))
         table = {node: known[node].take(rows) for node in fixed}
         table |= {node: self.of_copies[node].take(copies) for node in of_copy}
@@ -103,22 +109,29 @@ class Refill(Stages):
         except RowError:
             raise Unlike from None
 
-    def _check(self, node: Node, known: Columns, count: int) -> None:
-        self._in_each_copy(partial(super()._check, node), [node], known, count)
+    def _check(self, checks: list[Node], known: Columns, count: int) -> None:
+        super()._check([node for node in checks if node not in self.varying], known, count)
+        if varying := [node for node in checks if node in self.varying]:
+            self._in_each_copy(partial(super()._check, varying), varying, known, count)
 
     def _amounts(self, node: Node, known: Columns, count: int) -> tuple[Array, Array | None]:
         work = partial(super()._amounts, node)
         if node not in self.varying:
             return work(known, count)
+        self.spend(self.copies * count)
         (amounts, errors), copy, row = self._in_each_copy(work, [node], known, count)
         return _spread(amounts, copy, row), None if errors is None else _spread(errors, copy, row)
 
     def _drawn(self, draw: Draw | None, known: Columns, count: int) -> tuple[Branches, float]:
         """A row has each branch that it has in any copy, with probability 0 in the others."""
         work = partial(super()._drawn, draw)
-        if not draw or self.varying.isdisjoint(draw.law.arguments):
+        if not draw or not self._varies(draw.law.arguments):
             return work(known, count)
         nodes = [draw.reached, *draw.law.arguments]
+        # One copy shows how many branches to expect, before they are made for all.
+        middle = np.array([self.copies // 2])
+        one, _ = work(known | {n: c.take(middle) for n, c in self.of_copies.items()}, count)
+        self.spend(self.copies * len(one.parent))
         (drawn, error), copy, row = self._in_each_copy(work, nodes, known, count)
         in_copy, parent = np.divmod(drawn.parent, row.max() + 1)
         branch, examples = group([Column(parent), drawn.value], len(parent))
@@ -126,7 +139,7 @@ class Refill(Stages):
             raise Unlike
         places = in_copy * len(examples) + branch
         own, counts = segments(offsets(np.bincount(parent[examples])), row)
-        self.require_few(len(own))
+        self.spend(self.copies * (len(own) - len(one.parent)))
         probability = _spread(np.bincount(places, drawn.probability, size), copy, own)
         # Branches with the same value were added up.
         error += EPSILON * (np.bincount(places).max() - 1)

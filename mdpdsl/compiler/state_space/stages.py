@@ -82,9 +82,7 @@ class Stages:
 
     def settle(self, stage: int, known: Columns, count: int) -> dict[str, Amount]:
         """Make the checks, and add up the payoffs, that this stage is the first to allow."""
-        for node in self.body.checks:
-            if node.stage == stage:
-                self._check(node, known, count)
+        self._check([node for node in self.body.checks if node.stage == stage], known, count)
         terms: dict[str, list[tuple[Array, Array | None]]] = {}
         for key, node in self.body.payoffs:
             if node.stage == stage:
@@ -95,8 +93,9 @@ class Stages:
         """The columns that a table must have, for these nodes' sake."""
         return nodes
 
-    def _check(self, node: Node, known: Columns, count: int) -> None:
-        graph.evaluate([node], known)[0].require()
+    def _check(self, checks: list[Node], known: Columns, count: int) -> None:
+        for column in graph.evaluate(checks, known):
+            column.require()
 
     def _amounts(self, node: Node, known: Columns, count: int) -> tuple[Array, Array | None]:
         return graph.evaluate([node], known)[0].require().with_errors(self.arithmetic, count)
