@@ -115,7 +115,7 @@ def _stationary(
     for piece in gains.pieces:
         (stage,) = piece.stages
         assert stage.long_run
-        edges = (each.numerator for each in gains.probabilities if piece.ends)
+        edges = (each.dense[0] for each in gains.probabilities if piece.ends)
         holes = {root for each in edges for root in roots_between(each, *piece.ends)}
         pieces.append(
             replace(

@@ -23,7 +23,7 @@ class Condition(NamedTuple):
 
     @property
     def ratio(self) -> Ratio:
-        """A `Verdict` keeps only the margins that hold a symbol."""
+        """The `Verdict` on a best policy keeps only the margins that hold a symbol."""
         assert isinstance(self.margin, Ratio)
         return self.margin
 
@@ -42,6 +42,10 @@ class Verdict(NamedTuple):
     stages: list[Stage]
     conditions: list[Condition]
     fault: NoValue | None
+
+    def holds_at(self, point: Point) -> bool:
+        """For a point at which no margin with a symbol is 0."""
+        return all(value_at(each.margin, point) > 0 for each in self.conditions)
 
 
 def margins(stage: Stage, state: int, choice: int) -> list[Exact]:
@@ -100,7 +104,7 @@ def _improved(stage: Stage, preferred: Rule) -> Rule:
 def verdict_on(
     process: SymbolicProcess, rules: Sequence[Rule], point: Point, is_best: bool
 ) -> Verdict:
-    """Work out the formulas of rules that are given, or that are the best at the point."""
+    """Work out the formulas of rules that are given, or are to be the best at the point."""
     stages = [replace(stage, is_best=is_best) for stage in stages_of(process, rules)]
     conditions, fault = _loop_conditions(stages[0], point)
     if is_best and not (fault and fault.is_unbounded):
@@ -111,7 +115,8 @@ def verdict_on(
             if value_at(margin, point) < 0:
                 margin, fault = -margin, fault or NoValue(state, False)
             conditions.append(Condition(margin))
-    return Verdict(stages, [each for each in conditions if isinstance(each.margin, Ratio)], fault)
+    in_doubt = [each for each in conditions if isinstance(each.margin, Ratio) or each.margin < 0]
+    return Verdict(stages, in_doubt, fault)
 
 
 def verdict_at(

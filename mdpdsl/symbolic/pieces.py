@@ -10,6 +10,8 @@ from itertools import pairwise
 from math import inf, nan
 from typing import NamedTuple
 
+from flint import fmpq_poly
+
 from mdpdsl.model.arithmetic import magnitude
 from mdpdsl.model.rationals import to_flint
 from mdpdsl.runtime import progress
@@ -17,7 +19,7 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.symbolic.evaluation import Stage
 from mdpdsl.symbolic.optimality import Condition, Verdict, best_rules, verdict_at, verdict_on
 from mdpdsl.symbolic.process import Rule, SymbolicProcess
-from mdpdsl.symbolic.ratios import Exact, Polynomial, Ratio, value_at
+from mdpdsl.symbolic.ratios import Exact, Point, Polynomial, Ratio, univariate, value_at
 from mdpdsl.symbolic.roots import Irrational, Real, just_above, roots_between
 
 
@@ -93,7 +95,9 @@ class Line:
 
     def divide(self, low: Real, high: Real) -> tuple[list[Piece], list[Gap]]:
         edges = [*self.poles, *(each.numerator for each in self.probabilities)]
-        cuts = sorted({root for each in edges for root in roots_between(each, low, high)})
+        cuts = sorted(
+            {root for each in edges for root in roots_between(univariate(each), low, high)}
+        )
         pieces: list[Piece] = []
         gaps: list[Gap] = []
         # Between two cuts, the model is valid throughout or nowhere, and keeps its graph.
@@ -113,24 +117,25 @@ class Line:
     def _walk(
         self, low: Real, high: Real, pieces: Sequence[Piece]
     ) -> Iterator[tuple[Real, Real, Verdict]]:
-        """Solve just above `low`. That policy holds up to the first root of its conditions.
+        """A policy that is right just above `low` holds up to the first root of its conditions.
 
-        If that root comes before the point tried, there is a narrow piece between: try closer.
+        The rivals that end one piece usually make the next. Otherwise the process is solved at a
+        point. If a root comes before that point, there is a narrow piece between: try closer.
         """
-        limit = high
+        limit, guess = high, None
         while low < high:
             point = {self.symbol: just_above(low, limit)}
             progress.report(f"finding piece {len(pieces) + 1} of the formula")
             before = pieces[-1].rules if pieces else None
-            rules = self.given or best_rules(self.process.at(point), before)
+            rules = self.given or guess or best_rules(self.process.at(point), before)
             verdict = verdict_on(self.process, rules, point, is_best=not self.given)
-            limit = high
-            # The thinnest margin is the likeliest to end the piece, and then the rest are quick.
-            margins = {condition.ratio for condition in verdict.conditions}
-            for margin in sorted(margins, key=lambda each: magnitude(value_at(each, point))):
-                limit = min(roots_between(margin.numerator, low, limit), default=limit)
-            if limit > point[self.symbol]:
+            limit = _first_root(verdict, point, low, high)
+            inside = {self.symbol: just_above(low, limit)}
+            is_right = verdict.holds_at(inside) if guess else limit > point[self.symbol]
+            guess = None
+            if is_right:
                 yield low, limit, verdict
+                guess = _with_rivals(verdict, limit) if limit < high else None
                 low, limit = limit, high
 
     def _settle_points(self, pieces: list[Piece], gaps: list[Gap]) -> tuple[list[Piece], list[Gap]]:
@@ -151,13 +156,13 @@ class Line:
         return settled, sorted([*gaps, *missed.values()], key=lambda gap: gap[:2])
 
     def _gap_at(self, piece: Piece, value: Real, intervals: Sequence[Gap]) -> Gap | None:
-        if any(_vanishes(pole, value) for pole in self.poles):
+        if any(_vanishes(univariate(pole), value) for pole in self.poles):
             return Gap(value, value, Reason.UNDEFINED)
-        for state, formula in enumerate(piece.stages[0].values):
-            if isinstance(formula, Ratio) and _vanishes(formula.denominator, value):
-                return Gap(value, value, Reason.POLE, state)
         if not self._is_undiscounted_at(value):
             return None
+        for state, formula in enumerate(piece.stages[0].values):
+            if isinstance(formula, Ratio) and _vanishes(formula.dense[1], value):
+                return Gap(value, value, Reason.POLE, state)
         if isinstance(value, Fraction):
             holds = self._agrees(piece, value)
         else:
@@ -206,6 +211,27 @@ class Line:
         return all(not each.fault and each.stages[0].values == expected for each in verdicts)
 
 
+def _first_root(verdict: Verdict, point: Point, low: Real, high: Real) -> Real:
+    """The thinnest margin is the likeliest to end the piece, and then the rest are quick."""
+    margins = {each.margin for each in verdict.conditions if isinstance(each.margin, Ratio)}
+    for margin in sorted(margins, key=lambda each: magnitude(value_at(each, point))):
+        high = min(roots_between(margin.dense[0], low, high), default=high)
+    return high
+
+
+def _with_rivals(verdict: Verdict, value: Real) -> list[Rule] | None:
+    """The policy with the actions that draw level at this value, where there is a single rule."""
+    stage, *later = verdict.stages
+    if later or verdict.fault:
+        return None
+    rivals = {each.choice for each in verdict.conditions if _is_root(each.margin, value)}
+    rule = list(stage.rule)
+    for state, choices in enumerate(stage.process.choices):
+        if level := [choice for choice in choices if choice in rivals]:
+            rule[state] = {level[0]: Fraction(1)}
+    return [rule]
+
+
 def _add_piece(pieces: list[Piece], new: Piece) -> None:
     """A neighbour with the same values grows instead: its policy attains them on both."""
     last = pieces[-1] if pieces else None
@@ -226,10 +252,10 @@ def _all_values(piece: Piece) -> list[Sequence[Exact]]:
 
 
 def _is_root(number: Exact, value: Real) -> bool:
-    return isinstance(number, Ratio) and _vanishes(number.numerator, value)
+    return isinstance(number, Ratio) and _vanishes(number.dense[0], value)
 
 
-def _vanishes(polynomial: Polynomial, value: Real) -> bool:
+def _vanishes(polynomial: fmpq_poly, value: Real) -> bool:
     if isinstance(value, Irrational):
         return value.is_root_of(polynomial)
     return not polynomial(to_flint(value))

@@ -11,7 +11,6 @@ from flint import fmpq_poly
 
 from mdpdsl.model.arithmetic import Number
 from mdpdsl.model.rationals import to_flint, to_fraction
-from mdpdsl.symbolic.ratios import Polynomial, univariate
 
 Real: TypeAlias = "Fraction | Irrational | float"
 """The float is infinite."""
@@ -39,8 +38,8 @@ class Irrational:
         else:
             self.low = middle
 
-    def is_root_of(self, polynomial: Polynomial) -> bool:
-        return bool((univariate(polynomial) % self.polynomial).is_zero())
+    def is_root_of(self, polynomial: fmpq_poly) -> bool:
+        return bool((polynomial % self.polynomial).is_zero())
 
     def approximation(self) -> Fraction:
         while self.high - self.low > abs(self.low) / 2**64:
@@ -94,13 +93,12 @@ def just_above(low: Real, high: Real) -> Fraction:
     return Fraction(floor(left * scale) + 1, scale)
 
 
-def roots_between(polynomial: Polynomial, low: Real, high: Real) -> list[Real]:
-    """The distinct roots, of a polynomial in one symbol, that lie strictly between two numbers."""
-    dense = univariate(polynomial)
+def roots_between(polynomial: fmpq_poly, low: Real, high: Real) -> list[Real]:
+    """The distinct roots that lie strictly between two numbers."""
     left, right = _below(low), _above(high)
-    if -inf < left < right < inf and not _most_roots(dense, left, right):
+    if -inf < left < right < inf and not _most_roots(polynomial, left, right):
         return []
-    factors = (tuple(map(int, factor.coeffs())) for factor, _ in dense.numer().factor()[1])
+    factors = (tuple(map(int, factor.coeffs())) for factor, _ in polynomial.numer().factor()[1])
     return sorted(root for factor in factors for root in _real_roots(factor) if low < root < high)
 
 

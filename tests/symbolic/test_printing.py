@@ -89,11 +89,11 @@ def test_roots_agree_with_sympy():
     for _ in range(20):
         polynomial = (x - Fraction(1, 3)) ** 2 * (chance.randint(1, 9) * x**2 + 3 * x - 4)
         polynomial *= x**5 + sum(chance.randint(-40, 40) * x**k for k in range(5))
-        found = roots_between(polynomial.numerator, -inf, inf)
+        found = roots_between(polynomial.dense[0], -inf, inf)
         expected = sympy.Poly(to_sympy(polynomial)).sqf_part().nroots()
         expected = sorted(float(root) for root in expected if root.is_real)
         assert [float(root) for root in found] == pytest.approx(expected)
-        assert roots_between(polynomial.numerator, found[0], found[-1]) == found[1:-1]
+        assert roots_between(polynomial.dense[0], found[0], found[-1]) == found[1:-1]
     assert [float(sympy.sympify(exactly(r).code)) for r in found] == pytest.approx(expected)
 
 
