@@ -82,7 +82,7 @@ def read_heading(text: str) -> Heading | None:
     if digits[1:] or (digits and (is_formula or letter not in "Vv")):
         raise MdpError("only a value can be asked for after some sweeps, as in V3(good)")
     if letter == "π":
-        return Heading("action", subject.strip())
+        return Heading("action", subject.strip(), of_a_policy=False if is_optimal else None)
     if letter in "Vv":
         sweep = int(digits[0][:9]) if digits else None
         kind = "formula" if is_formula else "value"

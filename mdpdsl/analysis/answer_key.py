@@ -49,6 +49,10 @@ class AnswerKey:
     _sweeps: dict[int, Bounded] = field(default_factory=dict)
 
     @cached_property
+    def optimum(self) -> "AnswerKey":
+        return self if self.policy is None else AnswerKey(self.model, None, self.symbols)
+
+    @cached_property
     def solution(self) -> Solution:
         """In fractions if the model is small, so that a tie is sure."""
         model = as_for_a_backup(self.model)

@@ -93,14 +93,15 @@ class Sheet:
         table = self.table
         asked: dict[Question, int] = {}
         for column, heading in self.columns.items():
+            is_optimal = heading.of_a_policy is False and key.policy is not None
             try:
                 state = state_named(self.model, heading.state)
                 choice = key.choice(state, heading.action) if heading.action else None
                 if heading.sweep is not None:
-                    key.after(heading.sweep)
+                    (key.optimum if is_optimal else key).after(heading.sweep)
             except MdpError as error:
                 raise table.error(error.message, None, column, error.hint) from None
-            question = Question(state, heading.kind, choice, heading.sweep)
+            question = Question(state, heading.kind, choice, heading.sweep, is_optimal)
             if asked.setdefault(question, column) != column:
                 message = f"this asks the same as {table.header[asked[question]]}"
                 raise table.error(message, None, column, "keep one of them")
@@ -171,11 +172,11 @@ def _questions(table: DataTable) -> dict[int, Heading]:
 
 def _require_an_answer(table: DataTable, column: int, heading: Heading, key: AnswerKey) -> None:
     """Refuse a question that the model, or the policy, gives no one right answer to."""
-    model, has_policy, fault, hint = key.model, key.policy is not None, "", "leave out this column"
+    model, fault, hint = key.model, "", "leave out this column"
+    has_policy = key.policy is not None and heading.of_a_policy is not False
     if heading.kind == "action" and has_policy:
-        fault, hint = "actions are marked against the optimum only", f"{hint}, or {Option.POLICY}"
-    elif heading.of_a_policy is False and has_policy:
-        fault, hint = "this asks about the optimum", f"{hint}, or {Option.POLICY}"
+        fault = "actions are marked against the optimum only"
+        hint = f"{hint}, or {Option.POLICY}; or head a question as in best action in worn"
     elif heading.of_a_policy and not has_policy:
         fault, hint = "this asks about a policy", f"name it with {Option.POLICY}"
     elif heading.kind in ("action", "Q") and model.constraints and not has_policy:

@@ -35,6 +35,8 @@ class Question(NamedTuple):
     """That of a Q."""
     sweep: int | None = None
     """For a value on the way to the limit, after how many sweeps."""
+    is_optimal: bool = False
+    """Whether it asks about the optimum, where the others are about a policy."""
 
 
 class Mark(NamedTuple):
@@ -44,8 +46,8 @@ class Mark(NamedTuple):
     ----------
     state : str
     kind : str
-        "action", "value", "formula", or as in "Q(ride)" or "V3". It is "state" for a row whose
-        state could not be read.
+        "action", "value", "formula", or as in "Q(ride)" or "V3". Beside a policy's, the optimum's
+        is as in "optimal value". It is "state" for a row whose state could not be read.
     given : str
         What the student wrote.
     verdict : {"right", "wrong", "missing", "unreadable"}
@@ -112,9 +114,10 @@ class Judge:
         return not self.model.is_terminal[question.state] and expected == expected
 
     def word(self, question: Question) -> str:
+        word = question.kind if question.sweep is None else f"V{question.sweep}"
         if question.choice is not None:
-            return f"Q({self.model.action(question.choice)})"
-        return question.kind if question.sweep is None else f"V{question.sweep}"
+            word = f"Q({self.model.action(question.choice)})"
+        return f"optimal {word}" if question.is_optimal and word != "action" else word
 
     def mark(self, question: Question, texts: tuple[str, ...]) -> tuple[Mark, int | None]:
         """The mark, and for an action the choice that counts towards the loss."""
@@ -146,7 +149,7 @@ class Judge:
 
     def expected(self, question: Question) -> tuple[Any, float]:
         """With its bound. It comes first, so that a fault of the model is not laid on a student."""
-        state, kind, choice, sweep = question
+        state, kind, choice, sweep, _ = question
         if kind == "formula":
             if not self.key.pieces:
                 raise self.model.error("there is no formula at the declared value of the symbol")

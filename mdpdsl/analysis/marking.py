@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from math import nan
 from typing import Any, NamedTuple
 
@@ -104,7 +104,8 @@ def mark(
         A table with the columns student and state, and any of action, value and formula. Or one
         with a row for each student, and headings such as V(good), Q(worn, ride) or action in worn.
     policy : optional
-        Anything that `evaluate` takes. By default the answers are about the optimum.
+        Anything that `evaluate` takes. By default the answers are about the optimum, and so is
+        any question such as V*(good).
     tolerance : float or str, optional
         How far a value may be off: a number, or a share such as "1%". By default a value is right
         if it is within 1%, or correctly rounded to two significant digits or more.
@@ -128,14 +129,19 @@ def mark(
     sheet = Sheet(answers, key)
     named, given = sheet.model, sheet.given
     judge = Judge(key, named, rule, has_decimal_commas=sheet.table.separator == ";")
+    of_optimum = replace(judge, key=key.optimum)
     answered = sorted(sheet.questions, key=_in_order)
-    questions = list(filter(judge.asks, answered))
-    verdict, loss = cache(judge.mark), cache(key.loss)
+    judges = {each: of_optimum if each.is_optimal else judge for each in answered}
+    questions = [each for each in answered if judges[each].asks(each)]
+    verdicts, loss = (
+        {q: cache(partial(judges[q].mark, q)) for q in questions},
+        cache(key.optimum.loss),
+    )
     students: dict[str, Student] = {}
     for name, own in given.items():
         progress.report("marking", len(students) / len(given))
-        judged = [verdict(q, tuple(own.get(q, ()))) for q in questions]
-        marks = judge.together(judged)
+        judged = [verdict(tuple(own.get(q, ()))) for q, verdict in verdicts.items()]
+        marks = of_optimum.together(judged)
         taken = tuple(choice for _, choice in judged if choice is not None)
         right = sum(each.verdict == "right" for each in marks)
         students[name] = Student(
@@ -166,5 +172,6 @@ def _read_tolerance(text: str) -> Tolerance:
 
 
 def _in_order(question: Question) -> tuple[int, ...]:
-    state, kind, choice, sweep = question
-    return state, (*KINDS, "Q").index(kind), choice or 0, -1 if sweep is None else sweep
+    state, kind, choice, sweep, is_optimal = question
+    step = -1 if sweep is None else sweep
+    return state, is_optimal, (*KINDS, "Q").index(kind), choice or 0, step

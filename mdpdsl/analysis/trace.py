@@ -297,8 +297,10 @@ def _policy_iteration(model: Model, name: str | None, policy: Policy | None, cou
     for solution in islice(solutions, count + 1):
         values, bias, *_ = solution.bounded
         new = Round(values, solution.backup.q, solution.policy.weights != 0, bias=bias)
+        if (better := _improved(solution)) is not solution.policy:
+            new = new._replace(improved=better.weights != 0)
         rounds.append(new.with_change(rounds[-1]) if rounds else new)
-    is_settled = _improved(solution) is solution.policy
+    is_settled = rounds[-1].improved is None
     falls_short = False
     if is_settled and model.criterion.is_total:
         optimum = solve(model, exact=model.is_exact)

@@ -31,6 +31,8 @@ class Round(NamedTuple):
     difference: Amount = Amount(np.nan)
     """The largest from the round before."""
     bias: Bounded | None = None
+    improved: Mask | None = None
+    """Marks the choices of the next policy, if there is a better one."""
 
     @property
     def values(self) -> Array:

@@ -87,6 +87,19 @@ def test_a_policys_own_q_and_sweeps():
     assert verdict("V3(worn)", "2.44", policy="always") == "right"
 
 
+def test_one_form_asks_about_a_policy_and_the_optimum():
+    headings = ["V^π(worn)", "V*(worn)", "V3*(worn)", "Best action in worn", "Formula for V*(worn)"]
+    right = ["5", "50/7", "2.8", "mend", "(5γ-2)/((1-γ)(1+γ/2))"]
+    swapped = ["50/7", "5", "2.44", "ride", "1/(1-γ)"]
+    rows = [("student", *headings), ("s1", *right), ("s2", *swapped)]
+    found = mark(parse(BIKE), rows, policy="always")
+    assert [student.right for student in found.students.values()] == [5, 0]
+    assert found.students["s2"].loss == pytest.approx((80 / 7 - 10 + 50 / 7 - 5) / 2)
+    assert "the optimal value of worn (5) is wrong, expected 7.14286" in found.render("csv")
+    with pytest.raises(MdpError, match="against the optimum only"):
+        verdict("π(worn)", "ride", policy="always")
+
+
 def test_compass_points_are_directions_unless_they_are_actions():
     both = "discount 0\ns --up--> s reward 1\ns --down--> s"
     assert [verdict("action in s", x, both) for x in ("North", "south")] == ["right", "wrong"]

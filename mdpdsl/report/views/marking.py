@@ -41,7 +41,7 @@ def _quoted(text: str) -> str:
 def _expected(mark: Mark) -> Cell:
     if mark.kind in ("action", "state"):
         return " or ".join(mark.expected or ())
-    if mark.kind == "formula":
+    if mark.kind.endswith("formula"):
         form = flowing(written(mark.expected))
         return form if len(form.text) <= LONGEST_QUOTE else _quoted(form.text)
     value, rounding = Amount.nearest(mark.expected)
@@ -124,7 +124,7 @@ def record(result: Marking, options: Options) -> dict[str, Any]:
 
 def _mark_record(mark: Mark) -> dict[str, Any]:
     expected = mark.expected
-    if mark.kind == "formula":
+    if mark.kind.endswith("formula"):
         expected = written(expected).code
     elif mark.kind not in ("action", "state"):
         expected = json_number(expected)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpdsl.analysis.trace import Trace
 from mdpdsl.analysis.traced_sweep import Round
-from mdpdsl.model.arithmetic import Indices, as_written, objects
+from mdpdsl.model.arithmetic import Indices, Mask, as_written, objects
 from mdpdsl.model.model import Model
 from mdpdsl.report.columns import (
     Column,
@@ -124,7 +124,10 @@ def _conclusion(result: Trace) -> Iterator[str]:
 
 
 def _taken(result: Trace, step: int, states: Indices, is_grid: bool = False) -> list[str]:
-    model, marks = result.model_at(step), result.rounds[step].taken
+    return _marked(result.model_at(step), result.rounds[step].taken, states, is_grid)
+
+
+def _marked(model: Model, marks: Mask | None, states: Indices, is_grid: bool = False) -> list[str]:
     own = map(model.choices, states.tolist())
     choices = [[c for c in each if marks is not None and marks[c]] for each in own]
     return action_cells(model, choices, is_grid)
@@ -235,8 +238,8 @@ def _improvements(result: Trace, steps: Sequence[int], options: Options) -> Iter
         columns[_named("g" if each.bias else "V", step)] = figures(*each.bounded.at(states))
         if each.bias:
             columns[_named("h", step)] = figures(*each.bias.at(states))
-        if step + 1 < len(result.rounds):
-            pairs = zip(actions, _taken(result, step + 1, states), strict=True)
+        if each.improved is not None:
+            pairs = zip(actions, _marked(model, each.improved, states), strict=True)
             columns["improved"] = ["" if new == old else new for old, new in pairs]
         yield from (Heading(f"Policy {step}"), TextTable.of(columns, left_out))
         if options.q:
