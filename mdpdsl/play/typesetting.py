@@ -26,6 +26,7 @@ from mdpdsl.runtime.errors import printable
 from mdpdsl.runtime.options import without_flags
 
 LONGEST_PLAIN_TABLE, LONGEST_LEFT_SIDE, LONGEST_FRACTION = 30, 24, 90
+WIDEST_GRID = 55
 # The HTML writer puts any text that has a dollar in <code> or <pre>.
 INLINE = re.compile(r"<(code|pre)>.*?</\1>|\$(?P<latex>(?:\\.|[^$\\])*)\$", re.DOTALL)
 STRETCH = re.compile(r"\\(?:left|right)(?![a-z])")
@@ -100,7 +101,11 @@ def _block(block: Block) -> str:
     )
     if isinstance(block, TextTable):
         more = "<p>The menu Download has the whole table.</p>" * bool(block.left_out)
-        return f'<div class="table">{text}</div>{more}'
+        # A grid cannot be split, so a wide one is fitted to the column.
+        width = sum(1 + max(len(text_of(cell)) for cell in each) for each in block.columns)
+        is_wide = not block.headers and width > WIDEST_GRID
+        look = f'class="table wide" style="--characters: {width}"' if is_wide else 'class="table"'
+        return f"<div {look}>{text}</div>{more}"
     return text
 
 

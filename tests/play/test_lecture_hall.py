@@ -48,6 +48,9 @@ def test_no_text_is_small_or_cut_off(window, name):
     settle(window)
     assert window.locator(".picture").is_visible() == (name != "ten_armed_testbed")
     assert faults(window) == []
+    assert window.locator(".picture, .table").evaluate_all(
+        "all => all.every(each => each.scrollWidth <= each.clientWidth + 2)"
+    )
 
 
 @pytest.mark.parametrize("tab", ["Formula", "Worked solution", "Step by step"])

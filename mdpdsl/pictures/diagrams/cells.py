@@ -8,6 +8,7 @@ from math import sqrt
 
 import numpy as np
 
+from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Array, Indices, Number
 from mdpdsl.model.bounded import Bounded
 from mdpdsl.model.model import Model
@@ -29,12 +30,14 @@ from mdpdsl.pictures.scene.shapes import (
     fitted,
     line,
 )
-from mdpdsl.pictures.scene.style import INK
+from mdpdsl.pictures.scene.style import INK, NARROW
 from mdpdsl.report.grids import arrows_for
 
 DIRECTIONS = {"↑": 1j, "→": 1, "↓": -1j, "←": -1}
 LONGEST_LIST = 16
 """Characters of tied actions that can be read in a cell."""
+COLUMNS_AT_EASE = 7
+"""A wider grid must save room, to be read in a page's column."""
 MAX_TRANSITIONS = 200_000
 """A larger model is not searched for what its exits pay."""
 
@@ -55,6 +58,11 @@ class Cells:
         return {action: DIRECTIONS[arrow] for action, arrow in arrows.items()}
 
     @cached_property
+    def is_tight(self) -> bool:
+        grid = self.model.source.grid
+        return NARROW.get() and bool(grid) and len(grid[0]) > COLUMNS_AT_EASE
+
+    @cached_property
     def font(self) -> float:
         """One size for all values, at which the widest fits between two arrows."""
         states = range(self.model.states.combinations)
@@ -62,7 +70,8 @@ class Cells:
         sizes = [extent(_value(values, state), 1) for values in known for state in states]
         widest, tallest = max(size.real for size in sizes), max(size.imag for size in sizes)
         has_arrows = self.directions and any(each.marks is not None for each in self.overlays)
-        return self.side * min(0.5 / tallest, 0.27, (0.58 if has_arrows else 0.8) / widest)
+        room = (0.67 if self.is_tight else 0.58) if has_arrows else 0.8
+        return self.side * min(0.5 / tallest, 0.27, room / widest)
 
     @cached_property
     def note_font(self) -> float:
@@ -155,21 +164,26 @@ class Cells:
                 )
         named = [action for action in marked if action not in self.directions]
         if named and is_roomy:
-            text = ", ".join(named)
+            text, font = ", ".join(named), min(self.note_font, side * 0.17)
+            if self.is_tight:
+                text, font = ",".join(map(self.short_name, named)), self.note_font
             if len(named) > 1 and len(text) > LONGEST_LIST:
                 text = named[0] + (", …" if model.source.grid else "*")
             below = centre - (0.21 if self.directions else 0.32) * side * 1j
-            yield fitted(below, [labels.name(text)], min(self.note_font, side * 0.17), side * 0.9)
+            yield fitted(below, [labels.name(text)], font, side * 0.9)
         elif named and self.model.source.grid:
             yield Box(centre, complex(side, side) * 0.2, INK, INK, 0)
         elif named:
-            short = named[0].arguments if self.has_one_verb else ()
-            text = (",".join(map(label_of, short)) or named[0]) + ("*" if len(named) > 1 else "")
+            text = self.short_name(named[0]) + ("*" if len(named) > 1 else "")
             yield fitted(centre, [labels.name(text.replace("-", "−"))], side * 0.55, side * 0.9)
+
+    def short_name(self, action: Action) -> str:
+        return ",".join(map(label_of, action.arguments if self.has_one_verb else ())) or action
 
     @cached_property
     def has_one_verb(self) -> bool:
-        return len({action.name for action in self.model.actions}) == 1
+        """Among the actions that have no arrow."""
+        return len({each.name for each in self.model.actions if each not in self.directions}) == 1
 
     def action_values(self, overlay: Overlay, state: int, centre: Point) -> Iterator[Shape]:
         """A triangle for each direction, and the other actions by name in the middle."""
