@@ -26,7 +26,7 @@ from mdpdsl.runtime.errors import printable
 from mdpdsl.runtime.options import without_flags
 
 LONGEST_PLAIN_TABLE, LONGEST_LEFT_SIDE, LONGEST_FRACTION = 30, 24, 90
-WIDEST_GRID = 55
+WIDEST_TABLE = 50
 # The HTML writer puts any text that has a dollar in <code> or <pre>.
 INLINE = re.compile(r"<(code|pre)>.*?</\1>|\$(?P<latex>(?:\\.|[^$\\])*)\$", re.DOTALL)
 STRETCH = re.compile(r"\\(?:left|right)(?![a-z])")
@@ -101,9 +101,11 @@ def _block(block: Block) -> str:
     )
     if isinstance(block, TextTable):
         more = "<p>The menu Download has the whole table.</p>" * bool(block.left_out)
-        # A grid cannot be split, so a wide one is fitted to the column.
-        width = sum(1 + max(len(text_of(cell)) for cell in each) for each in block.columns)
-        is_wide = not block.headers and width > WIDEST_GRID
+        # A wide table is fitted to the column, with less padding and then smaller type.
+        width = sum(
+            1 + max((len(text_of(cell)) for cell in each), default=0) for each in block.columns
+        )
+        is_wide = width > WIDEST_TABLE
         look = f'class="table wide" style="--characters: {width}"' if is_wide else 'class="table"'
         return f"<div {look}>{text}</div>{more}"
     return text

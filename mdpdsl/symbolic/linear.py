@@ -19,7 +19,7 @@ from mdpdsl.runtime.options import Option, command
 from mdpdsl.solvers.numerics.fractions_system import SparseElimination
 from mdpdsl.solvers.numerics.graphs import strong_components
 from mdpdsl.symbolic.process import rows_of
-from mdpdsl.symbolic.ratios import Exact, Polynomial, Ratio
+from mdpdsl.symbolic.ratios import Exact, Polynomial, Ratio, sum_of_products
 
 FEW_UNKNOWNS = 5
 MAX_COUPLED = 400
@@ -33,7 +33,7 @@ class Linear(NamedTuple):
     terms: Mapping[int, Exact]
 
     def with_values(self, values: Mapping[int, Exact]) -> Linear:
-        known = sum(weight * values[k] for k, weight in self.terms.items() if k in values)
+        known = sum_of_products((x, values[k]) for k, x in self.terms.items() if k in values)
         rest = {k: weight for k, weight in self.terms.items() if k not in values}
         return Linear(self.constant + known, rest)
 
@@ -97,9 +97,20 @@ def _components(system: System) -> list[list[int]]:
 
 
 def _eliminated(system: System) -> dict[int, Exact]:
+    system = _by_differences(system) if len(system) > FEW_UNKNOWNS else system
     elimination = SparseElimination({k: dict(right.terms) for k, right in system.items()})
     constants = {k: right.constant for k, right in system.items()}
     return elimination.backwards(elimination.forwards(constants))
+
+
+def _by_differences(system: System) -> System:
+    """Unknowns with the same terms differ by a constant, which is quick to substitute."""
+    firsts: dict[frozenset[tuple[int, Exact]], int] = {}
+    shorter = dict(system)
+    for unknown, (constant, terms) in system.items():
+        if (first := firsts.setdefault(frozenset(terms.items()), unknown)) != unknown:
+            shorter[unknown] = Linear(constant - system[first].constant, {first: Fraction(1)})
+    return shorter
 
 
 def _is_pencil(weights: set[Ratio]) -> bool:

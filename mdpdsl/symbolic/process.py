@@ -19,7 +19,7 @@ from mdpdsl.model.untimed import decisions
 from mdpdsl.solvers.checks import steps_of
 from mdpdsl.solvers.numerics import graphs
 from mdpdsl.solvers.numerics.problem import Problem
-from mdpdsl.symbolic.ratios import Exact, Point, Ratio, value_at
+from mdpdsl.symbolic.ratios import Exact, Point, Ratio, sum_of_products, value_at
 
 Distribution = dict[int, Exact]
 """Probabilities, none of them 0, by next state or by choice."""
@@ -123,7 +123,7 @@ class SymbolicProcess:
             yield from step.numbers()
 
     def expect(self, choice: int, values: Sequence[Exact]) -> Exact:
-        return sum(share * values[state] for state, share in self.transitions[choice].items())
+        return sum_of_products((p, values[state]) for state, p in self.transitions[choice].items())
 
     @cached_property
     def looping(self) -> set[int]:

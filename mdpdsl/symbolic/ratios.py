@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property, reduce
 from typing import Any, TypeAlias
@@ -160,6 +160,24 @@ def _from_terms(
 ) -> Ratio:
     ring = symbols_named(names)[0].numerator.context()
     return Ratio(ring.from_dict(numerator), ring.from_dict(denominator), names)
+
+
+def sum_of_products(pairs: Iterable[tuple[Exact, Exact]]) -> Exact:
+    """Terms over one denominator are added up before they are reduced, which is the slow part."""
+    total: Exact = 0
+    above: list[Polynomial] = []
+    below: list[Polynomial] = []
+    for weight, value in pairs:
+        if not isinstance(value, Ratio):
+            total += weight * value
+            continue
+        like, (numerator, denominator) = value, value.parts_of(weight)
+        if (denominator := denominator * value.denominator) in below:
+            above[below.index(denominator)] += numerator * value.numerator
+        else:
+            above.append(numerator * value.numerator)
+            below.append(denominator)
+    return sum(map(like.quotient, above, below), total) if below else total
 
 
 def constant(number: Exact) -> Number:

@@ -119,6 +119,12 @@ action step:
     compare_along(model, "γ", None, 0)
 
 
+@pytest.mark.parametrize("criterion", ["discount 0.9", "average"])
+def test_states_that_share_their_transitions(criterion):
+    text = mdpdsl.example("access_control").source.file.text.replace("average", criterion)
+    compare_along(mdpdsl.parse(text, params={"servers": 2}), "freed", None, 0)
+
+
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_a_worked_solution_reaches_the_exact_values(criterion):
     for seed in SEEDS:

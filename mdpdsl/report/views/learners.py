@@ -11,6 +11,7 @@ from mdpdsl.report.columns import Column, table_of
 from mdpdsl.report.document import Block, Cell, Options, cut, paragraph
 from mdpdsl.report.figures import figure, json_number
 from mdpdsl.report.views import weights
+from mdpdsl.report.views.learning import can_end
 from mdpdsl.report.views.samples import (
     DIGITS,
     band_columns,
@@ -158,7 +159,7 @@ def _notes(result: Learners, first: Learning) -> Iterator[str]:
     }
     if own := sorted(name for name in defaults if "(" in name):
         yield f"Further settings: {'; '.join(own)}."
-    if cut := [each for each in result.learners.values() if each.cut_short]:
+    if cut := [each for each in result.learners.values() if each.cut_short and can_end(each.model)]:
         most = max(each.cut_short / each.episodes for each in cut)
         yield f"The step limit cut up to {100 * most:.3g}% of a learner's episodes short."
     yield from dict.fromkeys(

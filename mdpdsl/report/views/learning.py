@@ -7,6 +7,7 @@ import numpy as np
 
 from mdpdsl.learning.results import Comparison, Learning
 from mdpdsl.learning.simulator import models_of
+from mdpdsl.model.model import Model
 from mdpdsl.report import grids
 from mdpdsl.report.columns import Column, by_action, records, shown
 from mdpdsl.report.document import (
@@ -235,6 +236,10 @@ def _loss(result: Learning, comparison: Comparison) -> Block:
     return paragraph(*parts, ".")
 
 
+def can_end(model: Model) -> bool:
+    return bool(model.is_terminal.any()) or model.criterion.has_horizon
+
+
 def _experience(result: Learning) -> Iterator[Block]:
     untried = result.never_tried
     heading = "States never visited" if result.learner.predicts else "Pairs never tried"
@@ -248,7 +253,7 @@ def _experience(result: Learning) -> Iterator[Block]:
     episodes, short = (f"{x:,.1f}".removesuffix(".0") for x in (result.episodes, result.cut_short))
     limit = counted(result.budget.max_steps, "step")
     parts: list[Cell] = [f"Episodes in a run: {episodes}; the limit of {limit} cut {short} short."]
-    if not (result.model.is_terminal.any() or result.model.criterion.has_horizon):
+    if not can_end(result.model):
         parts = [f"The task never ends, so it is begun again every {limit}: {episodes} episodes."]
     if not np.isnan(result.late_return.mean):
         parts.append(f" Mean {cost_or(result.model, 'return')} while learning, in the last fifth")
