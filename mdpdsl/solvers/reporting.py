@@ -118,7 +118,7 @@ def best_of(q: Bounded, first: Indices) -> Bounded:
     return Bounded(best, np.fmax(reduce_segments(np.fmax, excess, first), 0))
 
 
-def q_with_bounds(model: Model, payoff: Payoff, later: Bounded) -> Bounded:
+def q_with_bounds(model: Process, payoff: Payoff, later: Bounded) -> Bounded:
     problem = choices_of(model, payoff)
     q = q_values(problem, later.values) if problem.discount else payoff.mean + 0
     if model.is_exact:

@@ -14,6 +14,7 @@ from mdpdsl.runtime.errors import MdpError
 from mdpdsl.runtime.showing import Showable
 from mdpdsl.solvers.api import evaluate, solve
 from mdpdsl.solvers.checks import require_no_constraints
+from mdpdsl.solvers.reporting import q_with_bounds
 from mdpdsl.solvers.results import Solution
 from mdpdsl.symbolic.evaluation import Stage, look_ahead
 from mdpdsl.symbolic.ratios import Exact
@@ -144,7 +145,13 @@ def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExpla
     shares, options = dict(solution.policy.rows[state]), []
     for choice in (choice for choice in model.choices(state) if q[choice] == q[choice]):
         row = plain.transitions[plain.row_of[choice]]
-        total = q.item(choice) + gain
+        total, error = q.item(choice) + gain, q_bounds.item(choice) + gain_bound * (1 + EPSILON)
+        keeps_gain = not is_average or bool(is_finite(total))
+        if choice in shares and not keeps_gain:
+            # A random policy may mix actions that lead to different gains, whose Q is infinite.
+            totals = q_with_bounds(plain, plain.reward, later)
+            gains = solution.bounded.values.at(model.state_of)
+            total, error = (totals.minus(timed.time.times(gains)) if timed else totals).item(choice)
         options.append(
             ActionBackup(
                 choice,
@@ -153,8 +160,8 @@ def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExpla
                 total,
                 shares.get(choice, 0),
                 bool(is_best[choice]),
-                not is_average or bool(is_finite(total)),
-                q_bounds.item(choice) + gain_bound * (1 + EPSILON),
+                keeps_gain,
+                error,
                 0 if model.is_exact else plain.reward.error.item(choice),
                 *((each.values.item(choice) for each in timed[1:]) if timed else ()),
             )

@@ -194,7 +194,11 @@ def test_the_address_that_opens_the_browser_works_once():
 def test_the_first_step_gives_no_later_one_away(criterion, method):
     text = f"{criterion}\na --rest--> a reward 1\na --work--> a reward 77"
     first, second = (html_of(text, View("steps", method, step)) for step in (0, 1))
-    assert "<td>work" not in first and "<td>work" in second
+    assert "<td>work" in second and ("77" in second or "154" in second)
+    # Policy iteration shows which action its first values favour, but not what that is worth.
+    assert (
+        "77" not in first and "154" not in first and ("<td>work" in first) == ("improved" in first)
+    )
 
 
 def test_the_table_does_not_wait_for_the_picture(monkeypatch):

@@ -212,3 +212,13 @@ def test_a_merged_piece_still_leaves_out_a_point_without_a_formula():
         b --on--> t reward x""")
     text = formula(model, symbols="x", range="-1..1").render(where='state == "b"')
     assert "for −1 ≤ x ≤ 1, x ≠ 0:" in text and "Breakpoints" not in text
+
+
+@pytest.mark.parametrize(("time", "totals"), [("", [3, 0]), (" duration 2", [1, -2])])
+def test_a_backup_that_mixes_actions_with_different_gains(time, totals):
+    """The gain of s is 1, and the other two states have no bias."""
+    text = f"average\ns --up--> good reward 3{time}\ns --down--> bad{time}\n"
+    loops = "good --> good reward 2{0}\nbad --> bad{0}".format(time and " duration 1")
+    found = explain(parse(text + loops), "uniform", state="s")
+    assert [option.total for option in found.backup.options] == totals
+    assert "∞" not in found.render("table")
