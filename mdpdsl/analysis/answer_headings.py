@@ -55,10 +55,15 @@ def is_of_the_form(text: str) -> bool:
     return bool(OF_THE_FORM.fullmatch(heading_key(text)) or GRADING.fullmatch(text))
 
 
-def read_heading(text: str) -> Heading | None:
+def read_heading(text: str, policy: str | None) -> Heading | None:
     """Words may stand around it, as in "2. What is V*(good)?"."""
     text = " ".join(unicodedata.normalize("NFKC", text).replace("∗", "*").split())
     text = ASIDES.sub("", re.sub(r"\^\{?\((\d+)\)", r"\1", text)).rstrip("?:. ")
+    names_it = 0
+    if policy:
+        name = re.escape(policy)
+        text = re.sub(rf"(?<=[VvQq])[_^]\{{?{name}\}}?(?=\()", "π", text)
+        text, names_it = re.subn(rf",? under (?:the )?(?:policy )?{name}(?: policy)?$", "", text)
     found = list(FUNCTION.finditer(text))
     if len(found) > 1:
         raise MdpError("this heading names more than one question", hint="keep only what is asked")
@@ -78,6 +83,8 @@ def read_heading(text: str) -> Heading | None:
         raise MdpError("a number after π may be a policy's or a sweep's", hint=hint)
     digits, is_formula = re.findall(r"\d+", marks), bool({"formula", "closed", "terms"} & {*words})
     is_optimal = "*" in marks or "optimal" in words or "best" in words
+    if is_optimal and names_it:
+        raise MdpError("this heading names both a policy and the optimum", hint="keep one")
     of_a_policy = False if is_optimal else True if "π" in marks or "pi" in marks else None
     if digits[1:] or (digits and (is_formula or letter not in "Vv")):
         raise MdpError("only a value can be asked for after some sweeps, as in V3(good)")

@@ -14,8 +14,10 @@ from mdpdsl.data.margins import without_footer
 from mdpdsl.data.reading import read_table
 from mdpdsl.data.table import DataTable, heading_key
 from mdpdsl.model.model import Model, OpenModel
+from mdpdsl.model.policy import PolicyLike
 from mdpdsl.runtime.errors import MdpError, listing
 from mdpdsl.runtime.options import Option
+from mdpdsl.solvers.checks import policy_name
 
 KINDS = ("action", "value", "formula")
 STUDENT = (
@@ -45,7 +47,7 @@ class Sheet:
         student = [j for name in STUDENT if (j := table.find(name)) is not None]
         student = student or [table.index("student")]
         state = table.find("state")
-        columns = _questions(table) if state is None else _kinds(table)
+        columns = _questions(table, key.policy) if state is None else _kinds(table)
         used = [*student, *([] if state is None else [state]), *columns]
         # A row with an answer is a student's, even if the student is called Sum.
         table = without_footer(
@@ -55,7 +57,7 @@ class Sheet:
         if len(table) > MAX_ROWS:
             raise table.error(f"there are {len(table):,} rows to mark; the limit is {MAX_ROWS:,}")
         for column, heading in columns.items():
-            if any(table.column(column)):
+            if state is None or any(table.column(column)):
                 _require_an_answer(table, column, heading, key)
         are_formulas = all(heading.kind == "formula" for heading in columns.values())
         self.model = key.formula.model if are_formulas else key.solution.model
@@ -156,11 +158,11 @@ def _kinds(table: DataTable) -> dict[int, Heading]:
     return columns
 
 
-def _questions(table: DataTable) -> dict[int, Heading]:
+def _questions(table: DataTable, policy: PolicyLike) -> dict[int, Heading]:
     columns = {}
     for column, text in enumerate(table.header):
         try:
-            if not is_of_the_form(text) and (heading := read_heading(text)):
+            if not is_of_the_form(text) and (heading := read_heading(text, policy_name(policy))):
                 columns[column] = heading
         except MdpError as error:
             raise table.error(error.message, None, column, error.hint) from None

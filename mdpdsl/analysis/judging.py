@@ -23,6 +23,7 @@ LEFT_SIDE = re.compile(r"(.)([^(\[]*)(?:[(\[](?:s ?=(?!.*=))?(.*)[)\]])?")
 """As in V*(good): a letter, what decorates it, and its argument."""
 POLICY_AT = re.compile(r"(?:π|\\?[Pp]i)[_^{]*[*∗]?\}? ?\((.*?)\) ?= ?(.+)")
 """As in π*(worn) = mend."""
+OF_A_POLICY = re.compile(r"[_^{]*(π|\\?pi)\}?")
 ANY_STATE = ("s", "x", "i", "state", "·")
 DATE = "it is a date, which a spreadsheet may have made of what was typed"
 
@@ -215,6 +216,10 @@ class Judge:
             return ""
         state, (letter, decoration, argument) = question.state, parts.groups()
         decoration = NUMBERED_POLICY.sub("π", unicodedata.normalize("NFKC", decoration))
+        if self.key.policy not in (None, "optimal") and {"*", "∗"} & set(decoration):
+            return f"{left} is of the optimum, and not of the policy"
+        if question.is_optimal and OF_A_POLICY.fullmatch(decoration):
+            return f"{left} is of the policy, and not of the optimum"
         count = re.match(r"[_^{(*]*(\d+)[})]*", decoration)
         sweep, horizon = question.sweep, self.model.criterion.has_horizon
         if count and (sweep is not None or (argument and horizon)):

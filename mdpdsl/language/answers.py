@@ -15,6 +15,7 @@ LATEX_LAYOUT = re.compile(
 SUBSCRIPT = re.compile(r"_\{(\w+)\}|\{\\_\}|\\_")
 STYLED = re.compile("[\U0001d400-\U0001d7ff]")
 """The italic and bold letters that an equation editor gives."""
+ABOUT = re.compile(r"^(?:about|approx\.?|approximately|roughly) (?=[-−\d])", re.IGNORECASE)
 SMALL_FRACTION = re.compile("[¼-¾⅐-⅞]")
 MIXED_NUMBER = re.compile(r"(?<![\w.,/^])(?<![/^] )(\d{1,30}) (\d{1,30})[/⁄](\d{1,30})(?![\d.,^])")
 MIXED_OR_PRODUCT = re.compile(
@@ -40,6 +41,7 @@ def parse_answer(text: str) -> Tree[Token]:
     # In a model this begins a comment, which would hide the rest of the answer.
     if "#" in text:
         raise MdpError("# has no meaning here")
+    text = ABOUT.sub("", text)
     if MIXED_OR_PRODUCT.search(text):
         raise MdpError("it may be a mixed number or a product")
     try:

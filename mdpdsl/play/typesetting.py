@@ -33,6 +33,8 @@ STRETCH = re.compile(r"\\(?:left|right)(?![a-z])")
 SIGN = r"(?:[-+=<>]|\\(?:cdot|approx|le|ge)) "
 GAP = rf"(?<=[\w)}}]) (?={SIGN})|(?<=\)) (?=(?:\\big)?\()|(?<=,)\\ "
 """Where a line may break: before a sign, between two brackets, or after a comma."""
+OPTION = re.compile(r"(?<=,\\ )(?=\\\w+\{[^{}]*\}\\colon)")
+"""Where a line had best break: before an action of a maximum."""
 TOKEN = re.compile(rf"(?P<gap>{GAP})|\\frac|\\.|[{{}}]")
 NUMBER = re.compile(r"-?[\d.]+(/\d+)?")
 CONVERTER = LatexToMathML(macros={"colon": r"{:}\;"})
@@ -123,7 +125,8 @@ def _math(math: Math) -> str:
 def _wrapped(latex: str, style: str = "") -> str:
     """Browsers do not break MathML, so each term is a formula of its own."""
     latex = STRETCH.sub(r"\\big", flowing(Math("", latex)).latex)
-    return "<wbr>".join(_terms(latex, style))
+    first, *options = ("<wbr>".join(_terms(part, style)) for part in OPTION.split(latex))
+    return first + "".join(f'<span class="option">{option}</span>' for option in options)
 
 
 def _terms(latex: str, style: str) -> Iterator[str]:

@@ -178,8 +178,13 @@ class Line:
         return None if holds else Gap(value, value, Reason.JUMP)
 
     def _is_undiscounted_at(self, value: Real) -> bool:
-        """Anywhere else, values are continuous, so the formulas hold up to their ends."""
+        """Anywhere else, values are continuous, so the formulas hold up to their ends.
+
+        Steps that take no time are not discounted, and close a loop where an edge vanishes.
+        """
         criterion = self.process.criterion
+        if self.process.times and any(_is_root(each, value) for each in self.probabilities):
+            return True
         discount = criterion.discount
         return not criterion.has_horizon and (discount == 1 or _is_root(1 - discount, value))
 
@@ -204,10 +209,13 @@ class Line:
         """Whether the piece's policy attains its formulas at this point, and none does better."""
         point = {self.symbol: value}
         expected = [value_at(formula, point) for formula in piece.stages[0].values]
-        verdicts = [verdict_at(self.process, piece.rules, point, is_best=False)]
-        if not self.given:
-            best = best_rules(self.process.at(point), piece.rules)
-            verdicts.append(verdict_at(self.process, best, point, is_best=True))
+        try:
+            verdicts = [verdict_at(self.process, piece.rules, point, is_best=False)]
+            if not self.given:
+                best = best_rules(self.process.at(point), piece.rules)
+                verdicts.append(verdict_at(self.process, best, point, is_best=True))
+        except ZeroDivisionError:  # A loop takes no time.
+            return False
         return all(not each.fault and each.stages[0].values == expected for each in verdicts)
 
 

@@ -100,6 +100,26 @@ def test_one_form_asks_about_a_policy_and_the_optimum():
         verdict("π(worn)", "ride", policy="always")
 
 
+@pytest.mark.parametrize(
+    ("heading", "text", "wanted"),
+    [
+        ("V^always(worn)", "5", "right"),
+        ("V_{always}(worn)", "about 5", "right"),
+        ("Value of worn under the policy always", "V^π(worn) = 5", "right"),
+        ("V^π(worn)", "V*(worn) = 5", "wrong"),
+        ("V*(worn)", "V^π(worn) = 50/7", "wrong"),
+        ("V*(worn)", "V^{π*}(worn) = 50/7", "right"),
+    ],
+)
+def test_a_policy_and_the_optimum_are_told_apart(heading, text, wanted):
+    assert verdict(heading, text, policy="always") == wanted
+
+
+def test_a_question_with_no_right_answer_is_refused_though_nobody_answers_it():
+    with pytest.raises(MdpError, match="against the optimum only"):
+        mark(parse(BIKE), [("Name", "V(worn)", "π(worn)"), ("s", "5", "")], policy="always")
+
+
 def test_compass_points_are_directions_unless_they_are_actions():
     both = "discount 0\ns --up--> s reward 1\ns --down--> s"
     assert [verdict("action in s", x, both) for x in ("North", "south")] == ["right", "wrong"]

@@ -67,6 +67,25 @@ def test_formulas_wrap(page, tab):
     )
 
 
+@pytest.mark.parametrize(("columns", "cost"), [(10, 0.04), (14, 1234.5)])
+def test_a_wide_grid_with_long_values_fits(page, columns, cost):
+    row = ". " * (columns - 1)
+    text = f'''discount 0.95
+grid """
+{row}G
+{row}.
+"""
+terminal when cell(pos) == "G" value 0.25
+action go(d in directions):
+ pos' = move(pos, d)
+ reward -{cost}'''
+    write(page, text)
+    expect(report(page)).to_contain_text("discount 0.95")
+    settle(page)
+    assert faults(page) == []
+    assert page.locator(".picture").evaluate("e => e.scrollWidth <= e.clientWidth + 2")
+
+
 def test_a_picture_can_be_enlarged(page):
     open_model(page, "four_by_three")
     settle(page)

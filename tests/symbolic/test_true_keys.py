@@ -9,7 +9,7 @@ import pytest
 import sympy
 from matplotlib.figure import Figure
 
-from mdpdsl import evaluate, explain, formula, parse, solve, trace
+from mdpdsl import evaluate, example, explain, formula, parse, solve, trace
 from mdpdsl.report.document import Equations, Heading, Options
 from mdpdsl.report.views.explanation import document
 
@@ -222,3 +222,18 @@ def test_a_backup_that_mixes_actions_with_different_gains(time, totals):
     found = explain(parse(text + loops), "uniform", state="s")
     assert [option.total for option in found.backup.options] == totals
     assert "∞" not in found.render("table")
+
+
+@pytest.mark.parametrize("criterion", ["discount 1/2", "average"])
+@pytest.mark.parametrize("reward", [0, 1])
+def test_no_formula_holds_where_a_loop_takes_no_time(criterion, reward):
+    text = f"""param p = 1/2
+{criterion}
+a --> a prob p duration 0 reward {reward} | b prob 1 - p duration 1
+b --> b duration 1"""
+    (piece,) = formula(parse(text), symbols="p").pieces
+    assert piece.holds_at(Fraction(0)) and not piece.holds_at(Fraction(1))
+
+
+def test_formulas_with_no_breakpoint_are_shown():
+    assert "V*(0,0) = γ¹³" in formula(example("dyna_maze")).render("table")

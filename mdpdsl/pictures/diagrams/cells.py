@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import sqrt
+from math import floor, log10, sqrt
 
 import numpy as np
 
@@ -36,8 +36,10 @@ from mdpdsl.report.grids import arrows_for
 DIRECTIONS = {"↑": 1j, "→": 1, "↓": -1j, "←": -1}
 LONGEST_LIST = 16
 """Characters of tied actions that can be read in a cell."""
-COLUMNS_AT_EASE = 7
+COLUMNS_AT_EASE = 5
 """A wider grid must save room, to be read in a page's column."""
+COLUMN_EMS = 49
+"""The width of that column, in the smallest type that can be read."""
 MAX_TRANSITIONS = 200_000
 """A larger model is not searched for what its exits pay."""
 
@@ -50,6 +52,17 @@ class Cells:
     """Whether a cell can hold a number."""
     overlays: Sequence[Overlay]
     colormap: Colormap
+    places: int | None = None
+    """The decimal places of all values, if they must be short."""
+
+    def in_a_column(self) -> "Cells":
+        """With as many digits as can be read there, or else with colours and arrows alone."""
+        whole = floor(log10(max(abs(self.colormap.low), abs(self.colormap.high)) or 1)) + 1
+        for places in (None, max(0, 3 - whole), max(0, 2 - whole)):
+            cells = replace(self, places=places)
+            if len(self.model.source.grid[0]) * self.side <= COLUMN_EMS * cells.font:
+                return cells
+        return replace(self, is_roomy=False)
 
     @cached_property
     def directions(self) -> dict[str, Point]:
@@ -67,7 +80,7 @@ class Cells:
         """One size for all values, at which the widest fits between two arrows."""
         states = range(self.model.states.combinations)
         known = (each.values for each in self.overlays if each.values)
-        sizes = [extent(_value(values, state), 1) for values in known for state in states]
+        sizes = [extent(self.value(values, state), 1) for values in known for state in states]
         widest, tallest = max(size.real for size in sizes), max(size.imag for size in sizes)
         has_arrows = self.directions and any(each.marks is not None for each in self.overlays)
         room = (0.67 if self.is_tight else 0.58) if has_arrows else 0.8
@@ -77,7 +90,9 @@ class Cells:
     def note_font(self) -> float:
         """Of the letters and actions beside a value, which is the largest text."""
         has_values = any(each.values is not None for each in self.overlays)
-        return self.font if has_values and self.is_roomy else self.side * 0.24
+        if not self.is_roomy:
+            return self.side * 0.5
+        return self.font if has_values else self.side * 0.24
 
     @cached_property
     def q_font(self) -> float:
@@ -122,7 +137,7 @@ class Cells:
             lines = letter + (self.question(states, character) if self.is_roomy else [])
             yield fitted(centre, lines, side * (0.24 if self.is_roomy else 0.6), side * 0.8)
         elif self.is_roomy:
-            value = Text(centre, _value(overlay.values, state), self.font)
+            value = Text(centre, self.value(overlay.values, state), self.font)
             if "/".join(each.text for each in value.lines) != _signed(character):
                 corner = centre + complex(-0.3, 0.3) * side
                 yield fitted(corner, letter, self.note_font, side * 0.3)
@@ -133,6 +148,14 @@ class Cells:
             yield fitted(centre, letter, side * 0.6, side * 0.8)
         if overlay.marks is not None:
             yield from self.moves(overlay.model or self.model, overlay.marks, state, centre)
+
+    def value(self, values: Bounded, state: int) -> list[Label]:
+        """A fraction takes two lines, since a cell is narrow."""
+        number, bound = values.item(state)
+        if self.places is not None and bound < 10.0**-self.places / 1000:
+            number, bound = round(float(number), self.places) + 0.0, 0
+        value = overlays.amount(number, bound)
+        return [*map(labels.words, value.text.split("/"))] if "/" in value.text else [value]
 
     def question(self, states: Indices, character: str) -> list[Label]:
         """What a student needs to know of a place, if it is the same for all its states."""
@@ -156,6 +179,7 @@ class Cells:
             if way := self.directions.get(action):
                 scale = max(0.25, sqrt(share / max(marked.values())))
                 inner, outer = (0.345, 0.485) if is_roomy else (-0.3 * (len(marked) == 1), 0.4)
+                inner += 0.03 * (is_roomy and self.is_tight)  # Clear of a minus sign.
                 start, end = (inner, inner + (outer - inner) * scale)
                 head = side * scale * (0.12 if is_roomy else 0.26)
                 weight = side * scale / (36 if is_roomy else 18)
@@ -220,9 +244,3 @@ class Cells:
 def _signed(character: str) -> str:
     """A cell of the picture, as its number would be written."""
     return character.lstrip("+").replace("-", "−")
-
-
-def _value(values: Bounded, state: int) -> list[Label]:
-    """A fraction takes two lines, since a cell is narrow."""
-    value = overlays.amount(*values.item(state))
-    return [*map(labels.words, value.text.split("/"))] if "/" in value.text else [value]

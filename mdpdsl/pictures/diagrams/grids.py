@@ -169,7 +169,8 @@ class HeatMap:
     @cached_property
     def cells(self) -> Cells:
         model, is_roomy = self.board.model, self.side <= MAX_WRITTEN
-        return Cells(model, self.cell, is_roomy, self.overlays, self.colormap)
+        cells = Cells(model, self.cell, is_roomy, self.overlays, self.colormap)
+        return cells.in_a_column() if cells.is_tight and is_roomy and self.has_values else cells
 
     @cached_property
     def has_values(self) -> bool:
@@ -205,7 +206,7 @@ class HeatMap:
         return [self.with_key(self.frame(each, font), phrases, font) for each in self.overlays]
 
     def with_key(self, scene: Scene, phrases: Sequence[str], font: float) -> Scene:
-        if self.has_values and self.side > MAX_WRITTEN:
+        if self.has_values and not self.cells.is_roomy:
             scene = [*scene, *self.colour_bar(corners(scene)[1].real + GAP, font)]
         return captioned(scene, phrases, font)
 

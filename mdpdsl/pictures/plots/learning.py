@@ -86,7 +86,7 @@ def fit_scale(result: Learning, axes: Axes) -> None:
     if len(settled) and (spread := np.ptp(settled)):
         low, high = settled.min() - spread / 4, settled.max() + spread / 4
         top = high if drawn.max() > high else drawn.max() + spread / 8
-        axes.set_ylim(low if drawn.min() < low else drawn.min() - spread / 8, top)
+        axes.set_ylim(low if drawn.min() < min(low, 0) else drawn.min() - spread / 8, top)
 
 
 def _returns_are_like_the_value(result: Learning) -> bool:

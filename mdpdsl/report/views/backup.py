@@ -149,6 +149,8 @@ class Worksheet:
         return self.show(option.total, option.bound)
 
     def action_value(self, option: ActionBackup) -> Math:
+        if not option.keeps_gain:  # Its Q is infinite.
+            return of_choice(Math("sum", r"\text{sum}"), self.model, option.choice)
         q = of_choice(self.named("Q"), self.model, option.choice)
         if not self.adds_gain:
             return q

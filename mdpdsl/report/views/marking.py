@@ -55,7 +55,8 @@ def _verdict(mark: Mark) -> str:
 def document(result: Marking, options: Options) -> list[Block]:
     count, model = len(result.students), result.model
     lead = f"{counted(count, 'student')} and {counted(len(result.questions), 'question')}"
-    lead += f"{under(result.evaluated)}."
+    is_mixed = any(kind.startswith(("optimal", "action")) for _, kind in result.questions)
+    lead += under(result.evaluated) + (" or the optimum." if result.evaluated and is_mixed else ".")
     if result.tolerance is not None:
         share = f"{as_written(100 * result.tolerance)}%"
         margin = share if result.is_relative else as_written(result.tolerance)

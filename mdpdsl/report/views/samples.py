@@ -10,12 +10,14 @@ from mdpdsl.learning.simulator import first_pairs, models_of
 from mdpdsl.learning.statistics import Band
 from mdpdsl.model.arithmetic import Doubles, Indices
 from mdpdsl.report.columns import Column, by_action, state_column
-from mdpdsl.report.document import Cell
+from mdpdsl.report.document import Cell, Figure
 from mdpdsl.report.figures import SIGNIFICANT, figure, json_number, json_numbers
 from mdpdsl.report.wording import counted
 
 DIGITS = 4
 """Learned values and sampled quantiles seldom deserve more."""
+HUGE = 1e6
+"""So wide a margin is written with a power of ten."""
 
 
 def estimate(band: Band[Any], significant: int = SIGNIFICANT) -> list[Cell]:
@@ -23,7 +25,13 @@ def estimate(band: Band[Any], significant: int = SIGNIFICANT) -> list[Cell]:
     if isnan(band.margin) or band.margin <= 1e-12 * abs(band.mean):
         return [figure(float(band.mean), 0, significant)]
     mean = round(float(band.mean), 1 - floor(log10(band.margin))) + 0.0
-    return [figure(mean, significant=15), " ± ", figure(float(band.margin), significant=2)]
+    if band.margin >= HUGE:
+        return [Figure(np.format_float_scientific(mean, trim="-")), " ± ", _margin(band.margin)]
+    return [figure(mean, significant=15), " ± ", _margin(band.margin)]
+
+
+def _margin(margin: float) -> Figure:
+    return figure(float(margin), significant=2) if margin < HUGE else Figure(f"{margin:.1e}")
 
 
 def band_columns(
@@ -38,7 +46,7 @@ def band_columns(
 
 def margin_column(margins: Doubles) -> Column:
     """For people. Runs that are all alike give no interval."""
-    return Column("±", margins, written=lambda x: figure(x, significant=2) if x > 0 else "")
+    return Column("±", margins, written=lambda x: _margin(x) if x > 0 else "")
 
 
 def margins(band: Band[Any]) -> list[float] | None:

@@ -48,11 +48,12 @@ def document(whole: Formula, options: Options) -> list[Block]:
     axis = Axis(result, options.whole) if len(result.symbols) == 1 else None
     if not (axis and result.is_optimum):
         return [*_closed_forms(whole, result, axis, options), *where_note(options)]
+    is_cut = len(result.pieces) > 1 and not (options.whole or options.q)
     blocks = [*_holding(result, axis, options), *_breakpoints(result, axis, options)]
     details, lines = [], 0
     for block in _closed_forms(whole, result, axis, options):
         details.append(block)
-        if (lines := lines + _lines(block)) > SCREEN and not (options.whole or options.q):
+        if (lines := lines + _lines(block)) > SCREEN and is_cut:
             cut = f"The formulas and each piece's policy are long: add {Option.ALL}."
             details = [paragraph(cut), *axis.exclusions()]
             break
