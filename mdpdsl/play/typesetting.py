@@ -103,14 +103,18 @@ def _block(block: Block) -> str:
     )
     if isinstance(block, TextTable):
         more = "<p>The menu Download has the whole table.</p>" * bool(block.left_out)
-        # A wide table is fitted to the column, with less padding and then smaller type.
-        width = sum(
-            1 + max((len(text_of(cell)) for cell in each), default=0) for each in block.columns
-        )
-        is_wide = width > WIDEST_TABLE
-        look = f'class="table wide" style="--characters: {width}"' if is_wide else 'class="table"'
-        return f"<div {look}>{text}</div>{more}"
+        return _framed(block, text) + more
     return text
+
+
+def _framed(table: TextTable, text: str) -> str:
+    """A wide table is fitted to the column, with less padding and then smaller type."""
+    widths = (max(map(len, map(text_of, cells)), default=0) for cells in table.columns)
+    if (characters := sum(widths) + len(table.columns)) <= WIDEST_TABLE:
+        return f'<div class="table">{text}</div>'
+    font = f"clamp(0.75rem, {180 / characters:.2f}cqi, 1em)"
+    style = f"font-size: {font}; max-width: {0.7 * characters:.0f}em"
+    return f'<div class="table wide"><div style="{style}">{text}</div></div>'
 
 
 def _aligned(rows: Sequence[tuple[str, str]]) -> str:

@@ -229,7 +229,7 @@ def test_a_backup_that_mixes_actions_with_different_gains(time, totals):
 def test_no_formula_holds_where_a_loop_takes_no_time(criterion, reward):
     text = f"""param p = 1/2
 {criterion}
-a --> a prob p duration 0 reward {reward} | b prob 1 - p duration 1
+a --> a prob p duration 0 reward {reward} | b prob 1 - p duration 1 reward 0
 b --> b duration 1"""
     (piece,) = formula(parse(text), symbols="p").pieces
     assert piece.holds_at(Fraction(0)) and not piece.holds_at(Fraction(1))
