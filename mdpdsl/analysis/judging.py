@@ -47,8 +47,9 @@ class Mark(NamedTuple):
     ----------
     state : str
     kind : str
-        "action", "value", "formula", or as in "Q(ride)" or "V3". Beside a policy's, the optimum's
-        is as in "optimal value". It is "state" for a row whose state could not be read.
+        "action", "value", "formula", or as in "Q(ride)" or "V3". Where a policy is marked, a
+        question about the optimum is as in "optimal value". It is "state" for a row whose state
+        could not be read.
     given : str
         What the student wrote.
     verdict : {"right", "wrong", "missing", "unreadable"}

@@ -104,8 +104,8 @@ def mark(
         A table with the columns student and state, and any of action, value and formula. Or one
         with a row for each student, and headings such as V(good), Q(worn, ride) or action in worn.
     policy : optional
-        Anything that `evaluate` takes. By default the answers are about the optimum, and so is
-        any question such as V*(good).
+        Anything that `evaluate` takes. The answers are then about it, unless a heading such as
+        V*(good) says otherwise. By default they are about the optimum.
     tolerance : float or str, optional
         How far a value may be off: a number, or a share such as "1%". By default a value is right
         if it is within 1%, or correctly rounded to two significant digits or more.
@@ -133,10 +133,8 @@ def mark(
     answered = sorted(sheet.questions, key=_in_order)
     judges = {each: of_optimum if each.is_optimal else judge for each in answered}
     questions = [each for each in answered if judges[each].asks(each)]
-    verdicts, loss = (
-        {q: cache(partial(judges[q].mark, q)) for q in questions},
-        cache(key.optimum.loss),
-    )
+    verdicts = {each: cache(partial(judges[each].mark, each)) for each in questions}
+    loss = cache(key.optimum.loss)
     students: dict[str, Student] = {}
     for name, own in given.items():
         progress.report("marking", len(students) / len(given))

@@ -94,10 +94,8 @@ class Line:
     given: Sequence[Rule] | None
 
     def divide(self, low: Real, high: Real) -> tuple[list[Piece], list[Gap]]:
-        edges = [*self.poles, *(each.numerator for each in self.probabilities)]
-        cuts = sorted(
-            {root for each in edges for root in roots_between(univariate(each), low, high)}
-        )
+        edges = [*map(univariate, self.poles), *(each.dense[0] for each in self.probabilities)]
+        cuts = sorted({root for each in edges for root in roots_between(each, low, high)})
         pieces: list[Piece] = []
         gaps: list[Gap] = []
         # Between two cuts, the model is valid throughout or nowhere, and keeps its graph.

@@ -8,6 +8,8 @@ import pytest
 
 import mdpdsl
 from mdpdsl import MdpError, compare_learners
+from mdpdsl.learning.statistics import Band
+from mdpdsl.report.views.samples import estimate
 
 CLIFF = mdpdsl.example("cliff")
 BOOK = {"alpha": 0.1, "epsilon": 0.1, "seed": 1}
@@ -129,3 +131,16 @@ def test_first_visit_can_be_varied():
     both = compare_learners(model, "monte-carlo", vary={"first_visit": [False, True]}, **settings)
     every, first = (each.estimates.tolist() for each in both.learners.values())
     assert every == mdpdsl.learn(model, "monte-carlo", **settings).estimates.tolist() != first
+
+
+def test_notes_say_why_a_loss_is_infinite_and_pass_over_a_task_that_never_ends():
+    hasty = compare_learners(CLIFF, ["q-learning", "sarsa"], episodes=1, **BOOK).render("table")
+    assert "It is inf where that policy may never end." in hasty
+    endless = compare_learners(
+        mdpdsl.example("two_state"), ["q-learning", "sarsa"], steps=500, **BOOK
+    )
+    assert endless["sarsa"].cut_short and "episodes short" not in endless.render("table")
+
+
+def test_a_huge_mean_is_written_with_a_power_of_ten():
+    assert estimate(Band(1.1234e14, 2.119e14)) == ["1.1e+14", " ± ", "2.1e+14"]

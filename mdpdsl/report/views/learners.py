@@ -141,7 +141,8 @@ def _notes(result: Learners, first: Learning) -> Iterator[str]:
         yield f"A run is optimal if its {policy} loses nothing from the start.{some}"
     elif first.comparison and not first.learner.predicts:
         yield f"The loss is that of the {policy} from the start, against the optimum."
-        if any(each.policy_loss == np.inf for each in result.learners.values()):
+        losses = [each.policy_loss for each in result.learners.values()]
+        if np.inf in losses and first.model.criterion.is_total:
             yield "It is inf where that policy may never end."
     # A greedy policy needs only the order of the estimates, which may be right by luck.
     if early := [name for name, each in result.learners.items() if _is_right_too_soon(each)]:
