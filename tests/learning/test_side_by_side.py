@@ -137,7 +137,7 @@ def test_notes_say_why_a_loss_is_infinite_and_pass_over_a_task_that_never_ends()
     hasty = compare_learners(CLIFF, ["q-learning", "sarsa"], episodes=1, **BOOK).render("table")
     assert "It is inf where that policy may never end." in hasty
     endless = compare_learners(
-        mdpdsl.example("two_state"), ["q-learning", "sarsa"], steps=500, **BOOK
+        mdpdsl.example("two_state"), ["q-learning", "sarsa"], steps=500, max_steps=50, **BOOK
     )
     assert endless["sarsa"].cut_short and "episodes short" not in endless.render("table")
 
