@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from itertools import cycle, islice
 from numbers import Integral
 from typing import Literal
@@ -287,17 +287,18 @@ def _policy_iteration(model: Model, name: str | None, policy: Policy | None, cou
             f"policy iteration needs a value in every state, and the policy has none in {state}"
         )
         raise model.error(message, hint="give it a legal action in every state")
+    improved = lru_cache(1)(_improved)
     solutions = policy_iteration(
         policy,
         partial(evaluate, model, exact=model.is_exact),
-        _improved,
+        improved,
         lambda p: fingerprint(p.choices),
     )
     rounds: list[Round] = []
     for solution in islice(solutions, count + 1):
         values, bias, *_ = solution.bounded
         new = Round(values, solution.backup.q, solution.policy.weights != 0, bias=bias)
-        if (better := _improved(solution)) is not solution.policy:
+        if (better := improved(solution)) is not solution.policy:
             new = new._replace(improved=better.weights != 0)
         rounds.append(new.with_change(rounds[-1]) if rounds else new)
     is_settled = rounds[-1].improved is None

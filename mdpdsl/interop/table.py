@@ -16,7 +16,7 @@ from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.process import Payoff, Process, Timing
 from mdpdsl.model.source import COUNTS, Settings, Source
 from mdpdsl.model.states import NAME, POINT, States, Variable
-from mdpdsl.model.transitions import Rows, offsets, owners, reduce_segments
+from mdpdsl.model.transitions import Rows, copied, offsets, owners, reduce_segments
 from mdpdsl.model.untimed import instants_ahead
 from mdpdsl.runtime import limits
 from mdpdsl.runtime.errors import MdpError, SourceText
@@ -85,7 +85,7 @@ class ArrayModel:
             return None if numbers is None else np.tile(numbers, copies)
 
         def targets(rows: Rows) -> Indices:
-            return np.add.outer(points * count, rows.indices).ravel()
+            return copied(rows.indices, copies, count)
 
         states, start = self.states, self.start
         if is_batch:

@@ -38,6 +38,11 @@ def runs(firsts: Indices, counts: Indices) -> Indices:
     return numbers
 
 
+def copied(numbers: Array, copies: int, step: int) -> Array:
+    """The numbers so many times over, each copy a `step` above the one before."""
+    return np.ravel(np.add.outer(np.arange(copies).astype(numbers.dtype) * step, numbers))
+
+
 def segments(start: Indices, chosen: Indices) -> tuple[Indices, Indices]:
     """The numbers of the items in the chosen segments, and how many each segment has."""
     first = start[chosen]
@@ -221,6 +226,11 @@ class Rows(Transitions):
     def take(self, rows: Indices) -> Rows:
         entries, lengths = segments(self.indptr, rows)
         return Rows(offsets(lengths), self.indices[entries], self.probability.take(entries, -1))
+
+    def where(self, is_kept: Mask) -> Rows:
+        """The same rows, with only the marked entries."""
+        start = offsets(is_kept)[self.indptr]
+        return Rows(start, self.indices[is_kept], self.probability[is_kept])
 
     def with_empty_row(self) -> Rows:
         return Rows(np.append(self.indptr, self.indptr[-1]), self.indices, self.probability)

@@ -18,6 +18,7 @@ from mdpdsl.report.document import (
     TextTable,
     is_numeric,
     text_of,
+    width_of,
 )
 from mdpdsl.report.notation import flowing
 from mdpdsl.report.writers import html
@@ -109,8 +110,7 @@ def _block(block: Block) -> str:
 
 def _framed(table: TextTable, text: str) -> str:
     """A wide table is fitted to the column, with less padding and then smaller type."""
-    widths = (max(map(len, map(text_of, cells)), default=0) for cells in table.columns)
-    if (characters := sum(widths) + len(table.columns)) <= WIDEST_TABLE:
+    if (characters := width_of(table.columns, gap=1)) <= WIDEST_TABLE:
         return f'<div class="table">{text}</div>'
     font = f"clamp(0.75rem, {180 / characters:.2f}cqi, 1em)"
     style = f"font-size: {font}; max-width: {0.7 * characters:.0f}em"

@@ -1,6 +1,6 @@
 """What a view says, before it takes a format. A plain string is text, and is always escaped."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import IntEnum
@@ -149,6 +149,11 @@ class TextTable(NamedTuple):
 
 
 Block = Heading | Paragraph | Code | Equations | Cases | TextTable
+
+
+def width_of(columns: Iterable[Sequence[Cell]], gap: int = 2) -> int:
+    """In characters, with a gap after each column."""
+    return sum(gap + max(map(len, map(text_of, cells)), default=0) for cells in columns)
 
 
 def paragraph(*parts: Cell) -> Paragraph:

@@ -9,7 +9,7 @@ from mdpdsl.model.actions import Action
 from mdpdsl.model.arithmetic import Indices
 from mdpdsl.model.model import Model
 from mdpdsl.model.states import PlaceFromBelow
-from mdpdsl.report.document import Block, Cell, Options, TextTable, paragraph, text_of
+from mdpdsl.report.document import Block, Cell, Options, TextTable, paragraph, width_of
 
 ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
 LARGEST_UNCUT = 30
@@ -49,8 +49,7 @@ def as_grid(model: Model, cells: Sequence[Cell]) -> TextTable:
 def as_policy_grid(model: Model, cells: Sequence[str]) -> Iterator[Block]:
     """A state without an action shows its letter. If the grid is wide, actions get numbers."""
     key: list[str] = []
-    widths = (max(len(text_of(cell)) for cell in each) for each in as_grid(model, cells).columns)
-    if sum(width + 2 for width in widths) > WIDEST:
+    if width_of(as_grid(model, cells).columns) > WIDEST:
         cells, key = _numbered(model, cells)
     letters = (model.source.grid[row][col] for row, col in places_of(model).tolist())
     yield as_grid(model, [cell or letter for cell, letter in zip(cells, letters, strict=False)])

@@ -142,16 +142,18 @@ def explain_state(model: Model, policy: PolicyLike, label: object) -> StateExpla
     gain, gain_bound = (value, bound) if is_average and not model.timing else (0, 0)
     timed = decisions(model) if model.timing else None
     plain = timed.process if timed else model
-    shares, options = dict(solution.policy.rows[state]), []
+    shares, options, sums = dict(solution.policy.rows[state]), [], None
+    if is_average and not is_finite(q[list(shares)]).all():
+        # A random policy may mix actions that lead to different gains, whose Q is infinite.
+        sums = q_with_bounds(plain, plain.reward, later)
+        gains = solution.bounded.values.at(model.state_of)
+        sums = sums.minus(timed.time.times(gains)) if timed else sums
     for choice in (choice for choice in model.choices(state) if q[choice] == q[choice]):
         row = plain.transitions[plain.row_of[choice]]
         total, error = q.item(choice) + gain, q_bounds.item(choice) + gain_bound * (1 + EPSILON)
         keeps_gain = not is_average or bool(is_finite(total))
-        if choice in shares and not keeps_gain:
-            # A random policy may mix actions that lead to different gains, whose Q is infinite.
-            totals = q_with_bounds(plain, plain.reward, later)
-            gains = solution.bounded.values.at(model.state_of)
-            total, error = (totals.minus(timed.time.times(gains)) if timed else totals).item(choice)
+        if sums and choice in shares and not keeps_gain:
+            total, error = sums.item(choice)
         options.append(
             ActionBackup(
                 choice,

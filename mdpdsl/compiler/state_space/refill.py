@@ -22,7 +22,7 @@ from mdpdsl.compiler.state_space.space import Find
 from mdpdsl.compiler.state_space.stages import Columns, Stages
 from mdpdsl.model.arithmetic import EPSILON, Arithmetic, Array, Indices
 from mdpdsl.model.process import Payoff
-from mdpdsl.model.transitions import Rows, offsets, reduce_segments, segments
+from mdpdsl.model.transitions import Rows, copied, offsets, reduce_segments, segments
 from mdpdsl.runtime.errors import MdpError
 
 MOST_NUMBERS = 10_000_000
@@ -53,7 +53,7 @@ def refilled(
     # An infinite amount may lie on a branch that some copy lacks.
     if any(np.isnan(payoff.mean).any() for payoff in dynamics.payoffs.values()):
         return None
-    state = _copied(first[choices.state].astype(np.int32), copies, states)
+    state = copied(first[choices.state].astype(np.int32), copies, states)
     label = np.tile(choices.label, copies)
     return Part(state, label, choices.labels, _one_after_another(dynamics, copies, states))
 
@@ -162,13 +162,9 @@ def _work(steps: Steps, states: int) -> float:
     return work
 
 
-def _copied(numbers: Array, copies: int, step: int) -> Array:
-    return np.ravel(np.arange(copies).astype(numbers.dtype)[:, None] * step + numbers)
-
-
 def _first_copy(numbers: Array, copies: int, step: int) -> Array:
     first = numbers[: len(numbers) // copies]
-    if not np.array_equal(numbers, _copied(first, copies, step)):
+    if not np.array_equal(numbers, copied(first, copies, step)):
         raise Unlike
     return first
 
@@ -180,15 +176,10 @@ def _one_after_another(dynamics: Dynamics, copies: int, states: int) -> Dynamics
         return np.broadcast_to(numbers, (copies, numbers.shape[-1])).ravel()
 
     one = dynamics.transitions.listed
-    start, probability = offsets(np.tile(one.lengths, copies)), flat(one.probability)
-    targets = np.minimum(_copied(one.indices, copies, states), copies * states)
-    if not probability.all():
-        is_kept = probability != 0
-        start, targets, probability = (
-            offsets(is_kept)[start],
-            targets[is_kept],
-            probability[is_kept],
-        )
+    targets = np.minimum(copied(one.indices, copies, states), copies * states)
+    rows = Rows(offsets(np.tile(one.lengths, copies)), targets, flat(one.probability))
+    if not rows.probability.all():
+        rows = rows.where(rows.probability != 0)
     payoffs = {key: Payoff(*map(flat, payoff)) for key, payoff in dynamics.payoffs.items()}
-    row_of, rows = _copied(dynamics.row_of, copies, len(one)), Rows(start, targets, probability)
+    row_of = copied(dynamics.row_of, copies, len(one))
     return Dynamics(row_of, rows, dynamics.probability_error, payoffs, None)

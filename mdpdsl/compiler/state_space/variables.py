@@ -32,7 +32,7 @@ from mdpdsl.model.distances import distances
 from mdpdsl.model.factored import stacked
 from mdpdsl.model.source import Settings
 from mdpdsl.model.states import States
-from mdpdsl.model.transitions import Rows, offsets
+from mdpdsl.model.transitions import Rows, copied, offsets
 from mdpdsl.runtime.errors import MdpError, ModelWarning, Span
 
 
@@ -67,8 +67,7 @@ class VariableCompiler:
     def over_steps(self, times: range) -> "VariableCompiler":
         """A compiler with a copy of the states for each of these times, which leads to itself."""
         later = self._in(self.space.over_steps(times))
-        firsts = np.arange(len(times)).astype(later.space.key_type) * self.space.size
-        later.keys = np.add.outer(firsts, self.keys).ravel()
+        later.keys = copied(self.keys.astype(later.space.key_type), len(times), self.space.size)
         later.find = later.space.finder(later.keys)
         return later
 

@@ -30,7 +30,7 @@ from mdpdsl.report.document import (
     TextTable,
     cut,
     paragraph,
-    text_of,
+    width_of,
 )
 from mdpdsl.report.figures import figure, figures, json_number, with_bounds_explained
 from mdpdsl.report.grids import as_grid, as_policy_grid, fits_grid
@@ -189,7 +189,7 @@ def _in_pages(labels: Cells, columns: Cells, left_out: int) -> Iterator[TextTabl
 
 
 def _width(columns: Cells) -> int:
-    return sum(2 + max(len(text_of(c)) for c in [h, *cells]) for h, cells in columns.items())
+    return width_of([header, *cells] for header, cells in columns.items())
 
 
 def _convergence(result: Trace, steps: Sequence[int]) -> TextTable:

@@ -17,7 +17,7 @@ import numpy as np
 from mdpdsl.model.arithmetic import EPSILON, TINY_ERROR, UNDERFLOW, Array, Doubles, Indices
 from mdpdsl.model.bounded import SAFETY, Bounded
 from mdpdsl.model.factored import Factored
-from mdpdsl.model.transitions import Rows, Transitions, offsets, reduce_segments
+from mdpdsl.model.transitions import Rows, Transitions, reduce_segments
 from mdpdsl.runtime import progress
 from mdpdsl.solvers.numerics import graphs, linear, tuning
 from mdpdsl.solvers.numerics.bellman import expect
@@ -48,9 +48,8 @@ class Matrix:
             each = Rows.certain(np.arange(len(self.rows)))
             return self.rows.edges.after(replace(each, probability=TINY_ERROR * each.probability))
         rows = self.rows.listed
-        small = rows.probability < TINY_ERROR / EPSILON
-        start = offsets(small)[rows.indptr]
-        return Rows(start, rows.indices[small], np.full(start[-1], TINY_ERROR))
+        tiny = rows.where(rows.probability < TINY_ERROR / EPSILON)
+        return replace(tiny, probability=np.full(tiny.work, TINY_ERROR))
 
     def doubt(self, sizes: Doubles) -> Doubles:
         """The most that P x can be off, where |x| is `sizes`."""

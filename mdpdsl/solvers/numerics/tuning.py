@@ -40,7 +40,7 @@ WORTH_ELIMINATING = 20_000  # With fewer states, loading the compiled eliminatio
 WORTH_ORDERING = 50_000  # So many states repay being sorted by their strong components.
 MAX_UPDATES, MAX_ENTRIES = 4_000_000_000, 20_000_000  # Elimination's time and memory.
 RARE = 1e4  # Over a cycle this long, totals cancel, so its reference state is moved.
-LAZY_STEPS, MORE_LAZY_STEPS = 10, 300  # To guess a likely reference state; on layers, once more.
+LAZY_STEPS, MORE_LAZY_STEPS = 10, 300  # To guess a likely reference state; then once more.
 SLOW = 1e9  # Past so many steps to a reference state, subtraction has lost too many digits.
 
 # Sweeps. Past a limit, policy iteration finishes the work.
